@@ -1,0 +1,35 @@
+# source -> manifest -> features -> join -> noise -> train -> readout -> evaluate -> aggregate
+#
+#   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
+#   snakemake --cores 8 features/food101/                     stop after a stage
+#   snakemake --cores 8 results/food101/ --forcerun train     redo a stage and what follows
+from corregen.app.workflow import DEFAULT_TARGET, Workflow
+
+flow = Workflow(
+    overrides=[config, workflow.config_settings.config],
+    targets=sorted(workflow.dag_settings.targets) if workflow.dag_settings else [],
+    await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
+)
+LAUNCHER = flow.launcher
+RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q}"
+
+
+wildcard_constraints:
+    **flow.constraints,
+
+
+rule all:
+    input:
+        flow.target(DEFAULT_TARGET),
+
+
+include: "rules/source.smk"
+include: "rules/manifest.smk"
+include: "rules/features.smk"
+include: "rules/join.smk"
+include: "rules/noise.smk"
+include: "rules/train.smk"
+include: "rules/readout.smk"
+include: "rules/evaluate.smk"
+include: "rules/aggregate.smk"
+include: "rules/targets.smk"

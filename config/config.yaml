@@ -1,0 +1,36 @@
+# The defaults, which suit a laptop. Edit them here, pass another file with --configfile, or set one with --config.
+# Data sets, extractors and methods have catalogues of their own, which the keys at the end add to or change.
+
+# The grid: every method runs at every noise level with every seed.
+methods: [corregen, kmeans]
+seeds: [0]
+noise:
+  - {mismatch: 0, corruption: 0}
+
+# clusters.csv comes from this method, on the data as given, with the first seed.
+final_method: corregen
+
+# The length of every method's training; null keeps each one's own (200 in the papers).
+epochs: null
+
+# Changes to a method's settings on every data set, such as `corregen: {rho: 0.1}`.
+settings: {}
+
+# Looked in before anything is downloaded, and never written to; null means $CORREGEN_DATA, or else ./data.
+data_dir: null
+# Downloads, features and runs. Several working folders can share one.
+cache_dir: cache
+
+device: auto # auto, cpu or cuda
+precision: auto # auto (the faster one on this machine), float32 or bfloat16
+threads: 4 # CPU threads for each extraction or training, at most the machine's
+
+datasets:
+  # scene15: {views: [dinov2, gist]}
+  # mine: {path: crawl/pairs.csv, views: [vit, bert], clusters: 20}
+
+extractors:
+  # convnext: {family: timm, model: convnext_tiny.fb_in22k}
+
+method_catalogue:
+  # corregen-sharp: {like: corregen, settings: {sinkhorn_reg: 0.01}}

@@ -1,0 +1,8 @@
+# CorreGen's Table 2: mismatch and corruption together.
+methods: [corregen, infonce, kmeans]
+seeds: [0, 1, 2, 3, 4]
+noise:
+  - {mismatch: 0.2, corruption: 0.2}
+  - {mismatch: 0.2, corruption: 0.5}
+  - {mismatch: 0.5, corruption: 0.2}
+  - {mismatch: 0.5, corruption: 0.5}

@@ -1,0 +1,4 @@
+# CorreGen's Table 3: the ablations.
+methods: [corregen, corregen-no-virtual, corregen-no-guide, corregen-no-virtual-no-guide, infonce]
+seeds: [0, 1, 2, 3, 4]
+noise: [{mismatch: 0}, {mismatch: 0.2, corruption: 0.2}]

@@ -1,0 +1,25 @@
+"""Clustering of multi-view data whose pairs may be wrong. The names in `__all__` are the public interface."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use: the Snakefile imports this package, and must not wait for torch.
+_HOMES = {
+    "CorreGen": "methods.corregen",
+    "InfoNCE": "methods.infonce",
+    "KMeans": "methods.kmeans",
+    "read_features": "matrixfile",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'corregen' has no attribute '{name}'")
+    return getattr(import_module(f"corregen.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,183 @@
+"""Stack the config's layers, check the result, and resolve names to settings."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from corregen.app.home import HOME
+from corregen.app.schema import Config, Dataset, MethodEntry, describe
+from corregen.checks import check_settings
+from corregen.errors import InputError, unknown_name
+from extractors.catalogue import FAMILIES
+
+Layer = Mapping[str, Any]
+
+USER_CONFIG = Path("config/config.yaml")
+_SHIPPED = ("config", "datasets", "extractors", "methods")
+# An entry that says what kind of thing it is starts afresh, and does not inherit the keys of the one it replaces.
+_KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
+_SOURCE_BY_SUFFIX = {
+    **dict.fromkeys([".mat", ".npz", ".h5", ".hdf5"], "matrix"),
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet"], "table"),
+}
+
+
+@dataclass(frozen=True)
+class MethodChoice:
+    name: str
+    estimator: str
+    gpu: bool
+    settings: dict[str, Any]
+
+
+class Configuration:
+    """The shipped files, the working folder's config, an experiment, then `overrides`; the last wins."""
+
+    def __init__(self, overrides: Sequence[Layer] = (), experiment: str | None = None) -> None:
+        layers = [_merged([_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED])]
+        if USER_CONFIG.exists():
+            layers.append(_read(USER_CONFIG.resolve()))
+        if experiment is not None:
+            files = experiment_files()
+            if experiment not in files:
+                raise unknown_name("experiment", experiment, files)
+            layers.append(_read(files[experiment].resolve()))
+        layers += overrides
+        self.values = _validated(_merged(layers))
+        # `epochs` and `settings` can say the same thing, so which layer said it matters.
+        self._run_layers = [
+            _validated(
+                {**self.values.model_dump(), "epochs": layer.get("epochs"), "settings": layer.get("settings") or {}}
+            )
+            for layer in layers
+        ]
+        self._check_names()
+
+    def dataset(self, name: str) -> Dataset:
+        if name not in self.values.datasets:
+            raise unknown_name("data set", name, self.values.datasets)
+        entry = self.values.datasets[name]
+        if not entry.path and entry.source != "digits":
+            raise InputError(f"config datasets.{name}.path: must be given")
+        source = entry.source or _SOURCE_BY_SUFFIX.get(Path(entry.path).suffix.lower(), "folders")
+        return entry.model_copy(update={"source": source})
+
+    def extractor(self, name: str) -> dict[str, Any]:
+        if name not in self.values.extractors:
+            raise unknown_name("extractor", name, self.values.extractors)
+        return self.values.extractors[name].model_dump(exclude_none=True)
+
+    def method(self, name: str, dataset: str) -> MethodChoice:
+        """Settings apply in this order: the method's, the data set's, then each layer's. A variant follows its base."""
+        lineage = self._lineage(name)
+        base = lineage[0][1]
+        entry = self.values.datasets[dataset]
+        sources = [self.values.datasets[entry.like], entry] if entry.like else [entry]
+        settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
+        for ancestor, method in lineage:
+            settings |= method.settings
+            for source in (*sources, *self._run_layers):
+                # A variant that has its own length keeps it against the data set's, but not against the user's.
+                applies = method is base or isinstance(source, Config)
+                if source.epochs is not None and "epochs" in settings and applies:
+                    settings["epochs"] = source.epochs
+                settings |= source.settings.get(ancestor, {})
+        # 1 and 1.0 are one setting, and must give one cache key.
+        settings |= {key: float(settings[key]) for key, value in base.settings.items() if isinstance(value, float)}
+        return MethodChoice(name, str(base.estimator), base.gpu, settings)
+
+    def _lineage(self, name: str) -> list[tuple[str, MethodEntry]]:
+        """A method's catalogue entry, after those that it is `like`."""
+        catalogue = self.values.method_catalogue
+        lineage: dict[str, MethodEntry] = {}
+        current: str | None = name
+        while current is not None and current not in lineage:
+            if current not in catalogue:
+                raise unknown_name("method", current, catalogue)
+            lineage[current] = catalogue[current]
+            if catalogue[current].estimator:
+                return list(lineage.items())[::-1]
+            current = catalogue[current].like
+        raise InputError(f"config method_catalogue.{name}: needs an `estimator`, or to be `like` a method that has one")
+
+    def _check_names(self) -> None:
+        values = self.values
+        for name in (*values.methods, values.final_method):
+            self._lineage(name)
+        places = [(f"settings.{method}", method, given) for method, given in values.settings.items()]
+        places += [
+            (f"method_catalogue.{name}.settings", name, e.settings) for name, e in values.method_catalogue.items()
+        ]
+        for name, dataset in values.datasets.items():
+            places += [
+                (f"datasets.{name}.settings.{method}", method, given) for method, given in dataset.settings.items()
+            ]
+            if dataset.like is not None and dataset.like not in values.datasets:
+                raise unknown_name("data set", dataset.like, values.datasets)
+        for place, method, given in places:
+            known = self._lineage(method)[0][1].settings
+            for key in given.keys() - known.keys():
+                raise InputError(f"config {place}: {unknown_name('setting', key, known)}")
+            check_settings(given, f"config {place}.")
+        for name in values.extractors:
+            _check_extractor(name, self.extractor(name))
+
+
+def experiment_files() -> dict[str, Path]:
+    """The shipped experiments, and those in the working folder."""
+    folders = HOME / "config" / "experiments", USER_CONFIG.parent / "experiments"
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+
+
+def _check_extractor(name: str, settings: dict[str, Any]) -> None:
+    family = settings.pop("family")
+    if family not in FAMILIES:
+        raise InputError(f"config extractors.{name}: {unknown_name('family', family, FAMILIES)}")
+    allowed = FAMILIES[family].settings
+    for key in settings.keys() - allowed:
+        raise InputError(f"config extractors.{name}: {unknown_name(f'{family} setting', key, allowed)}")
+    if "model" in allowed and "model" not in settings:
+        raise InputError(f"config extractors.{name}.model: must be given")
+
+
+@cache
+def _read(path: Path) -> Layer:
+    try:
+        content = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` lines")
+    return content
+
+
+def _merged(layers: Sequence[Layer]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        _merge_into(merged, json.loads(json.dumps(layer, default=str)))
+    return merged
+
+
+def _merge_into(old: dict[str, Any], new: Layer, section: str = "") -> None:
+    for key, value in new.items():
+        if value is None and isinstance(old.get(key), dict) and key != "download":
+            continue  # a heading with nothing under it
+        if not (isinstance(value, dict) and isinstance(old.get(key), dict)) or _KIND_KEYS.get(section) in value:
+            old[key] = value
+            continue
+        if section == "datasets" and value.get("path", old[key].get("path")) != old[key].get("path"):
+            old[key].pop("download", None)  # a mistyped path must not start a download
+        _merge_into(old[key], value, key)
+
+
+def _validated(values: Layer) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise InputError(describe(error.errors()[0])) from None

@@ -1,0 +1,211 @@
+"""Every job that one results folder needs, worked out before any of them runs.
+
+A job's folder is named by a digest of its spec: its settings, its code, and the folders of the jobs before it. So a
+change makes new folders for exactly the jobs that it affects, and undoing it finds the old ones again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from corregen.app import raw
+from corregen.app.config import Configuration, MethodChoice
+from corregen.app.context import Host
+from corregen.app.digests import FileDigests, canonical, code_digest, digest
+from corregen.app.home import PUBLISHED
+from corregen.app.schema import NoiseLevel
+from corregen.app.survey import Survey, survey
+from extractors.catalogue import FAMILIES
+
+STAGES = ("source", "manifest", "features", "join", "noise", "train", "readout", "evaluate", "aggregate")
+OUTPUTS = {
+    "source": ["source.json"],
+    "manifest": ["manifest.json"],
+    "features": ["features.h5"],
+    "join": ["views.safetensors", "samples.json"],
+    "noise": ["noise.safetensors"],
+    "train": ["model.safetensors"],
+    "readout": ["clusters.safetensors"],
+    "evaluate": ["scores.json"],
+    "aggregate": [
+        *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "skipped.csv"),
+        *("config.yaml", "provenance.json"),
+    ],
+}
+_READOUT_SETTINGS = {"chunk_size"}
+# What finding and listing the files needs of a data set's entry.
+_LOCATION_KEYS = {"source", "path", "download"}
+_LISTING_KEYS = {
+    *_LOCATION_KEYS,
+    "labels",
+    "encoding",
+    "columns",
+    "image_dir",
+    "exclude",
+    "variables",
+    "split",
+    "layout",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: dict[str, Any]
+    key: str
+    """Its folder below the data set's: stage/title-digest."""
+    folder: Path
+    after: list["Job"]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [str(self.folder / name) for name in OUTPUTS[self.spec["stage"]]]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [path for job in self.after for path in job.outputs]
+
+    @property
+    def spec_json(self) -> str:
+        return canonical(self.spec)
+
+
+class Plan:
+    def __init__(self, config: Configuration, host: Host, dataset: str, experiment: str | None) -> None:
+        self.config, self.host, self.name = config, host, dataset
+        self.results = Path("results", dataset, experiment or "")
+        self.entry = config.dataset(dataset)
+        self.jobs: dict[str, Job] = {}
+        self.source = self._add("source", "", {}, entry=self.entry.model_dump(include={*_LOCATION_KEYS, "get"}))
+
+    @property
+    def raw_path(self) -> Path | None:
+        return raw.locate(self.entry, self.host.data_dir, self.source.folder)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Needs the raw files to be there."""
+        assert self.raw_path is not None
+        file_digest = FileDigests(self.host.cache_dir / self.name / raw.DIGEST_MEMO)
+        try:
+            return survey(self.name, self.entry, self.raw_path, self.config, file_digest)
+        finally:
+            file_digest.save()
+
+    @cached_property
+    def aggregate(self) -> Job:
+        """The last job. Planning it plans all the others."""
+        values = self.config.values
+        manifests = [
+            self._add("manifest", shard, {"source": [self.source]}, **self._raw_spec(), content=content)
+            for shard, content in self.survey.shard_digests.items()
+        ]
+        join = self._join(manifests)
+        methods = {name: self.config.method(name, self.name) for name in (*values.methods, values.final_method)}
+        grid = product(values.methods, values.noise, values.seeds)
+        runs = {(name, noise.mismatch, noise.corruption, seed): noise for name, noise, seed in grid}
+        scores = [self._evaluate(join, methods[name], noise, seed) for (name, _, _, seed), noise in runs.items()]
+        final = self._readout(join, methods[values.final_method], NoiseLevel(), values.seeds[0])
+        inputs = {"join": [join], "scores": scores, "final": [final]}
+        settings = {"config": self._resolved(methods), "notes": self.survey.notes}
+        spec = self._spec("aggregate", "", inputs, settings | {"code": code_digest("corregen.app.stages.aggregate")})
+        spec["published"] = digest(PUBLISHED.read_text(encoding="utf-8"))
+        return Job(spec, "aggregate", self.results, [join, *scores, final])
+
+    def stage(self, stage: str) -> list[Job]:
+        if stage == "source":
+            return [self.source]
+        last = self.aggregate
+        return [job for job in (*self.jobs.values(), last) if job.spec["stage"] == stage]
+
+    def _raw_spec(self) -> dict[str, Any]:
+        entry = self.entry.model_dump(include={*_LISTING_KEYS, "shards"}, exclude_defaults=True)
+        return {"entry": entry, "source": self.source.key}
+
+    def _join(self, manifests: list[Job]) -> Job:
+        views = {f"view{index}": self._features(view, manifests) for index, view in enumerate(self.survey.views)}
+        settings = {"views": self.survey.views, "max_skipped": self.entry.max_skipped}
+        code = code_digest("corregen.app.stages.join")
+        return self._add("join", "", {"manifests": manifests, **views}, code=code, **settings)
+
+    def _features(self, view: str, manifests: list[Job]) -> list[Job]:
+        settings = self._raw_spec()
+        if self.entry.source == "matrix":
+            code = code_digest("corregen.app.stages.features")
+            return [
+                self._add("features", f"view{view}", {"manifests": manifests}, code=code, view=int(view), **settings)
+            ]
+        extractor = self.config.extractor(view)
+        family = FAMILIES[extractor["family"]]
+        code = code_digest("corregen.app.stages.features", family.home.split(":")[0], without=["corregen.matrixfile"])
+        settings |= {"extractor": extractor, "code": code}
+        if family.neural:
+            settings |= {"gpu": True, "precision": self.config.values.precision}
+            settings |= {"model_files": files} if (files := self.survey.model_digests.get(view)) else {}
+        if family.reads == "text" and self.entry.mask_class_names:
+            settings["masked_phrases"] = self.survey.classes
+        if family.fitted:
+            return [self._add("features", view, {"manifests": manifests}, **settings)]
+        return [self._add("features", f"{view}-{m.spec['title']}", {"manifests": [m]}, **settings) for m in manifests]
+
+    def _noise(self, join: Job, level: NoiseLevel, seed: int) -> Job:
+        title = f"mr{level.mismatch:g}-cr{level.corruption:g}-seed{seed}"
+        code = code_digest("corregen.app.stages.noise")
+        return self._add("noise", title, {"join": [join]}, code=code, seed=seed, **level.model_dump())
+
+    def _readout(self, join: Job, method: MethodChoice, level: NoiseLevel, seed: int) -> Job:
+        noise = self._noise(join, level, seed)
+        module = method.estimator.split(":")[0]
+        # Named by its module, so that two catalogue names for the same settings share one run.
+        title = f"{module.rpartition('.')[2]}-{noise.spec['title']}"
+        inputs = {"join": [join], "noise": [noise]}
+        common = {"estimator": method.estimator, "clusters": self._clusters}
+        learning = {key: value for key, value in method.settings.items() if key not in _READOUT_SETTINGS}
+        code = code_digest("corregen.app.stages.train", module, without=["corregen.readout"])
+        train = self._add("train", title, inputs, code=code, settings=learning, gpu=method.gpu, **common)
+        code = code_digest("corregen.app.stages.readout", module)
+        return self._add("readout", title, {**inputs, "train": [train]}, code=code, settings=method.settings, **common)
+
+    def _evaluate(self, join: Job, method: MethodChoice, level: NoiseLevel, seed: int) -> Job:
+        noise = self._noise(join, level, seed)
+        inputs = {"join": [join], "noise": [noise], "readout": [self._readout(join, method, level, seed)]}
+        code = code_digest("corregen.app.stages.evaluate")
+        return self._add("evaluate", f"{method.name}-{noise.spec['title']}", inputs, code=code, method=method.name)
+
+    @property
+    def _clusters(self) -> int | None:
+        """None leaves it to the number of classes, which for a matrix file is not known yet."""
+        return self.entry.clusters or len(self.survey.classes) or None
+
+    def _resolved(self, methods: Mapping[str, MethodChoice]) -> dict[str, Any]:
+        """A config that gives the same results."""
+        values = self.config.values
+        entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
+        extractors = [] if self.entry.source == "matrix" else self.survey.views
+        return {
+            **values.model_dump(include={"methods", "seeds", "noise", "final_method", "precision"}),
+            "datasets": {self.name: entry | {"views": self.survey.views}},
+            "extractors": {name: self.config.extractor(name) for name in extractors},
+            "method_catalogue": {
+                name: {
+                    "estimator": method.estimator,
+                    "gpu": method.gpu,
+                    "settings": {key: value for key, value in method.settings.items() if key != "precision"},
+                }
+                for name, method in methods.items()
+            },
+        }
+
+    def _spec(
+        self, stage: str, title: str, inputs: Mapping[str, Sequence[Job]], settings: dict[str, Any]
+    ) -> dict[str, Any]:
+        keys = {name: [job.key for job in jobs] for name, jobs in inputs.items()}
+        return {"stage": stage, "dataset": self.name, "title": title, "inputs": keys, **settings}
+
+    def _add(self, stage: str, title: str, inputs: Mapping[str, Sequence[Job]], /, **settings: Any) -> Job:
+        spec = self._spec(stage, title, inputs, settings)
+        key = f"{stage}/{title}-{digest(spec)}" if title else f"{stage}/{digest(spec)}"
+        after = [job for jobs in inputs.values() for job in jobs]
+        return self.jobs.setdefault(key, Job(spec, key, self.host.cache_dir / self.name / key, after))

@@ -1,0 +1,71 @@
+"""Find a data set's raw files, list its samples, and deal them into shards."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from corregen.app.digests import FileDigests
+from corregen.app.schema import Dataset
+from extractors.sources.folders import list_folders
+from extractors.sources.food101 import list_food101
+from extractors.sources.sample import Listing, Sample
+from extractors.sources.table import list_table
+
+FETCHED = "files"
+DIGEST_MEMO = "file-digests.json"
+
+
+def local_places(entry: Dataset, data_dir: Path) -> list[Path]:
+    """Where the user's own copy may be, best first."""
+    path = Path(entry.path).expanduser()
+    return list(dict.fromkeys([data_dir / path, path.absolute()])) if entry.path else []
+
+
+def locate(entry: Dataset, data_dir: Path, source_folder: Path) -> Path | None:
+    """The user's own copy, else the one that the source stage fetched, else None."""
+    fetched = source_folder / FETCHED
+    places = [*local_places(entry, data_dir), fetched]
+    if entry.source in ("matrix", "table"):
+        places[-1:] = sorted(fetched.rglob(Path(entry.path).name))
+    return next((place for place in places if place.exists()), None)
+
+
+def can_fetch(entry: Dataset) -> bool:
+    return entry.source == "digits" or entry.download is not None
+
+
+def how_to_get(entry: Dataset, data_dir: Path) -> str:
+    target = local_places(entry, data_dir)[0]
+    if entry.get is None:
+        return f"put it at {target}, or correct the data set's `path`"
+    return f"get {entry.get}, and put it at {target} (CORREGEN_DATA or `data_dir` names another data folder)"
+
+
+def list_samples(entry: Dataset, path: Path) -> Listing:
+    """Not for matrix files, whose samples are their rows."""
+    if entry.source == "food101":
+        listing = list_food101(path, entry.split, entry.layout, entry.encoding)
+    elif entry.source == "table":
+        columns = entry.columns.model_dump(exclude_none=True)
+        columns |= {"label": entry.labels} if isinstance(entry.labels, str) else {}
+        listing = list_table(path, columns, entry.image_dir, entry.encoding)
+    else:
+        listing = list_folders(path, entry.exclude)
+    if entry.labels is False:
+        listing.samples = [sample._replace(label=None) for sample in listing.samples]
+    return listing
+
+
+def shard_of(sample: Sample, n_shards: int) -> int:
+    """Depends on the id alone, so that adding samples moves no other."""
+    return zlib.crc32(sample.id.encode(errors="surrogateescape")) % n_shards
+
+
+def shard_records(listing: Listing, n_shards: int, file_digest: FileDigests) -> Mapping[int, list[dict[str, Any]]]:
+    """Each shard's samples in the order of their ids, with the digests of their files. Empty shards are left out."""
+    shards: dict[int, list[dict[str, Any]]] = {}
+    for sample in sorted(listing.samples, key=lambda sample: sample.id):
+        digests = [file_digest(listing.root / name) for name in (sample.image, sample.text_file) if name]
+        shards.setdefault(shard_of(sample, n_shards), []).append({**sample._asdict(), "file_digests": digests})
+    return dict(sorted(shards.items()))

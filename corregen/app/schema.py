@@ -1,0 +1,153 @@
+"""The shape of the config. config/config.yaml and docs/configuration.md say what the keys mean."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import ErrorDetails
+
+from corregen.errors import unknown_name
+
+
+def _listed(value: Any) -> Any:
+    """`seeds: 3` means `seeds: [3]`."""
+    return value if isinstance(value, list) else [value]
+
+
+def _typed(value: Any) -> Any:
+    """YAML reads 2e-3 as text, and Snakemake reads everything nested in --config as text."""
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, str):
+        for parse in (int, float):
+            try:
+                return parse(value)
+            except ValueError:
+                continue
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return value
+
+
+def _encoding(name: str) -> str:
+    try:
+        canonical = codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"unknown encoding '{name}'; try utf-8, cp1252 or utf-16") from None
+    return "utf-8-sig" if canonical == "utf-8" else canonical
+
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Count = Annotated[int, Field(ge=1)]
+Rate = Annotated[float, Field(ge=0, le=1)]
+Settings = dict[str, Annotated[Any, BeforeValidator(_typed)]]
+OneOrMore = BeforeValidator(_listed)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise unknown_name("key", key, cls.model_fields)
+        return given
+
+
+class NoiseLevel(_Section):
+    mismatch: Rate = 0.0
+    corruption: Rate = 0.0
+
+
+class Download(_Section):
+    urls: Annotated[list[str], OneOrMore] = []
+    checksum: Annotated[str, Field(pattern=r"^(md5|sha1|sha256|sha512):[0-9a-fA-F]+$")] | None = None
+    kaggle: str | None = None
+
+
+class Columns(_Section):
+    id: str | None = None
+    image: str | None = None
+    text: str | None = None
+    label: str | None = None
+
+
+class Dataset(_Section):
+    source: Literal["folders", "table", "matrix", "food101", "digits"] | None = None
+    path: str = ""
+    views: Annotated[list[str], OneOrMore] | None = None
+    clusters: Count | None = None
+    labels: Annotated[bool | str, BeforeValidator(_typed)] = True
+    download: Download | None = None
+    get: str | None = None
+    shards: Count = 4
+    max_skipped: Rate = 0.2
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    mask_class_names: bool = False
+    columns: Columns = Columns()
+    image_dir: str = ""
+    exclude: Annotated[list[str], OneOrMore] = []
+    variables: Annotated[list[str], OneOrMore] | None = None
+    split: Literal["train", "dev", "test"] = "test"
+    layout: Literal["original", "kaggle", "mmbt"] | None = None
+    epochs: Count | None = None
+    like: str | None = None
+    settings: dict[str, Settings] = {}
+
+
+class ExtractorEntry(_Section):
+    family: str
+    model: str | None = None
+    revision: str | None = None
+    pretrained: bool | None = None
+    trust_remote_code: bool | None = None
+    pooling: Literal["cls", "mean", "pooler"] | None = None
+    padding: Literal["longest", "max_length"] | None = None
+    batch_size: Count | None = None
+    max_tokens: Count | None = None
+    max_words: Count | None = None
+    bins: Count | None = None
+    levels: Annotated[int, Field(ge=0, le=6)] | None = None
+    orientations: Annotated[list[Count], Field(min_length=1)] | None = None
+    grid: Annotated[int, Field(ge=1, le=16)] | None = None
+    size: Annotated[int, Field(ge=16, le=2048)] | None = None
+
+
+class MethodEntry(_Section):
+    estimator: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    gpu: bool = False
+    like: str | None = None
+    settings: Settings = {}
+
+
+class Config(_Section):
+    methods: Annotated[list[str], OneOrMore, Field(min_length=1)]
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
+    noise: Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
+    final_method: str
+    epochs: Count | None
+    settings: dict[str, Settings]
+    data_dir: str | None
+    cache_dir: str
+    device: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "float32", "bfloat16"]
+    threads: Count
+    datasets: dict[Name, Dataset]
+    extractors: dict[Name, ExtractorEntry]
+    method_catalogue: dict[Name, MethodEntry]
+
+
+def describe(error: ErrorDetails) -> str:
+    """One line for one of pydantic's errors."""
+    place = ".".join(str(part) for part in error["loc"] if part != "[key]")
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] == "missing":
+        problem = "must be given"
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = f"should be a mapping, {{key: value}}, not {error['input']!r}"
+    else:
+        problem = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"
+    return f"config {place}: {problem}" if place else f"config: {problem}"

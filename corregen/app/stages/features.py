@@ -1,0 +1,74 @@
+"""Write one view of one shard into a feature file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corregen.app.context import Context, log, progress_bar
+from corregen.app.schema import Dataset
+from corregen.errors import InputError
+from corregen.featurefile import OK, FeatureWriter, writing_features
+from corregen.storage import read_json
+from extractors import catalogue
+from extractors.sources.sample import Sample
+
+
+def run(context: Context) -> None:
+    entry = Dataset(**context.spec["entry"])
+    path = context.raw_path(entry)
+    manifests = [read_json(folder / "manifest.json") for folder in context.inputs("manifests")]
+    records = [record for manifest in manifests for record in manifest["samples"]]
+    with writing_features(context.folder / "features.h5", [record["id"] for record in records]) as writer:
+        if entry.source == "matrix":
+            facts = _copy_view(context.spec["view"], entry, path, writer)
+        else:
+            samples = [Sample(*(record[field] for field in Sample._fields)) for record in records]
+            root = path.parent / entry.image_dir if entry.source == "table" else path
+            facts = _extract(context, samples, root, entry.encoding, writer)
+        writer.state = facts.pop("state", {})
+        writer.about = context.about(**facts)
+    if unread := sum(status != OK for status in writer.status):
+        log.info(f"{unread} of {len(records)} samples could not be read")
+    if facts.get("truncated_texts"):
+        log.info(f"{facts['truncated_texts']} of {len(records)} texts were cut to {facts['max_tokens']} tokens")
+
+
+def _copy_view(position: int, entry: Dataset, path: Path, writer: FeatureWriter) -> dict[str, Any]:
+    from corregen.matrixfile import read_features
+
+    data = read_features(
+        path, variables=entry.variables, labels=entry.labels if isinstance(entry.labels, str) else None
+    )
+    if position >= len(data.views):
+        raise InputError(f"{path} has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`")
+    with np.errstate(over="ignore"):  # such rows become infinite, and are skipped
+        vectors = data.views[position].astype(np.float32)
+    absent = np.flatnonzero(~data.present[:, position]).tolist()
+    writer.add(range(len(vectors)), vectors, dict.fromkeys(absent, "marked as missing in the file"))
+    return {"reading": data.reading}
+
+
+def _extract(
+    context: Context, samples: list[Sample], root: Path, encoding: str, writer: FeatureWriter
+) -> dict[str, Any]:
+    spec = context.spec
+    family = catalogue.FAMILIES[spec["extractor"]["family"]]
+    device, precision = "cpu", "float32"
+    if family.neural:
+        from corregen.hardware import choose_device, choose_precision
+
+        chosen = choose_device(context.host.device)
+        device, precision = str(chosen), choose_precision(spec["precision"], chosen)
+    extractor = catalogue.build(spec["extractor"], device, precision)
+    if family.reads == "text":
+        vars(extractor).update(encoding=encoding, masked_phrases=spec.get("masked_phrases", ()))
+    contents = [sample.content(family.reads, root) for sample in samples]
+    rows = [row for row, content in enumerate(contents) if content]
+    writer.add([], np.empty(0), {row: f"has no {family.reads}" for row, content in enumerate(contents) if not content})
+    with progress_bar(f"{family.reads}s", total=len(rows)) as bar:
+        for batch in extractor.stream([contents[row] for row in rows], context.host.threads):
+            failures = {rows[index]: reason for index, reason in batch.failures.items()}
+            writer.add([rows[index] for index in batch.rows], batch.vectors, failures)
+            bar.update(len(batch.rows) + len(failures))
+    return extractor.facts()

@@ -1,0 +1,52 @@
+"""Match the views by id. Labels go in a file of their own, which training never opens."""
+
+from typing import Any
+
+from corregen.app.context import Context, log
+from corregen.errors import InputError
+from corregen.featurefile import Features, read_feature_file
+from corregen.join import join
+from corregen.storage import read_json, write_arrays, write_json
+
+
+def run(context: Context) -> None:
+    spec = context.spec
+    shards = [
+        (
+            name if not name.isdecimal() else f"view {name}",
+            [read_feature_file(f / "features.h5") for f in context.inputs(f"view{i}")],
+        )
+        for i, name in enumerate(spec["views"])
+    ]
+    extraction = {name: _how_extracted(name, files) for name, files in shards}
+    ids, views, skipped = join(shards)
+    total = len(ids) + len(skipped)
+    if len(skipped) > spec["max_skipped"] * total or not ids:
+        example, reason = next(iter(skipped.items()))
+        raise InputError(
+            f"{len(skipped)} of {total} samples cannot be used, such as '{example}' ({reason}); "
+            f"check the files, or raise datasets.{spec['dataset']}.max_skipped above {len(skipped) / total:.2f}"
+        )
+    log.info(f"{len(ids)} samples, {len(skipped)} skipped; view widths {[view.shape[1] for view in views]}")
+    manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
+    label_of = {sample["id"]: sample["label"] for manifest in manifests for sample in manifest["samples"]}
+    labels = [label_of[sample_id] for sample_id in ids]
+    arrays = {f"view{index}": view for index, view in enumerate(views)}
+    write_arrays(context.folder / "views.safetensors", arrays, context.about(n_classes=len(set(labels) - {None})))
+    samples = {"ids": ids, "labels": labels, "skipped": list(skipped.items()), "extraction": extraction}
+    write_json(context.folder / "samples.json", context.about(**samples))
+
+
+def _how_extracted(name: str, shards: list[Features]) -> dict[str, Any]:
+    revisions = {shard.about.get("model_revision") for shard in shards}
+    if len(revisions) > 1:
+        raise InputError(
+            f"the shards of {name} come from different revisions of its model; pin one with extractors.{name}.revision"
+        )
+    facts = {
+        **shards[0].about,
+        "spec": {k: v for k, v in shards[0].about["spec"].items() if k in ("extractor", "code")},
+    }
+    if "truncated_texts" in facts:
+        facts["truncated_texts"] = sum(shard.about["truncated_texts"] for shard in shards)
+    return facts

@@ -1,0 +1,42 @@
+"""List one shard's samples: id, content, label and the digests of their files."""
+
+from pathlib import Path
+from typing import Any
+
+from corregen.app import raw
+from corregen.app.context import Context, log
+from corregen.app.digests import FileDigests, digest
+from corregen.app.schema import Dataset
+from corregen.errors import InputError
+from corregen.storage import write_json
+
+
+def run(context: Context) -> None:
+    spec = context.spec
+    entry = Dataset(**spec["entry"])
+    path = context.raw_path(entry)
+    file_digest = FileDigests(context.host.cache_dir / spec["dataset"] / raw.DIGEST_MEMO)
+    if entry.source == "matrix":
+        samples, content = _rows(entry, path), file_digest(path)
+    else:
+        listing = raw.list_samples(entry, path)
+        samples = raw.shard_records(listing, entry.shards, file_digest).get(
+            int(spec["title"].removeprefix("shard")), []
+        )
+        content = digest(samples)
+        log.info("; ".join([f"{len(samples)} of {len(listing.samples)} samples", *listing.reading]))
+    if content != spec["content"]:
+        raise InputError(f"{path} has changed since the run began; run again")
+    write_json(context.folder / "manifest.json", context.about(samples=samples))
+
+
+def _rows(entry: Dataset, path: Path) -> list[dict[str, Any]]:
+    from corregen.matrixfile import read_features
+
+    data = read_features(
+        path, variables=entry.variables, labels=entry.labels if isinstance(entry.labels, str) else None
+    )
+    log.info(data.reading)
+    labels = [None] * len(data.views[0]) if data.labels is None or not entry.labels else data.labels.tolist()
+    # NaN, which is unequal to itself, marks a row without a label.
+    return [{"id": str(row), "label": None if x is None or x != x else str(x)} for row, x in enumerate(labels)]

@@ -1,0 +1,50 @@
+"""Find a data set's files, or fetch them."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from corregen.app import raw
+from corregen.app.context import Context, log
+from corregen.app.schema import Dataset
+from corregen.errors import InputError
+from corregen.storage import write_json
+from extractors.errors import ExtractionError
+
+
+def run(context: Context) -> None:
+    entry, data_dir = Dataset(**context.spec["entry"]), context.host.data_dir
+    with FileLock(context.folder / ".lock"):  # another checkout may share the cache
+        if raw.locate(entry, data_dir, context.folder) is None:
+            partial = context.folder / ".partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            try:
+                _fetch(entry, partial)
+                partial.rename(context.folder / raw.FETCHED)
+            except ExtractionError as error:
+                raise InputError(f"{error}; {raw.how_to_get(entry, data_dir)}") from error
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    path = raw.locate(entry, data_dir, context.folder)
+    if path is None:
+        raise InputError(f"the download holds no file called {Path(entry.path).name}; correct the data set's `path`")
+    log.info(f"files are at {path}")
+    write_json(context.folder / "source.json", context.about(path=str(path)))
+
+
+def _fetch(entry: Dataset, folder: Path) -> None:
+    if entry.source == "digits":
+        from extractors.sources.digits import write_digits
+
+        write_digits(folder)
+        return
+    from extractors.sources.download import download, download_from_kaggle
+
+    if entry.download is None:
+        raise ExtractionError(f"{entry.path} was not found")
+    log.info(f"downloading {entry.path}")
+    if entry.download.kaggle:
+        download_from_kaggle(entry.download.kaggle, folder)
+    else:
+        download(entry.download.urls, entry.download.checksum, folder)

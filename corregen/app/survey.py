@@ -1,0 +1,85 @@
+"""Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corregen.app import raw
+from corregen.app.config import Configuration
+from corregen.app.digests import FileDigests, digest
+from corregen.app.schema import Dataset
+from corregen.errors import InputError
+from extractors.catalogue import FAMILIES
+from extractors.sources.folders import visible_files
+from extractors.sources.sample import Listing
+
+_TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
+_MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
+_MASKED = "Class names were removed from the texts."
+
+
+@dataclass(frozen=True)
+class Survey:
+    views: list[str]
+    shard_digests: dict[str, str | None]
+    """By the shard's title: a digest of its samples and of their files' contents."""
+    classes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What a reader of the scores must be told."""
+    model_digests: dict[str, str] = field(default_factory=dict)
+    """For each view whose model is a local folder."""
+
+
+def check_views(name: str, entry: Dataset, config: Configuration) -> None:
+    """Needs no files, so a misspelt name does not wait for a download."""
+    if entry.views is not None and len(entry.views) < 2:
+        raise InputError(f"config datasets.{name}.views: two or more views are needed, anchor first")
+    if entry.views is None and entry.source != "matrix":
+        raise InputError(f"config datasets.{name}.views: list two or more extractors, such as [vit, bert]")
+    for view in entry.views or []:
+        if entry.source != "matrix":
+            config.extractor(view)
+        elif not view.isdecimal():
+            raise InputError(f"config datasets.{name}.views: a matrix file's views are positions from 0, not '{view}'")
+
+
+def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_digest: FileDigests) -> Survey:
+    if entry.source == "matrix":
+        return Survey(entry.views or ["0", "1"], {"rows": file_digest(path)})
+    views = entry.views or []
+    listing = raw.list_samples(entry, path)
+    extractors = {view: config.extractor(view) for view in views}
+    for view, settings in extractors.items():
+        _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)
+    classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
+    if not classes and entry.clusters is None:
+        raise InputError(f"{name} has no labels to count classes from; set datasets.{name}.clusters")
+    if (entry.clusters or 0) > len(listing.samples):
+        raise InputError(
+            f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
+        )
+    notes = []
+    if any(FAMILIES[settings["family"]].reads == "text" for settings in extractors.values()):
+        notes += [_TITLES] * listing.titles_only
+        notes += [_MASKED] if entry.mask_class_names else [_MASK_OFFER] * listing.titles_only
+    folders = {view: Path(settings["model"]) for view, settings in extractors.items() if "model" in settings}
+    models = {
+        view: digest({str(file): file_digest(folder.absolute() / file) for file in visible_files(folder)})
+        for view, folder in folders.items()
+        if folder.is_dir()
+    }
+    shards = raw.shard_records(listing, entry.shards, file_digest)
+    return Survey(
+        views, {f"shard{index}": digest(records) for index, records in shards.items()}, classes, notes, models
+    )
+
+
+def _check_content(name: str, listing: Listing, view: str, kind: str, max_skipped: float) -> None:
+    contents = [sample.content(kind, listing.root) for sample in listing.samples]
+    if not any(contents):
+        raise InputError(f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views, or name the column")
+    missing = [content for content in contents if isinstance(content, Path) and not content.exists()]
+    if len(missing) > max_skipped * len(contents):
+        raise InputError(
+            f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "
+            f"check datasets.{name}.path and image_dir, or raise its max_skipped"
+        )

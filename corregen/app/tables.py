@@ -1,0 +1,99 @@
+"""The tables that users read: CSV for spreadsheets, and LaTeX."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from corregen.app.home import PUBLISHED
+from corregen.storage import write_text
+
+SCORES = ["acc", "nmi", "ari", "car"]
+METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
+_CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
+_PUBLISHED_SCORES = SCORES[:3]
+_SOURCES_BEST_FIRST = {
+    "corregen-table1": "CorreGen, Table 1",
+    "corregen-table2": "CorreGen, Table 2",
+    "corregen-table3": "CorreGen, Table 3",
+    "candy-poster": "CANDY, poster",
+}
+_LATEX_ESCAPES = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    }
+)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    write_text(path, table.map(_defused).to_csv(index=False, lineterminator="\n"))
+
+
+def _defused(cell: object) -> object:
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+        is_number = cell[0] == "-" and cell[1:].replace(".", "", 1).isdecimal()
+        return cell if is_number else f"'{cell}"
+    return cell
+
+
+def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:
+    """Mean and sample standard deviation over seeds, beside the published figure where there is one."""
+    statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
+    groups = metrics.astype(dict.fromkeys(SCORES, float)).groupby(_CELL, sort=False)
+    summary = groups.agg(seeds=("seed", "count"), **statistics).round(2).reset_index()
+    summary = summary.merge(_published(dataset), how="left", on=["method", "mismatch", "corruption", "scored_on"])
+    return summary.assign(note=" ".join(notes))
+
+
+def _published(dataset: str) -> pd.DataFrame:
+    table = pd.read_csv(PUBLISHED, comment="#")
+    table = table[table["dataset"] == dataset].drop(columns="dataset")
+    table = table.sort_values("source", key=lambda sources: sources.map(list(_SOURCES_BEST_FIRST).index), kind="stable")
+    table = table.drop_duplicates(["method", "mismatch", "corruption"]).assign(scored_on="clean")
+    return table.rename(columns={name: f"published_{name}" for name in (*_PUBLISHED_SCORES, "source")})
+
+
+def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
+    """A booktabs table. `observed` rows appear only where there is corruption, since elsewhere they repeat `clean`."""
+    shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
+    published = shown["published_source"].notna().any()
+    header = ["Method", "MR", "CR", "Scored on", "Seeds", *map(str.upper, SCORES)]
+    header += ["Published ACC / NMI / ARI", "Source"] * int(published)
+    rows = []
+    for row in shown.to_dict("records"):
+        cells = [
+            _escaped(row["method"]),
+            f"{row['mismatch']:g}",
+            f"{row['corruption']:g}",
+            row["scored_on"],
+            str(row["seeds"]),
+        ]
+        cells += [_with_spread(row[f"{score}_mean"], row[f"{score}_std"]) for score in SCORES]
+        if pd.notna(row["published_source"]):
+            figures = " / ".join(f"{row[f'published_{score}']:.2f}" for score in _PUBLISHED_SCORES)
+            cells += [figures, _SOURCES_BEST_FIRST[row["published_source"]]]
+        rows.append(cells + [""] * (len(header) - len(cells)))
+    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
+    views = "".join(f", views {views}" for views in shown["views"].unique())
+    caption = _escaped(f"{dataset}{views}: percent, mean and standard deviation over seeds.")
+    lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
+    lines += [
+        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        r"\toprule",
+        head,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+    ]
+    lines += [r"\end{tabular}", *(rf"\par {_escaped(note)}" for note in notes), r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
+
+
+def _with_spread(mean: float, deviation: float) -> str:
+    return f"{mean:.2f}" if pd.isna(deviation) else rf"{mean:.2f} $\pm$ {deviation:.2f}"

@@ -1,0 +1,81 @@
+"""What the contrastive methods share: the network, the loop and the papers' read-out."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from corregen import readout
+from corregen.hardware import choose_device, choose_precision
+from corregen.losses import row_loss
+from corregen.methods.base import Method, standardised
+from corregen.network import Network
+from corregen.progress import Progress
+from corregen.storage import Arrays
+from corregen.training import Batch, Trainer
+
+_LOSSES = "loss_by_epoch"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Contrastive(Method):
+    """A subclass supplies `_target`, and `_loss` if it is not the row loss.
+
+    `ramp` and `warmup` are shares of the run, so that a run of any length reaches every phase.
+    """
+
+    epochs: int = 200
+    batch_size: int = 512
+    learning_rate: float = 5e-4
+    ramp: float = 0.1
+    warmup: float = 0.1
+    temperature: float = 0.5
+    momentum: float = 0.98
+    widths: Sequence[int] = (1024, 1024, 1024, 128)
+    dropout: float = 0.2
+    chunk_size: int = 512
+    device: str = "auto"
+    precision: str = "auto"
+
+    @abstractmethod
+    def _target(self, batch: Batch, view: int, other: int) -> Tensor:
+        """The B x B target for queries of `view` and keys of `other`, after warm-up."""
+
+    def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        return row_loss(logits, target)
+
+    def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
+        """A chance to update `trainer.memory`."""
+
+    def _keeps_short_batch(self, n_rows: int) -> bool:
+        """Whether an epoch's last `n_rows` are filled up from the start of the shuffle, or dropped."""
+        return 2 * n_rows >= self.batch_size
+
+    def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+        network, tensors = self._on_device(standardised(views), seed)
+        trainer = Trainer(self, network, tensors, seed, choose_precision(self.precision, tensors[0].device))
+        trainer.run(progress)
+        weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+        return {**weights, _LOSSES: np.array(trainer.losses)}
+
+    def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
+        return self._keys_and_decoded(state, scaled)[0]
+
+    def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> readout.Clustering:
+        keys, decoded = self._keys_and_decoded(state, standardised(views))
+        partners = readout.realign(keys[0], decoded[1:], self.chunk_size, seed)
+        return readout.cluster(keys, partners, self.n_clusters, seed)
+
+    def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        network, tensors = self._on_device(scaled, seed=0)
+        network.load_state_dict({name: torch.tensor(value) for name, value in state.items() if name != _LOSSES})
+        outputs = [branch.embed(view) for branch, view in zip(network.branches, tensors, strict=True)]
+        return [keys.cpu().numpy() for keys, _ in outputs], [decoded.cpu().numpy() for _, decoded in outputs]
+
+    def _on_device(self, scaled: list[np.ndarray], seed: int) -> tuple[Network, list[Tensor]]:
+        device = choose_device(self.device)
+        network = Network([view.shape[1] for view in scaled], self.widths, self.dropout, seed)
+        return network.to(device), [torch.from_numpy(view).to(device) for view in scaled]

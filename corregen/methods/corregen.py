@@ -1,0 +1,70 @@
+"""CorreGen (Zhou et al., ICLR 2026): EM with the correspondence between views as the hidden variable."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from corregen.guide import fit_gaussians, sample_mass
+from corregen.losses import joint_loss
+from corregen.methods.contrastive import Contrastive
+from corregen.training import Batch, Trainer, phase_start
+from corregen.transport import transport
+
+_MASS_MOMENTUM = 0.97
+
+
+def within_view_target(similarity: Tensor, mass: Tensor, beta: float, reg: float, steps: int) -> Tensor:
+    """T = (1 - beta) I + beta diag(1 / a) P, where P is the balanced transport from a to a."""
+    target = transport(similarity, mass, mass, reg, 0.0, steps).mul_(beta / mass[:, None])
+    target.diagonal().add_(1 - beta)
+    return target
+
+
+def cross_view_target(similarity: Tensor, mass: Tensor, key_mass: Tensor, rho: float, reg: float, steps: int) -> Tensor:
+    """T = diag(1 / a) P / (1 - rho), where P is what the real samples exchange beside a virtual one of mass rho."""
+    return transport(similarity, mass, key_mass, reg, rho, steps).div_((1 - rho) * mass[:, None])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CorreGen(Contrastive):
+    """CorreGen as published, with its Scene15 settings. `rho=0` and `guide=False` are the paper's ablations."""
+
+    rho: float = 0.2
+    beta: float = 0.5
+    sinkhorn_reg: float = 0.03
+    sinkhorn_iterations: int = 50
+    guide: bool = True
+    guide_start: float = 0.5
+    guide_epsilon: float = 0.1
+    guide_m: float = 10.0
+
+    def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        return joint_loss(logits, target)
+
+    def _target(self, batch: Batch, view: int, other: int) -> Tensor:
+        similarity, mass = batch.similarity[view, other], _batch_mass(batch, view)
+        sinkhorn = self.sinkhorn_reg, self.sinkhorn_iterations
+        if view == other:
+            return within_view_target(similarity, mass, self.beta, *sinkhorn)
+        return cross_view_target(similarity, mass, _batch_mass(batch, other), self.rho, *sinkhorn)
+
+    def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
+        if not self.guide or epoch < phase_start(self.guide_start, self.epochs):
+            return
+        for view, (branch, rows) in enumerate(zip(trainer.network.branches, trainer.views, strict=True)):
+            with trainer.autocast:
+                _, points = branch.embed(rows)
+            if not points.isfinite().all():
+                return  # the loop reports the divergence
+            mixture = fit_gaussians(points, self.n_clusters, trainer.generator)
+            mass = sample_mass(points, mixture, self.guide_epsilon, self.guide_m)
+            stored = trainer.memory.get(f"mass{view}", mass.mean().expand_as(mass))
+            trainer.memory[f"mass{view}"] = torch.lerp(mass, stored, _MASS_MOMENTUM)
+
+
+def _batch_mass(batch: Batch, view: int) -> Tensor:
+    """The view's marginal on this batch: uniform until the guide starts."""
+    stored = batch.memory.get(f"mass{view}")
+    mass = torch.ones_like(batch.keys[view][:, 0]) if stored is None else stored[batch.rows]
+    return mass / mass.sum()

@@ -1,0 +1,42 @@
+"""What a method may tell its caller while it trains, and where it may keep unfinished work."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corregen.storage import Arrays, read_arrays, write_arrays
+
+
+@dataclass
+class Progress:
+    """By default it shows nothing and saves nothing.
+
+    `identity` names the data and settings; a checkpoint left under another identity is not used.
+    """
+
+    track: Callable[[range], Iterable[int]] = iter
+    checkpoint: Path | None = None
+    identity: str = ""
+    interval: float = 60.0
+    _started: float = field(default_factory=time.monotonic, init=False)
+    _saved: float = field(default_factory=time.monotonic, init=False)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent so far, including the attempts that this one resumes."""
+        return time.monotonic() - self._started
+
+    def resume(self) -> Arrays | None:
+        if self.checkpoint is None or not self.checkpoint.exists():
+            return None
+        state, about = read_arrays(self.checkpoint)
+        if about["identity"] != self.identity:
+            return None
+        self._started -= about["seconds"]
+        return state
+
+    def save_if_due(self, state: Callable[[], Arrays]) -> None:
+        if self.checkpoint is not None and time.monotonic() - self._saved >= self.interval:
+            write_arrays(self.checkpoint, state(), {"identity": self.identity, "seconds": self.seconds})
+            self._saved = time.monotonic()

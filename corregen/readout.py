@@ -1,0 +1,91 @@
+"""From embeddings to clusters, as the papers do it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import kmeans_plusplus
+
+from corregen.scaling import unit
+
+_RESTARTS = 10
+_MAX_ITERATIONS = 300
+# Keeps the read-out's random numbers apart from those of the noise and the training.
+_CHUNKS, _STARTS = 101, 102
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: np.ndarray
+    confidence: np.ndarray
+    """From 0 (as near another centre as its own) to 1."""
+    view_labels: np.ndarray
+    """[views, N]: the cluster that each row's own vector in that view is nearest to."""
+    partners: np.ndarray
+    """[views, N]: the row of each view that was clustered with anchor i."""
+    centres: np.ndarray
+
+
+def realign(anchor: np.ndarray, decoded: Sequence[np.ndarray], chunk_size: int, seed: int) -> np.ndarray:
+    """Give each anchor the most similar row of every other view within its chunk.
+
+    Chunks are random because benchmark files are sorted by class, and consecutive rows would leak labels.
+    """
+    partners = np.tile(np.arange(len(anchor)), (len(decoded) + 1, 1))
+    order = np.random.default_rng([seed, _CHUNKS]).permutation(len(anchor))
+    for start in range(0, len(order), chunk_size):
+        rows = order[start : start + chunk_size]
+        for view, predictions in enumerate(decoded, start=1):
+            partners[view, rows] = rows[(anchor[rows] @ predictions[rows].T).argmax(1)]
+    return partners
+
+
+def join(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return unit(np.hstack(parts))
+
+
+def cluster(parts: Sequence[np.ndarray], partners: np.ndarray, n_clusters: int, seed: int) -> Clustering:
+    """Cosine k-means on the unit `parts`, joined as `partners` says."""
+    points = join([part[rows] for part, rows in zip(parts, partners, strict=True)])
+    centres = cosine_kmeans(points, n_clusters, seed)
+    cosines = points @ centres.T
+    blocks = np.split(centres, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1)
+    view_labels = np.stack([(part @ unit(block).T).argmax(1) for part, block in zip(parts, blocks, strict=True)])
+    return Clustering(cosines.argmax(1), _margin(cosines), view_labels, partners, centres)
+
+
+def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    """The unit centres of the best of several k-means++ starts."""
+    seeds = np.random.SeedSequence([seed, _STARTS]).generate_state(_RESTARTS)
+    fits = (_lloyd(points, kmeans_plusplus(points, n_clusters, random_state=int(start))[0]) for start in seeds)
+    return max(fits, key=lambda centres: (points @ centres.T).max(1).sum(dtype=np.float64))
+
+
+def cluster_sums(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    rows = np.arange(len(labels))
+    members = sparse.csr_array((np.ones(len(rows), points.dtype), (labels, rows)), shape=(n_clusters, len(rows)))
+    return members @ points
+
+
+def _lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    labels = np.full(len(points), -1)
+    for _ in range(_MAX_ITERATIONS):
+        cosines = points @ centres.T
+        previous, labels = labels, cosines.argmax(1)
+        if np.array_equal(previous, labels):
+            break
+        centres = cluster_sums(points, labels, len(centres))
+        empty = np.bincount(labels, minlength=len(centres)) == 0
+        if empty.any():
+            centres[empty] = points[np.argsort(cosines.max(1))[: empty.sum()]]
+        centres = unit(centres)
+    return centres
+
+
+def _margin(cosines: np.ndarray) -> np.ndarray:
+    """1 - (cosine distance to the nearest centre) / (that to the second nearest)."""
+    if cosines.shape[1] == 1:
+        return np.ones(len(cosines), cosines.dtype)
+    nearest, second = np.partition(np.maximum(1 - cosines, 1e-7), 1, axis=1)[:, :2].T
+    return 1 - nearest / second

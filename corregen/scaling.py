@@ -1,0 +1,30 @@
+"""Row and column scaling."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Scale rows to length 1; a zero row stays zero."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+
+class ZScore(NamedTuple):
+    """Per-feature standardisation that maps a constant feature to 0."""
+
+    mean: np.ndarray
+    inverse_deviation: np.ndarray
+
+    @classmethod
+    def of(cls, view: np.ndarray) -> "ZScore":
+        # float64, because squares of large float32 values overflow.
+        deviation = view.std(axis=0, dtype=np.float64)
+        varies = (view.max(axis=0) > view.min(axis=0)) & (deviation > 0)
+        inverse = np.divide(1.0, deviation, out=np.zeros_like(deviation), where=varies)
+        return cls(view.mean(axis=0, dtype=np.float64), inverse)
+
+    def __call__(self, view: np.ndarray) -> np.ndarray:
+        centred = view - self.mean
+        centred *= self.inverse_deviation
+        return centred.astype(np.float32, order="C")

@@ -1,0 +1,70 @@
+"""Versioned files that appear whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from corregen.errors import InputError
+
+FORMAT_VERSION = 1
+
+Arrays = dict[str, np.ndarray]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden name beside `path`, and rename it into place if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade corregen"
+        )
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, sort_keys=True) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+    check_version(path, content.pop("format_version"))
+    return content
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
+    metadata = {"format_version": str(FORMAT_VERSION), "about": json.dumps(about, sort_keys=True)}
+    with atomic(path) as partial:
+        partial.write_bytes(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata))
+
+
+def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays and the description that `write_arrays` stored."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata()
+            check_version(path, int(metadata["format_version"]))
+            return {name: file.get_tensor(name) for name in file.keys()}, json.loads(metadata["about"])  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and run again") from error

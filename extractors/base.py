@@ -1,0 +1,80 @@
+"""What all extractors share: decoding in threads while the previous batch is encoded."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from extractors.errors import ExtractionError, UnreadableError
+
+_BATCHES_AHEAD = 2
+
+
+class Encoded(NamedTuple):
+    """One batch. `rows` are the positions of the items that `vectors` stand for."""
+
+    rows: list[int]
+    vectors: np.ndarray
+    failures: dict[int, str]
+
+
+class Extractor(ABC):
+    batch_size = 32
+
+    @abstractmethod
+    def prepare(self, item: Any) -> Any:
+        """Decode one item, or raise `UnreadableError`. Runs in several threads at once."""
+
+    def encode(self, prepared: list[Any]) -> np.ndarray:
+        return np.stack(prepared)
+
+    def order(self, items: Sequence[Any]) -> Sequence[int]:
+        """The order in which the items are best batched."""
+        return range(len(items))
+
+    def fit(self, items: Sequence[Any]) -> None:  # noqa: B027
+        """Look at every item before any is encoded; most extractors need not."""
+
+    def facts(self) -> dict[str, Any]:
+        """What to record beside the vectors: the model's revision, counts, fitted state."""
+        return {}
+
+    def stream(self, items: Sequence[Any], threads: int) -> Iterator[Encoded]:
+        """Encode batch by batch. Only a few batches are ever held, so memory does not grow with the items."""
+        self.fit(items)
+        order = self.order(items)
+        waiting: deque[dict[int, Future[Any]]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(order), self.batch_size):
+                rows = order[start : start + self.batch_size]
+                waiting.append({row: pool.submit(self.prepare, items[row]) for row in rows})
+                if len(waiting) > _BATCHES_AHEAD:
+                    yield self._finish(waiting.popleft())
+            while waiting:
+                yield self._finish(waiting.popleft())
+
+    def __call__(self, items: Iterable[Any]) -> np.ndarray:
+        """An [N, d] float32 array in the order of `items`. An unreadable item is an error."""
+        if isinstance(items, str | os.PathLike) or not (items := list(items)):
+            raise ExtractionError("pass a list of one or more image paths or texts")
+        rows, parts = [], []
+        for batch in self.stream(items, min(8, os.cpu_count() or 1)):
+            for row, reason in batch.failures.items():
+                raise UnreadableError(f"item {row} ({str(items[row])[:200]!r}): {reason}")
+            rows += batch.rows
+            parts.append(batch.vectors)
+        return np.concatenate(parts)[np.argsort(rows)]
+
+    def _finish(self, batch: dict[int, Future[Any]]) -> Encoded:
+        prepared, failures = {}, {}
+        for row, future in batch.items():
+            try:
+                prepared[row] = future.result()
+            except UnreadableError as error:
+                failures[row] = str(error)
+        vectors = self.encode(list(prepared.values())) if prepared else np.empty((0, 0))
+        return Encoded(list(prepared), vectors.astype(np.float32), failures)

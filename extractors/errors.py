@@ -1,0 +1,9 @@
+"""Errors that are shown to users without a traceback."""
+
+
+class ExtractionError(ValueError):
+    """Something the user can put right; the message names it and says how."""
+
+
+class UnreadableError(ExtractionError):
+    """One sample's image or text cannot be used. The workflow skips that sample and lists it."""

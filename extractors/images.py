@@ -1,0 +1,52 @@
+"""Decode an image file into the picture that a person sees."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from extractors.errors import UnreadableError
+
+MAX_PIXELS = 150_000_000
+# Models scale the short side up, which would turn a thin strip into gigabytes.
+MAX_ASPECT = 200
+
+
+def read_image(path: str | Path) -> Image.Image:
+    """Upright 8-bit RGB, with anything transparent laid on white."""
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if max(image.size) > MAX_ASPECT * min(image.size):
+                raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except UnreadableError:
+        raise
+    except FileNotFoundError:
+        raise UnreadableError("image file is missing") from None
+    except UnidentifiedImageError:
+        raise UnreadableError("file is empty or not an image") from None
+    except Image.DecompressionBombError:
+        raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UnreadableError(f"image cannot be decoded: {error}") from error
+
+
+def read_grey(path: str | Path, longest_side: int) -> np.ndarray:
+    """8-bit luminance, scaled down if a side is longer than `longest_side`."""
+    image = read_image(path).convert("L")
+    image.thumbnail((longest_side, longest_side))
+    return np.array(image)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):
+        # Pillow's own conversion clips these at 255.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        usual_whites = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
+        white = next((white for white in usual_whites if values.max() <= white), values.max())
+        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

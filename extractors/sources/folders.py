@@ -1,0 +1,45 @@
+"""A folder of images, in class folders or not, with or without same-named .txt files."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from extractors.errors import ExtractionError
+from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
+
+_SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
+
+
+def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
+    """Every file below `root`, relative to it, less hidden ones and those in `exclude`d folders."""
+    files: list[PurePosixPath] = []
+    for folder, children, names in os.walk(root, followlinks=True):
+        here = Path(folder)
+        children[:] = [
+            child
+            for child in children
+            if not child.startswith(".") and child not in ("__MACOSX", *exclude) and not _loops(here / child)
+        ]
+        relative = PurePosixPath(here.relative_to(root).as_posix())
+        files += [relative / name for name in names if not name.startswith(".")]
+    return sorted(files, key=str)
+
+
+def list_folders(root: Path, exclude: Collection[str]) -> Listing:
+    """An image's label is the folder that holds it, provided that there are several such folders."""
+    files = visible_files(root, exclude)
+    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not images:
+        raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); check the path")
+    texts = {path.with_suffix(""): str(path) for path in files if path.suffix.lower() == ".txt"}
+    labels = [next((name for name in path.parent.parts[::-1] if name.lower() not in _SPLITS), None) for path in images]
+    labelled = len(set(labels) - {None}) > 1
+    samples = [
+        Sample(str(path), str(path), text_file=texts.get(path.with_suffix("")), label=label if labelled else None)
+        for path, label in zip(images, labels, strict=True)
+    ]
+    return Listing(root, samples)
+
+
+def _loops(folder: Path) -> bool:
+    return folder.is_symlink() and any(folder.samefile(parent) for parent in folder.parents)

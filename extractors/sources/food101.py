@@ -1,0 +1,72 @@
+"""UPMC Food-101, in its original, Kaggle and MMBT layouts."""
+
+import re
+from pathlib import Path
+
+from extractors.errors import ExtractionError
+from extractors.sources.folders import visible_files
+from extractors.sources.records import read_text
+from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
+from extractors.sources.table import list_table
+
+# Matched line by line, because an unclosed quote in the release would swallow rows in a CSV reader.
+_TITLE_ROW = re.compile(r'"?(?P<file>[^,"]+\.jpe?g)"?,(?P<title>.*),"?(?P<label>\w+)"?\s*', re.IGNORECASE | re.DOTALL)
+_ROW_START = re.compile(r'^(?="?[\w-]+\.jpe?g"?,)', re.IGNORECASE | re.MULTILINE)
+
+
+def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> Listing:
+    """Read the named layout, or else the first that is present."""
+    marks = {"original": "texts_txt", "kaggle": f"texts/{split}_titles.csv", "mmbt": f"{split}.jsonl"}
+    sought = {layout: marks[layout]} if layout else marks
+    layout = next((name for name, mark in sought.items() if (root / mark).exists()), None)
+    if layout is None:
+        raise ExtractionError(f"{root} has no texts; put {' or '.join(sought.values())} beside its images folder")
+    images = root / "images" / ("train" if split == "dev" else split)
+    if not images.is_dir():
+        raise ExtractionError(
+            f"{images} is missing; get the images from the Kaggle data set gianmarco96/upmcfood101 "
+            "and put them there, one folder per class"
+        )
+    if layout == "original":
+        samples = _original(root, split)
+    elif layout == "kaggle":
+        samples = _kaggle(root / marks[layout], split, encoding)
+    else:
+        columns = {"id": "id", "image": "img", "text": "text", "label": "label"}
+        samples = list_table(root / marks[layout], columns, "", encoding).samples
+    if not samples:
+        raise ExtractionError(f"{root} has no samples in the {split} split of its {layout} layout")
+    # MMBT's files exist with titles and with whole pages; titles run to a dozen words or so.
+    short = sum(len((sample.text or "").split()) < 30 for sample in samples) > len(samples) / 2
+    return Listing(
+        root, samples, titles_only=layout != "original" and short, reading=[f"{layout} layout, {split} split"]
+    )
+
+
+def _original(root: Path, split: str) -> list[Sample]:
+    return [
+        Sample(
+            path.name,
+            f"images/{split}/{path}",
+            text_file=f"texts_txt/{path.with_suffix('.txt')}",
+            label=path.parent.name,
+        )
+        for path in visible_files(root / "images" / split)
+        if path.suffix.lower() in IMAGE_SUFFIXES
+    ]
+
+
+def _kaggle(path: Path, split: str, encoding: str) -> list[Sample]:
+    samples = []
+    # Whatever stands above the first file name is a header or a title.
+    for record in _ROW_START.split(read_text(path, encoding))[1:]:
+        row = _TITLE_ROW.fullmatch(record.rstrip(", \n"))
+        if row is None:
+            raise ExtractionError(f"{path}: the row {record.strip()[:80]!r} is not `file,title,class`")
+        title = row["title"]
+        if title.startswith('"'):
+            title = title[1:].removesuffix('"').replace('""', '"')
+        samples.append(Sample(row["file"], f"images/{split}/{row['label']}/{row['file']}", title, label=row["label"]))
+    if not samples:
+        raise ExtractionError(f"{path} has no rows of the form `file,title,class`; save it with commas between cells")
+    return samples

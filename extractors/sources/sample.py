@@ -1,0 +1,41 @@
+"""What a source lists."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from extractors.errors import ExtractionError
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
+
+
+class Sample(NamedTuple):
+    """Paths are relative to the listing's root, so that a data folder can move."""
+
+    id: str
+    image: str | None = None
+    text: str | None = None
+    text_file: str | None = None
+    label: str | None = None
+
+    def content(self, kind: str, root: Path) -> str | Path | None:
+        """What an extractor that reads `kind` takes; None if this sample has none."""
+        if kind == "image":
+            return root / self.image if self.image else None
+        return root / self.text_file if self.text_file else self.text
+
+
+@dataclass
+class Listing:
+    root: Path
+    samples: list[Sample]
+    titles_only: bool = False
+    """The texts are page titles, which mostly name the class."""
+    reading: list[str] = field(default_factory=list)
+    """The choices that were made in reading it, for the log."""
+
+    def __post_init__(self) -> None:
+        repeated = [name for name, count in Counter(sample.id for sample in self.samples).items() if count > 1]
+        if repeated:
+            raise ExtractionError(f"{self.root} lists the id '{repeated[0]}' more than once; ids must be unique")

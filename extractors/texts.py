@@ -1,0 +1,59 @@
+"""Turn crawled text into the text that a person reads."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import ftfy
+
+from extractors.base import Extractor
+from extractors.errors import UnreadableError
+
+MAX_CHARACTERS = 1_000_000
+
+_ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
+
+
+def clean(text: str) -> str:
+    """Undo literal `\\xe2\\x80\\x93` escapes, HTML entities and mojibake, and collapse white space."""
+    text = _ESCAPED_BYTES.sub(lambda run: bytes.fromhex(run[0].replace("\\x", "")).decode("latin-1"), text)
+    return " ".join(ftfy.fix_text(html.unescape(text), uncurl_quotes=False).split())
+
+
+def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Matches any phrase as whole words, in any case, singular or plural, however its words are joined."""
+    stems = (re.split(r"[\s_-]+", phrase.strip().removesuffix("s")) for phrase in sorted(phrases, key=len)[::-1])
+    choices = "|".join(r"[\s_-]*".join(map(re.escape, words)) for words in stems)
+    return re.compile(rf"(?<![^\W_])(?:{choices})(?:e?s)?(?![^\W_])", re.IGNORECASE)
+
+
+class TextExtractor(Extractor):
+    """An item is a `str` of text, or the `Path` of a text file."""
+
+    encoding = "utf-8-sig"
+    masked_phrases: Sequence[str] = ()
+
+    def prepare(self, item: str | Path | None) -> str:
+        raw = self._read(item) if isinstance(item, Path) else item or ""
+        if len(raw) > MAX_CHARACTERS:
+            raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
+        if not (text := clean(raw)):
+            raise UnreadableError("text is empty")
+        return " ".join(self._mask.sub(" ", text).split()) if self.masked_phrases else text
+
+    @cached_property
+    def _mask(self) -> re.Pattern[str]:
+        return phrase_pattern(self.masked_phrases)
+
+    def _read(self, path: Path) -> str:
+        try:
+            with path.open(encoding=self.encoding) as file:
+                return file.read(MAX_CHARACTERS + 1)
+        except FileNotFoundError:
+            raise UnreadableError("text file is missing") from None
+        except UnicodeError:
+            raise UnreadableError("text file is in another encoding; set the data set's `encoding`") from None
+        except OSError as error:
+            raise UnreadableError(f"text file cannot be read: {error.strerror}") from error

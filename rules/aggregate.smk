@@ -1,0 +1,13 @@
+rule aggregate:
+    """Write the tables of one results folder."""
+    input:
+        flow.inputs("aggregate"),
+    output:
+        flow.outputs("aggregate"),
+    log:
+        flow.log("aggregate"),
+    threads: 1
+    params:
+        spec=flow.spec("aggregate"),
+    shell:
+        RUN_STAGE

@@ -1,0 +1,13 @@
+rule evaluate:
+    """Score one run against the labels."""
+    input:
+        flow.inputs("evaluate"),
+    output:
+        flow.outputs("evaluate"),
+    log:
+        flow.log("evaluate"),
+    threads: 1
+    params:
+        spec=flow.spec("evaluate"),
+    shell:
+        RUN_STAGE

@@ -1,0 +1,15 @@
+rule features:
+    """Extract one view of one shard into HDF5."""
+    input:
+        flow.inputs("features"),
+    output:
+        flow.outputs("features"),
+    log:
+        flow.log("features"),
+    threads: flow.host.threads
+    resources:
+        gpu=flow.gpus("features"),
+    params:
+        spec=flow.spec("features"),
+    shell:
+        RUN_STAGE

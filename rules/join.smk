@@ -1,0 +1,13 @@
+rule join:
+    """Match the views by id."""
+    input:
+        flow.inputs("join"),
+    output:
+        flow.outputs("join"),
+    log:
+        flow.log("join"),
+    threads: 1
+    params:
+        spec=flow.spec("join"),
+    shell:
+        RUN_STAGE

@@ -1,0 +1,13 @@
+rule manifest:
+    """List one shard's samples."""
+    input:
+        flow.inputs("manifest"),
+    output:
+        flow.outputs("manifest"),
+    log:
+        flow.log("manifest"),
+    threads: 1
+    params:
+        spec=flow.spec("manifest"),
+    shell:
+        RUN_STAGE

@@ -1,0 +1,13 @@
+rule noise:
+    """Draw the swapped and the corrupted rows."""
+    input:
+        flow.inputs("noise"),
+    output:
+        flow.outputs("noise"),
+    log:
+        flow.log("noise"),
+    threads: 1
+    params:
+        spec=flow.spec("noise"),
+    shell:
+        RUN_STAGE

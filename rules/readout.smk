@@ -1,0 +1,13 @@
+rule readout:
+    """Turn a trained model into clusters."""
+    input:
+        flow.inputs("readout"),
+    output:
+        flow.outputs("readout"),
+    log:
+        flow.log("readout"),
+    threads: flow.host.threads
+    params:
+        spec=flow.spec("readout"),
+    shell:
+        RUN_STAGE

@@ -1,0 +1,15 @@
+rule train:
+    """Train one method at one noise level and seed."""
+    input:
+        flow.inputs("train"),
+    output:
+        flow.outputs("train"),
+    log:
+        flow.log("train"),
+    threads: flow.host.threads
+    resources:
+        gpu=flow.gpus("train"),
+    params:
+        spec=flow.spec("train"),
+    shell:
+        RUN_STAGE
