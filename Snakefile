@@ -7,7 +7,6 @@ from corregen.app.workflow import DEFAULT_TARGET, Workflow
 
 flow = Workflow(
     overrides=[config, workflow.config_settings.config],
-    targets=sorted(workflow.dag_settings.targets) if workflow.dag_settings else [],
     await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
 )
 LAUNCHER = flow.launcher
@@ -16,6 +15,10 @@ RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q}"
 
 wildcard_constraints:
     **flow.constraints,
+
+
+onstart:
+    flow.check_device(runs_here=not workflow.non_local_exec)
 
 
 rule all:

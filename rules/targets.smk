@@ -6,3 +6,11 @@ for target in flow.target_names:
             target
         input:
             flow.target(target),
+
+
+rule misspelt_target:
+    """Never runs: it turns a mistyped name into a message with the nearest right one."""
+    input:
+        flow.refuse,
+    output:
+        "{misspelt}",

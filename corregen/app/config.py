@@ -84,7 +84,7 @@ class Configuration:
             settings |= method.settings
             for source in (*sources, *self._run_layers):
                 # A variant that has its own length keeps it against the data set's, but not against the user's.
-                applies = method is base or isinstance(source, Config)
+                applies = method is base or ("epochs" in method.settings and isinstance(source, Config))
                 if source.epochs is not None and "epochs" in settings and applies:
                     settings["epochs"] = source.epochs
                 settings |= source.settings.get(ancestor, {})

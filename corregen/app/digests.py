@@ -39,7 +39,7 @@ def digest(value: Any) -> str:
 
 
 def code_digest(*modules: str, without: Collection[str] = ()) -> str:
-    """A digest of `modules` and of all that they import from their own packages, less comments, docstrings and layout."""
+    """A digest of `modules` and all that they import from their packages, less comments, docstrings and layout."""
     packages = {*_OWN_PACKAGES, *(module.split(".")[0] for module in modules)}
     digests: dict[str, str] = {}
     pending = list(modules)

@@ -37,7 +37,7 @@ OUTPUTS = {
 }
 _READOUT_SETTINGS = {"chunk_size"}
 # What finding and listing the files needs of a data set's entry.
-_LOCATION_KEYS = {"source", "path", "download"}
+_LOCATION_KEYS = {"source", "path"}
 _LISTING_KEYS = {
     *_LOCATION_KEYS,
     "labels",
@@ -78,7 +78,10 @@ class Plan:
         self.results = Path("results", dataset, experiment or "")
         self.entry = config.dataset(dataset)
         self.jobs: dict[str, Job] = {}
-        self.source = self._add("source", "", {}, entry=self.entry.model_dump(include={*_LOCATION_KEYS, "get"}))
+        # A new address must not redo the work of someone who has the files.
+        is_local = any(place.exists() for place in raw.local_places(self.entry, host.data_dir))
+        keys = _LOCATION_KEYS if is_local else {*_LOCATION_KEYS, "download", "get"}
+        self.source = self._add("source", "", {}, entry=self.entry.model_dump(include=keys))
 
     @property
     def raw_path(self) -> Path | None:
@@ -115,8 +118,6 @@ class Plan:
         return Job(spec, "aggregate", self.results, [join, *scores, final])
 
     def stage(self, stage: str) -> list[Job]:
-        if stage == "source":
-            return [self.source]
         last = self.aggregate
         return [job for job in (*self.jobs.values(), last) if job.spec["stage"] == stage]
 

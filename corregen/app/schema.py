@@ -96,6 +96,10 @@ class Dataset(_Section):
     like: str | None = None
     settings: dict[str, Settings] = {}
 
+    @property
+    def matrix_options(self) -> dict[str, Any]:
+        return {"variables": self.variables, "labels": self.labels if isinstance(self.labels, str) else None}
+
 
 class ExtractorEntry(_Section):
     family: str

@@ -8,12 +8,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NoReturn
 
 from corregen.app import raw
 from corregen.app.config import Configuration, Layer, experiment_files
 from corregen.app.context import Host
 from corregen.app.digests import canonical
+from corregen.app.gpus import visible_cards
 from corregen.app.home import HOME
 from corregen.app.plan import OUTPUTS, STAGES, Job, Plan
 from corregen.app.schema import NAME_PATTERN
@@ -49,37 +50,46 @@ def host_of(config: Configuration) -> Host:
 class Workflow:
     """`await_source(dataset=..., key=...)` is the source checkpoint's `get`: it defers planning until files exist."""
 
-    def __init__(self, overrides: Sequence[Layer], targets: Sequence[str], await_source: Callable[..., Any]) -> None:
+    def __init__(self, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
         self._overrides, self._await_source = overrides, await_source
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         with plain_errors():
             self._config = Configuration(overrides)
             self.host = host_of(self._config)
-            asked = [DEFAULT_TARGET] if not targets or "all" in targets else []
-            self._targets = {
-                target: parsed for target in (*asked, *targets) if (parsed := self._check_target(target)) is not None
-            }
 
     @property
     def constraints(self) -> dict[str, str]:
-        return {"dataset": NAME_PATTERN, "key": "[^/]+", "folder": f"{NAME_PATTERN}(/{NAME_PATTERN})?"}
+        one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
+        results_files = "|".join(map(re.escape, [*OUTPUTS["aggregate"], "aggregate.log"]))
+        misspelt = f"(?:results|{'|'.join(STAGES)})/(?!.*/(?:{results_files})$){one_or_two}"
+        return {"dataset": NAME_PATTERN, "key": "[^/]+", "folder": one_or_two, "misspelt": misspelt}
 
     @property
     def target_names(self) -> list[str]:
-        """The rules that only ask for files: the ones named on the command line, and each data set's results."""
-        folders = [f"results/{name}/" for name in self._config.values.datasets]
-        asked = [target for target in self._targets if PurePath(target).name not in OUTPUTS["aggregate"]]
-        return list(dict.fromkeys([*folders, *asked]))
+        """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
+        datasets = self._config.values.datasets
+        names = [f"{first}/{dataset}" for first in ("results", *STAGES) for dataset in datasets]
+        names += [f"results/{dataset}/{experiment}" for dataset in datasets for experiment in experiment_files()]
+        return [name + ending for name in names for ending in ("/", "")]
 
     def target(self, name: str) -> Lookup:
+        first, *which = PurePath(name).parts
+        stage = "aggregate" if first == "results" else first
+
         def files(_: Wildcards) -> list[str]:
-            stage, *which = self._targets.get(name) or ("aggregate", PurePath(name).name, None)
             plan = self._plan(*which)
-            jobs = plan.stage(stage) if stage == "source" else self._planned(plan).stage(stage)
+            jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
             return [path for job in jobs for path in job.outputs]
 
         return files
+
+    def refuse(self, wildcards: Wildcards) -> NoReturn:
+        """Say what is wrong with something that looks like a target, but is not among them."""
+        _, *which = PurePath(wildcards.misspelt).parts
+        plan = self._plan(*which)
+        with plain_errors():
+            raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
 
     def outputs(self, stage: str) -> list[str]:
         return [f"{self._folder(stage)}/{name}" for name in OUTPUTS[stage]]
@@ -105,33 +115,25 @@ class Workflow:
         }
         return shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py"), canonical(host)])
 
+    def check_device(self, runs_here: bool) -> None:
+        if runs_here and self.host.device == "cuda" and not visible_cards():
+            with plain_errors():
+                raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
+
     def _folder(self, stage: str) -> str:
         return "results/{folder}" if stage == "aggregate" else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
 
-    def _check_target(self, target: str) -> tuple[str, str, str | None] | None:
-        """The stage, data set and experiment that a target names; None for a target that is Snakemake's business."""
-        first, *rest = PurePath(target).parts or ("",)
-        if first != "results" and first not in STAGES:
-            return None
-        if first == "results" and rest and rest[-1] in OUTPUTS["aggregate"]:
-            rest.pop()
-        if len(rest) not in (1, 2):
-            raise InputError(f"'{target}' is not a target; name a data set, as in {first}/digits/")
-        stage, experiment = "aggregate" if first == "results" else first, rest[1] if len(rest) == 2 else None
-        plan = self._plan(rest[0], experiment)
-        check_views(plan.name, plan.entry, plan.config)
-        if plan.raw_path is None and not raw.can_fetch(plan.entry):
-            raise InputError(
-                f"{plan.name}: {plan.entry.path} was not found; {raw.how_to_get(plan.entry, self.host.data_dir)}"
-            )
-        if plan.raw_path is not None and stage != "source":
-            self._planned(plan)
-        return stage, plan.name, experiment
-
-    def _plan(self, dataset: str, experiment: str | None) -> Plan:
+    def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
+        """Checked as far as it can be without the raw files."""
         if (dataset, experiment) not in self._plans:
-            config = Configuration(self._overrides, experiment) if experiment else self._config
-            self._plans[dataset, experiment] = Plan(config, self.host, dataset, experiment)
+            with plain_errors():
+                config = Configuration(self._overrides, experiment) if experiment else self._config
+                plan = Plan(config, self.host, dataset, experiment)
+                check_views(dataset, plan.entry, config)
+                if plan.raw_path is None and not raw.can_fetch(plan.entry):
+                    advice = raw.how_to_get(plan.entry, self.host.data_dir)
+                    raise InputError(f"{dataset}: {plan.entry.path} was not found; {advice}")
+            self._plans[dataset, experiment] = plan
         return self._plans[dataset, experiment]
 
     def _planned(self, plan: Plan) -> Plan:

@@ -50,7 +50,8 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
     for line, cells in rows:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; quote text that holds {separator!r}"
+                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
+                f"put quotes around text that holds {separator!r}"
             )
     return Records(header, [(line, (cells + [""] * len(header))[: len(header)]) for line, cells in rows])
 
@@ -88,7 +89,8 @@ def _delimited_rows(path: Path, text: str, separator: str, skipped_lines: int) -
             line = skipped_lines + reader.line_num + 1
     except csv.Error:
         raise ExtractionError(
-            f'{path}, line {line}: a quote is not closed at the end of its cell; close it, and write a quote in text as ""'
+            f"{path}, line {line}: a quote is not closed at the end of its cell; "
+            'close it, and write any quote inside text as ""'
         ) from None
 
 

@@ -37,9 +37,7 @@ def run(context: Context) -> None:
 def _copy_view(position: int, entry: Dataset, path: Path, writer: FeatureWriter) -> dict[str, Any]:
     from corregen.matrixfile import read_features
 
-    data = read_features(
-        path, variables=entry.variables, labels=entry.labels if isinstance(entry.labels, str) else None
-    )
+    data = read_features(path, **entry.matrix_options)
     if position >= len(data.views):
         raise InputError(f"{path} has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`")
     with np.errstate(over="ignore"):  # such rows become infinite, and are skipped

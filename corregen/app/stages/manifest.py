@@ -33,9 +33,7 @@ def run(context: Context) -> None:
 def _rows(entry: Dataset, path: Path) -> list[dict[str, Any]]:
     from corregen.matrixfile import read_features
 
-    data = read_features(
-        path, variables=entry.variables, labels=entry.labels if isinstance(entry.labels, str) else None
-    )
+    data = read_features(path, **entry.matrix_options)
     log.info(data.reading)
     labels = [None] * len(data.views[0]) if data.labels is None or not entry.labels else data.labels.tolist()
     # NaN, which is unequal to itself, marks a row without a label.

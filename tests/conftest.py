@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+# Before numpy and torch load: test files run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from support import Checkout, blobs, save_tiny_checkpoints
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("CORREGEN_DATA")
+    if not folder:
+        pytest.skip("CORREGEN_DATA is not set")
+
+    def find(name):
+        if not (path := Path(folder, name)).exists():
+            pytest.skip(f"CORREGEN_DATA has no {name}")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "it's a checkout")
+
+
+@pytest.fixture
+def data():
+    return blobs()
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoints(tmp_path_factory):
+    return save_tiny_checkpoints(tmp_path_factory.mktemp("models"))

@@ -1,0 +1,88 @@
+"""Made-up data, and a copy of the repository in which to run the real DAG."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from PIL import Image
+
+REPOSITORY = Path(__file__).parent.parent
+SMALL_NETWORK = {"widths": [32, 32, 32, 16], "batch_size": 64, "precision": "float32"}
+WORDS = ["apple", "pie", "beef", "tartare", "miso", "soup", "recipe", "easy", "best", "with", "salt"]
+
+
+def blobs(n_rows=180, widths=(12, 7), n_classes=3, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.arange(n_rows) * n_classes // n_rows
+    views = [3 * random.normal(size=(n_classes, d))[labels] + random.normal(size=(n_rows, d)) for d in widths]
+    return views, labels
+
+
+def save_stripes(path, kind, seed=0):
+    """A small image whose stripes run in a direction that depends on `kind`."""
+    down, across = np.mgrid[:32, :32]
+    wave = np.sin((across * np.cos(kind) + down * np.sin(kind)) * 0.9 + seed)
+    pixels = 128 + 90 * wave + np.random.default_rng([kind, seed]).normal(0, 6, wave.shape)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path)
+    return path
+
+
+def save_tiny_checkpoints(folder):
+    """The real ViT and BERT architectures, shrunk, with random weights and, like Google's ViT, no pooler."""
+    import transformers as hf
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    hf.ViTModel(hf.ViTConfig(image_size=32, patch_size=8, **sizes), add_pooling_layer=False).save_pretrained(
+        folder / "vit"
+    )
+    hf.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder / "vit")
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    hf.BertModel(hf.BertConfig(vocab_size=len(tokens), max_position_embeddings=16, **sizes)).save_pretrained(
+        folder / "bert"
+    )
+    hf.BertTokenizer(vocab={token: index for index, token in enumerate(tokens)}).save_pretrained(folder / "bert")
+    return {name: str(folder / name) for name in ("vit", "bert")}
+
+
+class Checkout:
+    def __init__(self, root):
+        self.root = root
+        for name in ("corregen", "extractors", "config", "rules", "workflow"):
+            shutil.copytree(REPOSITORY / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(REPOSITORY / "Snakefile", root)
+        self.env = {key: value for key, value in os.environ.items() if key not in ("CORREGEN_DATA", "SLURM_JOB_ID")}
+        self.env |= {"PYTHONPATH": str(root), "CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
+        self.configure(threads=1)
+
+    def configure(self, **keys):
+        path = self.root / "config" / "config.yaml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | keys, sort_keys=False))
+
+    def start(self, line, **options):
+        program, *words = shlex.split(line)
+        command = [str(Path(sys.executable).parent / program), *words]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=self.env, **pipes, **options)
+
+    def run(self, line, status=0):
+        process = self.start(line)
+        self.output = process.communicate(timeout=600)[0]
+        assert process.returncode == status, self.output
+        return self.output
+
+    def jobs(self, line):
+        """How many jobs of each stage ran; for a dry run, would run."""
+        rules = re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", self.run(line), re.MULTILINE)
+        return dict(Counter(rule for rule in rules if rule != "all"))
+
+    def table(self, path, **options):
+        return pd.read_csv(self.root / path, **options)

@@ -1,0 +1,116 @@
+import json
+
+import pandas as pd
+import pytest
+from support import save_stripes
+
+from extractors.errors import ExtractionError
+from extractors.sources.folders import list_folders
+from extractors.sources.food101 import list_food101
+from extractors.sources.sample import Sample
+from extractors.sources.table import list_table
+
+EXPECTED = [Sample("007", "a b/é.JPG", "one, two", label="x"), Sample("8", "c.png", "line\nbreak", label="y")]
+CLEAN = 'id,image,text,label\n007,a b/é.JPG,"one, two",x\n8,c.png,"line\nbreak",y\n'
+
+
+def read(tmp_path, content, name="t.csv", encoding="utf-8-sig", **columns):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return list_table(tmp_path / name, columns, "", encoding).samples
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace("one;", "one,"),
+        CLEAN.replace(",", "\t").replace("one\t", "one,"),
+        "My crawl,,,\n\n" + CLEAN.replace("x\n", "x\n,,,\n\n") + "\n",
+        CLEAN.replace("id,image,text,label", " ID ,Image Path,Caption,CLASS"),
+        CLEAN.replace("a b/", "a b\\"),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content):
+    assert read(tmp_path, content) == EXPECTED
+
+
+def test_json_lines_and_parquet(tmp_path):
+    rows = [{"id": s.id, "image": s.image, "text": s.text, "label": s.label} for s in EXPECTED]
+    assert read(tmp_path, "\n\n".join(map(json.dumps, rows)), "t.jsonl") == EXPECTED
+    assert read(tmp_path, pd.DataFrame(rows).to_parquet(), "t.parquet") == EXPECTED
+
+
+def test_another_encoding_is_named_and_can_be_set(tmp_path):
+    with pytest.raises(ExtractionError, match="`encoding`"):
+        read(tmp_path, CLEAN.encode("cp1252"))
+    assert read(tmp_path, CLEAN.encode("cp1252"), encoding="cp1252") == EXPECTED
+
+
+def test_without_ids_the_image_path_serves(tmp_path):
+    assert [s.id for s in read(tmp_path, "image,text\na.jpg,x\nb.jpg,y\na.jpg,z\n")] == ["a.jpg", "b.jpg", "a.jpg#2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,image\n1,a.jpg\n1,b.jpg\n", "lines 2 and 3: the id '1' is repeated"),
+        ('image,text\na.jpg,"open\nb.jpg,two\n', "line 2: a quote is not closed"),
+        ('image,text\na.jpg,"open\nb.jpg,a tin of 9"\nc.jpg,three\n', "line 2: a quote is not closed"),
+        ("image,text\na.jpg,salt, pepper\n", "line 2: 3 cells under 2 columns"),
+        ("image,title,caption\na.jpg,x,y\n", "'title' and 'caption' could each be the text"),
+        ("a.jpg,x\nb.jpg,y\n", "no header"),
+        ("image,text\n", "no rows"),
+    ],
+)
+def test_unclear_tables_are_refused(tmp_path, content, message):
+    with pytest.raises(ExtractionError, match=message):
+        read(tmp_path, content)
+
+
+def test_columns_can_be_named(tmp_path):
+    content = "image,title,caption\na.jpg,x,y\n"
+    assert read(tmp_path, content, text="Caption")[0].text == "y"
+    with pytest.raises(ExtractionError, match="no column 'body'; its columns are image, title, caption"):
+        read(tmp_path, content, text="body")
+
+
+def test_class_folders(tmp_path):
+    for name in ("train/cat/1.JPG", "dog/test/1.png", "cat/.hidden.jpg", ".git/2.jpg", "__MACOSX/3.jpg", "junk/4.jpg"):
+        save_stripes(tmp_path / name, 0)
+    (tmp_path / "train/cat/1.txt").write_text("a cat")
+    (tmp_path / "train/loop").symlink_to(tmp_path)
+    assert list_folders(tmp_path, ["junk"]).samples == [
+        Sample("dog/test/1.png", "dog/test/1.png", label="dog"),
+        Sample("train/cat/1.JPG", "train/cat/1.JPG", text_file="train/cat/1.txt", label="cat"),
+    ]
+    assert [sample.label for sample in list_folders(tmp_path / "train/cat", []).samples] == [None]
+
+
+@pytest.mark.parametrize(
+    ("name", "n_samples", "n_classes"),
+    [("scene15", 4485, 15), ("landuse21-sample", 21, 21), ("caltech101-sample", 303, 101)],
+)
+def test_the_official_folder_layouts(real_data, name, n_samples, n_classes):
+    samples = list_folders(real_data(name), ["BACKGROUND_Google"]).samples
+    assert (len(samples), len({sample.label for sample in samples})) == (n_samples, n_classes)
+
+
+def test_an_unclosed_quote_in_the_kaggle_titles_swallows_nothing(tmp_path):
+    (tmp_path / "images/train").mkdir(parents=True)
+    (tmp_path / "texts").mkdir()
+    rows = 'pho_1.jpg,"Best pho,pho\npho_717-10.jpg,"Pho, ""real""",pho\n\npho_3.jpg,,pho\n'
+    (tmp_path / "texts/train_titles.csv").write_text(rows)
+    samples = list_food101(tmp_path, "train", None, "utf-8").samples
+    assert [sample.text for sample in samples] == ["Best pho", 'Pho, "real"', ""]
+    assert samples[1].image == "images/train/pho/pho_717-10.jpg"
+
+
+def test_the_real_food101_texts(real_data, tmp_path):
+    (tmp_path / "images/test").mkdir(parents=True)
+    for name in ("texts", "test.jsonl"):
+        (tmp_path / name).symlink_to(real_data(f"upmc-food101/{name}"))
+    kaggle, mmbt = (list_food101(tmp_path, "test", layout, "utf-8") for layout in (None, "mmbt"))
+    expected = pd.read_csv(tmp_path / "texts/test_titles.csv", header=None, keep_default_na=False)
+    assert [[sample.id, sample.text, sample.label] for sample in kaggle.samples] == expected.to_numpy().tolist()
+    assert (len(kaggle.samples), len(mmbt.samples), kaggle.titles_only, mmbt.titles_only) == (22716, 300, True, True)
