@@ -21,6 +21,10 @@ onstart:
     flow.check_device(runs_here=not workflow.non_local_exec)
 
 
+onerror:
+    flow.repeat_errors()
+
+
 rule all:
     input:
         flow.target(DEFAULT_TARGET),

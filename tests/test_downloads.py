@@ -59,7 +59,7 @@ def test_the_workflow_downloads_checks_and_unpacks(checkout, serve, tmp_path):
     checkout.configure(datasets={"caltech101": {"download": {"urls": urls, "checksum": checksum}, "shards": 1}})
     output = checkout.run("snakemake --cores 1 manifest/caltech101/", status=1)
     for part in ("gone.zip failed", "wrong checksum", "get 101_ObjectCategories from", "data/caltech101"):
-        assert part in output
+        assert part in output.split("(command exited")[-1]  # repeated below Snakemake's own account
     assert "Traceback" not in output
     assert not list(checkout.root.glob("cache/*/source/*/files"))
 

@@ -40,7 +40,7 @@ class Configuration:
     """The shipped files, the working folder's config, an experiment, then `overrides`; the last wins."""
 
     def __init__(self, overrides: Sequence[Layer] = (), experiment: str | None = None) -> None:
-        layers = [_merged([_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED])]
+        layers: list[Layer] = [_merged([_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED])]
         if USER_CONFIG.exists():
             layers.append(_read(USER_CONFIG.resolve()))
         if experiment is not None:
@@ -78,11 +78,12 @@ class Configuration:
         lineage = self._lineage(name)
         base = lineage[0][1]
         entry = self.values.datasets[dataset]
-        sources = [self.values.datasets[entry.like], entry] if entry.like else [entry]
+        twin = [self.values.datasets[entry.like]] if entry.like else []
+        sources: list[Dataset | Config] = [*twin, entry, *self._run_layers]
         settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
         for ancestor, method in lineage:
             settings |= method.settings
-            for source in (*sources, *self._run_layers):
+            for source in sources:
                 # A variant that has its own length keeps it against the data set's, but not against the user's.
                 applies = method is base or ("epochs" in method.settings and isinstance(source, Config))
                 if source.epochs is not None and "epochs" in settings and applies:

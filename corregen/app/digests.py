@@ -69,7 +69,7 @@ def _source_of(module: str) -> Path | None:
 def _parse(path: Path, module: str) -> tuple[str, list[str]]:
     tree = ast.parse(path.read_bytes(), path)
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    imports = []
+    imports: list[str] = []
     for node in ast.walk(tree):
         imports += _imported_by(node, package)
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):

@@ -15,7 +15,7 @@ def overview() -> str:
     config = Configuration()
     host, values = host_of(config), config.values
     plans = [Plan(config, host, name, None) for name in values.datasets]
-    sections = {
+    sections: dict[str, list[Sequence[str]]] = {
         f"Data sets (looked for in {host.data_dir})": [
             (plan.name, ", ".join(plan.entry.views or []), _availability(plan)) for plan in plans
         ],

@@ -41,7 +41,7 @@ def _defused(cell: object) -> object:
 def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:
     """Mean and sample standard deviation over seeds, beside the published figure where there is one."""
     statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
-    groups = metrics.astype(dict.fromkeys(SCORES, float)).groupby(_CELL, sort=False)
+    groups = metrics.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float)).groupby(_CELL, sort=False)
     summary = groups.agg(seeds=("seed", "count"), **statistics).round(2).reset_index()
     summary = summary.merge(_published(dataset), how="left", on=["method", "mismatch", "corruption", "scored_on"])
     return summary.assign(note=" ".join(notes))

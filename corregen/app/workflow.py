@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -54,6 +55,7 @@ class Workflow:
         self._overrides, self._await_source = overrides, await_source
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
+        self._started = time.time()
         with plain_errors():
             self._config = Configuration(overrides)
             self.host = host_of(self._config)
@@ -119,6 +121,15 @@ class Workflow:
         if runs_here and self.host.device == "cuda" and not visible_cards():
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
+
+    def repeat_errors(self) -> None:
+        """Snakemake's account of a failed job buries the job's own line, so say that again at the end."""
+        for plan in self._plans.values():
+            for job in plan.jobs.values():
+                log = job.folder / f"{job.spec['stage']}.log"
+                if log.exists() and log.stat().st_mtime >= self._started:
+                    for message in re.findall(r"^\S+ \S+ (error: .*)", log.read_text(encoding="utf-8"), re.MULTILINE):
+                        print(f"[{plan.name} {job.spec['stage']}] {message}", file=sys.stderr)
 
     def _folder(self, stage: str) -> str:
         return "results/{folder}" if stage == "aggregate" else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
