@@ -3,14 +3,14 @@
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
 #   snakemake --cores 8 results/food101/ --forcerun train     redo a stage and what follows
-from corregen.app.workflow import DEFAULT_TARGET, Workflow
+from corregen.app.workflow import DEFAULT_TARGET, LAUNCHER, Workflow
 
 flow = Workflow(
     overrides=[config, workflow.config_settings.config],
     await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
+    force=lambda files: workflow.dag.forcefiles.update(files),
 )
-LAUNCHER = flow.launcher
-RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q}"
+RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q} {params.unkeyed:q}"
 
 
 wildcard_constraints:

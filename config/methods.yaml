@@ -1,4 +1,5 @@
 # The catalogue of methods, with every setting at its default; docs/methods.md explains them.
+# The workflow uses these values; a test keeps them equal to the estimators' own defaults.
 # A variant is `like` another method, and changes some of its settings.
 method_catalogue:
   corregen:

@@ -40,7 +40,7 @@ SETTING_LIMITS: dict[str, Limit] = {
         lambda x: isinstance(x, list | tuple) and len(x) > 0 and all(map(whole(1)[0], x)),
         "a list of layer widths",
     ),
-    **dict.fromkeys(["guide", "realign"], SWITCH),
+    "guide": SWITCH,
     **dict.fromkeys(["ramp", "warmup", "momentum", "beta", "guide_start"], SHARE),
     **dict.fromkeys(["rho", "dropout"], _BELOW_ONE),
     **dict.fromkeys(["learning_rate", "temperature", "sinkhorn_reg", "guide_epsilon", "guide_m"], _POSITIVE),

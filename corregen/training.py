@@ -98,7 +98,7 @@ class Trainer:
         for step, rows in enumerate(batches, start=epoch * self.steps_per_epoch + 1):
             self.optimizer.param_groups[0]["lr"] = peak_rate * min(step / ramp_steps, 1)
             total += self._step(rows, warming_up)
-        return float(total) / self.steps_per_epoch  # the epoch's one wait for the device
+        return float(total) / self.steps_per_epoch  # the steps' one wait for the device
 
     def _step(self, rows: Tensor, warming_up: bool) -> Tensor:
         method, branches = self.method, self.network.branches

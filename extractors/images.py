@@ -3,13 +3,23 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from extractors.errors import UnreadableError
 
 MAX_PIXELS = 150_000_000
 # Models scale the short side up, which would turn a thin strip into gigabytes.
 MAX_ASPECT = 200
+
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(path: str | Path) -> Image.Image:
@@ -20,7 +30,8 @@ def read_image(path: str | Path) -> Image.Image:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):
                 raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
-            return _to_rgb(ImageOps.exif_transpose(image))
+            image.load()
+            return _upright(_to_rgb(image), image.getexif().get(ExifTags.Base.Orientation))
     except UnreadableError:
         raise
     except FileNotFoundError:
@@ -29,7 +40,7 @@ def read_image(path: str | Path) -> Image.Image:
         raise UnreadableError("file is empty or not an image") from None
     except Image.DecompressionBombError:
         raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # Pillow's decoders raise all kinds on damaged files
         raise UnreadableError(f"image cannot be decoded: {error}") from error
 
 
@@ -38,6 +49,11 @@ def read_grey(path: str | Path, longest_side: int) -> np.ndarray:
     image = read_image(path).convert("L")
     image.thumbnail((longest_side, longest_side))
     return np.array(image)
+
+
+def _upright(image: Image.Image, orientation: object) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the other tags, and fails if one of them is malformed."""
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

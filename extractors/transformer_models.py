@@ -33,7 +33,7 @@ class _Checkpoint(NeuralExtractor):
         trust_remote_code: bool = False,
         batch_size: int = 32,
     ) -> None:
-        # Its report of unused heads is noise; the one kind of missing weight that matters is checked below.
+        # Its report of unused heads is noise; missing weights are checked below.
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         source: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
@@ -46,6 +46,8 @@ class _Checkpoint(NeuralExtractor):
             else:
                 config = AutoConfig.from_pretrained(model, **source)
                 whole, report = AutoModel.from_config(config, trust_remote_code=trust_remote_code), {"missing_keys": []}
+        if untrained := [key for key in report["missing_keys"] if "pooler" not in key and "mask_token" not in key]:
+            raise ExtractionError(f"'{model}' lacks weights such as {untrained[0]}, so its vectors would be random")
         if pooling == "pooler" and any("pooler" in key for key in report["missing_keys"]):
             raise ExtractionError(f"'{model}' has no trained pooler, so it would be random; set pooling to cls or mean")
         self.pooling, self.model = pooling, model
@@ -63,7 +65,7 @@ class _Checkpoint(NeuralExtractor):
                 raise ExtractionError(f"'{self.model}' has no pooler; set pooling to cls or mean")
             return self.head(output.pooler_output)
         states = output.last_hidden_state
-        if states.ndim == 4:  # a convolutional feature map has no CLS token
+        if states.ndim == 4:  # a convolutional feature map
             return states.mean((2, 3))
         if self.pooling == "cls":
             return states[:, 0]
@@ -74,8 +76,12 @@ class _Checkpoint(NeuralExtractor):
 class ImageModel(_Checkpoint):
     preprocessor_class, tower, projection = AutoImageProcessor, "vision_model", "visual_projection"
 
-    def __init__(self, model: str, pooling: str = "cls", **settings: Any) -> None:
-        super().__init__(model, pooling, **settings)
+    def __init__(self, model: str, pooling: str | None = None, **settings: Any) -> None:
+        super().__init__(model, pooling or "mean", **settings)
+        if any("cls_token" in name or "class_embedding" in name for name, _ in self.body.named_parameters()):
+            self.pooling = pooling or "cls"
+        elif pooling == "cls":
+            raise ExtractionError(f"'{model}' has no CLS token; set pooling to mean or pooler")
 
     def prepare(self, item: str | Path) -> Tensor:
         return self.preprocessor(images=read_image(item), return_tensors="pt")["pixel_values"][0]

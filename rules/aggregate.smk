@@ -9,5 +9,6 @@ rule aggregate:
     threads: 1
     params:
         spec=flow.spec("aggregate"),
+        unkeyed=flow.unkeyed("aggregate"),
     shell:
         RUN_STAGE

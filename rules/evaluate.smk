@@ -9,5 +9,6 @@ rule evaluate:
     threads: 1
     params:
         spec=flow.spec("evaluate"),
+        unkeyed=flow.unkeyed("evaluate"),
     shell:
         RUN_STAGE

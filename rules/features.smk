@@ -11,5 +11,6 @@ rule features:
         gpu=flow.gpus("features"),
     params:
         spec=flow.spec("features"),
+        unkeyed=flow.unkeyed("features"),
     shell:
         RUN_STAGE

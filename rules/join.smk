@@ -9,5 +9,6 @@ rule join:
     threads: 1
     params:
         spec=flow.spec("join"),
+        unkeyed=flow.unkeyed("join"),
     shell:
         RUN_STAGE

@@ -9,5 +9,6 @@ rule manifest:
     threads: 1
     params:
         spec=flow.spec("manifest"),
+        unkeyed=flow.unkeyed("manifest"),
     shell:
         RUN_STAGE

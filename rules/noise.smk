@@ -9,5 +9,6 @@ rule noise:
     threads: 1
     params:
         spec=flow.spec("noise"),
+        unkeyed=flow.unkeyed("noise"),
     shell:
         RUN_STAGE

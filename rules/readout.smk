@@ -9,5 +9,6 @@ rule readout:
     threads: flow.host.threads
     params:
         spec=flow.spec("readout"),
+        unkeyed=flow.unkeyed("readout"),
     shell:
         RUN_STAGE

@@ -8,5 +8,6 @@ checkpoint source:
     threads: 1
     params:
         spec=flow.spec("source"),
+        unkeyed=flow.unkeyed("source"),
     shell:
         RUN_STAGE

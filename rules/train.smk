@@ -11,5 +11,6 @@ rule train:
         gpu=flow.gpus("train"),
     params:
         spec=flow.spec("train"),
+        unkeyed=flow.unkeyed("train"),
     shell:
         RUN_STAGE

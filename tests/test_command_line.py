@@ -18,6 +18,7 @@ def parse(words):
         "--resources gpu=2 -- results/a/",
         "--resources=gpu=2 results/a/",
         "--config epochs=2 -n results/a/",
+        "--configfile config/demo.yaml config/demo.yaml -n results/a/",
         "--resources gpu=2 --forcerun train features",
     ],
 )
@@ -39,6 +40,10 @@ def test_the_shim_mends_what_snakemake_rejects(line, targets):
         parse(line.split())
     arguments = parse(_free_targets(line.split()))
     assert (list(arguments.targets), arguments.resources["gpu"].value) == (targets, 2)
+
+
+def test_a_target_may_follow_a_config_file():
+    assert _free_targets(["--configfile", "my.yaml", "results/a/"]) == ["results/a/", "--configfile", "my.yaml"]
 
 
 def test_init_then_list(tmp_path, monkeypatch):

@@ -29,6 +29,22 @@ def test_settings_apply_in_order(tmp_path):
     assert settings({"epochs": 3}, {"settings": {"corregen": {"epochs": "4"}}})["epochs"] == 4
 
 
+def test_the_last_word_on_epochs_wins():
+    assert settings({"epochs": 10}, {"epochs": None})["epochs"] == 200
+    own_length = {"settings": {"corregen-no-guide": {"epochs": 100}}}
+    assert settings(own_length, method="corregen-no-guide", dataset="digits")["epochs"] == 100
+    assert settings(own_length, {"epochs": 5}, method="corregen-no-guide")["epochs"] == 5
+
+
+def test_like_is_followed_all_the_way():
+    assert settings({"datasets": {"mine": {"path": "x", "like": "food101"}}}, dataset="mine")["warmup"] == 0.25
+
+
+def test_a_key_of_another_kind_of_source_is_refused():
+    with pytest.raises(InputError, match="split: applies only to a food101 source"):
+        Configuration([{"datasets": {"recipes5k": {"split": "train"}}}]).dataset("recipes5k")
+
+
 def test_an_ablation_follows_its_base_but_keeps_its_own_change():
     ablated = settings({"settings": {"corregen": {"rho": 0.4, "beta": 0.1}}}, method="corregen-no-virtual")
     assert (ablated["rho"], ablated["beta"], ablated["batch_size"]) == (0, 0.1, 1024)

@@ -1,10 +1,13 @@
+import json
 import os
+import shutil
+import struct
 import weakref
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr, zscore
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -104,6 +107,25 @@ def test_a_random_pooler_is_refused(tiny_checkpoints):
         extractors.create("vit", model=tiny_checkpoints["vit"], pooling="pooler")
 
 
+def test_missing_weights_are_refused(tiny_checkpoints, tmp_path):
+    folder = shutil.copytree(tiny_checkpoints["vit"], tmp_path / "deeper")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.raises(ExtractionError, match="lacks weights"):
+        extractors.create("vit", model=str(folder))
+
+
+def test_a_model_without_a_cls_token_is_averaged(tiny_checkpoints, tmp_path, pictures):
+    from transformers import SwinConfig, SwinModel
+
+    folder = str(shutil.copytree(tiny_checkpoints["vit"], tmp_path / "swin"))
+    SwinModel(SwinConfig(image_size=32, embed_dim=8, depths=[1], num_heads=[1], window_size=4)).save_pretrained(folder)
+    default, pooled = (extractors.create("vit", model=folder, pooling=how)(pictures) for how in (None, "pooler"))
+    np.testing.assert_allclose(default, pooled, atol=1e-5)  # Swin's own pooler is the mean
+    with pytest.raises(ExtractionError, match="no CLS token"):
+        extractors.create("vit", model=folder, pooling="cls")
+
+
 def test_long_texts_are_cut_and_counted(tiny_checkpoints):
     extractor = extractors.create("bert", model=tiny_checkpoints["bert"])
     vectors = extractor(["pie " * 14, "pie " * 15, "pie " * 900])
@@ -178,6 +200,22 @@ def test_every_mode_gives_the_picture_that_a_person_sees(tmp_path):
     plain.rotate(90, expand=True).save(tmp_path / "turned.png", exif=turned)
     for name in [*forms, "turned.png"]:
         np.testing.assert_array_equal(images.read_image(tmp_path / name), np.dstack([grey] * 3), err_msg=name)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("ending", ["jpg", "tif"])
+def test_orientations_match_pillows(tmp_path, orientation, ending):
+    exif, path = Image.Exif(), tmp_path / f"turned.{ending}"
+    exif[0x0112] = orientation
+    Image.open(save_stripes(tmp_path / "plain.png", 1)).crop((0, 0, 32, 20)).convert("RGB").save(path, exif=exif)
+    np.testing.assert_array_equal(images.read_image(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_a_mistyped_exif_tag_does_not_stop_a_photo(tmp_path):
+    # Two tags: the orientation, and a resolution stored as text.
+    tags = struct.pack("<HHHII", 2, 0x0112, 3, 1, 6) + struct.pack("<HHI4sI", 0x011A, 2, 4, b"abc\0", 0)
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)
+    assert images.read_image(tmp_path / "a.jpg").size == (4, 8)
 
 
 def test_unreadable_images_are_named_and_never_replaced(tmp_path, pictures, monkeypatch):

@@ -1,5 +1,6 @@
 """What reruns after each kind of change, on the real DAG. The tests share one finished run."""
 
+import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -66,6 +67,21 @@ def test_the_resolved_config_describes_the_same_run(done):
     resolved = yaml.safe_load((done.root / "results/mine/config.yaml").read_text())
     with configured(done, settings={}, **resolved):
         assert done.jobs(DRY) == {}
+
+
+def test_settings_that_cannot_change_a_result_only_refresh_the_tables(done):
+    with configured(done, datasets={"mine": ENTRY | {"max_skipped": 0.5, "get": "it from a friend"}}):
+        assert done.jobs(DRY) == {"aggregate": 1}
+
+
+def test_results_do_not_go_stale_without_snakemakes_own_records(done):
+    (done.root / ".snakemake").rename(done.root / "aside")
+    try:
+        assert done.jobs(DRY) == {}
+        assert done.jobs(f"{DRY} --config seeds=[0,1]") == {"noise": 1, **runs(2)}
+    finally:
+        shutil.rmtree(done.root / ".snakemake")
+        (done.root / "aside").rename(done.root / ".snakemake")
 
 
 def test_swapping_an_extractor_and_back(done):

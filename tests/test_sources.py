@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ from support import save_stripes
 from extractors.errors import ExtractionError
 from extractors.sources.folders import list_folders
 from extractors.sources.food101 import list_food101
-from extractors.sources.sample import Sample
+from extractors.sources.sample import Listing, Sample
 from extractors.sources.table import list_table
 
 EXPECTED = [Sample("007", "a b/é.JPG", "one, two", label="x"), Sample("8", "c.png", "line\nbreak", label="y")]
@@ -73,6 +74,11 @@ def test_columns_can_be_named(tmp_path):
     assert read(tmp_path, content, text="Caption")[0].text == "y"
     with pytest.raises(ExtractionError, match="no column 'body'; its columns are image, title, caption"):
         read(tmp_path, content, text="body")
+
+
+def test_a_file_name_that_is_not_utf8_gets_an_id_that_is():
+    (sample,) = Listing(Path(), [Sample("caf\udce9.jpg", "caf\udce9.jpg")]).samples
+    assert (sample.id.encode(), sample.image) == (b"caf\\udce9.jpg", "caf\udce9.jpg")
 
 
 def test_class_folders(tmp_path):

@@ -151,6 +151,12 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
             "results/x/ --config 'datasets={x: {path: t.csv, views: [phog, bert]}}'",
             "1 of x's 1 image files are missing",
         ),
+        ("results/scene15/ --dry-run --config data_dir=typo", "the data folder typo does not exist"),
+        ("results/x/ --config 'datasets={x: {path: Snakefile, views: [phog, lbp]}}'", "is no folder, table"),
+        (
+            "results/digits/ --config 'datasets={digits: {views: [vit, lbp]}}' 'extractors={vit: {model: ./m}}'",
+            "no folder ./m",
+        ),
         ("train/scene16/", "did you mean 'scene15'?"),
     ],
 )
@@ -161,6 +167,12 @@ def test_mistakes_get_one_line_before_any_work(checkout, arguments, message):
     assert last.startswith("error: ")
     assert message in last
     assert not any("Traceback" in line or "Job stats" in line for line in before)
+
+
+def test_a_matrix_file_brings_all_its_views_by_default(checkout):
+    np.savez(checkout.root / "views.npz", *blobs(widths=(3, 4, 5))[0])
+    checkout.configure(datasets={"mine": {"path": "views.npz"}})
+    assert checkout.jobs("snakemake --dry-run features/mine/")["features"] == 3
 
 
 def test_a_gpu_that_is_not_there_stops_the_run_at_once(checkout):

@@ -26,6 +26,12 @@ _SOURCE_BY_SUFFIX = {
     **dict.fromkeys([".mat", ".npz", ".h5", ".hdf5"], "matrix"),
     **dict.fromkeys([".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet"], "table"),
 }
+_KEYS_OF_SOME_SOURCES = {
+    **dict.fromkeys(["columns", "image_dir"], ("table",)),
+    **dict.fromkeys(["split", "layout"], ("food101",)),
+    "exclude": ("folders", "digits"),
+    "variables": ("matrix",),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class Configuration:
             if experiment not in files:
                 raise unknown_name("experiment", experiment, files)
             layers.append(_read(files[experiment].resolve()))
+            for key in layers[-1].keys() & {"data_dir", "cache_dir", "device", "threads"}:
+                raise InputError(f"{files[experiment]}: an experiment cannot set {key}; move it to {USER_CONFIG}")
         layers += overrides
         self.values = _validated(_merged(layers))
         # `epochs` and `settings` can say the same thing, so which layer said it matters.
@@ -66,6 +74,12 @@ class Configuration:
         if not entry.path and entry.source != "digits":
             raise InputError(f"config datasets.{name}.path: must be given")
         source = entry.source or _SOURCE_BY_SUFFIX.get(Path(entry.path).suffix.lower(), "folders")
+        given = entry.model_dump(exclude_defaults=True)
+        for key, sources in _KEYS_OF_SOME_SOURCES.items():
+            if key in given and source not in sources:
+                raise InputError(f"config datasets.{name}.{key}: applies only to a {' or '.join(sources)} source")
+        if isinstance(entry.labels, str) and source not in ("table", "matrix"):
+            raise InputError(f"config datasets.{name}.labels: must be true or false for a {source} source")
         return entry.model_copy(update={"source": source})
 
     def extractor(self, name: str) -> dict[str, Any]:
@@ -76,22 +90,33 @@ class Configuration:
     def method(self, name: str, dataset: str) -> MethodChoice:
         """Settings apply in this order: the method's, the data set's, then each layer's. A variant follows its base."""
         lineage = self._lineage(name)
-        base = lineage[0][1]
-        entry = self.values.datasets[dataset]
-        twin = [self.values.datasets[entry.like]] if entry.like else []
-        sources: list[Dataset | Config] = [*twin, entry, *self._run_layers]
+        root, base = lineage[0]
+        own = {ancestor: dict(entry.settings) for ancestor, entry in lineage}
+        sources: list[Dataset | Config] = [*self._twins(dataset), *self._run_layers]
+        for source in sources:
+            from_user = isinstance(source, Config)
+            # A later `epochs: null` takes back an earlier number.
+            if source.epochs and "epochs" in base.settings and (self.values.epochs or not from_user):
+                # A variant keeps its own length against the data set's, but not against the user's.
+                for ancestor in own if from_user else [root]:
+                    own[ancestor].pop("epochs", None)
+                own[root]["epochs"] = source.epochs
+            for ancestor in own:
+                own[ancestor] |= source.settings.get(ancestor, {})
         settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
-        for ancestor, method in lineage:
-            settings |= method.settings
-            for source in sources:
-                # A variant that has its own length keeps it against the data set's, but not against the user's.
-                applies = method is base or ("epochs" in method.settings and isinstance(source, Config))
-                if source.epochs is not None and "epochs" in settings and applies:
-                    settings["epochs"] = source.epochs
-                settings |= source.settings.get(ancestor, {})
+        for changes in own.values():
+            settings |= changes
         # 1 and 1.0 are one setting, and must give one cache key.
         settings |= {key: float(settings[key]) for key, value in base.settings.items() if isinstance(value, float)}
         return MethodChoice(name, str(base.estimator), base.gpu, settings)
+
+    def _twins(self, name: str | None) -> list[Dataset]:
+        """A data set's entry, after those that it is `like`."""
+        chain: dict[str, Dataset] = {}
+        while name is not None and name not in chain:
+            chain[name] = self.values.datasets[name]
+            name = chain[name].like
+        return list(chain.values())[::-1]
 
     def _lineage(self, name: str) -> list[tuple[str, MethodEntry]]:
         """A method's catalogue entry, after those that it is `like`."""

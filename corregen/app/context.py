@@ -33,6 +33,8 @@ class Host:
 @dataclass(frozen=True)
 class Context:
     spec: dict[str, Any]
+    unkeyed: dict[str, Any]
+    """Settings that cannot change the result, and so are in no cache key."""
     folder: Path
     host: Host
 

@@ -7,6 +7,7 @@ import sys
 from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from corregen.app.context import Context, Host, log
 from corregen.app.gpus import leased_card
@@ -14,9 +15,9 @@ from corregen.errors import InputError
 from extractors.errors import ExtractionError
 
 
-def main(log_path: str, spec_json: str, host_json: str) -> int:
+def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
     """The job's outputs go beside its log."""
-    spec, machine = json.loads(spec_json), json.loads(host_json)
+    machine = unkeyed.pop("host")
     folder = Path(log_path).parent
     host = Host(Path(machine["data_dir"]), Path(machine["cache_dir"]), machine["device"], machine["threads"])
     _open_log(Path(log_path), f"{spec['dataset']} {spec['stage']} {spec['title']}".strip())
@@ -26,7 +27,7 @@ def main(log_path: str, spec_json: str, host_json: str) -> int:
     try:
         log.debug(json.dumps(spec, indent=1))
         with leased_card() if spec.get("gpu") else nullcontext():
-            import_module(f"corregen.app.stages.{spec['stage']}").run(Context(spec, folder, host))
+            import_module(f"corregen.app.stages.{spec['stage']}").run(Context(spec, unkeyed, folder, host))
     except (InputError, ExtractionError, OSError) as error:
         log.debug("where it stopped", exc_info=True)
         log.error(f"error: {error}")

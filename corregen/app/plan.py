@@ -58,6 +58,7 @@ class Job:
     """Its folder below the data set's: stage/title-digest."""
     folder: Path
     after: list["Job"]
+    unkeyed: dict[str, Any]
 
     @property
     def outputs(self) -> list[str]:
@@ -78,10 +79,12 @@ class Plan:
         self.results = Path("results", dataset, experiment or "")
         self.entry = config.dataset(dataset)
         self.jobs: dict[str, Job] = {}
-        # A new address must not redo the work of someone who has the files.
+        # A new mirror or new advice redoes nothing; only another file to download does.
+        location = self.entry.model_dump(include=_LOCATION_KEYS)
+        download, fetching = self.entry.download, self.entry.model_dump(include={"download", "get"})
         is_local = any(place.exists() for place in raw.local_places(self.entry, host.data_dir))
-        keys = _LOCATION_KEYS if is_local else {*_LOCATION_KEYS, "download", "get"}
-        self.source = self._add("source", "", {}, entry=self.entry.model_dump(include=keys))
+        origin = None if is_local or download is None else download.checksum or download.kaggle or download.urls
+        self.source = self._add("source", "", {}, fetching, entry=location, origin=origin)
 
     @property
     def raw_path(self) -> Path | None:
@@ -115,7 +118,7 @@ class Plan:
         settings = {"config": self._resolved(methods), "notes": self.survey.notes}
         spec = self._spec("aggregate", "", inputs, settings | {"code": code_digest("corregen.app.stages.aggregate")})
         spec["published"] = digest(PUBLISHED.read_text(encoding="utf-8"))
-        return Job(spec, "aggregate", self.results, [join, *scores, final])
+        return Job(spec, "aggregate", self.results, [join, *scores, final], {})
 
     def stage(self, stage: str) -> list[Job]:
         last = self.aggregate
@@ -127,9 +130,8 @@ class Plan:
 
     def _join(self, manifests: list[Job]) -> Job:
         views = {f"view{index}": self._features(view, manifests) for index, view in enumerate(self.survey.views)}
-        settings = {"views": self.survey.views, "max_skipped": self.entry.max_skipped}
-        code = code_digest("corregen.app.stages.join")
-        return self._add("join", "", {"manifests": manifests, **views}, code=code, **settings)
+        code, limit = code_digest("corregen.app.stages.join"), {"max_skipped": self.entry.max_skipped}
+        return self._add("join", "", {"manifests": manifests, **views}, limit, code=code, views=self.survey.views)
 
     def _features(self, view: str, manifests: list[Job]) -> list[Job]:
         settings = self._raw_spec()
@@ -140,6 +142,7 @@ class Plan:
             ]
         extractor = self.config.extractor(view)
         family = FAMILIES[extractor["family"]]
+        batching = {"batch_size": extractor.pop("batch_size")} if "batch_size" in extractor else {}
         code = code_digest("corregen.app.stages.features", family.home.split(":")[0], without=["corregen.matrixfile"])
         settings |= {"extractor": extractor, "code": code}
         if family.neural:
@@ -148,8 +151,11 @@ class Plan:
         if family.reads == "text" and self.entry.mask_class_names:
             settings["masked_phrases"] = self.survey.classes
         if family.fitted:
-            return [self._add("features", view, {"manifests": manifests}, **settings)]
-        return [self._add("features", f"{view}-{m.spec['title']}", {"manifests": [m]}, **settings) for m in manifests]
+            return [self._add("features", view, {"manifests": manifests}, batching, **settings)]
+        return [
+            self._add("features", f"{view}-{m.spec['title']}", {"manifests": [m]}, batching, **settings)
+            for m in manifests
+        ]
 
     def _noise(self, join: Job, level: NoiseLevel, seed: int) -> Job:
         title = f"mr{level.mismatch:g}-cr{level.corruption:g}-seed{seed}"
@@ -205,8 +211,16 @@ class Plan:
         keys = {name: [job.key for job in jobs] for name, jobs in inputs.items()}
         return {"stage": stage, "dataset": self.name, "title": title, "inputs": keys, **settings}
 
-    def _add(self, stage: str, title: str, inputs: Mapping[str, Sequence[Job]], /, **settings: Any) -> Job:
+    def _add(
+        self,
+        stage: str,
+        title: str,
+        inputs: Mapping[str, Sequence[Job]],
+        unkeyed: dict[str, Any] | None = None,
+        /,
+        **settings: Any,
+    ) -> Job:
         spec = self._spec(stage, title, inputs, settings)
         key = f"{stage}/{title}-{digest(spec)}" if title else f"{stage}/{digest(spec)}"
         after = [job for jobs in inputs.values() for job in jobs]
-        return self.jobs.setdefault(key, Job(spec, key, self.host.cache_dir / self.name / key, after))
+        return self.jobs.setdefault(key, Job(spec, key, self.host.cache_dir / self.name / key, after, unkeyed or {}))

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from corregen.app.digests import FileDigests
 from corregen.app.schema import Dataset
 from extractors.sources.folders import list_folders
@@ -59,13 +61,14 @@ def list_samples(entry: Dataset, path: Path) -> Listing:
 
 def shard_of(sample: Sample, n_shards: int) -> int:
     """Depends on the id alone, so that adding samples moves no other."""
-    return zlib.crc32(sample.id.encode(errors="surrogateescape")) % n_shards
+    return zlib.crc32(sample.id.encode()) % n_shards
 
 
 def shard_records(listing: Listing, n_shards: int, file_digest: FileDigests) -> Mapping[int, list[dict[str, Any]]]:
     """Each shard's samples in the order of their ids, with the digests of their files. Empty shards are left out."""
     shards: dict[int, list[dict[str, Any]]] = {}
-    for sample in sorted(listing.samples, key=lambda sample: sample.id):
+    ordered = sorted(listing.samples, key=lambda sample: sample.id)
+    for sample in tqdm(ordered, "checking raw files", unit=" samples", delay=3, mininterval=1):
         digests = [file_digest(listing.root / name) for name in (sample.image, sample.text_file) if name]
         shards.setdefault(shard_of(sample, n_shards), []).append({**sample._asdict(), "file_digests": digests})
     return dict(sorted(shards.items()))

@@ -84,7 +84,7 @@ class Dataset(_Section):
     get: str | None = None
     shards: Count = 4
     max_skipped: Rate = 0.2
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     mask_class_names: bool = False
     columns: Columns = Columns()
     image_dir: str = ""

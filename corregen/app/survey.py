@@ -1,5 +1,6 @@
 """Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,14 +38,16 @@ def check_views(name: str, entry: Dataset, config: Configuration) -> None:
         raise InputError(f"config datasets.{name}.views: list two or more extractors, such as [vit, bert]")
     for view in entry.views or []:
         if entry.source != "matrix":
-            config.extractor(view)
+            model = config.extractor(view).get("model", "")
+            if model.startswith((".", "/", "~")) and not Path(model).is_dir():
+                raise InputError(f"config extractors.{view}.model: there is no folder {model}")
         elif not view.isdecimal():
             raise InputError(f"config datasets.{name}.views: a matrix file's views are positions from 0, not '{view}'")
 
 
 def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_digest: FileDigests) -> Survey:
     if entry.source == "matrix":
-        return Survey(entry.views or ["0", "1"], {"rows": file_digest(path)})
+        return Survey(entry.views or _all_views(entry, path), {"rows": file_digest(path)})
     views = entry.views or []
     listing = raw.list_samples(entry, path)
     extractors = {view: config.extractor(view) for view in views}
@@ -53,6 +56,8 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
     classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
     if not classes and entry.clusters is None:
         raise InputError(f"{name} has no labels to count classes from; set datasets.{name}.clusters")
+    if not classes and entry.mask_class_names:
+        raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
     if (entry.clusters or 0) > len(listing.samples):
         raise InputError(
             f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
@@ -73,11 +78,17 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
     )
 
 
+def _all_views(entry: Dataset, path: Path) -> list[str]:
+    from corregen.matrixfile import read_features  # slow to import
+
+    return [str(position) for position in range(len(read_features(path, **entry.matrix_options).views))]
+
+
 def _check_content(name: str, listing: Listing, view: str, kind: str, max_skipped: float) -> None:
     contents = [sample.content(kind, listing.root) for sample in listing.samples]
     if not any(contents):
         raise InputError(f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views, or name the column")
-    missing = [content for content in contents if isinstance(content, Path) and not content.exists()]
+    missing = [content for content in contents if isinstance(content, Path) and not os.access(content, os.F_OK)]
     if len(missing) > max_skipped * len(contents):
         raise InputError(
             f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "

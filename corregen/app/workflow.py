@@ -1,6 +1,5 @@
 """Everything that the Snakefile and the rules ask for. It must stay free of torch."""
 
-import dataclasses
 import os
 import re
 import shlex
@@ -21,9 +20,11 @@ from corregen.app.plan import OUTPUTS, STAGES, Job, Plan
 from corregen.app.schema import NAME_PATTERN
 from corregen.app.survey import check_views
 from corregen.errors import InputError
+from corregen.storage import read_json
 from extractors.errors import ExtractionError
 
 DEFAULT_TARGET = "results/digits/"
+LAUNCHER = shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py")])
 # Snakemake's wildcards, and a function of them.
 Wildcards = Any
 Lookup = Callable[[Wildcards], Any]
@@ -49,10 +50,13 @@ def host_of(config: Configuration) -> Host:
 
 
 class Workflow:
-    """`await_source(dataset=..., key=...)` is the source checkpoint's `get`: it defers planning until files exist."""
+    """`await_source(dataset=..., key=...)` defers planning until the raw files exist; `force(files)` remakes files."""
 
-    def __init__(self, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
-        self._overrides, self._await_source = overrides, await_source
+    def __init__(
+        self, overrides: Sequence[Layer], await_source: Callable[..., Any], force: Callable[[list[str]], Any]
+    ) -> None:
+        self._overrides, self._await_source, self._force = overrides, await_source, force
+        self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         self._started = time.time()
@@ -108,14 +112,10 @@ class Workflow:
     def gpus(self, stage: str) -> Lookup:
         return lambda wildcards: int(self.host.device != "cpu" and self._job(stage, wildcards).spec.get("gpu", False))
 
-    @property
-    def launcher(self) -> str:
-        """The start of every rule's command. The host goes here and not in params, so that it triggers no rerun."""
-        host = {
-            key: str(value) if isinstance(value, Path) else value
-            for key, value in dataclasses.asdict(self.host).items()
-        }
-        return shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py"), canonical(host)])
+    def unkeyed(self, stage: str) -> Callable[[Wildcards, int], str]:
+        """What a job needs that cannot change its result. Snakemake does not track params that take `threads`."""
+        host = {**vars(self.host), "data_dir": str(self.host.data_dir), "cache_dir": str(self.host.cache_dir)}
+        return lambda wildcards, threads: canonical({"host": host, **self._job(stage, wildcards).unkeyed})
 
     def check_device(self, runs_here: bool) -> None:
         if runs_here and self.host.device == "cuda" and not visible_cards():
@@ -141,6 +141,11 @@ class Workflow:
                 config = Configuration(self._overrides, experiment) if experiment else self._config
                 plan = Plan(config, self.host, dataset, experiment)
                 check_views(dataset, plan.entry, config)
+                named_folder = config.values.data_dir or os.environ.get("CORREGEN_DATA")
+                if plan.raw_path is None and plan.entry.path and named_folder and not self.host.data_dir.is_dir():
+                    raise InputError(
+                        f"the data folder {named_folder} does not exist; correct data_dir or CORREGEN_DATA"
+                    )
                 if plan.raw_path is None and not raw.can_fetch(plan.entry):
                     advice = raw.how_to_get(plan.entry, self.host.data_dir)
                     raise InputError(f"{dataset}: {plan.entry.path} was not found; {advice}")
@@ -155,10 +160,18 @@ class Workflow:
             if plan.raw_path is None:
                 raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
             notes = plan.aggregate.spec["notes"]
+            self._force_if_stale(plan.aggregate)
         if notes and plan.name not in self._announced:
             self._announced.add(plan.name)
             print(f"{plan.name}: {' '.join(notes)}", file=sys.stderr)
         return plan
+
+    def _force_if_stale(self, aggregate: Job) -> None:
+        """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
+        record = aggregate.folder / "provenance.json"
+        if aggregate.folder not in self._compared and record.exists() and read_json(record)["spec"] != aggregate.spec:
+            self._force(aggregate.outputs)
+        self._compared.add(aggregate.folder)
 
     def _job(self, stage: str, wildcards: Wildcards) -> Job:
         if stage == "aggregate":

@@ -27,6 +27,11 @@ def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPa
 
 def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     """An image's label is the folder that holds it, provided that there are several such folders."""
+    if root.is_file():
+        raise ExtractionError(
+            f"{root} is no folder, table (.csv .tsv .jsonl .parquet) or matrix file (.mat .npz .h5); "
+            "unpack or convert it"
+        )
     files = visible_files(root, exclude)
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:

@@ -36,6 +36,12 @@ class Listing:
     """The choices that were made in reading it, for the log."""
 
     def __post_init__(self) -> None:
+        self.samples = [s._replace(id=_storable(s.id), label=s.label and _storable(s.label)) for s in self.samples]
         repeated = [name for name, count in Counter(sample.id for sample in self.samples).items() if count > 1]
         if repeated:
             raise ExtractionError(f"{self.root} lists the id '{repeated[0]}' more than once; ids must be unique")
+
+
+def _storable(name: str) -> str:
+    """A file name need not be valid UTF-8, but an id or a label that is stored must be."""
+    return name.encode(errors="backslashreplace").decode()

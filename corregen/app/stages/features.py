@@ -58,7 +58,7 @@ def _extract(
 
         chosen = choose_device(context.host.device)
         device, precision = str(chosen), choose_precision(spec["precision"], chosen)
-    extractor = catalogue.build(spec["extractor"], device, precision)
+    extractor = catalogue.build(spec["extractor"] | context.unkeyed, device, precision)
     if family.reads == "text":
         vars(extractor).update(encoding=encoding, masked_phrases=spec.get("masked_phrases", ()))
     contents = [sample.content(family.reads, root) for sample in samples]

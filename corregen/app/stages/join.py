@@ -21,7 +21,7 @@ def run(context: Context) -> None:
     extraction = {name: _how_extracted(name, files) for name, files in shards}
     ids, views, skipped = join(shards)
     total = len(ids) + len(skipped)
-    if len(skipped) > spec["max_skipped"] * total or not ids:
+    if len(skipped) > context.unkeyed["max_skipped"] * total or not ids:
         example, reason = next(iter(skipped.items()))
         raise InputError(
             f"{len(skipped)} of {total} samples cannot be used, such as '{example}' ({reason}); "

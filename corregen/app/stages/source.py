@@ -14,7 +14,7 @@ from extractors.errors import ExtractionError
 
 
 def run(context: Context) -> None:
-    entry, data_dir = Dataset(**context.spec["entry"]), context.host.data_dir
+    entry, data_dir = Dataset(**context.spec["entry"], **context.unkeyed), context.host.data_dir
     with FileLock(context.folder / ".lock"):  # another checkout may share the cache
         if raw.locate(entry, data_dir, context.folder) is None:
             partial = context.folder / ".partial"
