@@ -62,9 +62,12 @@ class Context:
 class _LogLines:
     """Jobs share the terminal, so progress comes as whole lines and not as bars that overwrite each other."""
 
+    _last = ""
+
     def write(self, text: str) -> None:
-        if text.strip():
-            log.info(text.strip())
+        if (line := text.strip()) not in ("", self._last):
+            log.info(line)
+            self._last = line
 
     def flush(self) -> None:
         pass
