@@ -38,3 +38,9 @@ method_catalogue:
 
   kmeans:
     estimator: corregen.methods.kmeans:KMeans
+
+  pair-mixture:
+    estimator: corregen.methods.pair_mixture:PairMixture
+
+  corregen-plus:
+    estimator: corregen.methods.corregen_plus:CorreGenPlus

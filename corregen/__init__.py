@@ -8,8 +8,10 @@ __version__ = "0.1.0"
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
 _HOMES = {
     "CorreGen": "methods.corregen",
+    "CorreGenPlus": "methods.corregen_plus",
     "InfoNCE": "methods.infonce",
     "KMeans": "methods.kmeans",
+    "PairMixture": "methods.pair_mixture",
     "read_features": "matrixfile",
 }
 __all__ = list(_HOMES)

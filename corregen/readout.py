@@ -1,30 +1,18 @@
 """From embeddings to clusters, as the papers do it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import kmeans_plusplus
 
+from corregen.clustering import Clustering
 from corregen.scaling import unit
 
 _RESTARTS = 10
 _MAX_ITERATIONS = 300
 # Keeps the read-out's random numbers apart from those of the noise and the training.
 _CHUNKS, _STARTS = 101, 102
-
-
-@dataclass(frozen=True)
-class Clustering:
-    labels: np.ndarray
-    confidence: np.ndarray
-    """From 0 (as near another centre as its own) to 1."""
-    view_labels: np.ndarray
-    """[views, N]: the cluster that each row's own vector in that view is nearest to."""
-    partners: np.ndarray
-    """[views, N]: the row of each view that was clustered with anchor i."""
-    centres: np.ndarray
 
 
 def realign(anchor: np.ndarray, decoded: Sequence[np.ndarray], chunk_size: int, seed: int) -> np.ndarray:
@@ -47,12 +35,14 @@ def join(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def cluster(parts: Sequence[np.ndarray], partners: np.ndarray, n_clusters: int, seed: int) -> Clustering:
     """Cosine k-means on the unit `parts`, joined as `partners` says."""
-    points = join([part[rows] for part, rows in zip(parts, partners, strict=True)])
-    centres = cosine_kmeans(points, n_clusters, seed)
-    cosines = points @ centres.T
+    return assign(parts, partners, cosine_kmeans(_paired(parts, partners), n_clusters, seed))
+
+
+def assign(parts: Sequence[np.ndarray], partners: np.ndarray, centres: np.ndarray) -> Clustering:
+    cosines = _paired(parts, partners) @ centres.T
     blocks = np.split(centres, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1)
     view_labels = np.stack([(part @ unit(block).T).argmax(1) for part, block in zip(parts, blocks, strict=True)])
-    return Clustering(cosines.argmax(1), _margin(cosines), view_labels, partners, centres)
+    return Clustering(cosines.argmax(1), margin(cosines), view_labels, partners, {"centres": centres})
 
 
 def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
@@ -66,6 +56,10 @@ def cluster_sums(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.
     rows = np.arange(len(labels))
     members = sparse.csr_array((np.ones(len(rows), points.dtype), (labels, rows)), shape=(n_clusters, len(rows)))
     return members @ points
+
+
+def _paired(parts: Sequence[np.ndarray], partners: np.ndarray) -> np.ndarray:
+    return join([part[rows] for part, rows in zip(parts, partners, strict=True)])
 
 
 def _lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -83,7 +77,7 @@ def _lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return centres
 
 
-def _margin(cosines: np.ndarray) -> np.ndarray:
+def margin(cosines: np.ndarray) -> np.ndarray:
     """1 - (cosine distance to the nearest centre) / (that to the second nearest)."""
     if cosines.shape[1] == 1:
         return np.ones(len(cosines), cosines.dtype)

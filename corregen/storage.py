@@ -18,6 +18,15 @@ FORMAT_VERSION = 1
 Arrays = dict[str, np.ndarray]
 
 
+def under(group: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    return {f"{group}/{name}": array for name, array in arrays.items()}
+
+
+def below(group: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays that were put `under` the group."""
+    return {name.removeprefix(f"{group}/"): array for name, array in arrays.items() if name.startswith(f"{group}/")}
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden name beside `path`, and rename it into place if the block succeeds."""

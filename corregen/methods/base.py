@@ -1,6 +1,6 @@
 """The interface behind every method."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from corregen import readout
 from corregen.checks import check_clusterable, check_settings, check_views
+from corregen.clustering import Clustering, as_paired
 from corregen.progress import Progress
-from corregen.scaling import ZScore
-from corregen.storage import Arrays
+from corregen.scaling import ZScore, unit
+from corregen.storage import Arrays, below, under
 
 
 @dataclass(eq=False, repr=False)
@@ -37,36 +38,67 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         seed = int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31))
         state = self._learn(checked, seed, Progress())
         clustering = self._read_out(state, checked, seed)
-        self._state, self._scalers = state, [ZScore.of(view) for view in checked]
-        self.labels_, self.cluster_centers_ = clustering.labels, clustering.centres
+        self._restore(state, clustering.fitted)
+        self.labels_, self.cluster_centers_ = clustering.labels, clustering.fitted["centres"]
+        if clustering.trust is not None:
+            self.pair_trust_, self.mismatch_rate_ = clustering.pair_trust, clustering.mismatch_rate
         return self
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """Embed each row with its given partner, using the scaling stored by `fit`."""
-        check_is_fitted(self)
-        checked = check_views(views, [len(scaler.mean) for scaler in self._scalers])
-        scaled = [scale(view) for scale, view in zip(self._scalers, checked, strict=True)]
+        scaled = self._scaled(views)
         return readout.join(self._embed(self._state, scaled))
 
     def predict(self, views: Sequence[Any]) -> np.ndarray:
-        """The nearest stored centre of each row. Rows are not re-paired, so this may differ from `labels_`."""
-        return (self.transform(views) @ self.cluster_centers_.T).argmax(1)
+        """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
+        return self._assign(views).labels
 
     def fit_transform(self, views: Sequence[Any], y: None = None) -> np.ndarray:
         return self.fit(views).transform(views)
+
+    def _restore(self, state: Arrays, fitted: Arrays) -> None:
+        """Become the model that `_learn` and `_read_out` left."""
+        self._state, self._fitted = state, fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
+        check_is_fitted(self)
+        return check_views(views, self._fitted["widths"].tolist())
+
+    def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
+        checked = self._checked(views)
+        return [ZScore(**below(f"scale{index}", self._fitted))(view) for index, view in enumerate(checked)]
+
+    def _assign(self, views: Sequence[Any]) -> Clustering:
+        """Cluster new rows one by one, with everything frozen."""
+        scaled = self._scaled(views)
+        return readout.assign(self._embed(self._state, scaled), as_paired(scaled), self._fitted["centres"])
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         """Train on unscaled views, and return all that was learnt."""
         return {}
 
-    @abstractmethod
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
         """Unit vectors for each z-scored view, row by row."""
+        return [unit(view) for view in scaled]
 
-    def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> readout.Clustering:
-        """Cluster unscaled views with the state frozen. By default, rows stay as they were paired."""
-        as_paired = np.tile(np.arange(len(views[0])), (len(views), 1))
-        return readout.cluster(self._embed(state, standardised(views)), as_paired, self.n_clusters, seed)
+    def _embed_and_pair(
+        self, state: Arrays, scaled: list[np.ndarray], seed: int
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """The embeddings, and which rows to cluster together. By default, rows stay as they were paired."""
+        return self._embed(state, scaled), as_paired(scaled)
+
+    def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+        """Cluster unscaled views with the state frozen."""
+        scalers = [ZScore.of(view) for view in views]
+        scaled = [scale(view) for scale, view in zip(scalers, views, strict=True)]
+        clustering = readout.cluster(*self._embed_and_pair(state, scaled, seed), self.n_clusters, seed)
+        clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
+        for index, scaler in enumerate(scalers):
+            clustering.fitted.update(under(f"scale{index}", scaler._asdict()))
+        return clustering
 
 
 def standardised(views: Sequence[np.ndarray]) -> list[np.ndarray]:

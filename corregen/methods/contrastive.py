@@ -64,10 +64,11 @@ class Contrastive(Method):
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
         return self._keys_and_decoded(state, scaled)[0]
 
-    def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> readout.Clustering:
-        keys, decoded = self._keys_and_decoded(state, standardised(views))
-        partners = readout.realign(keys[0], decoded[1:], self.chunk_size, seed)
-        return readout.cluster(keys, partners, self.n_clusters, seed)
+    def _embed_and_pair(
+        self, state: Arrays, scaled: list[np.ndarray], seed: int
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        keys, decoded = self._keys_and_decoded(state, scaled)
+        return keys, readout.realign(keys[0], decoded[1:], self.chunk_size, seed)
 
     def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
         network, tensors = self._on_device(scaled, seed=0)

@@ -9,6 +9,7 @@ import numpy as np
 from corregen.app.context import Context, progress_bar
 from corregen.app.stages.noise import load_noise
 from corregen.checks import check_clusterable
+from corregen.counting import choose_cluster_count
 from corregen.errors import InputError
 from corregen.methods.base import Method
 from corregen.progress import Progress
@@ -17,8 +18,12 @@ from corregen.storage import read_arrays, write_arrays
 
 def run(context: Context) -> None:
     noise = load_noise(context)
-    method, views = load_method_and_views(context)
+    views, n_classes = load_views(context)
     observed = noise.observed(views)
+    n_clusters, how_chosen = context.spec["clusters"] or n_classes, None
+    if n_clusters in ("auto", 0):
+        n_clusters, how_chosen = choose_cluster_count(observed, noise.seed)
+    method = build_method(context.spec["estimator"], n_clusters, context.spec["settings"])
     check_clusterable(observed, method.n_clusters)
     facts: dict[str, Any] = {"threads": int(os.environ.get("OMP_NUM_THREADS", 0)), "device": "cpu"}
     if context.spec["gpu"]:
@@ -34,18 +39,20 @@ def run(context: Context) -> None:
         identity=f"{context.folder.name} {facts}",
     )
     state = method._learn(observed, noise.seed, progress)
-    write_arrays(context.folder / "model.safetensors", state, context.about(seconds=progress.seconds, **facts))
+    facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "how_chosen": how_chosen}
+    write_arrays(context.folder / "model.safetensors", state, context.about(**facts))
     checkpoint.unlink(missing_ok=True)
 
 
-def load_method_and_views(context: Context) -> tuple[Method, list[np.ndarray]]:
-    spec = context.spec
+def load_views(context: Context) -> tuple[list[np.ndarray], int]:
+    """The joined views, and the number of classes: 0 without labels."""
     arrays, about = read_arrays(context.input("join") / "views.safetensors")
-    n_clusters = spec["clusters"] or about["n_classes"]
-    if not n_clusters:
-        raise InputError(f"there are no labels to count classes from; set datasets.{spec['dataset']}.clusters")
-    module, name = spec["estimator"].split(":")
-    estimator = getattr(import_module(module), name, None)
-    if estimator is None:
+    return [arrays[f"view{index}"] for index in range(len(arrays))], about["n_classes"]
+
+
+def build_method(estimator: str, n_clusters: int, settings: dict[str, Any]) -> Method:
+    module, name = estimator.split(":")
+    if not hasattr(import_module(module), name):
         raise InputError(f"the module {module} has no class {name}; correct the method's `estimator`")
-    return estimator(n_clusters, **spec["settings"]), [arrays[f"view{index}"] for index in range(len(arrays))]
+    method: Method = getattr(import_module(module), name)(n_clusters, **settings)
+    return method

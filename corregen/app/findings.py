@@ -1,0 +1,73 @@
+"""All that the final run found about the data as given, for the tables and the report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from corregen.app.context import Context
+from corregen.app.schema import Dataset
+from corregen.app.stages.train import build_method, load_views
+from corregen.clustering import Clustering
+from corregen.methods.base import Method
+from corregen.storage import below, read_arrays, read_json
+from corregen.suspects import Suspect, find_suspects
+from extractors.sources.sample import Sample
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Rows are those that were clustered, in the order of `ids`."""
+
+    dataset: str
+    method: str
+    model: Method
+    views: list[np.ndarray]
+    view_names: list[str]
+    ids: list[str]
+    labels: list[str | None]
+    skipped: list[tuple[str, str]]
+    samples: list[Sample]
+    """For a matrix file they hold only the id and the label."""
+    root: Path
+    """Where the samples' paths start."""
+    encoding: str
+    clustering: Clustering
+    how_chosen: str | None
+    """A sentence on how the number of clusters was chosen, unless it was given."""
+    threshold: float
+    suspects: list[Suspect]
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        """Unit embeddings of some rows."""
+        return self.model.transform([view[rows] for view in self.views])
+
+
+def load_findings(context: Context) -> Findings:
+    spec, entry = context.spec, Dataset(**context.spec["entry"])
+    joined, (views, _) = read_json(context.input("join") / "samples.json"), load_views(context)
+    state, training = read_arrays(context.input("train") / "model.safetensors")
+    arrays, final = read_arrays(context.input("final") / "clusters.safetensors")
+    clustering = Clustering.from_arrays(below("observed", arrays))
+    model = build_method(final["spec"]["estimator"], training["n_clusters"], final["spec"]["settings"])
+    model._restore(state, clustering.fitted)
+    manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
+    records = {record["id"]: record for manifest in manifests for record in manifest["samples"]}
+    path, view_names = context.raw_path(entry), joined["spec"]["views"]
+    return Findings(
+        dataset=spec["dataset"],
+        method=spec["method"],
+        model=model,
+        views=views,
+        view_names=view_names,
+        ids=joined["ids"],
+        labels=joined["labels"],
+        skipped=[tuple(pair) for pair in joined["skipped"]],
+        samples=[Sample(*map(records[sample_id].get, Sample._fields)) for sample_id in joined["ids"]],
+        root=path.parent / entry.image_dir if entry.source == "table" else path,
+        encoding=entry.encoding,
+        clustering=clustering,
+        how_chosen=training["how_chosen"],
+        threshold=spec["threshold"],
+        suspects=find_suspects(model, views, clustering, view_names, spec["threshold"]),
+    )
