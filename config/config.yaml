@@ -7,8 +7,10 @@ seeds: [0]
 noise:
   - {mismatch: 0, corruption: 0}
 
-# clusters.csv comes from this method, on the data as given, with the first seed.
-final_method: corregen
+# clusters.csv, suspect_pairs.csv and the report come from this method, on the data as given, with the first seed.
+final_method: corregen-plus
+# A pair is flagged when its trust is below this. Changing it fits nothing again.
+threshold: 0.5
 
 # The length of every method's training; null keeps each one's own (200 in the papers).
 epochs: null

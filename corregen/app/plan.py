@@ -15,12 +15,12 @@ from corregen.app import raw
 from corregen.app.config import Configuration, MethodChoice
 from corregen.app.context import Host
 from corregen.app.digests import FileDigests, canonical, code_digest, digest
-from corregen.app.home import PUBLISHED
+from corregen.app.home import PUBLISHED, REPORT_FILES
 from corregen.app.schema import NoiseLevel
 from corregen.app.survey import Survey, survey
 from extractors.catalogue import FAMILIES
+from extractors.sources.folders import visible_files
 
-STAGES = ("source", "manifest", "features", "join", "noise", "train", "readout", "evaluate", "aggregate")
 OUTPUTS = {
     "source": ["source.json"],
     "manifest": ["manifest.json"],
@@ -31,10 +31,14 @@ OUTPUTS = {
     "readout": ["clusters.safetensors"],
     "evaluate": ["scores.json"],
     "aggregate": [
-        *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "skipped.csv"),
-        *("config.yaml", "provenance.json"),
+        *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
+        *("run.json", "config.yaml", "provenance.json"),
     ],
+    "report": ["report.html"],
 }
+STAGES = tuple(OUTPUTS)
+# These write into the results folder, and the others into the cache.
+RESULTS_STAGES = ("aggregate", "report")
 _READOUT_SETTINGS = {"chunk_size"}
 # What finding and listing the files needs of a data set's entry.
 _LOCATION_KEYS = {"source", "path"}
@@ -102,7 +106,7 @@ class Plan:
 
     @cached_property
     def aggregate(self) -> Job:
-        """The last job. Planning it plans all the others."""
+        """Planning it plans all the jobs before it."""
         values = self.config.values
         manifests = [
             self._add("manifest", shard, {"source": [self.source]}, **self._raw_spec(), content=content)
@@ -114,15 +118,33 @@ class Plan:
         runs = {(name, noise.mismatch, noise.corruption, seed): noise for name, noise, seed in grid}
         scores = [self._evaluate(join, methods[name], noise, seed) for (name, _, _, seed), noise in runs.items()]
         final = self._readout(join, methods[values.final_method], NoiseLevel(), values.seeds[0])
-        inputs = {"join": [join], "scores": scores, "final": [final]}
-        settings = {"config": self._resolved(methods), "notes": self.survey.notes}
-        spec = self._spec("aggregate", "", inputs, settings | {"code": code_digest("corregen.app.stages.aggregate")})
-        spec["published"] = digest(PUBLISHED.read_text(encoding="utf-8"))
-        return Job(spec, "aggregate", self.results, [join, *scores, final], {})
+        train = [job for job in final.after if job.spec["stage"] == "train"]
+        inputs = {"manifests": manifests, "join": [join], "train": train, "final": [final], "scores": scores}
+        settings = {
+            **self._raw_spec(),
+            "method": values.final_method,
+            "threshold": values.threshold,
+            "config": self._resolved(methods),
+            "notes": self.survey.notes,
+            "code": code_digest("corregen.app.stages.aggregate"),
+            "published": digest(PUBLISHED.read_text(encoding="utf-8")),
+        }
+        after = [job for jobs in inputs.values() for job in jobs]
+        return Job(self._spec("aggregate", "", inputs, settings), "aggregate", self.results, after, {})
+
+    @cached_property
+    def report(self) -> Job:
+        """The last job. It knows all that `aggregate` knows."""
+        files = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
+        code = digest([code_digest("corregen.app.stages.report"), files])
+        spec = self.aggregate.spec | {"stage": "report", "code": code}
+        return Job(spec, "report", self.results, [*self.aggregate.after, self.aggregate], {})
 
     def stage(self, stage: str) -> list[Job]:
         last = self.aggregate
-        return [job for job in (*self.jobs.values(), last) if job.spec["stage"] == stage]
+        if stage in RESULTS_STAGES:
+            return [last if stage == "aggregate" else self.report]
+        return [job for job in self.jobs.values() if job.spec["stage"] == stage]
 
     def _raw_spec(self) -> dict[str, Any]:
         entry = self.entry.model_dump(include={*_LISTING_KEYS, "shards"}, exclude_defaults=True)
@@ -182,8 +204,8 @@ class Plan:
         return self._add("evaluate", f"{method.name}-{noise.spec['title']}", inputs, code=code, method=method.name)
 
     @property
-    def _clusters(self) -> int | None:
-        """None leaves it to the number of classes, which for a matrix file is not known yet."""
+    def _clusters(self) -> int | str | None:
+        """None leaves it to a matrix file's classes, which are not known yet; with none, it is as "auto"."""
         return self.entry.clusters or len(self.survey.classes) or None
 
     def _resolved(self, methods: Mapping[str, MethodChoice]) -> dict[str, Any]:
@@ -192,7 +214,7 @@ class Plan:
         entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
         extractors = [] if self.entry.source == "matrix" else self.survey.views
         return {
-            **values.model_dump(include={"methods", "seeds", "noise", "final_method", "precision"}),
+            **values.model_dump(include={"methods", "seeds", "noise", "final_method", "threshold", "precision"}),
             "datasets": {self.name: entry | {"views": self.survey.views}},
             "extractors": {name: self.config.extractor(name) for name in extractors},
             "method_catalogue": {

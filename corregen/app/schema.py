@@ -78,7 +78,7 @@ class Dataset(_Section):
     source: Literal["folders", "table", "matrix", "food101", "digits"] | None = None
     path: str = ""
     views: Annotated[list[str], OneOrMore] | None = None
-    clusters: Count | None = None
+    clusters: Count | Literal["auto"] | None = None
     labels: Annotated[bool | str, BeforeValidator(_typed)] = True
     download: Download | None = None
     get: str | None = None
@@ -131,6 +131,7 @@ class Config(_Section):
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
     noise: Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
     final_method: str
+    threshold: Rate
     epochs: Count | None
     settings: dict[str, Settings]
     data_dir: str | None

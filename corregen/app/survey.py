@@ -54,11 +54,9 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
     for view, settings in extractors.items():
         _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)
     classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
-    if not classes and entry.clusters is None:
-        raise InputError(f"{name} has no labels to count classes from; set datasets.{name}.clusters")
     if not classes and entry.mask_class_names:
         raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
-    if (entry.clusters or 0) > len(listing.samples):
+    if isinstance(entry.clusters, int) and entry.clusters > len(listing.samples):
         raise InputError(
             f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
         )

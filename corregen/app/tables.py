@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from corregen.app.home import PUBLISHED
+from corregen.clustering import Clustering
 from corregen.storage import write_text
 
 SCORES = ["acc", "nmi", "ari", "car"]
@@ -36,6 +37,23 @@ def _defused(cell: object) -> object:
         is_number = cell[0] == "-" and cell[1:].replace(".", "", 1).isdecimal()
         return cell if is_number else f"'{cell}"
     return cell
+
+
+def brief(trust: float) -> float:
+    """Significant digits and not decimals, which would tie the worst pairs at 0."""
+    return float(f"{trust:.6g}")
+
+
+def assignments(ids: Sequence[str], clustering: Clustering) -> pd.DataFrame:
+    trust = clustering.pair_trust
+    return pd.DataFrame(
+        {
+            "id": ids,
+            "cluster": clustering.labels,
+            "confidence": clustering.confidence.astype(float).round(4),
+            "pair_trust": None if trust is None else list(map(brief, trust)),
+        }
+    )
 
 
 def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from corregen.app.context import Host
 from corregen.app.digests import canonical
 from corregen.app.gpus import visible_cards
 from corregen.app.home import HOME
-from corregen.app.plan import OUTPUTS, STAGES, Job, Plan
+from corregen.app.plan import OUTPUTS, RESULTS_STAGES, STAGES, Job, Plan
 from corregen.app.schema import NAME_PATTERN
 from corregen.app.survey import check_views
 from corregen.errors import InputError
@@ -67,7 +67,7 @@ class Workflow:
     @property
     def constraints(self) -> dict[str, str]:
         one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
-        results_files = "|".join(map(re.escape, [*OUTPUTS["aggregate"], "aggregate.log"]))
+        results_files = "|".join(re.escape(n) for stage in RESULTS_STAGES for n in (*OUTPUTS[stage], f"{stage}.log"))
         misspelt = f"(?:results|{'|'.join(STAGES)})/(?!.*/(?:{results_files})$){one_or_two}"
         return {"dataset": NAME_PATTERN, "key": "[^/]+", "folder": one_or_two, "misspelt": misspelt}
 
@@ -81,7 +81,7 @@ class Workflow:
 
     def target(self, name: str) -> Lookup:
         first, *which = PurePath(name).parts
-        stage = "aggregate" if first == "results" else first
+        stage = "report" if first == "results" else first
 
         def files(_: Wildcards) -> list[str]:
             plan = self._plan(*which)
@@ -132,7 +132,7 @@ class Workflow:
                         print(f"[{plan.name} {job.spec['stage']}] {message}", file=sys.stderr)
 
     def _folder(self, stage: str) -> str:
-        return "results/{folder}" if stage == "aggregate" else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
+        return "results/{folder}" if stage in RESULTS_STAGES else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
         """Checked as far as it can be without the raw files."""
@@ -174,9 +174,9 @@ class Workflow:
         self._compared.add(aggregate.folder)
 
     def _job(self, stage: str, wildcards: Wildcards) -> Job:
-        if stage == "aggregate":
+        if stage in RESULTS_STAGES:
             dataset, _, experiment = wildcards.folder.partition("/")
-            return self._planned(self._plan(dataset, experiment or None)).aggregate
+            return self._planned(self._plan(dataset, experiment or None)).stage(stage)[0]
         key = f"{stage}/{wildcards.key}"
         # A job on a cluster node is told only its wildcards, so there every experiment may have to be tried.
         known = [experiment for dataset, experiment in self._plans if dataset == wildcards.dataset]

@@ -25,6 +25,13 @@ class Sample(NamedTuple):
             return root / self.image if self.image else None
         return root / self.text_file if self.text_file else self.text
 
+    def shown_text(self, root: Path, encoding: str) -> str:
+        """The text as the user wrote it; empty if there is none to be had."""
+        try:
+            return (root / self.text_file).read_text(encoding, "replace").strip() if self.text_file else self.text or ""
+        except OSError:
+            return ""
+
 
 @dataclass
 class Listing:

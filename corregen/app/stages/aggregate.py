@@ -1,46 +1,87 @@
-"""Write one results folder."""
+"""Write the tables of one results folder."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
 from corregen.app import tables
 from corregen.app.context import Context, log
-from corregen.storage import Arrays, read_arrays, read_json, write_json, write_text
+from corregen.app.findings import Findings, load_findings
+from corregen.scores import clustering_scores
+from corregen.storage import read_arrays, read_json, write_json, write_text
+
+# The most that a spreadsheet's cell holds.
+_CELL_CHARACTERS = 32_000
 
 
 def run(context: Context) -> None:
-    spec, folder = context.spec, context.folder
-    samples = read_json(context.input("join") / "samples.json")
+    spec, folder, found = context.spec, context.folder, load_findings(context)
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
-    clusters, final = read_arrays(context.input("final") / "clusters.safetensors")
 
     metrics = pd.DataFrame([row for scores in runs.values() for row in scores["rows"]], columns=tables.METRICS_COLUMNS)
     summary = tables.summarise(metrics, spec["dataset"], spec["notes"])
     tables.write_csv(folder / "metrics.csv", metrics.round(dict.fromkeys([*tables.SCORES, "seconds"], 4)))
     tables.write_csv(folder / "summary.csv", summary)
     write_text(folder / "summary.tex", tables.latex(summary, spec["dataset"], spec["notes"]))
-    tables.write_csv(folder / "clusters.csv", _assignments(samples, clusters))
-    tables.write_csv(folder / "skipped.csv", pd.DataFrame(samples["skipped"], columns=["id", "reason"]))
+    tables.write_csv(folder / "clusters.csv", _assignments(found))
+    tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
+    tables.write_csv(folder / "skipped.csv", pd.DataFrame(found.skipped, columns=["id", "reason"]))
+    write_json(folder / "run.json", _headlines(found))
     write_text(folder / "config.yaml", yaml.safe_dump(spec["config"], default_flow_style=None, allow_unicode=True))
-    trainings = {name: scores["training"] for name, scores in runs.items()}
-    provenance = context.about(extraction=samples["extraction"], runs=trainings, final_run=final["training"])
+    provenance = context.about(
+        extraction=read_json(context.input("join") / "samples.json")["extraction"],
+        runs={name: scores["training"] for name, scores in runs.items()},
+        final_run=read_arrays(context.input("final") / "clusters.safetensors")[1]["training"],
+    )
     write_json(folder / "provenance.json", provenance)
 
-    lines = [f"{len(samples['ids'])} samples clustered, {len(samples['skipped'])} skipped; results are in {folder}/"]
+    counts = f"{len(found.ids)} samples clustered, {len(found.suspects)} flagged, {len(found.skipped)} skipped"
+    lines = [f"{counts}; results are in {folder}/"]
     if len(summary):
         shown = summary[summary["scored_on"] == "clean"].rename(columns=lambda name: name.removesuffix("_mean"))
         lines.append(shown[["method", "mismatch", "corruption", "seeds", *tables.SCORES]].to_string(index=False))
     log.info("\n".join(lines + spec["notes"]))
 
 
-def _assignments(samples: dict[str, Any], clusters: Arrays) -> pd.DataFrame:
-    table = pd.DataFrame({"id": samples["ids"], "cluster": clusters["observed/labels"]})
-    table["confidence"] = clusters["observed/confidence"].astype(float).round(4)
-    table["pair_trust"] = None
-    for view, labels in zip(samples["spec"]["views"], clusters["observed/view_labels"], strict=True):
+def _assignments(found: Findings) -> pd.DataFrame:
+    table = tables.assignments(found.ids, found.clustering)
+    for view, labels in zip(found.view_names, found.clustering.view_labels, strict=True):
         table[f"cluster_{view}"] = labels
-    if any(label is not None for label in samples["labels"]):
-        table["label"] = samples["labels"]
+    if any(label is not None for label in found.labels):
+        table["label"] = found.labels
     return table
+
+
+def _suspects(found: Findings) -> pd.DataFrame:
+    rows = []
+    for suspect in found.suspects:
+        sample = found.samples[suspect.row]
+        partner = None if suspect.partner is None else found.ids[suspect.partner]
+        text = sample.shown_text(found.root, found.encoding)[:_CELL_CHARACTERS]
+        rows.append([sample.id, tables.brief(suspect.trust), suspect.reason, partner, sample.image, text])
+    table = pd.DataFrame(rows, columns=["id", "pair_trust", "reason", "suggested_partner", "image", "text"])
+    has = {
+        "image": any(sample.image for sample in found.samples),
+        "text": any(sample.text or sample.text_file for sample in found.samples),
+    }
+    return table.drop(columns=[name for name, present in has.items() if not present])
+
+
+def _headlines(found: Findings) -> dict[str, Any]:
+    headlines = {
+        "method": found.method,
+        "views": found.view_names,
+        "n_samples": len(found.ids),
+        "n_skipped": len(found.skipped),
+        "n_flagged": len(found.suspects),
+        "n_clusters": int(found.model.n_clusters),
+        "how_chosen": found.how_chosen,
+        "threshold": found.threshold,
+        "mismatch_rate": found.clustering.mismatch_rate,
+    }
+    if known := [row for row, label in enumerate(found.labels) if label is not None]:
+        classes = np.unique([str(found.labels[row]) for row in known], return_inverse=True)[1]
+        headlines |= clustering_scores(classes, found.clustering.labels[known])
+    return headlines
