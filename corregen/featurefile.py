@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ class Features:
     status: list[str]
     """'ok', or why the row has no vector."""
     about: dict[str, Any]
+    state: dict[str, Any] = field(default_factory=dict)
+    """What a fitted extractor learnt."""
 
 
 class FeatureWriter:
@@ -65,6 +67,7 @@ def read_feature_file(path: Path) -> Features:
         with h5py.File(path, "r", locking=False) as file:
             check_version(path, int(file.attrs["format_version"]))
             ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
-            return Features(ids, file["vectors"][()], status, json.loads(file.attrs["about"]))
+            state = json.loads(file["state"][()]) if "state" in file else {}
+            return Features(ids, file["vectors"][()], status, json.loads(file.attrs["about"]), state)
     except (OSError, KeyError) as error:
         raise InputError(f"{path} is damaged ({error}); delete it and run again") from error

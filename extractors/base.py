@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -38,6 +38,9 @@ class Extractor(ABC):
 
     def fit(self, items: Sequence[Any]) -> None:  # noqa: B027
         """Look at every item before any is encoded; most extractors need not."""
+
+    def restore(self, state: Mapping[str, Any]) -> None:  # noqa: B027
+        """Take up the `state` that `facts` gave after fitting, and fit no more."""
 
     def facts(self) -> dict[str, Any]:
         """What to record beside the vectors: the model's revision, counts, fitted state."""

@@ -1,6 +1,6 @@
 """TF-IDF over the commonest words of the data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +26,10 @@ class Tfidf(TextExtractor):
             self.vectorizer.fit(self._readable(items))
         except ValueError as error:
             raise ExtractionError("tfidf found no words in the texts; check the text column") from error
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.vectorizer.set_params(vocabulary=state["vocabulary"])
+        self.vectorizer.idf_ = np.array(state["idf"])
 
     def encode(self, prepared: list[str]) -> np.ndarray:
         return self.vectorizer.transform(prepared).toarray()

@@ -17,6 +17,7 @@ from PIL import Image
 REPOSITORY = Path(__file__).parent.parent
 SMALL_NETWORK = {"widths": [32, 32, 32, 16], "batch_size": 64, "precision": "float32"}
 WORDS = ["apple", "pie", "beef", "tartare", "miso", "soup", "recipe", "easy", "best", "with", "salt"]
+TOPICS = ["apple pie sugar crust cinnamon", "beef tartare caper yolk onion", "miso soup tofu seaweed dashi"]
 
 
 def blobs(n_rows=180, widths=(12, 7), n_classes=3, seed=0):
@@ -34,6 +35,18 @@ def save_stripes(path, kind, seed=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path)
     return path
+
+
+def save_pairs(folder, count=90, swapped=(), first=0):
+    """Images of three kinds, and rows of (id, image, text, kind). A `swapped` row has the next kind's text."""
+    rows = []
+    for number in range(first, first + count):
+        kind = number % 3
+        save_stripes(folder / f"my images/{number}.png", kind, number)
+        words = TOPICS[(kind + (number in swapped)) % 3].split()
+        text = " ".join(np.random.default_rng(number).choice(words, 6))
+        rows.append([f"{number:03}", f"my images/{number}.png", text, f"kind{kind}"])
+    return rows
 
 
 def save_tiny_checkpoints(folder):

@@ -13,10 +13,11 @@ RUN = "snakemake --cores 2 results/mine/"
 DRY = f"{RUN} --dry-run"
 ENTRY = {"path": "pictures", "views": ["phog-40", "lbp-59"], "shards": 2}
 NETWORK = {"widths": SMALL_NETWORK["widths"], "epochs": 2}
+RESULTS = {"aggregate": 1, "report": 1}
 
 
 def runs(count):
-    return {"train": count, "readout": count, "evaluate": count, "aggregate": 1}
+    return {"train": count, "readout": count, "evaluate": count, **RESULTS}
 
 
 FROM_JOIN = {"join": 1, "noise": 1, **runs(2)}
@@ -28,7 +29,7 @@ def done(tmp_path_factory):
     for kind in range(3):
         for number in range(8):
             save_stripes(checkout.root / f"pictures/class{kind}/{number}.png", kind, number)
-    checkout.configure(datasets={"mine": ENTRY}, settings={"corregen": NETWORK})
+    checkout.configure(datasets={"mine": ENTRY}, settings={"corregen": NETWORK}, final_method="kmeans")
     assert checkout.jobs(RUN) == {"source": 1, "manifest": 2, "features": 4, **FROM_JOIN}
     return checkout
 
@@ -71,7 +72,7 @@ def test_the_resolved_config_describes_the_same_run(done):
 
 def test_settings_that_cannot_change_a_result_only_refresh_the_tables(done):
     with configured(done, datasets={"mine": ENTRY | {"max_skipped": 0.5, "get": "it from a friend"}}):
-        assert done.jobs(DRY) == {"aggregate": 1}
+        assert done.jobs(DRY) == RESULTS
 
 
 def test_results_do_not_go_stale_without_snakemakes_own_records(done):
@@ -90,7 +91,7 @@ def test_swapping_an_extractor_and_back(done):
     with configured(done, datasets={"mine": ENTRY | {"views": ["phog-40", "lbp"]}}):
         assert done.jobs(RUN) == {"features": 2, **FROM_JOIN}
         assert set(done.table("results/mine/metrics.csv")["views"]) == {"phog-40+lbp"}
-    assert done.jobs(RUN) == {"aggregate": 1}
+    assert done.jobs(RUN) == RESULTS
     assert (done.root / "results/mine/metrics.csv").read_text() == before
     assert (done.root / "results/mine/notes.txt").read_text() == "mine"
 
@@ -101,7 +102,8 @@ def test_swapping_an_extractor_and_back(done):
         ({"seeds": [0, 1]}, {"noise": 1, **runs(2)}),
         ({"noise": [{"mismatch": 0}, {"mismatch": 0.5}]}, {"noise": 1, **runs(2)}),
         ({"methods": ["corregen", "kmeans", "infonce"]}, runs(1)),
-        ({"settings": {"corregen": NETWORK | {"chunk_size": 8}}}, {"readout": 1, "evaluate": 1, "aggregate": 1}),
+        ({"threshold": 0.3}, RESULTS),
+        ({"settings": {"corregen": NETWORK | {"chunk_size": 8}}}, {"readout": 1, "evaluate": 1, **RESULTS}),
     ],
 )
 def test_only_the_new_jobs_run(done, keys, expected):
@@ -113,12 +115,12 @@ def test_changing_a_setting_and_back(done):
     with configured(done, settings={"corregen": NETWORK | {"rho": 0.1}}):
         assert done.jobs(RUN) == runs(1)
         assert "train kmeans" not in done.output
-    assert done.jobs(RUN) == {"aggregate": 1}
+    assert done.jobs(RUN) == RESULTS
 
 
 def test_an_experiment_shares_runs_and_has_its_own_folder(done):
     with changed(done.root / "config/experiments/quick.yaml", lambda _: b"methods: [kmeans]"):
-        assert done.jobs("snakemake --cores 2 results/mine/quick/") == {"aggregate": 1}
+        assert done.jobs("snakemake --cores 2 results/mine/quick/") == RESULTS
     assert set(done.table("results/mine/quick/metrics.csv")["method"]) == {"kmeans"}
     assert done.jobs(DRY) == {}
 
@@ -130,8 +132,10 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
         ("corregen/transport.py", "EDITED = 1", runs(1)),
         ("corregen/methods/infonce.py", "EDITED = 1", {}),
         ("corregen/training.py", "# a comment", {}),
-        ("corregen/readout.py", "EDITED = 1", {"readout": 2, "evaluate": 2, "aggregate": 1}),
-        ("corregen/app/tables.py", "EDITED = 1", {"aggregate": 1}),
+        ("corregen/readout.py", "EDITED = 1", {"readout": 2, "evaluate": 2, **RESULTS}),
+        ("corregen/app/tables.py", "EDITED = 1", RESULTS),
+        ("corregen/app/stages/report.py", "EDITED = 1", {"report": 1}),
+        ("workflow/report/page.html", "<br>", {"report": 1}),
         ("extractors/lbp.py", "EDITED = 1", {"features": 2, **FROM_JOIN}),
     ],
 )

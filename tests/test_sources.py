@@ -60,13 +60,40 @@ def test_without_ids_the_image_path_serves(tmp_path):
         ('image,text\na.jpg,"open\nb.jpg,a tin of 9"\nc.jpg,three\n', "line 2: a quote is not closed"),
         ("image,text\na.jpg,salt, pepper\n", "line 2: 3 cells under 2 columns"),
         ("image,title,caption\na.jpg,x,y\n", "'title' and 'caption' could each be the text"),
-        ("a.jpg,x\nb.jpg,y\n", "no header"),
+        ("a.jpg,x\nb.jpg,photo\n", "no header"),
+        ("pic,one,two\na.jpg,a red car,a big bus\n", "'one' and 'two' could each be the text"),
+        ("left,right,text\na.jpg,b.jpg,x\n", "'left' and 'right' could each be the image"),
+        ("url,caption\nhttps://example.org/a,x\n", "'url' holds web addresses"),
+        ("image,caption\nhttps://example.org/a.jpg,x\n", "'image' holds web addresses"),
         ("image,text\n", "no rows"),
     ],
 )
 def test_unclear_tables_are_refused(tmp_path, content, message):
     with pytest.raises(ExtractionError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Bild;Datum;Wer;Worte\na.jpg;2020-01-01 12:00;A B;a red car\nb.jpg;2020-01-02 12:00;C D;photo of it\n",
+        "My crawl,,\n\nsrc,local,words\nhttp://example.org/a.jpg,a.jpg,a red car\n,b.jpg,photo of it\n",
+        "image,local,text\nhttp://example.org/a.jpg,a.jpg,a red car\nhttp://example.org/b.jpg,b.jpg,photo of it\n",
+        "key,image,text\n1,a.jpg,a red car\n1,b.jpg,photo of it\n",
+    ],
+)
+def test_where_names_do_not_tell_the_content_does(tmp_path, content):
+    assert read(tmp_path, content) == [Sample("a.jpg", "a.jpg", "a red car"), Sample("b.jpg", "b.jpg", "photo of it")]
+
+
+def test_images_inside_a_table_are_refused_by_name(tmp_path):
+    content = pd.DataFrame({"image": [{"bytes": b"x", "path": "a.jpg"}], "text": ["x"]}).to_parquet()
+    with pytest.raises(ExtractionError, match="holds the images themselves"):
+        read(tmp_path, content, "t.parquet")
+
+
+def test_the_image_column_is_a_way_out_of_repeated_ids(tmp_path):
+    assert [s.id for s in read(tmp_path, "id,image\n1,a.jpg\n1,a.jpg\n", id="image")] == ["a.jpg", "a.jpg#2"]
 
 
 def test_columns_can_be_named(tmp_path):
@@ -91,6 +118,20 @@ def test_class_folders(tmp_path):
         Sample("train/cat/1.JPG", "train/cat/1.JPG", text_file="train/cat/1.txt", label="cat"),
     ]
     assert [sample.label for sample in list_folders(tmp_path / "train/cat", []).samples] == [None]
+
+
+def test_img2dataset_shards_are_no_classes_and_a_lone_text_is_listed(tmp_path):
+    for key in ("00000/000000001", "00000/000000002", "00001/000010001"):
+        save_stripes(tmp_path / f"{key}.jpg", 0)
+        (tmp_path / f"{key}.txt").write_text("x")
+        (tmp_path / f"{key}.json").write_text("{}")
+    (tmp_path / "00000/000000002.jpg").unlink()
+    (tmp_path / "README.txt").write_text("x")
+    assert [(sample.id, sample.label) for sample in list_folders(tmp_path, []).samples] == [
+        ("00000/000000001.jpg", None),
+        ("00001/000010001.jpg", None),
+        ("00000/000000002.txt", None),
+    ]
 
 
 @pytest.mark.parametrize(

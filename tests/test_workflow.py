@@ -1,6 +1,8 @@
 """The real DAG on each kind of source."""
 
 import json
+import os
+import signal
 
 import numpy as np
 import pytest
@@ -44,12 +46,14 @@ def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout,
     }
     checkout.configure(
         epochs=2,
+        final_method="corregen",
         datasets={"food101": {"shards": 1}},
         extractors={name: {"model": folder} for name, folder in tiny_checkpoints.items()},
     )
     output = checkout.run("snakemake --cores 8 --resources gpu=2 results/food101/")
 
     results = checkout.root / "results/food101"
+    assert (results / "report.html").exists()
     assert len(checkout.table(results / "clusters.csv")) == 18 - (layout == "original")
     skipped = checkout.table(results / "skipped.csv").to_numpy().tolist()
     assert skipped == [["apple_pie_0.jpg", "bert: text file is missing"]] * (layout == "original")
@@ -117,6 +121,7 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
     checkout.configure(
         datasets={"mine": {"path": "views.npz", "views": [2, 0, 1]}},
         methods=["corregen"],
+        final_method="corregen",
         noise=[{"mismatch": 0}, {"mismatch": 0.2, "corruption": 0.5}],
         seeds=[4],
         settings={"corregen": NETWORK},
@@ -145,7 +150,6 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
         ("results/digits/ --config 'datasets={digits: {views: [phog, gits]}}'", "did you mean 'gist'?"),
         ("results/digits/ --config 'noise=[{mismatch: 2}]'", "config noise.0.mismatch"),
         ("results/recipes5k/", "www.ub.edu/cvub/recipes5k"),
-        ("results/x/ --config 'datasets={x: {path: pictures, views: [phog, lbp]}}'", "set datasets.x.clusters"),
         ("results/x/ --config 'datasets={x: {path: pictures, views: [phog, bert]}}'", "x has no text for 'bert'"),
         (
             "results/x/ --config 'datasets={x: {path: t.csv, views: [phog, bert]}}'",
@@ -173,6 +177,20 @@ def test_a_matrix_file_brings_all_its_views_by_default(checkout):
     np.savez(checkout.root / "views.npz", *blobs(widths=(3, 4, 5))[0])
     checkout.configure(datasets={"mine": {"path": "views.npz"}})
     assert checkout.jobs("snakemake --dry-run features/mine/")["features"] == 3
+
+
+def test_run_clears_the_lock_of_a_killed_run_and_never_that_of_a_live_one(checkout):
+    np.savez(checkout.root / "views.npz", *blobs()[0])
+    checkout.configure(datasets={"mine": {"path": "views.npz"}})
+    first = checkout.start("corregen run features/mine/", start_new_session=True)
+    try:
+        next(line for line in first.stdout if "rule manifest" in line)
+        os.killpg(first.pid, signal.SIGSTOP)
+        assert "cannot be locked" in checkout.run("corregen run features/mine/", status=1)
+    finally:
+        os.killpg(first.pid, signal.SIGKILL)
+        first.communicate()
+    assert checkout.jobs("corregen run features/mine/")["features"] == 2
 
 
 def test_a_gpu_that_is_not_there_stops_the_run_at_once(checkout):

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,6 +19,89 @@ def main() -> None:
     """Cluster multi-view data whose pairs may be wrong."""
 
 
+def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
+    """INPUT, and the flags that say how to read it: the fields of `Given`."""
+    folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    parameters = [
+        click.argument("path", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
+        click.option("--id-column", metavar="COLUMN", help="A table's ids.  [default: guessed]"),
+        click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
+        click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
+        click.option("--image-dir", type=folder, help="Where its image paths start.  [default: the table's folder]"),
+        click.option(
+            "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of a table or text files."
+        ),
+    ]
+    for parameter in reversed(parameters):
+        command = parameter(command)
+    return command
+
+
+@contextmanager
+def _errors_naming_flags(name: str) -> Iterator[None]:
+    from corregen.app.given import with_flags
+    from corregen.app.workflow import plain_errors
+
+    with plain_errors(lambda message: with_flags(message, name)):
+        yield
+
+
+@main.command()
+@click.option("--clusters", metavar="K", type=click.IntRange(min=1), help="How many.  [default: chosen from the data]")
+@click.option("--labels", metavar="COLUMN", help="Known classes, used only to score. For class folders: folder.")
+@click.option("--method", metavar="NAME", help="See `corregen list`.  [default: corregen-plus]")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: <INPUT's name>-clusters]")
+@click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
+@click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
+@click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
+@click.option(
+    "--max-skipped",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1),
+    help="Stop if more cannot be read.  [default: 0.2]",
+)
+@_reads_input
+def cluster(**flags: Any) -> None:
+    """Group the pairs in INPUT, and name those that are probably wrong.
+
+    INPUT is a table (CSV, TSV, JSONL or Parquet) of image paths and texts, a folder of images with or without
+    same-named .txt files, or a matrix file (.mat, .npz or .h5). Work is kept in ./cache, so a second run is quick.
+    """
+    from corregen.app import cluster as command
+    from corregen.app.given import Given
+
+    out, views = flags.pop("out"), flags.pop("views")
+    choices = {"final_method": flags.pop("method"), "threshold": flags.pop("threshold")}
+    keys = {
+        "clusters": flags.pop("clusters") or "auto",
+        "labels": flags.pop("labels") or False,
+        "views": views and views.replace(",", " ").split(),
+        **_those_given({key: flags.pop(key) for key in ("sample", "max_skipped")}),
+    }
+    given = Given(**flags)
+    with _errors_naming_flags(given.name):
+        lines = command.cluster(given, out or Path(f"{given.name}-clusters"), keys, _those_given(choices))
+    click.echo("\n".join(["", *lines]))
+
+
+def _those_given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file.  [default: standard output]")
+@_reads_input
+def predict(folder: Path, out: Path | None, **reading: Any) -> None:
+    """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR."""
+    from corregen.app import predict as command
+    from corregen.app.given import Given
+
+    given = Given(**reading)
+    with _errors_naming_flags(given.name):
+        click.echo(command.predict(folder, given, out), err=out is None)
+
+
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run(arguments: tuple[str, ...]) -> None:
@@ -23,6 +109,9 @@ def run(arguments: tuple[str, ...]) -> None:
 
     ARGUMENTS are Snakemake's. All cores are used unless --cores says otherwise.
     """
+    from corregen.app.locks import clear_if_dead
+
+    clear_if_dead()
     # A later --cores wins. The last option takes no value, so that it cannot swallow a target.
     defaults = ["--snakefile", str(HOME / "Snakefile"), "--cores", "all", "--keep-going", "--rerun-incomplete"]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])

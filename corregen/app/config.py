@@ -73,7 +73,7 @@ class Configuration:
         entry = self.values.datasets[name]
         if not entry.path and entry.source != "digits":
             raise InputError(f"config datasets.{name}.path: must be given")
-        source = entry.source or _SOURCE_BY_SUFFIX.get(Path(entry.path).suffix.lower(), "folders")
+        source = entry.source or source_of(Path(entry.path))
         given = entry.model_dump(exclude_defaults=True)
         for key, sources in _KEYS_OF_SOME_SOURCES.items():
             if key in given and source not in sources:
@@ -153,6 +153,10 @@ class Configuration:
             check_settings(given, f"config {place}.")
         for name in values.extractors:
             _check_extractor(name, self.extractor(name))
+
+
+def source_of(path: Path) -> str:
+    return _SOURCE_BY_SUFFIX.get(path.suffix.lower(), "folders")
 
 
 def experiment_files() -> dict[str, Path]:

@@ -77,4 +77,5 @@ def progress_bar(unit: str, steps: Iterable[int] | None = None, **options: Any) 
     from tqdm import tqdm
 
     layout = "{n}/{total} {unit}, {elapsed} gone, {remaining} left"
-    return tqdm(steps, unit=unit, file=_LogLines(), bar_format=layout, mininterval=10, maxinterval=600, **options)
+    pace = {"delay": 5, "mininterval": 10, "maxinterval": 600}
+    return tqdm(steps, unit=unit, file=_LogLines(), bar_format=layout, **pace, **options)

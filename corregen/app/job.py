@@ -4,7 +4,8 @@ import json
 import logging
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,34 +21,52 @@ def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
     machine = unkeyed.pop("host")
     folder = Path(log_path).parent
     host = Host(Path(machine["data_dir"]), Path(machine["cache_dir"]), machine["device"], machine["threads"])
-    _open_log(Path(log_path), f"{spec['dataset']} {spec['stage']} {spec['title']}".strip())
-    sys.path.append(str(Path.cwd()))  # for a user's own method
+    title = f"{spec['dataset']} {spec['stage']} {spec['title']}".strip()
     if host.device == "cpu" or not spec.get("gpu"):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    try:
-        log.debug(json.dumps(spec, indent=1))
-        with leased_card() if spec.get("gpu") else nullcontext():
-            import_module(f"corregen.app.stages.{spec['stage']}").run(Context(spec, unkeyed, folder, host))
-    except (InputError, ExtractionError, OSError) as error:
-        log.debug("where it stopped", exc_info=True)
-        log.error(f"error: {error}")
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    except Exception:
-        log.exception("unexpected error")
-        return 1
-    log.debug("done")
+    with logging_to(Path(log_path), f"[{title}] "):
+        try:
+            with leased_card() if spec.get("gpu") else nullcontext():
+                run_stage(Context(spec, unkeyed, folder, host))
+        except (InputError, ExtractionError, OSError) as error:
+            log.debug("where it stopped", exc_info=True)
+            log.error(f"error: {error}")
+            return 1
+        except KeyboardInterrupt:
+            return 130
+        except Exception:
+            log.exception("unexpected error")
+            return 1
     return 0
 
 
-def _open_log(path: Path, title: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    file, terminal = logging.FileHandler(path, "w", encoding="utf-8"), logging.StreamHandler()
-    file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    terminal.setFormatter(logging.Formatter(f"[{title}] %(message)s"))
-    terminal.setLevel(logging.INFO)
-    log.addHandler(file)
-    log.addHandler(terminal)
+def run_stage(context: Context) -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # for a user's own method
+    log.debug(json.dumps(context.spec, indent=1))
+    import_module(f"corregen.app.stages.{context.spec['stage']}").run(context)
+    log.debug("done")
+
+
+@contextmanager
+def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
+    """Everything goes to the file at `path`, and progress goes to the terminal after `prefix`. None leaves one out."""
+    handlers: list[logging.Handler] = []
+    if path is not None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handlers.append(logging.FileHandler(path, "w", encoding="utf-8", errors="backslashreplace"))
+        handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    if prefix is not None:
+        handlers.append(logging.StreamHandler())
+        handlers[-1].setFormatter(logging.Formatter(f"{prefix}%(message)s"))
+        handlers[-1].setLevel(logging.INFO)
     log.setLevel(logging.DEBUG)
     log.propagate = False
+    for handler in handlers:
+        log.addHandler(handler)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            log.removeHandler(handler)
+            handler.close()

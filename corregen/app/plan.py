@@ -45,6 +45,7 @@ _LOCATION_KEYS = {"source", "path"}
 _LISTING_KEYS = {
     *_LOCATION_KEYS,
     "labels",
+    "sample",
     "encoding",
     "columns",
     "image_dir",

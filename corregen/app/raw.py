@@ -1,13 +1,14 @@
 """Find a data set's raw files, list its samples, and deal them into shards."""
 
+import heapq
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from corregen.app.digests import FileDigests
+from corregen.app.digests import FileDigests, digest
 from corregen.app.schema import Dataset
 from extractors.sources.folders import list_folders
 from extractors.sources.food101 import list_food101
@@ -44,19 +45,30 @@ def how_to_get(entry: Dataset, data_dir: Path) -> str:
     return f"get {entry.get}, and put it at {target} (CORREGEN_DATA or `data_dir` names another data folder)"
 
 
+def named_columns(entry: Dataset) -> dict[str, str]:
+    label = {"label": entry.labels} if isinstance(entry.labels, str) else {}
+    return entry.columns.model_dump(exclude_none=True) | label
+
+
 def list_samples(entry: Dataset, path: Path) -> Listing:
     """Not for matrix files, whose samples are their rows."""
     if entry.source == "food101":
         listing = list_food101(path, entry.split, entry.layout, entry.encoding)
     elif entry.source == "table":
-        columns = entry.columns.model_dump(exclude_none=True)
-        columns |= {"label": entry.labels} if isinstance(entry.labels, str) else {}
-        listing = list_table(path, columns, entry.image_dir, entry.encoding)
+        listing = list_table(path, named_columns(entry), entry.image_dir, entry.encoding, entry.labels is not False)
     else:
         listing = list_folders(path, entry.exclude)
     if entry.labels is False:
         listing.samples = [sample._replace(label=None) for sample in listing.samples]
+    if entry.sample:
+        chosen = drawn((sample.id for sample in listing.samples), entry.sample)
+        listing.samples = [sample for sample in listing.samples if sample.id in chosen]
     return listing
+
+
+def drawn(ids: Iterable[str], count: int) -> set[str]:
+    """As if at random, but the same every time, whatever the ids' order."""
+    return set(heapq.nsmallest(count, ids, key=digest))
 
 
 def shard_of(sample: Sample, n_shards: int) -> int:

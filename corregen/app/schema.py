@@ -82,6 +82,7 @@ class Dataset(_Section):
     labels: Annotated[bool | str, BeforeValidator(_typed)] = True
     download: Download | None = None
     get: str | None = None
+    sample: Count | None = None
     shards: Count = 4
     max_skipped: Rate = 0.2
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"

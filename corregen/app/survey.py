@@ -85,10 +85,13 @@ def _all_views(entry: Dataset, path: Path) -> list[str]:
 def _check_content(name: str, listing: Listing, view: str, kind: str, max_skipped: float) -> None:
     contents = [sample.content(kind, listing.root) for sample in listing.samples]
     if not any(contents):
-        raise InputError(f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views, or name the column")
+        raise InputError(
+            f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views"
+            + f", or set datasets.{name}.columns.{kind}" * bool(listing.columns)
+        )
     missing = [content for content in contents if isinstance(content, Path) and not os.access(content, os.F_OK)]
     if len(missing) > max_skipped * len(contents):
         raise InputError(
             f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "
-            f"check datasets.{name}.path and image_dir, or raise its max_skipped"
+            f"set datasets.{name}.image_dir to where the paths start, or raise datasets.{name}.max_skipped"
         )

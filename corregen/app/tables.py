@@ -28,8 +28,13 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    write_text(path, table.map(_defused).to_csv(index=False, lineterminator="\n"))
+    texts = {name: table[name].map(_defused) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
 def _defused(cell: object) -> object:

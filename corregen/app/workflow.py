@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
-from corregen.app import raw
+from corregen.app import locks, raw
 from corregen.app.config import Configuration, Layer, experiment_files
 from corregen.app.context import Host
 from corregen.app.digests import canonical
@@ -31,12 +31,12 @@ Lookup = Callable[[Wildcards], Any]
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(reword: Callable[[str], str] = str) -> Iterator[None]:
     """Snakemake would wrap the message in a traceback."""
     try:
         yield
     except (InputError, ExtractionError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {reword(str(error))}", file=sys.stderr)
         raise SystemExit(1) from None
 
 
@@ -60,6 +60,7 @@ class Workflow:
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         self._started = time.time()
+        locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
             self.host = host_of(self._config)

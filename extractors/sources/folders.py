@@ -1,6 +1,7 @@
 """A folder of images, in class folders or not, with or without same-named .txt files."""
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
@@ -37,13 +38,25 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     if not images:
         raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); check the path")
     texts = {path.with_suffix(""): str(path) for path in files if path.suffix.lower() == ".txt"}
-    labels = [next((name for name in path.parent.parts[::-1] if name.lower() not in _SPLITS), None) for path in images]
+    labels = list(map(_class_folder, images))
     labelled = len(set(labels) - {None}) > 1
     samples = [
         Sample(str(path), str(path), text_file=texts.get(path.with_suffix("")), label=label if labelled else None)
         for path, label in zip(images, labels, strict=True)
     ]
+    paired = {sample.text_file for sample in samples if sample.text_file}
+    if 2 * len(paired) > len(samples):
+        # Among pairs, a text whose image has gone is half a pair, and must show among the skipped.
+        folders = {PurePosixPath(name).parent for name in paired}
+        samples += [Sample(n, text_file=n) for stem, n in texts.items() if n not in paired and stem.parent in folders]
     return Listing(root, samples)
+
+
+def _class_folder(image: PurePosixPath) -> str | None:
+    # img2dataset writes 00012/000120034.jpg, and that folder is only a shard.
+    is_in_shard = re.fullmatch(r"(\d{5,})/\1\d+", f"{image.parent.name}/{image.stem}")
+    folders = image.parts[: -2 if is_in_shard else -1]
+    return next((name for name in reversed(folders) if name.lower() not in _SPLITS), None)
 
 
 def _loops(folder: Path) -> bool:

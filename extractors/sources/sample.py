@@ -41,6 +41,8 @@ class Listing:
     """The texts are page titles, which mostly name the class."""
     reading: list[str] = field(default_factory=list)
     """The choices that were made in reading it, for the log."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The table's column for each role."""
 
     def __post_init__(self) -> None:
         self.samples = [s._replace(id=_storable(s.id), label=s.label and _storable(s.label)) for s in self.samples]

@@ -1,17 +1,21 @@
 """Write one view of one shard into a feature file."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corregen.app.context import Context, log, progress_bar
+from corregen.app.context import Context, Host, log, progress_bar
 from corregen.app.schema import Dataset
 from corregen.errors import InputError
 from corregen.featurefile import OK, FeatureWriter, writing_features
 from corregen.storage import read_json
 from extractors import catalogue
 from extractors.sources.sample import Sample
+
+if TYPE_CHECKING:
+    from corregen.matrixfile import MatrixData
 
 
 def run(context: Context) -> None:
@@ -21,11 +25,16 @@ def run(context: Context) -> None:
     records = [record for manifest in manifests for record in manifest["samples"]]
     with writing_features(context.folder / "features.h5", [record["id"] for record in records]) as writer:
         if entry.source == "matrix":
-            facts = _copy_view(context.spec["view"], entry, path, writer)
+            from corregen.matrixfile import read_features
+
+            data, rows = read_features(path, **entry.matrix_options), [int(record["id"]) for record in records]
+            copy_view(data, context.spec["view"], rows, writer)
+            facts: dict[str, Any] = {"reading": data.reading}
         else:
             samples = [Sample(*(record[field] for field in Sample._fields)) for record in records]
             root = path.parent / entry.image_dir if entry.source == "table" else path
-            facts = _extract(context, samples, root, entry.encoding, writer)
+            spec = context.spec | {"extractor": context.spec["extractor"] | context.unkeyed}
+            facts = extract(spec, context.host, samples, root, entry.encoding, writer)
         writer.state = facts.pop("state", {})
         writer.about = context.about(**facts)
     if unread := sum(status != OK for status in writer.status):
@@ -34,38 +43,38 @@ def run(context: Context) -> None:
         log.info(f"{facts['truncated_texts']} of {len(records)} texts were cut to {facts['max_tokens']} tokens")
 
 
-def _copy_view(position: int, entry: Dataset, path: Path, writer: FeatureWriter) -> dict[str, Any]:
-    from corregen.matrixfile import read_features
-
-    data = read_features(path, **entry.matrix_options)
+def copy_view(data: "MatrixData", position: int, rows: Sequence[int], writer: FeatureWriter) -> None:
     if position >= len(data.views):
-        raise InputError(f"{path} has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`")
+        raise InputError(
+            f"the file has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`"
+        )
     with np.errstate(over="ignore"):  # such rows become infinite, and are skipped
-        vectors = data.views[position].astype(np.float32)
-    absent = np.flatnonzero(~data.present[:, position]).tolist()
+        vectors = data.views[position][rows].astype(np.float32)
+    absent = np.flatnonzero(~data.present[rows, position]).tolist()
     writer.add(range(len(vectors)), vectors, dict.fromkeys(absent, "marked as missing in the file"))
-    return {"reading": data.reading}
 
 
-def _extract(
-    context: Context, samples: list[Sample], root: Path, encoding: str, writer: FeatureWriter
+def extract(
+    spec: dict[str, Any], host: Host, samples: list[Sample], root: Path, encoding: str, writer: FeatureWriter
 ) -> dict[str, Any]:
-    spec = context.spec
+    """`spec` has the `extractor` and the `precision`, and may have `masked_phrases` and a fitted `state`."""
     family = catalogue.FAMILIES[spec["extractor"]["family"]]
     device, precision = "cpu", "float32"
     if family.neural:
         from corregen.hardware import choose_device, choose_precision
 
-        chosen = choose_device(context.host.device)
+        chosen = choose_device(host.device)
         device, precision = str(chosen), choose_precision(spec["precision"], chosen)
-    extractor = catalogue.build(spec["extractor"] | context.unkeyed, device, precision)
+    extractor = catalogue.build(spec["extractor"], device, precision)
+    if spec.get("state"):
+        extractor.restore(spec["state"])
     if family.reads == "text":
         vars(extractor).update(encoding=encoding, masked_phrases=spec.get("masked_phrases", ()))
     contents = [sample.content(family.reads, root) for sample in samples]
     rows = [row for row, content in enumerate(contents) if content]
     writer.add([], np.empty(0), {row: f"has no {family.reads}" for row, content in enumerate(contents) if not content})
     with progress_bar(f"{family.reads}s", total=len(rows)) as bar:
-        for batch in extractor.stream([contents[row] for row in rows], context.host.threads):
+        for batch in extractor.stream([contents[row] for row in rows], host.threads):
             failures = {rows[index]: reason for index, reason in batch.failures.items()}
             writer.add([rows[index] for index in batch.rows], batch.vectors, failures)
             bar.update(len(batch.rows) + len(failures))

@@ -36,5 +36,8 @@ def _rows(entry: Dataset, path: Path) -> list[dict[str, Any]]:
     data = read_features(path, **entry.matrix_options)
     log.info(data.reading)
     labels = [None] * len(data.views[0]) if data.labels is None or not entry.labels else data.labels.tolist()
+    ids = list(map(str, range(len(labels))))
+    chosen = raw.drawn(ids, entry.sample) if entry.sample else set(ids)
     # NaN, which is unequal to itself, marks a row without a label.
-    return [{"id": str(row), "label": None if x is None or x != x else str(x)} for row, x in enumerate(labels)]
+    names = [None if label is None or label != label else str(label) for label in labels]
+    return [{"id": row, "label": name} for row, name in zip(ids, names, strict=True) if row in chosen]

@@ -1,0 +1,146 @@
+"""`corregen predict`: assign and check new pairs with a saved model. It neither reads nor fills the cache."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from corregen.app import raw, tables
+from corregen.app.config import Configuration
+from corregen.app.context import Host
+from corregen.app.given import Given
+from corregen.app.job import logging_to
+from corregen.app.runner import on_device, say
+from corregen.app.stages.features import copy_view, extract
+from corregen.app.stages.train import build_method
+from corregen.app.workflow import host_of
+from corregen.errors import InputError
+from corregen.featurefile import FeatureWriter, read_feature_file, writing_features
+from corregen.join import Joined, join
+from corregen.matrixfile import read_features
+from corregen.methods.base import Method
+from corregen.modelfile import MODEL_FILE, SavedModel, read_model
+from corregen.suspects import find_suspects
+from corregen.variables import read_variables
+from extractors.catalogue import FAMILIES
+from extractors.errors import ExtractionError
+from extractors.sources.sample import Listing
+
+_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason"]
+# The input's ids, and for each view a function that writes its vectors.
+_Rows = tuple[list[str], dict[str, Callable[[FeatureWriter], Any]]]
+
+
+def predict(folder: Path, given: Given, out: Path | None) -> str:
+    """Returns the closing line."""
+    _check_replaceable(out, given.path)
+    config, saved = Configuration(), read_model(folder / MODEL_FILE)
+    if (given.source == "matrix") == bool(saved.extractors):
+        kind = "a table or a folder" if saved.extractors else "a matrix file"
+        raise InputError(f"the model was fitted on {kind}, so the input must be one too")
+    host = host_of(config)
+    with logging_to(None, "  "), on_device(host, wants_gpu=True):
+        model = _restored(saved, config)
+        ids, writers = _raw_rows(given, saved, config, host) if saved.extractors else _matrix_rows(given, saved)
+        readable, views, skipped = _joined(ids, writers)
+        if not readable:
+            raise InputError(f"no row of {given.path} can be used, such as '{ids[0]}' ({skipped[ids[0]]})")
+        clustering = model._assign(views)
+        suspects = find_suspects(model, views, clustering, saved.views, saved.threshold)
+    reasons = {readable[suspect.row]: suspect.reason for suspect in suspects}
+    reasons |= {row: f"skipped: {reason}" for row, reason in skipped.items()}
+    assigned = tables.assignments(readable, clustering).astype({"cluster": "Int64"})
+    table = pd.DataFrame({"id": ids}).merge(assigned, how="left")
+    table["reason"] = table["id"].map(reasons)
+    if out is None:
+        sys.stdout.write(tables.csv_text(table[_COLUMNS]))
+    else:
+        tables.write_csv(out, table[_COLUMNS])
+    return f"Read {len(ids):,} pairs: {len(suspects):,} flagged, {len(skipped):,} skipped."
+
+
+def _check_replaceable(out: Path | None, given: Path) -> None:
+    """Only an earlier prediction is overwritten."""
+    if out is not None and out.exists():
+        with out.open("rb") as file:
+            is_ours = file.readline(1000) == ",".join(_COLUMNS).encode() + b"\n"
+        if not is_ours or out.samefile(given):
+            raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another --out")
+
+
+def _restored(saved: SavedModel, config: Configuration) -> Method:
+    if saved.estimator not in {entry.estimator for entry in config.values.method_catalogue.values()}:
+        raise InputError(
+            f"the model needs the estimator {saved.estimator}, which is not in the catalogue; "
+            "if you trust it, add it to method_catalogue in config/config.yaml"
+        )
+    sys.path.append(str(Path.cwd()))  # for a user's own method
+    model = build_method(saved.estimator, saved.n_clusters, saved.settings)
+    model._restore(saved.state, saved.fitted)
+    return model
+
+
+def _raw_rows(given: Given, saved: SavedModel, config: Configuration, host: Host) -> _Rows:
+    listing, encoding = _listing(given, saved), given.entry().encoding
+    say(f"{given.path}: " + "; ".join([f"{len(listing.samples):,} samples", *listing.reading]))
+    trusted = {entry.model for entry in config.values.extractors.values() if entry.trust_remote_code}
+    writers: dict[str, Callable[[FeatureWriter], Any]] = {}
+    for view, spec in saved.extractors.items():
+        settings = spec["extractor"]
+        if settings["family"] not in FAMILIES:
+            raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
+        if settings.get("trust_remote_code") and settings["model"] not in trusted:
+            raise InputError(
+                f"the extractor {view} runs code from '{settings['model']}'; "
+                "if you trust it, add it with trust_remote_code to extractors in config/config.yaml"
+            )
+        kind = FAMILIES[settings["family"]].reads
+        if not any(sample.content(kind, listing.root) for sample in listing.samples):
+            advice = f"; name the column with --{kind}-column" * (given.source == "table")
+            raise InputError(f"{given.path} has no {kind} for '{view}' to read{advice}")
+        writers[view] = partial(extract, spec, host, listing.samples, listing.root, encoding)
+    return [sample.id for sample in listing.samples], writers
+
+
+def _listing(given: Given, saved: SavedModel) -> Listing:
+    """A table is read by the columns that the model was fitted on, if it has them."""
+    entry = given.entry()
+    if given.source == "table":
+        for roles in (("id", "image", "text"), ("image", "text")):
+            columns = {role: name for role, name in saved.columns.items() if role in roles} | raw.named_columns(entry)
+            with suppress(ExtractionError):
+                return raw.list_samples(given.entry(columns=columns), Path(entry.path))
+    return raw.list_samples(entry, Path(entry.path))
+
+
+def _matrix_rows(given: Given, saved: SavedModel) -> _Rows:
+    given.keys()  # refuses flags that do not apply
+    try:
+        data = read_features(given.path, variables=saved.variables)
+    except InputError:
+        # The views of a single sample look like vectors of labels, unless they are named.
+        matrices = {n: v for n, v in read_variables(given.path).items() if not isinstance(v, list) and v.ndim == 2}
+        if not (single := [name for name, matrix in matrices.items() if len(matrix) == 1 < matrix.size]):
+            raise
+        data = read_features(given.path, variables=single)
+    say(f"{given.path}: {data.reading}")
+    if max(map(int, saved.views)) >= len(data.views):
+        raise InputError(f"the model needs the views {', '.join(saved.views)}, but {given.path} has {len(data.views)}")
+    rows = range(len(data.views[0]))
+    return list(map(str, rows)), {f"view {view}": partial(copy_view, data, int(view), rows) for view in saved.views}
+
+
+def _joined(ids: list[str], writers: dict[str, Callable[[FeatureWriter], Any]]) -> Joined:
+    views = []
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "features.h5")
+        for name, write in writers.items():
+            with writing_features(path, ids) as writer:
+                write(writer)
+            views.append((name, [read_feature_file(path)]))
+    return join(views)
