@@ -1,0 +1,64 @@
+"""The numbers behind the charts. workflow/report/charts.html draws them."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+_BINS = 20
+
+
+class Bar(NamedTuple):
+    low: float
+    high: float
+    flagged: int
+    kept: int
+
+
+@dataclass(frozen=True)
+class Histogram:
+    bars: list[Bar]
+    ticks: list[int]
+
+
+class Line(NamedTuple):
+    method: str
+    published: bool
+    points: list[tuple[float, float]]
+
+    @property
+    def pieces(self) -> list[tuple[tuple[float, float], tuple[float, float]]]:
+        return list(pairwise(self.points))
+
+
+@dataclass(frozen=True)
+class LineChart:
+    title: str
+    x_name: str
+    lines: list[Line]
+
+    @property
+    def x_ticks(self) -> list[float]:
+        return sorted({x for line in self.lines for x, _ in line.points})
+
+    @property
+    def y_ticks(self) -> list[int]:
+        values = [y for line in self.lines for _, y in line.points]
+        return ticks(min(values), max(values))
+
+
+def histogram(trust: np.ndarray, flagged: np.ndarray) -> Histogram:
+    edges = np.linspace(0, 1, _BINS + 1).tolist()
+    below, above = (np.histogram(trust[rows].clip(0, 1), edges)[0] for rows in (flagged, ~flagged))
+    bars = list(map(Bar, edges, edges[1:], below.tolist(), above.tolist()))
+    return Histogram(bars, ticks(0, (below + above).max()))
+
+
+def ticks(low: float, high: float) -> list[int]:
+    """Two to six round numbers that span the range."""
+    steps = (digit * 10**power for power in range(20) for digit in (1, 2, 5))
+    step = next(step for step in steps if math.ceil(high / step) - math.floor(low / step) <= 5)
+    first, last = math.floor(low / step), math.ceil(high / step)
+    return [step * count for count in range(first - (first == last), last + 1)]

@@ -1,0 +1,55 @@
+"""The users' pictures and texts, cut down to what a page can hold."""
+
+import base64
+import io
+from collections.abc import Collection
+
+from PIL import Image, ImageOps
+
+from corregen.app.findings import Findings
+from extractors.errors import UnreadableError
+from extractors.images import read_image
+from extractors.texts import clean
+
+# With the limits on rows and on text, this keeps the page under 20 MB.
+PICTURE_BYTES = 11_000_000
+_SMALL_SIDE, _LARGE_SIDE = 112, 256
+_TEXT_CHARACTERS = 600
+
+
+def text_of(findings: Findings, row: int) -> str:
+    """The start of the row's text; empty if it has none."""
+    text = findings.samples[row].shown_text(findings.root, findings.encoding)
+    return clean(text[:_TEXT_CHARACTERS]) + "…" * (len(text) > _TEXT_CHARACTERS)
+
+
+def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
+    """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
+    paths = {row: findings.root / name for row in sorted({*small, *large}) if (name := findings.samples[row].image)}
+    shares = {row: 3 if row in large else 1 for row in paths}
+    share = PICTURE_BYTES // max(sum(shares.values()), 1)
+    pictures: dict[int, str | None] = {}
+    for row, path in paths.items():
+        try:
+            image = read_image(path)
+        except UnreadableError:
+            pictures[row] = None
+            continue
+        if row in large:
+            image.thumbnail((_LARGE_SIDE, _LARGE_SIDE))
+        else:
+            side = min(_SMALL_SIDE, *image.size)
+            # Reducing first is many times faster on a camera's photo.
+            image = ImageOps.fit(image.reduce(max(min(image.size) // (2 * side), 1)), (side, side))
+        pictures[row] = _encoded(image, share * shares[row])
+    return pictures
+
+
+def _encoded(image: Image.Image, allowance: int) -> str:
+    while True:
+        file = io.BytesIO()
+        image.save(file, "WEBP", quality=55, method=2)
+        encoded = base64.b64encode(file.getvalue()).decode()
+        if len(encoded) <= allowance or image.size == (1, 1):
+            return encoded
+        image = image.resize((max(image.width * 3 // 4, 1), max(image.height * 3 // 4, 1)))

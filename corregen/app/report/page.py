@@ -1,0 +1,79 @@
+"""Put the sections together. To add one, work out its numbers here and include its template in page.html."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from corregen import __version__
+from corregen.app.findings import Findings
+from corregen.app.home import REPORT_FILES
+from corregen.app.report import content, scores
+from corregen.app.report.atlas import make_atlas
+from corregen.app.report.cards import make_cards
+from corregen.app.report.charts import histogram
+from corregen.app.tables import _SOURCES_BEST_FIRST
+from corregen.storage import FORMAT_VERSION
+
+MAX_SUSPECTS = 300
+
+
+def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str]) -> str:
+    """The whole page. `summary` is summary.csv, which is empty without labels."""
+    trust = findings.clustering.pair_trust
+    flagged = np.zeros(len(findings.ids), bool)
+    flagged[[suspect.row for suspect in findings.suspects]] = True
+    text_of = cache(partial(content.text_of, findings))
+    cards, atlas = make_cards(findings, flagged, text_of), make_atlas(findings)
+    suspects = findings.suspects[:MAX_SUSPECTS]
+    partners = [suspect.partner for suspect in suspects if suspect.partner is not None]
+    small = {*atlas.dots, *partners, *(row for card in cards for row in card.typical)}
+    all_scores = scores.shown_scores(summary)
+    shown_scores = all_scores.head(scores.MAX_SCORE_ROWS)
+    script = (REPORT_FILES / "page.js").read_text(encoding="utf-8")
+    environment = Environment(
+        loader=FileSystemLoader(REPORT_FILES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"clip": _clip, "number": "{:,}".format, "percent": _percent}
+    page = environment.get_template("page.html").render(
+        findings=findings,
+        cluster_of=findings.clustering.labels,
+        n_clusters=len(np.unique(findings.clustering.labels)),
+        trust=trust,
+        flagged=flagged,
+        text_of=text_of,
+        pictures=content.thumbnails(findings, small, {suspect.row for suspect in suspects}),
+        cards={card.cluster: card for card in cards},
+        atlas=atlas,
+        suspects=suspects,
+        histogram=None if trust is None else histogram(trust, flagged),
+        score_groups=scores.score_groups(shown_scores),
+        scores_left_out=len(all_scores) - len(shown_scores),
+        noise_charts=scores.noise_charts(shown_scores),
+        source_names=_SOURCES_BEST_FIRST,
+        notes=notes,
+        skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+        format_version=FORMAT_VERSION,
+    )
+    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
+    return page.encode(errors="replace").decode()
+
+
+def _clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def _percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
