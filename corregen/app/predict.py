@@ -124,7 +124,7 @@ def _matrix_rows(given: Given, saved: SavedModel) -> _Rows:
         data = read_features(given.path, variables=saved.variables)
     except InputError:
         # The views of a single sample look like vectors of labels, unless they are named.
-        matrices = {n: v for n, v in read_variables(given.path).items() if not isinstance(v, list) and v.ndim == 2}
+        matrices = {n: v for n, v in read_variables(given.path).items() if v.ndim == 2}
         if not (single := [name for name, matrix in matrices.items() if len(matrix) == 1 < matrix.size]):
             raise
         data = read_features(given.path, variables=single)
