@@ -58,7 +58,7 @@ function nameClusters() {
 }
 
 function previewNearest(event) {
-  const frame = atlas.getBoundingClientRect();
+  const frame = one("svg", atlas).getBoundingClientRect();
   const [x, y] = [event.clientX - frame.left, event.clientY - frame.top];
   let [nearest, reach] = [null, 20];
   for (const { circle, tile } of dots) {

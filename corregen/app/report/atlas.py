@@ -43,4 +43,6 @@ def _flattened(points: np.ndarray) -> np.ndarray:
         return reduced[:, :2]
     start = reduced[:, :2] * (1e-4 / reduced[:, 0].std())
     # A short, coarse run: a third of the default's time, and the same picture to the eye.
-    return TSNE(perplexity=15, max_iter=400, angle=0.8, init=start, random_state=0).fit_transform(reduced)
+    return TSNE(perplexity=min(30, len(points) / 4), max_iter=400, angle=0.8, init=start, random_state=0).fit_transform(
+        reduced
+    )

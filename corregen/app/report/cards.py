@@ -5,14 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from corregen.app.findings import Findings
+from extractors.texts import clean
 
 MAX_CARDS = 200
 _TYPICAL, _WORDS = 6, 6
 # How many rows are read to describe the clusters: in all, and at least for each.
 _READ, _READ_EACH = 4000, 30
+# scikit-learn's list has words that may well be what a cluster is about.
+_TELLING = "one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty full"
+_STOP_WORDS = sorted(ENGLISH_STOP_WORDS - set(_TELLING.split()))
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ def make_cards(findings: Findings, flagged: np.ndarray, text_of: Callable[[int],
     trusted = [rows if flagged[rows].all() else rows[~flagged[rows]] for rows in members]
     drawn = [random.permutation(rows)[: max(_READ_EACH, _READ // len(largest))] for rows in trusted]
     points = np.split(findings.points(np.concatenate(drawn)), np.cumsum([len(rows) for rows in drawn])[:-1])
-    words = distinctive_words([[text_of(row) for row in rows.tolist()] for rows in drawn])
+    words = distinctive_words([[clean(text_of(row)) for row in rows.tolist()] for rows in drawn])
     cards = []
     for place, (cluster, rows) in enumerate(zip(largest, members, strict=True)):
         typical = drawn[place][np.argsort(-points[place] @ points[place].mean(0))[:_TYPICAL]].tolist()
@@ -52,7 +56,7 @@ def distinctive_words(groups: Sequence[Sequence[str]]) -> list[list[str]]:
 
     p is the share of its texts that have the word, and q the share of the other groups' texts.
     """
-    counter = CountVectorizer(binary=True, stop_words="english", token_pattern=r"\b[^\W\d_]{2,24}\b")
+    counter = CountVectorizer(binary=True, stop_words=_STOP_WORDS, token_pattern=r"\b[^\W\d_]{2,24}\b")
     try:
         has_word = counter.fit_transform([text for texts in groups for text in texts])
     except ValueError:  # there are no words

@@ -9,18 +9,16 @@ from PIL import Image, ImageOps
 from corregen.app.findings import Findings
 from extractors.errors import UnreadableError
 from extractors.images import read_image
-from extractors.texts import clean
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
-PICTURE_BYTES = 11_000_000
+PICTURE_BYTES = 12_000_000
 _SMALL_SIDE, _LARGE_SIDE = 112, 256
 _TEXT_CHARACTERS = 600
 
 
 def text_of(findings: Findings, row: int) -> str:
-    """The start of the row's text; empty if it has none."""
-    text = findings.samples[row].shown_text(findings.root, findings.encoding)
-    return clean(text[:_TEXT_CHARACTERS]) + "…" * (len(text) > _TEXT_CHARACTERS)
+    """The start of the row's text, as the user wrote it; empty if it has none."""
+    return " ".join(findings.samples[row].shown_text(findings.root, findings.encoding).split())[:_TEXT_CHARACTERS]
 
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
@@ -48,7 +46,8 @@ def thumbnails(findings: Findings, small: Collection[int], large: Collection[int
 def _encoded(image: Image.Image, allowance: int) -> str:
     while True:
         file = io.BytesIO()
-        image.save(file, "WEBP", quality=55, method=2)
+        # A tiny picture is shown enlarged, and its flaws with it.
+        image.save(file, "WEBP", quality=55 if max(image.size) > 64 else 90, method=2)
         encoded = base64.b64encode(file.getvalue()).decode()
         if len(encoded) <= allowance or image.size == (1, 1):
             return encoded

@@ -23,8 +23,8 @@ from corregen.storage import FORMAT_VERSION
 MAX_SUSPECTS = 300
 
 
-def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str]) -> str:
-    """The whole page. `summary` is summary.csv, which is empty without labels."""
+def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str], accuracy: float | None) -> str:
+    """The whole page. Without labels, `summary` (summary.csv) is empty and the final run has no `accuracy`."""
     trust = findings.clustering.pair_trust
     flagged = np.zeros(len(findings.ids), bool)
     flagged[[suspect.row for suspect in findings.suspects]] = True
@@ -43,7 +43,7 @@ def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str]) -> s
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"clip": _clip, "number": "{:,}".format, "percent": _percent}
+    environment.filters |= {"clip": _clip, "clip_id": _clip_id, "number": "{:,}".format, "percent": _percent}
     page = environment.get_template("page.html").render(
         findings=findings,
         cluster_of=findings.clustering.labels,
@@ -61,6 +61,7 @@ def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str]) -> s
         noise_charts=scores.noise_charts(shown_scores),
         source_names=_SOURCES_BEST_FIRST,
         notes=notes,
+        accuracy=accuracy,
         skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -73,6 +74,11 @@ def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str]) -> s
 
 def _clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def _clip_id(name: str) -> str:
+    """Long paths and addresses tend to differ at their ends."""
+    return name if len(name) <= 100 else f"{name[:29]}…{name[-70:]}"
 
 
 def _percent(share: float) -> str:
