@@ -9,6 +9,7 @@ flow = Workflow(
     overrides=[config, workflow.config_settings.config],
     await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
     force=lambda files: workflow.dag.forcefiles.update(files),
+    is_dry=lambda: workflow.dryrun,
 )
 RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q} {params.unkeyed:q}"
 

@@ -85,10 +85,14 @@ def _check_view(view: Any, index: int) -> np.ndarray:
     return matrix
 
 
+def check_varies(name: str, view: np.ndarray) -> None:
+    if np.array_equal(view.min(0), view.max(0)):
+        raise InputError(f"{name} has no variance: all its rows are the same; use another view")
+
+
 def check_clusterable(views: Sequence[np.ndarray], n_clusters: int) -> None:
     for index, view in enumerate(views):
-        if np.array_equal(view.min(0), view.max(0)):
-            raise InputError(f"view {index} has no variance: all its rows are the same; use another view")
+        check_varies(f"view {index}", view)
     distinct: set[bytes] = set()
     for row in zip(*views, strict=True):
         distinct.add(b"".join(part.tobytes() for part in row))

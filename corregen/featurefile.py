@@ -1,5 +1,6 @@
 """Feature files: one HDF5 file per source, extractor and shard."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -49,8 +50,8 @@ class FeatureWriter:
 
 @contextmanager
 def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
-    # There is only one writer, and HDF5's own locking fails on NFS.
-    with atomic(path) as partial, h5py.File(partial, "w", locking=False) as file:
+    # Built in memory, because HDF5 crashes the process when a disk fills up under it.
+    with h5py.File(content := io.BytesIO(), "w") as file:
         writer = FeatureWriter(file, len(ids))
         yield writer
         if "vectors" not in file:
@@ -60,11 +61,13 @@ def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
         if writer.state:
             file["state"] = json.dumps(writer.state)
         file.attrs.update(format_version=FORMAT_VERSION, about=json.dumps(writer.about, sort_keys=True))
+    with atomic(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 def read_feature_file(path: Path) -> Features:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r", locking=False) as file:  # HDF5's own locking fails on NFS
             check_version(path, int(file.attrs["format_version"]))
             ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
             state = json.loads(file["state"][()]) if "state" in file else {}

@@ -1,5 +1,6 @@
 """Decode an image file into the picture that a person sees."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from extractors.errors import UnreadableError
 MAX_PIXELS = 150_000_000
 # Models scale the short side up, which would turn a thin strip into gigabytes.
 MAX_ASPECT = 200
+# Pillow warns of images that are within our own limit.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -37,7 +40,7 @@ def read_image(path: str | Path) -> Image.Image:
     except FileNotFoundError:
         raise UnreadableError("image file is missing") from None
     except UnidentifiedImageError:
-        raise UnreadableError("file is empty or not an image") from None
+        raise UnreadableError("file is empty, or not an image in a known format") from None
     except Image.DecompressionBombError:
         raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's decoders raise all kinds on damaged files

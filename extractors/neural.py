@@ -1,5 +1,6 @@
 """What the pretrained networks share: loading, the device and the floating-point type."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +23,7 @@ def loading(model: str) -> Iterator[None]:
             torch.default_generator.manual_seed(0)
             yield
     except Exception as error:  # the hubs' clients share no base class
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        reason = re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
         raise ExtractionError(
             f"cannot load the model '{model}' ({reason}); check its name, revision and the network, "
             "or set `model` to a local folder, or use another extractor"

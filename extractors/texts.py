@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +20,9 @@ _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 def clean(text: str) -> str:
     """Undo literal `\\xe2\\x80\\x93` escapes, HTML entities and mojibake, and collapse white space."""
     text = _ESCAPED_BYTES.sub(lambda run: bytes.fromhex(run[0].replace("\\x", "")).decode("latin-1"), text)
-    return " ".join(ftfy.fix_text(html.unescape(text), uncurl_quotes=False).split())
+    with suppress(ValueError):  # a numbered entity with thousands of digits
+        text = html.unescape(text)
+    return " ".join(ftfy.fix_text(text, uncurl_quotes=False).split())
 
 
 def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:

@@ -1,6 +1,7 @@
 """Any image or text checkpoint that transformers can load."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,17 @@ from extractors.neural import NeuralExtractor, cached_revision, loading
 from extractors.texts import TextExtractor
 
 
+def _cached_or_fetched(load: Callable[..., Any], model: str, **options: Any) -> Any:
+    """Left to itself, transformers asks the hub first, and without a network it waits or fails."""
+    try:
+        return load(model, local_files_only=True, **options)
+    except Exception:  # what a missing file raises depends on the class that wanted it
+        return load(model, **options)
+
+
 class _Checkpoint(NeuralExtractor):
     """`pooling` is 'cls' (the first token), 'mean' (over the real tokens) or 'pooler' (the checkpoint's own head)."""
 
-    preprocessor_class: Any
     tower: str
     projection: str
 
@@ -38,13 +46,13 @@ class _Checkpoint(NeuralExtractor):
         transformers.logging.disable_progress_bar()
         source: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
         with loading(model):
-            self.preprocessor = self.preprocessor_class.from_pretrained(model, **source)
+            self.preprocessor = _cached_or_fetched(self._preprocessor, model, **source)
             if pretrained:
-                whole, report = AutoModel.from_pretrained(
-                    model, dtype=torch.float32, output_loading_info=True, **source
+                whole, report = _cached_or_fetched(
+                    AutoModel.from_pretrained, model, dtype=torch.float32, output_loading_info=True, **source
                 )
             else:
-                config = AutoConfig.from_pretrained(model, **source)
+                config = _cached_or_fetched(AutoConfig.from_pretrained, model, **source)
                 whole, report = AutoModel.from_config(config, trust_remote_code=trust_remote_code), {"missing_keys": []}
         if untrained := [key for key in report["missing_keys"] if "pooler" not in key and "mask_token" not in key]:
             raise ExtractionError(f"'{model}' lacks weights such as {untrained[0]}, so its vectors would be random")
@@ -56,6 +64,9 @@ class _Checkpoint(NeuralExtractor):
         self.head = getattr(whole, self.projection, torch.nn.Identity())
         commit = cached_revision(model, revision, "config.json")
         super().__init__(torch.nn.ModuleList([self.body, self.head]), commit, batch_size, device, precision)
+
+    @abstractmethod
+    def _preprocessor(self, model: str, **source: Any) -> Any: ...
 
     def pooled(self, inputs: dict[str, Tensor]) -> Tensor:
         inputs = {name: value.to(self.device) for name, value in inputs.items()}
@@ -74,7 +85,7 @@ class _Checkpoint(NeuralExtractor):
 
 
 class ImageModel(_Checkpoint):
-    preprocessor_class, tower, projection = AutoImageProcessor, "vision_model", "visual_projection"
+    tower, projection = "vision_model", "visual_projection"
 
     def __init__(self, model: str, pooling: str | None = None, **settings: Any) -> None:
         super().__init__(model, pooling or "mean", **settings)
@@ -82,6 +93,9 @@ class ImageModel(_Checkpoint):
             self.pooling = pooling or "cls"
         elif pooling == "cls":
             raise ExtractionError(f"'{model}' has no CLS token; set pooling to mean or pooler")
+
+    def _preprocessor(self, model: str, **source: Any) -> Any:
+        return AutoImageProcessor.from_pretrained(model, **source)
 
     def prepare(self, item: str | Path) -> Tensor:
         return self.preprocessor(images=read_image(item), return_tensors="pt")["pixel_values"][0]
@@ -91,7 +105,7 @@ class ImageModel(_Checkpoint):
 
 
 class TextModel(_Checkpoint, TextExtractor):
-    preprocessor_class, tower, projection = AutoTokenizer, "text_model", "text_projection"
+    tower, projection = "text_model", "text_projection"
 
     def __init__(
         self, model: str, pooling: str = "mean", max_tokens: int = 512, padding: str = "longest", **settings: Any
@@ -103,6 +117,13 @@ class TextModel(_Checkpoint, TextExtractor):
         positions = getattr(self.body.config, "max_position_embeddings", max_tokens)
         self.max_tokens = min(max_tokens, tokenizer.model_max_length, positions)
         self.padding, self.truncated = padding, 0
+
+    def _preprocessor(self, model: str, **source: Any) -> Any:
+        tokenizer = AutoTokenizer.from_pretrained(model, **source)
+        # Without its files a tokenizer is made empty, and reads every word as unknown. U+2581 is a space.
+        if not tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, "\u2581"}:
+            raise ExtractionError("its tokenizer's files are missing")
+        return tokenizer
 
     def order(self, items: Sequence[str | Path | None]) -> Sequence[int]:
         """Texts of like length go together, so that little time is spent on padding."""

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from corregen import __version__
+from corregen.app.failures import plain_errors
 from corregen.app.home import HOME
 
 
@@ -40,7 +41,6 @@ def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def _errors_naming_flags(name: str) -> Iterator[None]:
     from corregen.app.given import with_flags
-    from corregen.app.workflow import plain_errors
 
     with plain_errors(lambda message: with_flags(message, name)):
         yield
@@ -122,7 +122,6 @@ def run(arguments: tuple[str, ...]) -> None:
 def init(folder: Path) -> None:
     """Write an editable config/config.yaml into FOLDER, for `corregen run` to read there."""
     from corregen.app.config import USER_CONFIG
-    from corregen.app.workflow import plain_errors
 
     target = folder / USER_CONFIG
     if target.exists():
@@ -137,7 +136,6 @@ def init(folder: Path) -> None:
 def list_catalogues() -> None:
     """List the data sets (and whether their files are present), extractors, methods and experiments."""
     from corregen.app.overview import overview
-    from corregen.app.workflow import plain_errors
 
     with plain_errors():
         click.echo(overview())

@@ -1,6 +1,5 @@
 """Stack the config's layers, check the result, and resolve names to settings."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -179,19 +178,40 @@ def _check_extractor(name: str, settings: dict[str, Any]) -> None:
 @cache
 def _read(path: Path) -> Layer:
     try:
-        content = yaml.safe_load(path.read_bytes()) or {}
+        content = yaml.safe_load(text := path.read_bytes()) or {}
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines")
+    _refuse_repeated_keys(path, yaml.compose(text, yaml.SafeLoader))
     return content
+
+
+def _refuse_repeated_keys(path: Path, node: yaml.Node | None) -> None:
+    """YAML keeps the last, so a setting added above its commented default would be lost."""
+    lines: dict[str, int] = {}
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        line = key.start_mark.line + 1
+        if key.value in lines:
+            raise InputError(f"{path}, lines {lines[key.value]} and {line}: '{key.value}' is set twice; keep one")
+        lines[key.value] = line
+        _refuse_repeated_keys(path, value)
 
 
 def _merged(layers: Sequence[Layer]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
-        _merge_into(merged, json.loads(json.dumps(layer, default=str)))
+        _merge_into(merged, _plain(layer))
     return merged
+
+
+def _plain(value: Any) -> Any:
+    """A copy, with text for keys and for dates."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value if isinstance(value, int | float | None) else str(value)
 
 
 def _merge_into(old: dict[str, Any], new: Layer, section: str = "") -> None:

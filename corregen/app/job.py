@@ -5,15 +5,14 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from corregen.app.context import Context, Host, log
+from corregen.app.failures import explain, plain_errors, unexpected
 from corregen.app.gpus import leased_card
-from corregen.errors import InputError
-from extractors.errors import ExtractionError
 
 
 def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
@@ -24,18 +23,15 @@ def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
     title = f"{spec['dataset']} {spec['stage']} {spec['title']}".strip()
     if host.device == "cpu" or not spec.get("gpu"):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    with logging_to(Path(log_path), f"[{title}] "):
+    with plain_errors(), logging_to(Path(log_path), f"[{title}] "):
         try:
             with leased_card() if spec.get("gpu") else nullcontext():
                 run_stage(Context(spec, unkeyed, folder, host))
-        except (InputError, ExtractionError, OSError) as error:
-            log.debug("where it stopped", exc_info=True)
-            log.error(f"error: {error}")
-            return 1
         except KeyboardInterrupt:
             return 130
-        except Exception:
-            log.exception("unexpected error")
+        except Exception as error:
+            log.debug("where it stopped", exc_info=True)
+            log.error(f"error: {explain(error) or unexpected(error, spec['stage'], Path(log_path))}")
             return 1
     return 0
 
@@ -62,6 +58,7 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
         handlers[-1].setLevel(logging.INFO)
     log.setLevel(logging.DEBUG)
     log.propagate = False
+    logging.raiseExceptions = False  # on a full disk, each line would print a traceback
     for handler in handlers:
         log.addHandler(handler)
     try:
@@ -69,4 +66,5 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
     finally:
         for handler in handlers:
             log.removeHandler(handler)
-            handler.close()
+            with suppress(OSError):
+                handler.close()

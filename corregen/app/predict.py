@@ -1,5 +1,6 @@
 """`corregen predict`: assign and check new pairs with a saved model. It neither reads nor fills the cache."""
 
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -122,11 +123,12 @@ def _matrix_rows(given: Given, saved: SavedModel) -> _Rows:
     given.keys()  # refuses flags that do not apply
     try:
         data = read_features(given.path, variables=saved.variables)
-    except InputError:
+    except InputError as error:
         # The views of a single sample look like vectors of labels, unless they are named.
         matrices = {n: v for n, v in read_variables(given.path).items() if v.ndim == 2}
         if not (single := [name for name, matrix in matrices.items() if len(matrix) == 1 < matrix.size]):
-            raise
+            # This command has no flag that names variables.
+            raise InputError(re.sub(r"; [^;]*`variables`", "; save only the model's views", str(error))) from None
         data = read_features(given.path, variables=single)
     say(f"{given.path}: {data.reading}")
     if max(map(int, saved.views)) >= len(data.views):

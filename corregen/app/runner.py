@@ -13,11 +13,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from corregen.app.context import Context, Host, log
+from corregen.app.failures import explain, unexpected
 from corregen.app.gpus import leased_card
 from corregen.app.job import logging_to, run_stage
 from corregen.app.plan import RESULTS_STAGES, Job, Plan
 from corregen.errors import InputError
-from extractors.errors import ExtractionError
 
 # The slow stages, which announce themselves and show their progress.
 _SHOWN = {"features": "Extracting", "train": "Fitting", "readout": "Clustering", "report": "Drawing the report"}
@@ -74,9 +74,7 @@ def _run(plan: Plan, job: Job) -> None:
             run_stage(context_of(plan, job))
         except Exception as error:
             log.debug("where it stopped", exc_info=True)
-            if isinstance(error, InputError | ExtractionError | OSError):
-                raise
-            raise InputError(f"the {stage} stage failed ({error!r}); the details are in {log_path}") from error
+            raise InputError(explain(error) or unexpected(error, stage, log_path)) from error
 
 
 def _subject(plan: Plan, job: Job) -> str:

@@ -30,6 +30,7 @@ def _typed(value: Any) -> Any:
 
 def _encoding(name: str) -> str:
     try:
+        "".encode(name)  # refuses codecs such as hex too
         canonical = codecs.lookup(name).name
     except LookupError:
         raise ValueError(f"unknown encoding '{name}'; try utf-8, cp1252 or utf-16") from None

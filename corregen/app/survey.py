@@ -89,7 +89,7 @@ def _check_content(name: str, listing: Listing, view: str, kind: str, max_skippe
             f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views"
             + f", or set datasets.{name}.columns.{kind}" * bool(listing.columns)
         )
-    missing = [content for content in contents if isinstance(content, Path) and not os.access(content, os.F_OK)]
+    missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
     if len(missing) > max_skipped * len(contents):
         raise InputError(
             f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "

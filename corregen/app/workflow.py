@@ -5,8 +5,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
@@ -14,6 +13,7 @@ from corregen.app import locks, raw
 from corregen.app.config import Configuration, Layer, experiment_files
 from corregen.app.context import Host
 from corregen.app.digests import canonical
+from corregen.app.failures import plain_errors
 from corregen.app.gpus import visible_cards
 from corregen.app.home import HOME
 from corregen.app.plan import OUTPUTS, RESULTS_STAGES, STAGES, Job, Plan
@@ -21,23 +21,12 @@ from corregen.app.schema import NAME_PATTERN
 from corregen.app.survey import check_views
 from corregen.errors import InputError
 from corregen.storage import read_json
-from extractors.errors import ExtractionError
 
 DEFAULT_TARGET = "results/digits/"
 LAUNCHER = shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py")])
 # Snakemake's wildcards, and a function of them.
 Wildcards = Any
 Lookup = Callable[[Wildcards], Any]
-
-
-@contextmanager
-def plain_errors(reword: Callable[[str], str] = str) -> Iterator[None]:
-    """Snakemake would wrap the message in a traceback."""
-    try:
-        yield
-    except (InputError, ExtractionError, OSError) as error:
-        print(f"error: {reword(str(error))}", file=sys.stderr)
-        raise SystemExit(1) from None
 
 
 def host_of(config: Configuration) -> Host:
@@ -49,17 +38,30 @@ def host_of(config: Configuration) -> Host:
     return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, min(values.threads, cpus))
 
 
+def _check_input_is_kept(plan: Plan) -> None:
+    written = (plan.results / name for stage in RESULTS_STAGES for name in OUTPUTS[stage])
+    if (given := plan.raw_path) and any(path.exists() and path.samefile(given) for path in written):
+        raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
+
+
 class Workflow:
     """`await_source(dataset=..., key=...)` defers planning until the raw files exist; `force(files)` remakes files."""
 
     def __init__(
-        self, overrides: Sequence[Layer], await_source: Callable[..., Any], force: Callable[[list[str]], Any]
+        self,
+        overrides: Sequence[Layer],
+        await_source: Callable[..., Any],
+        force: Callable[[list[str]], Any],
+        is_dry: Callable[[], bool],
     ) -> None:
         self._overrides, self._await_source, self._force = overrides, await_source, force
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         self._started = time.time()
+        # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
+        is_locked = locks.is_locked()
+        self._claims = lambda: not is_locked and not is_dry()
         locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
@@ -86,7 +88,9 @@ class Workflow:
 
         def files(_: Wildcards) -> list[str]:
             plan = self._plan(*which)
+            self._claim([plan.source])
             jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
+            self._claim(jobs)
             return [path for job in jobs for path in job.outputs]
 
         return files
@@ -132,6 +136,16 @@ class Workflow:
                     for message in re.findall(r"^\S+ \S+ (error: .*)", log.read_text(encoding="utf-8"), re.MULTILINE):
                         print(f"[{plan.name} {job.spec['stage']}] {message}", file=sys.stderr)
 
+    def _claim(self, jobs: list[Job]) -> None:
+        """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
+        needed: dict[Path, Job] = {}
+        while jobs and self._claims():
+            needed |= {job.folder: job for job in jobs}
+            jobs = list({j.folder: j for job in jobs for j in job.after if j.folder not in needed}.values())
+        cached = (job for job in needed.values() if job.spec["stage"] not in RESULTS_STAGES)
+        unfinished = [job for job in cached if not all(map(os.path.exists, job.outputs))]
+        locks.claim(self.host.cache_dir, [f"{job.spec['dataset']}/{job.key}" for job in unfinished])
+
     def _folder(self, stage: str) -> str:
         return "results/{folder}" if stage in RESULTS_STAGES else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
 
@@ -142,6 +156,7 @@ class Workflow:
                 config = Configuration(self._overrides, experiment) if experiment else self._config
                 plan = Plan(config, self.host, dataset, experiment)
                 check_views(dataset, plan.entry, config)
+                _check_input_is_kept(plan)
                 named_folder = config.values.data_dir or os.environ.get("CORREGEN_DATA")
                 if plan.raw_path is None and plan.entry.path and named_folder and not self.host.data_dir.is_dir():
                     raise InputError(

@@ -78,7 +78,8 @@ def _is_prose(cell: Any) -> bool:
     """Several words, or a script that is written without spaces."""
     if not isinstance(cell, str | list) or _is_url(cell) or is_image_name(text := as_text(cell)):
         return False
-    return bool(re.search(r"[^\W\d_]\S*\s+\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]", text))
+    # Only the start, since the search is quadratic in a long word, such as an image in base64.
+    return bool(re.search(r"[^\W\d_]\S*\s+\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]", text[:100]))
 
 
 def _longest_prose(table: Records, free: list[int]) -> list[int]:

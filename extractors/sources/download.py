@@ -3,6 +3,9 @@
 import shutil
 import tarfile
 import zipfile
+import zlib
+from collections.abc import Iterable
+from itertools import accumulate
 from pathlib import Path
 
 import pooch
@@ -48,18 +51,20 @@ def _unpack(path: Path) -> None:
     try:
         if path.suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
-                _check_size(path, sum(member.file_size for member in archive.infolist()))
+                _check_size(path, (member.file_size for member in archive.infolist()))
                 archive.extractall(path.parent)
         else:
             with tarfile.open(path) as bundle:
-                _check_size(path, sum(member.size for member in bundle))
+                _check_size(path, (member.size for member in bundle))
                 bundle.extractall(path.parent, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, RuntimeError) as error:
         raise ExtractionError(f"{path.name} cannot be unpacked ({error})") from error
     path.unlink()
 
 
-def _check_size(path: Path, size: int) -> None:
+def _check_size(path: Path, sizes: Iterable[int]) -> None:
+    """Stops at the first member too many: reaching a tar's next one decompresses the one before."""
     room = min(MAX_UNPACKED_BYTES, shutil.disk_usage(path).free)
-    if size > room:
-        raise ExtractionError(f"{path.name} unpacks to {size:,} bytes, and there is room for {room:,}")
+    for size in accumulate(sizes):
+        if size > room:
+            raise ExtractionError(f"{path.name} unpacks to {size:,} bytes or more, and there is room for {room:,}")

@@ -14,12 +14,14 @@ _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
     """Every file below `root`, relative to it, less hidden ones and those in `exclude`d folders."""
     files: list[PurePosixPath] = []
-    for folder, children, names in os.walk(root, followlinks=True):
+    for folder, children, names in os.walk(root, onerror=_refuse, followlinks=True):
         here = Path(folder)
         children[:] = [
             child
             for child in children
-            if not child.startswith(".") and child not in ("__MACOSX", *exclude) and not _loops(here / child)
+            if not child.startswith(".")
+            and child not in ("__MACOSX", "lost+found", *exclude)
+            and not _loops(here / child)
         ]
         relative = PurePosixPath(here.relative_to(root).as_posix())
         files += [relative / name for name in names if not name.startswith(".")]
@@ -57,6 +59,11 @@ def _class_folder(image: PurePosixPath) -> str | None:
     is_in_shard = re.fullmatch(r"(\d{5,})/\1\d+", f"{image.parent.name}/{image.stem}")
     folders = image.parts[: -2 if is_in_shard else -1]
     return next((name for name in reversed(folders) if name.lower() not in _SPLITS), None)
+
+
+def _refuse(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it may not read, and its samples would vanish unlisted."""
+    raise error
 
 
 def _loops(folder: Path) -> bool:

@@ -58,9 +58,10 @@ def _original(root: Path, split: str) -> list[Sample]:
 
 def _kaggle(path: Path, split: str, encoding: str) -> list[Sample]:
     samples = []
-    # Whatever stands above the first file name is a header or a title.
-    for record in _ROW_START.split(read_text(path, encoding))[1:]:
-        row = _TITLE_ROW.fullmatch(record.rstrip(", \n"))
+    above, *records = _ROW_START.split(read_text(path, encoding))
+    # What stands above the first row is a header or a title, unless it is a row in another form.
+    for record in [above] * (".jpg" in above.lower()) + records:
+        row = _TITLE_ROW.fullmatch(record.strip(", \n"))
         if row is None:
             raise ExtractionError(f"{path}: the row {record.strip()[:80]!r} is not `file,title,class`")
         title = row["title"]

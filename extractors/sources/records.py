@@ -42,19 +42,27 @@ def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
         with path.open(encoding=encoding, newline=newline) as file:
             return file.read()
     except UnicodeError as error:
-        raise ExtractionError(
-            f"{path} is not in the encoding {encoding.removesuffix('-sig')}; save it as UTF-8, "
-            "or set the data set's `encoding` (such as cp1252 or utf-16)"
-        ) from error
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        raise _wrong_encoding(path, before.count(b"\n") + 1, encoding) from error
+
+
+def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
+    return ExtractionError(
+        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}; save it as UTF-8, "
+        "or set the data set's `encoding` (such as cp1252, utf-16 or utf-16-le)"
+    )
 
 
 def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
     if path.suffix.lower() == ".parquet":
         return _from_objects(_parquet_objects(path))
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _from_objects(list(_json_objects(path, read_text(path, encoding))))
-    text = read_text(path, encoding, newline="")
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
+    text = read_text(path, encoding, newline=None if is_json else "")
+    if "\0" in text[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
+        raise _wrong_encoding(path, 1, encoding)
+    if is_json:
+        return _from_objects(list(_json_objects(path, text)))
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text, newline="").readlines()
     separator, skipped_lines = _find_header(path, [line[:10_000] for line in lines[:_HEADER_WITHIN]], expected)
@@ -136,8 +144,8 @@ def _json_objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]
             continue
         try:
             record = json.loads(line)
-        except json.JSONDecodeError as error:
-            raise ExtractionError(f"{path}, line {number}: not valid JSON ({error.msg})") from error
+        except (ValueError, RecursionError) as error:
+            raise ExtractionError(f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)})") from error
         if not isinstance(record, dict):
             raise ExtractionError(f"{path}, line {number}: each line must be one JSON object")
         yield number, record

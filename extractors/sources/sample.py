@@ -8,6 +8,8 @@ from typing import NamedTuple
 from extractors.errors import ExtractionError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
+# Pillow cannot read these, but they are photos, and must show among the skipped.
+IMAGE_SUFFIXES |= {".heic", ".heif"}
 
 
 class Sample(NamedTuple):
@@ -52,5 +54,5 @@ class Listing:
 
 
 def _storable(name: str) -> str:
-    """A file name need not be valid UTF-8, but an id or a label that is stored must be."""
-    return name.encode(errors="backslashreplace").decode()
+    """A file name need not be valid UTF-8, but an id or a label that is stored must be, and HDF5 takes no NUL."""
+    return name.encode(errors="backslashreplace").decode().replace("\0", "\\x00")

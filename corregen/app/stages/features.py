@@ -48,10 +48,13 @@ def copy_view(data: "MatrixData", position: int, rows: Sequence[int], writer: Fe
         raise InputError(
             f"the file has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`"
         )
-    with np.errstate(over="ignore"):  # such rows become infinite, and are skipped
+    with np.errstate(over="ignore"):
         vectors = data.views[position][rows].astype(np.float32)
     absent = np.flatnonzero(~data.present[rows, position]).tolist()
-    writer.add(range(len(vectors)), vectors, dict.fromkeys(absent, "marked as missing in the file"))
+    infinite = np.flatnonzero(np.isinf(vectors).any(1)).tolist()
+    vast = [row for row in infinite if np.isfinite(data.views[position][rows[row]]).all()]
+    failures = dict.fromkeys(vast, "a value is beyond 3e38; scale the view down")
+    writer.add(range(len(vectors)), vectors, failures | dict.fromkeys(absent, "marked as missing in the file"))
 
 
 def extract(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from corregen.app.context import Context, log
+from corregen.checks import check_varies
 from corregen.errors import InputError
 from corregen.featurefile import Features, read_feature_file
 from corregen.join import join
@@ -23,10 +24,13 @@ def run(context: Context) -> None:
     total = len(ids) + len(skipped)
     if len(skipped) > context.unkeyed["max_skipped"] * total or not ids:
         example, reason = next(iter(skipped.items()))
+        way_out = f", or raise datasets.{spec['dataset']}.max_skipped above {len(skipped) / total:.2f}" if ids else ""
         raise InputError(
-            f"{len(skipped)} of {total} samples cannot be used, such as '{example}' ({reason}); "
-            f"check the files, or raise datasets.{spec['dataset']}.max_skipped above {len(skipped) / total:.2f}"
+            f"{len(skipped)} of {spec['dataset']}'s {total} samples cannot be used, such as '{example}' ({reason}); "
+            f"check the files{way_out}"
         )
+    for (name, _), view in zip(shards, views, strict=True):
+        check_varies(f"{name} of {spec['dataset']}", view)
     log.info(f"{len(ids)} samples, {len(skipped)} skipped; view widths {[view.shape[1] for view in views]}")
     manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
     label_of = {sample["id"]: sample["label"] for manifest in manifests for sample in manifest["samples"]}

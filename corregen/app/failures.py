@@ -1,0 +1,44 @@
+"""Which errors a user can put right, and the one line that says how."""
+
+import errno
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from corregen.errors import InputError
+from extractors.errors import ExtractionError
+
+
+def explain(error: Exception) -> str | None:
+    """None for an error that is the program's own fault."""
+    text = " ".join(str(error).splitlines())
+    if isinstance(error, InputError | ExtractionError):
+        return text
+    if isinstance(error, OSError):
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        text = f"{error.filename}: {error.strerror}" if error.filename and error.strerror else text
+        return text + "; free some space and run again, or move cache_dir to a larger disk" * is_full
+    # PyTorch is not imported here, and raises several kinds for these.
+    if isinstance(error, RuntimeError) and re.search("out of memory|ALLOC_FAILED", text):
+        return "out of GPU memory; lower batch_size in the config, stop other work on the card, or set device to cpu"
+    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and "can't allocate memory" in text):
+        return "out of memory; use fewer samples or narrower views, or run fewer jobs at once"
+    return None
+
+
+def unexpected(error: Exception, stage: str, log_path: Path) -> str:
+    return f"the {stage} stage failed ({error!r}); the details are in {log_path}"
+
+
+@contextmanager
+def plain_errors(reword: Callable[[str], str] = str) -> Iterator[None]:
+    """End with the message alone. Snakemake would wrap it in a traceback."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"error: {reword(message)}", file=sys.stderr)
+        raise SystemExit(1) from None
