@@ -44,3 +44,7 @@ method_catalogue:
 
   corregen-plus:
     estimator: corregen.methods.corregen_plus:CorreGenPlus
+    gpu: true
+    settings:
+      epochs: 50
+      max_steps: 2000 # ends training sooner on large inputs

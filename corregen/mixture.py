@@ -1,10 +1,11 @@
 """A mixture of clusters that the views share, in which a pair may be wrong.
 
-Each view v gives a posterior over the K clusters, r_vk ~ alpha_k exp(kappa_v cos(x_v, mu_vk)). With prior pi_u, the side
-in view u is right, and shares the anchor's cluster; otherwise it is drawn on its own.
+Each view v gives a posterior over the K clusters, r_vk ~ alpha_k exp(kappa_v cos(x_v, mu_vk)). With prior pi_u, the
+side in view u is right, and shares the anchor's cluster; otherwise it is drawn on its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +79,10 @@ class Fit(NamedTuple):
     cosines: np.ndarray
     beliefs: Beliefs
 
+    @property
+    def evidence(self) -> float:
+        return float(self.beliefs.evidence.mean())
+
 
 def held_out_cosines(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """The unit centres, and each row's cosine to them as they would be without that row."""
@@ -90,19 +95,19 @@ def held_out_cosines(points: np.ndarray, labels: np.ndarray, n_clusters: int) ->
     return sums / lengths[:, None], cosines
 
 
-def fit_mixture(views: Sequence[np.ndarray], start: np.ndarray, n_clusters: int, iterations: int = 20) -> Fit:
-    """Hard EM from the clusters `start`."""
+def iterates(views: Sequence[np.ndarray], start: np.ndarray, n_clusters: int) -> Iterator[Fit]:
+    """Hard EM from the clusters `start`, without end. The first fit is that of `start` itself."""
     labels = np.tile(start, (len(views), 1))
     odds = Odds(np.empty(0), np.full(len(views), 15.0), np.full(len(views) - 1, 0.5))
-    for iteration in range(iterations):
+    for iteration in count():
         centres, parts = zip(
             *(held_out_cosines(v, row, n_clusters) for v, row in zip(views, labels, strict=True)), strict=True
         )
         cosines = np.stack(parts)
         sizes = np.bincount(labels.ravel(), minlength=n_clusters) + 1.0
         odds = odds._replace(weights=sizes / sizes.sum())
-        if iteration % 4 == 0 or iteration == iterations - 1:
+        if iteration % 4 == 0:
             odds = odds.refitted(cosines, 12)
-        beliefs = odds.beliefs(cosines)
-        labels = beliefs.shared.argmax(2)
-    return Fit(list(centres), odds, cosines, beliefs)
+        fit = Fit(list(centres), odds, cosines, odds.beliefs(cosines))
+        yield fit
+        labels = fit.beliefs.shared.argmax(2)

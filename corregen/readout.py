@@ -1,6 +1,6 @@
 """From embeddings to clusters, as the papers do it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -47,9 +47,13 @@ def assign(parts: Sequence[np.ndarray], partners: np.ndarray, centres: np.ndarra
 
 def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
     """The unit centres of the best of several k-means++ starts."""
-    seeds = np.random.SeedSequence([seed, _STARTS]).generate_state(_RESTARTS)
-    fits = (_lloyd(points, kmeans_plusplus(points, n_clusters, random_state=int(start))[0]) for start in seeds)
+    fits = (lloyd(points, start) for start in seeded_centres(points, n_clusters, seed, _RESTARTS))
     return max(fits, key=lambda centres: (points @ centres.T).max(1).sum(dtype=np.float64))
+
+
+def seeded_centres(points: np.ndarray, n_clusters: int, seed: int, count: int) -> Iterator[np.ndarray]:
+    for start in np.random.SeedSequence([seed, _STARTS]).generate_state(count):
+        yield kmeans_plusplus(points, n_clusters, random_state=int(start))[0]
 
 
 def cluster_sums(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -62,7 +66,7 @@ def _paired(parts: Sequence[np.ndarray], partners: np.ndarray) -> np.ndarray:
     return join([part[rows] for part, rows in zip(parts, partners, strict=True)])
 
 
-def _lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     labels = np.full(len(points), -1)
     for _ in range(_MAX_ITERATIONS):
         cosines = points @ centres.T

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from corregen.clustering import Clustering
-from corregen.methods.base import Method
-from corregen.methods.pair_mixture import PairMixture
+from corregen.judge import Judge
+
+_MATCHED_AT_ONCE = 3000
 
 
 class Suspect(NamedTuple):
@@ -21,28 +23,43 @@ class Suspect(NamedTuple):
 
 
 def find_suspects(
-    model: Method, views: Sequence[np.ndarray], clustering: Clustering, view_names: Sequence[str], threshold: float
+    views: Sequence[np.ndarray], clustering: Clustering, side_names: Sequence[str], threshold: float
 ) -> list[Suspect]:
     """The rows whose trust is below `threshold`, worst first. A method without trust finds none."""
-    if clustering.trust is None or not isinstance(model, PairMixture):
+    if clustering.trust is None:
         return []
-    names = [f"view {name}" if name.isdecimal() else name for name in view_names]
+    judge = Judge.from_arrays(clustering.fitted)
+    names = [f"view {name}" if name.isdecimal() else f"the {name}" for name in side_names]
     weakest = clustering.trust[1:].argmin(0) + 1
     suspects = []
     for view in range(1, len(views)):
         rows = np.flatnonzero((clustering.trust[view] < threshold) & (weakest == view))
-        better = model._better_partners([part[rows] for part in views], view) if rows.size else rows
-        for row, place in zip(rows.tolist(), better.tolist(), strict=True):
-            reason, partner = _reason(clustering, row, view, names), int(rows[place]) if place >= 0 else None
-            suspects.append(Suspect(row, float(clustering.trust[view, row]), view, reason, partner))
+        better = _better_partners(judge, views, clustering, view, rows)
+        for row in rows.tolist():
+            reason = _reason(clustering, row, view, names)
+            suspects.append(Suspect(row, float(clustering.trust[view, row]), view, reason, better.get(row)))
     return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
+
+
+def _better_partners(
+    judge: Judge, views: Sequence[np.ndarray], clustering: Clustering, view: int, rows: np.ndarray
+) -> dict[int, int]:
+    """Match the anchors of `rows` to their sides one to one, in blocks of like clusters."""
+    blocks = range(_MATCHED_AT_ONCE, len(rows), _MATCHED_AT_ONCE)
+    orders = (np.split(rows[clustering.view_labels[v, rows].argsort(kind="stable")], blocks) for v in (0, view))
+    better: dict[int, int] = {}
+    for anchors, sides in zip(*orders, strict=True) if len(rows) else ():
+        gains = np.where(anchors[:, None] == sides, 0, judge.affinities(views, view, anchors, sides).clip(min=0))
+        matches = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
+        better |= {int(anchors[i]): int(sides[j]) for i, j in matches if gains[i, j] > 0}
+    return better
 
 
 def _reason(clustering: Clustering, row: int, view: int, names: Sequence[str]) -> str:
     assert clustering.fits is not None
     if misfits := [names[side] for side in (0, view) if not clustering.fits[side, row]]:
-        return f"the {misfits[0]} side fits no cluster" if len(misfits) == 1 else "neither side fits a cluster"
+        return f"{misfits[0]} fits no cluster" if len(misfits) == 1 else "neither side fits a cluster"
     own, partners = clustering.view_labels[[0, view], row]
     if own == partners:
         return f"both sides are nearest to cluster {own}, but they match poorly"
-    return f"the partner belongs to another cluster: {names[0]} to {own}, {names[view]} to {partners}"
+    return f"the partner belongs to another cluster: {names[0]} fits {own}, and {names[view]} fits {partners}"

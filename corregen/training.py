@@ -45,6 +45,7 @@ class Objective(Protocol):
 
     def _keeps_short_batch(self, n_rows: int) -> bool: ...
     def _start_epoch(self, trainer: "Trainer", epoch: int) -> None: ...
+    def _warmup_target(self, identity: Tensor, batch: Batch, view: int, other: int) -> Tensor: ...
     def _target(self, batch: Batch, view: int, other: int) -> Tensor: ...
     def _loss(self, logits: Tensor, target: Tensor) -> Tensor: ...
 
@@ -114,7 +115,7 @@ class Trainer:
         batch = Batch(rows, list(keys), {pair: cosine.detach() for pair, cosine in similarity.items()}, self.memory)
         loss = torch.zeros((), device=self.device)
         for (v, u), cosine in similarity.items():
-            target = self.identity if warming_up else method._target(batch, v, u)
+            target = method._warmup_target(self.identity, batch, v, u) if warming_up else method._target(batch, v, u)
             n_terms = n_views if v == u else n_views * (n_views - 1)
             loss = loss + method._loss(cosine / method.temperature, target) / n_terms
         self.optimizer.zero_grad()

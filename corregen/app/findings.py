@@ -69,5 +69,5 @@ def load_findings(context: Context) -> Findings:
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec["threshold"],
-        suspects=find_suspects(model, views, clustering, view_names, spec["threshold"]),
+        suspects=find_suspects(views, clustering, view_names, spec["threshold"]),
     )

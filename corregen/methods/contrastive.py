@@ -44,6 +44,9 @@ class Contrastive(Method):
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
         """The B x B target for queries of `view` and keys of `other`, after warm-up."""
 
+    def _warmup_target(self, identity: Tensor, batch: Batch, view: int, other: int) -> Tensor:
+        return identity
+
     def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
         return row_loss(logits, target)
 
@@ -55,7 +58,10 @@ class Contrastive(Method):
         return 2 * n_rows >= self.batch_size
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        network, tensors = self._on_device(standardised(views), seed)
+        return self._train(standardised(views), seed, progress)
+
+    def _train(self, scaled: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+        network, tensors = self._on_device(scaled, seed)
         trainer = Trainer(self, network, tensors, seed, choose_precision(self.precision, tensors[0].device))
         trainer.run(progress)
         weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}

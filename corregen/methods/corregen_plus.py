@@ -1,7 +1,111 @@
-"""CorreGen+."""
+"""CorreGen+: the pair mixture where it explains the pairs best; else a vote on neighbour graphs, with a network's help."""
 
-from corregen.methods.pair_mixture import PairMixture
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from corregen.clustering import Clustering
+from corregen.groundwork import Groundwork, blend, fitted_rows, pair_points, whitened
+from corregen.judge import Judge
+from corregen.methods.pair_mixture import PairMixture, judged
+from corregen.mixture import Fit, iterates
+from corregen.neighbours import consensus, nearest, neighbour_count, votes
+from corregen.progress import Progress
+from corregen.readout import join
+from corregen.scaling import unit
+from corregen.storage import Arrays, below, under
+from corregen.whitening import Whitening
+
+if TYPE_CHECKING:
+    from corregen.methods.gated import Gated
+
+# On wider views, or fewer rows, the network learns the wrong pairs by heart.
+_WIDEST_FOR_NETWORK, _FEWEST_FOR_NETWORK = 256, 1000
+_NETWORK_EXPONENT, _NETWORK_WEIGHT = 0.25, 0.7
+# EM fits the evidence and the graph does not, so the mixture must win by a margin.
+_MARGIN = 1.05
+_FURTHER_WHITENING = 0.125
+_BALLOTS = 24
+_LANDMARKS = 10_000
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CorreGenPlus(PairMixture):
-    pass
+    """Has `pair_trust_` and `mismatch_rate_` too. Its network, if it uses one, trains for `epochs` or `max_steps`."""
+
+    epochs: int = 50
+    max_steps: int = 2000
+    device: str = "auto"
+    precision: str = "auto"
+
+    def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+        if len(views[0]) < _FEWEST_FOR_NETWORK or max(view.shape[1] for view in views) > _WIDEST_FOR_NETWORK:
+            return {}
+        rows = fitted_rows(len(views[0]), seed)
+        views = [view[rows] for view in views]
+        groundwork = Groundwork.of(views, self.n_clusters, seed)
+        of_graph, best = groundwork.mixtures(self.n_clusters, seed)
+        if _mixture_wins(of_graph, best):
+            return {}
+        network, state = self._network(), {}
+        network.trust = of_graph.beliefs.trust
+        network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
+        for view, whitening in enumerate(groundwork.whitenings):
+            state |= under(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
+        return state | under("network", network._train(_network_inputs(state, views), seed, progress))
+
+    def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+        groundwork, n_clusters = Groundwork.of(views, self.n_clusters, seed), self.n_clusters
+        of_graph, best = groundwork.mixtures(n_clusters, seed)
+        if not state and _mixture_wins(of_graph, best):
+            return judged(views, groundwork, best)
+        spaces = self._spaces(state, views, groundwork, of_graph.beliefs.trust)
+        ballots = [votes(points, n_clusters, seed + i, _BALLOTS // len(spaces)) for i, points in enumerate(spaces)]
+        labels = consensus([ballot for some in ballots for ballot in some], n_clusters)
+        found = judged(views, groundwork, next(iterates(groundwork.points, labels, n_clusters)))
+        pairs = _embedded(views, found, found.fitted)
+        fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
+        near = labels[nearest(pairs, min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1))]
+        return replace(found, labels=labels, confidence=(near == labels[:, None]).mean(1), fitted=fitted)
+
+    def _spaces(
+        self, state: Arrays, views: list[np.ndarray], groundwork: Groundwork, trust: np.ndarray
+    ) -> list[np.ndarray]:
+        """The embeddings of the pairs that get a vote."""
+        further = [w.at(w.exponent.item() + _FURTHER_WHITENING) for w in groundwork.whitenings]
+        linear = [pair_points(points, trust) for points in (groundwork.points, whitened(further, views))]
+        if not state:
+            return linear
+        keys, decoded = self._network()._keys_and_decoded(below("network", state), _network_inputs(state, views))
+        learnt = join([keys[0], *map(unit, blend(keys, trust, [decoded[0]] * (len(views) - 1)))])
+        return [*linear, learnt, *(join([points, _NETWORK_WEIGHT * learnt]) for points in linear)]
+
+    def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
+        found = super()._place(views, fitted)
+        if "landmarks" not in fitted:
+            return found
+        landmarks = fitted["landmarks"]
+        near = nearest(_embedded(views, found, fitted), neighbour_count(len(landmarks), self.n_clusters), landmarks)
+        shares = np.eye(self.n_clusters, dtype=np.float32)[fitted["landmark_labels"][near].T].mean(0)
+        return replace(found, labels=shares.argmax(1), confidence=shares.max(1))
+
+    def _network(self) -> "Gated":
+        from corregen.methods.gated import Gated  # torch is slow to import, and often not needed
+
+        return Gated(self.n_clusters, device=self.device, precision=self.precision)
+
+
+def _mixture_wins(of_graph: Fit, best: Fit) -> bool:
+    return best.evidence > _MARGIN * of_graph.evidence
+
+
+def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.ndarray:
+    assert found.trust is not None
+    return Judge.from_arrays(fitted).embed(views, found.trust)
+
+
+def _network_inputs(state: Arrays, views: list[np.ndarray]) -> list[np.ndarray]:
+    inputs = [Whitening(**below(f"input{v}", state)).rescaled(view)(view) for v, view in enumerate(views)]
+    return [(rows / max(rows.std(), 1e-12)).astype(np.float32) for rows in inputs]

@@ -1,17 +1,20 @@
 """The pair mixture: clusters, and a trust for each pair, without a network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from corregen.clustering import Clustering, as_paired
+from corregen.groundwork import Groundwork, fitted_rows
+from corregen.judge import Judge
 from corregen.methods.base import Method
-from corregen.mixture import Beliefs, Odds, fit_mixture
-from corregen.readout import cosine_kmeans, join
-from corregen.storage import Arrays, below, under
-from corregen.whitening import Whitening
+from corregen.mixture import Fit
+from corregen.storage import Arrays
+
+_CHUNK = 8192
+_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -19,40 +22,49 @@ class PairMixture(Method):
     """After `fit`, `pair_trust_` holds each pair's trust from 0 to 1, and `mismatch_rate_` the share of wrong pairs."""
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
-        return join(self._points(views))
-
-    def _points(self, views: Sequence[Any]) -> list[np.ndarray]:
-        return [Whitening(**below(f"scale{v}", self._fitted))(view) for v, view in enumerate(self._checked(views))]
-
-    def _cosines(self, views: Sequence[Any]) -> np.ndarray:
-        points = self._points(views)
-        centres = np.split(self._fitted["centres"], np.cumsum([p.shape[1] for p in points])[:-1], axis=1)
-        return np.stack([p @ c.T for p, c in zip(points, centres, strict=True)])
+        """One unit vector for each pair, in which a partner counts as far as it is trusted."""
+        checked, judge = self._checked(views), Judge.from_arrays(self._fitted)
+        trust = judge.verdict(checked, judge.cosines(checked)).trust
+        assert trust is not None
+        return judge.embed(checked, trust)
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
-        cosines = self._cosines(views)
-        return _clustering(Odds(**below("odds", self._fitted)).beliefs(cosines), cosines, self._fitted)
-
-    def _better_partners(self, views: Sequence[Any], view: int) -> np.ndarray:
-        odds = Odds(**below("odds", self._fitted))
-        own = odds.beliefs(self._cosines(views)).own
-        ratio = (own[0] / odds.weights) @ own[view].T
-        return np.where(ratio.max(1) > np.maximum(ratio.diagonal(), 1), ratio.argmax(1), -1)
+        checked = self._checked(views)
+        return _gathered(self._in_chunks(checked, np.arange(len(checked[0])), self._fitted), checked, self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        scalers = [Whitening.of(view, 256, 0.375) for view in views]
-        points = [scale(view) for scale, view in zip(scalers, views, strict=True)]
-        fit = fit_mixture(
-            points, (points[0] @ cosine_kmeans(points[0], self.n_clusters, seed).T).argmax(1), self.n_clusters
-        )
-        fitted = {"widths": np.array([view.shape[1] for view in views]), "centres": np.hstack(fit.centres)}
-        fitted |= under("odds", fit.odds._asdict())
-        for index, scaler in enumerate(scalers):
-            fitted |= under(f"scale{index}", scaler._asdict())
-        return _clustering(fit.beliefs, fit.cosines, fitted)
+        rows = fitted_rows(len(views[0]), seed)
+        found = self._cluster(state, [view[rows] for view in views], seed)
+        rest = np.setdiff1d(np.arange(len(views[0])), rows)
+        return _gathered([(rows, found), *self._in_chunks(views, rest, found.fitted)], views, found.fitted)
+
+    def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+        """Fit to rows in random order."""
+        groundwork = Groundwork.of(views, self.n_clusters, seed)
+        return judged(views, groundwork, groundwork.mixtures(self.n_clusters, seed)[1])
+
+    def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
+        """Judge rows that were not fitted."""
+        judge = Judge.from_arrays(fitted)
+        return judge.verdict(views, judge.cosines(views))
+
+    def _in_chunks(
+        self, views: list[np.ndarray], rows: np.ndarray, fitted: Arrays
+    ) -> Iterator[tuple[np.ndarray, Clustering]]:
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows[start : start + _CHUNK]
+            yield chunk, self._place([view[chunk] for view in views], fitted)
 
 
-def _clustering(beliefs: Beliefs, cosines: np.ndarray, fitted: Arrays) -> Clustering:
-    anchor = beliefs.shared[0]
-    partners, fits = as_paired(list(cosines)), cosines.max(2) > 0.15
-    return Clustering(anchor.argmax(1), anchor.max(1), beliefs.own.argmax(2), partners, fitted, beliefs.trust, fits)
+def judged(views: list[np.ndarray], groundwork: Groundwork, fit: Fit) -> Clustering:
+    judge = Judge.of(views, groundwork, fit)
+    fitted = judge.arrays() | {"sensitivity": np.array(judge.sensitivity(fit.cosines))}
+    return replace(judge.verdict(views, fit.cosines), fitted=fitted)
+
+
+def _gathered(parts: Iterable[tuple[np.ndarray, Clustering]], views: list[np.ndarray], fitted: Arrays) -> Clustering:
+    """One clustering in the views' order, from clusterings of some rows each."""
+    rows, found = zip(*parts, strict=True)
+    order = np.concatenate(rows).argsort()
+    joined = {name: np.concatenate([getattr(part, name) for part in found], axis=-1)[..., order] for name in _BY_ROW}
+    return Clustering(**joined, partners=as_paired(views), fitted=fitted)
