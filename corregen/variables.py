@@ -93,6 +93,7 @@ def _with_sparse_assembled(found: Arrays) -> Arrays:
 def _read_npz(path: Path) -> dict[str, _Tree]:
     variables: dict[str, _Tree] = {}
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        assert arrays.zip is not None
         _check_fits(sum(member.file_size for member in arrays.zip.infolist()))
         for name in arrays:
             try:

@@ -15,11 +15,13 @@ from extractors.errors import UnreadableError
 MAX_CHARACTERS = 1_000_000
 
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
+_ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 
 
 def clean(text: str) -> str:
-    """Undo literal `\\xe2\\x80\\x93` escapes, HTML entities and mojibake, and collapse white space."""
+    """Undo literal `\\xe2\\x80\\x93` and `\\u00e8` escapes, HTML entities and mojibake, and collapse white space."""
     text = _ESCAPED_BYTES.sub(lambda run: bytes.fromhex(run[0].replace("\\x", "")).decode("latin-1"), text)
+    text = _ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), text)  # ftfy joins surrogate pairs
     with suppress(ValueError):  # a numbered entity with thousands of digits
         text = html.unescape(text)
     return " ".join(ftfy.fix_text(text, uncurl_quotes=False).split())

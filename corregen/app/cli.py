@@ -46,8 +46,16 @@ def _errors_naming_flags(name: str) -> Iterator[None]:
         yield
 
 
+def _count_or_auto(value: str) -> int | str:
+    if value != "auto" and not (value.isdecimal() and int(value) >= 1):
+        raise click.BadParameter(f"should be auto or a whole number from 1, not {value!r}")
+    return value if value == "auto" else int(value)
+
+
 @main.command()
-@click.option("--clusters", metavar="K", type=click.IntRange(min=1), help="How many.  [default: chosen from the data]")
+@click.option(
+    "--clusters", metavar="K", default="auto", type=_count_or_auto, help="How many.  [default: auto, from the data]"
+)
 @click.option("--labels", metavar="COLUMN", help="Known classes, used only to score. For class folders: folder.")
 @click.option("--method", metavar="NAME", help="See `corregen list`.  [default: corregen-plus]")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: <INPUT's name>-clusters]")
@@ -73,7 +81,7 @@ def cluster(**flags: Any) -> None:
     out, views = flags.pop("out"), flags.pop("views")
     choices = {"final_method": flags.pop("method"), "threshold": flags.pop("threshold")}
     keys = {
-        "clusters": flags.pop("clusters") or "auto",
+        "clusters": flags.pop("clusters"),
         "labels": flags.pop("labels") or False,
         "views": views and views.replace(",", " ").split(),
         **_those_given({key: flags.pop(key) for key in ("sample", "max_skipped")}),

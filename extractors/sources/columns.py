@@ -39,7 +39,7 @@ def choose_columns(path: Path, table: Records, named: Mapping[str, str], labelle
         elif role == "text" and not found:
             found = _longest_prose(table, [p for p in free if keys[p] not in USUAL_NAMES["label"]])
         if found:
-            positions[role] = _only(path, table, role, [p for p in found if keys[p] == role] or found)
+            positions[role] = _only(path, table, role, found)
     _check_images_are_files(path, table, positions.get("image"))
     return {role: positions[role] for role in USUAL_NAMES if role in positions}
 
