@@ -52,7 +52,7 @@ def predict(folder: Path, given: Given, out: Path | None) -> str:
         if not readable:
             raise InputError(f"no row of {given.path} can be used, such as '{ids[0]}' ({skipped[ids[0]]})")
         clustering = model._assign(views)
-        suspects = find_suspects(model, views, clustering, saved.views, saved.threshold)
+        suspects = find_suspects(views, clustering, saved.views, saved.threshold)
     reasons = {readable[suspect.row]: suspect.reason for suspect in suspects}
     reasons |= {row: f"skipped: {reason}" for row, reason in skipped.items()}
     assigned = tables.assignments(readable, clustering).astype({"cluster": "Int64"})
