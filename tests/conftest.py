@@ -5,7 +5,10 @@ from pathlib import Path
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
+from click.testing import CliRunner
 from support import Checkout, blobs, save_tiny_checkpoints
+
+from corregen.app.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +28,20 @@ def real_data():
 @pytest.fixture
 def checkout(tmp_path):
     return Checkout(tmp_path / "it's a checkout")
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Runs the command in this process, which saves the imports' seconds."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+    def run(line, *more, status=0):
+        result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Made-up data, and a copy of the repository in which to run the real DAG."""
 
+import csv
 import os
 import re
 import shlex
@@ -47,6 +48,15 @@ def save_pairs(folder, count=90, swapped=(), first=0):
         text = " ".join(np.random.default_rng(number).choice(words, 6))
         rows.append([f"{number:03}", f"my images/{number}.png", text, f"kind{kind}"])
     return rows
+
+
+def write_rows(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def table(path):
+    return pd.read_csv(path, dtype={"id": str, "suggested_partner": str}, index_col="id")
 
 
 def save_tiny_checkpoints(folder):

@@ -77,6 +77,9 @@ def test_shipped_experiments_are_valid(name):
         ({"settings": {"corregen": {"roh": 0.1}}}, "unknown setting 'roh'; did you mean 'rho'"),
         ({"settings": {"corregen": {"rho": 1.5}}}, r"settings\.corregen\.rho must be a number from 0 to below 1"),
         ({"datasets": {"digits": {"view": []}}}, r"datasets\.digits: unknown key 'view'; did you mean 'views'"),
+        ({"noise": [{"corruption": -0.1}]}, r"noise\.0\.corruption: should be greater than or equal to 0"),
+        ({"noise": [{"mismatch": float("nan")}]}, r"noise\.0\.mismatch"),
+        ({"datasets": {"digits": {"encoding": "hex"}}}, "unknown encoding 'hex'"),
         ({"extractors": {"x": {"family": "tim"}}}, "did you mean 'timm'"),
         ({"extractors": {"x": {"family": "timm"}}}, r"extractors\.x\.model: must be given"),
         ({"extractors": {"phog": {"pooling": "cls"}}}, "unknown phog setting 'pooling'"),
@@ -86,6 +89,23 @@ def test_shipped_experiments_are_valid(name):
 def test_wrong_values_are_named(layer, message):
     with pytest.raises(InputError, match=message):
         Configuration([layer])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("epochs: 3\nseeds: [0]\nepochs: null", "lines 1 and 3: 'epochs' is set twice"),
+        ("datasets:\n  x: {path: a}\n  x: {path: b}", "lines 2 and 3: 'x' is set twice"),
+        ("seeds: [0", "is not valid YAML"),
+        ("- epochs", "must hold `key: value` lines"),
+        ("2024-01-01: 3", "unknown key '2024-01-01'"),
+    ],
+)
+def test_a_faulty_file_is_refused(tmp_path, text, message):
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Configuration()
 
 
 def test_a_file_replaced_with_its_size_and_time_kept_gets_a_new_digest(tmp_path):

@@ -6,13 +6,10 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
-from click.testing import CliRunner
-from support import Checkout, blobs, save_pairs, save_stripes
+from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
 
 from corregen.app import cluster
-from corregen.app.cli import main
 from corregen.modelfile import read_model, write_model
 
 CHEAP = "--views phog-40,tfidf --method pair-mixture"
@@ -23,18 +20,9 @@ HEADER = ["id", "pic", "blurb", "kind", "note"]
 NOTES = ["=1+1", " spaced ", "two\r\nlines", 'a "b", c', "1.50", "", "NA"]
 
 
-def write_rows(path, rows):
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(rows)
-
-
 def read_rows(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.reader(file))
-
-
-def table(path):
-    return pd.read_csv(path, dtype={"id": str, "suggested_partner": str}, index_col="id")
 
 
 def made(root, *stages):
@@ -51,20 +39,6 @@ def done(tmp_path_factory):
     (checkout.root / CRAWL / "my images/4.png").write_text("<html>")
     checkout.first_output = checkout.run(CLUSTER)
     return checkout
-
-
-@pytest.fixture
-def here(tmp_path, monkeypatch):
-    """Runs the command in this process, which saves the imports' seconds."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-
-    def run(line, *more, status=0):
-        result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return run
 
 
 def test_the_swapped_pairs_are_named(done):

@@ -3,6 +3,7 @@ import hashlib
 import http.server
 import inspect
 import io
+import random
 import tarfile
 import threading
 import zipfile
@@ -81,6 +82,13 @@ def test_an_archive_past_the_limit_is_not_unpacked(serve, tmp_path, monkeypatch)
     with pytest.raises(ExtractionError, match="unpacks to 11 bytes"):
         download.download([serve("a.zip", zipped({"big": b"x" * 11}))], None, tmp_path / "out")
     assert not (tmp_path / "out/big").exists()
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tar.gz", tarred)])
+def test_an_archive_cut_short_is_refused_without_a_checksum(serve, tmp_path, name, pack):
+    whole = pack({"file": random.Random(0).randbytes(5000)})
+    with pytest.raises(ExtractionError, match="cannot be unpacked"):
+        download.download([serve(name, whole[:2500])], None, tmp_path / "out")
 
 
 def test_a_kaggle_failure_names_the_data_set(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from extractors import images
 from extractors.base import Extractor
 from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError, UnreadableError
-from extractors.texts import clean, phrase_pattern
+from extractors.texts import MAX_CHARACTERS, clean, phrase_pattern
 
 TEXTS = ["apple pie", "easy miso soup recipe with salt", "best beef tartare"]
 WIDTHS = {
@@ -239,6 +239,28 @@ def test_unreadable_images_are_named_and_never_replaced(tmp_path, pictures, monk
 
 def test_crawled_text_is_cleaned():
     assert clean("Jos\\xc3\\xa9  &amp; pie \\xe2\\x80\\x93 &#171;\n5 < 6") == "José & pie \u2013 « 5 < 6"
+
+
+def test_escaped_characters_are_undone_and_stay_storable():
+    assert clean("cr\\u00e8me \\ud83c\\udf70 \\ud83c C:\\users") == "crème \U0001f370 \ufffd C:\\users"
+    assert clean(f"pie &#{'9' * 5000};").startswith("pie")
+
+
+def test_unreadable_texts_are_named_and_never_replaced(tmp_path):
+    (tmp_path / "long.txt").write_text("x" * (MAX_CHARACTERS + 1))
+    (tmp_path / "old.txt").write_text("café", encoding="cp1252")
+    bad = [" &nbsp;\n", *(tmp_path / name for name in ("long.txt", "old.txt", "gone.txt"))]
+    (batch,) = extractors.create("tfidf").stream([*bad, *TEXTS], threads=1)
+    assert batch.rows == [4, 5, 6]
+    for reason, word in zip(batch.failures.values(), ["empty", "over 1,000,000", "`encoding`", "missing"], strict=True):
+        assert word in reason
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
+    (tmp_path / "vast.pgm").write_bytes(b"P5 12500 12500 255\n")
+    with pytest.raises(UnreadableError, match="over 150,000,000 pixels"):
+        images.read_image(tmp_path / "vast.pgm")
 
 
 def test_class_names_are_masked_in_any_spelling():

@@ -43,6 +43,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("f", "old")]
 
 
+@pytest.mark.parametrize("read", [read_json, read_arrays, read_feature_file])
+@pytest.mark.parametrize("content", ["", "[]", '{"format_ver'])
+def test_a_damaged_file_is_named(tmp_path, read, content):
+    (tmp_path / "stored").write_text(content)
+    with pytest.raises(InputError, match=r"stored .*delete it"):
+        read(tmp_path / "stored")
+
+
 def test_newer_formats_are_refused_by_name(tmp_path):
     (tmp_path / "json").write_text('{"format_version": 99}')
     save_file({"a": np.ones(1)}, tmp_path / "arrays", {"format_version": "99"})

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -42,6 +43,12 @@ def test_json_lines_and_parquet(tmp_path):
     assert read(tmp_path, pd.DataFrame(rows).to_parquet(), "t.parquet") == EXPECTED
 
 
+@pytest.mark.parametrize("line", ['{"image": "b.jpg",}', "[" * 100_000, "[]"], ids=["comma", "deep", "list"])
+def test_a_faulty_json_line_is_named(tmp_path, line):
+    with pytest.raises(ExtractionError, match=r"t\.jsonl, line 2: "):
+        read(tmp_path, '{"image": "a.jpg"}\n' + line, "t.jsonl")
+
+
 def test_another_encoding_is_named_and_can_be_set(tmp_path):
     with pytest.raises(ExtractionError, match="`encoding`"):
         read(tmp_path, CLEAN.encode("cp1252"))
@@ -60,6 +67,10 @@ def test_without_ids_the_image_path_serves(tmp_path):
         ('image,text\na.jpg,"open\nb.jpg,a tin of 9"\nc.jpg,three\n', "line 2: a quote is not closed"),
         ("image,text\na.jpg,salt, pepper\n", "line 2: 3 cells under 2 columns"),
         ("image,title,caption\na.jpg,x,y\n", "'title' and 'caption' could each be the text"),
+        ("image,text,caption\na.jpg,x,y\n", "'text' and 'caption' could each be the text"),
+        ("image,path,text\na.jpg,b.jpg,x\n", "'image' and 'path' could each be the image"),
+        ("image,text\na.jpg,x\nb.jpg,café\n".encode("cp1252"), "line 3: not in the encoding utf-8"),
+        ("image,text\na.jpg,x\n".encode("utf-16-le"), "line 1: not in the encoding utf-8"),
         ("a.jpg,x\nb.jpg,photo\n", "no header"),
         ("pic,one,two\na.jpg,a red car,a big bus\n", "'one' and 'two' could each be the text"),
         ("left,right,text\na.jpg,b.jpg,x\n", "'left' and 'right' could each be the image"),
@@ -108,6 +119,26 @@ def test_a_file_name_that_is_not_utf8_gets_an_id_that_is():
     assert (sample.id.encode(), sample.image) == (b"caf\\udce9.jpg", "caf\udce9.jpg")
 
 
+def test_an_id_holds_no_nul():
+    assert Listing(Path(), [Sample("a\0", "a.jpg")]).samples[0].id == "a\\x00"
+
+
+def test_no_photo_vanishes_unlisted(tmp_path, monkeypatch):
+    (tmp_path / "closed").mkdir()
+    (tmp_path / "phone.HEIC").touch()
+    assert [sample.id for sample in list_folders(tmp_path, []).samples] == ["phone.HEIC"]
+    scan = os.scandir
+
+    def refuse(path):  # chmod would not stop root
+        if Path(path).name == "closed":
+            raise PermissionError(13, "Permission denied", path)
+        return scan(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    with pytest.raises(PermissionError, match="closed"):
+        list_folders(tmp_path, [])
+
+
 def test_class_folders(tmp_path):
     for name in ("train/cat/1.JPG", "dog/test/1.png", "cat/.hidden.jpg", ".git/2.jpg", "__MACOSX/3.jpg", "junk/4.jpg"):
         save_stripes(tmp_path / name, 0)
@@ -151,6 +182,9 @@ def test_an_unclosed_quote_in_the_kaggle_titles_swallows_nothing(tmp_path):
     samples = list_food101(tmp_path, "train", None, "utf-8").samples
     assert [sample.text for sample in samples] == ["Best pho", 'Pho, "real"', ""]
     assert samples[1].image == "images/train/pho/pho_717-10.jpg"
+    (tmp_path / "texts/train_titles.csv").write_text(rows.replace(",", ";"))
+    with pytest.raises(ExtractionError, match="is not `file,title,class`"):
+        list_food101(tmp_path, "train", None, "utf-8")
 
 
 def test_the_real_food101_texts(real_data, tmp_path):

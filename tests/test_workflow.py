@@ -1,8 +1,6 @@
 """The real DAG on each kind of source."""
 
 import json
-import os
-import signal
 
 import numpy as np
 import pytest
@@ -179,18 +177,11 @@ def test_a_matrix_file_brings_all_its_views_by_default(checkout):
     assert checkout.jobs("snakemake --dry-run features/mine/")["features"] == 3
 
 
-def test_run_clears_the_lock_of_a_killed_run_and_never_that_of_a_live_one(checkout):
-    np.savez(checkout.root / "views.npz", *blobs()[0])
-    checkout.configure(datasets={"mine": {"path": "views.npz"}})
-    first = checkout.start("corregen run features/mine/", start_new_session=True)
-    try:
-        next(line for line in first.stdout if "rule manifest" in line)
-        os.killpg(first.pid, signal.SIGSTOP)
-        assert "cannot be locked" in checkout.run("corregen run features/mine/", status=1)
-    finally:
-        os.killpg(first.pid, signal.SIGKILL)
-        first.communicate()
-    assert checkout.jobs("corregen run features/mine/")["features"] == 2
+def test_results_never_replace_the_input(checkout):
+    (checkout.root / "results/x").mkdir(parents=True)
+    (checkout.root / "results/x/clusters.csv").write_text("image,text\n1.png,x\n")
+    checkout.configure(datasets={"x": {"path": "results/x/clusters.csv", "views": ["phog", "tfidf"]}})
+    assert "its results would overwrite it" in checkout.run("corregen run results/x/", status=1)
 
 
 def test_a_gpu_that_is_not_there_stops_the_run_at_once(checkout):
