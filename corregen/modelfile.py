@@ -39,6 +39,10 @@ def read_model(path: Path) -> SavedModel:
         raise InputError(f"there is no {path}; give the folder that `corregen cluster` wrote")
     try:
         arrays, about = read_arrays(path)
-        return SavedModel(**about["model"], state=below("state", arrays), fitted=below("fitted", arrays))
+        described = about["model"]
+        # The JSON's keys are sorted, and the extractors must come in the order of the views.
+        if by_name := described["extractors"]:
+            described["extractors"] = {view: by_name[view] for view in described["views"]}
+        return SavedModel(**described, state=below("state", arrays), fitted=below("fitted", arrays))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is not a model that `corregen cluster` wrote") from error

@@ -104,7 +104,7 @@ def test_a_model_file_cannot_choose_what_code_runs(done, here, tmp_path):
     assert "not in the catalogue" in here("predict .", pairs, status=1)
     assert not (tmp_path / "ran").exists()
     remote = {"extractor": {"family": "transformers-image", "model": "./m", "trust_remote_code": True}}
-    write_model(tmp_path / "model.safetensors", replace(saved, extractors={"x": remote}))
+    write_model(tmp_path / "model.safetensors", replace(saved, views=["x"], extractors={"x": remote}))
     assert "runs code from" in here("predict .", pairs, status=1)
 
 
