@@ -14,7 +14,7 @@ from corregen.storage import Arrays
 from corregen.variables import read_variables
 
 _LABELS = re.compile(
-    r"((y|true|class|gt|gnd|ground)_?)?(y|gt|gnd|truth|true|labs?|labels?|class(es)?|categor(y|ies)|targets?)"
+    r"((y|true|class|gt|gnd|ground)_?)?(y|gt|gnd|truth|true|labs?|lbls?|labels?|class(es)?|categor(y|ies)|targets?)"
     r"(_?(ids?|idx|\d+))?",
     re.I,
 )

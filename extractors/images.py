@@ -35,7 +35,7 @@ def read_image(path: str | Path) -> Image.Image:
                 raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
             image.load()
             return _upright(_to_rgb(image), image.getexif().get(ExifTags.Base.Orientation))
-    except UnreadableError:
+    except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
     except FileNotFoundError:
         raise UnreadableError("image file is missing") from None
@@ -44,6 +44,8 @@ def read_image(path: str | Path) -> Image.Image:
     except Image.DecompressionBombError:
         raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's decoders raise all kinds on damaged files
+        if isinstance(error, OSError) and error.strerror:
+            raise UnreadableError(f"image file cannot be read: {error.strerror}") from error
         raise UnreadableError(f"image cannot be decoded: {error}") from error
 
 

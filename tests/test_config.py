@@ -80,6 +80,7 @@ def test_shipped_experiments_are_valid(name):
         ({"noise": [{"corruption": -0.1}]}, r"noise\.0\.corruption: should be greater than or equal to 0"),
         ({"noise": [{"mismatch": float("nan")}]}, r"noise\.0\.mismatch"),
         ({"datasets": {"digits": {"encoding": "hex"}}}, "unknown encoding 'hex'"),
+        ({"datasets": {"x": {"download": {"urls": "host/a.zip"}}}}, r"download\.urls\.0: .*https"),
         ({"extractors": {"x": {"family": "tim"}}}, "did you mean 'timm'"),
         ({"extractors": {"x": {"family": "timm"}}}, r"extractors\.x\.model: must be given"),
         ({"extractors": {"phog": {"pooling": "cls"}}}, "unknown phog setting 'pooling'"),
@@ -97,13 +98,14 @@ def test_wrong_values_are_named(layer, message):
         ("epochs: 3\nseeds: [0]\nepochs: null", "lines 1 and 3: 'epochs' is set twice"),
         ("datasets:\n  x: {path: a}\n  x: {path: b}", "lines 2 and 3: 'x' is set twice"),
         ("seeds: [0", "is not valid YAML"),
+        ("# café\nepochs: 3", "byte 5: not text in UTF-8"),
         ("- epochs", "must hold `key: value` lines"),
         ("2024-01-01: 3", "unknown key '2024-01-01'"),
     ],
 )
 def test_a_faulty_file_is_refused(tmp_path, text, message):
     (tmp_path / "config").mkdir()
-    (tmp_path / "config/config.yaml").write_text(text)
+    (tmp_path / "config/config.yaml").write_text(text, encoding="cp1252")
     with pytest.raises(InputError, match=message):
         Configuration()
 

@@ -84,11 +84,18 @@ def test_an_archive_past_the_limit_is_not_unpacked(serve, tmp_path, monkeypatch)
     assert not (tmp_path / "out/big").exists()
 
 
-@pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tar.gz", tarred)])
+@pytest.mark.parametrize(("name", "pack"), [("a.ZIP", zipped), ("a.tar.gz", tarred)])
 def test_an_archive_cut_short_is_refused_without_a_checksum(serve, tmp_path, name, pack):
     whole = pack({"file": random.Random(0).randbytes(5000)})
     with pytest.raises(ExtractionError, match="cannot be unpacked"):
         download.download([serve(name, whole[:2500])], None, tmp_path / "out")
+
+
+def test_a_connection_that_breaks_leaves_no_file(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "copyfile", lambda _, file, to: to.write(file.read(99)))
+    with pytest.raises(ExtractionError, match=r"a\.mat failed"):
+        download.download([serve("a.mat", bytes(5000))], None, tmp_path / "out")
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_a_kaggle_failure_names_the_data_set(tmp_path, monkeypatch):

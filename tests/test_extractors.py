@@ -237,6 +237,14 @@ def test_unreadable_images_are_named_and_never_replaced(tmp_path, pictures, monk
         extractor([pictures[0], bad[2]])
 
 
+def test_the_systems_faults_are_not_blamed_on_an_image(tmp_path, monkeypatch):
+    with pytest.raises(UnreadableError, match=r"^image file cannot be read: Is a directory$"):
+        images.read_image(tmp_path)
+    monkeypatch.setattr(images, "_to_rgb", lambda _: bytearray(2**60))
+    with pytest.raises(MemoryError):
+        images.read_image(save_stripes(tmp_path / "a.png", 0))
+
+
 def test_crawled_text_is_cleaned():
     assert clean("Jos\\xc3\\xa9  &amp; pie \\xe2\\x80\\x93 &#171;\n5 < 6") == "José & pie \u2013 « 5 < 6"
 

@@ -244,3 +244,9 @@ def test_a_file_cut_short_never_gives_other_values(tmp_path, name):
     for size in range(1, len(whole), len(whole) // 40):
         with pytest.raises(InputError, match=name):
             read_features(save(tmp_path / name, whole[:size]))
+
+
+@pytest.mark.parametrize("name", ["lbl", "Label", "gnd", "truelabels", "groundtruth", "class", "targets"])
+def test_labels_go_by_their_usual_names(tmp_path, name):
+    np.savez(tmp_path / "f.npz", a=A, b=B, **{name: 5.0 * Y + 2})
+    assert read_features(tmp_path / "f.npz").labels.tolist() == [2, 7] * 5

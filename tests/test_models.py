@@ -78,6 +78,21 @@ def test_a_models_own_code_does_not_run_unasked(tiny_checkpoints, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("name", ["bert", "resnet50"])
+def test_pickled_weights_do_not_run_code(tiny_checkpoints, tmp_path, name):
+    class Marker:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    folder = shutil.copytree(tiny_checkpoints["bert"], tmp_path / "m", ignore=shutil.ignore_patterns("*.safetensors"))
+    if name == "resnet50":
+        (folder / "config.json").write_text(json.dumps({"architecture": "test_resnet", "pretrained_cfg": {}}))
+    torch.save({"weight": Marker()}, folder / "pytorch_model.bin")
+    with pytest.raises(ExtractionError, match=r"(?i)weights.only"):
+        extractors.create(name, model=str(folder))
+    assert not (tmp_path / "ran").exists()
+
+
 def test_running_out_of_gpu_memory_names_the_batch_size(tiny_checkpoints, monkeypatch):
     def fail(_):
         raise torch.OutOfMemoryError

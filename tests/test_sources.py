@@ -37,6 +37,14 @@ def test_tables_as_people_save_them(tmp_path, content):
     assert read(tmp_path, content) == EXPECTED
 
 
+def test_an_image_is_found_however_its_accents_and_ending_are_stored(tmp_path):
+    on_disk = {"cr\u00e8me.jpg": "cre\u0300me.JPG", "the\u0301.PNG": "th\u00e9.png", "a.JPG": "a.JPG", "a.jpg": "a.jpg"}
+    for name in [*on_disk.values(), "b.jpg"]:
+        (tmp_path / name).touch()
+    samples = read(tmp_path, "\n".join(["image", *on_disk, "B.jpg"]))
+    assert {sample.id: sample.image for sample in samples} == on_disk | {"B.jpg": "B.jpg"}
+
+
 def test_json_lines_and_parquet(tmp_path):
     rows = [{"id": s.id, "image": s.image, "text": s.text, "label": s.label} for s in EXPECTED]
     assert read(tmp_path, "\n\n".join(map(json.dumps, rows)), "t.jsonl") == EXPECTED

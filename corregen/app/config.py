@@ -179,6 +179,8 @@ def _check_extractor(name: str, settings: dict[str, Any]) -> None:
 def _read(path: Path) -> Layer:
     try:
         content = yaml.safe_load(text := path.read_bytes()) or {}
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path}, byte {error.position}: not text in UTF-8; save it in that encoding") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):

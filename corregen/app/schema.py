@@ -63,7 +63,7 @@ class NoiseLevel(_Section):
 
 
 class Download(_Section):
-    urls: Annotated[list[str], OneOrMore] = []
+    urls: Annotated[list[Annotated[str, Field(pattern=r"^(https?|ftp)://")]], OneOrMore] = []
     checksum: Annotated[str, Field(pattern=r"^(md5|sha1|sha256|sha512):[0-9a-fA-F]+$")] | None = None
     kaggle: str | None = None
 

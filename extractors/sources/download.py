@@ -29,7 +29,7 @@ def download(urls: list[str], checksum: str | None, folder: Path) -> None:
         except OSError as error:
             failures.append(f"{url} failed ({error.strerror or type(error).__name__})")
         else:
-            if name.endswith(_ARCHIVES):
+            if name.lower().endswith(_ARCHIVES):
                 _unpack(path)
                 for inner in sorted(folder.rglob("[!.]*.tar.gz")):  # Caltech-101 is an archive in an archive
                     _unpack(inner)
@@ -49,7 +49,7 @@ def download_from_kaggle(handle: str, folder: Path) -> None:
 def _unpack(path: Path) -> None:
     """Replace an archive with its content. Neither reader writes outside the archive's folder."""
     try:
-        if path.suffix == ".zip":
+        if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
                 _check_size(path, (member.file_size for member in archive.infolist()))
                 archive.extractall(path.parent)

@@ -1,5 +1,7 @@
 """A table with one sample per row: an image path, a text, and perhaps an id and a label."""
 
+import os
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +25,7 @@ def list_table(path: Path, columns: Mapping[str, str], image_dir: str, encoding:
     positions = choose_columns(path, records, columns, labelled)
     if positions.get("id") == positions.get("image"):
         positions.pop("id", None)  # so that an image may have several rows
+    root = path.parent / image_dir
     samples: list[Sample] = []
     lines: dict[str, int] = {}
     uses: Counter[str] = Counter()
@@ -37,8 +40,18 @@ def list_table(path: Path, columns: Mapping[str, str], image_dir: str, encoding:
             raise ExtractionError(f"{path}, line {line}: the id is empty; {advice}")
         if lines.setdefault(name, line) != line:
             raise ExtractionError(f"{path}, lines {lines[name]} and {line}: the id '{name}' is repeated; {advice}")
-        samples.append(Sample(name, image or None, row.get("text"), label=row.get("label") or None))
+        samples.append(
+            Sample(name, _as_on_disk(root, image) if image else None, row.get("text"), label=row.get("label") or None)
+        )
     chosen = {role: records.columns[position].strip() for role, position in positions.items()}
     reading = ["id: the image's path"] * ("id" not in chosen)
     reading += [f"{role}: column '{name}'" for role, name in chosen.items()]
-    return Listing(path.parent / image_dir, samples, reading=reading, columns=chosen)
+    return Listing(root, samples, reading=reading, columns=chosen)
+
+
+def _as_on_disk(root: Path, image: str) -> str:
+    """A table made on a Mac or on Windows may differ from its files in how accents are stored, or an ending's case."""
+    stem, dot, ending = image.rpartition(".")
+    spellings = [image, stem + dot + ending.lower(), stem + dot + ending.upper()]
+    spellings += [unicodedata.normalize(form, name) for form in ("NFC", "NFD") for name in spellings]
+    return next((name for name in dict.fromkeys(spellings) if os.path.lexists(root / name)), image)
