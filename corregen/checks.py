@@ -33,6 +33,7 @@ SETTING_LIMITS: dict[str, Limit] = {
     "device": (lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x))), "auto, cpu or cuda"),
     "precision": (lambda x: x in ("auto", "float32", "bfloat16"), "auto, float32 or bfloat16"),
     "epochs": whole(1),
+    "max_steps": whole(1),
     "batch_size": whole(2),
     "chunk_size": whole(1),
     "sinkhorn_iterations": whole(1),

@@ -9,8 +9,7 @@ from scipy import linalg
 
 from corregen.mixture import Fit, iterates
 from corregen.neighbours import consensus, graph, spectral_clusters, votes
-from corregen.readout import join
-from corregen.scaling import unit
+from corregen.scaling import join, unit
 from corregen.whitening import Whitening, choose_whitenings
 
 _MOST_FITTED = 25_000

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
-from corregen.readout import cluster_sums
+from corregen.spherical import cluster_sums
 
 _CONCENTRATIONS = (1.0, 500.0)
 _PRIORS = (0.001, 0.999)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
-from corregen.readout import cluster_sums, lloyd, seeded_centres
 from corregen.scaling import unit
+from corregen.spherical import cluster_sums, lloyd, seeded_centres
 
 _CHUNK = 1024
 _MOST_NEIGHBOURS = 15

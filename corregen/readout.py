@@ -1,18 +1,15 @@
 """From embeddings to clusters, as the papers do it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from sklearn.cluster import kmeans_plusplus
 
 from corregen.clustering import Clustering
-from corregen.scaling import unit
+from corregen.scaling import join, unit
+from corregen.spherical import cosine_kmeans
 
-_RESTARTS = 10
-_MAX_ITERATIONS = 300
 # Keeps the read-out's random numbers apart from those of the noise and the training.
-_CHUNKS, _STARTS = 101, 102
+_CHUNKS = 101
 
 
 def realign(anchor: np.ndarray, decoded: Sequence[np.ndarray], chunk_size: int, seed: int) -> np.ndarray:
@@ -29,10 +26,6 @@ def realign(anchor: np.ndarray, decoded: Sequence[np.ndarray], chunk_size: int, 
     return partners
 
 
-def join(parts: Sequence[np.ndarray]) -> np.ndarray:
-    return unit(np.hstack(parts))
-
-
 def cluster(parts: Sequence[np.ndarray], partners: np.ndarray, n_clusters: int, seed: int) -> Clustering:
     """Cosine k-means on the unit `parts`, joined as `partners` says."""
     return assign(parts, partners, cosine_kmeans(_paired(parts, partners), n_clusters, seed))
@@ -45,40 +38,8 @@ def assign(parts: Sequence[np.ndarray], partners: np.ndarray, centres: np.ndarra
     return Clustering(cosines.argmax(1), margin(cosines), view_labels, partners, {"centres": centres})
 
 
-def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
-    """The unit centres of the best of several k-means++ starts."""
-    fits = (lloyd(points, start) for start in seeded_centres(points, n_clusters, seed, _RESTARTS))
-    return max(fits, key=lambda centres: (points @ centres.T).max(1).sum(dtype=np.float64))
-
-
-def seeded_centres(points: np.ndarray, n_clusters: int, seed: int, count: int) -> Iterator[np.ndarray]:
-    for start in np.random.SeedSequence([seed, _STARTS]).generate_state(count):
-        yield kmeans_plusplus(points, n_clusters, random_state=int(start))[0]
-
-
-def cluster_sums(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    rows = np.arange(len(labels))
-    members = sparse.csr_array((np.ones(len(rows), points.dtype), (labels, rows)), shape=(n_clusters, len(rows)))
-    return members @ points
-
-
 def _paired(parts: Sequence[np.ndarray], partners: np.ndarray) -> np.ndarray:
     return join([part[rows] for part, rows in zip(parts, partners, strict=True)])
-
-
-def lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    labels = np.full(len(points), -1)
-    for _ in range(_MAX_ITERATIONS):
-        cosines = points @ centres.T
-        previous, labels = labels, cosines.argmax(1)
-        if np.array_equal(previous, labels):
-            break
-        centres = cluster_sums(points, labels, len(centres))
-        empty = np.bincount(labels, minlength=len(centres)) == 0
-        if empty.any():
-            centres[empty] = points[np.argsort(cosines.max(1))[: empty.sum()]]
-        centres = unit(centres)
-    return centres
 
 
 def margin(cosines: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Row and column scaling."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,3 +29,7 @@ class ZScore(NamedTuple):
         centred = view - self.mean
         centred *= self.inverse_deviation
         return centred.astype(np.float32, order="C")
+
+
+def join(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return unit(np.hstack(parts))

@@ -29,14 +29,13 @@ def find_suspects(
     if clustering.trust is None:
         return []
     judge = Judge.from_arrays(clustering.fitted)
-    names = [f"view {name}" if name.isdecimal() else f"the {name}" for name in side_names]
     weakest = clustering.trust[1:].argmin(0) + 1
     suspects = []
     for view in range(1, len(views)):
         rows = np.flatnonzero((clustering.trust[view] < threshold) & (weakest == view))
         better = _better_partners(judge, views, clustering, view, rows)
         for row in rows.tolist():
-            reason = _reason(clustering, row, view, names)
+            reason = _reason(clustering, row, view, side_names)
             suspects.append(Suspect(row, float(clustering.trust[view, row]), view, reason, better.get(row)))
     return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
 

@@ -143,6 +143,8 @@ def _closing_lines(run: dict[str, Any], found: Findings, out: Path) -> list[str]
             f"Estimated mismatch rate: {run['mismatch_rate']:.1%}. "
             f"A pair is flagged when its trust is below {found.threshold:g}."
         )
+    if found.caution:
+        lines.append(found.caution)
     lines.append(f"{run['n_clusters']} clusters" + (f". {found.how_chosen}" if found.how_chosen else ", as asked."))
     if "acc" in run:
         lines.append("Against the labels: " + ", ".join(f"{s.upper()} {run[s]:.1f}" for s in ("acc", "nmi", "ari")))

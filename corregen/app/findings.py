@@ -1,7 +1,9 @@
 """All that the final run found about the data as given, for the tables and the report."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,10 @@ from corregen.clustering import Clustering
 from corregen.methods.base import Method
 from corregen.storage import below, read_arrays, read_json
 from corregen.suspects import Suspect, find_suspects
+from extractors.catalogue import FAMILIES
 from extractors.sources.sample import Sample
+
+_LEAST_SENSITIVITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,30 @@ class Findings:
     threshold: float
     suspects: list[Suspect]
 
+    @property
+    def caution(self) -> str | None:
+        """A warning, where the views tell too little about each other for trust to mean much."""
+        sensitivity = float(self.clustering.fitted.get("sensitivity", 1))
+        if sensitivity >= _LEAST_SENSITIVITY:
+            return None
+        return (
+            f"These views say little about each other: only {sensitivity:.0%} of pairs shuffled on purpose look "
+            "clearly wrong. Take the flags and the rate as rough, and try other views."
+        )
+
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Unit embeddings of some rows."""
         return self.model.transform([view[rows] for view in self.views])
+
+
+def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
+    if not extractors:
+        return [f"view {view}" for view in views]
+    kinds = [FAMILIES[extractors[view]["family"]].reads for view in views]
+    if len(set(kinds)) == len(kinds):
+        return [f"the {kind}" for kind in kinds]
+    return [f"the {view} view" for view in views]
 
 
 def load_findings(context: Context) -> Findings:
@@ -54,6 +80,7 @@ def load_findings(context: Context) -> Findings:
     manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
     records = {record["id"]: record for manifest in manifests for record in manifest["samples"]}
     path, view_names = context.raw_path(entry), joined["spec"]["views"]
+    sides = side_names(view_names, spec["config"]["extractors"])
     return Findings(
         dataset=spec["dataset"],
         method=spec["method"],
@@ -69,5 +96,5 @@ def load_findings(context: Context) -> Findings:
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec["threshold"],
-        suspects=find_suspects(views, clustering, view_names, spec["threshold"]),
+        suspects=find_suspects(views, clustering, sides, spec["threshold"]),
     )

@@ -193,9 +193,12 @@ class Plan:
         inputs = {"join": [join], "noise": [noise]}
         common = {"estimator": method.estimator, "clusters": self._clusters}
         learning = {key: value for key, value in method.settings.items() if key not in _READOUT_SETTINGS}
-        code = code_digest("corregen.app.stages.train", module, without=["corregen.readout"])
+        # Choosing K shares code with our own methods, and editing those must not retrain the others.
+        counts = self._clusters == "auto" or (self._clusters is None and self.entry.source != "matrix")
+        unused = [] if counts else ["corregen.counting"]
+        code = code_digest("corregen.app.stages.train", module, without=["corregen.readout", *unused])
         train = self._add("train", title, inputs, code=code, settings=learning, gpu=method.gpu, **common)
-        code = code_digest("corregen.app.stages.readout", module)
+        code = code_digest("corregen.app.stages.readout", module, without=unused)
         return self._add("readout", title, {**inputs, "train": [train]}, code=code, settings=method.settings, **common)
 
     def _evaluate(self, join: Job, method: MethodChoice, level: NoiseLevel, seed: int) -> Job:

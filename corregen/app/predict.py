@@ -14,6 +14,7 @@ import pandas as pd
 from corregen.app import raw, tables
 from corregen.app.config import Configuration
 from corregen.app.context import Host
+from corregen.app.findings import side_names
 from corregen.app.given import Given
 from corregen.app.job import logging_to
 from corregen.app.runner import on_device, say
@@ -52,7 +53,8 @@ def predict(folder: Path, given: Given, out: Path | None) -> str:
         if not readable:
             raise InputError(f"no row of {given.path} can be used, such as '{ids[0]}' ({skipped[ids[0]]})")
         clustering = model._assign(views)
-        suspects = find_suspects(views, clustering, saved.views, saved.threshold)
+        sides = side_names(saved.views, {view: spec["extractor"] for view, spec in saved.extractors.items()})
+        suspects = find_suspects(views, clustering, sides, saved.threshold)
     reasons = {readable[suspect.row]: suspect.reason for suspect in suspects}
     reasons |= {row: f"skipped: {reason}" for row, reason in skipped.items()}
     assigned = tables.assignments(readable, clustering).astype({"cluster": "Int64"})

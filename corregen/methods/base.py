@@ -14,7 +14,7 @@ from corregen import readout
 from corregen.checks import check_clusterable, check_settings, check_views
 from corregen.clustering import Clustering, as_paired
 from corregen.progress import Progress
-from corregen.scaling import ZScore, unit
+from corregen.scaling import ZScore, join, unit
 from corregen.storage import Arrays, below, under
 
 
@@ -47,7 +47,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """Embed each row with its given partner, using the scaling stored by `fit`."""
         scaled = self._scaled(views)
-        return readout.join(self._embed(self._state, scaled))
+        return join(self._embed(self._state, scaled))
 
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""

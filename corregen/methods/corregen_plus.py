@@ -1,4 +1,4 @@
-"""CorreGen+: the pair mixture where it explains the pairs best; else a vote on neighbour graphs, with a network's help."""
+"""CorreGen+: the pair mixture where it explains the pairs best, and else a vote that a network joins."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,8 +13,7 @@ from corregen.methods.pair_mixture import PairMixture, judged
 from corregen.mixture import Fit, iterates
 from corregen.neighbours import consensus, nearest, neighbour_count, votes
 from corregen.progress import Progress
-from corregen.readout import join
-from corregen.scaling import unit
+from corregen.scaling import join, unit
 from corregen.storage import Arrays, below, under
 from corregen.whitening import Whitening
 
@@ -49,7 +48,8 @@ class CorreGenPlus(PairMixture):
         of_graph, best = groundwork.mixtures(self.n_clusters, seed)
         if _mixture_wins(of_graph, best):
             return {}
-        network, state = self._network(), {}
+        network = self._network()
+        state: Arrays = {}
         network.trust = of_graph.beliefs.trust
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(groundwork.whitenings):

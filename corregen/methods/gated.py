@@ -1,4 +1,4 @@
-"""The network inside `corregen-plus`: a small CorreGen whose warm-up believes each pair only as far as it is trusted."""
+"""The network in `corregen-plus`: a small CorreGen whose warm-up believes each pair as far as it is trusted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
