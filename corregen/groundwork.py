@@ -1,11 +1,14 @@
 """What our own methods start from: whitened views, a first trust, and one vector for each pair."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 
 from corregen.mixture import Fit, iterates
 from corregen.neighbours import consensus, graph, spectral_clusters, votes
@@ -14,8 +17,9 @@ from corregen.whitening import Whitening, choose_whitenings
 
 _MOST_FITTED = 25_000
 _ROUNDS = 2
-_BALLOTS = 12
-_EM_ITERATIONS = 13
+_BALLOTS, _LONE_STARTS = 12, 4
+_SHORT_RUN, _LONG_RUN = 3, 9
+_POSTERIOR_WEIGHT = 0.7
 _SHUFFLE = 103
 
 
@@ -55,6 +59,8 @@ class Groundwork(NamedTuple):
     points: list[np.ndarray]
     trust: np.ndarray
     pairs: np.ndarray
+    plain_clusters: np.ndarray
+    """k-means without whitening or unit rows, which hide a few small clusters beside a huge one."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], n_clusters: int, seed: int) -> "Groundwork":
@@ -65,17 +71,32 @@ class Groundwork(NamedTuple):
         for _ in range(_ROUNDS):
             (labels,) = votes(pair_points(points, trust), n_clusters, seed, 1)
             trust = next(iterates(points, labels, n_clusters)).beliefs.trust
-        return cls(whitenings, points, trust, pair_points(points, trust))
+        plain = np.hstack([whitening.at(0)(view) for whitening, view in zip(whitenings, views, strict=True)])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # rows that are nearly the same
+            plain_clusters = KMeans(n_clusters, n_init=4, max_iter=10, random_state=seed).fit_predict(plain)
+        return cls(whitenings, points, trust, pair_points(points, trust), plain_clusters)
 
-    def mixtures(self, n_clusters: int, seed: int) -> tuple[Fit, Fit]:
-        """The mixture on the graph's own clusters, and the best that EM then finds.
+    def mixtures(self, n_clusters: int, seed: int) -> "Mixtures":
+        """Several short EM runs each give every row a posterior. With those as further features, the vote is repeated.
 
         Hard EM often loses evidence as it goes on, so the best iterate is kept, not the last.
         """
-        from_graph = iterates(
-            self.points, consensus(votes(self.pairs, n_clusters, seed, _BALLOTS), n_clusters), n_clusters
-        )
-        spectral = iterates(self.points, spectral_clusters(graph(self.pairs, n_clusters), n_clusters, seed), n_clusters)
-        first = next(from_graph)
-        tried = chain([first], islice(from_graph, _EM_ITERATIONS - 1), islice(spectral, _EM_ITERATIONS))
-        return first, max(tried, key=lambda fit: fit.evidence)
+        ballots = votes(self.pairs, n_clusters, seed, _BALLOTS)
+        voted = consensus(ballots, n_clusters)
+        starts = [voted, spectral_clusters(graph(self.pairs, n_clusters), n_clusters, seed), *ballots[:_LONE_STARTS]]
+        runs = (islice(iterates(self.points, start, n_clusters), _SHORT_RUN - 1, None) for start in starts)
+        beliefs = ((found.trust, np.sqrt(found.shared[0])) for found in (next(run).beliefs for run in runs))
+        trusts, posteriors = zip(*beliefs, strict=True)
+        points = join([pair_points(self.points, np.mean(trusts, 0)), _POSTERIOR_WEIGHT * join(posteriors)])
+        again = iterates(self.points, consensus(votes(points, n_clusters, seed, _BALLOTS), n_clusters), n_clusters)
+        plain = next(iterates(self.points, self.plain_clusters, n_clusters))
+        best = max(chain(islice(again, _LONG_RUN), [plain]), key=lambda fit: fit.evidence)
+        return Mixtures(voted, next(iterates(self.points, voted, n_clusters)), best)
+
+
+class Mixtures(NamedTuple):
+    voted: np.ndarray
+    """The clusters of the neighbour graph."""
+    of_graph: Fit
+    """The mixture on those clusters."""
+    best: Fit

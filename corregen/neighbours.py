@@ -12,6 +12,7 @@ from corregen.spherical import cluster_sums, lloyd, seeded_centres
 _CHUNK = 1024
 _MOST_NEIGHBOURS = 15
 _FEWEST_DIRECTIONS = 64
+_SMOOTHING_STEPS = 3
 
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -42,10 +43,12 @@ def graph(points: np.ndarray, n_clusters: int) -> sparse.csr_array:
     return one_way + one_way.T + sparse.eye_array(len(points), dtype=np.float32)
 
 
-def smoothed(points: np.ndarray, edges: sparse.csr_array, steps: int = 3) -> np.ndarray:
-    """Move each point to the mean of its neighbours, `steps` times."""
-    for _ in range(steps):
+def smoothed(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int) -> np.ndarray:
+    """Move each point to the mean of its neighbours a few times, and drop the directions that this empties."""
+    for _ in range(_SMOOTHING_STEPS):
         points = unit(edges @ points)
+    if points.shape[1] > 2 * (width := max(n_clusters, _FEWEST_DIRECTIONS)):
+        points = unit(points @ randomized_svd(points, width, n_iter=2, random_state=seed)[2].T)
     return points
 
 
@@ -63,9 +66,7 @@ def spectral_clusters(edges: sparse.csr_array, n_clusters: int, seed: int) -> np
 
 def votes(points: np.ndarray, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
     """The labels from `count` k-means runs on the smoothed points."""
-    points = smoothed(points, graph(points, n_clusters))
-    if points.shape[1] > 2 * (width := max(n_clusters, _FEWEST_DIRECTIONS)):  # smoothing leaves little in the others
-        points = unit(points @ randomized_svd(points, width, n_iter=2, random_state=seed)[2].T)
+    points = smoothed(points, graph(points, n_clusters), n_clusters, seed)
     return [(points @ lloyd(points, start).T).argmax(1) for start in seeded_centres(points, n_clusters, seed, count)]
 
 

@@ -13,7 +13,7 @@ from corregen.scaling import unit
 
 # Swaps inside a cluster overlap right pairs so much that their share cannot be estimated.
 _SWAPPED_INSIDE = 0.01
-_LEAST_GAP = 1.0
+_LEAST_GAP, _LEAST_SPREAD = 1.0, 0.5
 _ITERATIONS = 30
 
 
@@ -21,7 +21,7 @@ class SharedSpace(NamedTuple):
     means: np.ndarray
     levels: np.ndarray
     """The mean cosine of right pairs, of wrong pairs within a cluster, and of pairs at random."""
-    deviation: np.ndarray
+    deviations: np.ndarray
     prior: np.ndarray
 
     @classmethod
@@ -39,11 +39,12 @@ class SharedSpace(NamedTuple):
         right, deviation = np.average(cosines, weights=trust), at_random.std()
         if right - at_random.mean() <= _LEAST_GAP * deviation or deviation < 1e-6:
             return None
-        space = cls(means, np.array([right, min(inside, right), at_random.mean()]), deviation, odds.priors[view - 1])
+        spread = max(np.average((cosines - right) ** 2, weights=trust) ** 0.5, _LEAST_SPREAD * deviation)
+        levels = np.array([right, min(inside, right), at_random.mean()])
+        space = cls(means, levels, np.array([spread, max(spread, deviation), deviation]), odds.priors[view - 1])
         for _ in range(_ITERATIONS):
-            space = space._replace(
-                prior=np.clip(1 - space._states(cosines, beliefs, odds, view)[2].mean(), 0.001, 0.999)
-            )
+            drawn_at_random = space._states(cosines, beliefs, odds, view)[2].mean()
+            space = space._replace(prior=np.clip(1 - drawn_at_random, 0.001, 0.999))
         return space
 
     def trust(self, anchor: np.ndarray, other: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> np.ndarray:
@@ -56,7 +57,9 @@ class SharedSpace(NamedTuple):
         return right - inside
 
     def _log_densities(self, cosines: np.ndarray) -> list[np.ndarray]:
-        return [-0.5 * ((cosines - level) / self.deviation) ** 2 for level in self.levels]
+        cosines = np.minimum(cosines, self.levels[0] + 2 * self.deviations[0])  # no cosine is too high to be right
+        states = zip(self.levels, self.deviations, strict=True)
+        return [-0.5 * ((cosines - level) / deviation) ** 2 - np.log(deviation) for level, deviation in states]
 
     def _states(self, cosines: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> np.ndarray:
         ratio = np.log((beliefs.own[0] * beliefs.own[view] / odds.weights).sum(1))

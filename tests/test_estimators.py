@@ -8,17 +8,18 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from support import SMALL_NETWORK, blobs
 
-from corregen import CorreGen, InfoNCE, KMeans
+from corregen import CorreGen, CorreGenPlus, InfoNCE, KMeans, PairMixture
 from corregen.app.config import Configuration
 from corregen.errors import InputError
 from corregen.noise import Noise
 from corregen.scores import clustering_scores
 
 LONG_ENOUGH = {"epochs": 60, "learning_rate": 4e-3}
+NETWORKS = (CorreGen, InfoNCE)
 
 
 def small(estimator=CorreGen, **settings):
-    network = {} if estimator is KMeans else {"epochs": 10, **SMALL_NETWORK}
+    network = {"epochs": 10, **SMALL_NETWORK} if estimator in NETWORKS else {}
     return estimator(**{"n_clusters": 3, "random_state": 0, **network, **settings})
 
 
@@ -26,11 +27,11 @@ def accuracy(labels, clusters):
     return clustering_scores(labels, clusters)["acc"]
 
 
-@pytest.mark.parametrize("estimator", [CorreGen, InfoNCE, KMeans])
+@pytest.mark.parametrize("estimator", [*NETWORKS, KMeans, PairMixture, CorreGenPlus])
 @pytest.mark.parametrize("widths", [(12, 7), (12, 7, 9)])
 def test_the_contract(estimator, widths):
     views, labels = blobs(widths=widths)
-    model = small(estimator, **({} if estimator is KMeans else LONG_ENOUGH))
+    model = small(estimator, **(LONG_ENOUGH if estimator in NETWORKS else {}))
     with pytest.raises(NotFittedError):
         model.predict(views)
     assert model.fit(views) is model

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corregen.clustering import Clustering
-from corregen.groundwork import Groundwork, blend, fitted_rows, pair_points, whitened
+from corregen.groundwork import Groundwork, Mixtures, blend, fitted_rows, pair_points, whitened
 from corregen.judge import Judge
 from corregen.methods.pair_mixture import PairMixture, judged
-from corregen.mixture import Fit, iterates
+from corregen.mixture import iterates
 from corregen.neighbours import consensus, nearest, neighbour_count, votes
 from corregen.progress import Progress
 from corregen.scaling import join, unit
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 # On wider views, or fewer rows, the network learns the wrong pairs by heart.
 _WIDEST_FOR_NETWORK, _FEWEST_FOR_NETWORK = 256, 1000
 _NETWORK_EXPONENT, _NETWORK_WEIGHT = 0.25, 0.7
-# EM fits the evidence and the graph does not, so the mixture must win by a margin.
-_MARGIN = 1.05
+_AGREEMENT_IF_WIDE, _AGREEMENT_IF_NARROW = 0.75, 0.92
+# EM fits the evidence and the graph does not, so the mixture must win by a margin, in nats per pair.
+_MARGIN = 0.1
 _FURTHER_WHITENING = 0.125
 _BALLOTS = 24
 _LANDMARKS = 10_000
@@ -40,17 +41,17 @@ class CorreGenPlus(PairMixture):
     precision: str = "auto"
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        if len(views[0]) < _FEWEST_FOR_NETWORK or max(view.shape[1] for view in views) > _WIDEST_FOR_NETWORK:
+        if len(views[0]) < _FEWEST_FOR_NETWORK or _are_wide(views):
             return {}
         rows = fitted_rows(len(views[0]), seed)
         views = [view[rows] for view in views]
         groundwork = Groundwork.of(views, self.n_clusters, seed)
-        of_graph, best = groundwork.mixtures(self.n_clusters, seed)
-        if _mixture_wins(of_graph, best):
+        mixtures = groundwork.mixtures(self.n_clusters, seed)
+        if _mixture_wins(mixtures, views):
             return {}
         network = self._network()
         state: Arrays = {}
-        network.trust = of_graph.beliefs.trust
+        network.trust = mixtures.of_graph.beliefs.trust
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(groundwork.whitenings):
             state |= under(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
@@ -58,10 +59,10 @@ class CorreGenPlus(PairMixture):
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         groundwork, n_clusters = Groundwork.of(views, self.n_clusters, seed), self.n_clusters
-        of_graph, best = groundwork.mixtures(n_clusters, seed)
-        if not state and _mixture_wins(of_graph, best):
-            return judged(views, groundwork, best)
-        spaces = self._spaces(state, views, groundwork, of_graph.beliefs.trust)
+        mixtures = groundwork.mixtures(n_clusters, seed)
+        if not state and _mixture_wins(mixtures, views):
+            return judged(views, groundwork, mixtures.best)
+        spaces = self._spaces(state, views, groundwork, mixtures.of_graph.beliefs.trust)
         ballots = [votes(points, n_clusters, seed + i, _BALLOTS // len(spaces)) for i, points in enumerate(spaces)]
         labels = consensus([ballot for some in ballots for ballot in some], n_clusters)
         found = judged(views, groundwork, next(iterates(groundwork.points, labels, n_clusters)))
@@ -97,8 +98,15 @@ class CorreGenPlus(PairMixture):
         return Gated(self.n_clusters, device=self.device, precision=self.precision)
 
 
-def _mixture_wins(of_graph: Fit, best: Fit) -> bool:
-    return best.evidence > _MARGIN * of_graph.evidence
+def _are_wide(views: list[np.ndarray]) -> bool:
+    return max(view.shape[1] for view in views) > _WIDEST_FOR_NETWORK
+
+
+def _mixture_wins(mixtures: Mixtures, views: list[np.ndarray]) -> bool:
+    """If centres can describe the graph's clusters, or explain the pairs far better than those do."""
+    agreement = (mixtures.of_graph.beliefs.shared[0].argmax(1) == mixtures.voted).mean()
+    is_round = agreement >= (_AGREEMENT_IF_WIDE if _are_wide(views) else _AGREEMENT_IF_NARROW)
+    return bool(is_round or mixtures.best.evidence >= mixtures.of_graph.evidence + _MARGIN)
 
 
 def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.ndarray:

@@ -41,7 +41,7 @@ class PairMixture(Method):
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Fit to rows in random order."""
         groundwork = Groundwork.of(views, self.n_clusters, seed)
-        return judged(views, groundwork, groundwork.mixtures(self.n_clusters, seed)[1])
+        return judged(views, groundwork, groundwork.mixtures(self.n_clusters, seed).best)
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""
