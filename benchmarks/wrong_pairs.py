@@ -1,7 +1,7 @@
 """How well trust names wrong pairs: python benchmarks/wrong_pairs.py cache/recipes5k/join/<digest>
 
-The folder holds a labelled set's joined image and text views. With SigLIP's, trust is also compared with their cosine on
-four faults. Figures are means over the seeds.
+The folder holds a labelled set's joined image and text views. With SigLIP's, trust is also compared with their cosine
+on four faults. Figures are means over the seeds.
 """
 
 import sys
