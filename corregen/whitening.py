@@ -20,6 +20,7 @@ _EXPONENTS = (0.125, 0.25, 0.375, 0.4375)
 # Clusters gain from more whitening than neighbours do, so some agreement is given up for it.
 _AGREEMENT_KEPT = 0.8
 _JUDGED_ROWS = 2500
+_WILD = 1e4
 _CHUNK = 8192
 
 
@@ -33,6 +34,8 @@ class Squash(IntEnum):
 class Whitening(NamedTuple):
     """Compress large values, standardise, and scale each principal direction by eigenvalue^-exponent."""
 
+    bound: np.ndarray
+    """A row with a larger value holds a fill value or the like. It sets no scale, and is mapped to zero."""
     squash: np.ndarray
     feature_weight: np.ndarray
     mean: np.ndarray
@@ -43,6 +46,9 @@ class Whitening(NamedTuple):
 
     @classmethod
     def of(cls, view: np.ndarray, squash: Squash) -> "Whitening":
+        peaks = np.abs(view).max(1).astype(float)
+        bound = np.array(_WILD * np.quantile(peaks[peaks > 0], 0.9, method="lower") if peaks.any() else 0.0)
+        view = view[peaks <= bound]
         if squash == Squash.COUNTS:
             weight = 1 + np.log((1 + len(view)) / (1 + np.count_nonzero(view, axis=0)))
         else:
@@ -50,25 +56,30 @@ class Whitening(NamedTuple):
         values = _squashed(view, squash, weight)
         scale = _scale_of(values, squash)
         _, spread, directions = randomized_svd(scale(values), _DIMENSIONS, n_iter=3, random_state=0)
-        return cls(np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
+        return cls(bound, np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
 
     def at(self, exponent: float) -> "Whitening":
         return self._replace(exponent=np.array(exponent))
 
     def rescaled(self, view: np.ndarray) -> "Whitening":
         """The same directions, for rows with another mean and deviation."""
+        view = view[self._is_tame(view)[:, 0]]
         scale = _scale_of(_squashed(view, squash := Squash(self.squash.item()), self.feature_weight), squash)
         return self._replace(**scale._asdict())
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
         """Not yet unit rows."""
-        scale = ZScore(self.mean, self.inverse_deviation)
-        projection = (self.directions * (self.eigenvalues + _EIGENVALUE_FLOOR) ** -self.exponent.item()).astype(
-            np.float32
-        )
+        gains = (self.eigenvalues + _EIGENVALUE_FLOOR) ** -self.exponent.item()
+        projection = (self.directions * gains).astype(np.float32)
         chunks = (view[start : start + _CHUNK] for start in range(0, len(view), _CHUNK))
-        squash = Squash(self.squash.item())
-        return np.vstack([scale(_squashed(chunk, squash, self.feature_weight)) @ projection for chunk in chunks])
+        return np.vstack([self._standardised(chunk) @ projection for chunk in chunks])
+
+    def _standardised(self, rows: np.ndarray) -> np.ndarray:
+        values = _squashed(rows, Squash(self.squash.item()), self.feature_weight)
+        return ZScore(self.mean, self.inverse_deviation)(np.where(self._is_tame(rows), values, self.mean))
+
+    def _is_tame(self, rows: np.ndarray) -> np.ndarray:
+        return np.abs(rows).max(1, keepdims=True) <= self.bound
 
 
 def choose_whitenings(views: Sequence[np.ndarray], n_clusters: int) -> list[Whitening]:

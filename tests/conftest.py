@@ -35,6 +35,7 @@ def here(tmp_path, monkeypatch):
     """Runs the command in this process, which saves the imports' seconds."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # the command sets both, and this undoes that afterwards
 
     def run(line, *more, status=0):
         result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)

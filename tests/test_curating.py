@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from corregen import PairMixture
 from corregen.app import cluster
 from corregen.modelfile import read_model, write_model
 
@@ -39,6 +41,25 @@ def done(tmp_path_factory):
     (checkout.root / CRAWL / "my images/4.png").write_text("<html>")
     checkout.first_output = checkout.run(CLUSTER)
     return checkout
+
+
+def test_the_configs_threads_limit_the_command(here, data, monkeypatch, tmp_path):
+    seen, fit = [], PairMixture._read_out
+    monkeypatch.setattr(PairMixture, "_read_out", lambda *given: seen.extend(threadpool_info()) or fit(*given))
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text("threads: 1")
+    np.savez("views.npz", *data[0])
+    with threadpool_limits(2):
+        here("cluster views.npz --clusters 3 --method pair-mixture")
+    assert {pool["num_threads"] for pool in seen} == {1}
+
+
+def test_unrelated_views_come_with_a_warning(here, data, tmp_path):
+    np.savez("related.npz", *data[0])
+    assert "say little" not in here("cluster related.npz --clusters 3")
+    np.savez("unrelated.npz", *np.random.default_rng(0).normal(size=(2, 400, 5)))
+    assert "say little about each other" in here("cluster unrelated.npz --clusters 3")
+    assert "say little about each other" in (tmp_path / "unrelated-clusters/report.html").read_text()
 
 
 def test_the_swapped_pairs_are_named(done):

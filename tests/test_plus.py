@@ -106,6 +106,7 @@ def test_tiny_inputs(estimator, n_rows, widths, n_clusters):
         lambda view: (view * 1e20).astype(np.float32),
         lambda view: (np.abs(view) * 1e20).astype(np.float32),
         lambda view: view * 1e-20,
+        lambda view: np.where(np.arange(len(view))[:, None] == 5, 1e20, view).astype(np.float32),
         lambda view: view.astype(np.float16),
         lambda view: np.column_stack([view, np.ones(len(view)), np.zeros(len(view))]),
         lambda view: view * (np.arange(len(view)) > 2)[:, None],

@@ -47,7 +47,7 @@ def test_awkward_rows(name):
     check_fits([A[ROWS[name]], B[ROWS[name]]], Y[ROWS[name]])
 
 
-def test_very_unequal_classes():
+def test_classes_of_one_row():
     check_fits([view[np.r_[:21, 40]] for view in (A, B)])
 
 

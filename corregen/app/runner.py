@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
 from corregen.app.context import Context, Host, log
 from corregen.app.failures import explain, unexpected
@@ -47,7 +48,8 @@ def alone_in(folder: Path) -> Iterator[None]:
 def on_device(host: Host, wants_gpu: bool) -> Iterator[None]:
     if host.device == "cpu" or not wants_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    with leased_card() if wants_gpu else nullcontext():
+    os.environ["OMP_NUM_THREADS"] = str(host.threads)  # for torch, which is not loaded yet
+    with threadpool_limits(host.threads), leased_card() if wants_gpu else nullcontext():
         yield
 
 
