@@ -59,6 +59,6 @@ class TextExtractor(Extractor):
         except FileNotFoundError:
             raise UnreadableError("text file is missing") from None
         except UnicodeError:
-            raise UnreadableError("text file is in another encoding; set the data set's `encoding`") from None
+            raise UnreadableError("text file is in another encoding; save it as UTF-8, or set `encoding`") from None
         except OSError as error:
             raise UnreadableError(f"text file cannot be read: {error.strerror}") from error
