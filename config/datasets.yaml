@@ -104,6 +104,8 @@ datasets:
     path: features/Reuters_dim10.mat
     views: [0, 1]
     get: &from-candy the file from the Google Drive folder linked in the repository of CANDY (Guo et al., NeurIPS 2024)
+    settings:
+      candy: {widths: [128, 1024, 1024, 64], dropout: 0.5}
 
   nuswide-paper:
     source: matrix
@@ -111,3 +113,5 @@ datasets:
     variables: [Img, Txt]
     views: [0, 1]
     get: *from-candy
+    settings:
+      candy: {dropout: 0.4, momentum: 0.9}

@@ -31,6 +31,33 @@ method_catalogue:
   corregen-no-guide: {like: corregen, settings: {guide: false}}
   corregen-no-virtual-no-guide: {like: corregen, settings: {rho: 0, guide: false}}
 
+  candy:
+    estimator: corregen.methods.candy:CANDY
+    gpu: true
+    settings:
+      <<: *contrastive
+      batch_size: 1024
+      bandwidth: 0.07
+      identity_weight: 0.2
+      singular_cut: 0.2
+      mining: true
+      denoising: true
+  candy-no-mining: {like: candy, settings: {mining: false}}
+  candy-no-denoising: {like: candy, settings: {denoising: false}}
+
+  divide:
+    estimator: corregen.methods.divide:DIVIDE
+    gpu: true
+    settings:
+      <<: *contrastive
+      batch_size: 1024
+      warmup: 0.5
+      bandwidth: 0.1
+      walk_steps: 5
+      beta: 0.5
+      own_readout: false
+  divide-own-readout: {like: divide, settings: {own_readout: true}} # the same training, clustered as its authors do
+
   infonce:
     estimator: corregen.methods.infonce:InfoNCE
     gpu: true

@@ -7,10 +7,15 @@ __version__ = "0.1.0"
 
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
 _HOMES = {
+    "Batch": "training",
+    "CANDY": "methods.candy",
+    "Contrastive": "methods.contrastive",
     "CorreGen": "methods.corregen",
     "CorreGenPlus": "methods.corregen_plus",
+    "DIVIDE": "methods.divide",
     "InfoNCE": "methods.infonce",
     "KMeans": "methods.kmeans",
+    "Method": "methods.base",
     "PairMixture": "methods.pair_mixture",
     "read_features": "matrixfile",
 }

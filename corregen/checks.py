@@ -41,10 +41,13 @@ SETTING_LIMITS: dict[str, Limit] = {
         lambda x: isinstance(x, list | tuple) and len(x) > 0 and all(map(whole(1)[0], x)),
         "a list of layer widths",
     ),
-    "guide": SWITCH,
-    **dict.fromkeys(["ramp", "warmup", "momentum", "beta", "guide_start"], SHARE),
+    "walk_steps": whole(1),
+    **dict.fromkeys(["guide", "mining", "denoising", "own_readout"], SWITCH),
+    **dict.fromkeys(["ramp", "warmup", "momentum", "beta", "guide_start", "identity_weight", "singular_cut"], SHARE),
     **dict.fromkeys(["rho", "dropout"], _BELOW_ONE),
-    **dict.fromkeys(["learning_rate", "temperature", "sinkhorn_reg", "guide_epsilon", "guide_m"], _POSITIVE),
+    **dict.fromkeys(
+        ["learning_rate", "temperature", "bandwidth", "sinkhorn_reg", "guide_epsilon", "guide_m"], _POSITIVE
+    ),
 }
 
 

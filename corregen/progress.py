@@ -12,13 +12,15 @@ from corregen.storage import Arrays, read_arrays, write_arrays
 class Progress:
     """By default it shows nothing and saves nothing.
 
-    `identity` names the data and settings; a checkpoint left under another identity is not used.
+    `identity` names the data and settings; a checkpoint left under another identity is not used. A caller that
+    wants the run's course passes a dictionary as `history`, for the method to fill.
     """
 
     track: Callable[[range], Iterable[int]] = iter
     checkpoint: Path | None = None
     identity: str = ""
     interval: float = 60.0
+    history: Arrays | None = None
     _started: float = field(default_factory=time.monotonic, init=False)
     _saved: float = field(default_factory=time.monotonic, init=False)
 

@@ -1,19 +1,20 @@
 """The training loop of the contrastive family. It never sees a label."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from corregen import history
 from corregen.errors import InputError
 from corregen.network import Network
 from corregen.progress import Progress
-from corregen.storage import Arrays
+from corregen.storage import Arrays, below, under
 
 Pair = tuple[int, int]
 
@@ -29,7 +30,16 @@ class Batch:
     similarity: dict[Pair, Tensor]
     """Cosines: z_v k_v^T at (v, v), and p_v k_u^T at (v, u)."""
     memory: dict[str, Tensor]
-    """Whatever the method's `start_epoch` keeps."""
+    """Whatever the method's `_start_epoch` keeps."""
+    product_type: torch.dtype = torch.float32
+    """The run's precision, for large matrix products that can bear it."""
+    _computed: dict[str, Tensor] = field(default_factory=dict)
+
+    def once(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
+        """Share a result between the targets of this batch."""
+        if name not in self._computed:
+            self._computed[name] = compute()
+        return self._computed[name]
 
 
 class Objective(Protocol):
@@ -62,9 +72,12 @@ class Trainer:
         self.method, self.network, self.views, self.seed = method, network, views, seed
         self.device = views[0].device
         self.autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=precision == "bfloat16")
+        self.product_type = torch.bfloat16 if precision == "bfloat16" else torch.float32
         self.generator = torch.Generator(self.device)
         self.memory: dict[str, Tensor] = {}
         self.losses: list[float] = []
+        self.history: Arrays = {}
+        self.warmup_epochs = phase_start(method.warmup, method.epochs)
         self.n_rows = len(views[0])
         self.batch_size = min(method.batch_size, self.n_rows)
         whole, rest = divmod(self.n_rows, self.batch_size)
@@ -83,7 +96,11 @@ class Trainer:
                     raise InputError(
                         f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate or raise temperature"
                     )
+                if progress.history is not None:
+                    self._record(epoch + 1)
                 progress.save_if_due(self._snapshot)
+        if progress.history is not None:
+            progress.history |= self.history | {"losses": np.array(self.losses), "warmup": np.array(self.warmup_epochs)}
 
     def _epoch(self, epoch: int) -> float:
         method = self.method
@@ -92,7 +109,7 @@ class Trainer:
         method._start_epoch(self, epoch)
         order = torch.randperm(self.n_rows, generator=self.generator, device=self.device)
         batches = order.repeat(2)[: self.steps_per_epoch * self.batch_size].view(self.steps_per_epoch, -1)
-        warming_up = epoch < phase_start(method.warmup, method.epochs)
+        warming_up = epoch < self.warmup_epochs
         ramp_steps = max(method.ramp * method.epochs * self.steps_per_epoch, 1)
         peak_rate = method.learning_rate * self.batch_size / 256
         total = torch.zeros((), device=self.device)
@@ -112,10 +129,13 @@ class Trainer:
         similarity = {
             (v, u): (codes[v] if v == u else predictions[v]) @ keys[u].T for v in range(n_views) for u in range(n_views)
         }
-        batch = Batch(rows, list(keys), {pair: cosine.detach() for pair, cosine in similarity.items()}, self.memory)
+        cosines = {pair: cosine.detach() for pair, cosine in similarity.items()}
+        batch = Batch(rows, list(keys), cosines, self.memory, self.product_type)
         loss = torch.zeros((), device=self.device)
         for (v, u), cosine in similarity.items():
             target = method._warmup_target(self.identity, batch, v, u) if warming_up else method._target(batch, v, u)
+            if (v, u) == (0, 1):
+                self._last_target = rows, target
             n_terms = n_views if v == u else n_views * (n_views - 1)
             loss = loss + method._loss(cosine / method.temperature, target) / n_terms
         self.optimizer.zero_grad()
@@ -123,18 +143,37 @@ class Trainer:
         self.optimizer.step()
         return loss.detach()
 
+    def _record(self, epochs_done: int) -> None:
+        """Draws no random number and changes no weight, so a run is the same with and without it."""
+        if epochs_done in history.embedded_epochs(self.method.epochs):
+            rows = self.history["rows"] = history.sampled_rows(self.n_rows)
+            with self.autocast:
+                outputs = [
+                    branch.embed(view[rows]) for branch, view in zip(self.network.branches, self.views, strict=True)
+                ]
+            self.history[f"embeddings/{epochs_done}"] = np.stack(
+                [history.packed([view.cpu().numpy() for view in part]) for part in zip(*outputs, strict=True)]
+            )
+        if epochs_done in history.target_epochs(self.warmup_epochs, self.method.epochs):
+            batch, target = self._last_target
+            self.history[f"batch/{epochs_done}"] = batch.cpu().numpy()
+            self.history[f"target/{epochs_done}"] = target.half().cpu().numpy()
+
     def _snapshot(self) -> Arrays:
         tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         tensors |= {f"memory/{name}": value for name, value in self.memory.items()}
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"adam{index}/{name}": value for name, value in moments.items()}
-        return {"loop/losses": np.array(self.losses), **{name: t.cpu().numpy() for name, t in tensors.items()}}
+        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        return {"loop/losses": np.array(self.losses), **arrays, **under("history", self.history)}
 
     def _restore(self, saved: Arrays) -> None:
         groups: dict[str, dict[str, Tensor]] = {"memory": {}}
         for key, value in saved.items():
             group, name = key.split("/", 1)
             groups.setdefault(group, {})[name] = torch.tensor(value, device=self.device)
+        self.history = below("history", saved)
+        groups.pop("history", None)
         self.losses = groups.pop("loop")["losses"].tolist()
         self.memory = groups.pop("memory")
         self.network.load_state_dict(groups.pop("network"))

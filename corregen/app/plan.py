@@ -27,7 +27,7 @@ OUTPUTS = {
     "features": ["features.h5"],
     "join": ["views.safetensors", "samples.json"],
     "noise": ["noise.safetensors"],
-    "train": ["model.safetensors"],
+    "train": ["model.safetensors", "history.safetensors"],
     "readout": ["clusters.safetensors"],
     "evaluate": ["scores.json"],
     "aggregate": [
@@ -39,7 +39,7 @@ OUTPUTS = {
 STAGES = tuple(OUTPUTS)
 # These write into the results folder, and the others into the cache.
 RESULTS_STAGES = ("aggregate", "report")
-_READOUT_SETTINGS = {"chunk_size"}
+_READOUT_SETTINGS = {"chunk_size", "own_readout"}
 # What finding and listing the files needs of a data set's entry.
 _LOCATION_KEYS = {"source", "path"}
 _LISTING_KEYS = {

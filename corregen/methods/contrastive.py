@@ -10,6 +10,7 @@ from torch import Tensor
 
 from corregen import readout
 from corregen.hardware import choose_device, choose_precision
+from corregen.history import Embeddings
 from corregen.losses import row_loss
 from corregen.methods.base import Method, standardised
 from corregen.network import Network
@@ -68,19 +69,26 @@ class Contrastive(Method):
         return {**weights, _LOSSES: np.array(trainer.losses)}
 
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
-        return self._keys_and_decoded(state, scaled)[0]
+        return self._parts(self._keys_and_decoded(state, scaled))
 
     def _embed_and_pair(
         self, state: Arrays, scaled: list[np.ndarray], seed: int
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        keys, decoded = self._keys_and_decoded(state, scaled)
-        return keys, readout.realign(keys[0], decoded[1:], self.chunk_size, seed)
+        embeddings = self._keys_and_decoded(state, scaled)
+        return self._parts(embeddings), self._partners(embeddings, seed)
 
-    def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def _parts(self, embeddings: Embeddings) -> list[np.ndarray]:
+        """What is clustered of each view."""
+        return embeddings.keys
+
+    def _partners(self, embeddings: Embeddings, seed: int) -> np.ndarray:
+        return readout.realign(embeddings.keys[0], embeddings.decoded[1:], self.chunk_size, seed)
+
+    def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> Embeddings:
         network, tensors = self._on_device(scaled, seed=0)
         network.load_state_dict({name: torch.tensor(value) for name, value in state.items() if name != _LOSSES})
         outputs = [branch.embed(view) for branch, view in zip(network.branches, tensors, strict=True)]
-        return [keys.cpu().numpy() for keys, _ in outputs], [decoded.cpu().numpy() for _, decoded in outputs]
+        return Embeddings(*([view.cpu().numpy() for view in part] for part in zip(*outputs, strict=True)))
 
     def _on_device(self, scaled: list[np.ndarray], seed: int) -> tuple[Network, list[Tensor]]:
         device = choose_device(self.device)

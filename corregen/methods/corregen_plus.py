@@ -55,6 +55,7 @@ class CorreGenPlus(PairMixture):
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(groundwork.whitenings):
             state |= under(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
+        progress.history = None  # the network's course is not this method's
         return state | under("network", network._train(_network_inputs(state, views), seed, progress))
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:

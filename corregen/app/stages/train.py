@@ -1,5 +1,6 @@
 """Train one method on one noisy copy of the views."""
 
+import inspect
 import os
 from importlib import import_module
 from typing import Any
@@ -10,7 +11,7 @@ from corregen.app.context import Context, progress_bar
 from corregen.app.stages.noise import load_noise
 from corregen.checks import check_clusterable
 from corregen.counting import choose_cluster_count
-from corregen.errors import InputError
+from corregen.errors import InputError, unknown_name
 from corregen.methods.base import Method
 from corregen.progress import Progress
 from corregen.storage import read_arrays, write_arrays
@@ -37,9 +38,11 @@ def run(context: Context) -> None:
         lambda epochs: progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop),
         checkpoint,
         identity=f"{context.folder.name} {facts}",
+        history={},
     )
     state = method._learn(observed, noise.seed, progress)
     facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "how_chosen": how_chosen}
+    write_arrays(context.folder / "history.safetensors", progress.history or {}, context.about())
     write_arrays(context.folder / "model.safetensors", state, context.about(**facts))
     checkpoint.unlink(missing_ok=True)
 
@@ -52,7 +55,12 @@ def load_views(context: Context) -> tuple[list[np.ndarray], int]:
 
 def build_method(estimator: str, n_clusters: int, settings: dict[str, Any]) -> Method:
     module, name = estimator.split(":")
-    if not hasattr(import_module(module), name):
-        raise InputError(f"the module {module} has no class {name}; correct the method's `estimator`")
-    method: Method = getattr(import_module(module), name)(n_clusters, **settings)
+    kind = getattr(import_module(module), name, None)
+    if not (isinstance(kind, type) and hasattr(kind, "_learn")):
+        raise InputError(f"the module {module} has no class {name} built on corregen.Method; correct the `estimator`")
+    if lacking := getattr(kind, "__abstractmethods__", ()):
+        raise InputError(f"{estimator} must define {', '.join(sorted(lacking))}")
+    for key in settings.keys() - (known := inspect.signature(kind).parameters.keys()):
+        raise InputError(f"{estimator}: {unknown_name('setting', key, known)}")
+    method: Method = kind(n_clusters, **settings)
     return method

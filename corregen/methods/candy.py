@@ -1,0 +1,55 @@
+"""CANDY (Guo et al., NeurIPS 2024): a sample's neighbours find its false negatives, and a spectral cut its false pair."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from corregen.affinity import FLOOR, heat_kernel, row_normalised
+from corregen.methods.contrastive import Contrastive
+from corregen.spectrum import without_small_singular_values
+from corregen.training import Batch
+
+
+def context(keys: Tensor, bandwidth: float) -> Tensor:
+    """A_vv = rownorm(the keys' heat kernel, with 1 on its diagonal)."""
+    return row_normalised(heat_kernel(keys @ keys.T, bandwidth).fill_diagonal_(1))
+
+
+def cross_view_affinity(similarity: Tensor, bandwidth: float) -> Tensor:
+    """A_vu = rownorm(the heat kernel, with its diagonal divided by the largest entry there)."""
+    kernel = heat_kernel(similarity.clone(), bandwidth)
+    kernel.diagonal().div_(kernel.diagonal().max().clamp_min(FLOOR))
+    return row_normalised(kernel)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CANDY(Contrastive):
+    """CANDY as published: T_vv = A_vv A_vv^T, and T_vu = A_vu A_uu^T + `identity_weight` I less its small spectrum.
+
+    `mining=False` leaves out the products with the context, and `denoising=False` the cut.
+    """
+
+    batch_size: int = 1024
+    bandwidth: float = 0.07
+    identity_weight: float = 0.2
+    singular_cut: float = 0.2
+    mining: bool = True
+    denoising: bool = True
+
+    def _keeps_short_batch(self, n_rows: int) -> bool:
+        return False
+
+    def _target(self, batch: Batch, view: int, other: int) -> Tensor:
+        def key_context() -> Tensor:
+            return batch.once(f"context{other}", lambda: context(batch.keys[other], self.bandwidth))
+
+        target = key_context() if view == other else cross_view_affinity(batch.similarity[view, other], self.bandwidth)
+        if self.mining:
+            target = torch.mm(target.to(batch.product_type), key_context().to(batch.product_type).T).to(target.dtype)
+        if view == other:
+            return target
+        target.diagonal().add_(self.identity_weight)
+        return (
+            without_small_singular_values(target, self.singular_cut, batch.product_type) if self.denoising else target
+        )
