@@ -1,4 +1,4 @@
-# source -> manifest -> features -> join -> noise -> train -> readout -> evaluate -> aggregate -> report
+# source -> manifest -> features -> join -> noise -> train -> readout -> evaluate -> aggregate, figure -> report
 #
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
@@ -40,5 +40,7 @@ include: "rules/train.smk"
 include: "rules/readout.smk"
 include: "rules/evaluate.smk"
 include: "rules/aggregate.smk"
+include: "rules/figure.smk"
 include: "rules/report.smk"
+include: "rules/combine.smk"
 include: "rules/targets.smk"

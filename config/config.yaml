@@ -6,6 +6,15 @@ methods: [corregen, kmeans]
 seeds: [0]
 noise:
   - {mismatch: 0, corruption: 0}
+# Every combination of a sweep's values is one more method of the grid.
+sweeps: [] # such as [{method: corregen, settings: {rho: [0.1, 0.2, 0.3]}}]
+
+# Any of targets, corruption, sweeps, curves and confidence; docs/experiments.md shows them.
+figures: []
+# The sources whose methods appear in the tables even if they did not run.
+published: [corregen-table1, corregen-table2, candy-poster]
+# The data sets that results/_all/<experiment>/ joins.
+table_datasets: []
 
 # clusters.csv, suspect_pairs.csv and the report come from this method, on the data as given, with the first seed.
 final_method: corregen-plus

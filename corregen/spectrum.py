@@ -8,25 +8,25 @@ from torch import Tensor
 _WORK_PER_ROW = 128
 
 
-def without_small_singular_values(matrix: Tensor, cut: float, dtype: torch.dtype) -> Tensor:
-    """G - G V V^T, where V holds the eigenvectors of G^T G below cut^2. Products are taken in `dtype`."""
-    rounded = matrix.to(dtype)
-    gram = (rounded.T @ rounded).to(matrix.dtype)
-    if not gram.trace().isfinite():
+def without_small_singular_values(matrix: Tensor, cut: float) -> Tensor:
+    """G - G V V^T, where V holds the eigenvectors of G^T G below cut^2."""
+    if not matrix.sum().isfinite():
         return matrix  # the loop reports the divergence
-    small = _eigenvectors_below(gram, cut**2).to(dtype)
-    return matrix - (rounded @ small) @ small.T
+    if matrix.device.type != "cpu":
+        values, vectors = torch.linalg.eigh(matrix.T @ matrix)
+        small = vectors * (values < cut**2)
+        return matrix - matrix @ small @ small.T
+    array = matrix.numpy()
+    below = _eigenvectors_below(array.T @ array, cut**2)
+    return torch.from_numpy(array - array @ below @ below.T)
 
 
-def _eigenvectors_below(symmetric: Tensor, limit: float) -> Tensor:
-    if symmetric.device.type != "cpu":
-        values, vectors = torch.linalg.eigh(symmetric)
-        return vectors[:, values < limit]
-    # LAPACK's three steps, the last on the wanted vectors only, take under half the time of `eigh`.
-    matrix, work = symmetric.numpy().T, _WORK_PER_ROW * len(symmetric)
-    tridiagonalise, reflect = get_lapack_funcs(("sytrd", "ormqr"), (matrix,))
-    reflectors, diagonal, beside, scales, _ = tridiagonalise(matrix, lower=1, lwork=work, overwrite_a=1)
+def _eigenvectors_below(symmetric: np.ndarray, limit: float) -> np.ndarray:
+    """LAPACK's three steps, the last on the wanted vectors only, take under half the time of `eigh`."""
+    work = _WORK_PER_ROW * len(symmetric)
+    tridiagonalise, reflect = get_lapack_funcs(("sytrd", "ormqr"), (symmetric,))
+    reflectors, diagonal, beside, scales, _ = tridiagonalise(symmetric.T, lower=1, lwork=work, overwrite_a=1)
     values, every = eigh_tridiagonal(diagonal, beside)
     wanted = np.asfortranarray(every[:, values < limit])
     wanted[1:] = reflect("L", "N", reflectors[1:, :-1], scales, wanted[1:], lwork=work)[0]
-    return torch.from_numpy(wanted)
+    return wanted

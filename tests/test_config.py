@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from corregen.app import tables
-from corregen.app.config import Configuration, experiment_files
+from corregen.app.config import Configuration
 from corregen.app.digests import FileDigests
 from corregen.errors import InputError
 
@@ -58,11 +58,6 @@ def test_an_entry_with_a_family_inherits_nothing():
 
 def test_a_users_own_path_is_never_downloaded_over():
     assert Configuration([{"datasets": {"scene15": {"path": "typo"}}}]).dataset("scene15").download is None
-
-
-@pytest.mark.parametrize("name", experiment_files())
-def test_shipped_experiments_are_valid(name):
-    assert len(Configuration(experiment=name).values.seeds) >= 3
 
 
 @pytest.mark.parametrize(

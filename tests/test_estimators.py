@@ -8,14 +8,14 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from support import SMALL_NETWORK, blobs
 
-from corregen import CorreGen, CorreGenPlus, InfoNCE, KMeans, PairMixture
+from corregen import CANDY, DIVIDE, CorreGen, CorreGenPlus, InfoNCE, KMeans, PairMixture
 from corregen.app.config import Configuration
 from corregen.errors import InputError
 from corregen.noise import Noise
 from corregen.scores import clustering_scores
 
 LONG_ENOUGH = {"epochs": 60, "learning_rate": 4e-3}
-NETWORKS = (CorreGen, InfoNCE)
+NETWORKS = (CorreGen, InfoNCE, CANDY, DIVIDE)
 
 
 def small(estimator=CorreGen, **settings):

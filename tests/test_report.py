@@ -18,6 +18,7 @@ from corregen.app.cli import main
 from corregen.app.findings import Findings
 from corregen.app.report import atlas, cards, content
 from corregen.app.report.page import MAX_SUSPECTS, render
+from corregen.app.report.scores import score_section
 from corregen.clustering import Clustering, as_paired
 from corregen.methods.kmeans import KMeans
 from corregen.suspects import Suspect
@@ -98,9 +99,9 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2):
     )
 
 
-def written(folder, findings, metrics=(), notes=()):
-    summary = tables.summarise(pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), findings.dataset, notes)
-    (folder / "report.html").write_text(render(findings, summary, notes, None), encoding="utf-8")
+def written(folder, findings, metrics=(), notes=(), figures=None):
+    scores = score_section(findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), [], notes)
+    (folder / "report.html").write_text(render(findings, scores, figures or {}, None), encoding="utf-8")
     return folder
 
 
@@ -263,10 +264,14 @@ def test_scores_and_accuracy_against_noise(tmp_path, visit):
         for scored_on in ("clean", "observed")
     ]
     found = replace(made_up([Sample(str(row)) for row in range(9)]), dataset="scene15-paper")
-    page = visit(written(tmp_path, found, metrics), width=320)
+    figures = {"curves": save_stripes(tmp_path / "curves.png", 0).read_bytes()}
+    page = visit(written(tmp_path, found, metrics, figures=figures), width=320)
+    assert page.locator("#figures img").evaluate("picture => picture.naturalWidth") == 32
     assert page.locator("tbody th").count() == 3
     first = texts(page, "tbody:first-of-type tr:nth-child(2) td")
-    assert first[:2] == ["corregen", "51.00 ± 1.41"] and first[6].startswith("50.25")
+    assert first[:2] == ["corregen", "51.00 ± 1.41"]
+    published = texts(page, "tbody:first-of-type tr:nth-child(3) td")
+    assert (published[1], published[-1]) == ("50.25", "published: CorreGen, Table 1")
     dots = page.locator(".series:not(.published)").first.locator("circle")
     assert texts(dots, "title") == ["corregen: 51.0%", "corregen: 47.0%", "corregen: 41.0%"]
     (x0, y0), (x1, y1), (x2, y2) = ((box["x"], box["y"]) for box in (dot.bounding_box() for dot in dots.all()))

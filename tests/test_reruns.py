@@ -130,7 +130,7 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
     [
         ("corregen/methods/corregen.py", "EDITED = 1", runs(1)),
         ("corregen/transport.py", "EDITED = 1", runs(1)),
-        ("corregen/methods/infonce.py", "EDITED = 1", {}),
+        ("corregen/methods/candy.py", "EDITED = 1", {}),
         ("corregen/training.py", "# a comment", {}),
         ("corregen/readout.py", "EDITED = 1", {"readout": 2, "evaluate": 2, **RESULTS}),
         ("corregen/app/tables.py", "EDITED = 1", RESULTS),

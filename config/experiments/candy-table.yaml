@@ -7,3 +7,5 @@ settings:
   divide: {chunk_size: 1024}
 datasets:
   scene15-paper: {views: [0, 1]}
+published: [candy-poster]
+table_datasets: [scene15-paper, caltech101-paper, landuse21-paper, reuters-paper, nuswide-paper]

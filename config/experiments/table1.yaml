@@ -1,4 +1,6 @@
 # CorreGen's Table 1: mismatch alone.
-methods: [corregen, infonce, kmeans]
+methods: [corregen, candy, divide, infonce, kmeans]
 seeds: [0, 1, 2, 3, 4]
 noise: [{mismatch: 0}, {mismatch: 0.2}, {mismatch: 0.5}, {mismatch: 0.8}]
+published: [corregen-table1]
+table_datasets: [scene15-paper, landuse21-paper, caltech101-paper, food101-paper]

@@ -1,8 +1,10 @@
 # CorreGen's Table 2: mismatch and corruption together.
-methods: [corregen, infonce, kmeans]
+methods: [corregen, candy, divide, infonce, kmeans]
 seeds: [0, 1, 2, 3, 4]
 noise:
   - {mismatch: 0.2, corruption: 0.2}
   - {mismatch: 0.2, corruption: 0.5}
   - {mismatch: 0.5, corruption: 0.2}
   - {mismatch: 0.5, corruption: 0.5}
+published: [corregen-table2]
+table_datasets: [scene15-paper, landuse21-paper, caltech101-paper, food101-paper]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corregen.app import outfolder, raw
-from corregen.app.config import Configuration
+from corregen.app.config import NOT_INHERITED, Configuration
 from corregen.app.findings import Findings, load_findings
 from corregen.app.given import Given
 from corregen.app.plan import Plan
@@ -35,7 +35,7 @@ def cluster(given: Given, out: Path, keys: dict[str, Any], choices: dict[str, An
     outfolder.check_replaceable(out, FILES, given.path)
     values = Configuration([choices]).values
     keys, listing, n_input = _look_at(given, keys)
-    one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}]}
+    one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}], **NOT_INHERITED}
     config = Configuration([choices, one_run, {"datasets": {given.name: given.keys() | keys}}])
     plan = Plan(config, host_of(config), given.name, None)
     plan.results = plan.host.cache_dir / plan.name / "cluster"

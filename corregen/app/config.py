@@ -18,7 +18,13 @@ from extractors.catalogue import FAMILIES
 Layer = Mapping[str, Any]
 
 USER_CONFIG = Path("config/config.yaml")
+# What belongs to one results folder: an experiment starts without it.
+NOT_INHERITED = {"sweeps": [], "figures": []}
 _SHIPPED = ("config", "datasets", "extractors", "methods")
+# For a checkout whose config/config.yaml was written before these keys existed.
+_DEFAULTS = {**NOT_INHERITED, "published": [], "table_datasets": []}
+_UNEDITED = {**_DEFAULTS, "methods": "kmeans", "final_method": "kmeans", "epochs": None, "settings": {}}
+_UNEDITED |= {"datasets": {}, "method_catalogue": {}}
 # An entry that says what kind of thing it is starts afresh, and does not inherit the keys of the one it replaces.
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
 _SOURCE_BY_SUFFIX = {
@@ -42,17 +48,24 @@ class MethodChoice:
 
 
 class Configuration:
-    """The shipped files, the working folder's config, an experiment, then `overrides`; the last wins."""
+    """The shipped files, the working folder's config, an experiment, then `overrides`; the last wins.
 
-    def __init__(self, overrides: Sequence[Layer] = (), experiment: str | None = None) -> None:
-        layers: list[Layer] = [_merged([_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED])]
-        if USER_CONFIG.exists():
+    With `as_shipped`, it says how the catalogues' methods run when no config changes them.
+    """
+
+    def __init__(
+        self, overrides: Sequence[Layer] = (), experiment: str | None = None, as_shipped: bool = False
+    ) -> None:
+        defaults, *catalogues = (_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED)
+        # In a checkout, the shipped defaults are the user's config too.
+        layers: list[Layer] = [_merged([_DEFAULTS, {**defaults, **_UNEDITED} if as_shipped else defaults, *catalogues])]
+        if USER_CONFIG.exists() and not as_shipped:
             layers.append(_read(USER_CONFIG.resolve()))
         if experiment is not None:
             files = experiment_files()
             if experiment not in files:
                 raise unknown_name("experiment", experiment, files)
-            layers.append(_read(files[experiment].resolve()))
+            layers += [NOT_INHERITED, _read(files[experiment].resolve())]
             for key in layers[-1].keys() & {"data_dir", "cache_dir", "device", "threads"}:
                 raise InputError(f"{files[experiment]}: an experiment cannot set {key}; move it to {USER_CONFIG}")
         layers += overrides
@@ -86,16 +99,21 @@ class Configuration:
             raise unknown_name("extractor", name, self.values.extractors)
         return self.values.extractors[name].model_dump(exclude_none=True)
 
-    def method(self, name: str, dataset: str) -> MethodChoice:
-        """Settings apply in this order: the method's, the data set's, then each layer's. A variant follows its base."""
-        lineage = self._lineage(name)
-        root, base = lineage[0]
+    def method(self, name: str, dataset: str, swept: Layer | None = None) -> MethodChoice:
+        """Settings apply in this order: the method's, the data set's, each layer's, then `swept`.
+
+        A variant follows its base.
+        """
+        lineage, base = self._lineage(name), self._base(name)
+        root = lineage[0][0]
+        # A class of the user's may take `epochs` without listing it; if it does not, training drops it.
+        has_length = "epochs" in base.settings or not _is_ours(base)
         own = {ancestor: dict(entry.settings) for ancestor, entry in lineage}
         sources: list[Dataset | Config] = [*self._twins(dataset), *self._run_layers]
         for source in sources:
             from_user = isinstance(source, Config)
             # A later `epochs: null` takes back an earlier number.
-            if source.epochs and "epochs" in base.settings and (self.values.epochs or not from_user):
+            if source.epochs and has_length and (self.values.epochs or not from_user):
                 # A variant keeps its own length against the data set's, but not against the user's.
                 for ancestor in own if from_user else [root]:
                     own[ancestor].pop("epochs", None)
@@ -103,16 +121,17 @@ class Configuration:
             for ancestor in own:
                 own[ancestor] |= source.settings.get(ancestor, {})
         settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
-        for changes in own.values():
+        for changes in (*own.values(), swept or {}):
             settings |= changes
         # 1 and 1.0 are one setting, and must give one cache key.
-        settings |= {key: float(settings[key]) for key, value in base.settings.items() if isinstance(value, float)}
+        floats = [key for key, value in base.settings.items() if isinstance(value, float)]
+        settings |= {key: float(settings[key]) for key in floats if type(settings[key]) is int}
         return MethodChoice(name, str(base.estimator), base.gpu, settings)
 
     def _twins(self, name: str | None) -> list[Dataset]:
         """A data set's entry, after those that it is `like`."""
         chain: dict[str, Dataset] = {}
-        while name is not None and name not in chain:
+        while name in self.values.datasets and name not in chain:
             chain[name] = self.values.datasets[name]
             name = chain[name].like
         return list(chain.values())[::-1]
@@ -126,18 +145,36 @@ class Configuration:
             if current not in catalogue:
                 raise unknown_name("method", current, catalogue)
             lineage[current] = catalogue[current]
-            if catalogue[current].estimator:
-                return list(lineage.items())[::-1]
             current = catalogue[current].like
-        raise InputError(f"config method_catalogue.{name}: needs an `estimator`, or to be `like` a method that has one")
+        if not any(entry.estimator for entry in lineage.values()):
+            raise InputError(
+                f"config method_catalogue.{name}: needs an `estimator`, or to be `like` a method that has one"
+            )
+        return list(lineage.items())[::-1]
+
+    def _base(self, name: str) -> MethodEntry:
+        """A method's class, with all the settings that it has: its own, and those of the classes that it is `like`."""
+        classes = [entry for _, entry in self._lineage(name) if entry.estimator]
+        settings = {key: value for entry in classes for key, value in entry.settings.items()}
+        return MethodEntry(estimator=classes[-1].estimator, gpu=any(entry.gpu for entry in classes), settings=settings)
 
     def _check_names(self) -> None:
         values = self.values
-        for name in (*values.methods, values.final_method):
+        grids = {"": values.grid()} | {f"figures.{name}.": values.grid(name) for name in values.figures}
+        for name in (*(name for grid in grids.values() for name in grid.base_methods), values.final_method):
             self._lineage(name)
+        for name in set(values.table_datasets) - values.datasets.keys():
+            raise InputError(f"config table_datasets: {unknown_name('data set', name, values.datasets)}")
         places = [(f"settings.{method}", method, given) for method, given in values.settings.items()]
         places += [
             (f"method_catalogue.{name}.settings", name, e.settings) for name, e in values.method_catalogue.items()
+        ]
+        places += [
+            (f"{prefix}sweeps.{index}.settings", sweep.method, {key: value})
+            for prefix, grid in grids.items()
+            for index, sweep in enumerate(grid.sweeps)
+            for key, swept in sweep.settings.items()
+            for value in swept
         ]
         for name, dataset in values.datasets.items():
             places += [
@@ -146,12 +183,18 @@ class Configuration:
             if dataset.like is not None and dataset.like not in values.datasets:
                 raise unknown_name("data set", dataset.like, values.datasets)
         for place, method, given in places:
-            known = self._lineage(method)[0][1].settings
+            known = self._base(method).settings
             for key in given.keys() - known.keys():
                 raise InputError(f"config {place}: {unknown_name('setting', key, known)}")
-            check_settings(given, f"config {place}.")
+            # A class of the user's may mean something else by a name such as `beta`.
+            ours = {key for _, entry in self._lineage(method) if _is_ours(entry) for key in entry.settings}
+            check_settings({key: given[key] for key in given.keys() & ours}, f"config {place}.")
         for name in values.extractors:
             _check_extractor(name, self.extractor(name))
+
+
+def _is_ours(entry: MethodEntry) -> bool:
+    return str(entry.estimator).startswith("corregen.")
 
 
 def source_of(path: Path) -> str:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from corregen import _HOMES
 from corregen.errors import InputError
 from corregen.storage import read_json, write_json
 
@@ -28,6 +29,8 @@ _NEUTRAL = {
     "extractors.catalogue",
     "extractors.errors",
 }
+# The package loads these lazily, so no import statement leads to their code.
+_PUBLIC = {f"corregen.{name}": f"corregen.{home}" for name, home in _HOMES.items()}
 
 
 def canonical(value: Any) -> str:
@@ -40,11 +43,17 @@ def digest(value: Any) -> str:
 
 def code_digest(*modules: str, without: Collection[str] = ()) -> str:
     """A digest of `modules` and all that they import from their packages, less comments, docstrings and layout."""
+    return _code_digest(modules, frozenset(without))
+
+
+@cache
+def _code_digest(modules: tuple[str, ...], without: frozenset[str]) -> str:
     packages = {*_OWN_PACKAGES, *(module.split(".")[0] for module in modules)}
     digests: dict[str, str] = {}
     pending = list(modules)
     while pending:
         module = pending.pop()
+        module = _PUBLIC.get(module, module)
         if module in digests or module in _NEUTRAL or module in without or module.split(".")[0] not in packages:
             continue
         if (path := _source_of(module)) is not None:
@@ -80,6 +89,8 @@ def _parse(path: Path, module: str) -> tuple[str, list[str]]:
 def _imported_by(node: ast.AST, package: str) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "corregen":
+        yield f"corregen.{node.attr}"
     elif isinstance(node, ast.ImportFrom):
         parents = [package.rsplit(".", node.level - 1)[0]] if node.level else []
         origin = ".".join([*parents, *filter(None, [node.module])])

@@ -4,41 +4,23 @@ A job's folder is named by a digest of its spec: its settings, its code, and the
 change makes new folders for exactly the jobs that it affects, and undoing it finds the old ones again.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from corregen.app import raw
-from corregen.app.config import Configuration, MethodChoice
+from corregen.app.config import Configuration
 from corregen.app.context import Host
-from corregen.app.digests import FileDigests, canonical, code_digest, digest
+from corregen.app.digests import FileDigests, code_digest, digest
+from corregen.app.grid import Run, departures, runs_of, shown, variants
 from corregen.app.home import PUBLISHED, REPORT_FILES
-from corregen.app.schema import NoiseLevel
+from corregen.app.jobs import RESULTS_STAGES, Inputs, Job
+from corregen.app.schema import FIGURES, Grid, NoiseLevel
 from corregen.app.survey import Survey, survey
 from extractors.catalogue import FAMILIES
 from extractors.sources.folders import visible_files
 
-OUTPUTS = {
-    "source": ["source.json"],
-    "manifest": ["manifest.json"],
-    "features": ["features.h5"],
-    "join": ["views.safetensors", "samples.json"],
-    "noise": ["noise.safetensors"],
-    "train": ["model.safetensors", "history.safetensors"],
-    "readout": ["clusters.safetensors"],
-    "evaluate": ["scores.json"],
-    "aggregate": [
-        *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
-        *("run.json", "config.yaml", "provenance.json"),
-    ],
-    "report": ["report.html"],
-}
-STAGES = tuple(OUTPUTS)
-# These write into the results folder, and the others into the cache.
-RESULTS_STAGES = ("aggregate", "report")
 _READOUT_SETTINGS = {"chunk_size", "own_readout"}
 # What finding and listing the files needs of a data set's entry.
 _LOCATION_KEYS = {"source", "path"}
@@ -54,28 +36,6 @@ _LISTING_KEYS = {
     "split",
     "layout",
 }
-
-
-@dataclass(frozen=True)
-class Job:
-    spec: dict[str, Any]
-    key: str
-    """Its folder below the data set's: stage/title-digest."""
-    folder: Path
-    after: list["Job"]
-    unkeyed: dict[str, Any]
-
-    @property
-    def outputs(self) -> list[str]:
-        return [str(self.folder / name) for name in OUTPUTS[self.spec["stage"]]]
-
-    @property
-    def inputs(self) -> list[str]:
-        return [path for job in self.after for path in job.outputs]
-
-    @property
-    def spec_json(self) -> str:
-        return canonical(self.spec)
 
 
 class Plan:
@@ -106,32 +66,43 @@ class Plan:
             file_digest.save()
 
     @cached_property
-    def aggregate(self) -> Job:
-        """Planning it plans all the jobs before it."""
-        values = self.config.values
-        manifests = [
+    def manifests(self) -> list[Job]:
+        return [
             self._add("manifest", shard, {"source": [self.source]}, **self._raw_spec(), content=content)
             for shard, content in self.survey.shard_digests.items()
         ]
-        join = self._join(manifests)
-        methods = {name: self.config.method(name, self.name) for name in (*values.methods, values.final_method)}
-        grid = product(values.methods, values.noise, values.seeds)
-        runs = {(name, noise.mismatch, noise.corruption, seed): noise for name, noise, seed in grid}
-        scores = [self._evaluate(join, methods[name], noise, seed) for (name, _, _, seed), noise in runs.items()]
-        final = self._readout(join, methods[values.final_method], NoiseLevel(), values.seeds[0])
-        train = [job for job in final.after if job.spec["stage"] == "train"]
-        inputs = {"manifests": manifests, "join": [join], "train": train, "final": [final], "scores": scores}
+
+    @cached_property
+    def join(self) -> Job:
+        views = {f"view{index}": self._features(view, self.manifests) for index, view in enumerate(self.survey.views)}
+        code, limit = code_digest("corregen.app.stages.join"), {"max_skipped": self.entry.max_skipped}
+        return self._add("join", "", {"manifests": self.manifests, **views}, limit, code=code, views=self.survey.views)
+
+    @cached_property
+    def aggregate(self) -> Job:
+        """Planning it plans all the jobs before it."""
+        values = self.config.values
+        grids = [values.grid(), *map(values.grid, sorted(values.figures))]
+        scores = {job.key: job for grid in grids for job in self._evaluations(grid)}
+        final = self._readout(Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0]))
+        inputs = {"manifests": self.manifests, "join": [self.join], "train": [_before(final, "train")]}
+        inputs |= {"final": [final], "scores": list(scores.values())}
+        names = [name for grid in grids for name in grid.base_methods]
         settings = {
             **self._raw_spec(),
             "method": values.final_method,
             "threshold": values.threshold,
-            "config": self._resolved(methods),
+            "config": self._resolved([*names, values.final_method]),
             "notes": self.survey.notes,
+            "departures": departures(self.config, self.name, names),
             "code": code_digest("corregen.app.stages.aggregate"),
             "published": digest(PUBLISHED.read_text(encoding="utf-8")),
         }
-        after = [job for jobs in inputs.values() for job in jobs]
-        return Job(self._spec("aggregate", "", inputs, settings), "aggregate", self.results, after, {})
+        return self._in_results("aggregate", "", inputs, settings)
+
+    @cached_property
+    def figures(self) -> dict[str, Job]:
+        return {name: self._figure(name) for name in FIGURES if name in self.config.values.figures}
 
     @cached_property
     def report(self) -> Job:
@@ -139,22 +110,44 @@ class Plan:
         files = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
         code = digest([code_digest("corregen.app.stages.report"), files])
         spec = self.aggregate.spec | {"stage": "report", "code": code}
-        return Job(spec, "report", self.results, [*self.aggregate.after, self.aggregate], {})
+        return Job(spec, "report", self.results, [*self.aggregate.after, self.aggregate, *self.figures.values()], {})
 
     def stage(self, stage: str) -> list[Job]:
         last = self.aggregate
         if stage in RESULTS_STAGES:
-            return [last if stage == "aggregate" else self.report]
+            return list(self.figures.values()) if stage == "figure" else [last if stage == "aggregate" else self.report]
         return [job for job in self.jobs.values() if job.spec["stage"] == stage]
+
+    def _evaluations(self, grid: Grid) -> list[Job]:
+        return list({job.key: job for job in map(self._evaluate, runs_of(grid, self.config, self.name))}.values())
+
+    def _figure(self, name: str) -> Job:
+        """It needs only its own runs, so it can be asked for alone."""
+        grid = self.config.values.grid(name)
+        scores = self._evaluations(grid)
+        noises, readouts = ([_before(job, stage) for job in scores] for stage in ("noise", "readout"))
+        inputs = {"join": [self.join], "noise": noises, "readout": readouts, "evaluate": scores}
+        inputs["train"] = [_before(job, "train") for job in readouts]
+        settings = {
+            "runs": [
+                {"method": job.spec["method"]} | {key: noise.spec[key] for key in ("mismatch", "corruption", "seed")}
+                for job, noise in zip(scores, noises, strict=True)
+            ],
+            "sweeps": [
+                [
+                    {"method": method, "settings": [[key, shown(value)] for key, value in changes.items()]}
+                    for method, changes in variants(sweep).items()
+                ]
+                for sweep in grid.sweeps
+            ],
+            "notes": [*departures(self.config, self.name, grid.base_methods), *self.survey.notes],
+            "code": code_digest("corregen.app.stages.figure"),
+        }
+        return self._in_results("figure", name, inputs, settings)
 
     def _raw_spec(self) -> dict[str, Any]:
         entry = self.entry.model_dump(include={*_LISTING_KEYS, "shards"}, exclude_defaults=True)
         return {"entry": entry, "source": self.source.key}
-
-    def _join(self, manifests: list[Job]) -> Job:
-        views = {f"view{index}": self._features(view, manifests) for index, view in enumerate(self.survey.views)}
-        code, limit = code_digest("corregen.app.stages.join"), {"max_skipped": self.entry.max_skipped}
-        return self._add("join", "", {"manifests": manifests, **views}, limit, code=code, views=self.survey.views)
 
     def _features(self, view: str, manifests: list[Job]) -> list[Job]:
         settings = self._raw_spec()
@@ -180,17 +173,17 @@ class Plan:
             for m in manifests
         ]
 
-    def _noise(self, join: Job, level: NoiseLevel, seed: int) -> Job:
+    def _noise(self, level: NoiseLevel, seed: int) -> Job:
         title = f"mr{level.mismatch:g}-cr{level.corruption:g}-seed{seed}"
         code = code_digest("corregen.app.stages.noise")
-        return self._add("noise", title, {"join": [join]}, code=code, seed=seed, **level.model_dump())
+        return self._add("noise", title, {"join": [self.join]}, code=code, seed=seed, **level.model_dump())
 
-    def _readout(self, join: Job, method: MethodChoice, level: NoiseLevel, seed: int) -> Job:
-        noise = self._noise(join, level, seed)
+    def _readout(self, run: Run) -> Job:
+        method, noise = run.method, self._noise(run.noise, run.seed)
         module = method.estimator.split(":")[0]
         # Named by its module, so that two catalogue names for the same settings share one run.
         title = f"{module.rpartition('.')[2]}-{noise.spec['title']}"
-        inputs = {"join": [join], "noise": [noise]}
+        inputs = {"join": [self.join], "noise": [noise]}
         common = {"estimator": method.estimator, "clusters": self._clusters}
         learning = {key: value for key, value in method.settings.items() if key not in _READOUT_SETTINGS}
         # Choosing K shares code with our own methods, and editing those must not retrain the others.
@@ -201,24 +194,27 @@ class Plan:
         code = code_digest("corregen.app.stages.readout", module, without=unused)
         return self._add("readout", title, {**inputs, "train": [train]}, code=code, settings=method.settings, **common)
 
-    def _evaluate(self, join: Job, method: MethodChoice, level: NoiseLevel, seed: int) -> Job:
-        noise = self._noise(join, level, seed)
-        inputs = {"join": [join], "noise": [noise], "readout": [self._readout(join, method, level, seed)]}
+    def _evaluate(self, run: Run) -> Job:
+        name, noise = run.method.name, self._noise(run.noise, run.seed)
+        inputs = {"join": [self.join], "noise": [noise], "readout": [self._readout(run)]}
         code = code_digest("corregen.app.stages.evaluate")
-        return self._add("evaluate", f"{method.name}-{noise.spec['title']}", inputs, code=code, method=method.name)
+        # A swept variant's settings stay out of the folder's name.
+        return self._add("evaluate", f"{name.partition('(')[0]}-{noise.spec['title']}", inputs, code=code, method=name)
 
     @property
     def _clusters(self) -> int | str | None:
         """None leaves it to a matrix file's classes, which are not known yet; with none, it is as "auto"."""
         return self.entry.clusters or len(self.survey.classes) or None
 
-    def _resolved(self, methods: Mapping[str, MethodChoice]) -> dict[str, Any]:
+    def _resolved(self, names: Sequence[str]) -> dict[str, Any]:
         """A config that gives the same results."""
         values = self.config.values
+        methods = {name: self.config.method(name, self.name) for name in names}
         entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
         extractors = [] if self.entry.source == "matrix" else self.survey.views
         return {
             **values.model_dump(include={"methods", "seeds", "noise", "final_method", "threshold", "precision"}),
+            **values.model_dump(include={"sweeps", "figures", "published"}, exclude_none=True),
             "datasets": {self.name: entry | {"views": self.survey.views}},
             "extractors": {name: self.config.extractor(name) for name in extractors},
             "method_catalogue": {
@@ -231,9 +227,11 @@ class Plan:
             },
         }
 
-    def _spec(
-        self, stage: str, title: str, inputs: Mapping[str, Sequence[Job]], settings: dict[str, Any]
-    ) -> dict[str, Any]:
+    def _in_results(self, stage: str, title: str, inputs: Inputs, settings: dict[str, Any]) -> Job:
+        after = [job for jobs in inputs.values() for job in jobs]
+        return Job(self._spec(stage, title, inputs, settings), stage, self.results, after, {})
+
+    def _spec(self, stage: str, title: str, inputs: Inputs, settings: dict[str, Any]) -> dict[str, Any]:
         keys = {name: [job.key for job in jobs] for name, jobs in inputs.items()}
         return {"stage": stage, "dataset": self.name, "title": title, "inputs": keys, **settings}
 
@@ -241,7 +239,7 @@ class Plan:
         self,
         stage: str,
         title: str,
-        inputs: Mapping[str, Sequence[Job]],
+        inputs: Inputs,
         unkeyed: dict[str, Any] | None = None,
         /,
         **settings: Any,
@@ -250,3 +248,7 @@ class Plan:
         key = f"{stage}/{title}-{digest(spec)}" if title else f"{stage}/{digest(spec)}"
         after = [job for jobs in inputs.values() for job in jobs]
         return self.jobs.setdefault(key, Job(spec, key, self.host.cache_dir / self.name / key, after, unkeyed or {}))
+
+
+def _before(job: Job, stage: str) -> Job:
+    return next(earlier for earlier in job.after if earlier.spec["stage"] == stage)

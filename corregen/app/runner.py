@@ -17,7 +17,8 @@ from corregen.app.context import Context, Host, log
 from corregen.app.failures import explain, unexpected
 from corregen.app.gpus import leased_card
 from corregen.app.job import logging_to, run_stage
-from corregen.app.plan import RESULTS_STAGES, Job, Plan
+from corregen.app.jobs import RESULTS_STAGES, Job
+from corregen.app.plan import Plan
 from corregen.errors import InputError
 
 # The slow stages, which announce themselves and show their progress.

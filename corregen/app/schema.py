@@ -1,7 +1,8 @@
 """The shape of the config. config/config.yaml and docs/configuration.md say what the keys mean."""
 
 import codecs
-from typing import Annotated, Any, Literal
+import math
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import ErrorDetails
@@ -128,10 +129,60 @@ class MethodEntry(_Section):
     settings: Settings = {}
 
 
-class Config(_Section):
-    methods: Annotated[list[str], OneOrMore, Field(min_length=1)]
-    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
-    noise: Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
+class Sweep(_Section):
+    method: str
+    settings: Annotated[
+        dict[str, Annotated[list[Any], OneOrMore, BeforeValidator(_typed), Field(min_length=1)]], Field(min_length=1)
+    ]
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.settings.values()))
+
+
+Methods = Annotated[list[str], OneOrMore]
+Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: sweeps or [])]
+Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
+NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
+FigureName = Literal["targets", "corruption", "sweeps", "curves", "confidence"]
+FIGURES = get_args(FigureName)
+
+
+class Grid(_Section):
+    methods: Methods
+    sweeps: Sweeps
+    seeds: Seeds
+    noise: NoiseLevels
+
+    @property
+    def base_methods(self) -> list[str]:
+        """The names from the catalogue that it uses."""
+        return [*self.methods, *(sweep.method for sweep in self.sweeps)]
+
+
+class FigureGrid(_Section):
+    """What it leaves out is as in the config's own grid."""
+
+    methods: Methods | None = None
+    sweeps: Sweeps | None = None
+    seeds: Seeds | None = None
+    noise: NoiseLevels | None = None
+
+
+def _figures(value: Any) -> Any:
+    """`figures: [curves]` means `figures: {curves: {}}`, and so does a heading with nothing under it."""
+    named = value if isinstance(value, dict) else dict.fromkeys(map(str, _listed(value or [])))
+    for name in named.keys() - set(FIGURES):
+        raise unknown_name("figure", name, FIGURES)
+    return {name: grid or {} for name, grid in named.items()}
+
+
+class Config(Grid):
+    figures: Annotated[dict[FigureName, FigureGrid], BeforeValidator(_figures)]
+    published: Annotated[
+        list[Literal["corregen-table1", "corregen-table2", "corregen-table3", "candy-poster"]], OneOrMore
+    ]
+    table_datasets: Annotated[list[str], OneOrMore]
     final_method: str
     threshold: Rate
     epochs: Count | None
@@ -144,6 +195,17 @@ class Config(_Section):
     datasets: dict[Name, Dataset]
     extractors: dict[Name, ExtractorEntry]
     method_catalogue: dict[Name, MethodEntry]
+
+    def grid(self, figure: FigureName | None = None) -> Grid:
+        own = {} if figure is None else self.figures[figure].model_dump(exclude_none=True)
+        return Grid(**self.model_dump(include=set(Grid.model_fields)) | own)
+
+    @model_validator(mode="after")
+    def _refuse_empty_grids(self) -> Self:
+        for figure in (None, *self.figures):
+            if not self.grid(figure).base_methods:
+                raise ValueError(f"figures.{figure}: " * bool(figure) + "`methods` or `sweeps` must name a method")
+        return self
 
 
 def describe(error: ErrorDetails) -> str:

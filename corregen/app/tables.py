@@ -5,24 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from corregen.app.home import PUBLISHED
+from corregen.app.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
 from corregen.clustering import Clustering
 from corregen.storage import write_text
 
 SCORES = ["acc", "nmi", "ari", "car"]
 METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
 _CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
-_PUBLISHED_SCORES = SCORES[:3]
-_SOURCES_BEST_FIRST = {
-    "corregen-table1": "CorreGen, Table 1",
-    "corregen-table2": "CorreGen, Table 2",
-    "corregen-table3": "CorreGen, Table 3",
-    "candy-poster": "CANDY, poster",
-}
 _LATEX_ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
         **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+        **{"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "†": r"$\dagger$"},
     }
 )
 
@@ -61,21 +55,26 @@ def assignments(ids: Sequence[str], clustering: Clustering) -> pd.DataFrame:
     )
 
 
+def read_metrics(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str})
+
+
+def over_seeds(metrics: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
+    groups = metrics.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float)).groupby(cell, sort=False)
+    return groups.agg(seeds=("seed", "count"), **statistics).round(dict.fromkeys(statistics, 2)).reset_index()
+
+
 def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:
     """Mean and sample standard deviation over seeds, beside the published figure where there is one."""
-    statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
-    groups = metrics.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float)).groupby(_CELL, sort=False)
-    summary = groups.agg(seeds=("seed", "count"), **statistics).round(2).reset_index()
+    summary = over_seeds(metrics, _CELL)
     summary = summary.merge(_published(dataset), how="left", on=["method", "mismatch", "corruption", "scored_on"])
     return summary.assign(note=" ".join(notes))
 
 
 def _published(dataset: str) -> pd.DataFrame:
-    table = pd.read_csv(PUBLISHED, comment="#")
-    table = table[table["dataset"] == dataset].drop(columns="dataset")
-    table = table.sort_values("source", key=lambda sources: sources.map(list(_SOURCES_BEST_FIRST).index), kind="stable")
-    table = table.drop_duplicates(["method", "mismatch", "corruption"]).assign(scored_on="clean")
-    return table.rename(columns={name: f"published_{name}" for name in (*_PUBLISHED_SCORES, "source")})
+    table = published_scores(dataset).drop(columns="dataset").drop_duplicates(["method", "mismatch", "corruption"])
+    return table.rename(columns={name: f"published_{name}" for name in (*PUBLISHED_SCORES, "source")})
 
 
 def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
@@ -87,7 +86,7 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
     rows = []
     for row in shown.to_dict("records"):
         cells = [
-            _escaped(row["method"]),
+            latex_escaped(row["method"]),
             f"{row['mismatch']:g}",
             f"{row['corruption']:g}",
             row["scored_on"],
@@ -95,12 +94,12 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
         ]
         cells += [_with_spread(row[f"{score}_mean"], row[f"{score}_std"]) for score in SCORES]
         if pd.notna(row["published_source"]):
-            figures = " / ".join(f"{row[f'published_{score}']:.2f}" for score in _PUBLISHED_SCORES)
-            cells += [figures, _SOURCES_BEST_FIRST[row["published_source"]]]
+            figures = " / ".join(f"{row[f'published_{score}']:.2f}" for score in PUBLISHED_SCORES)
+            cells += [figures, SOURCES_BEST_FIRST[row["published_source"]]]
         rows.append(cells + [""] * (len(header) - len(cells)))
     head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
     views = "".join(f", views {views}" for views in shown["views"].unique())
-    caption = _escaped(f"{dataset}{views}: percent, mean and standard deviation over seeds.")
+    caption = latex_escaped(f"{dataset}{views}: percent, mean and standard deviation over seeds.")
     lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
     lines += [
         rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
@@ -110,11 +109,11 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
         *body,
         r"\bottomrule",
     ]
-    lines += [r"\end{tabular}", *(rf"\par {_escaped(note)}" for note in notes), r"\end{table}"]
+    lines += [r"\end{tabular}", *(rf"\par {latex_escaped(note)}" for note in notes), r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
-def _escaped(text: str) -> str:
+def latex_escaped(text: str) -> str:
     return text.translate(_LATEX_ESCAPES)
 
 

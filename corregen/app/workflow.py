@@ -10,23 +10,27 @@ from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
 from corregen.app import locks, raw
+from corregen.app.combined import combining_job
 from corregen.app.config import Configuration, Layer, experiment_files
 from corregen.app.context import Host
-from corregen.app.digests import canonical
+from corregen.app.digests import canonical, digest
 from corregen.app.failures import plain_errors
 from corregen.app.gpus import visible_cards
 from corregen.app.home import HOME
-from corregen.app.plan import OUTPUTS, RESULTS_STAGES, STAGES, Job, Plan
-from corregen.app.schema import NAME_PATTERN
+from corregen.app.jobs import COMBINED, OUTPUTS, RESULTS_STAGES, STAGES, Job
+from corregen.app.plan import Plan
+from corregen.app.schema import FIGURES, NAME_PATTERN
 from corregen.app.survey import check_views
 from corregen.errors import InputError
-from corregen.storage import read_json
+from corregen.storage import read_json, write_text
 
 DEFAULT_TARGET = "results/digits/"
 LAUNCHER = shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py")])
 # Snakemake's wildcards, and a function of them.
 Wildcards = Any
 Lookup = Callable[[Wildcards], Any]
+# A shell's command holds 128 kB.
+_LONGEST_SPEC = 50_000
 
 
 def host_of(config: Configuration) -> Host:
@@ -38,8 +42,17 @@ def host_of(config: Configuration) -> Host:
     return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, min(values.threads, cpus))
 
 
+def _log_name(stage: str) -> str:
+    return "figure-{title}.log" if stage == "figure" else f"{stage}.log"
+
+
+def _results_files() -> set[str]:
+    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], _log_name(stage))]
+    return {name.format(title=title) for name in names for title in FIGURES}
+
+
 def _check_input_is_kept(plan: Plan) -> None:
-    written = (plan.results / name for stage in RESULTS_STAGES for name in OUTPUTS[stage])
+    written = (plan.results / name for name in _results_files())
     if (given := plan.raw_path) and any(path.exists() and path.samefile(given) for path in written):
         raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
 
@@ -58,6 +71,7 @@ class Workflow:
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
+        self._warned: set[str] = set()
         self._started = time.time()
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
         is_locked = locks.is_locked()
@@ -70,16 +84,21 @@ class Workflow:
     @property
     def constraints(self) -> dict[str, str]:
         one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
-        results_files = "|".join(re.escape(n) for stage in RESULTS_STAGES for n in (*OUTPUTS[stage], f"{stage}.log"))
+        results_files = "|".join(map(re.escape, sorted(_results_files())))
         misspelt = f"(?:results|{'|'.join(STAGES)})/(?!.*/(?:{results_files})$){one_or_two}"
-        return {"dataset": NAME_PATTERN, "key": "[^/]+", "folder": one_or_two, "misspelt": misspelt}
+        return {
+            **dict.fromkeys(["dataset", "experiment"], NAME_PATTERN),
+            **{"key": "[^/]+", "folder": one_or_two, "title": "|".join(FIGURES)},
+            "misspelt": f"{misspelt}|{COMBINED}(?:/{NAME_PATTERN})?",
+        }
 
     @property
     def target_names(self) -> list[str]:
         """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
         datasets = self._config.values.datasets
         names = [f"{first}/{dataset}" for first in ("results", *STAGES) for dataset in datasets]
-        names += [f"results/{dataset}/{experiment}" for dataset in datasets for experiment in experiment_files()]
+        folders = [COMBINED, *(f"results/{dataset}" for dataset in datasets)]
+        names += [f"{folder}/{experiment}" for folder in folders for experiment in experiment_files()]
         return [name + ending for name in names for ending in ("/", "")]
 
     def target(self, name: str) -> Lookup:
@@ -87,9 +106,12 @@ class Workflow:
         stage = "report" if first == "results" else first
 
         def files(_: Wildcards) -> list[str]:
-            plan = self._plan(*which)
-            self._claim([plan.source])
-            jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
+            if which[0] == COMBINED.name:
+                jobs = [self._combined(which[1])]
+            else:
+                plan = self._plan(*which)
+                self._claim([plan.source])
+                jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
             self._claim(jobs)
             return [path for job in jobs for path in job.outputs]
 
@@ -98,6 +120,10 @@ class Workflow:
     def refuse(self, wildcards: Wildcards) -> NoReturn:
         """Say what is wrong with something that looks like a target, but is not among them."""
         _, *which = PurePath(wildcards.misspelt).parts
+        if which[0] == COMBINED.name:
+            with plain_errors():
+                Configuration(self._overrides, *which[1:])
+                raise InputError(f"name an experiment, as in {COMBINED}/table1/")
         plan = self._plan(*which)
         with plain_errors():
             raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
@@ -106,13 +132,21 @@ class Workflow:
         return [f"{self._folder(stage)}/{name}" for name in OUTPUTS[stage]]
 
     def log(self, stage: str) -> str:
-        return f"{self._folder(stage)}/{stage}.log"
+        return f"{self._folder(stage)}/{_log_name(stage)}"
 
     def inputs(self, stage: str) -> Lookup:
         return lambda wildcards: self._job(stage, wildcards).inputs
 
     def spec(self, stage: str) -> Lookup:
-        return lambda wildcards: self._job(stage, wildcards).spec_json
+        def text_or_file(wildcards: Wildcards) -> str:
+            job = self._job(stage, wildcards)
+            if len(text := job.spec_json) <= _LONGEST_SPEC:
+                return text
+            if not (path := self.host.cache_dir / ".specs" / f"{digest(text)}.json").exists():
+                write_text(path, text)
+            return f"@{path}"
+
+        return text_or_file
 
     def gpus(self, stage: str) -> Lookup:
         return lambda wildcards: int(self.host.device != "cpu" and self._job(stage, wildcards).spec.get("gpu", False))
@@ -142,11 +176,13 @@ class Workflow:
         while jobs and self._claims():
             needed |= {job.folder: job for job in jobs}
             jobs = list({j.folder: j for job in jobs for j in job.after if j.folder not in needed}.values())
-        cached = (job for job in needed.values() if job.spec["stage"] not in RESULTS_STAGES)
+        cached = (job for job in needed.values() if job.spec["stage"] not in (*RESULTS_STAGES, "combine"))
         unfinished = [job for job in cached if not all(map(os.path.exists, job.outputs))]
         locks.claim(self.host.cache_dir, [f"{job.spec['dataset']}/{job.key}" for job in unfinished])
 
     def _folder(self, stage: str) -> str:
+        if stage == "combine":
+            return f"{COMBINED}/{{experiment}}"
         return "results/{folder}" if stage in RESULTS_STAGES else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
@@ -168,6 +204,25 @@ class Workflow:
             self._plans[dataset, experiment] = plan
         return self._plans[dataset, experiment]
 
+    def _combined(self, experiment: str) -> Job:
+        """Of those of the experiment's data sets that are present or can be fetched."""
+        with plain_errors():
+            config = Configuration(self._overrides, experiment)
+            if not (names := list(dict.fromkeys(config.values.table_datasets))):
+                raise InputError(f"config table_datasets: list the data sets that {COMBINED}/{experiment}/ is to join")
+            plans = [Plan(config, self.host, name, experiment) for name in names]
+            absent = [plan.name for plan in plans if plan.raw_path is None and not raw.can_fetch(plan.entry)]
+        if absent and experiment not in self._warned:
+            self._warned.add(experiment)
+            print(f"{experiment}: left out, as their files were not found: {', '.join(absent)}", file=sys.stderr)
+        # With none there, planning the first says how to get it.
+        present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
+        self._claim([plan.source for plan in present])
+        job = combining_job(experiment, list(map(self._planned, present)), absent)
+        with plain_errors():
+            self._force_if_stale(job)
+        return job
+
     def _planned(self, plan: Plan) -> Plan:
         """The plan with all its jobs, once the raw files are there."""
         if plan.raw_path is None:
@@ -176,23 +231,31 @@ class Workflow:
             if plan.raw_path is None:
                 raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
             notes = plan.aggregate.spec["notes"]
-            self._force_if_stale(plan.aggregate)
+            self._force_if_stale(plan.aggregate, *plan.figures.values())
         if notes and plan.name not in self._announced:
             self._announced.add(plan.name)
             print(f"{plan.name}: {' '.join(notes)}", file=sys.stderr)
         return plan
 
-    def _force_if_stale(self, aggregate: Job) -> None:
+    def _force_if_stale(self, aggregate: Job, *beside: Job) -> None:
         """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
         record = aggregate.folder / "provenance.json"
         if aggregate.folder not in self._compared and record.exists() and read_json(record)["spec"] != aggregate.spec:
-            self._force(aggregate.outputs)
+            self._force([path for job in (aggregate, *beside) for path in job.outputs])
         self._compared.add(aggregate.folder)
 
     def _job(self, stage: str, wildcards: Wildcards) -> Job:
+        if stage == "combine":
+            return self._combined(wildcards.experiment)
         if stage in RESULTS_STAGES:
             dataset, _, experiment = wildcards.folder.partition("/")
-            return self._planned(self._plan(dataset, experiment or None)).stage(stage)[0]
+            plan = self._planned(self._plan(dataset, experiment or None))
+            if stage != "figure":
+                return plan.stage(stage)[0]
+            with plain_errors():
+                if wildcards.title not in plan.figures:
+                    raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")
+            return plan.figures[wildcards.title]
         key = f"{stage}/{wildcards.key}"
         # A job on a cluster node is told only its wildcards, so there every experiment may have to be tried.
         known = [experiment for dataset, experiment in self._plans if dataset == wildcards.dataset]

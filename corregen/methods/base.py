@@ -2,7 +2,7 @@
 
 from abc import ABC
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
@@ -31,7 +31,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
-        check_settings(self.get_params())
+        # A subclass of the user's may mean something else by a name such as `beta`.
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("corregen."))
+        check_settings({field.name: getattr(self, field.name) for field in fields(ours)})
         checked = check_views(views)
         check_clusterable(checked, self.n_clusters)
         given = self.random_state

@@ -1,8 +1,7 @@
-"""CANDY (Guo et al., NeurIPS 2024): a sample's neighbours find its false negatives, and a spectral cut its false pair."""
+"""CANDY (Guo et al., NeurIPS 2024): neighbours reveal false negatives, and a spectral cut removes false pairs."""
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from corregen.affinity import FLOOR, heat_kernel, row_normalised
@@ -41,15 +40,13 @@ class CANDY(Contrastive):
         return False
 
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
-        def key_context() -> Tensor:
-            return batch.once(f"context{other}", lambda: context(batch.keys[other], self.bandwidth))
-
-        target = key_context() if view == other else cross_view_affinity(batch.similarity[view, other], self.bandwidth)
-        if self.mining:
-            target = torch.mm(target.to(batch.product_type), key_context().to(batch.product_type).T).to(target.dtype)
+        neighbours = batch.once(f"context{other}", lambda: context(batch.keys[other], self.bandwidth))
         if view == other:
-            return target
+            rounded = neighbours.to(batch.product_type)
+            return (rounded @ rounded.T).to(neighbours.dtype) if self.mining else neighbours
+        target = cross_view_affinity(batch.similarity[view, other], self.bandwidth)
+        if self.mining:
+            # Never in bfloat16: most singular values lie so near the cut that its rounding would decide their side.
+            target = target @ neighbours.T
         target.diagonal().add_(self.identity_weight)
-        return (
-            without_small_singular_values(target, self.singular_cut, batch.product_type) if self.denoising else target
-        )
+        return without_small_singular_values(target, self.singular_cut) if self.denoising else target

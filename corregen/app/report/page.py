@@ -3,28 +3,27 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from corregen import __version__
 from corregen.app.findings import Findings
 from corregen.app.home import REPORT_FILES
-from corregen.app.report import content, scores
+from corregen.app.report import content
 from corregen.app.report.atlas import make_atlas
 from corregen.app.report.cards import make_cards
 from corregen.app.report.charts import histogram
-from corregen.app.tables import _SOURCES_BEST_FIRST
+from corregen.app.report.scores import ScoreSection
 from corregen.storage import FORMAT_VERSION
 
 MAX_SUSPECTS = 300
 
 
-def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str], accuracy: float | None) -> str:
-    """The whole page. Without labels, `summary` (summary.csv) is empty and the final run has no `accuracy`."""
+def render(findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes], accuracy: float | None) -> str:
+    """The whole page. `figures` are PNG files by name. Without labels, the final run has no `accuracy`."""
     trust = findings.clustering.pair_trust
     flagged = np.zeros(len(findings.ids), bool)
     flagged[[suspect.row for suspect in findings.suspects]] = True
@@ -33,8 +32,6 @@ def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str], accu
     suspects = findings.suspects[:MAX_SUSPECTS]
     partners = [suspect.partner for suspect in suspects if suspect.partner is not None]
     small = {*atlas.dots, *partners, *(row for card in cards for row in card.typical)}
-    all_scores = scores.shown_scores(summary)
-    shown_scores = all_scores.head(scores.MAX_SCORE_ROWS)
     script = (REPORT_FILES / "page.js").read_text(encoding="utf-8")
     environment = Environment(
         loader=FileSystemLoader(REPORT_FILES),
@@ -56,11 +53,8 @@ def render(findings: Findings, summary: pd.DataFrame, notes: Sequence[str], accu
         atlas=atlas,
         suspects=suspects,
         histogram=None if trust is None else histogram(trust, flagged),
-        score_groups=scores.score_groups(shown_scores),
-        scores_left_out=len(all_scores) - len(shown_scores),
-        noise_charts=scores.noise_charts(shown_scores),
-        source_names=_SOURCES_BEST_FIRST,
-        notes=notes,
+        scores=scores,
+        figures={name: base64.b64encode(picture).decode() for name, picture in figures.items()},
         accuracy=accuracy,
         skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
         script=script,

@@ -1,30 +1,37 @@
-"""The summary table, arranged for reading."""
+"""The scores' table and charts, within the page's limits."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
+from corregen.app.comparison import Sheet, arrange, compare
 from corregen.app.report.charts import Line, LineChart
+from corregen.app.tables import summarise
 
 MAX_SCORE_ROWS = 500
 
 
-def shown_scores(summary: pd.DataFrame) -> pd.DataFrame:
-    """`observed` rows stay only where there is corruption, since elsewhere they repeat `clean`."""
-    shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
-    return shown.sort_values(["views", "corruption", "mismatch", "scored_on"], kind="stable")
+class ScoreSection(NamedTuple):
+    sheet: Sheet
+    """Without labels, it has no blocks."""
+    charts: list[LineChart]
+    n_left_out: int
 
 
-def score_groups(scores: pd.DataFrame) -> list[list[dict[Any, Any]]]:
-    """The rows that compete with each other, with None for what is missing."""
-    groups = scores.astype(object).where(scores.notna(), None)
-    keys = ["views", "corruption", "mismatch", "scored_on"]
-    return [group.to_dict("records") for _, group in groups.groupby(keys, sort=False)]
+def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str], notes: Sequence[str]) -> ScoreSection:
+    sheet, room = arrange(compare({dataset: metrics}, sources), notes), MAX_SCORE_ROWS
+    n_rows = sum(len(block.rows) for block in sheet.blocks)
+    for block in sheet.blocks:
+        del block.rows[room:]
+        room -= len(block.rows)
+    charts = noise_charts(summarise(metrics, dataset, []).query("scored_on == 'clean'").head(MAX_SCORE_ROWS))
+    return ScoreSection(sheet, charts, max(n_rows - MAX_SCORE_ROWS, 0))
 
 
-def noise_charts(scores: pd.DataFrame) -> list[LineChart]:
+def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
     """Accuracy against each kind of noise, wherever that varies while the other is fixed."""
-    charts, clean = [], scores[scores["scored_on"] == "clean"]
+    charts = []
     for varied, fixed in (("mismatch", "corruption"), ("corruption", "mismatch")):
         for (views, level), rows in clean.groupby(["views", fixed]):
             if rows[varied].nunique() > 1:

@@ -7,9 +7,11 @@ import pandas as pd
 import yaml
 
 from corregen.app import tables
+from corregen.app.comparison import compare
 from corregen.app.context import Context, log
 from corregen.app.findings import Findings, load_findings
-from corregen.scores import clustering_scores
+from corregen.app.markup import write_tables
+from corregen.scores import category_mismatch_rate, clustering_scores
 from corregen.storage import read_arrays, read_json, write_json, write_text
 
 # The most that a spreadsheet's cell holds.
@@ -21,16 +23,21 @@ def run(context: Context) -> None:
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
 
     metrics = pd.DataFrame([row for scores in runs.values() for row in scores["rows"]], columns=tables.METRICS_COLUMNS)
-    summary = tables.summarise(metrics, spec["dataset"], spec["notes"])
+    headlines, notes = _headlines(found), [*spec["notes"], *spec["departures"]]
+    summary = tables.summarise(metrics, spec["dataset"], notes)
+    if "cmr" in headlines:
+        notes.append(f"The category-level mismatch rate is {headlines['cmr']:.2f} %.")
     tables.write_csv(folder / "metrics.csv", metrics.round(dict.fromkeys([*tables.SCORES, "seconds"], 4)))
     tables.write_csv(folder / "summary.csv", summary)
-    write_text(folder / "summary.tex", tables.latex(summary, spec["dataset"], spec["notes"]))
+    write_text(folder / "summary.tex", tables.latex(summary, spec["dataset"], notes))
+    write_tables(folder, compare({spec["dataset"]: tables.read_metrics(folder)}, spec["config"]["published"]), notes)
     tables.write_csv(folder / "clusters.csv", _assignments(found))
     tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
     tables.write_csv(folder / "skipped.csv", pd.DataFrame(found.skipped, columns=["id", "reason"]))
-    write_json(folder / "run.json", _headlines(found))
+    write_json(folder / "run.json", headlines)
     write_text(folder / "config.yaml", yaml.safe_dump(spec["config"], default_flow_style=None, allow_unicode=True))
     provenance = context.about(
+        notes=notes,
         extraction=read_json(context.input("join") / "samples.json")["extraction"],
         runs={name: scores["training"] for name, scores in runs.items()},
         final_run=read_arrays(context.input("final") / "clusters.safetensors")[1]["training"],
@@ -84,4 +91,5 @@ def _headlines(found: Findings) -> dict[str, Any]:
     if known := [row for row, label in enumerate(found.labels) if label is not None]:
         classes = np.unique([str(found.labels[row]) for row in known], return_inverse=True)[1]
         headlines |= clustering_scores(classes, found.clustering.labels[known])
+        headlines["cmr"] = category_mismatch_rate(classes)
     return headlines

@@ -1,14 +1,18 @@
 """Write report.html."""
 
-import pandas as pd
-
 from corregen.app.context import Context
 from corregen.app.findings import load_findings
 from corregen.app.report.page import render
+from corregen.app.report.scores import score_section
+from corregen.app.schema import FIGURES
+from corregen.app.tables import read_metrics
 from corregen.storage import read_json, write_text
 
 
 def run(context: Context) -> None:
-    summary = pd.read_csv(context.folder / "summary.csv", dtype={"views": str, "method": str})
-    accuracy = read_json(context.folder / "run.json").get("acc")
-    write_text(context.folder / "report.html", render(load_findings(context), summary, context.spec["notes"], accuracy))
+    folder, config = context.folder, context.spec["config"]
+    notes = read_json(folder / "provenance.json")["notes"]
+    scores = score_section(context.spec["dataset"], read_metrics(folder), config["published"], notes)
+    figures = {name: (folder / f"figure-{name}.png").read_bytes() for name in FIGURES if name in config["figures"]}
+    accuracy = read_json(folder / "run.json").get("acc")
+    write_text(folder / "report.html", render(load_findings(context), scores, figures, accuracy))

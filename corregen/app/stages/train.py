@@ -60,7 +60,10 @@ def build_method(estimator: str, n_clusters: int, settings: dict[str, Any]) -> M
         raise InputError(f"the module {module} has no class {name} built on corregen.Method; correct the `estimator`")
     if lacking := getattr(kind, "__abstractmethods__", ()):
         raise InputError(f"{estimator} must define {', '.join(sorted(lacking))}")
-    for key in settings.keys() - (known := inspect.signature(kind).parameters.keys()):
+    known = inspect.signature(kind).parameters.keys()
+    # The config's `epochs` is offered to every class of the user's.
+    settings = {key: value for key, value in settings.items() if key != "epochs" or key in known}
+    for key in settings.keys() - known:
         raise InputError(f"{estimator}: {unknown_name('setting', key, known)}")
     method: Method = kind(n_clusters, **settings)
     return method

@@ -1,0 +1,49 @@
+"""Draw one figure as PDF and PNG, and write its numbers as CSV."""
+
+import textwrap
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+
+from corregen.app.context import Context, log
+from corregen.app.figures import course, grids
+from corregen.app.figures.canvas import FinishedRun, Material, NothingToDraw
+from corregen.app.tables import write_csv
+from corregen.storage import atomic, read_json
+
+_DRAWERS = {
+    "targets": course.targets,
+    "corruption": grids.corruption,
+    "sweeps": grids.sweeps,
+    "curves": course.curves,
+    "confidence": course.confidence,
+}
+# Names stay text, and fonts are embedded in the form that publishers accept.
+_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.titlesize": 9}
+_CHARACTERS_PER_INCH = 15
+
+
+def run(context: Context) -> None:
+    spec, name = context.spec, context.spec["title"]
+    stages = ("noise", "train", "readout", "evaluate")
+    folders = (dict(zip(stages, own, strict=True)) for own in zip(*map(context.inputs, stages), strict=True))
+    runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec["runs"], folders, strict=True)]
+    samples = read_json(context.input("join") / "samples.json")
+    with matplotlib.rc_context(_STYLE):
+        page = Figure((6, 1), layout="constrained")
+        try:
+            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec["sweeps"]))
+        except NothingToDraw as reason:
+            log.info(str(reason))
+            page.text(0.5, 0.3, str(reason), ha="center")
+            numbers = pd.DataFrame({"note": [str(reason)]})
+        seeds = ", ".join(map(str, dict.fromkeys(run.seed for run in runs)))
+        heading = " ".join(
+            [f"{spec['dataset']}, views {'+'.join(samples['spec']['views'])}; seeds: {seeds}.", *spec["notes"]]
+        )
+        page.suptitle(textwrap.fill(heading, int(_CHARACTERS_PER_INCH * page.get_figwidth())), fontsize=8)
+        for kind, options in (("png", {"dpi": 150}), ("pdf", {"dpi": 300, "metadata": {"CreationDate": None}})):
+            with atomic(context.folder / f"figure-{name}.{kind}") as partial:
+                page.savefig(partial, format=kind, **options)
+    write_csv(context.folder / f"figure-{name}.csv", numbers)
