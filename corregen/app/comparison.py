@@ -82,7 +82,8 @@ def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
     table = table[(table["scored_on"] == "clean") | (table["corruption"] > 0)]
     datasets = list(table["dataset"].unique())
     scores = SCORES if len(datasets) == 1 else PUBLISHED_SCORES
-    blocks = [Block(*level, _rows(own, datasets, scores)) for level, own in table.groupby(_LEVEL, sort=False)]
+    levels = table.groupby(_LEVEL, sort=False)
+    blocks = [Block(mr, cr, scored_on, _rows(own, datasets, scores)) for (mr, cr, scored_on), own in levels]
     measured = table[table["source"] == MEASURED]
     views = measured[measured["dataset"] != AVERAGE][["dataset", "views"]].drop_duplicates()
     key = [_KEY] + [_TIES] * any(cell.is_tied for block in blocks for row in block.rows for cell in row.cells)

@@ -19,11 +19,11 @@ Layer = Mapping[str, Any]
 
 USER_CONFIG = Path("config/config.yaml")
 # What belongs to one results folder: an experiment starts without it.
-NOT_INHERITED = {"sweeps": [], "figures": []}
+NOT_INHERITED: Layer = {"sweeps": [], "figures": []}
 _SHIPPED = ("config", "datasets", "extractors", "methods")
 # For a checkout whose config/config.yaml was written before these keys existed.
 _DEFAULTS = {**NOT_INHERITED, "published": [], "table_datasets": []}
-_UNEDITED = {**_DEFAULTS, "methods": "kmeans", "final_method": "kmeans", "epochs": None, "settings": {}}
+_UNEDITED: dict[str, Any] = {**_DEFAULTS, "methods": "kmeans", "final_method": "kmeans", "epochs": None, "settings": {}}
 _UNEDITED |= {"datasets": {}, "method_catalogue": {}}
 # An entry that says what kind of thing it is starts afresh, and does not inherit the keys of the one it replaces.
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}

@@ -16,7 +16,7 @@ from corregen.app.digests import FileDigests, code_digest, digest
 from corregen.app.grid import Run, departures, runs_of, shown, variants
 from corregen.app.home import PUBLISHED, REPORT_FILES
 from corregen.app.jobs import RESULTS_STAGES, Inputs, Job
-from corregen.app.schema import FIGURES, Grid, NoiseLevel
+from corregen.app.schema import FIGURES, FigureName, Grid, NoiseLevel
 from corregen.app.survey import Survey, survey
 from extractors.catalogue import FAMILIES
 from extractors.sources.folders import visible_files
@@ -121,7 +121,7 @@ class Plan:
     def _evaluations(self, grid: Grid) -> list[Job]:
         return list({job.key: job for job in map(self._evaluate, runs_of(grid, self.config, self.name))}.values())
 
-    def _figure(self, name: str) -> Job:
+    def _figure(self, name: FigureName) -> Job:
         """It needs only its own runs, so it can be asked for alone."""
         grid = self.config.values.grid(name)
         scores = self._evaluations(grid)

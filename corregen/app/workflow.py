@@ -122,7 +122,7 @@ class Workflow:
         _, *which = PurePath(wildcards.misspelt).parts
         if which[0] == COMBINED.name:
             with plain_errors():
-                Configuration(self._overrides, *which[1:])
+                Configuration(self._overrides, which[1] if which[1:] else None)
                 raise InputError(f"name an experiment, as in {COMBINED}/table1/")
         plan = self._plan(*which)
         with plain_errors():

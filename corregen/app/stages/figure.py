@@ -1,6 +1,7 @@
 """Draw one figure as PDF and PNG, and write its numbers as CSV."""
 
 import textwrap
+from typing import Any
 
 import matplotlib
 import pandas as pd
@@ -20,7 +21,7 @@ _DRAWERS = {
     "confidence": course.confidence,
 }
 # Names stay text, and fonts are embedded in the form that publishers accept.
-_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.titlesize": 9}
+_STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.titlesize": 9}
 _CHARACTERS_PER_INCH = 15
 
 
