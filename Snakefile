@@ -3,13 +3,13 @@
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
 #   snakemake --cores 8 results/food101/ --forcerun train     redo a stage and what follows
-from corregen.app.workflow import DEFAULT_TARGET, LAUNCHER, Workflow
+from corregen.app.wiring import LAUNCHER, Wiring
+from corregen.app.workflow import DEFAULT_TARGET
 
-flow = Workflow(
+flow = Wiring(
+    workflow,
     overrides=[config, workflow.config_settings.config],
     await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
-    force=lambda files: workflow.dag.forcefiles.update(files),
-    is_dry=lambda: workflow.dryrun,
 )
 RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q} {params.unkeyed:q}"
 
@@ -19,7 +19,7 @@ wildcard_constraints:
 
 
 onstart:
-    flow.check_device(runs_here=not workflow.non_local_exec)
+    flow.start()
 
 
 onerror:

@@ -41,7 +41,11 @@ class FeatureWriter:
         if len(rows):
             stored = self._file.require_dataset("vectors", (len(self.status), vectors.shape[1]), "float32")
             order = np.argsort(rows)
-            stored[np.asarray(rows)[order]] = vectors[order]
+            places = np.asarray(rows)[order]
+            # HDF5 is quick at runs of rows, and slow at lists of them.
+            starts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
+            for first, run in zip(places[starts], np.split(order, starts[1:]), strict=True):
+                stored[first : first + len(run)] = vectors[run]
             for row, finite in zip(rows, np.isfinite(vectors).all(1), strict=True):
                 self.status[row] = OK if finite else "vector holds NaN or infinity"
         for row, reason in failures.items():
@@ -66,11 +70,22 @@ def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
 
 
 def read_feature_file(path: Path) -> Features:
+    with _opened(path) as file:
+        ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
+        state = json.loads(file["state"][()]) if "state" in file else {}
+        return Features(ids, file["vectors"][()], status, json.loads(file.attrs["about"]), state)
+
+
+def read_about(path: Path) -> dict[str, Any]:
+    with _opened(path) as file:
+        return dict(json.loads(file.attrs["about"]))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", locking=False) as file:  # HDF5's own locking fails on NFS
             check_version(path, int(file.attrs["format_version"]))
-            ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
-            state = json.loads(file["state"][()]) if "state" in file else {}
-            return Features(ids, file["vectors"][()], status, json.loads(file.attrs["about"]), state)
+            yield file
     except (OSError, KeyError) as error:
         raise InputError(f"{path} is damaged ({error}); delete it and run again") from error

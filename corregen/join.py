@@ -40,6 +40,7 @@ def _reason_to_skip(sample_id: str, statuses: Sequence[tuple[str, Mapping[str, s
 def _gather(shards: Sequence[Features], places: Mapping[str, int]) -> np.ndarray:
     view = np.empty((len(places), max(shard.vectors.shape[1] for shard in shards)), np.float32)
     for shard in shards:
-        if rows := [row for row, i in enumerate(shard.ids) if i in places]:
-            view[[places[shard.ids[row]] for row in rows]] = shard.vectors[rows]
+        for row, sample_id in enumerate(shard.ids):  # one by one, since a shard may be gigabytes
+            if sample_id in places:
+                view[places[sample_id]] = shard.vectors[row]
     return view

@@ -31,7 +31,9 @@ class Noise:
 
     def mismatched(self, views: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The views with rows swapped but not corrupted: what the papers score on."""
-        return [view[rows] for view, rows in zip(views, self.partners, strict=True)]
+        # A view that no noise touches is not copied.
+        touched = self.corrupted.any(1) | (self.partners != self.partners[0]).any(1)
+        return [view[rows] if copy else view for view, rows, copy in zip(views, self.partners, touched, strict=True)]
 
     def observed(self, views: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The views with rows swapped and then corrupted: what training sees."""

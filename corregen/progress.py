@@ -1,11 +1,16 @@
 """What a method may tell its caller while it trains, and where it may keep unfinished work."""
 
+import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from corregen.storage import Arrays, read_arrays, write_arrays
+
+_GRACE_SECONDS = 25
+_TERMINATED = 128 + signal.SIGTERM
 
 
 @dataclass
@@ -21,6 +26,8 @@ class Progress:
     identity: str = ""
     interval: float = 60.0
     history: Arrays | None = None
+    is_preempted: bool = field(default=False, init=False)
+    """Once set, the next chance to save is taken, and ends the process."""
     _started: float = field(default_factory=time.monotonic, init=False)
     _saved: float = field(default_factory=time.monotonic, init=False)
 
@@ -39,6 +46,24 @@ class Progress:
         return state
 
     def save_if_due(self, state: Callable[[], Arrays]) -> None:
-        if self.checkpoint is not None and time.monotonic() - self._saved >= self.interval:
+        if self.checkpoint is not None and (self.is_preempted or time.monotonic() - self._saved >= self.interval):
             write_arrays(self.checkpoint, state(), {"identity": self.identity, "seconds": self.seconds})
             self._saved = time.monotonic()
+            if self.is_preempted:
+                raise SystemExit(_TERMINATED)
+
+    @contextmanager
+    def saving_on_sigterm(self) -> Iterator[None]:
+        """A scheduler sends that some time before it kills a job. A method that does not save is ended by an alarm."""
+
+        def preempt(*_: object) -> None:
+            self.is_preempted = True
+            signal.alarm(_GRACE_SECONDS)
+
+        before = signal.signal(signal.SIGTERM, preempt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        if self.is_preempted:
+            raise SystemExit(_TERMINATED)

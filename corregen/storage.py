@@ -1,6 +1,8 @@
 """Versioned files that appear whole or not at all."""
 
 import json
+import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from corregen.errors import InputError
 
@@ -71,7 +73,15 @@ def read_json(path: Path) -> dict[str, Any]:
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
     metadata = {"format_version": str(FORMAT_VERSION), "about": json.dumps(about, sort_keys=True)}
     with atomic(path) as partial:
-        partial.write_bytes(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata))
+        partial.touch()
+        mode = partial.stat().st_mode
+        try:
+            save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, partial, metadata)
+        except SafetensorError as error:
+            if code := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+            raise
+        partial.chmod(mode)  # the library's own file is private
 
 
 def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:

@@ -89,7 +89,7 @@ class Trainer:
     def run(self, progress: Progress) -> None:
         if (saved := progress.resume()) is not None:
             self._restore(saved)
-        with _flushed_denormals():
+        with flushed_denormals():
             for epoch in progress.track(range(len(self.losses), self.method.epochs)):
                 self.losses.append(self._epoch(epoch))
                 if not math.isfinite(self.losses[-1]):
@@ -182,7 +182,7 @@ class Trainer:
 
 
 @contextmanager
-def _flushed_denormals() -> Iterator[None]:
+def flushed_denormals() -> Iterator[None]:
     """Sinkhorn's products underflow, and a CPU handles denormal numbers very slowly."""
     torch.set_flush_denormal(True)
     try:

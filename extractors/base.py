@@ -42,6 +42,9 @@ class Extractor(ABC):
     def restore(self, state: Mapping[str, Any]) -> None:  # noqa: B027
         """Take up the `state` that `facts` gave after fitting, and fit no more."""
 
+    def count(self, items: Sequence[Any]) -> None:  # noqa: B027
+        """Count in `facts` some items whose vectors are known already."""
+
     def facts(self) -> dict[str, Any]:
         """What to record beside the vectors: the model's revision, counts, fitted state."""
         return {}

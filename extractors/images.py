@@ -7,6 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from extractors.errors import UnreadableError
+from extractors.sources.sample import Member
 
 MAX_PIXELS = 150_000_000
 # Models scale the short side up, which would turn a thin strip into gigabytes.
@@ -25,10 +26,10 @@ _TURNS: dict[object, Image.Transpose] = {
 }
 
 
-def read_image(path: str | Path) -> Image.Image:
+def read_image(path: str | Path | Member) -> Image.Image:
     """Upright 8-bit RGB, with anything transparent laid on white."""
     try:
-        with Image.open(path) as image:
+        with Image.open(path.open() if isinstance(path, Member) else path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):

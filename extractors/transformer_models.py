@@ -130,10 +130,17 @@ class TextModel(_Checkpoint, TextExtractor):
         return sorted(range(len(items)), key=lambda row: -_length(items[row]))
 
     def forward(self, prepared: list[str]) -> Tensor:
-        probe = self.preprocessor(prepared, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
-        self.truncated += sum(len(tokens) > self.max_tokens for tokens in probe)
+        self._count_truncated(prepared)
         limits = {"truncation": True, "max_length": self.max_tokens, "padding": self.padding}
         return self.pooled(dict(self.preprocessor(prepared, return_tensors="pt", **limits)))
+
+    def count(self, items: Sequence[str | Path | None]) -> None:
+        for item in items:
+            self._count_truncated([self.prepare(item)])
+
+    def _count_truncated(self, texts: list[str]) -> None:
+        probe = self.preprocessor(texts, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
+        self.truncated += sum(len(tokens) > self.max_tokens for tokens in probe)
 
     def facts(self) -> dict[str, Any]:
         return {**super().facts(), "truncated_texts": self.truncated, "max_tokens": self.max_tokens}

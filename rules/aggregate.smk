@@ -7,6 +7,8 @@ rule aggregate:
     log:
         flow.log("aggregate"),
     threads: 1
+    resources:
+        **flow.requests("aggregate"),
     params:
         spec=flow.spec("aggregate"),
         unkeyed=flow.unkeyed("aggregate"),

@@ -7,6 +7,8 @@ rule combine:
     log:
         flow.log("combine"),
     threads: 1
+    resources:
+        **flow.requests("combine"),
     params:
         spec=flow.spec("combine"),
         unkeyed=flow.unkeyed("combine"),

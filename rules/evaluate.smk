@@ -7,6 +7,8 @@ rule evaluate:
     log:
         flow.log("evaluate"),
     threads: 1
+    resources:
+        **flow.requests("evaluate"),
     params:
         spec=flow.spec("evaluate"),
         unkeyed=flow.unkeyed("evaluate"),

@@ -8,7 +8,7 @@ rule features:
         flow.log("features"),
     threads: flow.host.threads
     resources:
-        gpu=flow.gpus("features"),
+        **flow.requests("features"),
     params:
         spec=flow.spec("features"),
         unkeyed=flow.unkeyed("features"),

@@ -7,6 +7,8 @@ rule figure:
     log:
         flow.log("figure"),
     threads: 1
+    resources:
+        **flow.requests("figure"),
     params:
         spec=flow.spec("figure"),
         unkeyed=flow.unkeyed("figure"),

@@ -7,6 +7,8 @@ rule join:
     log:
         flow.log("join"),
     threads: 1
+    resources:
+        **flow.requests("join"),
     params:
         spec=flow.spec("join"),
         unkeyed=flow.unkeyed("join"),

@@ -7,6 +7,8 @@ rule manifest:
     log:
         flow.log("manifest"),
     threads: 1
+    resources:
+        **flow.requests("manifest"),
     params:
         spec=flow.spec("manifest"),
         unkeyed=flow.unkeyed("manifest"),

@@ -7,6 +7,8 @@ rule noise:
     log:
         flow.log("noise"),
     threads: 1
+    resources:
+        **flow.requests("noise"),
     params:
         spec=flow.spec("noise"),
         unkeyed=flow.unkeyed("noise"),

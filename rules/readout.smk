@@ -7,6 +7,8 @@ rule readout:
     log:
         flow.log("readout"),
     threads: flow.host.threads
+    resources:
+        **flow.requests("readout"),
     params:
         spec=flow.spec("readout"),
         unkeyed=flow.unkeyed("readout"),

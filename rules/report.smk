@@ -7,6 +7,8 @@ rule report:
     log:
         flow.log("report"),
     threads: 1
+    resources:
+        **flow.requests("report"),
     params:
         spec=flow.spec("report"),
         unkeyed=flow.unkeyed("report"),

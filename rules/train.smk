@@ -8,7 +8,7 @@ rule train:
         flow.log("train"),
     threads: flow.host.threads
     resources:
-        gpu=flow.gpus("train"),
+        **flow.requests("train"),
     params:
         spec=flow.spec("train"),
         unkeyed=flow.unkeyed("train"),

@@ -118,7 +118,7 @@ def test_a_file_replaced_with_its_size_and_time_kept_gets_a_new_digest(tmp_path)
 
 
 def test_what_the_snakefile_imports_is_light():
-    code = "import corregen.app.workflow, sys; print({'torch', 'sklearn', 'pandas'} & set(sys.modules))"
+    code = "import corregen.app.wiring, sys; print({'torch', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

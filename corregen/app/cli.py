@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def cluster(**flags: Any) -> None:
     """Group the pairs in INPUT, and name those that are probably wrong.
 
     INPUT is a table (CSV, TSV, JSONL or Parquet) of image paths and texts, a folder of images with or without
-    same-named .txt files, or a matrix file (.mat, .npz or .h5). Work is kept in ./cache, so a second run is quick.
+    same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
+    Work is kept in ./cache, so a second run is quick.
     """
     from corregen.app import cluster as command
     from corregen.app.given import Given
@@ -111,17 +113,21 @@ def predict(folder: Path, out: Path | None, **reading: Any) -> None:
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm. Give it before the other arguments.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def run(arguments: tuple[str, ...]) -> None:
+def run(slurm: bool, arguments: tuple[str, ...]) -> None:
     """Run the workflow from this folder, as in `corregen run results/digits/`.
 
     ARGUMENTS are Snakemake's. All cores are used unless --cores says otherwise.
     """
     from corregen.app.locks import clear_if_dead
 
+    if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
+        raise click.ClickException("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
     clear_if_dead()
+    where = ["--profile", str(HOME / "workflow" / "profiles" / "slurm")] if slurm else ["--cores", "all"]
     # A later --cores wins. The last option takes no value, so that it cannot swallow a target.
-    defaults = ["--snakefile", str(HOME / "Snakefile"), "--cores", "all", "--keep-going", "--rerun-incomplete"]
+    defaults = ["--snakefile", str(HOME / "Snakefile"), *where, "--keep-going", "--rerun-incomplete"]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])
 
 

@@ -66,7 +66,7 @@ class Configuration:
             if experiment not in files:
                 raise unknown_name("experiment", experiment, files)
             layers += [NOT_INHERITED, _read(files[experiment].resolve())]
-            for key in layers[-1].keys() & {"data_dir", "cache_dir", "device", "threads"}:
+            for key in layers[-1].keys() & {"data_dir", "cache_dir", "device", "threads", "trainings_per_job"}:
                 raise InputError(f"{files[experiment]}: an experiment cannot set {key}; move it to {USER_CONFIG}")
         layers += overrides
         self.values = _validated(_merged(layers))

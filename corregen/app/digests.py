@@ -20,6 +20,8 @@ _OWN_ROOT = Path(__file__).resolve().parents[2]
 _NEUTRAL = {
     "corregen",
     "corregen.app.context",
+    "corregen.app.digests",
+    "corregen.app.reuse",
     "corregen.app.schema",
     "corregen.checks",
     "corregen.errors",

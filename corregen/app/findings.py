@@ -90,7 +90,7 @@ def load_findings(context: Context) -> Findings:
         ids=joined["ids"],
         labels=joined["labels"],
         skipped=[tuple(pair) for pair in joined["skipped"]],
-        samples=[Sample(*map(records[sample_id].get, Sample._fields)) for sample_id in joined["ids"]],
+        samples=[Sample.of(records[sample_id]) for sample_id in joined["ids"]],
         root=path.parent / entry.image_dir if entry.source == "table" else path,
         encoding=entry.encoding,
         clustering=clustering,

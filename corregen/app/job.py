@@ -10,9 +10,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from corregen.app import together
 from corregen.app.context import Context, Host, log
 from corregen.app.failures import explain, plain_errors, unexpected
 from corregen.app.gpus import leased_card
+from corregen.app.jobs import log_name
 
 
 def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
@@ -20,19 +22,38 @@ def main(log_path: str, spec: dict[str, Any], unkeyed: dict[str, Any]) -> int:
     machine = unkeyed.pop("host")
     folder = Path(log_path).parent
     host = Host(Path(machine["data_dir"]), Path(machine["cache_dir"]), machine["device"], machine["threads"])
-    title = f"{spec['dataset']} {spec['stage']} {spec['title']}".strip()
     if host.device == "cpu" or not spec.get("gpu"):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    with plain_errors(), logging_to(Path(log_path), f"[{title}] "):
+    context = Context(spec, unkeyed, folder, host)
+    with plain_errors(), logging_to(Path(log_path), _prefix(spec)):
         try:
+            if "pending" in unkeyed:
+                return together.train(context, _attempt)
             with leased_card() if spec.get("gpu") else nullcontext():
-                run_stage(Context(spec, unkeyed, folder, host))
+                return _attempt(context, None)
         except KeyboardInterrupt:
             return 130
-        except Exception as error:
-            log.debug("where it stopped", exc_info=True)
-            log.error(f"error: {explain(error) or unexpected(error, spec['stage'], Path(log_path))}")
-            return 1
+
+
+def _prefix(spec: dict[str, Any]) -> str:
+    return "[" + f"{spec['dataset']} {spec['stage']} {spec['title']}".strip() + "] "
+
+
+def _attempt(context: Context, log_path: Path | None) -> int:
+    if log_path is not None:
+        log.handlers.clear()
+        with suppress(KeyboardInterrupt), logging_to(log_path, _prefix(context.spec)):
+            return _attempt(context, None)
+        return 130
+    stage = context.spec["stage"]
+    try:
+        run_stage(context)
+    except Exception as error:
+        log.debug("where it stopped", exc_info=True)
+        log.error(
+            f"error: {explain(error) or unexpected(error, stage, context.folder / log_name(stage).format(**context.spec))}"
+        )
+        return 1
     return 0
 
 

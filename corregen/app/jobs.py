@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from corregen.app.digests import canonical
-
 _TABLES = ["table.csv", "table.md", "table.tex"]
 OUTPUTS = {
     "source": ["source.json"],
@@ -50,9 +48,9 @@ class Job:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(path for job in self.after for path in job.outputs))
 
-    @property
-    def spec_json(self) -> str:
-        return canonical(self.spec)
-
 
 Inputs = Mapping[str, Sequence[Job]]
+
+
+def log_name(stage: str) -> str:
+    return "figure-{title}.log" if stage == "figure" else f"{stage}.log"

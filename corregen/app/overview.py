@@ -39,7 +39,7 @@ def _availability(plan: Plan) -> str:
         return "missing; will be downloaded" if raw.can_fetch(plan.entry) else f"missing: {plan.entry.path}"
     try:
         if plan.entry.source != "matrix":
-            raw.list_samples(plan.entry, plan.raw_path)
+            raw.list_samples(plan.entry, plan.raw_path, next(iter(raw.archives(plan.entry, plan.raw_path)), None))
     except (InputError, ExtractionError) as error:
         return f"incomplete: {error}"
     return "present"

@@ -67,10 +67,11 @@ class Plan:
 
     @cached_property
     def manifests(self) -> list[Job]:
-        return [
-            self._add("manifest", shard, {"source": [self.source]}, **self._raw_spec(), content=content)
-            for shard, content in self.survey.shard_digests.items()
-        ]
+        jobs = []
+        for shard, content in self.survey.shard_digests.items():
+            settings = self._raw_spec() | ({"archive": self.survey.archives[shard]} if self.survey.archives else {})
+            jobs.append(self._add("manifest", shard, {"source": [self.source]}, **settings, content=content))
+        return jobs
 
     @cached_property
     def join(self) -> Job:
@@ -203,7 +204,7 @@ class Plan:
 
     @property
     def _clusters(self) -> int | str | None:
-        """None leaves it to a matrix file's classes, which are not known yet; with none, it is as "auto"."""
+        """None leaves it to the classes of a matrix file or tar files, not known yet; with none, it is as "auto"."""
         return self.entry.clusters or len(self.survey.classes) or None
 
     def _resolved(self, names: Sequence[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from corregen.app.digests import FileDigests, digest
 from corregen.app.schema import Dataset
+from extractors.sources.archives import find_archives, list_archives
 from extractors.sources.folders import list_folders
 from extractors.sources.food101 import list_food101
 from extractors.sources.sample import Listing, Sample
@@ -50,9 +51,15 @@ def named_columns(entry: Dataset) -> dict[str, str]:
     return entry.columns.model_dump(exclude_none=True) | label
 
 
-def list_samples(entry: Dataset, path: Path) -> Listing:
-    """Not for matrix files, whose samples are their rows."""
-    if entry.source == "food101":
+def archives(entry: Dataset, path: Path) -> list[str]:
+    return find_archives(path, entry.exclude) if entry.source == "folders" else []
+
+
+def list_samples(entry: Dataset, path: Path, archive: str | None = None) -> Listing:
+    """Of the whole source, or of one of its tar files. Not for matrix files, whose samples are their rows."""
+    if tars := [archive] if archive else archives(entry, path):
+        listing = list_archives(path, tars, entry.encoding)
+    elif entry.source == "food101":
         listing = list_food101(path, entry.split, entry.layout, entry.encoding)
     elif entry.source == "table":
         listing = list_table(path, named_columns(entry), entry.image_dir, entry.encoding, entry.labels is not False)
@@ -76,11 +83,22 @@ def shard_of(sample: Sample, n_shards: int) -> int:
     return zlib.crc32(sample.id.encode()) % n_shards
 
 
-def shard_records(listing: Listing, n_shards: int, file_digest: FileDigests) -> Mapping[int, list[dict[str, Any]]]:
-    """Each shard's samples in the order of their ids, with the digests of their files. Empty shards are left out."""
-    shards: dict[int, list[dict[str, Any]]] = {}
-    ordered = sorted(listing.samples, key=lambda sample: sample.id)
+def shards(listing: Listing, n_shards: int) -> Mapping[int, list[Sample]]:
+    """Empty shards are left out."""
+    dealt: dict[int, list[Sample]] = {}
+    for sample in listing.samples:
+        dealt.setdefault(shard_of(sample, n_shards), []).append(sample)
+    return dict(sorted(dealt.items()))
+
+
+def records(samples: Iterable[Sample], root: Path, file_digest: FileDigests) -> list[dict[str, Any]]:
+    """In the order of their ids, with the digests of their files."""
+    found = []
+    ordered = sorted(samples, key=lambda sample: sample.id)
     for sample in tqdm(ordered, "checking raw files", unit=" samples", delay=3, mininterval=1):
-        digests = [file_digest(listing.root / name) for name in (sample.image, sample.text_file) if name]
-        shards.setdefault(shard_of(sample, n_shards), []).append({**sample._asdict(), "file_digests": digests})
-    return dict(sorted(shards.items()))
+        if sample.stored:
+            digests: list[str | None] = [f"{file_digest(root / sample.stored[0])}@{sample.stored[1]}"]
+        else:
+            digests = [file_digest(root / name) for name in (sample.image, sample.text_file) if name]
+        found.append(sample.record() | {"file_digests": digests})
+    return found

@@ -192,6 +192,7 @@ class Config(Grid):
     device: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "float32", "bfloat16"]
     threads: Count
+    trainings_per_job: Count | Literal["auto"] = "auto"
     datasets: dict[Name, Dataset]
     extractors: dict[Name, ExtractorEntry]
     method_catalogue: dict[Name, MethodEntry]

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tqdm import tqdm
+
 from corregen.app import raw
 from corregen.app.config import Configuration
 from corregen.app.digests import FileDigests, digest
@@ -28,6 +30,8 @@ class Survey:
     """What a reader of the scores must be told."""
     model_digests: dict[str, str] = field(default_factory=dict)
     """For each view whose model is a local folder."""
+    archives: dict[str, str] = field(default_factory=dict)
+    """By the shard's title: its tar file, where each is a shard."""
 
 
 def check_views(name: str, entry: Dataset, config: Configuration) -> None:
@@ -49,14 +53,16 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
     if entry.source == "matrix":
         return Survey(entry.views or _all_views(entry, path), {"rows": file_digest(path)})
     views = entry.views or []
-    listing = raw.list_samples(entry, path)
+    # Each tar file is a shard, and the first stands for all, unless an option needs every sample now.
+    tars = [] if entry.sample or entry.mask_class_names else raw.archives(entry, path)
+    listing = raw.list_samples(entry, path, next(iter(tars), None))
     extractors = {view: config.extractor(view) for view in views}
     for view, settings in extractors.items():
         _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)
     classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
     if not classes and entry.mask_class_names:
         raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
-    if isinstance(entry.clusters, int) and entry.clusters > len(listing.samples):
+    if isinstance(entry.clusters, int) and entry.clusters > len(listing.samples) and not tars[1:]:
         raise InputError(
             f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
         )
@@ -70,10 +76,15 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
         for view, folder in folders.items()
         if folder.is_dir()
     }
-    shards = raw.shard_records(listing, entry.shards, file_digest)
-    return Survey(
-        views, {f"shard{index}": digest(records) for index, records in shards.items()}, classes, notes, models
-    )
+    if tars:
+        archives = {f"shard{digest(name)[:8]}": name for name in tars}
+        checked = tqdm(archives.items(), "checking tar files", delay=3)
+        return Survey(views, {title: file_digest(path / name) for title, name in checked}, [], notes, models, archives)
+    shards: dict[str, str | None] = {
+        f"shard{index}": digest(raw.records(samples, listing.root, file_digest))
+        for index, samples in raw.shards(listing, entry.shards).items()
+    }
+    return Survey(views, shards, classes, notes, models)
 
 
 def _all_views(entry: Dataset, path: Path) -> list[str]:

@@ -1,8 +1,7 @@
-"""Everything that the Snakefile and the rules ask for. It must stay free of torch."""
+"""The Snakefile's targets, and the plans behind them. It must stay free of torch."""
 
 import os
 import re
-import shlex
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -13,24 +12,19 @@ from corregen.app import locks, raw
 from corregen.app.combined import combining_job
 from corregen.app.config import Configuration, Layer, experiment_files
 from corregen.app.context import Host
-from corregen.app.digests import canonical, digest
 from corregen.app.failures import plain_errors
 from corregen.app.gpus import visible_cards
-from corregen.app.home import HOME
-from corregen.app.jobs import COMBINED, OUTPUTS, RESULTS_STAGES, STAGES, Job
+from corregen.app.jobs import COMBINED, OUTPUTS, RESULTS_STAGES, STAGES, Job, log_name
 from corregen.app.plan import Plan
 from corregen.app.schema import FIGURES, NAME_PATTERN
 from corregen.app.survey import check_views
 from corregen.errors import InputError
-from corregen.storage import read_json, write_text
+from corregen.storage import read_json
 
 DEFAULT_TARGET = "results/digits/"
-LAUNCHER = shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py")])
 # Snakemake's wildcards, and a function of them.
 Wildcards = Any
 Lookup = Callable[[Wildcards], Any]
-# A shell's command holds 128 kB.
-_LONGEST_SPEC = 50_000
 
 
 def host_of(config: Configuration) -> Host:
@@ -42,12 +36,8 @@ def host_of(config: Configuration) -> Host:
     return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, min(values.threads, cpus))
 
 
-def _log_name(stage: str) -> str:
-    return "figure-{title}.log" if stage == "figure" else f"{stage}.log"
-
-
 def _results_files() -> set[str]:
-    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], _log_name(stage))]
+    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], log_name(stage))]
     return {name.format(title=title) for name in names for title in FIGURES}
 
 
@@ -58,16 +48,11 @@ def _check_input_is_kept(plan: Plan) -> None:
 
 
 class Workflow:
-    """`await_source(dataset=..., key=...)` defers planning until the raw files exist; `force(files)` remakes files."""
+    """`snakemake` is Snakemake's own workflow. `await_source(dataset=..., key=...)` defers planning until files exist."""
 
-    def __init__(
-        self,
-        overrides: Sequence[Layer],
-        await_source: Callable[..., Any],
-        force: Callable[[list[str]], Any],
-        is_dry: Callable[[], bool],
-    ) -> None:
-        self._overrides, self._await_source, self._force = overrides, await_source, force
+    def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
+        self._snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
+        self._is_running = False
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
@@ -75,7 +60,7 @@ class Workflow:
         self._started = time.time()
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
         is_locked = locks.is_locked()
-        self._claims = lambda: not is_locked and not is_dry()
+        self._claims = lambda: not is_locked and not snakemake.dryrun
         locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
@@ -128,36 +113,10 @@ class Workflow:
         with plain_errors():
             raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
 
-    def outputs(self, stage: str) -> list[str]:
-        return [f"{self._folder(stage)}/{name}" for name in OUTPUTS[stage]]
-
-    def log(self, stage: str) -> str:
-        return f"{self._folder(stage)}/{_log_name(stage)}"
-
-    def inputs(self, stage: str) -> Lookup:
-        return lambda wildcards: self._job(stage, wildcards).inputs
-
-    def spec(self, stage: str) -> Lookup:
-        def text_or_file(wildcards: Wildcards) -> str:
-            job = self._job(stage, wildcards)
-            if len(text := job.spec_json) <= _LONGEST_SPEC:
-                return text
-            if not (path := self.host.cache_dir / ".specs" / f"{digest(text)}.json").exists():
-                write_text(path, text)
-            return f"@{path}"
-
-        return text_or_file
-
-    def gpus(self, stage: str) -> Lookup:
-        return lambda wildcards: int(self.host.device != "cpu" and self._job(stage, wildcards).spec.get("gpu", False))
-
-    def unkeyed(self, stage: str) -> Callable[[Wildcards, int], str]:
-        """What a job needs that cannot change its result. Snakemake does not track params that take `threads`."""
-        host = {**vars(self.host), "data_dir": str(self.host.data_dir), "cache_dir": str(self.host.cache_dir)}
-        return lambda wildcards, threads: canonical({"host": host, **self._job(stage, wildcards).unkeyed})
-
-    def check_device(self, runs_here: bool) -> None:
-        if runs_here and self.host.device == "cuda" and not visible_cards():
+    def start(self) -> None:
+        """Snakemake has its jobs, and is about to run them."""
+        self._is_running = True
+        if not self._snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
 
@@ -179,11 +138,6 @@ class Workflow:
         cached = (job for job in needed.values() if job.spec["stage"] not in (*RESULTS_STAGES, "combine"))
         unfinished = [job for job in cached if not all(map(os.path.exists, job.outputs))]
         locks.claim(self.host.cache_dir, [f"{job.spec['dataset']}/{job.key}" for job in unfinished])
-
-    def _folder(self, stage: str) -> str:
-        if stage == "combine":
-            return f"{COMBINED}/{{experiment}}"
-        return "results/{folder}" if stage in RESULTS_STAGES else f"{self.host.cache_dir}/{{dataset}}/{stage}/{{key}}"
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
         """Checked as far as it can be without the raw files."""
@@ -241,7 +195,7 @@ class Workflow:
         """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
         record = aggregate.folder / "provenance.json"
         if aggregate.folder not in self._compared and record.exists() and read_json(record)["spec"] != aggregate.spec:
-            self._force([path for job in (aggregate, *beside) for path in job.outputs])
+            self._snakemake.dag.forcefiles.update(path for job in (aggregate, *beside) for path in job.outputs)
         self._compared.add(aggregate.folder)
 
     def _job(self, stage: str, wildcards: Wildcards) -> Job:
@@ -257,7 +211,7 @@ class Workflow:
                     raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")
             return plan.figures[wildcards.title]
         key = f"{stage}/{wildcards.key}"
-        # A job on a cluster node is told only its wildcards, so there every experiment may have to be tried.
+        # A file of the cache may be the target, and then every experiment may have to be tried.
         known = [experiment for dataset, experiment in self._plans if dataset == wildcards.dataset]
         for name in (*known, None, *experiment_files()):
             plan = self._plan(wildcards.dataset, name)

@@ -32,7 +32,7 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     """An image's label is the folder that holds it, provided that there are several such folders."""
     if root.is_file():
         raise ExtractionError(
-            f"{root} is no folder, table (.csv .tsv .jsonl .parquet) or matrix file (.mat .npz .h5); "
+            f"{root} is no folder, table (.csv .tsv .jsonl .parquet), .tar file or matrix file (.mat .npz .h5); "
             "unpack or convert it"
         )
     files = visible_files(root, exclude)

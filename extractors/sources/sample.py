@@ -1,15 +1,29 @@
 """What a source lists."""
 
+import io
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
 # Pillow cannot read these, but they are photos, and must show among the skipped.
 IMAGE_SUFFIXES |= {".heic", ".heif"}
+
+
+class Member(NamedTuple):
+    """A file inside a tar file."""
+
+    archive: Path
+    offset: int
+    size: int
+
+    def open(self) -> io.BytesIO:
+        with self.archive.open("rb") as file:
+            file.seek(self.offset)
+            return io.BytesIO(file.read(self.size))
 
 
 class Sample(NamedTuple):
@@ -20,11 +34,25 @@ class Sample(NamedTuple):
     text: str | None = None
     text_file: str | None = None
     label: str | None = None
+    stored: tuple[str, int, int] | None = None
+    """For an image inside a tar file: that file, and the image's offset and size."""
 
-    def content(self, kind: str, root: Path) -> str | Path | None:
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> "Sample":
+        return cls(record["id"], *map(record.get, cls._fields[1:]))
+
+    def record(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "stored" or value}
+
+    def picture(self, root: Path) -> Path | Member | None:
+        if self.stored:
+            return Member(root / self.stored[0], *self.stored[1:])
+        return root / self.image if self.image else None
+
+    def content(self, kind: str, root: Path) -> str | Path | Member | None:
         """What an extractor that reads `kind` takes; None if this sample has none."""
         if kind == "image":
-            return root / self.image if self.image else None
+            return self.picture(root)
         return root / self.text_file if self.text_file else self.text
 
     def shown_text(self, root: Path, encoding: str) -> str:

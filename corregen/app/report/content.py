@@ -23,7 +23,7 @@ def text_of(findings: Findings, row: int) -> str:
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
-    paths = {row: findings.root / name for row in sorted({*small, *large}) if (name := findings.samples[row].image)}
+    paths = {row: path for row in sorted({*small, *large}) if (path := findings.samples[row].picture(findings.root))}
     shares = {row: 3 if row in large else 1 for row in paths}
     share = PICTURE_BYTES // max(sum(shares.values()), 1)
     pictures: dict[int, str | None] = {}

@@ -1,12 +1,14 @@
 """Write one view of one shard into a feature file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from corregen.app.context import Context, Host, log, progress_bar
+from corregen.app.reuse import MADE, known_vectors
 from corregen.app.schema import Dataset
 from corregen.errors import InputError
 from corregen.featurefile import OK, FeatureWriter, writing_features
@@ -16,6 +18,8 @@ from extractors.sources.sample import Sample
 
 if TYPE_CHECKING:
     from corregen.matrixfile import MatrixData
+
+_COPIED_AT_ONCE = 8192
 
 
 def run(context: Context) -> None:
@@ -31,12 +35,15 @@ def run(context: Context) -> None:
             copy_view(data, context.spec["view"], rows, writer)
             facts: dict[str, Any] = {"reading": data.reading}
         else:
-            samples = [Sample(*(record[field] for field in Sample._fields)) for record in records]
+            samples = list(map(Sample.of, records))
             root = path.parent / entry.image_dir if entry.source == "table" else path
             spec = context.spec | {"extractor": context.spec["extractor"] | context.unkeyed}
-            facts = extract(spec, context.host, samples, root, entry.encoding, writer)
+            facts = extract(
+                spec, context.host, samples, root, entry.encoding, writer, partial(known_vectors, context, records)
+            )
         writer.state = facts.pop("state", {})
         writer.about = context.about(**facts)
+    (context.folder / MADE).touch()
     if unread := sum(status != OK for status in writer.status):
         log.info(f"{unread} of {len(records)} samples could not be read")
     if facts.get("truncated_texts"):
@@ -48,17 +55,26 @@ def copy_view(data: "MatrixData", position: int, rows: Sequence[int], writer: Fe
         raise InputError(
             f"the file has views 0 to {len(data.views) - 1}, not {position}; correct the data set's `views`"
         )
-    with np.errstate(over="ignore"):
-        vectors = data.views[position][rows].astype(np.float32)
-    absent = np.flatnonzero(~data.present[rows, position]).tolist()
-    infinite = np.flatnonzero(np.isinf(vectors).any(1)).tolist()
-    vast = [row for row in infinite if np.isfinite(data.views[position][rows[row]]).all()]
-    failures = dict.fromkeys(vast, "a value is beyond 3e38; scale the view down")
-    writer.add(range(len(vectors)), vectors, failures | dict.fromkeys(absent, "marked as missing in the file"))
+    view = data.views[position]
+    for start in range(0, len(rows), _COPIED_AT_ONCE):
+        chunk = rows[start : start + _COPIED_AT_ONCE]
+        with np.errstate(over="ignore"):
+            vectors = (given := view[chunk]).astype(np.float32, copy=False)
+        absent = start + np.flatnonzero(~data.present[chunk, position])
+        vast = start + np.flatnonzero(np.isinf(vectors).any(1) & np.isfinite(given).all(1))
+        failures = dict.fromkeys(vast.tolist(), "a value is beyond 3e38; scale the view down")
+        failures |= dict.fromkeys(absent.tolist(), "marked as missing in the file")
+        writer.add(range(start, start + len(chunk)), vectors, failures)
 
 
 def extract(
-    spec: dict[str, Any], host: Host, samples: list[Sample], root: Path, encoding: str, writer: FeatureWriter
+    spec: dict[str, Any],
+    host: Host,
+    samples: list[Sample],
+    root: Path,
+    encoding: str,
+    writer: FeatureWriter,
+    recall: Callable[[str, dict[str, Any]], dict[int, np.ndarray]] | None = None,
 ) -> dict[str, Any]:
     """`spec` has the `extractor` and the `precision`, and may have `masked_phrases` and a fitted `state`."""
     family = catalogue.FAMILIES[spec["extractor"]["family"]]
@@ -74,7 +90,12 @@ def extract(
     if family.reads == "text":
         vars(extractor).update(encoding=encoding, masked_phrases=spec.get("masked_phrases", ()))
     contents = [sample.content(family.reads, root) for sample in samples]
-    rows = [row for row, content in enumerate(contents) if content]
+    known = recall(family.reads, extractor.facts()) if recall and not family.fitted else {}
+    if known:
+        log.info(f"{len(known)} of {len(samples)} vectors are kept from before the change")
+        writer.add(list(known), np.stack(list(known.values())), {})
+        extractor.count([contents[row] for row in known])
+    rows = [row for row, content in enumerate(contents) if content and row not in known]
     writer.add([], np.empty(0), {row: f"has no {family.reads}" for row, content in enumerate(contents) if not content})
     with progress_bar(f"{family.reads}s", total=len(rows)) as bar:
         for batch in extractor.stream([contents[row] for row in rows], host.threads):

@@ -18,11 +18,13 @@ def run(context: Context) -> None:
     file_digest = FileDigests(context.host.cache_dir / spec["dataset"] / raw.DIGEST_MEMO)
     if entry.source == "matrix":
         samples, content = _rows(entry, path), file_digest(path)
+    elif archive := spec.get("archive"):
+        listing = raw.list_samples(entry, path, archive)
+        samples, content = raw.records(listing.samples, path, file_digest), file_digest(path / archive)
     else:
         listing = raw.list_samples(entry, path)
-        samples = raw.shard_records(listing, entry.shards, file_digest).get(
-            int(spec["title"].removeprefix("shard")), []
-        )
+        own = raw.shards(listing, entry.shards).get(int(spec["title"].removeprefix("shard")), [])
+        samples = raw.records(own, listing.root, file_digest)
         content = digest(samples)
         log.info("; ".join([f"{len(samples)} of {len(listing.samples)} samples", *listing.reading]))
     if content != spec["content"]:

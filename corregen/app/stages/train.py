@@ -2,12 +2,14 @@
 
 import inspect
 import os
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from corregen.app.context import Context, progress_bar
+from corregen.app.context import Context, log, progress_bar
+from corregen.app.digests import digest
 from corregen.app.stages.noise import load_noise
 from corregen.checks import check_clusterable
 from corregen.counting import choose_cluster_count
@@ -19,8 +21,8 @@ from corregen.storage import read_arrays, write_arrays
 
 def run(context: Context) -> None:
     noise = load_noise(context)
-    views, n_classes = load_views(context)
-    observed = noise.observed(views)
+    observed, n_classes = load_views(context)
+    observed = noise.observed(observed)
     n_clusters, how_chosen = context.spec["clusters"] or n_classes, None
     if n_clusters in ("auto", 0):
         n_clusters, how_chosen = choose_cluster_count(observed, noise.seed)
@@ -35,16 +37,23 @@ def run(context: Context) -> None:
         method.set_params(device=facts["device"], precision=facts["precision"])
     checkpoint = context.folder / "checkpoint.safetensors"
     progress = Progress(
-        lambda epochs: progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop),
+        _shown,
         checkpoint,
-        identity=f"{context.folder.name} {facts}",
+        identity=f"{digest(context.spec)} {facts}",
         history={},
     )
-    state = method._learn(observed, noise.seed, progress)
+    with progress.saving_on_sigterm():
+        state = method._learn(observed, noise.seed, progress)
     facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "how_chosen": how_chosen}
     write_arrays(context.folder / "history.safetensors", progress.history or {}, context.about())
     write_arrays(context.folder / "model.safetensors", state, context.about(**facts))
     checkpoint.unlink(missing_ok=True)
+
+
+def _shown(epochs: range) -> Iterable[int]:
+    if epochs.start:
+        log.info(f"resumed at epoch {epochs.start + 1}")
+    return progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop)
 
 
 def load_views(context: Context) -> tuple[list[np.ndarray], int]:

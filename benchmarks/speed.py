@@ -1,0 +1,68 @@
+"""Measure speed, and print a Markdown table: python benchmarks/speed.py [PART...]
+
+Real data comes from CORREGEN_DATA. docs/performance.md describes the method.
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from tempfile import TemporaryDirectory
+
+from extraction_speed import extraction
+from timing import DATA, HAS_GPU, Row, command, hardware, in_turn, seconds
+from training_speed import accuracy, candy, corregen
+
+
+def descriptors(views: str, limit: int | None, _: int) -> Iterator[Row]:
+    """The whole command once, on an empty cache."""
+    work, target = f"{views} for all of Scene15, two cores", f"under {limit} s" if limit else ""
+    if not (DATA / "scene15").exists():
+        yield Row(work, "unmeasured: the images are missing", target, None)
+        return
+    with TemporaryDirectory() as folder:
+        config = f"datasets={{scene15: {{views: [{views}]}}}}"
+        taken = seconds(partial(command, folder, "run", "features/scene15/", "--cores", "2", "--config", config))
+    yield Row(work, f"{taken:.0f} s", target, limit and taken < limit)
+
+
+def start_up(repeats: int) -> Iterator[Row]:
+    views = "datasets={digits: {views: [phog-40, lbp-59]}}"
+    with TemporaryDirectory() as folder:
+        run = partial(command, folder, "run", "results/digits/", "--config", "epochs=1", views)
+        idle, helping = in_turn([run, partial(command, folder, "--help")], repeats + 2)
+    yield Row("a workflow with nothing to do (digits)", f"{idle:.1f} s", "under 3 s", idle < 3)
+    yield Row("`corregen --help`", f"{helping:.2f} s", "under 0.5 s", helping < 0.5)
+
+
+def grid(_: int) -> Iterator[Row]:
+    work = "a 40-run Scene15 table on one GPU, start-up included"
+    if not HAS_GPU or not (DATA / "features/Scene_15.mat").exists():
+        yield Row(work, "unmeasured: " + ("Scene_15.mat is missing" if HAS_GPU else "no GPU"), "", None)
+        return
+    with TemporaryDirectory() as folder:
+        line = "run results/scene15-paper/table1/ --resources gpu=1 --config methods=[corregen,infonce]"
+        yield Row(work, f"{seconds(partial(command, folder, *line.split())):.0f} s", "", None)
+
+
+PARTS = {
+    "corregen": corregen,
+    "candy": candy,
+    "extraction": extraction,
+    "descriptors": partial(descriptors, "phog-40, gist-20, lbp-59", 90),
+    "full-descriptors": partial(descriptors, "phog, gist, lbp", None),
+    "start-up": start_up,
+    "grid": grid,
+    "accuracy": accuracy,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all but the last")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    print(f"{hardware()}\n\n| work | measured | target | met |\n|---|---|---|---|", flush=True)
+    for part in arguments.parts or list(PARTS)[:-1]:
+        for *cells, is_met in PARTS[part](arguments.repeats):
+            print(f"| {' | '.join(cells)} | {'' if is_met is None else 'yes' if is_met else '**no**'} |", flush=True)

@@ -1,0 +1,57 @@
+"""What the speed benchmarks share."""
+
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+DATA = Path(os.environ.get("CORREGEN_DATA", "data")).absolute()
+HAS_GPU = torch.cuda.is_available()
+
+
+class Row(NamedTuple):
+    work: str
+    measured: str
+    target: str
+    is_met: bool | None
+    """None where it was not measured, or has no target."""
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    if HAS_GPU:
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def in_turn(works: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """Each one's median, after a call to warm up. They alternate, so that a busy moment slows all alike."""
+    rounds = [[seconds(work) for work in works] for _ in range(1 + repeats)]
+    return [statistics.median(own) for own in zip(*rounds[1:], strict=True)]
+
+
+def command(folder: str, *words: str) -> None:
+    """Run `corregen` as a user would."""
+    environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    program = Path(sys.executable).with_name("corregen")
+    done = subprocess.run(
+        [program, *words], cwd=folder, env=environment | {"CORREGEN_DATA": str(DATA)}, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+
+
+def hardware() -> str:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = f"{named[1] if named else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+    gpu = torch.cuda.get_device_name() if HAS_GPU else "no GPU"
+    return f"{processor}; {gpu}; PyTorch {torch.__version__} on {torch.get_num_threads()} thread(s)"
