@@ -1,6 +1,6 @@
 """Each stage's time and peak memory by the number of rows: python benchmarks/growth.py vectors|crawl ROWS...
 
-All data is synthetic. `vectors` is a matrix file of 768 + 768 with 101 classes and 30 % of its pairs shuffled. `crawl` is
+All data is synthetic. `vectors` is a matrix file of 768 + 768 with 101 classes and 30 % wrong pairs. `crawl` is
 tar files of small images with captions, and runs as far as `join`. Each job is a process, as in the workflow.
 """
 

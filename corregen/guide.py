@@ -19,29 +19,41 @@ class Gaussians(NamedTuple):
     variances: Tensor
 
     @classmethod
-    def of(cls, points: Tensor, responsibility: Tensor) -> "Gaussians":
-        sizes = responsibility.sum(0)[:, None] + 1e-6
-        means = responsibility.T @ points / sizes
-        variances = (responsibility.T @ points.square() / sizes - means.square()).clamp_min(0)
-        return cls(sizes[:, 0] / sizes.sum(), means, variances + _VARIANCE_FLOOR)
+    def of(cls, powers: Tensor, responsibility: Tensor) -> "Gaussians":
+        """`powers` is [x, x^2], and `responsibility` is [K, N]."""
+        sizes = responsibility.sum(1, keepdim=True) + 1e-6
+        means, squares = (responsibility @ powers / sizes).chunk(2, dim=1)
+        return cls(sizes[:, 0] / sizes.sum(), means, (squares - means.square()).clamp_min(0) + _VARIANCE_FLOOR)
 
     def log_joint(self, points: Tensor) -> Tensor:
-        """log(weight_k * density_k(point_i))."""
+        """[N, K]: log(weight_k * density_k(point_i))."""
+        return self.log_joint_of(_powers(points)).T
+
+    def log_joint_of(self, powers: Tensor) -> Tensor:
+        """[K, N], in which sums over the few components are quick."""
         precision = 1 / self.variances
         offset = (self.means.square() * precision + (2 * math.pi * self.variances).log()).sum(1)
-        squared = points.square() @ precision.T - 2 * points @ (self.means * precision).T
-        return self.weights.log() - (squared + offset) / 2
+        factors = torch.cat([self.means * precision, -precision / 2], dim=1)
+        return torch.addmm((self.weights.log() - offset / 2)[:, None], factors, powers.T)
+
+
+def _powers(points: Tensor) -> Tensor:
+    return torch.cat([points, points.square()], dim=1)
 
 
 def fit_gaussians(points: Tensor, n_components: int, generator: torch.Generator) -> Gaussians:
     """EM from a k-means++ start, on the points' own device."""
-    nearest = torch.cdist(points, _spread_seeds(points, n_components, generator)).argmin(1)
-    mixture = Gaussians.of(points, torch.nn.functional.one_hot(nearest, n_components).to(points.dtype))
+    nearest, powers = torch.cdist(points, _spread_seeds(points, n_components, generator)).argmin(1), _powers(points)
+    mixture = Gaussians.of(powers, torch.nn.functional.one_hot(nearest, n_components).T.to(points.dtype))
     previous = -math.inf
     for _ in range(_MAX_ITERATIONS):
-        log_joint = mixture.log_joint(points)
-        mixture = Gaussians.of(points, log_joint.softmax(1))
-        likelihood = float(log_joint.logsumexp(1).mean())
+        log_joint = mixture.log_joint_of(powers)
+        highest = log_joint.amax(0)
+        # exp is many times slower where it underflows.
+        joint = log_joint.sub_(highest).clamp_min_(-60).exp_()
+        total = joint.sum(0)
+        mixture = Gaussians.of(powers, joint.div_(total))
+        likelihood = float((highest + total.log()).mean())
         if abs(likelihood - previous) < _TOLERANCE:
             break
         previous = likelihood

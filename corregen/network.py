@@ -1,9 +1,11 @@
 """The network that the contrastive methods share."""
 
 import copy
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -31,10 +33,16 @@ class Encoder(nn.Module):
 
 def dropout_mask(like: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
     """Inverted-dropout factors. Each 64-bit draw serves four units, since drawing is dropout's cost on a CPU."""
-    draws = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device)
-    draws.random_(-(2**63), None, generator=generator)
-    uniform = draws.view(torch.int16)[: like.numel()].view(like.shape).float()
-    return uniform.ge_(rate * 2**16 - 2**15).mul_(1 / (1 - rate)).to(like.dtype)
+    count = -(-like.numel() // 4)
+    if like.device.type == "cpu":
+        # Several times faster than PyTorch's generator, which still decides the numbers.
+        draws = torch.from_numpy(np.random.SFC64(int(torch.randint(2**62, (), generator=generator))).random_raw(count))
+    else:
+        draws = torch.empty(count, dtype=torch.int64, device=like.device).random_(-(2**63), None, generator=generator)
+    last_dropped = max(math.ceil(rate * 2**16), 1) - 2**15 - 1
+    uniform = draws.view(torch.int16)[: like.numel()].view(like.shape)
+    kept = uniform.clamp_(last_dropped, min(last_dropped + 1, 2**15 - 1)).sub_(last_dropped)
+    return kept.to(like.dtype).mul_(1 / (1 - rate))
 
 
 class Branch(nn.Module):

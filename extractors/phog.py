@@ -27,11 +27,17 @@ class Phog(Extractor):
             grey = np.pad(grey, 1, mode="edge")
         smooth = ndimage.gaussian_filter(grey, _SIGMA, mode="nearest")
         # MATLAB's automatic thresholds, which the original descriptor uses.
-        high = max(float(np.quantile(np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1)), 0.7)), 1e-3)
+        high = max(float(np.quantile(_sobel_strength(smooth), 0.7)), 1e-3)
         edges = canny(smooth, sigma=0, low_threshold=0.4 * high, high_threshold=high, mode="nearest")
-        down, across = np.gradient(grey)
+        down, across = (slope[edges] for slope in np.gradient(grey))
         turn = np.arctan2(down, across) / (2 * np.pi) + 0.5
-        direction = (turn * self.bins).astype(np.intp) % self.bins
-        strength = np.hypot(down, across) * edges
-        pyramid = [cell_histograms(direction, self.bins, 2**level, strength) for level in range(self.levels + 1)]
+        direction, strength = (turn * self.bins).astype(np.intp) % self.bins, np.hypot(down, across)
+        pyramid = [cell_histograms(direction, self.bins, 2**level, strength, edges) for level in range(self.levels + 1)]
         return mean_one(np.concatenate(pyramid))
+
+
+def _sobel_strength(image: np.ndarray) -> np.ndarray:
+    padded = np.pad(image, 1, mode="edge")
+    down, across = padded[2:] - padded[:-2], padded[:, 2:] - padded[:, :-2]
+    down, across = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:], across[:-2] + 2 * across[1:-1] + across[2:]
+    return np.sqrt(down * down + across * across)

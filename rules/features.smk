@@ -6,7 +6,7 @@ rule features:
         flow.outputs("features"),
     log:
         flow.log("features"),
-    threads: flow.host.threads
+    threads: flow.threads("features")
     resources:
         **flow.requests("features"),
     params:

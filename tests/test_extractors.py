@@ -10,6 +10,7 @@ import torch
 from PIL import Image, ImageOps
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr, zscore
+from skimage.feature import local_binary_pattern
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support import save_stripes
 
@@ -20,6 +21,7 @@ from extractors import images
 from extractors.base import Extractor
 from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError, UnreadableError
+from extractors.lbp import pattern_codes
 from extractors.texts import MAX_CHARACTERS, clean, phrase_pattern
 
 TEXTS = ["apple pie", "easy miso soup recipe with salt", "best beef tartare"]
@@ -274,3 +276,17 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
 def test_class_names_are_masked_in_any_spelling():
     pattern = phrase_pattern(["apple_pie", "pho", "waffles"])
     assert pattern.sub("*", "Apple-Pies, a photo of PHO, one waffle, an apple") == "*, a photo of *, one *, an apple"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (40, 33)])
+@pytest.mark.parametrize("shades", [2, 256])
+def test_lbp_equals_scikit_images(shape, shades):
+    grey = 255 - np.random.default_rng(shades).integers(shades, size=shape).astype(np.uint8)
+    np.testing.assert_array_equal(pattern_codes(grey), local_binary_pattern(grey, 8, 1, "nri_uniform"))
+
+
+def test_gists_sampled_energy_is_that_of_every_pixel(tmp_path, monkeypatch):
+    paths = [save_stripes(tmp_path / f"{kind}.png", kind) for kind in range(2)]
+    sampled = extractors.create("gist")(paths)
+    monkeypatch.setattr("extractors.gist._STRIDES", ())
+    assert 0 < np.linalg.norm(extractors.create("gist")(paths) - sampled) < 0.01 * np.linalg.norm(sampled)

@@ -50,9 +50,8 @@ def _attempt(context: Context, log_path: Path | None) -> int:
         run_stage(context)
     except Exception as error:
         log.debug("where it stopped", exc_info=True)
-        log.error(
-            f"error: {explain(error) or unexpected(error, stage, context.folder / log_name(stage).format(**context.spec))}"
-        )
+        details = context.folder / log_name(stage).format(**context.spec)
+        log.error(f"error: {explain(error) or unexpected(error, stage, details)}")
         return 1
     return 0
 

@@ -64,9 +64,13 @@ class Wiring(Workflow):
                     "pending": str(self._pending_file()),
                     "trainings_per_job": self._config.values.trainings_per_job,
                 }
-            return canonical({"host": host, **order.unkeyed, **sharing})
+            own = host | {"threads": self._threads(order)}
+            return canonical({"host": own, **order.unkeyed, **sharing})
 
         return text
+
+    def threads(self, stage: str) -> Lookup:
+        return lambda wildcards: self._threads(self._order(stage, wildcards))
 
     def requests(self, stage: str) -> dict[str, Callable[..., int]]:
         def gpus(wildcards: Wildcards) -> int:
@@ -81,6 +85,10 @@ class Wiring(Workflow):
             return requests.minutes(order.spec, order.inputs, order.raw_bytes, bool(gpus(wildcards)), attempt)
 
         return {"mem_mb": memory, "runtime": minutes} | ({"gpu": gpus} if stage in ("features", "train") else {})
+
+    def _threads(self, order: Order) -> int:
+        """Python runs a hand-made descriptor's threads mostly in turn, so its shards are better run side by side."""
+        return 1 if order.spec["stage"] == "features" and not order.spec.get("gpu") else self.host.threads
 
     def _folder(self, stage: str) -> str:
         if stage == "combine":

@@ -48,7 +48,7 @@ def _check_input_is_kept(plan: Plan) -> None:
 
 
 class Workflow:
-    """`snakemake` is Snakemake's own workflow. `await_source(dataset=..., key=...)` defers planning until files exist."""
+    """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
 
     def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
         self._snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
