@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from corregen.errors import InputError
 
@@ -65,7 +64,7 @@ def check_settings(settings: Mapping[str, Any], prefix: str = "") -> None:
 
 def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> list[np.ndarray]:
     """Dense, finite float matrices of one length; of the given `widths`, if any."""
-    if sparse.issparse(views) or getattr(views, "ndim", 1) == 2 or len(views) < 2:
+    if getattr(views, "ndim", 1) == 2 or len(views) < 2:
         raise InputError("two or more views are needed: pass a list with one [rows, features] matrix per view")
     checked = [_check_view(view, index) for index, view in enumerate(views)]
     if len({len(view) for view in checked}) > 1:
@@ -78,7 +77,7 @@ def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> li
 
 def _check_view(view: Any, index: int) -> np.ndarray:
     try:
-        matrix = np.asarray(view.toarray() if sparse.issparse(view) else view)
+        matrix = np.asarray(view.toarray() if hasattr(view, "toarray") else view)
         matrix = matrix.astype(np.result_type(matrix, np.float32) if matrix.dtype.kind in "biuf" else float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"view {index} is not a matrix of numbers ({error})") from error
