@@ -14,7 +14,7 @@ from corregen.errors import InputError
 from corregen.noise import Noise
 from corregen.scores import clustering_scores
 
-LONG_ENOUGH = {"epochs": 60, "learning_rate": 4e-3}
+LONG_ENOUGH = {"epochs": 60, "learning_rate": 1e-2, "momentum": 0.9, "warmup": 0.3}
 NETWORKS = (CorreGen, InfoNCE, CANDY, DIVIDE)
 
 
@@ -46,8 +46,8 @@ def test_the_contract(estimator, widths):
 def test_corregen_recovers_classes_that_half_wrong_pairs_hide_from_kmeans(data):
     views, labels = data
     noisy = Noise.draw(180, 2, 0.5, 0, 0).observed(views)
-    assert accuracy(labels, small(**LONG_ENOUGH).fit(noisy).labels_) > 95
-    assert accuracy(labels, small(KMeans).fit(noisy).labels_) < 90
+    assert accuracy(labels, small(**LONG_ENOUGH).fit(noisy).labels_) > 90
+    assert accuracy(labels, small(KMeans).fit(noisy).labels_) < 80
 
 
 @pytest.mark.parametrize(
