@@ -223,7 +223,7 @@ def test_users_text_stays_text(tmp_path, visit):
     page = visit(written(tmp_path, found, metrics, [MARKUP]), width=320)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert set(texts(page, ".text")) == {text}
-    assert page.inner_text("h1") == page.inner_text(".note") == page.inner_text("tbody td") == MARKUP
+    assert page.inner_text("h1") == page.inner_text(".note:nth-last-child(2)") == page.inner_text("tbody td") == MARKUP
     assert page.get_attribute(".pair .picture", "title") == f"{MARKUP}0"
     assert overflow(page) == 0
 
