@@ -30,7 +30,13 @@ MinJobAge=43200
 NodeName=node NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
 PartitionName=all Nodes=node Default=YES State=UP
 CONF
-mkdir "$scratch"/{state,spool,work}
+mkdir "$scratch"/{bin,state,spool,work}
+# Snakemake drops SLURM_CONF in places, and no command may look for another cluster.
+for name in sacct sacctmgr sbatch scancel scontrol sinfo squeue srun; do
+  printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v $name)" >"$scratch/bin/$name"
+  chmod +x "$scratch/bin/$name"
+done
+PATH=$scratch/bin:$PATH
 mungekey --create --keyfile "$scratch/munge.key"
 munged --foreground --force --key-file "$scratch/munge.key" --socket "$scratch/munge.socket" \
   --pid-file "$scratch/munge.pid" --seed-file "$scratch/munge.seed" 2>"$scratch/munged.log" &
@@ -38,7 +44,7 @@ sleep 1
 slurmctld -D 2>"$scratch/slurmctld.log" &
 slurmd -D -N node 2>"$scratch/slurmd.log" &
 
-wait_for() { timeout 900 bash -c "until $1; do sleep 1; done" 2>/dev/null; }
+wait_for() { timeout 900 bash -c "until $1; do kill -0 ${workflow:-$$} && sleep 1 || exit; done" 2>/dev/null; }
 wait_for 'sinfo --noheader --format %T | grep -qx idle'
 
 cd "$scratch/work"
