@@ -26,15 +26,12 @@ def lay_out_food101(root, layout):
         for name, text, dish in rows[1:]:  # some images have no text
             (root / "texts_txt" / dish).mkdir(parents=True, exist_ok=True)
             (root / "texts_txt" / dish / name).with_suffix(".txt").write_text(text)
-    elif layout == "kaggle":
+    else:
         (root / "texts").mkdir()
         (root / "texts/test_titles.csv").write_text("".join(",".join(row) + "\n" for row in rows))
-    else:
-        records = [{"id": f"{d}_{n}", "label": d, "text": t, "img": f"images/test/{d}/{n}"} for n, t, d in rows]
-        (root / "test.jsonl").write_text("\n".join(map(json.dumps, records)))
 
 
-@pytest.mark.parametrize(("layout", "cards"), [("original", ""), ("kaggle", "7"), ("mmbt", "7,8")])
+@pytest.mark.parametrize(("layout", "cards"), [("original", ""), ("kaggle", "7,8")])
 def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout, cards):
     lay_out_food101(tmp_path / "the data/upmc-food101", layout)
     checkout.env |= {
