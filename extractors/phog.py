@@ -29,7 +29,7 @@ class Phog(Extractor):
         # MATLAB's automatic thresholds, which the original descriptor uses.
         high = max(float(np.quantile(_sobel_strength(smooth), 0.7)), 1e-3)
         edges = canny(smooth, sigma=0, low_threshold=0.4 * high, high_threshold=high, mode="nearest")
-        down, across = (slope[edges] for slope in np.gradient(grey))
+        down, across = np.array(np.gradient(grey))[:, edges]
         turn = np.arctan2(down, across) / (2 * np.pi) + 0.5
         direction, strength = (turn * self.bins).astype(np.intp) % self.bins, np.hypot(down, across)
         pyramid = [cell_histograms(direction, self.bins, 2**level, strength, edges) for level in range(self.levels + 1)]

@@ -67,6 +67,7 @@ def test_a_cut_or_compressed_file_is_named(tmp_path, mode, length):
 
 def test_a_crawl_in_tar_files_is_clustered_and_a_new_file_is_one_new_shard(here):
     rows = save_pairs(Path("loose"), 90, swapped={5})
+    write_tar(Path("crawl/-empty.tar"), {})
     for shard in range(3):
         members = {}
         for key, image, text, _ in rows[30 * shard : 30 * shard + 30]:
@@ -77,5 +78,6 @@ def test_a_crawl_in_tar_files_is_clustered_and_a_new_file_is_one_new_shard(here)
     assert output.count("Extracting phog-40") == 1
     assert len(table("crawl-clusters/clusters.csv")) == 90
     assert table("crawl-clusters/suspect_pairs.csv")["image"].tolist() == ["0.tar/005.png"]
+    assert table("crawl-clusters/kept.csv")["text"].iloc[0] == rows[0][2]
     assert "data:image/webp" in Path("crawl-clusters/report.html").read_text()
     assert "Read 30 pairs: 1 flagged" in here("predict crawl-clusters crawl/0.tar")

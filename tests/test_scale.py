@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,6 +39,20 @@ def test_a_changed_shard_extracts_only_what_is_new(here, monkeypatch):
     np.testing.assert_array_equal([newest[row[0]] for row in rows], Phog(8, 1)([Path(row[1]) for row in rows]))
 
 
+def test_a_file_that_arrives_late_lends_its_vector_to_no_missing_one(here, monkeypatch):
+    rows, line = save_pairs(Path(), 24), "cluster pairs.csv --views phog-40,tfidf --clusters 3 --method kmeans"
+    late, prepare = Path(rows[0][1]), Phog.prepare
+    late.unlink()
+    rows += [[f"gone{number}", f"my images/gone{number}.png", "miso soup", ""] for number in range(4)]
+    Path("config").mkdir()
+    Path("config/config.yaml").write_text("threads: 1")
+    monkeypatch.setattr("corregen.app.raw.shard_of", lambda sample, n_shards: 0)
+    monkeypatch.setattr(Phog, "prepare", lambda self, item: save_stripes(late, 0) and prepare(self, item))
+    for _ in range(2):
+        write_rows(Path("pairs.csv"), [["id", "image", "text", "kind"], *rows])
+        assert "4 skipped" in here(line)
+
+
 def test_one_job_trains_several_runs_and_each_is_cached_apart(checkout):
     views = [view.astype(np.float32) for view in blobs()[0]]
     np.savez(checkout.root / "views.npz", *views)
@@ -66,6 +81,7 @@ def test_a_cards_free_memory_limits_its_trainings(tmp_path, monkeypatch, free, r
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{free}'")
     (tmp_path / "nvidia-smi").chmod(0o755)
     (tmp_path / "views.safetensors").touch()
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**40))
     monkeypatch.setenv("PATH", str(tmp_path))
     spec, host = {"dataset": ".", "inputs": {"join": ["."]}}, Host(tmp_path, tmp_path, "auto", 8)
     assert together._room(Context(spec, {"trainings_per_job": "auto"}, tmp_path, host), "0") == room

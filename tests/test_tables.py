@@ -116,3 +116,17 @@ def test_a_shortened_run_says_so():
         "Not the default setting: candy, divide ran with chunk_size=1024, epochs=50."
     ]
     assert departures(Configuration(), "caltech101", ["corregen", "candy"]) == []
+    short = Configuration([{"method_catalogue": {"short": {"like": "divide", "settings": {"epochs": 3}}}}])
+    assert departures(short, "scene15", ["short"]) == ["Not the default setting: short ran with epochs=3."]
+
+
+@pytest.mark.parametrize(
+    ("entry", "estimator"),
+    [
+        ({"estimator": "mine:Candy", "settings": {"beta": 7}}, "mine:Candy"),
+        ({"like": "kmeans"}, "corregen.methods.kmeans:KMeans"),
+    ],
+)
+def test_a_users_own_method_may_have_a_shipped_name(entry, estimator):
+    method = Configuration([{"method_catalogue": {"candy": entry}}]).method("candy", "nuswide-paper")
+    assert (method.estimator, method.settings) == (estimator, entry.get("settings", {}))

@@ -89,7 +89,7 @@ def _write_kept(path: Path, entry: Dataset, listing: Listing | None, kept: Colle
         pairs = zip(listing.samples, table.rows, strict=True)
         header, rows = table.columns, [list(map(_cell, cells)) for sample, (_, cells) in pairs if sample.id in kept]
     else:
-        header = ["id", "image", "text"][: 2 + any(sample.text_file for sample in listing.samples)]
+        header = ["id", "image", "text"][: 2 + any(s.text or s.text_file for s in listing.samples)]
         samples = (sample for sample in listing.samples if sample.id in kept)
         rows = [[s.id, s.image or "", s.shown_text(listing.root, entry.encoding)][: len(header)] for s in samples]
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

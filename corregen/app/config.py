@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,7 @@ class Configuration:
             )
             for layer in layers
         ]
-        self._check_names()
+        self._check_names(_merged(catalogues))
 
     def dataset(self, name: str) -> Dataset:
         if name not in self.values.datasets:
@@ -119,7 +119,8 @@ class Configuration:
                     own[ancestor].pop("epochs", None)
                 own[root]["epochs"] = source.epochs
             for ancestor in own:
-                own[ancestor] |= source.settings.get(ancestor, {})
+                given = source.settings.get(ancestor, {})
+                own[ancestor] |= {key: value for key, value in given.items() if key in base.settings}
         settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
         for changes in (*own.values(), swept or {}):
             settings |= changes
@@ -158,7 +159,7 @@ class Configuration:
         settings = {key: value for entry in classes for key, value in entry.settings.items()}
         return MethodEntry(estimator=classes[-1].estimator, gpu=any(entry.gpu for entry in classes), settings=settings)
 
-    def _check_names(self) -> None:
+    def _check_names(self, shipped: Layer) -> None:
         values = self.values
         grids = {"": values.grid()} | {f"figures.{name}.": values.grid(name) for name in values.figures}
         for name in (*(name for grid in grids.values() for name in grid.base_methods), values.final_method):
@@ -183,6 +184,9 @@ class Configuration:
             if dataset.like is not None and dataset.like not in values.datasets:
                 raise unknown_name("data set", dataset.like, values.datasets)
         for place, method, given in places:
+            # A user's own `candy` need not have the settings that the shipped entries give ours.
+            if given and given == reduce(lambda section, key: section.get(key, {}), place.split("."), shipped):
+                continue
             known = self._base(method).settings
             for key in given.keys() - known.keys():
                 raise InputError(f"config {place}: {unknown_name('setting', key, known)}")
@@ -265,6 +269,9 @@ def _merge_into(old: dict[str, Any], new: Layer, section: str = "") -> None:
             continue  # a heading with nothing under it
         if not (isinstance(value, dict) and isinstance(old.get(key), dict)) or _KIND_KEYS.get(section) in value:
             old[key] = value
+            continue
+        if section == "method_catalogue" and "like" in value and "estimator" in old[key]:
+            old[key] = value  # a variant under the name of a class
             continue
         if section == "datasets" and value.get("path", old[key].get("path")) != old[key].get("path"):
             old[key].pop("download", None)  # a mistyped path must not start a download

@@ -41,10 +41,15 @@ def departures(config: Configuration, dataset: str, names: list[str]) -> list[st
     """Sentences on where the named methods do not run as shipped, which for a published method is as published."""
     shipped = Configuration(as_shipped=True)
     by_change: dict[str, list[str]] = {}
+    catalogue = shipped.values.method_catalogue
+    by_class = {entry.estimator: name for name, entry in catalogue.items()}
     for name in dict.fromkeys(names):
-        if name in shipped.values.method_catalogue:
-            usual, used = (source.method(name, dataset).settings for source in (shipped, config))
-            changed = {key: value for key, value in used.items() if value != usual.get(key) and key != "precision"}
+        used = config.method(name, dataset)
+        # A variant of the user's is set against the method that it varies.
+        if (original := by_class.get(used.estimator)) is not None:
+            usual = shipped.method(name if name in catalogue else original, dataset).settings
+            changed = {key: value for key, value in used.settings.items() if value != usual.get(key)}
+            changed.pop("precision", None)
             if changed:
                 by_change.setdefault(_listed(changed), []).append(name)
     return [f"Not the default setting: {', '.join(who)} ran with {change}." for change, who in by_change.items()]

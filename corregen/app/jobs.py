@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 _TABLES = ["table.csv", "table.md", "table.tex"]
+# In a results folder, the last file of a stage before `report` records its spec.
 OUTPUTS = {
     "source": ["source.json"],
     "manifest": ["manifest.json"],
@@ -19,7 +20,7 @@ OUTPUTS = {
         *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
         *(*_TABLES, "run.json", "config.yaml", "provenance.json"),
     ],
-    "figure": ["figure-{title}.pdf", "figure-{title}.png", "figure-{title}.csv"],
+    "figure": [f"figure-{{title}}.{ending}" for ending in ("pdf", "png", "csv", "json")],
     "report": ["report.html"],
     "combine": [*_TABLES, "provenance.json"],
 }

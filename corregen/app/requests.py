@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 _MEGABYTE = 2**20
-# Copies of its inputs that a stage holds at its peak; docs/performance.md has the measurements.
-_COPIES = {"join": 2.5, "train": 4, "readout": 4, "evaluate": 10, "aggregate": 2.5, "report": 2.5}
+# Copies of its inputs that a stage may hold at its peak. The others do not load the views.
+_COPIES = {"join": 2.5, "train": 4, "readout": 4, "aggregate": 2.5, "report": 2.5}
 _BASE_MEGABYTES, _BASE_MINUTES = 2000, 15
 # What a manifest's entry, and a row of two views' noise, take up.
 _MANIFEST_BYTES, _NOISE_BYTES = 200, 18
@@ -16,12 +16,13 @@ _WIDEST_VECTOR_BYTES = 4 * 4096
 
 def memory_mb(spec: dict[str, Any], inputs: list[str], raw_bytes: int, attempt: int) -> int:
     """`raw_bytes` is the size of a matrix file or a table, and else 0."""
-    stage, held = spec["stage"], _size(inputs)
+    stage = spec["stage"]
+    held: float = _size([path for path in inputs if stage in _COPIES or not path.endswith("views.safetensors")])
     if stage in ("manifest", "features"):
         # A compressed or sparse matrix file can unpack to more, which a further attempt allows for.
         held = 2.5 * raw_bytes + ("extractor" in spec) * 2 * _WIDEST_VECTOR_BYTES * held / _MANIFEST_BYTES
     else:
-        held *= _COPIES.get(stage, 1)
+        held *= _COPIES.get(stage, 10 if stage in ("noise", "evaluate") else 1)
     return attempt * math.ceil(_BASE_MEGABYTES * (2 if spec.get("gpu") else 1) + held / _MEGABYTE)
 
 

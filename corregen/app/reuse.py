@@ -47,7 +47,9 @@ def _by_content(path: Path, kind: str) -> dict[Any, np.ndarray]:
     (manifest,) = features.about["spec"]["inputs"]["manifests"]
     records = read_json(path.parents[2] / manifest / "manifest.json")["samples"]
     rows = zip(records, features.vectors, features.status, strict=True)
-    return {_content(record, kind): vector for record, vector, status in rows if status == OK}
+    known = {_content(record, kind): vector for record, vector, status in rows if status == OK}
+    # A file that arrived after the manifest was written has no digest, like every file that is missing.
+    return {key: vector for key, vector in known.items() if key[1] is not None}
 
 
 def _content(record: dict[str, Any], kind: str) -> tuple[str, str | None]:

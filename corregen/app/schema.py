@@ -29,6 +29,10 @@ def _typed(value: Any) -> Any:
     return value
 
 
+def _unless_null(value: Any) -> Any:
+    return None if value == "null" else value
+
+
 def _encoding(name: str) -> str:
     try:
         "".encode(name)  # refuses codecs such as hex too
@@ -141,7 +145,7 @@ class Sweep(_Section):
 
 
 Methods = Annotated[list[str], OneOrMore]
-Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: sweeps or [])]
+Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: _unless_null(sweeps) or [])]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
 NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
 FigureName = Literal["targets", "corruption", "sweeps", "curves", "confidence"]
@@ -171,10 +175,10 @@ class FigureGrid(_Section):
 
 def _figures(value: Any) -> Any:
     """`figures: [curves]` means `figures: {curves: {}}`, and so does a heading with nothing under it."""
-    named = value if isinstance(value, dict) else dict.fromkeys(map(str, _listed(value or [])))
+    named = value if isinstance(value, dict) else dict.fromkeys(map(str, _listed(_unless_null(value) or [])))
     for name in named.keys() - set(FIGURES):
         raise unknown_name("figure", name, FIGURES)
-    return {name: grid or {} for name, grid in named.items()}
+    return {name: _unless_null(grid) or {} for name, grid in named.items()}
 
 
 class Config(Grid):

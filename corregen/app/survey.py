@@ -53,9 +53,10 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
     if entry.source == "matrix":
         return Survey(entry.views or _all_views(entry, path), {"rows": file_digest(path)})
     views = entry.views or []
-    # Each tar file is a shard, and the first stands for all, unless an option needs every sample now.
+    # Each tar file is a shard, and the first with samples stands for all, unless an option needs every sample now.
     tars = [] if entry.sample or entry.mask_class_names else raw.archives(entry, path)
-    listing = raw.list_samples(entry, path, next(iter(tars), None))
+    listings = (raw.list_samples(entry, path, name) for name in tars)
+    listing = next((own for own in listings if own.samples), None) or raw.list_samples(entry, path)
     extractors = {view: config.extractor(view) for view in views}
     for view, settings in extractors.items():
         _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)

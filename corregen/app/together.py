@@ -16,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
+import psutil
 from filelock import FileLock, Timeout
 
 from corregen.app.context import Context, log
@@ -34,17 +35,27 @@ class Attempt(Protocol):
 
 
 def train(context: Context, attempt: Attempt) -> int:
-    with ExitStack() as held:
-        lock = _lock(context.folder)
-        if (is_free := _take(lock, held)) and _adopt(context.folder):
+    lock = _lock(context.folder)
+    with ExitStack() as own:
+        if _take(lock, own) and _adopt(context.folder):
             return 0
         with leased_card() as card:
-            room = _room(context, card) - is_free
-            with _in_children(_companions(context, room, held), attempt):
-                if not is_free:
-                    log.info("waiting for the job that is training this run")
-                    held.enter_context(lock)
-                return 0 if _adopt(context.folder) else attempt(context, None)
+            room = _room(context, card)
+            if not lock.is_locked and not _take(lock, own):
+                # Another job is training this run. Do other runs meanwhile, and hold none of them while waiting.
+                with _training_others(context, room, attempt):
+                    log.info("another job is training this run")
+                own.enter_context(lock)
+            if _adopt(context.folder):
+                return 0
+            with _training_others(context, room - 1, attempt):
+                return attempt(context, None)
+
+
+@contextmanager
+def _training_others(context: Context, count: int, attempt: Attempt) -> Iterator[None]:
+    with ExitStack() as held, _in_children(_companions(context, count, held), attempt):
+        yield
 
 
 def _lock(folder: Path) -> FileLock:
@@ -85,9 +96,12 @@ def _room(context: Context, card: str | None) -> int:
         return 1
     query = ["nvidia-smi", f"--id={card}", "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
     free = subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()
+    if not free.isdecimal():
+        return 1
     each = _MEGABYTES_EACH + _COPIES * (context.input("join") / "views.safetensors").stat().st_size // 2**20
-    # Each training keeps a core busy launching kernels.
-    return max(min(int(free) // each, context.host.threads), 1) if free.isdecimal() else 1
+    # Each training also holds its views on the host, and keeps a core busy launching kernels.
+    megabytes = min(int(free), psutil.virtual_memory().available // 2**20)
+    return max(min(megabytes // each, context.host.threads), 1)
 
 
 def _companions(context: Context, room: int, held: ExitStack) -> list[Context]:

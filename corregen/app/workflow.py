@@ -185,18 +185,19 @@ class Workflow:
             if plan.raw_path is None:
                 raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
             notes = plan.aggregate.spec["notes"]
-            self._force_if_stale(plan.aggregate, *plan.figures.values())
+            for job in (plan.aggregate, *plan.figures.values()):
+                self._force_if_stale(job)
         if notes and plan.name not in self._announced:
             self._announced.add(plan.name)
             print(f"{plan.name}: {' '.join(notes)}", file=sys.stderr)
         return plan
 
-    def _force_if_stale(self, aggregate: Job, *beside: Job) -> None:
+    def _force_if_stale(self, job: Job) -> None:
         """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
-        record = aggregate.folder / "provenance.json"
-        if aggregate.folder not in self._compared and record.exists() and read_json(record)["spec"] != aggregate.spec:
-            self._snakemake.dag.forcefiles.update(path for job in (aggregate, *beside) for path in job.outputs)
-        self._compared.add(aggregate.folder)
+        record = Path(job.outputs[-1])
+        if record not in self._compared and record.exists() and read_json(record)["spec"] != job.spec:
+            self._snakemake.dag.forcefiles.update(job.outputs)
+        self._compared.add(record)
 
     def _job(self, stage: str, wildcards: Wildcards) -> Job:
         if stage == "combine":

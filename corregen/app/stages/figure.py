@@ -11,7 +11,7 @@ from corregen.app.context import Context, log
 from corregen.app.figures import course, grids
 from corregen.app.figures.canvas import FinishedRun, Material, NothingToDraw
 from corregen.app.tables import write_csv
-from corregen.storage import atomic, read_json
+from corregen.storage import atomic, read_json, write_json
 
 _DRAWERS = {
     "targets": course.targets,
@@ -48,3 +48,4 @@ def run(context: Context) -> None:
             with atomic(context.folder / f"figure-{name}.{kind}") as partial:
                 page.savefig(partial, format=kind, **options)
     write_csv(context.folder / f"figure-{name}.csv", numbers)
+    write_json(context.folder / f"figure-{name}.json", context.about())
