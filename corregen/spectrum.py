@@ -3,22 +3,26 @@
 import numpy as np
 import torch
 from scipy.linalg import eigh_tridiagonal, get_lapack_funcs
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 _WORK_PER_ROW = 128
+_THREAD_POOLS = ThreadpoolController()
 
 
 def without_small_singular_values(matrix: Tensor, cut: float) -> Tensor:
     """G - G V V^T, where V holds the eigenvectors of G^T G below cut^2."""
     if not matrix.sum().isfinite():
         return matrix  # the loop reports the divergence
-    if matrix.device.type != "cpu":
-        values, vectors = torch.linalg.eigh(matrix.T @ matrix)
+    gram = matrix.T @ matrix
+    if matrix.device.type == "cpu":
+        # SciPy's threads spin while idle, and would take the cores from PyTorch's.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            small = torch.from_numpy(_eigenvectors_below(gram.numpy(), cut**2))
+    else:
+        values, vectors = torch.linalg.eigh(gram)
         small = vectors * (values < cut**2)
-        return matrix - matrix @ small @ small.T
-    array = matrix.numpy()
-    below = _eigenvectors_below(array.T @ array, cut**2)
-    return torch.from_numpy(array - array @ below @ below.T)
+    return torch.addmm(matrix, matrix @ small, small.T, alpha=-1)
 
 
 def _eigenvectors_below(symmetric: np.ndarray, limit: float) -> np.ndarray:
