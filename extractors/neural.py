@@ -37,14 +37,18 @@ def cached_revision(repository: str, revision: str | None, file: str) -> str | N
 
 
 class NeuralExtractor(Extractor):
-    def __init__(self, network: nn.Module, revision: str | None, batch_size: int, device: str, precision: str) -> None:
+    def __init__(
+        self, network: nn.Module, revision: str | None, batch_size: int | None, device: str, precision: str
+    ) -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         if precision not in ("float32", "bfloat16"):
             raise ExtractionError(f"precision must be float32 or bfloat16, not {precision!r}")
         self.device, self.precision = torch.device(device), precision
         self.network = network.eval().to(self.device)
-        self.revision, self.batch_size = revision, batch_size
+        # Small batches stay in a CPU's cache and need less padding; in bfloat16, each would convert the weights anew.
+        is_cache_bound = self.device.type == "cpu" and precision == "float32"
+        self.revision, self.batch_size = revision, batch_size or (8 if is_cache_bound else 32)
 
     def forward(self, prepared: list[Any]) -> Tensor:
         return self.network(torch.stack(prepared).to(self.device))

@@ -18,7 +18,7 @@ class TimmModel(NeuralExtractor):
         precision: str,
         revision: str | None = None,
         pretrained: bool = True,
-        batch_size: int = 32,
+        batch_size: int | None = None,
     ) -> None:
         with loading(model):
             name, repository = _locate(model, revision) if pretrained else (model, None)

@@ -39,7 +39,7 @@ class _Checkpoint(NeuralExtractor):
         revision: str | None = None,
         pretrained: bool = True,
         trust_remote_code: bool = False,
-        batch_size: int = 32,
+        batch_size: int | None = None,
     ) -> None:
         # Its report of unused heads is noise; missing weights are checked below.
         transformers.logging.set_verbosity_error()
