@@ -13,6 +13,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 import extractors
 from corregen.hardware import choose_precision
 from corregen.scaling import unit
+from extractors.texts import clean
 
 DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
 _BATCH = 32
@@ -46,12 +47,15 @@ def extraction(repeats: int) -> Iterator[Row]:
     table, precision = pd.read_csv(path).sample(frac=1, random_state=0), choose_precision("auto", DEVICE)
     scale = 16 if HAS_GPU else 1
     images = [path.parent / "images" / name for name in table["image"][: 32 * scale]]
-    for name, items in (("vit", images), ("bert", table["ingredients"][: 192 * scale].tolist())):
+    # The plain loop would read an escape such as \u00e8 as five letters, and so a different text.
+    texts = list(map(clean, table["ingredients"][: 192 * scale]))
+    for name, items in (("vit", images), ("bert", texts)):
         ours = extractors.create(name, device=str(DEVICE), precision=precision)
         loops, found = [ours, PlainLoop(name, ours.model)], {}
         fast, plain = in_turn([lambda f=f, found=found, x=items: found.update({f: f(x)}) for f in loops], repeats)
         cosine = float(np.prod([unit(vectors) for vectors in found.values()], axis=0).sum(1).min())
         work = f"{name} on {len(items)} of Recipes5k, {DEVICE.type.upper()}, {precision}"
         measured = f"{plain / fast:.1f}x: {len(items) / fast:.1f} a second against {len(items) / plain:.1f}"
-        yield Row(work, measured, "2.5x the plain loop", plain >= 2.5 * fast if precision == "bfloat16" else None)
+        is_met = plain >= 2.5 * fast if precision == "bfloat16" else None
+        yield Row(work, measured, "2.5x the plain loop, with bfloat16", is_met)
         yield Row(work, f"least cosine to it {cosine:.5f}", "0.999", cosine >= 0.999)

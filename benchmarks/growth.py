@@ -13,20 +13,28 @@ import subprocess
 import sys
 import tarfile
 import time
+from contextlib import chdir
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import h5py
 import numpy as np
 from PIL import Image
 
+from corregen.app import requests
 from corregen.app.config import Configuration
 from corregen.app.home import HOME
 from corregen.app.jobs import STAGES, Job
 from corregen.app.plan import Plan
 from corregen.app.workflow import host_of
+from corregen.storage import read_arrays
 
 _CLASSES, _WIDTH, _LATENT, _CHUNK = 101, 768, 64, 25_000
+_VECTORS = Path("rows.h5")
+# One of warm-up, and one with Sinkhorn and the guide.
+_EPOCHS = 2
 
 
 def write_vectors(path: Path, n_rows: int) -> None:
@@ -59,8 +67,19 @@ def write_crawl(folder: Path, n_rows: int) -> None:
                     file.addfile(member, io.BytesIO(content))
 
 
-def measured(plan: Plan, job: Job) -> tuple[float, float]:
-    """Seconds, and the peak of resident memory in GB."""
+class Cost(NamedTuple):
+    seconds: float = 0
+    gigabytes: float = 0
+    """The peak of resident memory."""
+    memory_share: float = 0
+    """Of what the job would ask of a cluster."""
+    time_share: float = 0
+
+    def beside(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, *map(max, self[1:], other[1:]))
+
+
+def measured(plan: Plan, job: Job) -> Cost:
     host = {key: value if key == "threads" else str(value) for key, value in vars(plan.host).items()}
     Path("spec.json").write_text(json.dumps(job.spec))
     arguments = [job.folder / f"{job.spec['stage']}.log", "@spec.json", json.dumps({"host": host, **job.unkeyed})]
@@ -69,45 +88,55 @@ def measured(plan: Plan, job: Job) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{job.key} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    seconds, reads_file = time.perf_counter() - start, job.spec["stage"] in ("manifest", "features")
+    order = job.spec, job.inputs, _VECTORS.stat().st_size if reads_file and _VECTORS.exists() else 0
+    megabytes, minutes = requests.memory_mb(*order, 1), requests.minutes(*order, False, 1)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, usage.ru_maxrss / 1024 / megabytes, seconds / 60 / minutes)
 
 
-def stages(kind: str, n_rows: int, methods: list[str]) -> dict[str, tuple[float, float]]:
+def stages(kind: str, n_rows: int, methods: list[str]) -> dict[str, Cost]:
     """By stage: the jobs' seconds in all, and the largest peak."""
-    entry = {"path": "rows.h5"} if kind == "vectors" else {"path": "crawl", "views": ["lbp-59", "tfidf"]}
+    path, views = (_VECTORS, [0, 1]) if kind == "vectors" else (Path("crawl"), ["lbp-59", "tfidf"])
     # In a process of its own, since a child's peak memory starts at its parent's.
-    write = write_vectors if kind == "vectors" else write_crawl
-    writer = multiprocessing.Process(target=write, args=(Path(entry["path"]), n_rows))
+    writer = multiprocessing.Process(target=write_vectors if kind == "vectors" else write_crawl, args=(path, n_rows))
     writer.start()
     writer.join()
-    keys = {"datasets": {"rows": entry}, "methods": methods, "final_method": methods[0], "threads": 1}
-    config = Configuration([keys, {"settings": {"corregen": {"epochs": 2}}}])
+    keys = {"datasets": {"rows": {"path": str(path), "views": views}}, "methods": methods, "final_method": methods[0]}
+    config = Configuration([keys, {"threads": 1, "settings": {"corregen": {"epochs": _EPOCHS}}}])
     plan, start = Plan(config, host_of(config), "rows", None), time.perf_counter()
     plan.report  # noqa: B018
-    found = {"planning": (time.perf_counter() - start, 0.0)}
+    found = {"planning": Cost(time.perf_counter() - start)}
     for stage in STAGES if kind == "vectors" else STAGES[: STAGES.index("join") + 1]:
         for job in plan.stage(stage):
-            name = f"{stage} {job.spec['title'].split('-')[0]}" if stage in ("train", "readout") else stage
-            (seconds, peak), (before, highest) = measured(plan, job), found.get(name, (0, 0))
-            found[name] = before + seconds, max(peak, highest)
+            is_split = stage in ("train", "readout") or "extractor" in job.spec
+            name = f"{stage} {job.spec['title'].split('-')[0]}" if is_split else stage
+            found[name] = found.get(name, Cost()).beside(measured(plan, job))
+            if name == "train corregen":
+                seconds = read_arrays(job.folder / "model.safetensors")[1]["seconds"]
+                found["a step of corregen"] = Cost(
+                    seconds / _EPOCHS / round(n_rows / job.spec["settings"]["batch_size"])
+                )
     return found
+
+
+def cell(cost: Cost) -> str:
+    seconds = f"{cost.seconds:.{2 if cost.seconds < 1 else 1 if cost.seconds < 10 else 0}f} s"
+    return f"{seconds}, {cost.gigabytes:.2f} GB" if cost.gigabytes else seconds
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["vectors", "crawl"])
     parser.add_argument("rows", nargs="+", type=int)
-    parser.add_argument(
-        "--methods", default="pair-mixture,corregen", help="the first is the report's; 2 epochs of corregen"
-    )
+    parser.add_argument("--methods", default="pair-mixture,corregen", help="the first is the report's")
     arguments, columns = parser.parse_args(), []
     for count in arguments.rows:
-        with TemporaryDirectory() as scratch:
-            os.chdir(scratch)
+        with TemporaryDirectory() as scratch, chdir(scratch):
             columns.append(stages(arguments.kind, count, arguments.methods.split(",")))
-    print(
-        "| stage | " + " | ".join(f"{count:,} rows" for count in arguments.rows) + " |\n|---|" + "--:|" * len(columns)
-    )
+    titles = ["stage", *(f"{count:,} rows" for count in arguments.rows), "most of the request: memory, time"]
+    print(f"| {' | '.join(titles)} |\n|---|" + "--:|" * (len(titles) - 1))
     for row in columns[0]:
-        cells = (f"{column[row][0]:.1f} s" + f", {column[row][1]:.2f} GB" * bool(column[row][1]) for column in columns)
-        print(f"| {row} | {' | '.join(cells)} |")
+        costs = [column[row] for column in columns]
+        most = reduce(Cost.beside, costs)
+        shares = f"{most.memory_share:.0%}, {most.time_share:.0%}" if most.gigabytes else ""
+        print(f"| {' | '.join([row, *map(cell, costs), shares])} |")

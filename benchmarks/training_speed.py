@@ -65,10 +65,12 @@ def against_baseline(work: str, method: Contrastive, views: list[np.ndarray], ta
     if method.device == "cuda" and not HAS_GPU:
         return [Row(work, "unmeasured: no GPU", f"{target}x the baseline", None)]
     ours, baseline, floor = whole_run(method, views, repeats)
-    measured = f"{baseline / ours:.1f}x: {ours:.0f} s against {baseline:.0f} s"
+    measured = f"{baseline / ours:.1f}x: {ours:.0f} s against {baseline:.0f} s (floor {floor:.0f} s)"
     rows = [Row(work, measured, f"{target}x the baseline", baseline >= target * ours)]
     if isinstance(method, CorreGen) and method.device == "cpu":
-        rows.append(Row(work, f"{ours / floor:.2f}x the floor of {floor:.0f} s", "within 2x", ours <= 2 * floor))
+        if choose_precision("auto", torch.device("cpu")) == "float32":
+            rows = [Row(work, measured, f"{target}x the baseline, with bfloat16", None)]
+        rows.append(Row(work, f"{ours / floor:.2f}x the floor", "within 2x", ours <= 2 * floor))
     return rows
 
 
