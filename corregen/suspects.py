@@ -10,6 +10,8 @@ from corregen.clustering import Clustering
 from corregen.judge import Judge
 
 _MATCHED_AT_ONCE = 3000
+# The matching spends most of its time on near ties, so log ratios are rounded up to this.
+_GRAIN = 1 / 64
 
 
 class Suspect(NamedTuple):
@@ -49,7 +51,7 @@ def _better_partners(
     better: dict[int, int] = {}
     for anchors, sides in zip(*orders, strict=True) if len(rows) else ():
         gains = np.where(anchors[:, None] == sides, 0, judge.affinities(views, view, anchors, sides).clip(min=0))
-        matches = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
+        matches = zip(*linear_sum_assignment(np.ceil(gains / _GRAIN), maximize=True), strict=True)
         better |= {int(anchors[i]): int(sides[j]) for i, j in matches if gains[i, j] > 0}
     return better
 

@@ -10,7 +10,7 @@ import pytest
 from support import SMALL_NETWORK, blobs, save_pairs, save_stripes, write_rows
 
 from corregen import CorreGen
-from corregen.app import requests, together
+from corregen.app import findings, requests, together
 from corregen.app.context import Context, Host
 from corregen.featurefile import read_feature_file
 from corregen.noise import Noise
@@ -51,6 +51,20 @@ def test_a_file_that_arrives_late_lends_its_vector_to_no_missing_one(here, monke
     for _ in range(2):
         write_rows(Path("pairs.csv"), [["id", "image", "text", "kind"], *rows])
         assert "4 skipped" in here(line)
+
+
+def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
+    thresholds, find = [], findings.find_suspects
+    monkeypatch.setattr(findings, "find_suspects", lambda *given: thresholds.append(given[-1]) or find(*given))
+    np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
+    tables = []
+    for threshold in (0.5, 0.5, 0):
+        here(f"cluster views.npz --clusters 3 --method pair-mixture --out out --threshold {threshold}")
+        tables.append(Path("out/suspect_pairs.csv").read_text().splitlines())
+    assert thresholds == [0.5, 0]
+    assert tables[0] == tables[1]
+    assert len(tables[1]) > 20
+    assert len(tables[2]) == 1
 
 
 def test_one_job_trains_several_runs_and_each_is_cached_apart(checkout):

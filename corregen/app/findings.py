@@ -1,6 +1,7 @@
 """All that the final run found about the data as given, for the tables and the report."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from corregen.app.context import Context
+from corregen.app.digests import code_digest, digest
 from corregen.app.schema import Dataset
 from corregen.app.stages.train import build_method, load_views
 from corregen.clustering import Clustering
 from corregen.methods.base import Method
-from corregen.storage import below, read_arrays, read_json
+from corregen.storage import below, read_arrays, read_json, write_json
 from corregen.suspects import Suspect, find_suspects
 from extractors.catalogue import FAMILIES
 from extractors.sources.sample import Sample
@@ -96,5 +98,19 @@ def load_findings(context: Context) -> Findings:
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec["threshold"],
-        suspects=find_suspects(views, clustering, sides, spec["threshold"]),
+        suspects=_suspects(context.input("final"), views, clustering, sides, spec["threshold"]),
     )
+
+
+def _suspects(
+    readout: Path, views: list[np.ndarray], clustering: Clustering, sides: list[str], threshold: float
+) -> list[Suspect]:
+    """Kept beside the read-out, since the tables and the report both need them and the matching is slow."""
+    memo, made = readout / "suspects.json", (readout / "clusters.safetensors").stat().st_mtime_ns
+    key = digest([made, sides, threshold, code_digest("corregen.suspects")])
+    if memo.exists() and (kept := read_json(memo))["key"] == key:
+        return [Suspect(*fields) for fields in kept["suspects"]]
+    suspects = find_suspects(views, clustering, sides, threshold)
+    with suppress(OSError):  # only an optimisation
+        write_json(memo, {"key": key, "suspects": suspects})
+    return suspects

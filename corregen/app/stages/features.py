@@ -32,6 +32,8 @@ def run(context: Context) -> None:
             from corregen.matrixfile import read_features
 
             data, rows = read_features(path, **entry.matrix_options), [int(record["id"]) for record in records]
+            # The jobs of a file's views may run at once, so each lets go of the others.
+            data.views[:] = [v if at == context.spec["view"] else np.empty(0) for at, v in enumerate(data.views)]
             copy_view(data, context.spec["view"], rows, writer)
             facts: dict[str, Any] = {"reading": data.reading}
         else:
