@@ -87,7 +87,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[st
 def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the description that `write_arrays` stored."""
     try:
-        with safe_open(path, framework="numpy") as file:
+        with safe_open(path, framework="numpy", backend="pread") as file:  # a mapped file would count twice
             metadata = file.metadata()
             check_version(path, int(metadata["format_version"]))
             return {name: file.get_tensor(name) for name in file.keys()}, json.loads(metadata["about"])  # noqa: SIM118

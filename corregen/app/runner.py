@@ -4,6 +4,7 @@ Outputs appear whole or not at all, in a folder named by the job's spec, so a jo
 Snakemake the libraries load once and not once a job, and a killed run leaves no lock behind.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -65,6 +66,7 @@ def run_plan(plan: Plan) -> None:
     with on_device(plan.host, any(job.spec.get("gpu") for job in jobs)):
         for job in jobs:
             _run(plan, job)
+            gc.collect()  # a cycle, such as a template's, can hold a copy of the views
 
 
 def _run(plan: Plan, job: Job) -> None:
