@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from extractors.base import Extractor
 from extractors.errors import ExtractionError
+from extractors.shortcuts import pack_linear_layers
 
 
 @contextmanager
@@ -46,9 +47,10 @@ class NeuralExtractor(Extractor):
             raise ExtractionError(f"precision must be float32 or bfloat16, not {precision!r}")
         self.device, self.precision = torch.device(device), precision
         self.network = network.eval().to(self.device)
-        # Small batches stay in a CPU's cache and need less padding; in bfloat16, each would convert the weights anew.
-        is_cache_bound = self.device.type == "cpu" and precision == "float32"
-        self.revision, self.batch_size = revision, batch_size or (8 if is_cache_bound else 32)
+        if self.device.type == "cpu" and precision == "bfloat16":
+            pack_linear_layers(self.network)
+        # Small batches stay in a CPU's cache and need less padding.
+        self.revision, self.batch_size = revision, batch_size or (8 if self.device.type == "cpu" else 32)
 
     def forward(self, prepared: list[Any]) -> Tensor:
         return self.network(torch.stack(prepared).to(self.device))

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenize
 from extractors.errors import ExtractionError
 from extractors.images import read_image
 from extractors.neural import NeuralExtractor, cached_revision, loading
+from extractors.shortcuts import finish_first_token_only
 from extractors.texts import TextExtractor
 
 
@@ -93,6 +94,8 @@ class ImageModel(_Checkpoint):
             self.pooling = pooling or "cls"
         elif pooling == "cls":
             raise ExtractionError(f"'{model}' has no CLS token; set pooling to mean or pooler")
+        if self.body.config.model_type == "vit" and self.pooling != "mean":
+            finish_first_token_only(self.body)
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)

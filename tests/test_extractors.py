@@ -98,9 +98,11 @@ def test_pooling_matches_plain_transformers(tiny_checkpoints, pictures):
     pixels = AutoImageProcessor.from_pretrained(vit)(Image.open(pictures[0]).convert("RGB"), return_tensors="pt")
     tokens = AutoTokenizer.from_pretrained(bert)(TEXTS[0], return_tensors="pt")
     with torch.no_grad():
-        cls_token = AutoModel.from_pretrained(vit)(**pixels).last_hidden_state[0, 0]
+        states = AutoModel.from_pretrained(vit)(**pixels).last_hidden_state[0]
         mean = AutoModel.from_pretrained(bert)(**tokens).last_hidden_state[0].mean(0)
-    np.testing.assert_allclose(extractors.create("vit", model=vit, device="cpu")(pictures)[0], cls_token, atol=1e-5)
+    for pooling, expected in ((None, states[0]), ("mean", states.mean(0))):
+        found = extractors.create("vit", model=vit, device="cpu", pooling=pooling)(pictures)[0]
+        np.testing.assert_allclose(found, expected, atol=1e-5)
     np.testing.assert_allclose(extractors.create("bert", model=bert, device="cpu")(TEXTS)[0], mean, atol=1e-5)
 
 
@@ -140,6 +142,20 @@ def test_bfloat16_is_close_to_float32(tiny_checkpoints, pictures):
         extractors.create("vit", model=tiny_checkpoints["vit"], precision=p)(pictures) for p in ("float32", "bfloat16")
     )
     assert 0 < np.abs(full - half).max() < 0.1
+
+
+@pytest.mark.parametrize("name", ["vit", "bert"])
+def test_packed_layers_and_their_absence_give_the_same_vectors(name, tiny_checkpoints, pictures, monkeypatch):
+    def vectors():
+        extractor = extractors.create(name, model=tiny_checkpoints[name], device="cpu", precision="bfloat16")
+        return extractor(pictures if name == "vit" else TEXTS)
+
+    def refuse(*_):
+        raise RuntimeError("this CPU lacks the instructions")
+
+    packed = vectors()
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", refuse)
+    np.testing.assert_allclose(packed, vectors(), atol=0.02)
 
 
 def test_a_model_that_cannot_be_loaded_says_what_to_change(tmp_path):
