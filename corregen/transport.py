@@ -1,12 +1,20 @@
 """Entropic optimal transport with a virtual sample on each side."""
 
 import math
+from typing import TypeVar
 
+import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 # exp(-2 / 0.025) is 2e-35; below that, cosine kernels leave the range of float32.
 _SMALLEST_SCALING_REG = 0.025
+# On one thread, NumPy multiplies a matrix by a vector as fast as PyTorch does on this many.
+_FEW_THREADS = 2
+_THREAD_POOLS = ThreadpoolController()
+
+Array = TypeVar("Array", Tensor, np.ndarray)
 
 
 def transport(similarity: Tensor, row_mass: Tensor, column_mass: Tensor, reg: float, rho: float, steps: int) -> Tensor:
@@ -20,16 +28,26 @@ def transport(similarity: Tensor, row_mass: Tensor, column_mass: Tensor, reg: fl
     if reg < _SMALLEST_SCALING_REG:
         return _in_log_domain(log_kernel, row_mass.log(), column_mass.log(), rho, steps)
     kernel = log_kernel.exp_()
-    u, w = row_mass, torch.ones_like(column_mass)
-    virtual_w = w.new_full((), float(rho > 0))
+    if kernel.device.type == "cpu" and torch.get_num_threads() <= _FEW_THREADS:
+        # NumPy's idle threads would take the cores from PyTorch's. The loop reports a divergence.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+            u, w = map(torch.from_numpy, _scalings(kernel.numpy(), row_mass.numpy(), column_mass.numpy(), rho, steps))
+    else:
+        u, w = _scalings(kernel, row_mass, column_mass, rho, steps)
+    return kernel.mul_(u[:, None]).mul_(w)
+
+
+def _scalings(kernel: Array, row_mass: Array, column_mass: Array, rho: float, steps: int) -> tuple[Array, Array]:
+    u, w = row_mass, column_mass**0
+    virtual_w = w[0]
     for _ in range(steps):
         if rho:
-            u, virtual_u = row_mass / torch.addmv(virtual_w, kernel, w), rho / w.sum()
-            w, virtual_w = column_mass / torch.addmv(virtual_u, kernel.T, u), rho / u.sum()
+            u, virtual_u = row_mass / (kernel @ w + virtual_w), rho / w.sum()
+            w, virtual_w = column_mass / (u @ kernel + virtual_u), rho / u.sum()
         else:
             u = row_mass / (kernel @ w)
-            w = column_mass / (kernel.T @ u)
-    return kernel.mul_(u[:, None]).mul_(w)
+            w = column_mass / (u @ kernel)
+    return u, w
 
 
 def _in_log_domain(kernel: Tensor, row_mass: Tensor, column_mass: Tensor, rho: float, steps: int) -> Tensor:

@@ -30,6 +30,15 @@ def test_the_plan_is_that_of_pot_on_the_bordered_problem(seed, reg, rho):
     np.testing.assert_allclose(transport(similarity, a, b, reg, rho, 50), expected[:12, :12], atol=1e-10)
 
 
+@pytest.mark.parametrize("rho", [0, 0.2])
+def test_the_plan_is_the_same_on_few_threads_and_many(rho, monkeypatch):
+    plans = []
+    for threads in (1, 16):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        plans.append(transport(*problem(0, dtype=torch.float32), 0.03, rho, 50))
+    torch.testing.assert_close(*plans, rtol=1e-4, atol=1e-9)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_marginals(seed):
     similarity, a, b = problem(seed, dtype=torch.float32)
