@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from baseline import Baseline
 from sklearn.exceptions import ConvergenceWarning
-from timing import DATA, HAS_GPU, Row, in_turn
+from timing import DATA, HAS_GPU, Row, in_turn, seconds
 from torch.utils.flop_counter import FlopCounterMode
 
 from corregen import CANDY, Contrastive, CorreGen, read_features, readout
@@ -40,7 +40,7 @@ def whole_run(method: Contrastive, views: list[np.ndarray], repeats: int) -> tup
     ours = Trainer(method, network, tensors, 0, choose_precision("auto", device))
     name = type(method).__name__.lower()
     baseline = Baseline(name, views, method.n_clusters, method.batch_size, method.device)
-    rate, totals = best_rate(device), np.zeros(3)
+    rate, totals = 0.0, np.zeros(3)
     for first, end in pairwise([0, ours.warmup_epochs, *[100] * (name == "corregen"), 200]):
         with flushed_denormals(), FlopCounterMode(display=False) as counter:
             ours._epoch(first)
@@ -50,15 +50,16 @@ def whole_run(method: Contrastive, views: list[np.ndarray], repeats: int) -> tup
                 ours._epoch(first)
 
         times = in_turn([our_epoch, partial(baseline.epoch, first, ours.warmup_epochs)], repeats)
-        totals += (end - first) * np.array([*times, counter.get_total_flops() / rate])
-    return tuple(totals)
+        totals += (end - first) * np.array([*times, counter.get_total_flops()])
+        rate = max(rate, best_rate(device))  # a busy moment must not raise the floor
+    return tuple(totals / [1, 1, rate])
 
 
 def best_rate(device: torch.device) -> float:
-    """Operations per second of a large product, in the faster type."""
+    """Operations per second of a large product, in the faster type and its quickest try."""
     side = 1024 if device.type == "cpu" else 8192
     squares = [torch.rand(side, side, device=device).to(kind) for kind in (torch.bfloat16, torch.float32)]
-    return 2 * side**3 / min(in_turn([partial(torch.mm, square, square) for square in squares], 20))
+    return 2 * side**3 / min(seconds(partial(torch.mm, square, square)) for square in squares for _ in range(50))
 
 
 def against_baseline(work: str, method: Contrastive, views: list[np.ndarray], target: int, repeats: int) -> list[Row]:
