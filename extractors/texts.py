@@ -13,6 +13,7 @@ from extractors.base import Extractor
 from extractors.errors import UnreadableError
 
 MAX_CHARACTERS = 1_000_000
+OTHER_ENCODING = "text file is in another encoding; save it as UTF-8, or set `encoding`"
 
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")
@@ -59,6 +60,6 @@ class TextExtractor(Extractor):
         except FileNotFoundError:
             raise UnreadableError("text file is missing") from None
         except UnicodeError:
-            raise UnreadableError("text file is in another encoding; save it as UTF-8, or set `encoding`") from None
+            raise UnreadableError(OTHER_ENCODING) from None
         except OSError as error:
             raise UnreadableError(f"text file cannot be read: {error.strerror}") from error

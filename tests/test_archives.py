@@ -54,7 +54,62 @@ def test_members_are_grouped_by_key_and_read_in_place(tmp_path):
 def test_a_folder_of_images_ignores_a_stray_tar_file(tmp_path):
     save_stripes(tmp_path / "cats/a.png", 0)
     write_tar(tmp_path / "backup.tar", {"b.png": b""})
-    assert [sample.id for sample in raw.list_samples(FOLDERS, tmp_path).samples] == ["cats/a.png"]
+    listing = raw.list_samples(FOLDERS, tmp_path)
+    assert [sample.id for sample in listing.samples] == ["cats/a.png"]
+    assert listing.reading == ["1 tar file(s) not read, since there are loose images such as cats/a.png"]
+
+
+def test_hidden_and_excluded_images_do_not_hide_the_tar_files(tmp_path):
+    save_stripes(tmp_path / ".ipynb_checkpoints/a.png", 0)
+    save_stripes(tmp_path / "previews/a.png", 0)
+    write_tar(tmp_path / "0.tar", {"b.png": b"", ".thumbnails/b.png": b""})
+    listing = raw.list_samples(Dataset(source="folders", exclude=["previews"]), tmp_path)
+    assert [sample.id for sample in listing.samples] == ["0.tar/b"]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("cat.0.JPG cat.0.txt cat.1.JPG cat.1.txt", {"cat.0": "cat.0.txt", "cat.1": "cat.1.txt"}),
+        ("cat.jpg cat.txt cat.1.jpg cat.1.txt", {"cat": "cat.txt", "cat.1": "cat.1.txt"}),
+        ("cat.0.jpg cat.1.jpg", {"cat.0": None, "cat.1": None}),
+        ("7.jpg 7.mask.png 7.txt", {"7": "7.txt"}),
+        ("7.image.jpg 7.caption.txt", {"7": "7.caption.txt"}),
+    ],
+)
+def test_dots_in_names_lose_no_sample(tmp_path, names, expected):
+    path = write_tar(tmp_path / "0.tar", {name: name.encode() for name in names.split()})
+    assert {sample.id: sample.text for sample in raw.list_samples(FOLDERS, path).samples} == expected
+
+
+def test_a_link_stands_for_its_file(tmp_path):
+    image = save_stripes(tmp_path / "loose/1.png", 0)
+    (tmp_path / "loose/2.png").hardlink_to(image)
+    (tmp_path / "loose/3.png").symlink_to("1.png")
+    with tarfile.open(tmp_path / "0.tar", "w") as file:
+        file.add(tmp_path / "loose", "./loose")
+    listing = raw.list_samples(FOLDERS, tmp_path / "0.tar")
+    assert [sample.picture(listing.root).open().read() for sample in listing.samples] == [image.read_bytes()] * 3
+
+
+def test_a_compressed_file_among_plain_ones_is_named(tmp_path):
+    write_tar(tmp_path / "0.tar", {"1.jpg": b"x"})
+    write_tar(tmp_path / "1.tar.xz", {"2.jpg": b"x"}, "w:xz")
+    with pytest.raises(ExtractionError, match=r"1\.tar\.xz is damaged or compressed"):
+        raw.list_samples(FOLDERS, tmp_path)
+
+
+def test_absent_and_garbled_captions_are_skipped_with_their_reasons(here):
+    (first, *rows), members = save_pairs(Path("loose"), 60, swapped=set()), {}
+    write_tar(Path("crawl/0.tar"), {"bare.png": Path("loose", first[1]).read_bytes()})
+    for key, image, text, _ in rows:
+        members |= {f"{key}.png": Path("loose", image).read_bytes(), f"{key}.txt": text.encode()}
+    write_tar(Path("crawl/1.tar"), members | {"007.txt": "café".encode("latin-1")})
+    here("cluster crawl --views phog-40,tfidf --clusters 3 --method pair-mixture")
+    reasons = table("crawl-clusters/skipped.csv")["reason"]
+    assert len(reasons) == 2
+    assert "has no text" in reasons["0.tar/bare"]
+    assert "another encoding" in reasons["1.tar/007"]
 
 
 @pytest.mark.parametrize(("mode", "length"), [("w:gz", None), ("w", 700), ("w", 1536), ("w", 1600), ("w", 0)])

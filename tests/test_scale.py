@@ -1,6 +1,7 @@
 """What keeps large work cheap: kept vectors, shared jobs, preemption, and requests that follow the input."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,12 +11,17 @@ import pytest
 from support import SMALL_NETWORK, blobs, save_pairs, save_stripes, write_rows
 
 from corregen import CorreGen
-from corregen.app import findings, requests, together
+from corregen.app import findings, raw, requests, together
+from corregen.app.config import Configuration
 from corregen.app.context import Context, Host
+from corregen.app.plan import Plan
+from corregen.app.runner import context_of
+from corregen.app.stages import manifest
+from corregen.app.workflow import host_of
 from corregen.featurefile import read_feature_file
 from corregen.noise import Noise
 from corregen.progress import Progress
-from corregen.storage import read_arrays
+from corregen.storage import read_arrays, read_json
 from extractors.phog import Phog
 
 
@@ -51,6 +57,26 @@ def test_a_file_that_arrives_late_lends_its_vector_to_no_missing_one(here, monke
     for _ in range(2):
         write_rows(Path("pairs.csv"), [["id", "image", "text", "kind"], *rows])
         assert "4 skipped" in here(line)
+
+
+def test_many_shards_do_not_each_list_the_source(here, monkeypatch):
+    write_rows(Path("pairs.csv"), [["id", "image", "text", "kind"], *save_pairs(Path(), 40)])
+    config = Configuration([{"datasets": {"p": {"path": "pairs.csv", "views": ["phog-40", "tfidf"], "shards": 8}}}])
+    plan = Plan(config, host_of(config), "p", None)
+    jobs, listings, list_samples = plan.manifests, [], raw.list_samples
+    monkeypatch.setattr(raw, "list_samples", lambda *given: listings.append(given) or list_samples(*given))
+
+    def manifests():
+        for job in jobs:
+            manifest.run(context_of(plan, job))
+        return [read_json(job.folder / "manifest.json") for job in jobs]
+
+    kept = manifests()
+    assert not listings
+    assert sum(len(own["samples"]) for own in kept) == 40
+    shutil.rmtree("cache/p/listings")
+    assert manifests() == kept
+    assert len(listings) == len(jobs)
 
 
 def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):

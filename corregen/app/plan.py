@@ -59,9 +59,10 @@ class Plan:
     def survey(self) -> Survey:
         """Needs the raw files to be there."""
         assert self.raw_path is not None
-        file_digest = FileDigests(self.host.cache_dir / self.name / raw.DIGEST_MEMO)
+        cache = self.host.cache_dir / self.name
+        file_digest = FileDigests(cache / raw.DIGEST_MEMO)
         try:
-            return survey(self.name, self.entry, self.raw_path, self.config, file_digest)
+            return survey(self.name, self.entry, self.raw_path, self.config, file_digest, cache)
         finally:
             file_digest.save()
 
@@ -69,7 +70,9 @@ class Plan:
     def manifests(self) -> list[Job]:
         jobs = []
         for shard, content in self.survey.shard_digests.items():
-            settings = self._raw_spec() | ({"archive": self.survey.archives[shard]} if self.survey.archives else {})
+            settings = self._raw_spec()
+            if self.survey.archives:  # `content` is then the file's digest, which does not show how it is read
+                settings |= {"archive": self.survey.archives[shard], "code": code_digest("extractors.sources.archives")}
             jobs.append(self._add("manifest", shard, {"source": [self.source]}, **settings, content=content))
         return jobs
 

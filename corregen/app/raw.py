@@ -73,6 +73,11 @@ def list_samples(entry: Dataset, path: Path, archive: str | None = None) -> List
     return listing
 
 
+def kept_listing(cache: Path, content: str) -> Path:
+    """Where planning may have left the records of the shard with that digest."""
+    return cache / "listings" / f"{content}.json"
+
+
 def drawn(ids: Iterable[str], count: int) -> set[str]:
     """As if at random, but the same every time, whatever the ids' order."""
     return set(heapq.nsmallest(count, ids, key=digest))

@@ -1,6 +1,7 @@
 """Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +12,13 @@ from corregen.app.config import Configuration
 from corregen.app.digests import FileDigests, digest
 from corregen.app.schema import Dataset
 from corregen.errors import InputError
+from corregen.storage import write_json
 from extractors.catalogue import FAMILIES
 from extractors.sources.folders import visible_files
 from extractors.sources.sample import Listing
 
+# With more, the shards' listings are kept for their jobs, which would otherwise each list the whole source.
+_FEW_SHARDS = 4
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
 _MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
 _MASKED = "Class names were removed from the texts."
@@ -49,15 +53,19 @@ def check_views(name: str, entry: Dataset, config: Configuration) -> None:
             raise InputError(f"config datasets.{name}.views: a matrix file's views are positions from 0, not '{view}'")
 
 
-def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_digest: FileDigests) -> Survey:
+def survey(
+    name: str, entry: Dataset, path: Path, config: Configuration, file_digest: FileDigests, cache: Path
+) -> Survey:
     if entry.source == "matrix":
         return Survey(entry.views or _all_views(entry, path), {"rows": file_digest(path)})
     views = entry.views or []
-    # Each tar file is a shard, and the first with samples stands for all, unless an option needs every sample now.
+    extractors = {view: config.extractor(view) for view in views}
+    kinds = {FAMILIES[settings["family"]].reads for settings in extractors.values()}
+    # Each tar file is a shard, and the first usable one stands for all, unless an option needs every sample now.
     tars = [] if entry.sample or entry.mask_class_names else raw.archives(entry, path)
     listings = (raw.list_samples(entry, path, name) for name in tars)
-    listing = next((own for own in listings if own.samples), None) or raw.list_samples(entry, path)
-    extractors = {view: config.extractor(view) for view in views}
+    usable = (own for own in listings if all(any(s.content(kind, path) for s in own.samples) for kind in kinds))
+    listing = next(usable, None) or raw.list_samples(entry, path)
     for view, settings in extractors.items():
         _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)
     classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
@@ -68,7 +76,7 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
             f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
         )
     notes = []
-    if any(FAMILIES[settings["family"]].reads == "text" for settings in extractors.values()):
+    if "text" in kinds:
         notes += [_TITLES] * listing.titles_only
         notes += [_MASKED] if entry.mask_class_names else [_MASK_OFFER] * listing.titles_only
     folders = {view: Path(settings["model"]) for view, settings in extractors.items() if "model" in settings}
@@ -81,10 +89,13 @@ def survey(name: str, entry: Dataset, path: Path, config: Configuration, file_di
         archives = {f"shard{digest(name)[:8]}": name for name in tars}
         checked = tqdm(archives.items(), "checking tar files", delay=3)
         return Survey(views, {title: file_digest(path / name) for title, name in checked}, [], notes, models, archives)
-    shards: dict[str, str | None] = {
-        f"shard{index}": digest(raw.records(samples, listing.root, file_digest))
-        for index, samples in raw.shards(listing, entry.shards).items()
-    }
+    shards: dict[str, str | None] = {}
+    for index, samples in raw.shards(listing, entry.shards).items():
+        records = raw.records(samples, listing.root, file_digest)
+        content = shards[f"shard{index}"] = digest(records)
+        if entry.shards > _FEW_SHARDS and not (kept := raw.kept_listing(cache, content)).exists():
+            with suppress(PermissionError):  # only an optimisation
+                write_json(kept, {"samples": records, "total": len(listing.samples), "reading": listing.reading})
     return Survey(views, shards, classes, notes, models)
 
 

@@ -1,29 +1,30 @@
 """WebDataset tar files, read in place. A sample is the members whose names agree up to the first dot."""
 
 import json
-import os
+import posixpath
 import tarfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from extractors.errors import ExtractionError
-from extractors.sources.folders import visible_files
+from extractors.sources.folders import TAR_ENDINGS, walk_visible
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
 
 _LONGEST_TEXT = 4_000_000
+_ByEnding = dict[str, tarfile.TarInfo]
 
 
 def find_archives(root: Path, exclude: Collection[str]) -> list[str]:
     """Relative to `root`, which may be one itself. A folder with any image outside them is a folder of images."""
     if root.is_file():
         return ["."] * (root.suffix.lower() == ".tar")
-    for _, _, names in os.walk(root):
-        if any(PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES and name[0] != "." for name in names):
+    archives = []
+    for path in walk_visible(root, exclude):
+        if path.suffix.lower() in IMAGE_SUFFIXES:
             return []
-    files = visible_files(root, exclude)
-    if any(path.suffix.lower() in IMAGE_SUFFIXES for path in files):  # behind a link
-        return []
-    return [str(path) for path in files if path.name.lower().endswith((".tar", ".tar.gz", ".tgz"))]
+        if path.name.lower().endswith(TAR_ENDINGS):
+            archives.append(str(path))
+    return sorted(archives)
 
 
 def list_archives(root: Path, archives: Sequence[str], encoding: str) -> Listing:
@@ -45,30 +46,71 @@ def list_archives(root: Path, archives: Sequence[str], encoding: str) -> Listing
 
 
 def _samples(file: tarfile.TarFile, archive: str, encoding: str) -> list[Sample]:
-    groups: dict[PurePosixPath, dict[str, tarfile.TarInfo]] = {}
-    for member in file:
-        path = PurePosixPath(archive, member.name.lstrip("/"))
-        if member.isfile() and not path.name.startswith("."):
-            stem, _, ending = path.name.partition(".")
-            groups.setdefault(path.with_name(stem), {})[f".{ending}"] = member
-
-    def text_of(member: tarfile.TarInfo | None) -> str:
+    def read(member: tarfile.TarInfo | None) -> bytes:
         content = member and file.extractfile(member)
-        return content.read(_LONGEST_TEXT).decode(encoding, "replace").strip() if content else ""
+        return content.read(_LONGEST_TEXT) if content else b""
 
     samples = []
-    for key, members in groups.items():
-        by_kind = {PurePosixPath(f"x{ending}").suffix.lower(): ending for ending in sorted(members, key=len)[::-1]}
+    for key, members in _groups(file, archive):
+        by_kind = {_kind(ending): ending for ending in sorted(members, key=len)[::-1]}
         image = next((ending for kind, ending in sorted(by_kind.items()) if kind in IMAGE_SUFFIXES), None)
         text, label, record = (members.get(by_kind.get(kind, "")) for kind in (".txt", ".cls", ".json"))
-        caption = text_of(text) if text else _caption(text_of(record))
-        sample = Sample(str(key), text=caption or None, label=text_of(label) or None)
+        content = read(text or record)
+        decoded = content.decode(encoding, "replace").strip()
+        caption = decoded if text else _caption(decoded)
+        sample = Sample(str(key), text=caption or None, label=read(label).decode(encoding, "replace").strip() or None)
+        if "\ufffd" in caption and not _decodes(content, encoding):
+            sample = sample._replace(is_garbled=True)
         if image:
             place = archive, members[image].offset_data, members[image].size
             sample = sample._replace(image=f"{key}{image}", stored=place)
         if image or text:
             samples.append(sample)
     return samples
+
+
+def _groups(file: tarfile.TarFile, archive: str) -> Iterator[tuple[PurePosixPath, _ByEnding]]:
+    groups: dict[PurePosixPath, _ByEnding] = {}
+    for name, member in _visible_members(file).items():
+        path = PurePosixPath(archive, name.lstrip("/"))
+        stem, _, ending = path.name.partition(".")
+        groups.setdefault(path.with_name(stem), {})[f".{ending}"] = member
+    for key, members in groups.items():
+        kinds = list(map(_kind, members))
+        is_one_sample = kinds.count(".txt") < 2 and any(ending.count(".") == 1 for ending in members)
+        if is_one_sample or sum(kind in IMAGE_SUFFIXES for kind in kinds) < 2:
+            yield key, members
+            continue
+        # Not WebDataset's 7.jpg and 7.mask.png, but a packed folder's cat.1.jpg and cat.2.jpg.
+        parts: dict[PurePosixPath, _ByEnding] = {}
+        for ending, member in members.items():
+            middle, _, last = ending.rpartition(".")
+            parts.setdefault(key.with_name(key.name + middle), {})[f".{last}"] = member
+        yield from parts.items()
+
+
+def _visible_members(file: tarfile.TarFile) -> dict[str, tarfile.TarInfo]:
+    """By name. A link stands for the file that it names, if the tar file has that."""
+    members = {posixpath.normpath(member.name): member for member in file}
+    found = {}
+    for name, member in members.items():
+        start = posixpath.dirname(name) if member.issym() else ""
+        target = members.get(posixpath.normpath(posixpath.join(start, member.linkname))) if member.linkname else member
+        if target and target.isfile() and not any(part[:1] == "." and part != ".." for part in name.split("/")):
+            found[name] = target
+    return found
+
+
+def _kind(ending: str) -> str:
+    return "." + ending.rpartition(".")[2].lower()
+
+
+def _decodes(content: bytes, encoding: str) -> bool:
+    try:
+        content.decode(encoding)
+    except UnicodeError:
+        return False
+    return True
 
 
 def _caption(record: str) -> str:

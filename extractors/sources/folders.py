@@ -2,18 +2,22 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from extractors.errors import ExtractionError
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
 
+TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 
 
 def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
     """Every file below `root`, relative to it, less hidden ones and those in `exclude`d folders."""
-    files: list[PurePosixPath] = []
+    return sorted(walk_visible(root, exclude), key=str)
+
+
+def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath]:
     for folder, children, names in os.walk(root, onerror=_refuse, followlinks=True):
         here = Path(folder)
         children[:] = [
@@ -24,8 +28,7 @@ def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPa
             and not _loops(here / child)
         ]
         relative = PurePosixPath(here.relative_to(root).as_posix())
-        files += [relative / name for name in names if not name.startswith(".")]
-    return sorted(files, key=str)
+        yield from (relative / name for name in names if not name.startswith("."))
 
 
 def list_folders(root: Path, exclude: Collection[str]) -> Listing:
@@ -51,7 +54,9 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
         # Among pairs, a text whose image has gone is half a pair, and must show among the skipped.
         folders = {PurePosixPath(name).parent for name in paired}
         samples += [Sample(n, text_file=n) for stem, n in texts.items() if n not in paired and stem.parent in folders]
-    return Listing(root, samples)
+    n_tars = sum(path.name.lower().endswith(TAR_ENDINGS) for path in files)
+    passed_over = f"{n_tars} tar file(s) not read, since there are loose images such as {images[0]}"
+    return Listing(root, samples, reading=[passed_over] * (n_tars > 0))
 
 
 def _class_folder(image: PurePosixPath) -> str | None:

@@ -36,13 +36,15 @@ class Sample(NamedTuple):
     label: str | None = None
     stored: tuple[str, int, int] | None = None
     """For an image inside a tar file: that file, and the image's offset and size."""
+    is_garbled: bool | None = None
+    """The text came from a tar file's member in another encoding."""
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
         return cls(record["id"], *map(record.get, cls._fields[1:]))
 
     def record(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "stored" or value}
+        return {name: value for name, value in self._asdict().items() if name not in ("stored", "is_garbled") or value}
 
     def picture(self, root: Path) -> Path | Member | None:
         if self.stored:

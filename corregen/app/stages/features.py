@@ -15,6 +15,7 @@ from corregen.featurefile import OK, FeatureWriter, writing_features
 from corregen.storage import read_json
 from extractors import catalogue
 from extractors.sources.sample import Sample
+from extractors.texts import OTHER_ENCODING
 
 if TYPE_CHECKING:
     from corregen.matrixfile import MatrixData
@@ -92,13 +93,16 @@ def extract(
     if family.reads == "text":
         vars(extractor).update(encoding=encoding, masked_phrases=spec.get("masked_phrases", ()))
     contents = [sample.content(family.reads, root) for sample in samples]
-    known = recall(family.reads, extractor.facts()) if recall and not family.fitted else {}
+    faults = {row: f"has no {family.reads}" for row, content in enumerate(contents) if not content}
+    faults |= {row: OTHER_ENCODING for row, own in enumerate(samples) if own.is_garbled and family.reads == "text"}
+    recalled = recall(family.reads, extractor.facts()) if recall and not family.fitted else {}
+    known = {row: vector for row, vector in recalled.items() if row not in faults}
     if known:
         log.info(f"{len(known)} of {len(samples)} vectors are kept from before the change")
         writer.add(list(known), np.stack(list(known.values())), {})
         extractor.count([contents[row] for row in known])
-    rows = [row for row, content in enumerate(contents) if content and row not in known]
-    writer.add([], np.empty(0), {row: f"has no {family.reads}" for row, content in enumerate(contents) if not content})
+    rows = [row for row in range(len(samples)) if row not in faults and row not in known]
+    writer.add([], np.empty(0), faults)
     with progress_bar(f"{family.reads}s", total=len(rows)) as bar:
         for batch in extractor.stream([contents[row] for row in rows], host.threads):
             failures = {rows[index]: reason for index, reason in batch.failures.items()}

@@ -8,14 +8,25 @@ from corregen.app.context import Context, log
 from corregen.app.digests import FileDigests, digest
 from corregen.app.schema import Dataset
 from corregen.errors import InputError
-from corregen.storage import write_json
+from corregen.storage import read_json, write_json
 
 
 def run(context: Context) -> None:
     spec = context.spec
+    cache = context.host.cache_dir / spec["dataset"]
+    if (kept := raw.kept_listing(cache, spec["content"])).exists():
+        listed = read_json(kept)
+        log.info("; ".join([f"{len(listed['samples'])} of {listed['total']} samples", *listed["reading"]]))
+        samples = listed["samples"]
+    else:
+        samples = _listed(context, FileDigests(cache / raw.DIGEST_MEMO))
+    write_json(context.folder / "manifest.json", context.about(samples=samples))
+
+
+def _listed(context: Context, file_digest: FileDigests) -> list[dict[str, Any]]:
+    spec = context.spec
     entry = Dataset(**spec["entry"])
     path = context.raw_path(entry)
-    file_digest = FileDigests(context.host.cache_dir / spec["dataset"] / raw.DIGEST_MEMO)
     if entry.source == "matrix":
         samples, content = _rows(entry, path), file_digest(path)
     elif archive := spec.get("archive"):
@@ -29,7 +40,7 @@ def run(context: Context) -> None:
         log.info("; ".join([f"{len(samples)} of {len(listing.samples)} samples", *listing.reading]))
     if content != spec["content"]:
         raise InputError(f"{path} has changed since the run began; run again")
-    write_json(context.folder / "manifest.json", context.about(samples=samples))
+    return samples
 
 
 def _rows(entry: Dataset, path: Path) -> list[dict[str, Any]]:
