@@ -30,7 +30,7 @@ def read_rows(path):
 def made(root, *stages):
     """When each of the stages' outputs was written."""
     paths = (path for stage in stages for path in root.glob(f"cache/*/{stage}/*/*"))
-    return {path: path.stat().st_mtime_ns for path in paths}
+    return {path: path.stat().st_mtime_ns for path in paths if path.name != "suspects.json"}  # kept by `aggregate`
 
 
 @pytest.fixture(scope="module")
