@@ -38,6 +38,9 @@ def cached_revision(repository: str, revision: str | None, file: str) -> str | N
 
 
 class NeuralExtractor(Extractor):
+    # Small batches stay in a CPU's cache and need less padding.
+    cpu_batch_size = 8
+
     def __init__(
         self, network: nn.Module, revision: str | None, batch_size: int | None, device: str, precision: str
     ) -> None:
@@ -49,8 +52,8 @@ class NeuralExtractor(Extractor):
         self.network = network.eval().to(self.device)
         if self.device.type == "cpu" and precision == "bfloat16":
             pack_linear_layers(self.network)
-        # Small batches stay in a CPU's cache and need less padding.
-        self.revision, self.batch_size = revision, batch_size or (8 if self.device.type == "cpu" else 32)
+        self.revision = revision
+        self.batch_size = batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
 
     def forward(self, prepared: list[Any]) -> Tensor:
         return self.network(torch.stack(prepared).to(self.device))

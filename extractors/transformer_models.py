@@ -87,6 +87,7 @@ class _Checkpoint(NeuralExtractor):
 
 class ImageModel(_Checkpoint):
     tower, projection = "vision_model", "visual_projection"
+    cpu_batch_size = 4
 
     def __init__(self, model: str, pooling: str | None = None, **settings: Any) -> None:
         super().__init__(model, pooling or "mean", **settings)
