@@ -11,8 +11,8 @@ from timing import DATA, HAS_GPU, Row, in_turn
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 import extractors
-from corregen.hardware import choose_precision
-from corregen.scaling import unit
+from corregen.nn.hardware import choose_precision
+from corregen.numeric.scaling import unit
 from extractors.texts import clean
 
 DEVICE = torch.device("cuda" if HAS_GPU else "cpu")

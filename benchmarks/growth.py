@@ -23,13 +23,13 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from corregen.app import requests
-from corregen.app.config import Configuration
-from corregen.app.home import HOME
-from corregen.app.jobs import STAGES, Job
-from corregen.app.plan import Plan
-from corregen.app.workflow import host_of
-from corregen.storage import read_arrays
+from corregen.app.execution import resources
+from corregen.app.execution.targets import host_of
+from corregen.app.planning.jobs import STAGES, Job
+from corregen.app.planning.plan import Plan
+from corregen.app.settings.config import Configuration
+from corregen.app.settings.home import HOME
+from corregen.io.storage import read_arrays
 
 _CLASSES, _WIDTH, _LATENT, _CHUNK = 101, 768, 64, 25_000
 _VECTORS = Path("rows.h5")
@@ -90,7 +90,7 @@ def measured(plan: Plan, job: Job) -> Cost:
         sys.exit(f"{job.key} failed")
     seconds, reads_file = time.perf_counter() - start, job.spec["stage"] in ("manifest", "features")
     order = job.spec, job.inputs, _VECTORS.stat().st_size if reads_file and _VECTORS.exists() else 0
-    megabytes, minutes = requests.memory_mb(*order, 1), requests.minutes(*order, False, 1)
+    megabytes, minutes = resources.memory_mb(*order, 1), resources.minutes(*order, False, 1)
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, usage.ru_maxrss / 1024 / megabytes, seconds / 60 / minutes)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from corregen import CorreGenPlus, KMeans, PairMixture, read_features
-from corregen.checks import check_views
-from corregen.counting import choose_cluster_count
-from corregen.noise import Noise
-from corregen.scores import clustering_scores
+from corregen.evaluation.noise import Noise
+from corregen.evaluation.scores import clustering_scores
+from corregen.trust.choose_k import choose_cluster_count
+from corregen.validation import check_views
 
 SEEDS, RATES = (0, 1, 2), (0, 0.5)
 

@@ -12,11 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from timing import DATA, HAS_GPU, Row, in_turn, seconds
 from torch.utils.flop_counter import FlopCounterMode
 
-from corregen import CANDY, Contrastive, CorreGen, read_features, readout
-from corregen.hardware import choose_precision
+from corregen import CANDY, Contrastive, CorreGen, read_features
+from corregen.evaluation.scores import clustering_scores
 from corregen.methods.base import standardised
-from corregen.scores import clustering_scores
-from corregen.training import Trainer, flushed_denormals
+from corregen.nn.hardware import choose_precision
+from corregen.nn.training import Trainer, flushed_denormals
+from corregen.numeric import readout
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 

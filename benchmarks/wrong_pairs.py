@@ -17,11 +17,11 @@ from sklearn.metrics import roc_auc_score
 
 import extractors
 from corregen import CorreGenPlus
-from corregen.counting import choose_cluster_count
-from corregen.noise import Noise
-from corregen.scaling import unit
-from corregen.scores import clustering_scores
-from corregen.storage import read_arrays, read_json
+from corregen.evaluation.noise import Noise
+from corregen.evaluation.scores import clustering_scores
+from corregen.io.storage import read_arrays, read_json
+from corregen.numeric.scaling import unit
+from corregen.trust.choose_k import choose_cluster_count
 
 SEEDS, RATES = (0, 1, 2), (0, 0.2, 0.35, 0.5, 0.8)
 FAULTY_SHARE = 0.1

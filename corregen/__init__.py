@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
 _HOMES = {
-    "Batch": "training",
+    "Batch": "nn.training",
     "CANDY": "methods.candy",
     "Contrastive": "methods.contrastive",
     "CorreGen": "methods.corregen",
@@ -17,7 +17,7 @@ _HOMES = {
     "KMeans": "methods.kmeans",
     "Method": "methods.base",
     "PairMixture": "methods.pair_mixture",
-    "read_features": "matrixfile",
+    "read_features": "io.matrix_file",
 }
 __all__ = list(_HOMES)
 

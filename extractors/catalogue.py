@@ -27,16 +27,21 @@ class Family(NamedTuple):
 _NETWORK = ("model", "pretrained", "batch_size")
 _TRANSFORMER = (*_NETWORK, "revision", "pooling", "trust_remote_code")
 FAMILIES = {
-    "transformers-image": Family("extractors.transformer_models:ImageModel", "image", _TRANSFORMER, neural=True),
-    "transformers-text": Family(
-        "extractors.transformer_models:TextModel", "text", (*_TRANSFORMER, "max_tokens", "padding"), neural=True
+    "transformers-image": Family(
+        "extractors.networks.transformer_models:ImageModel", "image", _TRANSFORMER, neural=True
     ),
-    "timm": Family("extractors.timm_models:TimmModel", "image", (*_NETWORK, "revision"), neural=True),
-    "alexnet": Family("extractors.alexnet:AlexNet", "image", ("pretrained", "batch_size"), neural=True),
-    "tfidf": Family("extractors.tfidf:Tfidf", "text", ("max_words",), fitted=True),
-    "phog": Family("extractors.phog:Phog", "image", ("bins", "levels")),
-    "gist": Family("extractors.gist:Gist", "image", ("orientations", "grid", "size")),
-    "lbp": Family("extractors.lbp:Lbp", "image", ("grid",)),
+    "transformers-text": Family(
+        "extractors.networks.transformer_models:TextModel",
+        "text",
+        (*_TRANSFORMER, "max_tokens", "padding"),
+        neural=True,
+    ),
+    "timm": Family("extractors.networks.timm_models:TimmModel", "image", (*_NETWORK, "revision"), neural=True),
+    "alexnet": Family("extractors.networks.alexnet:AlexNet", "image", ("pretrained", "batch_size"), neural=True),
+    "tfidf": Family("extractors.descriptors.tfidf:Tfidf", "text", ("max_words",), fitted=True),
+    "phog": Family("extractors.descriptors.phog:Phog", "image", ("bins", "levels")),
+    "gist": Family("extractors.descriptors.gist:Gist", "image", ("orientations", "grid", "size")),
+    "lbp": Family("extractors.descriptors.lbp:Lbp", "image", ("grid",)),
 }
 
 

@@ -14,6 +14,6 @@ if __name__ == "__main__":
     # Idle threads spin briefly, in case --cores promises more than the machine has.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
-    from corregen.app.job import main
+    from corregen.app.execution.run_job import main
 
     sys.exit(main(log, spec, unkeyed))

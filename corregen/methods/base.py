@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from corregen import readout
-from corregen.checks import check_clusterable, check_settings, check_views
-from corregen.clustering import Clustering, as_paired
-from corregen.progress import Progress
-from corregen.scaling import ZScore, join, unit
-from corregen.storage import Arrays, below, under
+from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.nn.progress import Progress
+from corregen.numeric import readout
+from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.scaling import ZScore, join, unit
+from corregen.validation import Count, Seed, check_clusterable, check_setting, check_views
 
 
 @dataclass(eq=False, repr=False)
@@ -25,15 +25,14 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     Fitting has two halves, which the workflow caches apart: `_learn` returns a state, and `_read_out` clusters with it.
     """
 
-    n_clusters: int = 8
+    n_clusters: Count = 8
     _: KW_ONLY
-    random_state: int | None = None
+    random_state: Seed = None
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
-        # A subclass of the user's may mean something else by a name such as `beta`.
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("corregen."))
-        check_settings({field.name: getattr(self, field.name) for field in fields(ours)})
+        for field in fields(self):
+            check_setting(field.name, getattr(self, field.name), field.type)
         checked = check_views(views)
         check_clusterable(checked, self.n_clusters)
         given = self.random_state
@@ -71,7 +70,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
-        return [ZScore(**below(f"scale{index}", self._fitted))(view) for index, view in enumerate(checked)]
+        return [ZScore(**without_prefix(f"scale{index}", self._fitted))(view) for index, view in enumerate(checked)]
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""
@@ -99,8 +98,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         clustering = readout.cluster(*self._embed_and_pair(state, scaled, seed), self.n_clusters, seed)
         clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
         for index, scaler in enumerate(scalers):
-            clustering.fitted.update(under(f"scale{index}", scaler._asdict()))
+            clustering.fitted.update(with_prefix(f"scale{index}", scaler._asdict()))
         return clustering
+
+    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """[anchors, sides]: how well each side suits each anchor. Only one above 0 is suggested as a better partner."""
+        return np.zeros((len(anchors), len(sides)))
 
 
 def standardised(views: Sequence[np.ndarray]) -> list[np.ndarray]:

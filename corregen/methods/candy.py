@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from corregen.affinity import FLOOR, heat_kernel, row_normalised
 from corregen.methods.contrastive import Contrastive
-from corregen.spectrum import without_small_singular_values
-from corregen.training import Batch
+from corregen.nn.affinity import FLOOR, heat_kernel, row_normalised
+from corregen.nn.spectrum import without_small_singular_values
+from corregen.nn.training import Batch
+from corregen.validation import BatchSize, Positive, Share, Switch
 
 
 def context(keys: Tensor, bandwidth: float) -> Tensor:
@@ -29,12 +30,12 @@ class CANDY(Contrastive):
     `mining=False` leaves out the products with the context, and `denoising=False` the cut.
     """
 
-    batch_size: int = 1024
-    bandwidth: float = 0.07
-    identity_weight: float = 0.2
-    singular_cut: float = 0.2
-    mining: bool = True
-    denoising: bool = True
+    batch_size: BatchSize = 1024
+    bandwidth: Positive = 0.07
+    identity_weight: Share = 0.2
+    singular_cut: Share = 0.2
+    mining: Switch = True
+    denoising: Switch = True
 
     def _keeps_short_batch(self, n_rows: int) -> bool:
         return False

@@ -1,22 +1,22 @@
 """What the contrastive methods share: the network, the loop and the papers' read-out."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from corregen import readout
-from corregen.hardware import choose_device, choose_precision
-from corregen.history import Embeddings
-from corregen.losses import row_loss
+from corregen.arrays import Arrays
 from corregen.methods.base import Method, standardised
-from corregen.network import Network
-from corregen.progress import Progress
-from corregen.storage import Arrays
-from corregen.training import Batch, Trainer
+from corregen.nn.hardware import choose_device, choose_precision
+from corregen.nn.history import Embeddings
+from corregen.nn.losses import row_loss
+from corregen.nn.network import Network
+from corregen.nn.progress import Progress
+from corregen.nn.training import Batch, Trainer
+from corregen.numeric import readout
+from corregen.validation import BatchSize, BelowOne, Count, Device, Positive, Precision, ReadoutOnly, Share, Widths
 
 _LOSSES = "loss_by_epoch"
 
@@ -28,18 +28,18 @@ class Contrastive(Method):
     `ramp` and `warmup` are shares of the run, so that a run of any length reaches every phase.
     """
 
-    epochs: int = 200
-    batch_size: int = 512
-    learning_rate: float = 5e-4
-    ramp: float = 0.1
-    warmup: float = 0.1
-    temperature: float = 0.5
-    momentum: float = 0.98
-    widths: Sequence[int] = (1024, 1024, 1024, 128)
-    dropout: float = 0.2
-    chunk_size: int = 512
-    device: str = "auto"
-    precision: str = "auto"
+    epochs: Count = 200
+    batch_size: BatchSize = 512
+    learning_rate: Positive = 5e-4  # per 256 rows of a batch
+    ramp: Share = 0.1
+    warmup: Share = 0.1
+    temperature: Positive = 0.5
+    momentum: Share = 0.98
+    widths: Widths = (1024, 1024, 1024, 128)
+    dropout: BelowOne = 0.2
+    chunk_size: ReadoutOnly[Count] = 512
+    device: Device = "auto"
+    precision: Precision = "auto"
 
     @abstractmethod
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from corregen.guide import fit_gaussians, sample_mass
-from corregen.losses import joint_loss
 from corregen.methods.contrastive import Contrastive
-from corregen.training import Batch, Trainer, phase_start
-from corregen.transport import transport
+from corregen.nn.guide import fit_gaussians, sample_mass
+from corregen.nn.losses import joint_loss
+from corregen.nn.training import Batch, Trainer, phase_start
+from corregen.nn.transport import transport
+from corregen.validation import BelowOne, Count, Positive, Share, Switch
 
 _MASS_MOMENTUM = 0.97
 
@@ -30,14 +31,14 @@ def cross_view_target(similarity: Tensor, mass: Tensor, key_mass: Tensor, rho: f
 class CorreGen(Contrastive):
     """CorreGen as published, with its Scene15 settings. `rho=0` and `guide=False` are the paper's ablations."""
 
-    rho: float = 0.2
-    beta: float = 0.5
-    sinkhorn_reg: float = 0.03
-    sinkhorn_iterations: int = 50
-    guide: bool = True
-    guide_start: float = 0.5
-    guide_epsilon: float = 0.1
-    guide_m: float = 10.0
+    rho: BelowOne = 0.2
+    beta: Share = 0.5
+    sinkhorn_reg: Positive = 0.03
+    sinkhorn_iterations: Count = 50
+    guide: Switch = True
+    guide_start: Share = 0.5
+    guide_epsilon: Positive = 0.1
+    guide_m: Positive = 10.0
 
     def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
         return joint_loss(logits, target)

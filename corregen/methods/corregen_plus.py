@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from corregen.clustering import Clustering
-from corregen.groundwork import Groundwork, Mixtures, blend, fitted_rows, pair_points, whitened
-from corregen.judge import Judge
+from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.methods.pair_mixture import PairMixture, judged
-from corregen.mixture import iterates
-from corregen.neighbours import consensus, nearest, neighbour_count, votes
-from corregen.progress import Progress
-from corregen.scaling import join, unit
-from corregen.storage import Arrays, below, under
-from corregen.whitening import Whitening
+from corregen.nn.progress import Progress
+from corregen.numeric.clustering import Clustering
+from corregen.numeric.neighbours import consensus, nearest, neighbour_count, votes
+from corregen.numeric.scaling import join, unit
+from corregen.numeric.whitening import Whitening
+from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
+from corregen.trust.mixture import iterates
+from corregen.trust.pair_model import PairModel
+from corregen.validation import Count, Device, Precision
 
 if TYPE_CHECKING:
     from corregen.methods.gated import Gated
@@ -35,52 +36,54 @@ _LANDMARKS = 10_000
 class CorreGenPlus(PairMixture):
     """Has `pair_trust_` and `mismatch_rate_` too. Its network, if it uses one, trains for `epochs` or `max_steps`."""
 
-    epochs: int = 50
-    max_steps: int = 2000
-    device: str = "auto"
-    precision: str = "auto"
+    epochs: Count = 50
+    max_steps: Count = 2000  # ends training sooner on large inputs
+    device: Device = "auto"
+    precision: Precision = "auto"
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         if len(views[0]) < _FEWEST_FOR_NETWORK or _are_wide(views):
             return {}
         rows = fitted_rows(len(views[0]), seed)
         views = [view[rows] for view in views]
-        groundwork = Groundwork.of(views, self.n_clusters, seed)
-        mixtures = groundwork.mixtures(self.n_clusters, seed)
+        initial = InitialFit.of(views, self.n_clusters, seed)
+        mixtures = initial.mixtures(self.n_clusters, seed)
         if _mixture_wins(mixtures, views):
             return {}
         network = self._network()
         state: Arrays = {}
         network.trust = mixtures.of_graph.beliefs.trust
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
-        for view, whitening in enumerate(groundwork.whitenings):
-            state |= under(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
+        for view, whitening in enumerate(initial.whitenings):
+            state |= with_prefix(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
         progress.history = None  # the network's course is not this method's
-        return state | under("network", network._train(_network_inputs(state, views), seed, progress))
+        return state | with_prefix("network", network._train(_network_inputs(state, views), seed, progress))
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        groundwork, n_clusters = Groundwork.of(views, self.n_clusters, seed), self.n_clusters
-        mixtures = groundwork.mixtures(n_clusters, seed)
+        initial, n_clusters = InitialFit.of(views, self.n_clusters, seed), self.n_clusters
+        mixtures = initial.mixtures(n_clusters, seed)
         if not state and _mixture_wins(mixtures, views):
-            return judged(views, groundwork, mixtures.best)
-        spaces = self._spaces(state, views, groundwork, mixtures.of_graph.beliefs.trust)
+            return judged(views, initial, mixtures.best)
+        spaces = self._spaces(state, views, initial, mixtures.of_graph.beliefs.trust)
         ballots = [votes(points, n_clusters, seed + i, _BALLOTS // len(spaces)) for i, points in enumerate(spaces)]
         labels = consensus([ballot for some in ballots for ballot in some], n_clusters)
-        found = judged(views, groundwork, next(iterates(groundwork.points, labels, n_clusters)))
+        found = judged(views, initial, next(iterates(initial.points, labels, n_clusters)))
         pairs = _embedded(views, found, found.fitted)
         fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
         near = labels[nearest(pairs, min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1))]
         return replace(found, labels=labels, confidence=(near == labels[:, None]).mean(1), fitted=fitted)
 
     def _spaces(
-        self, state: Arrays, views: list[np.ndarray], groundwork: Groundwork, trust: np.ndarray
+        self, state: Arrays, views: list[np.ndarray], initial: InitialFit, trust: np.ndarray
     ) -> list[np.ndarray]:
         """The embeddings of the pairs that get a vote."""
-        further = [w.at(w.exponent.item() + _FURTHER_WHITENING) for w in groundwork.whitenings]
-        linear = [pair_points(points, trust) for points in (groundwork.points, whitened(further, views))]
+        further = [w.at(w.exponent.item() + _FURTHER_WHITENING) for w in initial.whitenings]
+        linear = [pair_points(points, trust) for points in (initial.points, whitened(further, views))]
         if not state:
             return linear
-        keys, decoded = self._network()._keys_and_decoded(below("network", state), _network_inputs(state, views))
+        keys, decoded = self._network()._keys_and_decoded(
+            without_prefix("network", state), _network_inputs(state, views)
+        )
         learnt = join([keys[0], *map(unit, blend(keys, trust, [decoded[0]] * (len(views) - 1)))])
         return [*linear, learnt, *(join([points, _NETWORK_WEIGHT * learnt]) for points in linear)]
 
@@ -112,9 +115,9 @@ def _mixture_wins(mixtures: Mixtures, views: list[np.ndarray]) -> bool:
 
 def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.ndarray:
     assert found.trust is not None
-    return Judge.from_arrays(fitted).embed(views, found.trust)
+    return PairModel.from_arrays(fitted).embed(views, found.trust)
 
 
 def _network_inputs(state: Arrays, views: list[np.ndarray]) -> list[np.ndarray]:
-    inputs = [Whitening(**below(f"input{v}", state)).rescaled(view)(view) for v, view in enumerate(views)]
+    inputs = [Whitening(**without_prefix(f"input{v}", state)).rescaled(view)(view) for v, view in enumerate(views)]
     return [(rows / max(rows.std(), 1e-12)).astype(np.float32) for rows in inputs]

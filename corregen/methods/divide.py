@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from corregen.affinity import heat_kernel, row_normalised
-from corregen.clustering import as_paired
-from corregen.history import Embeddings
 from corregen.methods.contrastive import Contrastive
-from corregen.training import Batch
+from corregen.nn.affinity import heat_kernel, row_normalised
+from corregen.nn.history import Embeddings
+from corregen.nn.training import Batch
+from corregen.numeric.clustering import as_paired
+from corregen.validation import BatchSize, Count, Positive, ReadoutOnly, Share, Switch
 
 
 def walk_target(keys: Tensor, bandwidth: float, steps: int, beta: float, dtype: torch.dtype) -> Tensor:
@@ -25,12 +26,12 @@ def walk_target(keys: Tensor, bandwidth: float, steps: int, beta: float, dtype: 
 class DIVIDE(Contrastive):
     """DIVIDE as published. With `own_readout`, it clusters the decoders' outputs as paired, as its authors do."""
 
-    batch_size: int = 1024
-    warmup: float = 0.5
-    bandwidth: float = 0.1
-    walk_steps: int = 5
-    beta: float = 0.5
-    own_readout: bool = False
+    batch_size: BatchSize = 1024
+    warmup: Share = 0.5
+    bandwidth: Positive = 0.1
+    walk_steps: Count = 5
+    beta: Share = 0.5
+    own_readout: ReadoutOnly[Switch] = False
 
     def _keeps_short_batch(self, n_rows: int) -> bool:
         return False

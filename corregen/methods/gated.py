@@ -1,6 +1,5 @@
 """The network in `corregen-plus`: a small CorreGen whose warm-up believes each pair as far as it is trusted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +7,19 @@ import torch
 from torch import Tensor
 
 from corregen.methods.corregen import CorreGen
-from corregen.training import Batch, Trainer
+from corregen.nn.training import Batch, Trainer
+from corregen.validation import BatchSize, Count, Positive, Share, Widths
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Gated(CorreGen):
     trust: np.ndarray | None = None
-    widths: Sequence[int] = (256, 256, 256, 64)
-    batch_size: int = 256
-    learning_rate: float = 2e-3
-    warmup: float = 0.3
-    temperature: float = 0.3
-    sinkhorn_iterations: int = 15
+    widths: Widths = (256, 256, 256, 64)
+    batch_size: BatchSize = 256
+    learning_rate: Positive = 2e-3
+    warmup: Share = 0.3
+    temperature: Positive = 0.3
+    sinkhorn_iterations: Count = 15
 
     def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
         """Trust takes the place of the guide."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
-from corregen.training import Batch
+from corregen.nn.training import Batch
 
 
 class InfoNCE(Contrastive):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from corregen.clustering import Clustering, as_paired
-from corregen.groundwork import Groundwork, fitted_rows
-from corregen.judge import Judge
+from corregen.arrays import Arrays
 from corregen.methods.base import Method
-from corregen.mixture import Fit
-from corregen.storage import Arrays
+from corregen.numeric.clustering import Clustering, as_paired
+from corregen.trust.initial_fit import InitialFit, fitted_rows
+from corregen.trust.mixture import Fit
+from corregen.trust.pair_model import PairModel
 
 _CHUNK = 8192
 _BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits")
@@ -23,10 +23,10 @@ class PairMixture(Method):
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""
-        checked, judge = self._checked(views), Judge.from_arrays(self._fitted)
-        trust = judge.verdict(checked, judge.cosines(checked)).trust
+        checked, pair_model = self._checked(views), PairModel.from_arrays(self._fitted)
+        trust = pair_model.verdict(checked, pair_model.cosines(checked)).trust
         assert trust is not None
-        return judge.embed(checked, trust)
+        return pair_model.embed(checked, trust)
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         checked = self._checked(views)
@@ -38,15 +38,18 @@ class PairMixture(Method):
         rest = np.setdiff1d(np.arange(len(views[0])), rows)
         return _gathered([(rows, found), *self._in_chunks(views, rest, found.fitted)], views, found.fitted)
 
+    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, sides)
+
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Fit to rows in random order."""
-        groundwork = Groundwork.of(views, self.n_clusters, seed)
-        return judged(views, groundwork, groundwork.mixtures(self.n_clusters, seed).best)
+        initial = InitialFit.of(views, self.n_clusters, seed)
+        return judged(views, initial, initial.mixtures(self.n_clusters, seed).best)
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""
-        judge = Judge.from_arrays(fitted)
-        return judge.verdict(views, judge.cosines(views))
+        pair_model = PairModel.from_arrays(fitted)
+        return pair_model.verdict(views, pair_model.cosines(views))
 
     def _in_chunks(
         self, views: list[np.ndarray], rows: np.ndarray, fitted: Arrays
@@ -56,10 +59,10 @@ class PairMixture(Method):
             yield chunk, self._place([view[chunk] for view in views], fitted)
 
 
-def judged(views: list[np.ndarray], groundwork: Groundwork, fit: Fit) -> Clustering:
-    judge = Judge.of(views, groundwork, fit)
-    fitted = judge.arrays() | {"sensitivity": np.array(judge.sensitivity(fit.cosines))}
-    return replace(judge.verdict(views, fit.cosines), fitted=fitted)
+def judged(views: list[np.ndarray], initial: InitialFit, fit: Fit) -> Clustering:
+    pair_model = PairModel.of(views, initial, fit)
+    fitted = pair_model.arrays() | {"sensitivity": np.array(pair_model.sensitivity(fit.cosines))}
+    return replace(pair_model.verdict(views, fit.cosines), fitted=fitted)
 
 
 def _gathered(parts: Iterable[tuple[np.ndarray, Clustering]], views: list[np.ndarray], fitted: Arrays) -> Clustering:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from corregen.app import tables
-from corregen.app.comparison import compare
-from corregen.app.context import Context, log
-from corregen.app.findings import Findings, load_findings
-from corregen.app.markup import write_tables
-from corregen.scores import category_mismatch_rate, clustering_scores
-from corregen.storage import read_arrays, read_json, write_json, write_text
+from corregen.app.results import tables
+from corregen.app.results.comparison import compare
+from corregen.app.results.findings import Findings, load_findings
+from corregen.app.results.markup import write_tables
+from corregen.app.stages.context import Context, log
+from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
+from corregen.io.storage import read_arrays, read_json, write_json, write_text
 
 # The most that a spreadsheet's cell holds.
 _CELL_CHARACTERS = 32_000

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from corregen.app.comparison import compare
-from corregen.app.context import Context, log
-from corregen.app.markup import write_tables
-from corregen.app.tables import read_metrics
-from corregen.storage import read_json, write_json
+from corregen.app.results.comparison import compare
+from corregen.app.results.markup import write_tables
+from corregen.app.results.tables import read_metrics
+from corregen.app.stages.context import Context, log
+from corregen.io.storage import read_json, write_json
 
 
 def run(context: Context) -> None:

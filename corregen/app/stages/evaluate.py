@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from corregen.app.context import Context, log
-from corregen.scores import run_scores
-from corregen.storage import read_arrays, read_json, write_json
+from corregen.app.stages.context import Context, log
+from corregen.evaluation.scores import run_scores
+from corregen.io.storage import read_arrays, read_json, write_json
 
 
 def run(context: Context) -> None:

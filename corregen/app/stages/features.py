@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corregen.app.context import Context, Host, log, progress_bar
-from corregen.app.reuse import MADE, known_vectors
-from corregen.app.schema import Dataset
+from corregen.app.datasets.reuse import MADE, known_vectors
+from corregen.app.settings.schema import Dataset
+from corregen.app.stages.context import Context, Host, log, progress_bar
 from corregen.errors import InputError
-from corregen.featurefile import OK, FeatureWriter, writing_features
-from corregen.storage import read_json
+from corregen.io.feature_file import OK, FeatureWriter, writing_features
+from corregen.io.storage import read_json
 from extractors import catalogue
 from extractors.sources.sample import Sample
 from extractors.texts import OTHER_ENCODING
 
 if TYPE_CHECKING:
-    from corregen.matrixfile import MatrixData
+    from corregen.io.matrix_file import MatrixData
 
 _COPIED_AT_ONCE = 8192
 
@@ -30,7 +30,7 @@ def run(context: Context) -> None:
     records = [record for manifest in manifests for record in manifest["samples"]]
     with writing_features(context.folder / "features.h5", [record["id"] for record in records]) as writer:
         if entry.source == "matrix":
-            from corregen.matrixfile import read_features
+            from corregen.io.matrix_file import read_features
 
             data, rows = read_features(path, **entry.matrix_options), [int(record["id"]) for record in records]
             # The jobs of a file's views may run at once, so each lets go of the others.
@@ -83,7 +83,7 @@ def extract(
     family = catalogue.FAMILIES[spec["extractor"]["family"]]
     device, precision = "cpu", "float32"
     if family.neural:
-        from corregen.hardware import choose_device, choose_precision
+        from corregen.nn.hardware import choose_device, choose_precision
 
         chosen = choose_device(host.device)
         device, precision = str(chosen), choose_precision(spec["precision"], chosen)

@@ -7,11 +7,11 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from corregen.app.context import Context, log
-from corregen.app.figures import course, grids
-from corregen.app.figures.canvas import FinishedRun, Material, NothingToDraw
-from corregen.app.tables import write_csv
-from corregen.storage import atomic, read_json, write_json
+from corregen.app.results.figures import course, grids
+from corregen.app.results.figures.canvas import FinishedRun, Material, NothingToDraw
+from corregen.app.results.tables import write_csv
+from corregen.app.stages.context import Context, log
+from corregen.io.storage import atomic, read_json, write_json
 
 _DRAWERS = {
     "targets": course.targets,

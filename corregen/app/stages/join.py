@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from corregen.app.context import Context, log
-from corregen.checks import check_varies
+from corregen.app.stages.context import Context, log
 from corregen.errors import InputError
-from corregen.featurefile import Features, read_feature_file
-from corregen.join import join
-from corregen.storage import read_json, write_arrays, write_json
+from corregen.io.feature_file import Features, read_feature_file
+from corregen.io.join_by_id import join
+from corregen.io.storage import read_json, write_arrays, write_json
+from corregen.validation import check_varies
 
 
 def run(context: Context) -> None:

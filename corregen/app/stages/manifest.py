@@ -3,23 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from corregen.app import raw
-from corregen.app.context import Context, log
-from corregen.app.digests import FileDigests, digest
-from corregen.app.schema import Dataset
+from corregen.app.datasets import raw_files
+from corregen.app.planning.digests import FileDigests, digest
+from corregen.app.settings.schema import Dataset
+from corregen.app.stages.context import Context, log
 from corregen.errors import InputError
-from corregen.storage import read_json, write_json
+from corregen.io.storage import read_json, write_json
 
 
 def run(context: Context) -> None:
     spec = context.spec
     cache = context.host.cache_dir / spec["dataset"]
-    if (kept := raw.kept_listing(cache, spec["content"])).exists():
+    if (kept := raw_files.kept_listing(cache, spec["content"])).exists():
         listed = read_json(kept)
         log.info("; ".join([f"{len(listed['samples'])} of {listed['total']} samples", *listed["reading"]]))
         samples = listed["samples"]
     else:
-        samples = _listed(context, FileDigests(cache / raw.DIGEST_MEMO))
+        samples = _listed(context, FileDigests(cache / raw_files.DIGEST_MEMO))
     write_json(context.folder / "manifest.json", context.about(samples=samples))
 
 
@@ -30,12 +30,12 @@ def _listed(context: Context, file_digest: FileDigests) -> list[dict[str, Any]]:
     if entry.source == "matrix":
         samples, content = _rows(entry, path), file_digest(path)
     elif archive := spec.get("archive"):
-        listing = raw.list_samples(entry, path, archive)
-        samples, content = raw.records(listing.samples, path, file_digest), file_digest(path / archive)
+        listing = raw_files.list_samples(entry, path, archive)
+        samples, content = raw_files.records(listing.samples, path, file_digest), file_digest(path / archive)
     else:
-        listing = raw.list_samples(entry, path)
-        own = raw.shards(listing, entry.shards).get(int(spec["title"].removeprefix("shard")), [])
-        samples = raw.records(own, listing.root, file_digest)
+        listing = raw_files.list_samples(entry, path)
+        own = raw_files.shards(listing, entry.shards).get(int(spec["title"].removeprefix("shard")), [])
+        samples = raw_files.records(own, listing.root, file_digest)
         content = digest(samples)
         log.info("; ".join([f"{len(samples)} of {len(listing.samples)} samples", *listing.reading]))
     if content != spec["content"]:
@@ -44,13 +44,13 @@ def _listed(context: Context, file_digest: FileDigests) -> list[dict[str, Any]]:
 
 
 def _rows(entry: Dataset, path: Path) -> list[dict[str, Any]]:
-    from corregen.matrixfile import read_features
+    from corregen.io.matrix_file import read_features
 
     data = read_features(path, **entry.matrix_options)
     log.info(data.reading)
     labels = [None] * len(data.views[0]) if data.labels is None or not entry.labels else data.labels.tolist()
     ids = list(map(str, range(len(labels))))
-    chosen = raw.drawn(ids, entry.sample) if entry.sample else set(ids)
+    chosen = raw_files.drawn(ids, entry.sample) if entry.sample else set(ids)
     # NaN, which is unequal to itself, marks a row without a label.
     names = [None if label is None or label != label else str(label) for label in labels]
     return [{"id": row, "label": name} for row, name in zip(ids, names, strict=True) if row in chosen]

@@ -1,8 +1,8 @@
 """Draw which rows are swapped and which corrupted."""
 
-from corregen.app.context import Context
-from corregen.noise import Noise
-from corregen.storage import read_arrays, read_json, write_arrays
+from corregen.app.stages.context import Context
+from corregen.evaluation.noise import Noise
+from corregen.io.storage import read_arrays, read_json, write_arrays
 
 
 def run(context: Context) -> None:

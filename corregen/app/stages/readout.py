@@ -2,21 +2,23 @@
 
 import time
 
-from corregen.app.context import Context
+from corregen.app.stages.context import Context
 from corregen.app.stages.noise import load_noise
-from corregen.app.stages.train import build_method, load_views
-from corregen.storage import read_arrays, under, write_arrays
+from corregen.app.stages.train import load_views
+from corregen.arrays import with_prefix
+from corregen.io.storage import read_arrays, write_arrays
+from corregen.methods import _steps as steps
 
 
 def run(context: Context) -> None:
     noise, (views, _) = load_noise(context), load_views(context)
     state, training = read_arrays(context.input("train") / "model.safetensors")
-    method = build_method(context.spec["estimator"], training["n_clusters"], context.spec["settings"])
+    method = steps.build(context.spec["estimator"], training["n_clusters"], context.spec["settings"])
     start = time.monotonic()
-    observed = method._read_out(state, noise.observed(views), noise.seed)
+    observed = steps.read_out(method, state, noise.observed(views), noise.seed)
     seconds = training["seconds"] + time.monotonic() - start
-    clean = method._read_out(state, noise.mismatched(views), noise.seed) if noise.corrupted.any() else observed
+    clean = steps.read_out(method, state, noise.mismatched(views), noise.seed) if noise.corrupted.any() else observed
     # The clean rows are only scored, so their model is not kept.
     scored = {name: array for name, array in clean.arrays().items() if not name.startswith("fitted/")}
-    arrays = under("observed", observed.arrays()) | under("clean", scored)
+    arrays = with_prefix("observed", observed.arrays()) | with_prefix("clean", scored)
     write_arrays(context.folder / "clusters.safetensors", arrays, context.about(seconds=seconds, training=training))

@@ -1,12 +1,12 @@
 """Write report.html."""
 
-from corregen.app.context import Context
-from corregen.app.findings import load_findings
-from corregen.app.report.page import render
-from corregen.app.report.scores import score_section
-from corregen.app.schema import FIGURES
-from corregen.app.tables import read_metrics
-from corregen.storage import read_json, write_text
+from corregen.app.results.findings import load_findings
+from corregen.app.results.report.page import render
+from corregen.app.results.report.scores import score_section
+from corregen.app.results.tables import read_metrics
+from corregen.app.settings.schema import FIGURES
+from corregen.app.stages.context import Context
+from corregen.io.storage import read_json, write_text
 
 
 def run(context: Context) -> None:

@@ -1,0 +1,155 @@
+"""The `corregen` command. Imports are late, so that --help is quick."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from corregen import __version__
+from corregen.app.execution.failures import plain_errors
+from corregen.app.settings.home import HOME
+
+
+@click.group()
+@click.version_option(__version__)
+def main() -> None:
+    """Cluster multi-view data whose pairs may be wrong."""
+
+
+def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
+    """INPUT, and the flags that say how to read it: the fields of `UserInput`."""
+    folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    parameters = [
+        click.argument("path", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
+        click.option("--id-column", metavar="COLUMN", help="A table's ids.  [default: guessed]"),
+        click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
+        click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
+        click.option("--image-dir", type=folder, help="Where its image paths start.  [default: the table's folder]"),
+        click.option(
+            "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of a table or text files."
+        ),
+    ]
+    for parameter in reversed(parameters):
+        command = parameter(command)
+    return command
+
+
+@contextmanager
+def _errors_naming_flags(name: str) -> Iterator[None]:
+    from corregen.app.api.user_input import with_flags
+
+    with plain_errors(lambda message: with_flags(message, name)):
+        yield
+
+
+def _count_or_auto(value: str) -> int | str:
+    if value != "auto" and not (value.isdecimal() and int(value) >= 1):
+        raise click.BadParameter(f"should be auto or a whole number from 1, not {value!r}")
+    return value if value == "auto" else int(value)
+
+
+@main.command()
+@click.option(
+    "--clusters", metavar="K", default="auto", type=_count_or_auto, help="How many.  [default: auto, from the data]"
+)
+@click.option("--labels", metavar="COLUMN", help="Known classes, used only to score. For class folders: folder.")
+@click.option("--method", metavar="NAME", help="See `corregen list`.  [default: corregen-plus]")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: <INPUT's name>-clusters]")
+@click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
+@click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
+@click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
+@click.option(
+    "--max-skipped",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1),
+    help="Stop if more cannot be read.  [default: 0.2]",
+)
+@_reads_input
+def cluster(**flags: Any) -> None:
+    """Group the pairs in INPUT, and name those that are probably wrong.
+
+    INPUT is a table (CSV, TSV, JSONL or Parquet) of image paths and texts, a folder of images with or without
+    same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
+    Work is kept in ./cache, so a second run is quick.
+    """
+    from corregen.app.api import cluster as command
+    from corregen.app.api.user_input import UserInput
+
+    out, views = flags.pop("out"), flags.pop("views")
+    choices = {"final_method": flags.pop("method"), "threshold": flags.pop("threshold")}
+    keys = {
+        "clusters": flags.pop("clusters"),
+        "labels": flags.pop("labels") or False,
+        "views": views and views.replace(",", " ").split(),
+        **_those_given({key: flags.pop(key) for key in ("sample", "max_skipped")}),
+    }
+    user_input = UserInput(**flags)
+    with _errors_naming_flags(user_input.name):
+        lines = command.cluster(user_input, out or Path(f"{user_input.name}-clusters"), keys, _those_given(choices))
+    click.echo("\n".join(["", *lines]))
+
+
+def _those_given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file.  [default: standard output]")
+@_reads_input
+def predict(folder: Path, out: Path | None, **reading: Any) -> None:
+    """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR."""
+    from corregen.app.api import predict as command
+    from corregen.app.api.user_input import UserInput
+
+    user_input = UserInput(**reading)
+    with _errors_naming_flags(user_input.name):
+        click.echo(command.predict(folder, user_input, out), err=out is None)
+
+
+@main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm. Give it before the other arguments.")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(slurm: bool, arguments: tuple[str, ...]) -> None:
+    """Run the workflow from this folder, as in `corregen run results/digits/`.
+
+    ARGUMENTS are Snakemake's. All cores are used unless --cores says otherwise.
+    """
+    from corregen.app.execution.locks import clear_if_dead
+
+    if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
+        raise click.ClickException("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
+    clear_if_dead()
+    where = ["--profile", str(HOME / "workflow" / "profiles" / "slurm")] if slurm else ["--cores", "all"]
+    # A later --cores wins. The last option takes no value, so that it cannot swallow a target.
+    defaults = ["--snakefile", str(HOME / "Snakefile"), *where, "--keep-going", "--rerun-incomplete"]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])
+
+
+@main.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+def init(folder: Path) -> None:
+    """Write an editable config/config.yaml into FOLDER, for `corregen run` to read there."""
+    from corregen.app.settings.config import USER_CONFIG
+
+    target = folder / USER_CONFIG
+    if target.exists():
+        raise click.ClickException(f"{target} exists already; edit it, or delete it to start again")
+    with plain_errors():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes((HOME / USER_CONFIG).read_bytes())
+    click.echo(f"Wrote {target}. Edit it, then run `corregen run results/<data set>/` in {folder.resolve()}.")
+
+
+@main.command(name="list")
+def list_catalogues() -> None:
+    """List the data sets (and whether their files are present), extractors, methods and experiments."""
+    from corregen.app.cli.overview import overview
+
+    with plain_errors():
+        click.echo(overview())

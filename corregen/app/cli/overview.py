@@ -1,0 +1,52 @@
+"""The text of `corregen list`."""
+
+from collections.abc import Sequence
+
+from corregen.app.datasets import raw_files
+from corregen.app.execution.targets import host_of
+from corregen.app.planning.plan import Plan
+from corregen.app.settings.config import Configuration, experiment_files
+from corregen.errors import InputError
+from extractors.catalogue import FAMILIES
+from extractors.errors import ExtractionError
+
+
+def overview() -> str:
+    config = Configuration()
+    host, values = host_of(config), config.values
+    plans = [Plan(config, host, name, None) for name in values.datasets]
+    sections: dict[str, list[Sequence[str]]] = {
+        f"Data sets (looked for in {host.data_dir})": [
+            (plan.name, ", ".join(plan.entry.views or []), _availability(plan)) for plan in plans
+        ],
+        "Extractors": [
+            (name, FAMILIES[entry.family].reads, entry.model or entry.family)
+            for name, entry in values.extractors.items()
+        ],
+        "Methods": [
+            (name, f"{entry.like} with {entry.settings}" if entry.like else "")
+            for name, entry in values.method_catalogue.items()
+        ],
+        "Experiments": [(name,) for name in experiment_files()],
+    }
+    return "\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in sections.items())
+
+
+def _availability(plan: Plan) -> str:
+    if plan.entry.source == "digits":
+        return "present (embedded)"
+    if plan.raw_path is None:
+        return "missing; will be downloaded" if raw_files.can_fetch(plan.entry) else f"missing: {plan.entry.path}"
+    try:
+        if plan.entry.source != "matrix":
+            raw_files.list_samples(
+                plan.entry, plan.raw_path, next(iter(raw_files.archives(plan.entry, plan.raw_path)), None)
+            )
+    except (InputError, ExtractionError) as error:
+        return f"incomplete: {error}"
+    return "present"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

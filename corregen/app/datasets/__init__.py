@@ -1,0 +1,1 @@
+"""A data set's raw files and samples."""

@@ -1,0 +1,1 @@
+"""Run a plan, with Snakemake or in this process."""

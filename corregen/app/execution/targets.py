@@ -1,0 +1,222 @@
+"""The Snakefile's targets, and the plans behind them. It must stay free of torch."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePath
+from typing import Any, NoReturn
+
+from corregen.app.datasets import raw_files
+from corregen.app.execution import locks
+from corregen.app.execution.failures import plain_errors
+from corregen.app.execution.gpus import visible_cards
+from corregen.app.planning.combined import combining_job
+from corregen.app.planning.jobs import COMBINED, OUTPUTS, RESULTS_STAGES, STAGES, Job, log_name
+from corregen.app.planning.plan import Plan
+from corregen.app.planning.survey import check_views
+from corregen.app.settings.config import Configuration, Layer, experiment_files
+from corregen.app.settings.schema import FIGURES, NAME_PATTERN
+from corregen.app.stages.context import Host
+from corregen.errors import InputError
+from corregen.io.storage import read_json
+
+DEFAULT_TARGET = "results/digits/"
+# Snakemake's wildcards, and a function of them.
+Wildcards = Any
+Lookup = Callable[[Wildcards], Any]
+
+
+def host_of(config: Configuration) -> Host:
+    values = config.values
+    data_dir = Path(values.data_dir or os.environ.get("CORREGEN_DATA") or "data").expanduser().absolute()
+    if re.search("[{}]", values.cache_dir):
+        raise InputError("config cache_dir: Snakemake cannot use a path with braces in it")
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, min(values.threads, cpus))
+
+
+def _results_files() -> set[str]:
+    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], log_name(stage))]
+    return {name.format(title=title) for name in names for title in FIGURES}
+
+
+def _check_input_is_kept(plan: Plan) -> None:
+    written = (plan.results / name for name in _results_files())
+    if (given := plan.raw_path) and any(path.exists() and path.samefile(given) for path in written):
+        raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
+
+
+class Workflow:
+    """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
+
+    def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
+        self._snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
+        self._is_running = False
+        self._compared: set[Path] = set()
+        self._plans: dict[tuple[str, str | None], Plan] = {}
+        self._announced: set[str] = set()
+        self._warned: set[str] = set()
+        self._started = time.time()
+        # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
+        is_locked = locks.is_locked()
+        self._claims = lambda: not is_locked and not snakemake.dryrun
+        locks.show_alive()
+        with plain_errors():
+            self._config = Configuration(overrides)
+            self.host = host_of(self._config)
+
+    @property
+    def constraints(self) -> dict[str, str]:
+        one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
+        results_files = "|".join(map(re.escape, sorted(_results_files())))
+        misspelt = f"(?:results|{'|'.join(STAGES)})/(?!.*/(?:{results_files})$){one_or_two}"
+        return {
+            **dict.fromkeys(["dataset", "experiment"], NAME_PATTERN),
+            **{"key": "[^/]+", "folder": one_or_two, "title": "|".join(FIGURES)},
+            "misspelt": f"{misspelt}|{COMBINED}(?:/{NAME_PATTERN})?",
+        }
+
+    @property
+    def target_names(self) -> list[str]:
+        """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
+        datasets = self._config.values.datasets
+        names = [f"{first}/{dataset}" for first in ("results", *STAGES) for dataset in datasets]
+        folders = [COMBINED, *(f"results/{dataset}" for dataset in datasets)]
+        names += [f"{folder}/{experiment}" for folder in folders for experiment in experiment_files()]
+        return [name + ending for name in names for ending in ("/", "")]
+
+    def target(self, name: str) -> Lookup:
+        first, *which = PurePath(name).parts
+        stage = "report" if first == "results" else first
+
+        def files(_: Wildcards) -> list[str]:
+            if which[0] == COMBINED.name:
+                jobs = [self._combined(which[1])]
+            else:
+                plan = self._plan(*which)
+                self._claim([plan.source])
+                jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
+            self._claim(jobs)
+            return [path for job in jobs for path in job.outputs]
+
+        return files
+
+    def refuse(self, wildcards: Wildcards) -> NoReturn:
+        """Say what is wrong with something that looks like a target, but is not among them."""
+        _, *which = PurePath(wildcards.misspelt).parts
+        if which[0] == COMBINED.name:
+            with plain_errors():
+                Configuration(self._overrides, which[1] if which[1:] else None)
+                raise InputError(f"name an experiment, as in {COMBINED}/table1/")
+        plan = self._plan(*which)
+        with plain_errors():
+            raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
+
+    def start(self) -> None:
+        """Snakemake has its jobs, and is about to run them."""
+        self._is_running = True
+        if not self._snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
+            with plain_errors():
+                raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
+
+    def repeat_errors(self) -> None:
+        """Snakemake's account of a failed job buries the job's own line, so say that again at the end."""
+        for plan in self._plans.values():
+            for job in plan.jobs.values():
+                log = job.folder / f"{job.spec['stage']}.log"
+                if log.exists() and log.stat().st_mtime >= self._started:
+                    for message in re.findall(r"^\S+ \S+ (error: .*)", log.read_text(encoding="utf-8"), re.MULTILINE):
+                        print(f"[{plan.name} {job.spec['stage']}] {message}", file=sys.stderr)
+
+    def _claim(self, jobs: list[Job]) -> None:
+        """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
+        needed: dict[Path, Job] = {}
+        while jobs and self._claims():
+            needed |= {job.folder: job for job in jobs}
+            jobs = list({j.folder: j for job in jobs for j in job.after if j.folder not in needed}.values())
+        cached = (job for job in needed.values() if job.spec["stage"] not in (*RESULTS_STAGES, "combine"))
+        unfinished = [job for job in cached if not all(map(os.path.exists, job.outputs))]
+        locks.claim(self.host.cache_dir, [f"{job.spec['dataset']}/{job.key}" for job in unfinished])
+
+    def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
+        """Checked as far as it can be without the raw files."""
+        if (dataset, experiment) not in self._plans:
+            with plain_errors():
+                config = Configuration(self._overrides, experiment) if experiment else self._config
+                plan = Plan(config, self.host, dataset, experiment)
+                check_views(dataset, plan.entry, config)
+                _check_input_is_kept(plan)
+                named_folder = config.values.data_dir or os.environ.get("CORREGEN_DATA")
+                if plan.raw_path is None and plan.entry.path and named_folder and not self.host.data_dir.is_dir():
+                    raise InputError(
+                        f"the data folder {named_folder} does not exist; correct data_dir or CORREGEN_DATA"
+                    )
+                if plan.raw_path is None and not raw_files.can_fetch(plan.entry):
+                    advice = raw_files.how_to_get(plan.entry, self.host.data_dir)
+                    raise InputError(f"{dataset}: {plan.entry.path} was not found; {advice}")
+            self._plans[dataset, experiment] = plan
+        return self._plans[dataset, experiment]
+
+    def _combined(self, experiment: str) -> Job:
+        """Of those of the experiment's data sets that are present or can be fetched."""
+        with plain_errors():
+            config = Configuration(self._overrides, experiment)
+            if not (names := list(dict.fromkeys(config.values.table_datasets))):
+                raise InputError(f"config table_datasets: list the data sets that {COMBINED}/{experiment}/ is to join")
+            plans = [Plan(config, self.host, name, experiment) for name in names]
+            absent = [plan.name for plan in plans if plan.raw_path is None and not raw_files.can_fetch(plan.entry)]
+        if absent and experiment not in self._warned:
+            self._warned.add(experiment)
+            print(f"{experiment}: left out, as their files were not found: {', '.join(absent)}", file=sys.stderr)
+        # With none there, planning the first says how to get it.
+        present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
+        self._claim([plan.source for plan in present])
+        job = combining_job(experiment, list(map(self._planned, present)), absent)
+        with plain_errors():
+            self._force_if_stale(job)
+        return job
+
+    def _planned(self, plan: Plan) -> Plan:
+        """The plan with all its jobs, once the raw files are there."""
+        if plan.raw_path is None:
+            self._await_source(dataset=plan.name, key=plan.source.folder.name)
+        with plain_errors():
+            if plan.raw_path is None:
+                raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
+            notes = plan.aggregate.spec["notes"]
+            for job in (plan.aggregate, *plan.figures.values()):
+                self._force_if_stale(job)
+        if notes and plan.name not in self._announced:
+            self._announced.add(plan.name)
+            print(f"{plan.name}: {' '.join(notes)}", file=sys.stderr)
+        return plan
+
+    def _force_if_stale(self, job: Job) -> None:
+        """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
+        record = Path(job.outputs[-1])
+        if record not in self._compared and record.exists() and read_json(record)["spec"] != job.spec:
+            self._snakemake.dag.forcefiles.update(job.outputs)
+        self._compared.add(record)
+
+    def _job(self, stage: str, wildcards: Wildcards) -> Job:
+        if stage == "combine":
+            return self._combined(wildcards.experiment)
+        if stage in RESULTS_STAGES:
+            dataset, _, experiment = wildcards.folder.partition("/")
+            plan = self._planned(self._plan(dataset, experiment or None))
+            if stage != "figure":
+                return plan.stage(stage)[0]
+            with plain_errors():
+                if wildcards.title not in plan.figures:
+                    raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")
+            return plan.figures[wildcards.title]
+        key = f"{stage}/{wildcards.key}"
+        # A file of the cache may be the target, and then every experiment may have to be tried.
+        known = [experiment for dataset, experiment in self._plans if dataset == wildcards.dataset]
+        for name in (*known, None, *experiment_files()):
+            plan = self._plan(wildcards.dataset, name)
+            if key in plan.jobs or (stage != "source" and key in self._planned(plan).jobs):
+                return plan.jobs[key]
+        raise InputError(f"the config asks for no job {key} of {wildcards.dataset}")

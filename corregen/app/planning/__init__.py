@@ -1,0 +1,1 @@
+"""Jobs and their cache keys. Nothing here imports torch."""

@@ -1,0 +1,66 @@
+"""The runs that a grid of methods, sweeps, noise levels and seeds stands for."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
+
+from corregen.app.settings.config import Configuration, MethodChoice
+from corregen.app.settings.schema import Grid, NoiseLevel, Sweep
+from corregen.errors import InputError
+
+MOST_RUNS = 10_000
+
+
+class Run(NamedTuple):
+    method: MethodChoice
+    noise: NoiseLevel
+    seed: int
+
+
+def runs_of(grid: Grid, config: Configuration, dataset: str) -> list[Run]:
+    count = (len(grid.methods) + sum(sweep.size for sweep in grid.sweeps)) * len(grid.noise) * len(grid.seeds)
+    if count > MOST_RUNS:
+        raise InputError(f"the config asks for {count:,} runs, and the limit is {MOST_RUNS:,}; sweep fewer values")
+    methods = [config.method(name, dataset) for name in grid.methods]
+    for sweep in grid.sweeps:
+        methods += [
+            replace(config.method(sweep.method, dataset, changes), name=name)
+            for name, changes in variants(sweep).items()
+        ]
+    return [Run(*run) for run in product(methods, grid.noise, grid.seeds)]
+
+
+def variants(sweep: Sweep) -> dict[str, dict[str, Any]]:
+    """The settings of each variant, by a name such as corregen(guide_m=10, rho=0.1)."""
+    keys = sorted(sweep.settings)
+    changes = [dict(zip(keys, values, strict=True)) for values in product(*(sweep.settings[key] for key in keys))]
+    return {f"{sweep.method}({_listed(change)})": change for change in changes}
+
+
+def departures(config: Configuration, dataset: str, names: list[str]) -> list[str]:
+    """Sentences on where the named methods do not run as shipped, which for a published method is as published."""
+    shipped = Configuration(as_shipped=True)
+    by_change: dict[str, list[str]] = {}
+    catalogue = shipped.values.method_catalogue
+    by_class = {entry.estimator: name for name, entry in catalogue.items()}
+    for name in dict.fromkeys(names):
+        used = config.method(name, dataset)
+        # A variant of the user's is set against the method that it varies.
+        if (original := by_class.get(used.estimator)) is not None:
+            usual = shipped.method(name if name in catalogue else original, dataset).settings
+            changed = {key: value for key, value in used.settings.items() if value != usual.get(key)}
+            changed.pop("precision", None)
+            if changed:
+                by_change.setdefault(_listed(changed), []).append(name)
+    return [f"Not the default setting: {', '.join(who)} ran with {change}." for change, who in by_change.items()]
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={shown(settings[key])}" for key in sorted(settings))
+
+
+def shown(value: Any) -> str:
+    """As it is typed in YAML, with 1.0 the same as 1."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,69 @@
+"""Write the comparison as table.csv, table.md and table.tex."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from corregen.app.results.comparison import Block, Cell, Sheet, arrange
+from corregen.app.results.tables import latex_escaped, write_csv
+from corregen.io.storage import write_text
+
+_LEADING = ["MR", "CR", "Method", "Source"]
+
+
+def write_tables(folder: Path, table: pd.DataFrame, notes: Sequence[str]) -> None:
+    sheet = arrange(table, notes)
+    write_csv(folder / "table.csv", table)
+    write_text(folder / "table.md", markdown(sheet))
+    write_text(folder / "table.tex", latex(sheet))
+
+
+def markdown(sheet: Sheet) -> str:
+    several = len(sheet.datasets) > 1
+    titles = [f"{name} " * several + score.upper() for name in sheet.datasets for score in sheet.scores]
+    lines = [[*_LEADING, *map(_markdown_escaped, titles)], ["---"] * len(_LEADING) + ["--:"] * len(titles)]
+    lines += [line for block in sheet.blocks for line in _lines(block, _markdown_escaped, _markdown_cell)]
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"{table}\n" * bool(sheet.blocks) + "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
+
+
+def latex(sheet: Sheet) -> str:
+    width, n_cells = len(sheet.scores), len(sheet.scores) * len(sheet.datasets)
+    names = [rf"\multicolumn{{{width}}}{{c}}{{{latex_escaped(name)}}}" for name in sheet.datasets]
+    titles = [*_LEADING, *[score.upper() for score in sheet.scores] * len(sheet.datasets)]
+    lines = [
+        r"% Needs \usepackage{booktabs,longtable}, and for several data sets a landscape page",
+        r"\begingroup\setlength{\tabcolsep}{2pt}" + (r"\tiny" if len(sheet.datasets) > 3 else r"\scriptsize"),
+        rf"\begin{{longtable}}{{llll{'r' * n_cells}}}",
+        r"\toprule",
+        *(" & ".join(line) + r" \\" for line in ([""] * len(_LEADING) + names, titles)),
+        r"\endhead",
+    ]
+    for block in sheet.blocks:
+        lines += [r"\midrule", *(" & ".join(line) + r" \\" for line in _lines(block, latex_escaped, _latex_cell))]
+    lines += [r"\bottomrule", r"\end{longtable}", *(rf"\par\noindent {latex_escaped(note)}" for note in sheet.notes)]
+    return "\n".join([*lines, r"\par\endgroup", ""])
+
+
+def _lines(block: Block, escaped: Callable[[str], str], cell: Callable[[Cell, bool], str]) -> Iterator[list[str]]:
+    for row in block.rows:
+        source = row.source + f", {block.scored_on} rows" * (block.corruption > 0)
+        cells = [cell(own, row.is_published) if own.mean else "" for own in row.cells]
+        yield [f"{block.mismatch:g}", f"{block.corruption:g}", escaped(row.method), escaped(source), *cells]
+
+
+def _markdown_cell(cell: Cell, is_published: bool) -> str:
+    mark = "*" if is_published else "**" * cell.is_best
+    return f"{mark}{cell.mean}{mark}" + f" ± {cell.spread}" * bool(cell.spread) + " †" * cell.is_tied
+
+
+def _latex_cell(cell: Cell, is_published: bool) -> str:
+    mean = rf"\textit{{{cell.mean}}}" if is_published else rf"\textbf{{{cell.mean}}}" if cell.is_best else cell.mean
+    return mean + rf"\,$\pm$\,{cell.spread}" * bool(cell.spread) + r"$^\dagger$" * cell.is_tied
+
+
+def _markdown_escaped(text: str) -> str:
+    """An underscore inside a word is no markup, and is left to read well as plain text."""
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,1 @@
+"""The config, its catalogues and the machine."""

@@ -1,0 +1,1 @@
+"""Injected noise, and scores against labels."""

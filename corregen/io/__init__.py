@@ -1,0 +1,1 @@
+"""Matrix files, feature files and models, and their format versions."""

@@ -1,0 +1,247 @@
+"""Find the views and the labels in a matrix file, as people share them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from corregen.arrays import Arrays
+from corregen.errors import InputError, unknown_name
+from corregen.io.matrix_variables import read_variables
+
+_LABELS = re.compile(
+    r"((y|true|class|gt|gnd|ground)_?)?(y|gt|gnd|truth|true|labs?|lbls?|labels?|class(es)?|categor(y|ies)|targets?)"
+    r"(_?(ids?|idx|\d+))?",
+    re.I,
+)
+# As well as the labels, these may be a second view.
+_EITHER = re.compile(r"y\d*|targets?", re.I)
+_NEVER_VIEWS = re.compile(r"ind|index|indicator|missing|present|folds?|\w*masks?(_\w+|\d+)?|\w*labels?\d*", re.I)
+_IDS = re.compile(r"(\w+_)?ids?\d*", re.I)
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class MatrixData:
+    views: list[np.ndarray]
+    """Dense float [N, d] arrays, in the file's order."""
+    labels: np.ndarray | None
+    """[N], as the file has them."""
+    present: np.ndarray
+    """[N, views]: False where the file's `ind` or `mask` says that a row lacks a view."""
+    reading: str
+    """Which variables were taken for what."""
+
+
+def read_features(path: str | Path, *, variables: Sequence[str] | None = None, labels: str | None = None) -> MatrixData:
+    """Read a .mat, .npz or .h5 file. Name the views' `variables`, or the `labels`, where the file is ambiguous."""
+    path = Path(path)
+    found = _merge_splits(read_variables(path))
+    try:
+        return _interpret(found, [variables] if isinstance(variables, str) else variables or [], labels)
+    except InputError as error:
+        contents = _listed(f"{name} {list(value.shape)}" for name, value in found.items())
+        raise InputError(f"{path}: {error} (it holds {contents or 'nothing'})") from None
+
+
+def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) -> MatrixData:
+    names = [name for variable in variables for name in _members(found, variable) if _is_matrix(found[name])]
+    if label_name:
+        label_names = _members(found, label_name)
+        if any(_as_labels(found[name]) is None for name in label_names):
+            raise InputError(f"'{label_name}' does not hold one label per row")
+    else:
+        label_names = _find_labels({name: value for name, value in found.items() if name not in names})
+    if not variables:
+        names, label_names = _find_views(found, label_names)
+    if len(names) < 2:
+        raise InputError(f"two or more views are needed, but it has {len(names)}; name them with `variables`")
+    _check_ids_agree(found)
+    labels, matrices = _the_labels(found, label_names), [found[name] for name in names]
+    n_rows, *others = _row_counts(matrices, labels)
+    # A square view follows the others.
+    oblong = [m for m in matrices if len(m) != m.shape[1]]
+    transposed = bool(oblong) and all(len(m) != n_rows for m in oblong)
+    turned = [m.T if len(m) != n_rows or transposed else m for m in matrices]
+    views = [np.ascontiguousarray(m, dtype=np.result_type(m, np.float32)) for m in turned]
+    mask_name, present = _present(found, names, label_names, n_rows)
+
+    doubt = "".join(
+        f" (if the samples are the {n} columns, transpose the views or add labels)" for n in others if n > n_rows
+    )
+    unused = [name for name in found if name not in (*names, *label_names, mask_name)]
+    reading = [
+        f"{n_rows} rows{doubt}",
+        f"views of widths {[view.shape[1] for view in views]} from {_brief(found, names)}",
+        mask_name and f"missing views from {mask_name}",
+        unused and f"not used: {_brief(found, unused)}",
+        f"labels from {_brief(found, label_names)}" if label_names else "no labels",
+    ]
+    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part))
+
+
+def _cell(name: str) -> str:
+    """X for X/0. Anything else is its own cell."""
+    return re.sub(r"(/\d+)+$", "", name)
+
+
+def _own_name(name: str) -> str:
+    return _cell(name).rpartition("/")[2]
+
+
+def _members(found: Arrays, variable: str) -> list[str]:
+    if members := [name for name in found if f"{name}/".startswith(f"{variable}/")]:
+        return members
+    raise unknown_name("variable", variable, set(map(_cell, found)))
+
+
+def _brief(found: Arrays, names: list[str]) -> str:
+    """A cell stands for its items if they are all there."""
+    partly = set(map(_cell, found.keys() - names))
+    return _listed(dict.fromkeys(name if _cell(name) in partly else _cell(name) for name in names))
+
+
+def _listed(items: Iterable[str]) -> str:
+    listed = list(items)
+    return ", ".join(listed[:_MOST_LISTED] + ["..."] * (len(listed) > _MOST_LISTED))
+
+
+def _merge_splits(found: Arrays) -> Arrays:
+    """Put x_train above x_val and x_test, as the Reuters file needs. Apart, they could pass for views."""
+    spelt = {name.lower(): name for name in found}
+    for name in [name for name in found if "train" in name.lower()]:
+        twins = (name.lower().replace("train", split) for split in ("val", "valid", "test"))
+        parts = [name, *(spelt[twin] for twin in twins if twin in spelt and spelt[twin] in found)]
+        steps = (step.strip("_") for step in re.sub("train", "", name, flags=re.I).split("/"))
+        stem = "/".join(filter(None, steps)) or name
+        if len(parts) > 1 and (stem == name or stem not in found):
+            with suppress(ValueError, TypeError):  # unlike arrays stay apart
+                whole = _stacked([found[part] for part in parts])
+                found = {stem if n in parts else n: whole if n in parts else value for n, value in found.items()}
+    return found
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    if all(map(_is_vector, parts)):
+        return np.concatenate([part.ravel() for part in parts])
+    return np.vstack(parts) if len({part.shape[1:] for part in parts}) == 1 else np.hstack(parts)
+
+
+def _is_matrix(value: np.ndarray) -> bool:
+    return value.dtype.kind in "biuf" and value.ndim == 2 and value.size > 1
+
+
+def _is_vector(value: np.ndarray) -> bool:
+    return value.size > 1 and value.size == max(value.shape)
+
+
+def _is_whole(value: np.ndarray) -> bool:
+    return value.dtype.kind != "f" or bool((np.isnan(value) | (value == value.round())).all())
+
+
+def _as_labels(value: np.ndarray) -> np.ndarray | None:
+    """A vector from a row, a column or one-hot rows; else None."""
+    if value.dtype.kind in "biufU" and _is_vector(value):
+        fits_integers = value.dtype.kind == "f" and (abs(value.astype(float)) < 2**53).all() and _is_whole(value)
+        return value.ravel().astype(np.int64) if fits_integers else value.ravel()
+    if _is_matrix(value) and np.isin(value, (-1, 0, 1)).all():
+        hot = (value if len(value) >= value.shape[1] else value.T) == 1
+        return hot.argmax(1) if (hot.sum(1) == 1).all() else None
+    return None
+
+
+def _grouping(value: np.ndarray) -> bytes:
+    """Equal for labels that put the same rows together, whatever they call the classes."""
+    _, firsts, classes = np.unique(np.asarray(_as_labels(value)), return_index=True, return_inverse=True)
+    return firsts[classes].tobytes()
+
+
+def _find_labels(found: Arrays) -> list[str]:
+    sizes = {size for value in found.values() if _is_matrix(value) and not _is_vector(value) for size in value.shape}
+    vectors = {name: _as_labels(value) for name, value in found.items() if _LABELS.fullmatch(_own_name(name))}
+    lengths = {name: len(vector) for name, vector in vectors.items() if vector is not None}
+    # A list of another length is the names of the classes, or else a fault to report.
+    fitting = [name for name, length in lengths.items() if length in sizes]
+    return fitting or [name for name in lengths if _own_name(name).lower() not in ("classes", "categories")]
+
+
+def _the_labels(found: Arrays, names: list[str]) -> np.ndarray | None:
+    if len({_grouping(found[name]) for name in names}) > 1:
+        raise InputError(f"{' and '.join(names[:4])} could each be the labels; choose one with `labels`")
+    return _as_labels(found[names[0]]) if names else None
+
+
+def _find_views(found: Arrays, label_names: list[str]) -> tuple[list[str], list[str]]:
+    """The views' names, and the labels', which may have been in the views' cell."""
+    known = {_grouping(found[name]) for name in label_names}
+    names = [name for name in found if name not in label_names and _may_be_view(name, found[name], known)]
+    holders = {name: _cell(name) if _cell(name) != name else name.rpartition("/")[0] for name in names}
+    cells = [holder for holder, count in Counter(holders.values()).items() if holder and count > 1]
+    cells = [cell for cell in cells if _own_name(cell).upper() == "X"] or cells
+    if len(cells) > 1:
+        raise InputError(f"{' and '.join(cells[:4])} could each be the views; choose with `variables`")
+    if cells:
+        names = [name for name in names if holders[name] == cells[0]]
+        others = [name for name in found if _cell(name) == cells[0] and name not in names]
+        for name in others:
+            # Leaving it out would move the later views to other positions.
+            if found[name].dtype.kind != "U" and not _is_matrix(found[name]) and _as_labels(found[name]) is None:
+                raise InputError(f"{name} is not a matrix of real numbers; choose the views with `variables`")
+        label_names = label_names or [n for n in others if _is_matrix(found[n]) and _as_labels(found[n]) is not None]
+    return [name for name in names if len(names) < 3 or not _is_mask(found[name], len(names) - 1)], label_names
+
+
+def _may_be_view(name: str, value: np.ndarray, known_labels: set[bytes]) -> bool:
+    if not _is_matrix(value) or any(map(_NEVER_VIEWS.fullmatch, name.split("/"))):
+        return False
+    if _LABELS.fullmatch(_own_name(name)) and (not _EITHER.fullmatch(_own_name(name)) or _is_whole(value)):
+        return False
+    if (vector := _as_labels(value)) is None:
+        return True
+    # Only a cell's item is a view of one column or of one-hot rows, and only if it is plainly not the labels.
+    differs = {len(known) for known in known_labels} == {len(_grouping(value))} and _grouping(value) not in known_labels
+    return _cell(name) != name and (differs or not _is_whole(vector))
+
+
+def _is_mask(value: np.ndarray, n_views: int) -> bool:
+    return _is_matrix(value) and n_views in value.shape and bool(np.isin(value, (0, 1)).all())
+
+
+def _check_ids_agree(found: Arrays) -> None:
+    """Rows are paired by position, so a view in an order of its own would get wrong partners."""
+    firsts: dict[bytes, str] = {}
+    for name, ids in found.items():
+        if _IDS.fullmatch(_own_name(name)) and _is_vector(ids) and len(distinct := np.unique(ids)) == ids.size:
+            first = firsts.setdefault(distinct.tobytes(), name)
+            if (rows := np.flatnonzero(found[first].ravel() != ids.ravel())).size:
+                raise InputError(f"{first} and {name} differ in row {rows[0]}; save the views in one order")
+
+
+def _row_counts(matrices: list[np.ndarray], labels: np.ndarray | None) -> list[int]:
+    """The numbers of samples that suit every view, the likelier first."""
+    sizes = Counter(size for matrix in matrices for size in dict.fromkeys(matrix.shape))
+    shared = [size for size, count in sizes.items() if count == len(matrices)]
+    if not shared:
+        raise InputError("its matrices differ in length; if some are not views, choose with `variables`")
+    if labels is not None and len(labels) not in shared:
+        raise InputError(f"it has {len(labels)} labels for {shared[0]} rows")
+    return shared if labels is None else [len(labels)]
+
+
+def _present(found: Arrays, names: list[str], label_names: list[str], n_rows: int) -> tuple[str | None, np.ndarray]:
+    """The mask's name, and its columns for the named views."""
+    for name, mask in found.items():
+        if _own_name(name).lower() in ("ind", "mask", "present") and mask.ndim == 2 and n_rows in mask.shape:
+            columns = names
+            with suppress(InputError):  # they follow the file's views, of which the user may have named only some
+                in_file = _find_views(found, label_names)[0]
+                columns = in_file if set(names) <= set(in_file) and len(in_file) in mask.shape else names
+            tall = mask if len(mask) == n_rows else mask.T
+            # Under another name, 1 may mean missing, and then some rows seem to have no view.
+            if _is_mask(tall, len(columns)) and (_own_name(name) == "ind" or tall.any(1).all()):
+                return name, tall[:, list(map(columns.index, names))] != 0
+    return None, np.ones((n_rows, len(names)), dtype=bool)

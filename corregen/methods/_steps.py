@@ -1,0 +1,70 @@
+"""The steps of a method, one by one, for the workflow. Only this package calls a method's hooks."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corregen.arrays import Arrays
+from corregen.errors import InputError, unknown_name
+from corregen.methods.base import Method
+from corregen.nn.history import Embeddings
+from corregen.nn.progress import Progress
+from corregen.numeric import readout
+from corregen.numeric.clustering import Clustering
+from corregen.trust.suspects import Suspect, find_suspects
+
+if TYPE_CHECKING:
+    from corregen.methods.contrastive import Contrastive
+
+
+def build(estimator: str, n_clusters: int, settings: Mapping[str, Any]) -> Method:
+    """`estimator` is module:Class."""
+    module, name = estimator.split(":")
+    kind = getattr(import_module(module), name, None)
+    if not (isinstance(kind, type) and hasattr(kind, "_learn")):
+        raise InputError(f"the module {module} has no class {name} built on corregen.Method; correct the `estimator`")
+    if lacking := getattr(kind, "__abstractmethods__", ()):
+        raise InputError(f"{estimator} must define {', '.join(sorted(lacking))}")
+    known = inspect.signature(kind).parameters.keys()
+    # The config's `epochs` is offered to every class of the user's.
+    settings = {key: value for key, value in settings.items() if key != "epochs" or key in known}
+    for key in settings.keys() - known:
+        raise InputError(f"{estimator}: {unknown_name('setting', key, known)}")
+    method: Method = kind(n_clusters, **settings)
+    return method
+
+
+def learn(method: Method, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+    return method._learn(views, seed, progress)
+
+
+def read_out(method: Method, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+    return method._read_out(state, views, seed)
+
+
+def read_out_midway(method: "Contrastive", embeddings: Embeddings, seed: int) -> Clustering:
+    """Cluster the embeddings that training kept of some epoch."""
+    return readout.cluster(method._parts(embeddings), method._partners(embeddings, seed), method.n_clusters, seed)
+
+
+def restore(method: Method, state: Arrays, fitted: Arrays) -> None:
+    method._restore(state, fitted)
+
+
+def arrays_of(method: Method) -> tuple[Arrays, Arrays]:
+    """What `restore` needs."""
+    return method._state, method._fitted
+
+
+def assign(method: Method, views: Sequence[np.ndarray]) -> Clustering:
+    return method._assign(views)
+
+
+def suspects(
+    method: Method, views: list[np.ndarray], clustering: Clustering, side_names: Sequence[str], threshold: float
+) -> list[Suspect]:
+    return find_suspects(clustering, partial(method._affinities, views), side_names, threshold)

@@ -1,0 +1,51 @@
+"""Which device and which floating-point type to compute with."""
+
+import hashlib
+import platform
+import time
+
+import platformdirs
+import torch
+from filelock import FileLock
+
+from corregen.errors import InputError
+from corregen.io.storage import read_json, write_json
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device '{name}' was asked for, but PyTorch sees no such GPU; use 'auto' or 'cpu'")
+    return device
+
+
+def choose_precision(name: str, device: torch.device) -> str:
+    """Resolve 'auto' to 'bfloat16' or 'float32'.
+
+    A CPU's flags do not tell which is faster, so both are timed. The answer is remembered per machine, so that a
+    busy moment cannot change the results of a later run.
+    """
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    machine = f"{platform.node()} {platform.machine()} {torch.backends.cpu.get_cpu_capability()} {torch.__version__}"
+    folder = platformdirs.user_cache_path("corregen", ensure_exists=True)
+    path = folder / f"precision-{hashlib.sha256(machine.encode()).hexdigest()[:12]}.json"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            pays = 1.3 * _product_seconds(torch.bfloat16) < _product_seconds(torch.float32)
+            write_json(path, {"precision": "bfloat16" if pays else "float32"})
+        return str(read_json(path)["precision"])
+
+
+def _product_seconds(dtype: torch.dtype) -> float:
+    rows, weights = torch.ones(256, 1024, dtype=dtype), torch.ones(1024, 1024, dtype=dtype)
+    seconds = []
+    for _ in range(5):
+        start = time.perf_counter()
+        torch.nn.functional.linear(rows, weights)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)

@@ -1,0 +1,67 @@
+"""What a run keeps of its own course, to be scored and drawn afterwards. Nothing here sees a label."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from corregen.arrays import Arrays, without_prefix
+from corregen.numeric.scaling import unit
+
+# Denser early on, where the scores move most.
+_SHARES = (0.005, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
+_MOST_ROWS = 5000
+
+
+class Embeddings(NamedTuple):
+    """For each view, unit k = target(x) and unit g(k)."""
+
+    keys: list[np.ndarray]
+    decoded: list[np.ndarray]
+
+
+def embedded_epochs(epochs: int) -> set[int]:
+    """The epochs, counted from 1, after which embeddings are kept."""
+    return {math.ceil(round(share * epochs, 6)) for share in _SHARES}
+
+
+def target_epochs(warmup_epochs: int, epochs: int) -> set[int]:
+    """Early, midway and late in the part of the run that follows warm-up."""
+    first = min(warmup_epochs + 1, epochs)
+    return {first, (first + epochs) // 2, epochs}
+
+
+def sampled_rows(n_rows: int) -> np.ndarray:
+    """The rows whose embeddings are kept. They are random because benchmark files are sorted by class."""
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:_MOST_ROWS])
+
+
+def packed(vectors: Sequence[np.ndarray]) -> np.ndarray:
+    """Unit vectors as one byte per entry."""
+    stacked = np.nan_to_num(np.stack(vectors))
+    return np.rint(127 * stacked / np.abs(stacked).max(-1, keepdims=True).clip(1e-12)).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class History:
+    """Reads what the training loop recorded. It is empty for a method with another loop, or with none."""
+
+    arrays: Arrays
+
+    def embeddings(self) -> dict[int, Embeddings]:
+        """By epoch, of the rows in `arrays["rows"]`."""
+        return {
+            epoch: Embeddings(*([unit(view.astype(np.float32)) for view in part] for part in both))
+            for epoch, both in self._by_epoch("embeddings").items()
+        }
+
+    def targets(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """By epoch, its last batch's rows and their target from the anchor to the second view."""
+        rows = self._by_epoch("batch")
+        return {epoch: (rows[epoch], t.astype(np.float32)) for epoch, t in self._by_epoch("target").items()}
+
+    def _by_epoch(self, group: str) -> dict[int, np.ndarray]:
+        found = without_prefix(group, self.arrays)
+        return {int(epoch): found[epoch] for epoch in sorted(found, key=int)}

@@ -1,0 +1,70 @@
+"""What a method may tell its caller while it trains, and where it may keep unfinished work."""
+
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corregen.arrays import Arrays
+from corregen.io.storage import read_arrays, write_arrays
+
+_GRACE_SECONDS = 25
+_TERMINATED = 128 + signal.SIGTERM
+
+
+@dataclass
+class Progress:
+    """By default it shows nothing and saves nothing.
+
+    `identity` names the data and settings; a checkpoint left under another identity is not used. A caller that
+    wants the run's course passes a dictionary as `history`, for the method to fill.
+    """
+
+    track: Callable[[range], Iterable[int]] = iter
+    checkpoint: Path | None = None
+    identity: str = ""
+    interval: float = 60.0
+    history: Arrays | None = None
+    is_preempted: bool = field(default=False, init=False)
+    """Once set, the next chance to save is taken, and ends the process."""
+    _started: float = field(default_factory=time.monotonic, init=False)
+    _saved: float = field(default_factory=time.monotonic, init=False)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent so far, including the attempts that this one resumes."""
+        return time.monotonic() - self._started
+
+    def resume(self) -> Arrays | None:
+        if self.checkpoint is None or not self.checkpoint.exists():
+            return None
+        state, about = read_arrays(self.checkpoint)
+        if about["identity"] != self.identity:
+            return None
+        self._started -= about["seconds"]
+        return state
+
+    def save_if_due(self, state: Callable[[], Arrays]) -> None:
+        if self.checkpoint is not None and (self.is_preempted or time.monotonic() - self._saved >= self.interval):
+            write_arrays(self.checkpoint, state(), {"identity": self.identity, "seconds": self.seconds})
+            self._saved = time.monotonic()
+            if self.is_preempted:
+                raise SystemExit(_TERMINATED)
+
+    @contextmanager
+    def saving_on_sigterm(self) -> Iterator[None]:
+        """A scheduler sends that some time before it kills a job. A method that does not save is ended by an alarm."""
+
+        def preempt(*_: object) -> None:
+            self.is_preempted = True
+            signal.alarm(_GRACE_SECONDS)
+
+        before = signal.signal(signal.SIGTERM, preempt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        if self.is_preempted:
+            raise SystemExit(_TERMINATED)

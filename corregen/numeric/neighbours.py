@@ -1,0 +1,78 @@
+"""Clustering on the graph of nearest neighbours. Points are unit rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
+from corregen.numeric.scaling import unit
+
+_CHUNK = 1024
+_MOST_NEIGHBOURS = 15
+_FEWEST_DIRECTIONS = 64
+_SMOOTHING_STEPS = 3
+
+
+def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
+    """[N, count]: each point's nearest rows of `among`, or its nearest other points."""
+    found = []
+    for start in range(0, len(points), _CHUNK):
+        distances = -points[start : start + _CHUNK] @ (points if among is None else among).T
+        if among is None:
+            np.fill_diagonal(distances[:, start:], np.inf)
+        found.append(np.argpartition(distances, count - 1, axis=1)[:, :count].copy())
+    return np.vstack(found)
+
+
+def links(points: np.ndarray, count: int) -> sparse.csr_array:
+    """Ones from each point to its `count` nearest."""
+    size = len(points) * count
+    parts = np.ones(size, np.float32), nearest(points, count).ravel(), np.arange(0, size + 1, count)
+    return sparse.csr_array(parts, shape=(len(points), len(points)))
+
+
+def neighbour_count(n_rows: int, n_clusters: int) -> int:
+    """Few enough to stay inside an average cluster."""
+    return int(np.clip(0.6 * n_rows / n_clusters, 1, _MOST_NEIGHBOURS))
+
+
+def graph(points: np.ndarray, n_clusters: int) -> sparse.csr_array:
+    one_way = links(points, neighbour_count(len(points), n_clusters))
+    return one_way + one_way.T + sparse.eye_array(len(points), dtype=np.float32)
+
+
+def smoothed(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int) -> np.ndarray:
+    """Move each point to the mean of its neighbours a few times, and drop the directions that this empties."""
+    for _ in range(_SMOOTHING_STEPS):
+        points = unit(edges @ points)
+    if points.shape[1] > 2 * (width := max(n_clusters, _FEWEST_DIRECTIONS)):
+        points = unit(points @ randomized_svd(points, width, n_iter=2, random_state=seed)[2].T)
+    return points
+
+
+def spectral_clusters(edges: sparse.csr_array, n_clusters: int, seed: int) -> np.ndarray:
+    """k-means on the graph's leading eigenvectors, started by pivoted QR (Damle, Minden and Ying, 2019)."""
+    scale = sparse.diags_array(edges.sum(1) ** -0.5)
+    # Subspace iteration, since Lanczos misses the repeated eigenvalues of a graph in several parts.
+    vectors = randomized_svd(
+        scale @ edges @ scale, n_clusters, n_oversamples=n_clusters + 10, n_iter=20, random_state=seed
+    )[0]
+    pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
+    points = unit(vectors)
+    return (points @ lloyd(points, points[pivots]).T).argmax(1)
+
+
+def votes(points: np.ndarray, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
+    """The labels from `count` k-means runs on the smoothed points."""
+    points = smoothed(points, graph(points, n_clusters), n_clusters, seed)
+    return [(points @ lloyd(points, start).T).argmax(1) for start in seeded_centres(points, n_clusters, seed, count)]
+
+
+def consensus(ballots: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:
+    """Cluster the rows by how the ballots grouped them, which is steadier than the best ballot."""
+    members = np.eye(n_clusters, dtype=np.float32)
+    agreed = unit(np.hstack([members[b] / np.sqrt(np.bincount(b)[b, None], dtype=np.float32) for b in ballots]))
+    fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, ballot, n_clusters))).T for ballot in ballots)
+    return max(fits, key=lambda cosines: cosines.max(1).sum(dtype=np.float64)).argmax(1)

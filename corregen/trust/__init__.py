@@ -1,0 +1,1 @@
+"""The evidence for a pair, the mismatch rate, better partners and the number of clusters."""

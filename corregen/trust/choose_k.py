@@ -1,0 +1,47 @@
+"""Choose the number of clusters without labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import rel_entr
+
+from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
+from corregen.numeric.neighbours import graph, smoothed
+from corregen.trust.initial_fit import InitialFit, fitted_rows
+from corregen.trust.mixture import iterates
+
+_MOST_ROWS, _MOST_CLUSTERS, _SMALLEST_MEAN_SIZE = 10_000, 300, 8
+_STEP = 1.12
+
+
+def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, str]:
+    """The number, and a sentence on how it was found.
+
+    Modularity tends to give too few and surprise too many, and the views' agreement is erratic where it is weak.
+    """
+    rows = fitted_rows(len(views[0]), seed)[:_MOST_ROWS]
+    views = [view[rows] for view in views]
+    n_distinct = len({row.tobytes() for row in np.hstack(views)})
+    most = min(max(n_distinct // _SMALLEST_MEAN_SIZE, 2), n_distinct, _MOST_CLUSTERS)
+    if most <= 2:
+        return most, f"K = {most}, since {n_distinct} distinct rows are too few to choose by."
+    rough = round((n_distinct / 2) ** 0.5)
+    initial = InitialFit.of(views, rough, seed)
+    edges = graph(initial.pairs, rough)
+    points, edges = smoothed(initial.pairs, edges, most // 2, seed), edges.tocoo()
+    weights = edges.data * (edges.row != edges.col)
+    weights /= weights.sum()
+
+    def merits(count: int) -> list[float]:
+        labels = (points @ lloyd(points, next(seeded_centres(points, count, seed, 1))).T).argmax(1)
+        inside = min(weights[labels[edges.row] == labels[edges.col]].sum(), 1)
+        by_chance = min((np.bincount(labels[edges.row], weights) ** 2).sum(), 1 - 1e-6)
+        surprise = rel_entr([inside, 1 - inside], [by_chance, 1 - by_chance]).sum()
+        return [inside - by_chance, surprise, next(iterates(initial.points, labels, count)).evidence / np.log(count)]
+
+    counts = np.unique(np.geomspace(2, most, round(np.log(most) / np.log(_STEP))).round().astype(int))
+    best = counts[np.argmax([merits(count) for count in counts.tolist()], axis=0)].tolist()
+    return sorted(best)[1], (
+        f"K = {sorted(best)[1]} is the middle of three estimates from 2 to {most}: {best[0]} by the modularity of the "
+        f"neighbour graph, {best[1]} by its surprise, and {best[2]} by how well the views agree."
+    )

@@ -1,0 +1,102 @@
+"""What our own methods start from: whitened views, a first trust, and one vector for each pair."""
+
+import warnings
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from corregen.numeric.neighbours import consensus, graph, spectral_clusters, votes
+from corregen.numeric.scaling import join, unit
+from corregen.numeric.whitening import Whitening, choose_whitenings
+from corregen.trust.mixture import Fit, iterates
+
+_MOST_FITTED = 25_000
+_ROUNDS = 2
+_BALLOTS, _LONE_STARTS = 12, 4
+_SHORT_RUN, _LONG_RUN = 3, 9
+_POSTERIOR_WEIGHT = 0.7
+_SHUFFLE = 103
+
+
+def fitted_rows(n_rows: int, seed: int) -> np.ndarray:
+    """In random order, because files are often sorted by class, and ties would leak that."""
+    return np.random.default_rng([seed, _SHUFFLE]).permutation(n_rows)[:_MOST_FITTED]
+
+
+def whitened(whitenings: Sequence[Whitening], views: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [unit(whiten(view)) for whiten, view in zip(whitenings, views, strict=True)]
+
+
+def ridge_maps(points: Sequence[np.ndarray], trust: np.ndarray) -> list[np.ndarray]:
+    """The linear map from the anchor to each other view, fitted to the pairs as far as they are trusted."""
+    anchor, maps = points[0], []
+    for view, weights in zip(points[1:], trust[1:], strict=True):
+        weighted = anchor.T * weights
+        maps.append(linalg.solve(weighted @ anchor + np.eye(anchor.shape[1], dtype=anchor.dtype), weighted @ view))
+    return maps
+
+
+def blend(points: Sequence[np.ndarray], trust: np.ndarray, guesses: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """For each view after the anchor: the given partner as far as it is trusted, and otherwise the guess."""
+    sides = zip(points[1:], trust[1:, :, None], guesses, strict=True)
+    return [weight * given + (1 - weight) * guess for given, weight, guess in sides]
+
+
+def pair_points(
+    points: Sequence[np.ndarray], trust: np.ndarray, maps: Sequence[np.ndarray] | None = None
+) -> np.ndarray:
+    guesses = [points[0] @ matrix for matrix in maps or ridge_maps(points, trust)]
+    return join([points[0], *blend(points, trust, guesses)])
+
+
+class InitialFit(NamedTuple):
+    whitenings: list[Whitening]
+    points: list[np.ndarray]
+    trust: np.ndarray
+    pairs: np.ndarray
+    plain_clusters: np.ndarray
+    """k-means without whitening or unit rows, which hide a few small clusters beside a huge one."""
+
+    @classmethod
+    def of(cls, views: Sequence[np.ndarray], n_clusters: int, seed: int) -> "InitialFit":
+        """Rows must be in random order."""
+        whitenings = choose_whitenings(views, n_clusters)
+        points = whitened(whitenings, views)
+        trust = np.full((len(views), len(views[0])), 0.5, np.float32)
+        for _ in range(_ROUNDS):
+            (labels,) = votes(pair_points(points, trust), n_clusters, seed, 1)
+            trust = next(iterates(points, labels, n_clusters)).beliefs.trust
+        plain = np.hstack([whitening.at(0)(view) for whitening, view in zip(whitenings, views, strict=True)])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # rows that are nearly the same
+            plain_clusters = KMeans(n_clusters, n_init=4, max_iter=10, random_state=seed).fit_predict(plain)
+        return cls(whitenings, points, trust, pair_points(points, trust), plain_clusters)
+
+    def mixtures(self, n_clusters: int, seed: int) -> "Mixtures":
+        """Several short EM runs each give every row a posterior. With those as further features, the vote is repeated.
+
+        Hard EM often loses evidence as it goes on, so the best iterate is kept, not the last.
+        """
+        ballots = votes(self.pairs, n_clusters, seed, _BALLOTS)
+        voted = consensus(ballots, n_clusters)
+        starts = [voted, spectral_clusters(graph(self.pairs, n_clusters), n_clusters, seed), *ballots[:_LONE_STARTS]]
+        runs = (islice(iterates(self.points, start, n_clusters), _SHORT_RUN - 1, None) for start in starts)
+        beliefs = ((found.trust, np.sqrt(found.shared[0])) for found in (next(run).beliefs for run in runs))
+        trusts, posteriors = zip(*beliefs, strict=True)
+        points = join([pair_points(self.points, np.mean(trusts, 0)), _POSTERIOR_WEIGHT * join(posteriors)])
+        again = iterates(self.points, consensus(votes(points, n_clusters, seed, _BALLOTS), n_clusters), n_clusters)
+        plain = next(iterates(self.points, self.plain_clusters, n_clusters))
+        best = max(chain(islice(again, _LONG_RUN), [plain]), key=lambda fit: fit.evidence)
+        return Mixtures(voted, next(iterates(self.points, voted, n_clusters)), best)
+
+
+class Mixtures(NamedTuple):
+    voted: np.ndarray
+    """The clusters of the neighbour graph."""
+    of_graph: Fit
+    """The mixture on those clusters."""
+    best: Fit

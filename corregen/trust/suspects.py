@@ -1,0 +1,65 @@
+"""Name the pairs that are probably wrong, say why, and look for better partners among them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from corregen.numeric.clustering import Clustering
+
+_MATCHED_AT_ONCE = 3000
+# The matching spends most of its time on near ties, so log ratios are rounded up to this.
+_GRAIN = 1 / 64
+
+Affinities = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
+"""From a view and two lists of rows: how well each of the second's sides suits each of the first's anchors."""
+
+
+class Suspect(NamedTuple):
+    row: int
+    trust: float
+    view: int
+    """The view whose side is trusted least."""
+    reason: str
+    partner: int | None
+    """Another flagged row, whose side in that view suits this row's anchor better."""
+
+
+def find_suspects(
+    clustering: Clustering, affinities: Affinities, side_names: Sequence[str], threshold: float
+) -> list[Suspect]:
+    """The rows whose trust is below `threshold`, worst first. A method without trust finds none."""
+    if clustering.trust is None:
+        return []
+    weakest = clustering.trust[1:].argmin(0) + 1
+    suspects = []
+    for view in range(1, len(clustering.trust)):
+        rows = np.flatnonzero((clustering.trust[view] < threshold) & (weakest == view))
+        better = _better_partners(affinities, clustering, view, rows)
+        for row in rows.tolist():
+            reason = _reason(clustering, row, view, side_names)
+            suspects.append(Suspect(row, float(clustering.trust[view, row]), view, reason, better.get(row)))
+    return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
+
+
+def _better_partners(affinities: Affinities, clustering: Clustering, view: int, rows: np.ndarray) -> dict[int, int]:
+    """Match the anchors of `rows` to their sides one to one, in blocks of like clusters."""
+    blocks = range(_MATCHED_AT_ONCE, len(rows), _MATCHED_AT_ONCE)
+    orders = (np.split(rows[clustering.view_labels[v, rows].argsort(kind="stable")], blocks) for v in (0, view))
+    better: dict[int, int] = {}
+    for anchors, sides in zip(*orders, strict=True) if len(rows) else ():
+        gains = np.where(anchors[:, None] == sides, 0, affinities(view, anchors, sides).clip(min=0))
+        matches = zip(*linear_sum_assignment(np.ceil(gains / _GRAIN), maximize=True), strict=True)
+        better |= {int(anchors[i]): int(sides[j]) for i, j in matches if gains[i, j] > 0}
+    return better
+
+
+def _reason(clustering: Clustering, row: int, view: int, names: Sequence[str]) -> str:
+    fits = clustering.fits
+    if misfits := [names[side] for side in (0, view) if fits is not None and not fits[side, row]]:
+        return f"{misfits[0]} fits no cluster" if len(misfits) == 1 else "neither side fits a cluster"
+    own, partners = clustering.view_labels[[0, view], row]
+    if own == partners:
+        return f"both sides are nearest to cluster {own}, but they match poorly"
+    return f"the partner belongs to another cluster: {names[0]} fits {own}, and {names[view]} fits {partners}"

@@ -1,0 +1,97 @@
+"""Checks of views and settings, shared by the estimators and the workflow."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from corregen.errors import InputError
+
+
+class Limit(NamedTuple):
+    expected: str
+    accepts: Callable[[Any], bool]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and _is_number(value) and int(value) >= least
+
+
+def _is_seed(value: Any) -> bool:
+    return value is None or isinstance(value, np.random.RandomState) or _is_whole(value, 0)
+
+
+def _are_widths(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(_is_whole(width, 1) for width in value)
+
+
+# The types of a method's settings. A field declares its name, limit and default once, for Python and the config alike.
+Count = Annotated[int, Limit("a whole number from 1", lambda x: _is_whole(x, 1))]
+BatchSize = Annotated[int, Limit("a whole number from 2", lambda x: _is_whole(x, 2))]
+Share = Annotated[float, Limit("a number from 0 to 1", lambda x: _is_number(x) and 0 <= x <= 1)]
+BelowOne = Annotated[float, Limit("a number from 0 to below 1", lambda x: _is_number(x) and 0 <= x < 1)]
+Positive = Annotated[float, Limit("a number above 0", lambda x: _is_number(x) and x > 0)]
+Switch = Annotated[bool, Limit("true or false", lambda x: isinstance(x, bool | np.bool_))]
+Widths = Annotated[Sequence[int], Limit("a list of layer widths", _are_widths)]
+Seed = Annotated[int | None, Limit("a whole number from 0", _is_seed)]
+Device = Annotated[str, Limit("auto, cpu or cuda", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x))))]
+Precision = Annotated[str, Limit("auto, float32 or bfloat16", lambda x: x in ("auto", "float32", "bfloat16"))]
+
+_Setting = TypeVar("_Setting")
+ReadoutOnly = Annotated[_Setting, "read-out only"]
+"""Marks a setting that training does not use, so that changing it trains nothing again."""
+
+
+def check_setting(name: str, value: Any, declared_type: object) -> None:
+    for limit in getattr(declared_type, "__metadata__", ()):
+        if isinstance(limit, Limit) and not limit.accepts(value):
+            raise InputError(f"{name} must be {limit.expected}, not {value!r}")
+
+
+def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> list[np.ndarray]:
+    """Dense, finite float matrices of one length; of the given `widths`, if any."""
+    if getattr(views, "ndim", 1) == 2 or len(views) < 2:
+        raise InputError("two or more views are needed: pass a list with one [rows, features] matrix per view")
+    checked = [_check_view(view, index) for index, view in enumerate(views)]
+    if len({len(view) for view in checked}) > 1:
+        raise InputError(f"views need one row per sample, but their lengths are {[len(view) for view in checked]}")
+    found = [view.shape[1] for view in checked]
+    if widths is not None and found != list(widths):
+        raise InputError(f"the model was fitted on views of widths {list(widths)}, not {found}")
+    return checked
+
+
+def _check_view(view: Any, index: int) -> np.ndarray:
+    try:
+        matrix = np.asarray(view.toarray() if hasattr(view, "toarray") else view)
+        matrix = matrix.astype(np.result_type(matrix, np.float32) if matrix.dtype.kind in "biuf" else float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"view {index} is not a matrix of numbers ({error})") from error
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise InputError(f"view {index} must be a [rows, features] matrix, but its shape is {matrix.shape}")
+    if (bad := np.flatnonzero(~np.isfinite(matrix).all(1))).size:
+        raise InputError(f"view {index} has NaN or infinity in row {bad[0]} ({bad.size} such rows); remove them")
+    return matrix
+
+
+def check_varies(name: str, view: np.ndarray) -> None:
+    if np.array_equal(view.min(0), view.max(0)):
+        raise InputError(f"{name} has no variance: all its rows are the same; use another view")
+
+
+def check_clusterable(views: Sequence[np.ndarray], n_clusters: int) -> None:
+    for index, view in enumerate(views):
+        check_varies(f"view {index}", view)
+    distinct: set[bytes] = set()
+    for row in zip(*views, strict=True):
+        distinct.add(b"".join(part.tobytes() for part in row))
+        if len(distinct) >= n_clusters:
+            return
+    raise InputError(f"{n_clusters} clusters were asked for, but there are only {len(distinct)} distinct rows")

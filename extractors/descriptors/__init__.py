@@ -1,0 +1,1 @@
+"""Hand-made descriptors of images and texts."""

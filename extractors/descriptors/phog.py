@@ -1,0 +1,43 @@
+"""The pyramid histogram of oriented gradients (Bosch, Zisserman and Munoz, 2007)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from skimage.feature import canny
+
+from extractors.base import Extractor
+from extractors.descriptors.cells import LONGEST_SIDE, cell_histograms, mean_one
+from extractors.images import read_grey
+
+_SIGMA = 1.0
+
+
+@dataclass
+class Phog(Extractor):
+    """Gradient directions over 360 degrees on Canny edges, weighted by strength, at pyramid levels 0 to `levels`."""
+
+    bins: int = 8
+    levels: int = 3
+
+    def prepare(self, item: str | Path) -> np.ndarray:
+        grey = read_grey(item, LONGEST_SIDE).astype(np.float32) / 255
+        if min(grey.shape) < 3:
+            grey = np.pad(grey, 1, mode="edge")
+        smooth = ndimage.gaussian_filter(grey, _SIGMA, mode="nearest")
+        # MATLAB's automatic thresholds, which the original descriptor uses.
+        high = max(float(np.quantile(_sobel_strength(smooth), 0.7)), 1e-3)
+        edges = canny(smooth, sigma=0, low_threshold=0.4 * high, high_threshold=high, mode="nearest")
+        down, across = np.array(np.gradient(grey))[:, edges]
+        turn = np.arctan2(down, across) / (2 * np.pi) + 0.5
+        direction, strength = (turn * self.bins).astype(np.intp) % self.bins, np.hypot(down, across)
+        pyramid = [cell_histograms(direction, self.bins, 2**level, strength, edges) for level in range(self.levels + 1)]
+        return mean_one(np.concatenate(pyramid))
+
+
+def _sobel_strength(image: np.ndarray) -> np.ndarray:
+    padded = np.pad(image, 1, mode="edge")
+    down, across = padded[2:] - padded[:-2], padded[:, 2:] - padded[:, :-2]
+    down, across = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:], across[:-2] + 2 * across[1:-1] + across[2:]
+    return np.sqrt(down * down + across * across)

@@ -1,0 +1,72 @@
+"""What the pretrained networks share: loading, the device and the floating-point type."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import try_to_load_from_cache
+from torch import Tensor, nn
+
+from extractors.base import Extractor
+from extractors.errors import ExtractionError
+from extractors.networks.shortcuts import pack_linear_layers
+
+
+@contextmanager
+def loading(model: str) -> Iterator[None]:
+    """Seed any weights that are drawn at random, and explain a failure to load."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            yield
+    except Exception as error:  # the hubs' clients share no base class
+        reason = re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
+        raise ExtractionError(
+            f"cannot load the model '{model}' ({reason}); check its name, revision and the network, "
+            "or set `model` to a local folder, or use another extractor"
+        ) from error
+
+
+def cached_revision(repository: str, revision: str | None, file: str) -> str | None:
+    """The commit that `revision` stood for when `file` was fetched; None for a local folder."""
+    path = None if Path(repository).exists() else try_to_load_from_cache(repository, file, revision=revision)
+    return Path(path).parent.name if isinstance(path, str) else None
+
+
+class NeuralExtractor(Extractor):
+    # Small batches stay in a CPU's cache and need less padding.
+    cpu_batch_size = 8
+
+    def __init__(
+        self, network: nn.Module, revision: str | None, batch_size: int | None, device: str, precision: str
+    ) -> None:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        if precision not in ("float32", "bfloat16"):
+            raise ExtractionError(f"precision must be float32 or bfloat16, not {precision!r}")
+        self.device, self.precision = torch.device(device), precision
+        self.network = network.eval().to(self.device)
+        if self.device.type == "cpu" and precision == "bfloat16":
+            pack_linear_layers(self.network)
+        self.revision = revision
+        self.batch_size = batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
+
+    def forward(self, prepared: list[Any]) -> Tensor:
+        return self.network(torch.stack(prepared).to(self.device))
+
+    def encode(self, prepared: list[Any]) -> np.ndarray:
+        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        try:
+            with torch.inference_mode(), autocast:
+                return self.forward(prepared).flatten(1).float().cpu().numpy()
+        except torch.OutOfMemoryError as error:
+            raise ExtractionError(
+                f"out of GPU memory; set the extractor's batch_size below {self.batch_size}"
+            ) from error
+
+    def facts(self) -> dict[str, Any]:
+        return {"model_revision": self.revision, "precision": self.precision, "device": self.device.type}
