@@ -27,7 +27,37 @@ def cross_view_affinity(similarity: Tensor, bandwidth: float) -> Tensor:
 class CANDY(Contrastive):
     """CANDY as published: T_vv = A_vv A_vv^T, and T_vu = A_vu A_uu^T + `identity_weight` I less its small spectrum.
 
-    `mining=False` leaves out the products with the context, and `denoising=False` the cut.
+    It also takes the parameters of `Contrastive`.
+
+    Parameters
+    ----------
+    batch_size : int, default=1024
+        The rows in a batch. A shorter last batch is dropped.
+    bandwidth : float, default=0.07
+        The width of the heat kernel that gives the affinities A.
+    identity_weight : float, default=0.2
+        The weight that is added to each given pair.
+    singular_cut : float, default=0.2
+        Singular values of the cross-view target below this are set to 0.
+    mining : bool, default=True
+        False leaves out the products with the context A_uu.
+    denoising : bool, default=True
+        False leaves out the cut.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each anchor.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Unit centres, in the space of `transform`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import CANDY
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 60, 5)))
+    >>> CANDY(n_clusters=3, epochs=2, widths=(16, 8), random_state=0).fit(views).labels_.shape
+    (60,)
     """
 
     batch_size: BatchSize = 1024

@@ -23,9 +23,58 @@ _LOSSES = "loss_by_epoch"
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Contrastive(Method):
-    """A subclass supplies `_target`, and `_loss` if it is not the row loss.
+    """The base of methods that share one network and differ in a batch's B x B target.
 
-    `ramp` and `warmup` are shares of the run, so that a run of any length reaches every phase.
+    A subclass supplies `_target`, and `_loss` if it is not the row loss.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    epochs : int, default=200
+        The length of training. Phases are shares of it, so a run of any length reaches them all.
+    batch_size : int, default=512
+        The rows in a batch, or all rows if there are fewer.
+    learning_rate : float, default=5e-4
+        Adam's rate for each 256 rows of a batch.
+    ramp : float, default=0.1
+        The share of the run over which the rate rises from 0.
+    warmup : float, default=0.1
+        The share of the run in which the target is the identity.
+    temperature : float, default=0.5
+        Cosines are divided by this to give the logits.
+    momentum : float, default=0.98
+        The share of its own weights that the target encoder keeps at each step.
+    widths : sequence of int, default=(1024, 1024, 1024, 128)
+        The widths of an encoder's layers. The last is the embedding's.
+    dropout : float, default=0.2
+        The dropout rate in the encoders.
+    chunk_size : int, default=512
+        The read-out seeks each anchor's partner within a random chunk of this many rows.
+    device : str, default="auto"
+        "auto", "cpu", "cuda" or "cuda:N".
+    precision : str, default="auto"
+        "float32", "bfloat16", or "auto" for the faster of them on this machine.
+    random_state : int, RandomState or None, default=None
+        Seeds the weights, the batches and the read-out.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each anchor.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Unit centres, in the space of `transform`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import Contrastive
+    >>> class Soft(Contrastive):
+    ...     def _target(self, batch, view, other):
+    ...         return (batch.similarity[view, other] / 0.1).softmax(1)
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 60, 5)))
+    >>> Soft(n_clusters=3, epochs=2, widths=(16, 8), random_state=0).fit(views).labels_.shape
+    (60,)
     """
 
     epochs: Count = 200

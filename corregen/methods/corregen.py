@@ -29,7 +29,44 @@ def cross_view_target(similarity: Tensor, mass: Tensor, key_mass: Tensor, rho: f
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CorreGen(Contrastive):
-    """CorreGen as published, with its Scene15 settings. `rho=0` and `guide=False` are the paper's ablations."""
+    """CorreGen as published, with its settings for Scene15.
+
+    Each batch's target is an optimal transport plan between its samples. It also takes the parameters of `Contrastive`.
+
+    Parameters
+    ----------
+    rho : float, default=0.2
+        The mass of the virtual sample, which takes up what has no partner. 0 is the ablation without it.
+    beta : float, default=0.5
+        The weight of the plan in the target within a view. The identity has the rest.
+    sinkhorn_reg : float, default=0.03
+        The entropic regularisation. A smaller value gives a sharper plan.
+    sinkhorn_iterations : int, default=50
+        The number of Sinkhorn iterations for each plan.
+    guide : bool, default=True
+        Whether a Gaussian mixture sets the samples' masses. False is the ablation with equal masses.
+    guide_start : float, default=0.5
+        The share of the run after which the guide starts.
+    guide_epsilon : float, default=0.1
+        How fast a sample's closeness falls with its distance from its cluster's centre.
+    guide_m : float, default=10.0
+        How strongly the mass favours close samples. At 1 it is proportional to the closeness.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each anchor.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Unit centres, in the space of `transform`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import CorreGen
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 60, 5)))
+    >>> CorreGen(n_clusters=3, epochs=2, widths=(16, 8), random_state=0).fit(views).labels_.shape
+    (60,)
+    """
 
     rho: BelowOne = 0.2
     beta: Share = 0.5

@@ -24,7 +24,40 @@ def walk_target(keys: Tensor, bandwidth: float, steps: int, beta: float, dtype: 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DIVIDE(Contrastive):
-    """DIVIDE as published. With `own_readout`, it clusters the decoders' outputs as paired, as its authors do."""
+    """DIVIDE as published: the target mixes the identity with a random walk among the batch's keys.
+
+    It also takes the parameters of `Contrastive`.
+
+    Parameters
+    ----------
+    batch_size : int, default=1024
+        The rows in a batch. A shorter last batch is dropped.
+    warmup : float, default=0.5
+        The share of the run in which the target is the identity.
+    bandwidth : float, default=0.1
+        The width of the heat kernel that gives the graph's edges.
+    walk_steps : int, default=5
+        The length of the walk.
+    beta : float, default=0.5
+        The weight of the walk in the target. The identity has the rest.
+    own_readout : bool, default=False
+        Whether to cluster the decoders' outputs as paired, as its authors do.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each anchor.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        Unit centres, in the space of `transform`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import DIVIDE
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 60, 5)))
+    >>> DIVIDE(n_clusters=3, epochs=2, widths=(16, 8), random_state=0).fit(views).labels_.shape
+    (60,)
+    """
 
     batch_size: BatchSize = 1024
     warmup: Share = 0.5
