@@ -34,10 +34,51 @@ _LANDMARKS = 10_000
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CorreGenPlus(PairMixture):
-    """Has `pair_trust_` and `mismatch_rate_` too. Its network, if it uses one, trains for `epochs` or `max_steps`."""
+    """Cluster pairs of which some are wrong, and say which, even where the clusters are not round.
+
+    It keeps the result of `PairMixture` where that describes the data well, as is usual on pretrained features.
+    Otherwise the clusters come from a vote on neighbour graphs, which a small network joins if the views are narrow.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    random_state : int, RandomState or None, default=None
+        Give an integer for results that repeat.
+    epochs : int, default=50
+        How long the network trains, if one is used.
+    max_steps : int, default=2000
+        Ends the training sooner on large inputs, at the end of an epoch.
+    device : str, default="auto"
+        Where the network trains. "auto" takes a GPU if there is one.
+    precision : str, default="auto"
+        The number format in which the network trains.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_rows,)
+        Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
+    pair_trust_ : ndarray of shape (n_rows,)
+        From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+    mismatch_rate_ : float
+        The estimated share of wrong partners.
+    cluster_centers_ : ndarray of shape (n_clusters, n_directions)
+        The clusters' centres in each whitened view, side by side.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import CorreGenPlus
+    >>> random, groups = np.random.default_rng(0), np.arange(90) % 3
+    >>> images, texts = (3 * random.normal(size=(3, n))[groups] + random.normal(size=(90, n)) for n in (8, 6))
+    >>> texts[[0, 1]] = texts[[1, 0]]
+    >>> model = CorreGenPlus(n_clusters=3, random_state=0).fit([images, texts])
+    >>> np.flatnonzero(model.pair_trust_ < 0.5).tolist()
+    [0, 1]
+    """
 
     epochs: Count = 50
-    max_steps: Count = 2000  # ends training sooner on large inputs
+    max_steps: Count = 2000
     device: Device = "auto"
     precision: Precision = "auto"
 
@@ -55,7 +96,7 @@ class CorreGenPlus(PairMixture):
         network.trust = mixtures.of_graph.beliefs.trust
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(initial.whitenings):
-            state |= with_prefix(f"input{view}", whitening.at(_NETWORK_EXPONENT)._asdict())
+            state |= with_prefix(f"input{view}", whitening.at(_NETWORK_EXPONENT).arrays())
         progress.history = None  # the network's course is not this method's
         return state | with_prefix("network", network._train(_network_inputs(state, views), seed, progress))
 
@@ -119,5 +160,6 @@ def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.
 
 
 def _network_inputs(state: Arrays, views: list[np.ndarray]) -> list[np.ndarray]:
-    inputs = [Whitening(**without_prefix(f"input{v}", state)).rescaled(view)(view) for v, view in enumerate(views)]
+    whitenings = [Whitening.from_arrays(without_prefix(f"input{view}", state)) for view in range(len(views))]
+    inputs = [whitening.rescaled(view)(view) for whitening, view in zip(whitenings, views, strict=True)]
     return [(rows / max(rows.std(), 1e-12)).astype(np.float32) for rows in inputs]

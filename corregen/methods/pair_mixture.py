@@ -19,7 +19,39 @@ _BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits")
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class PairMixture(Method):
-    """After `fit`, `pair_trust_` holds each pair's trust from 0 to 1, and `mismatch_rate_` the share of wrong pairs."""
+    """Cluster pairs of which some are wrong, and say which, without a network.
+
+    It fits a mixture in which the sides of a right pair share a cluster, and those of a wrong pair are independent.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    random_state : int, RandomState or None, default=None
+        Give an integer for results that repeat.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_rows,)
+        Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
+    pair_trust_ : ndarray of shape (n_rows,)
+        From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+    mismatch_rate_ : float
+        The estimated share of wrong partners.
+    cluster_centers_ : ndarray of shape (n_clusters, n_directions)
+        The clusters' centres in each whitened view, side by side.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import PairMixture
+    >>> random, groups = np.random.default_rng(0), np.arange(90) % 3
+    >>> images, texts = (3 * random.normal(size=(3, n))[groups] + random.normal(size=(90, n)) for n in (8, 6))
+    >>> texts[[0, 1]] = texts[[1, 0]]
+    >>> model = PairMixture(n_clusters=3, random_state=0).fit([images, texts])
+    >>> np.flatnonzero(model.pair_trust_ < 0.5).tolist()
+    [0, 1]
+    """
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""

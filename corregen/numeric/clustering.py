@@ -34,14 +34,26 @@ class Clustering:
         return None if self.trust is None else float(1 - self.trust[1:].mean(dtype=np.float64))
 
     def arrays(self) -> Arrays:
-        own = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return own | with_prefix("fitted", self.fitted)
+        named = {
+            "labels": self.labels,
+            "confidence": self.confidence,
+            "view_labels": self.view_labels,
+            "partners": self.partners,
+            "trust": self.trust,
+            "fits": self.fits,
+        }
+        return {name: array for name, array in named.items() if array is not None} | with_prefix("fitted", self.fitted)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Clustering":
         return cls(
-            **{name: array for name, array in arrays.items() if "/" not in name},
+            labels=arrays["labels"],
+            confidence=arrays["confidence"],
+            view_labels=arrays["view_labels"],
+            partners=arrays["partners"],
             fitted=without_prefix("fitted", arrays),
+            trust=arrays.get("trust"),
+            fits=arrays.get("fits"),
         )
 
 

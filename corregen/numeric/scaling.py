@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corregen.arrays import Arrays
+
 
 def unit(rows: np.ndarray) -> np.ndarray:
     """Scale rows to length 1; a zero row stays zero."""
@@ -24,6 +26,13 @@ class ZScore(NamedTuple):
         varies = (view.max(axis=0) > view.min(axis=0)) & (deviation > 0)
         inverse = np.divide(1.0, deviation, out=np.zeros_like(deviation), where=varies)
         return cls(view.mean(axis=0, dtype=np.float64), inverse)
+
+    def arrays(self) -> Arrays:
+        return {"mean": self.mean, "inverse_deviation": self.inverse_deviation}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "ZScore":
+        return cls(mean=arrays["mean"], inverse_deviation=arrays["inverse_deviation"])
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
         centred = view - self.mean

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from corregen.arrays import Arrays
 from corregen.numeric.neighbours import links
 from corregen.numeric.scaling import ZScore, unit
 
@@ -58,6 +59,31 @@ class Whitening(NamedTuple):
         _, spread, directions = randomized_svd(scale(values), _DIMENSIONS, n_iter=3, random_state=0)
         return cls(bound, np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
 
+    def arrays(self) -> Arrays:
+        return {
+            "bound": self.bound,
+            "squash": self.squash,
+            "feature_weight": self.feature_weight,
+            "mean": self.mean,
+            "inverse_deviation": self.inverse_deviation,
+            "directions": self.directions,
+            "eigenvalues": self.eigenvalues,
+            "exponent": self.exponent,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Whitening":
+        return cls(
+            bound=arrays["bound"],
+            squash=arrays["squash"],
+            feature_weight=arrays["feature_weight"],
+            mean=arrays["mean"],
+            inverse_deviation=arrays["inverse_deviation"],
+            directions=arrays["directions"],
+            eigenvalues=arrays["eigenvalues"],
+            exponent=arrays["exponent"],
+        )
+
     def at(self, exponent: float) -> "Whitening":
         return self._replace(exponent=np.array(exponent))
 
@@ -65,7 +91,7 @@ class Whitening(NamedTuple):
         """The same directions, for rows with another mean and deviation."""
         view = view[self._is_tame(view)[:, 0]]
         scale = _scale_of(_squashed(view, squash := Squash(self.squash.item()), self.feature_weight), squash)
-        return self._replace(**scale._asdict())
+        return self._replace(mean=scale.mean, inverse_deviation=scale.inverse_deviation)
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
         """Not yet unit rows."""

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
+from corregen.arrays import Arrays
 from corregen.numeric.cosine_kmeans import cluster_sums
 
 _CONCENTRATIONS = (1.0, 500.0)
@@ -36,6 +37,13 @@ class Odds(NamedTuple):
     concentrations: np.ndarray
     priors: np.ndarray
     """For the views after the anchor."""
+
+    def arrays(self) -> Arrays:
+        return {"weights": self.weights, "concentrations": self.concentrations, "priors": self.priors}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Odds":
+        return cls(weights=arrays["weights"], concentrations=arrays["concentrations"], priors=arrays["priors"])
 
     def beliefs(self, cosines: np.ndarray) -> Beliefs:
         weights, kappa, priors = (part.astype(np.float32) for part in self)

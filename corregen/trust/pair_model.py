@@ -77,20 +77,22 @@ class PairModel:
 
     def arrays(self) -> Arrays:
         arrays = {"centres": np.hstack(self.centres), "least_cosines": self.least_cosines}
-        arrays |= with_prefix("odds", self.odds._asdict()) | {
-            f"map{v}": matrix for v, matrix in enumerate(self.maps, 1)
-        }
+        arrays |= with_prefix("odds", self.odds.arrays())
+        arrays |= {f"map{view}": matrix for view, matrix in enumerate(self.maps, 1)}
         for view, whitening in enumerate(self.whitenings):
-            arrays |= with_prefix(f"scale{view}", whitening._asdict())
+            arrays |= with_prefix(f"scale{view}", whitening.arrays())
         for view, space in self.spaces.items():
-            arrays |= with_prefix(f"space{view}", space._asdict())
+            arrays |= with_prefix(f"space{view}", space.arrays())
         return arrays | {"widths": np.array([len(whitening.mean) for whitening in self.whitenings])}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "PairModel":
         views = range(len(arrays["widths"]))
-        whitenings = [Whitening(**without_prefix(f"scale{view}", arrays)) for view in views]
+        whitenings = [Whitening.from_arrays(without_prefix(f"scale{view}", arrays)) for view in views]
         centres = np.split(arrays["centres"], np.cumsum([len(w.eigenvalues) for w in whitenings])[:-1], axis=1)
-        spaces = {view: SharedSpace(**found) for view in views if (found := without_prefix(f"space{view}", arrays))}
+        spaces = {
+            view: SharedSpace.from_arrays(found) for view in views if (found := without_prefix(f"space{view}", arrays))
+        }
         maps = [arrays[f"map{view}"] for view in views[1:]]
-        return cls(whitenings, centres, Odds(**without_prefix("odds", arrays)), arrays["least_cosines"], maps, spaces)
+        odds = Odds.from_arrays(without_prefix("odds", arrays))
+        return cls(whitenings, centres, odds, arrays["least_cosines"], maps, spaces)

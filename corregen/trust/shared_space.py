@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from corregen.arrays import Arrays
 from corregen.numeric.scaling import unit
 from corregen.trust.mixture import Beliefs, Odds
 
@@ -46,6 +47,15 @@ class SharedSpace(NamedTuple):
             drawn_at_random = space._states(cosines, beliefs, odds, view)[2].mean()
             space = space._replace(prior=np.clip(1 - drawn_at_random, 0.001, 0.999))
         return space
+
+    def arrays(self) -> Arrays:
+        return {"means": self.means, "levels": self.levels, "deviations": self.deviations, "prior": self.prior}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "SharedSpace":
+        return cls(
+            means=arrays["means"], levels=arrays["levels"], deviations=arrays["deviations"], prior=arrays["prior"]
+        )
 
     def trust(self, anchor: np.ndarray, other: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> np.ndarray:
         cosines = (_centred(anchor, self.means[0]) * _centred(other, self.means[1])).sum(1)
