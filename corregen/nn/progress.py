@@ -1,6 +1,7 @@
 """What a method may tell its caller while it trains, and where it may keep unfinished work."""
 
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -56,6 +57,9 @@ class Progress:
     @contextmanager
     def saving_on_sigterm(self) -> Iterator[None]:
         """A scheduler sends that some time before it kills a job. A method that does not save is ended by an alarm."""
+        if threading.current_thread() is not threading.main_thread():
+            yield  # only the main thread may handle signals
+            return
 
         def preempt(*_: object) -> None:
             self.is_preempted = True
