@@ -34,6 +34,8 @@ def _are_widths(value: Any) -> bool:
 
 # The types of a method's settings. A field declares its name, limit and default once, for Python and the config alike.
 Count = Annotated[int, Limit("a whole number from 1", lambda x: _is_whole(x, 1))]
+# Any, since a method's hooks always find a number there.
+ClusterCount = Annotated[Any, Limit("'auto' or a whole number from 1", lambda x: x == "auto" or _is_whole(x, 1))]
 BatchSize = Annotated[int, Limit("a whole number from 2", lambda x: _is_whole(x, 2))]
 Share = Annotated[float, Limit("a number from 0 to 1", lambda x: _is_number(x) and 0 <= x <= 1)]
 BelowOne = Annotated[float, Limit("a number from 0 to below 1", lambda x: _is_number(x) and 0 <= x < 1)]
