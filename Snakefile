@@ -1,4 +1,4 @@
-# source -> manifest -> features -> join -> noise -> train -> readout -> evaluate -> aggregate, figure -> report
+# source -> manifest -> features -> join -> noise -> train -> readout -> suspects, evaluate -> aggregate, figure -> report
 #
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
@@ -11,7 +11,8 @@ flow = Wiring(
     overrides=[config, workflow.config_settings.config],
     await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
 )
-RUN_STAGE = "{LAUNCHER} {log:q} {params.spec:q} {params.unkeyed:q}"
+# A rule reruns when its `key` changes. Its `order` is a file that describes the job.
+RUN_JOB = "{LAUNCHER} {params.order:q}"
 
 
 wildcard_constraints:
@@ -38,6 +39,7 @@ include: "rules/join.smk"
 include: "rules/noise.smk"
 include: "rules/train.smk"
 include: "rules/readout.smk"
+include: "rules/suspects.smk"
 include: "rules/evaluate.smk"
 include: "rules/aggregate.smk"
 include: "rules/figure.smk"

@@ -6,7 +6,6 @@ tar files of small images with captions, and runs as far as `join`. Each job is 
 
 import argparse
 import io
-import json
 import multiprocessing
 import os
 import subprocess
@@ -14,6 +13,7 @@ import sys
 import tarfile
 import time
 from contextlib import chdir
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,11 +24,13 @@ import numpy as np
 from PIL import Image
 
 from corregen.app.execution import resources
-from corregen.app.execution.targets import host_of
-from corregen.app.planning.jobs import STAGES, Job
+from corregen.app.execution.orders import Order
+from corregen.app.planning.jobs import Job
 from corregen.app.planning.plan import Plan
+from corregen.app.planning.specs import OUTPUTS
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.home import HOME
+from corregen.app.settings.host import host_of
 from corregen.io.storage import read_arrays
 
 _CLASSES, _WIDTH, _LATENT, _CHUNK = 101, 768, 64, 25_000
@@ -80,17 +82,15 @@ class Cost(NamedTuple):
 
 
 def measured(plan: Plan, job: Job) -> Cost:
-    host = {key: value if key == "threads" else str(value) for key, value in vars(plan.host).items()}
-    Path("spec.json").write_text(json.dumps(job.spec))
-    arguments = [job.folder / f"{job.spec['stage']}.log", "@spec.json", json.dumps({"host": host, **job.unkeyed})]
+    reads_file = job.spec.stage in ("manifest", "features") and _VECTORS.exists()
+    order = Order.of(job, replace(plan.host, device="cpu"), _VECTORS.stat().st_size if reads_file else 0)
+    order.write(Path("order.json"))
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, HOME / "workflow/run_stage.py", *arguments]) as process:
+    with subprocess.Popen([sys.executable, HOME / "workflow/run_stage.py", "order.json"]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{job.key} failed")
-    seconds, reads_file = time.perf_counter() - start, job.spec["stage"] in ("manifest", "features")
-    order = job.spec, job.inputs, _VECTORS.stat().st_size if reads_file and _VECTORS.exists() else 0
-    megabytes, minutes = resources.memory_mb(*order, 1), resources.minutes(*order, False, 1)
+    seconds, megabytes, minutes = time.perf_counter() - start, resources.memory_mb(order), resources.minutes(order)
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, usage.ru_maxrss / 1024 / megabytes, seconds / 60 / minutes)
 
 
@@ -106,16 +106,14 @@ def stages(kind: str, n_rows: int, methods: list[str]) -> dict[str, Cost]:
     plan, start = Plan(config, host_of(config), "rows", None), time.perf_counter()
     plan.report  # noqa: B018
     found = {"planning": Cost(time.perf_counter() - start)}
-    for stage in STAGES if kind == "vectors" else STAGES[: STAGES.index("join") + 1]:
+    for stage in OUTPUTS if kind == "vectors" else ("source", "manifest", "features", "join"):
         for job in plan.stage(stage):
-            is_split = stage in ("train", "readout") or "extractor" in job.spec
-            name = f"{stage} {job.spec['title'].split('-')[0]}" if is_split else stage
+            is_split = stage in ("train", "readout") or (stage == "features" and kind == "crawl")
+            name = f"{stage} {job.spec.title.split('-')[0]}" if is_split else stage
             found[name] = found.get(name, Cost()).beside(measured(plan, job))
             if name == "train corregen":
                 seconds = read_arrays(job.folder / "model.safetensors")[1]["seconds"]
-                found["a step of corregen"] = Cost(
-                    seconds / _EPOCHS / round(n_rows / job.spec["settings"]["batch_size"])
-                )
+                found["a step of corregen"] = Cost(seconds / _EPOCHS / round(n_rows / job.spec.settings["batch_size"]))
     return found
 
 

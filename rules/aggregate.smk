@@ -1,16 +1,36 @@
+AGGREGATE = flow.stage("aggregate")
+
+
 rule aggregate:
     """Write the tables of one results folder."""
     input:
-        flow.inputs("aggregate"),
+        scores=AGGREGATE.input("scores.json"),
+        manifests=AGGREGATE.input("manifest.json"),
+        samples=AGGREGATE.input("samples.json"),
+        views=AGGREGATE.input("views.safetensors"),
+        model=AGGREGATE.input("model.safetensors"),
+        clusters=AGGREGATE.input("clusters.safetensors"),
+        suspects=AGGREGATE.input("suspects.json"),
     output:
-        flow.outputs("aggregate"),
+        "results/{folder}/metrics.csv",
+        "results/{folder}/summary.csv",
+        "results/{folder}/summary.tex",
+        "results/{folder}/table.csv",
+        "results/{folder}/table.md",
+        "results/{folder}/table.tex",
+        "results/{folder}/clusters.csv",
+        "results/{folder}/suspect_pairs.csv",
+        "results/{folder}/skipped.csv",
+        "results/{folder}/run.json",
+        "results/{folder}/config.yaml",
+        "results/{folder}/provenance.json",
     log:
-        flow.log("aggregate"),
+        "results/{folder}/aggregate.log",
     threads: 1
     resources:
-        **flow.requests("aggregate"),
+        **AGGREGATE.memory_and_time,
     params:
-        spec=flow.spec("aggregate"),
-        unkeyed=flow.unkeyed("aggregate"),
+        key=AGGREGATE.key,
+        order=AGGREGATE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

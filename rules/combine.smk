@@ -1,16 +1,22 @@
+COMBINE = flow.stage("combine")
+
+
 rule combine:
     """Join one experiment's tables over data sets."""
     input:
-        flow.inputs("combine"),
+        metrics=COMBINE.input("metrics.csv"),
+        provenance=COMBINE.input("provenance.json"),
+        reports=COMBINE.input("report.html"),
     output:
-        flow.outputs("combine"),
+        multiext("results/_all/{experiment}/table", ".csv", ".md", ".tex"),
+        "results/_all/{experiment}/provenance.json",
     log:
-        flow.log("combine"),
+        "results/_all/{experiment}/combine.log",
     threads: 1
     resources:
-        **flow.requests("combine"),
+        **COMBINE.memory_and_time,
     params:
-        spec=flow.spec("combine"),
-        unkeyed=flow.unkeyed("combine"),
+        key=COMBINE.key,
+        order=COMBINE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,21 @@
+EVALUATE = flow.stage("evaluate")
+
+
 rule evaluate:
     """Score one run against the labels."""
     input:
-        flow.inputs("evaluate"),
+        samples=EVALUATE.input("samples.json"),
+        noise=EVALUATE.input("noise.safetensors"),
+        clusters=EVALUATE.input("clusters.safetensors"),
     output:
-        flow.outputs("evaluate"),
+        scores=f"{EVALUATE.folder}/scores.json",
     log:
-        flow.log("evaluate"),
+        f"{EVALUATE.folder}/evaluate.log",
     threads: 1
     resources:
-        **flow.requests("evaluate"),
+        **EVALUATE.memory_and_time,
     params:
-        spec=flow.spec("evaluate"),
-        unkeyed=flow.unkeyed("evaluate"),
+        key=EVALUATE.key,
+        order=EVALUATE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,21 @@
+FEATURES = flow.stage("features")
+
+
 rule features:
     """Extract one view of one shard into HDF5."""
     input:
-        flow.inputs("features"),
+        manifests=FEATURES.input("manifest.json"),
     output:
-        flow.outputs("features"),
+        features=f"{FEATURES.folder}/features.h5",
     log:
-        flow.log("features"),
-    threads: flow.threads("features")
+        f"{FEATURES.folder}/features.log",
+    threads: FEATURES.threads
     resources:
-        **flow.requests("features"),
+        **FEATURES.memory_and_time,
+        gpu=FEATURES.gpu,
+        gpu_slots=FEATURES.gpu_slots,
     params:
-        spec=flow.spec("features"),
-        unkeyed=flow.unkeyed("features"),
+        key=FEATURES.key,
+        order=FEATURES.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

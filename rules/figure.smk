@@ -1,16 +1,23 @@
+FIGURE = flow.stage("figure")
+
+
 rule figure:
     """Draw one of a results folder's figures."""
     input:
-        flow.inputs("figure"),
+        samples=FIGURE.input("samples.json"),
+        noise=FIGURE.input("noise.safetensors"),
+        history=FIGURE.input("history.safetensors"),
+        clusters=FIGURE.input("clusters.safetensors"),
+        scores=FIGURE.input("scores.json"),
     output:
-        flow.outputs("figure"),
+        multiext("results/{folder}/figure-{title}", ".pdf", ".png", ".csv", ".json"),
     log:
-        flow.log("figure"),
+        "results/{folder}/figure-{title}.log",
     threads: 1
     resources:
-        **flow.requests("figure"),
+        **FIGURE.memory_and_time,
     params:
-        spec=flow.spec("figure"),
-        unkeyed=flow.unkeyed("figure"),
+        key=FIGURE.key,
+        order=FIGURE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,21 @@
+JOIN = flow.stage("join")
+
+
 rule join:
     """Match the views by id."""
     input:
-        flow.inputs("join"),
+        manifests=JOIN.input("manifest.json"),
+        features=JOIN.input("features.h5"),
     output:
-        flow.outputs("join"),
+        views=f"{JOIN.folder}/views.safetensors",
+        samples=f"{JOIN.folder}/samples.json",
     log:
-        flow.log("join"),
+        f"{JOIN.folder}/join.log",
     threads: 1
     resources:
-        **flow.requests("join"),
+        **JOIN.memory_and_time,
     params:
-        spec=flow.spec("join"),
-        unkeyed=flow.unkeyed("join"),
+        key=JOIN.key,
+        order=JOIN.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,19 @@
+MANIFEST = flow.stage("manifest")
+
+
 rule manifest:
     """List one shard's samples."""
     input:
-        flow.inputs("manifest"),
+        source=MANIFEST.input("source.json"),
     output:
-        flow.outputs("manifest"),
+        manifest=f"{MANIFEST.folder}/manifest.json",
     log:
-        flow.log("manifest"),
+        f"{MANIFEST.folder}/manifest.log",
     threads: 1
     resources:
-        **flow.requests("manifest"),
+        **MANIFEST.memory_and_time,
     params:
-        spec=flow.spec("manifest"),
-        unkeyed=flow.unkeyed("manifest"),
+        key=MANIFEST.key,
+        order=MANIFEST.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,19 @@
+NOISE = flow.stage("noise")
+
+
 rule noise:
-    """Draw the swapped and the corrupted rows."""
+    """Draw which rows are swapped and which corrupted."""
     input:
-        flow.inputs("noise"),
+        samples=NOISE.input("samples.json"),
     output:
-        flow.outputs("noise"),
+        noise=f"{NOISE.folder}/noise.safetensors",
     log:
-        flow.log("noise"),
+        f"{NOISE.folder}/noise.log",
     threads: 1
     resources:
-        **flow.requests("noise"),
+        **NOISE.memory_and_time,
     params:
-        spec=flow.spec("noise"),
-        unkeyed=flow.unkeyed("noise"),
+        key=NOISE.key,
+        order=NOISE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,21 @@
+READOUT = flow.stage("readout")
+
+
 rule readout:
     """Turn a trained model into clusters."""
     input:
-        flow.inputs("readout"),
+        views=READOUT.input("views.safetensors"),
+        noise=READOUT.input("noise.safetensors"),
+        model=READOUT.input("model.safetensors"),
     output:
-        flow.outputs("readout"),
+        clusters=f"{READOUT.folder}/clusters.safetensors",
     log:
-        flow.log("readout"),
-    threads: flow.host.threads
+        f"{READOUT.folder}/readout.log",
+    threads: READOUT.threads
     resources:
-        **flow.requests("readout"),
+        **READOUT.memory_and_time,
     params:
-        spec=flow.spec("readout"),
-        unkeyed=flow.unkeyed("readout"),
+        key=READOUT.key,
+        order=READOUT.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -1,16 +1,28 @@
+REPORT = flow.stage("report")
+
+
 rule report:
     """Draw one results folder as a page that opens offline."""
     input:
-        flow.inputs("report"),
+        metrics=REPORT.input("metrics.csv"),
+        run=REPORT.input("run.json"),
+        provenance=REPORT.input("provenance.json"),
+        figures=REPORT.input("figure-*.png"),
+        manifests=REPORT.input("manifest.json"),
+        samples=REPORT.input("samples.json"),
+        views=REPORT.input("views.safetensors"),
+        model=REPORT.input("model.safetensors"),
+        clusters=REPORT.input("clusters.safetensors"),
+        suspects=REPORT.input("suspects.json"),
     output:
-        flow.outputs("report"),
+        page="results/{folder}/report.html",
     log:
-        flow.log("report"),
+        "results/{folder}/report.log",
     threads: 1
     resources:
-        **flow.requests("report"),
+        **REPORT.memory_and_time,
     params:
-        spec=flow.spec("report"),
-        unkeyed=flow.unkeyed("report"),
+        key=REPORT.key,
+        order=REPORT.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

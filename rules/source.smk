@@ -1,13 +1,16 @@
+SOURCE = flow.stage("source")
+
+
 checkpoint source:
     """Find the raw files, or fetch them. A checkpoint, because the other jobs are planned from the files."""
     output:
-        flow.outputs("source"),
+        source=f"{SOURCE.folder}/source.json",
     log:
-        flow.log("source"),
+        f"{SOURCE.folder}/source.log",
     localrule: True  # cluster nodes often have no network
     threads: 1
     params:
-        spec=flow.spec("source"),
-        unkeyed=flow.unkeyed("source"),
+        key=SOURCE.key,
+        order=SOURCE.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

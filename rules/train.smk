@@ -1,16 +1,23 @@
+TRAIN = flow.stage("train")
+
+
 rule train:
-    """Train one method at one noise level and seed."""
+    """Train one method at one noise level and seed. It never opens samples.json, which holds the labels."""
     input:
-        flow.inputs("train"),
+        views=TRAIN.input("views.safetensors"),
+        noise=TRAIN.input("noise.safetensors"),
     output:
-        flow.outputs("train"),
+        model=f"{TRAIN.folder}/model.safetensors",
+        history=f"{TRAIN.folder}/history.safetensors",
     log:
-        flow.log("train"),
-    threads: flow.host.threads
+        f"{TRAIN.folder}/train.log",
+    threads: TRAIN.threads
     resources:
-        **flow.requests("train"),
+        **TRAIN.memory_and_time,
+        gpu=TRAIN.gpu,
+        gpu_slots=TRAIN.gpu_slots,
     params:
-        spec=flow.spec("train"),
-        unkeyed=flow.unkeyed("train"),
+        key=TRAIN.key,
+        order=TRAIN.order,
     shell:
-        RUN_STAGE
+        RUN_JOB

@@ -9,13 +9,15 @@ from typing import Any
 from corregen.app.api import output_folder
 from corregen.app.api.user_input import UserInput
 from corregen.app.datasets import raw_files
-from corregen.app.execution.in_process import alone_in, context_of, run_plan, say
-from corregen.app.execution.targets import host_of
+from corregen.app.execution.in_process import context_of, finished
+from corregen.app.logs import say
 from corregen.app.planning.plan import Plan
 from corregen.app.planning.survey import check_views
-from corregen.app.results.findings import Findings, load_findings
+from corregen.app.results.findings import Findings
 from corregen.app.settings.config import NOT_INHERITED, Configuration
+from corregen.app.settings.host import host_of
 from corregen.app.settings.schema import Dataset
+from corregen.app.stages.final_run import load_findings
 from corregen.errors import InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import read_features
@@ -45,8 +47,7 @@ def cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: dic
     say(f"Views: {', '.join(keys['views'])}")
     plan.survey  # noqa: B018  Refuses a faulty input before any folder is made.
     out.mkdir(parents=True, exist_ok=True)
-    with alone_in(plan.results):
-        run_plan(plan)
+    with finished(plan):
         found = load_findings(context_of(plan, plan.aggregate))
         kept = set(found.ids) - {found.ids[suspect.row] for suspect in found.suspects}
         _write_kept(plan.results / "kept.csv", plan.entry, listing, kept)
@@ -119,9 +120,9 @@ def _model(plan: Plan, found: Findings, listing: Listing | None) -> SavedModel:
         extractors[view] = {"extractor": settings, "precision": precision, "state": features.state}
     state, fitted = steps.arrays_of(found.model)
     return SavedModel(
-        estimator=readout.spec["estimator"],
+        estimator=readout.spec.estimator,
         n_clusters=int(found.model.n_clusters),
-        settings=readout.spec["settings"],
+        settings=readout.spec.settings,
         threshold=found.threshold,
         views=found.view_names,
         extractors=extractors,

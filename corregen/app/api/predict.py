@@ -13,14 +13,14 @@ import pandas as pd
 
 from corregen.app.api.user_input import UserInput
 from corregen.app.datasets import raw_files
-from corregen.app.execution.in_process import on_device, say
-from corregen.app.execution.run_job import logging_to
-from corregen.app.execution.targets import host_of
+from corregen.app.execution.run_jobs import on_device
+from corregen.app.logs import logging_to, say
+from corregen.app.planning.plan import side_names
 from corregen.app.results import tables
-from corregen.app.results.findings import side_names
 from corregen.app.settings.config import Configuration
-from corregen.app.stages.context import Host
+from corregen.app.settings.host import Host, host_of
 from corregen.app.stages.features import copy_view, extract
+from corregen.app.stages.inputs import build_on
 from corregen.errors import InputError
 from corregen.io.feature_file import FeatureWriter, read_feature_file, writing_features
 from corregen.io.join_by_id import Joined, join
@@ -47,7 +47,7 @@ def predict(folder: Path, user_input: UserInput, out: Path | None) -> str:
         raise InputError(f"the model was fitted on {kind}, so the input must be one too")
     host = host_of(config)
     with logging_to(None, "  "), on_device(host, wants_gpu=True):
-        model = _restored(saved, config)
+        model = _restored(saved, config, host)
         ids, writers = (
             _raw_rows(user_input, saved, config, host) if saved.extractors else _matrix_rows(user_input, saved)
         )
@@ -78,14 +78,14 @@ def _check_replaceable(out: Path | None, user_input: Path) -> None:
             raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another --out")
 
 
-def _restored(saved: SavedModel, config: Configuration) -> Method:
+def _restored(saved: SavedModel, config: Configuration, host: Host) -> Method:
     if saved.estimator not in {entry.estimator for entry in config.values.method_catalogue.values()}:
         raise InputError(
             f"the model needs the estimator {saved.estimator}, which is not in the catalogue; "
             "if you trust it, add it to method_catalogue in config/config.yaml"
         )
     sys.path.append(str(Path.cwd()))  # for a user's own method
-    model = steps.build(saved.estimator, saved.n_clusters, saved.settings)
+    model = build_on(host, saved.estimator, saved.n_clusters, saved.settings)
     steps.restore(model, saved.state, saved.fitted)
     return model
 

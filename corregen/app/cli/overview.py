@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from corregen.app.datasets import raw_files
-from corregen.app.execution.targets import host_of
 from corregen.app.planning.plan import Plan
 from corregen.app.settings.config import Configuration, experiment_files
+from corregen.app.settings.host import host_of
 from corregen.errors import InputError
 from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError

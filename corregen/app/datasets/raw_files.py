@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from corregen.app.planning.digests import FileDigests, digest
+from corregen.app.datasets.digests import FileDigests, digest
 from corregen.app.settings.schema import Dataset
 from extractors.sources.archives import find_archives, list_archives
 from extractors.sources.folders import list_folders

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from corregen.errors import InputError
 from extractors.errors import ExtractionError
@@ -26,10 +25,6 @@ def explain(error: Exception) -> str | None:
     if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and "can't allocate memory" in text):
         return "out of memory; use fewer samples or narrower views, or run fewer jobs at once"
     return None
-
-
-def unexpected(error: Exception, stage: str, log_path: Path) -> str:
-    return f"the {stage} stage failed ({error!r}); the details are in {log_path}"
 
 
 @contextmanager

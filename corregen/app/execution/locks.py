@@ -3,12 +3,14 @@
 import fcntl
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
+
+from corregen.app.logs import say
+from corregen.app.planning.jobs import Job
+from corregen.app.planning.specs import RESULTS_STAGES, Spec
 
 _RECORDS = Path(".snakemake")
 _ALIVE = _RECORDS / "corregen.alive"
@@ -37,23 +39,36 @@ def clear_if_dead() -> None:
                 lock.unlink()
 
 
-def claim(cache_dir: Path, jobs: Iterable[str]) -> None:
-    """Keep the named jobs until this process ends, after waiting for any other run that has one of them.
+class Claims:
+    """The jobs that this process is making. A run that needs one of them waits, and then uses the result.
 
     Snakemake deletes a job's outputs before it runs the job, even if a run from another folder is reading them.
     """
-    # A job is one byte of a shared file, since an open file for each would pass the system's limit.
-    for place in sorted(zlib.crc32(job.encode()) for job in jobs):
-        with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
-            try:
-                fcntl.lockf(_claims(cache_dir), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
-            except BlockingIOError:
-                print(f"Waiting for another run that is making the same files in {cache_dir}", file=sys.stderr)
-                fcntl.lockf(_claims(cache_dir), fcntl.LOCK_EX, 1, place)
 
+    def __init__(self, cache_dir: Path) -> None:
+        self._cache_dir = cache_dir
+        self._file: int | None = None
 
-@cache
-def _claims(cache_dir: Path) -> int:
-    """Never closed, which would free the locks."""
-    cache_dir.mkdir(parents=True, exist_ok=True)
-    return os.open(cache_dir / ".claims", os.O_RDWR | os.O_CREAT, 0o666)
+    def take_unfinished(self, jobs: Iterable[Job[Spec]], *folders: str) -> None:
+        """Take those of the cache's `jobs` that are not done, and any other `folders` below the cache."""
+        cached = (job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine"))
+        names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
+        # A job is one byte of a shared file, since an open file for each would pass the system's limit.
+        for place in sorted(zlib.crc32(name.encode()) for name in names):
+            with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
+                try:
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+                except BlockingIOError:
+                    say(f"Waiting for another run that is making the same files in {self._cache_dir}")
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, place)
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _opened(self) -> int:
+        if self._file is None:
+            self._cache_dir.mkdir(parents=True, exist_ok=True)
+            self._file = os.open(self._cache_dir / ".claims", os.O_RDWR | os.O_CREAT, 0o666)
+        return self._file

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
@@ -12,13 +11,14 @@ from corregen.app.datasets import raw_files
 from corregen.app.execution import locks
 from corregen.app.execution.failures import plain_errors
 from corregen.app.execution.gpus import visible_cards
-from corregen.app.planning.combined import combining_job
-from corregen.app.planning.jobs import COMBINED, OUTPUTS, RESULTS_STAGES, STAGES, Job, log_name
-from corregen.app.planning.plan import Plan
+from corregen.app.logs import say
+from corregen.app.planning.jobs import COMBINED, Job, with_all_before
+from corregen.app.planning.plan import Plan, combining_job
+from corregen.app.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
 from corregen.app.planning.survey import check_views
 from corregen.app.settings.config import Configuration, Layer, experiment_files
+from corregen.app.settings.host import host_of
 from corregen.app.settings.schema import FIGURES, NAME_PATTERN
-from corregen.app.stages.context import Host
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 
@@ -28,17 +28,8 @@ Wildcards = Any
 Lookup = Callable[[Wildcards], Any]
 
 
-def host_of(config: Configuration) -> Host:
-    values = config.values
-    data_dir = Path(values.data_dir or os.environ.get("CORREGEN_DATA") or "data").expanduser().absolute()
-    if re.search("[{}]", values.cache_dir):
-        raise InputError("config cache_dir: Snakemake cannot use a path with braces in it")
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, min(values.threads, cpus))
-
-
 def _results_files() -> set[str]:
-    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], log_name(stage))]
+    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], f"{stage}.log")] + ["figure-{title}.log"]
     return {name.format(title=title) for name in names for title in FIGURES}
 
 
@@ -48,12 +39,11 @@ def _check_input_is_kept(plan: Plan) -> None:
         raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
 
 
-class Workflow:
+class Targets:
     """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
 
     def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
-        self._snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
-        self._is_running = False
+        self.snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
@@ -61,17 +51,18 @@ class Workflow:
         self._started = time.time()
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
         is_locked = locks.is_locked()
-        self._claims = lambda: not is_locked and not snakemake.dryrun
+        self._may_claim = lambda: not is_locked and not snakemake.dryrun
         locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
             self.host = host_of(self._config)
+        self._claims = locks.Claims(self.host.cache_dir)
 
     @property
     def constraints(self) -> dict[str, str]:
         one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
         results_files = "|".join(map(re.escape, sorted(_results_files())))
-        misspelt = f"(?:results|{'|'.join(STAGES)})/(?!.*/(?:{results_files})$){one_or_two}"
+        misspelt = f"(?:results|{'|'.join(OUTPUTS)})/(?!.*/(?:{results_files})$){one_or_two}"
         return {
             **dict.fromkeys(["dataset", "experiment"], NAME_PATTERN),
             **{"key": "[^/]+", "folder": one_or_two, "title": "|".join(FIGURES)},
@@ -82,7 +73,7 @@ class Workflow:
     def target_names(self) -> list[str]:
         """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
         datasets = self._config.values.datasets
-        names = [f"{first}/{dataset}" for first in ("results", *STAGES) for dataset in datasets]
+        names = [f"{first}/{dataset}" for first in ("results", *OUTPUTS) for dataset in datasets]
         folders = [COMBINED, *(f"results/{dataset}" for dataset in datasets)]
         names += [f"{folder}/{experiment}" for folder in folders for experiment in experiment_files()]
         return [name + ending for name in names for ending in ("/", "")]
@@ -92,6 +83,7 @@ class Workflow:
         stage = "report" if first == "results" else first
 
         def files(_: Wildcards) -> list[str]:
+            jobs: Sequence[Job[Spec]]
             if which[0] == COMBINED.name:
                 jobs = [self._combined(which[1])]
             else:
@@ -99,7 +91,7 @@ class Workflow:
                 self._claim([plan.source])
                 jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
             self._claim(jobs)
-            return [path for job in jobs for path in job.outputs]
+            return [str(path) for job in jobs for path in job.outputs]
 
         return files
 
@@ -116,8 +108,7 @@ class Workflow:
 
     def start(self) -> None:
         """Snakemake has its jobs, and is about to run them."""
-        self._is_running = True
-        if not self._snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
+        if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
 
@@ -125,20 +116,15 @@ class Workflow:
         """Snakemake's account of a failed job buries the job's own line, so say that again at the end."""
         for plan in self._plans.values():
             for job in plan.jobs.values():
-                log = job.folder / f"{job.spec['stage']}.log"
+                log = job.folder / job.spec.log_name
                 if log.exists() and log.stat().st_mtime >= self._started:
                     for message in re.findall(r"^\S+ \S+ (error: .*)", log.read_text(encoding="utf-8"), re.MULTILINE):
-                        print(f"[{plan.name} {job.spec['stage']}] {message}", file=sys.stderr)
+                        say(f"[{plan.name} {job.spec.stage}] {message}")
 
-    def _claim(self, jobs: list[Job]) -> None:
+    def _claim(self, jobs: Sequence[Job[Spec]]) -> None:
         """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
-        needed: dict[Path, Job] = {}
-        while jobs and self._claims():
-            needed |= {job.folder: job for job in jobs}
-            jobs = list({j.folder: j for job in jobs for j in job.after if j.folder not in needed}.values())
-        cached = (job for job in needed.values() if job.spec["stage"] not in (*RESULTS_STAGES, "combine"))
-        unfinished = [job for job in cached if not all(map(os.path.exists, job.outputs))]
-        locks.claim(self.host.cache_dir, [f"{job.spec['dataset']}/{job.key}" for job in unfinished])
+        if self._may_claim():
+            self._claims.take_unfinished(with_all_before(jobs))
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
         """Checked as far as it can be without the raw files."""
@@ -159,7 +145,7 @@ class Workflow:
             self._plans[dataset, experiment] = plan
         return self._plans[dataset, experiment]
 
-    def _combined(self, experiment: str) -> Job:
+    def _combined(self, experiment: str) -> Job[Spec]:
         """Of those of the experiment's data sets that are present or can be fetched."""
         with plain_errors():
             config = Configuration(self._overrides, experiment)
@@ -169,7 +155,7 @@ class Workflow:
             absent = [plan.name for plan in plans if plan.raw_path is None and not raw_files.can_fetch(plan.entry)]
         if absent and experiment not in self._warned:
             self._warned.add(experiment)
-            print(f"{experiment}: left out, as their files were not found: {', '.join(absent)}", file=sys.stderr)
+            say(f"{experiment}: left out, as their files were not found: {', '.join(absent)}")
         # With none there, planning the first says how to get it.
         present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
         self._claim([plan.source for plan in present])
@@ -185,29 +171,34 @@ class Workflow:
         with plain_errors():
             if plan.raw_path is None:
                 raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
-            notes = plan.aggregate.spec["notes"]
+            notes = plan.aggregate.spec.notes
             for job in (plan.aggregate, *plan.figures.values()):
                 self._force_if_stale(job)
         if notes and plan.name not in self._announced:
             self._announced.add(plan.name)
-            print(f"{plan.name}: {' '.join(notes)}", file=sys.stderr)
+            say(f"{plan.name}: {' '.join(notes)}")
         return plan
 
-    def _force_if_stale(self, job: Job) -> None:
+    def _force_if_stale(self, job: Job[Spec]) -> None:
         """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
-        record = Path(job.outputs[-1])
-        if record not in self._compared and record.exists() and read_json(record)["spec"] != job.spec:
-            self._snakemake.dag.forcefiles.update(job.outputs)
+        record = job.outputs[-1]
+        if record not in self._compared and record.exists() and read_json(record)["spec"] != job.spec.model_dump():
+            self.snakemake.dag.forcefiles.update(map(str, job.outputs))
         self._compared.add(record)
 
-    def _job(self, stage: str, wildcards: Wildcards) -> Job:
+    def raw_bytes(self, job: Job[Spec]) -> int:
+        """The size of the matrix file or the table that a job reads, and else 0."""
+        plan = next(plan for plan in self._plans.values() if plan.jobs.get(job.key) is job)
+        return plan.raw_path.stat().st_size if plan.entry.source in ("matrix", "table") and plan.raw_path else 0
+
+    def job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
         if stage == "combine":
             return self._combined(wildcards.experiment)
         if stage in RESULTS_STAGES:
             dataset, _, experiment = wildcards.folder.partition("/")
             plan = self._planned(self._plan(dataset, experiment or None))
             if stage != "figure":
-                return plan.stage(stage)[0]
+                return plan.aggregate if stage == "aggregate" else plan.report
             with plain_errors():
                 if wildcards.title not in plan.figures:
                     raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")

@@ -16,6 +16,14 @@ class Run(NamedTuple):
     noise: NoiseLevel
     seed: int
 
+    @property
+    def noise_title(self) -> str:
+        return f"mr{self.noise.mismatch:g}-cr{self.noise.corruption:g}-seed{self.seed}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.method.name.removesuffix(')')}-{self.noise_title}"
+
 
 def runs_of(grid: Grid, config: Configuration, dataset: str) -> list[Run]:
     count = (len(grid.methods) + sum(sweep.size for sweep in grid.sweeps)) * len(grid.noise) * len(grid.seeds)

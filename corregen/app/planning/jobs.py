@@ -1,57 +1,72 @@
-"""A job of the workflow, and the files that each stage makes."""
+"""A job: a spec, the folder that it fills, and the jobs that it follows."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Generic
 
-_TABLES = ["table.csv", "table.md", "table.tex"]
-# In a results folder, the last file of a stage before `report` records its spec.
-OUTPUTS = {
-    "source": ["source.json"],
-    "manifest": ["manifest.json"],
-    "features": ["features.h5"],
-    "join": ["views.safetensors", "samples.json"],
-    "noise": ["noise.safetensors"],
-    "train": ["history.safetensors", "model.safetensors"],
-    "readout": ["clusters.safetensors"],
-    "evaluate": ["scores.json"],
-    "aggregate": [
-        *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
-        *(*_TABLES, "run.json", "config.yaml", "provenance.json"),
-    ],
-    "figure": [f"figure-{{title}}.{ending}" for ending in ("pdf", "png", "csv", "json")],
-    "report": ["report.html"],
-    "combine": [*_TABLES, "provenance.json"],
-}
-# Those of one data set.
-STAGES = tuple(stage for stage in OUTPUTS if stage != "combine")
-# These write into the data set's results folder, and those before them into the cache.
-RESULTS_STAGES = ("aggregate", "figure", "report")
+from corregen.app.planning.specs import SomeSpec, Spec, digest_in
+
 # No data set's name can start so.
 COMBINED = Path("results/_all")
+_LONGEST_TITLE = 150
 
 
-@dataclass(frozen=True)
-class Job:
-    spec: dict[str, Any]
-    key: str
-    """Its folder below the data set's: stage/title-digest."""
+@dataclass(frozen=True, eq=False)
+class Job(Generic[SomeSpec]):
+    spec: SomeSpec
     folder: Path
-    after: list["Job"]
-    unkeyed: dict[str, Any]
+    after: list["Job[Spec]"]
 
     @property
-    def outputs(self) -> list[str]:
-        return [str(self.folder / name.format(title=self.spec["title"])) for name in OUTPUTS[self.spec["stage"]]]
+    def key(self) -> str:
+        """Its folder below the data set's in the cache: stage/title-digest."""
+        return f"{self.spec.stage}/{self.folder.name}"
 
     @property
-    def inputs(self) -> list[str]:
-        return list(dict.fromkeys(path for job in self.after for path in job.outputs))
+    def outputs(self) -> list[Path]:
+        return [self.folder / name.format(title=self.spec.title) for name in self.spec.outputs]
+
+    @property
+    def is_done(self) -> bool:
+        """Outputs appear whole or not at all, and in the cache their folder stands for the spec."""
+        return all(path.exists() for path in self.outputs)
+
+    def before(self, stage: str) -> "Job[Spec]":
+        return next(job for job in self.after if job.spec.stage == stage)
 
 
-Inputs = Mapping[str, Sequence[Job]]
+Inputs = Mapping[str, Sequence[Job[Spec]]]
 
 
-def log_name(stage: str) -> str:
-    return "figure-{title}.log" if stage == "figure" else f"{stage}.log"
+def keys_of(inputs: Inputs) -> dict[str, list[str]]:
+    return {role: [job.key for job in jobs] for role, jobs in inputs.items()}
+
+
+def with_all_before(jobs: Iterable[Job[Spec]]) -> list[Job[Spec]]:
+    """Each job once, after those that it follows."""
+    found: dict[Job[Spec], None] = {}
+
+    def visit(job: Job[Spec]) -> None:
+        if job not in found:
+            for earlier in job.after:
+                visit(earlier)
+            found[job] = None
+
+    for job in jobs:
+        visit(job)
+    return list(found)
+
+
+def cache_folder(cache_dir: Path, spec: Spec) -> Path:
+    """The same work may be asked for under several titles. It is done once, and keeps the title that it first had."""
+    parent = cache_dir / spec.dataset / spec.stage
+    title = re.sub(r"[^\w.=+-]+", "_", spec.title, flags=re.ASCII)[:_LONGEST_TITLE]
+    return parent / _folder_names(parent.absolute()).setdefault(spec.digest, f"{title}-{spec.digest}".lstrip("-"))
+
+
+@cache
+def _folder_names(parent: Path) -> dict[str, str]:
+    return {digest_in(path.name): path.name for path in sorted(parent.glob("*"))}

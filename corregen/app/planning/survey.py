@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from corregen.app.datasets import raw_files
-from corregen.app.planning.digests import FileDigests, digest
+from corregen.app.datasets.digests import FileDigests, digest
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.schema import Dataset
 from corregen.errors import InputError

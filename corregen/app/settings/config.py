@@ -232,10 +232,14 @@ def _check_extractor(name: str, settings: dict[str, Any]) -> None:
         raise InputError(f"config extractors.{name}.model: must be given")
 
 
-@cache
 def _read(path: Path) -> Layer:
+    return _parsed(path, path.read_bytes())
+
+
+@cache
+def _parsed(path: Path, text: bytes) -> Layer:
     try:
-        content = yaml.safe_load(text := path.read_bytes()) or {}
+        content = yaml.safe_load(text) or {}
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}, byte {error.position}: not text in UTF-8; save it in that encoding") from error
     except yaml.YAMLError as error:

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from corregen.app.logs import log
+from corregen.app.planning.specs import AggregateSpec
 from corregen.app.results import tables
 from corregen.app.results.comparison import compare
-from corregen.app.results.findings import Findings, load_findings
+from corregen.app.results.findings import Findings
 from corregen.app.results.markup import write_tables
-from corregen.app.stages.context import Context, log
+from corregen.app.stages.context import Context
+from corregen.app.stages.final_run import load_findings
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.io.storage import read_arrays, read_json, write_json, write_text
 
@@ -18,29 +21,29 @@ from corregen.io.storage import read_arrays, read_json, write_json, write_text
 _CELL_CHARACTERS = 32_000
 
 
-def run(context: Context) -> None:
+def run(context: Context[AggregateSpec]) -> None:
     spec, folder, found = context.spec, context.folder, load_findings(context)
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
 
     metrics = pd.DataFrame([row for scores in runs.values() for row in scores["rows"]], columns=tables.METRICS_COLUMNS)
-    headlines, notes = _headlines(found), [*spec["notes"], *spec["departures"]]
-    summary = tables.summarise(metrics, spec["dataset"], notes)
+    headlines, notes = _headlines(found), [*spec.notes, *spec.departures]
+    summary = tables.summarise(metrics, spec.dataset, notes)
     if "cmr" in headlines:
         notes.append(f"The category-level mismatch rate is {headlines['cmr']:.2f} %.")
     tables.write_csv(folder / "metrics.csv", metrics.round(dict.fromkeys([*tables.SCORES, "seconds"], 4)))
     tables.write_csv(folder / "summary.csv", summary)
-    write_text(folder / "summary.tex", tables.latex(summary, spec["dataset"], notes))
-    write_tables(folder, compare({spec["dataset"]: tables.read_metrics(folder)}, spec["config"]["published"]), notes)
+    write_text(folder / "summary.tex", tables.latex(summary, spec.dataset, notes))
+    write_tables(folder, compare({spec.dataset: tables.read_metrics(folder)}, spec.config["published"]), notes)
     tables.write_csv(folder / "clusters.csv", _assignments(found))
     tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
     tables.write_csv(folder / "skipped.csv", pd.DataFrame(found.skipped, columns=["id", "reason"]))
     write_json(folder / "run.json", headlines)
-    write_text(folder / "config.yaml", yaml.safe_dump(spec["config"], default_flow_style=None, allow_unicode=True))
+    write_text(folder / "config.yaml", yaml.safe_dump(spec.config, default_flow_style=None, allow_unicode=True))
     provenance = context.about(
         notes=notes,
         extraction=read_json(context.input("join") / "samples.json")["extraction"],
         runs={name: scores["training"] for name, scores in runs.items()},
-        final_run=read_arrays(context.input("final") / "clusters.safetensors")[1]["training"],
+        final_run=read_arrays(context.input("readout") / "clusters.safetensors")[1]["training"],
     )
     write_json(folder / "provenance.json", provenance)
 
@@ -49,7 +52,7 @@ def run(context: Context) -> None:
     if len(summary):
         shown = summary[summary["scored_on"] == "clean"].rename(columns=lambda name: name.removesuffix("_mean"))
         lines.append(shown[["method", "mismatch", "corruption", "seeds", *tables.SCORES]].to_string(index=False))
-    log.info("\n".join(lines + spec["notes"]))
+    log.info("\n".join(lines + spec.notes))
 
 
 def _assignments(found: Findings) -> pd.DataFrame:

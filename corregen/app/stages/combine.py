@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
+from corregen.app.logs import log
+from corregen.app.planning.specs import CombineSpec
 from corregen.app.results.comparison import compare
 from corregen.app.results.markup import write_tables
 from corregen.app.results.tables import read_metrics
-from corregen.app.stages.context import Context, log
+from corregen.app.stages.context import Context
 from corregen.io.storage import read_json, write_json
 
 
-def run(context: Context) -> None:
-    folders = {name: Path(folder) for name, folder in context.spec["folders"]}
+def run(context: Context[CombineSpec]) -> None:
+    folders = {name: Path(folder) for name, folder in context.spec.folders}
     metrics = {name: read_metrics(folder) for name, folder in folders.items()}
     notes = [
         f"{name}: {note}" for name, folder in folders.items() for note in read_json(folder / "provenance.json")["notes"]
     ]
     notes += [f"{name} has no labels, and is left out." for name, own in metrics.items() if own.empty]
     scored = {name: own for name, own in metrics.items() if len(own)} or metrics
-    write_tables(context.folder, compare(scored, context.spec["sources"]), [*context.spec["notes"], *notes])
+    write_tables(context.folder, compare(scored, context.spec.sources), [*context.spec.notes, *notes])
     write_json(context.folder / "provenance.json", context.about())
     log.info(f"the table of {', '.join(scored)} is in {context.folder}/")

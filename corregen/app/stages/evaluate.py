@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from corregen.app.stages.context import Context, log
+from corregen.app.logs import log
+from corregen.app.planning.specs import EvaluateSpec
+from corregen.app.stages.context import Context
 from corregen.evaluation.scores import run_scores
 from corregen.io.storage import read_arrays, read_json, write_json
 
 
-def run(context: Context) -> None:
+def run(context: Context[EvaluateSpec]) -> None:
     samples = read_json(context.input("join") / "samples.json")
     noise, drawn = read_arrays(context.input("noise") / "noise.safetensors")
     clusters, about = read_arrays(context.input("readout") / "clusters.safetensors")
     names = {name: number for number, name in enumerate(sorted(set(samples["labels"]) - {None}))}
     classes = np.array([names.get(label, -1) for label in samples["labels"]])
-    run_columns = {"views": "+".join(samples["spec"]["views"]), "method": context.spec["method"]}
+    run_columns = {"views": "+".join(samples["spec"]["views"]), "method": context.spec.method}
     run_columns |= {name: drawn["spec"][name] for name in ("mismatch", "corruption", "seed")}
     rows = []
     for scored_on in ("clean", "observed") if names else ():

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corregen.app.datasets.reuse import MADE, known_vectors
-from corregen.app.settings.schema import Dataset
-from corregen.app.stages.context import Context, Host, log, progress_bar
+from corregen.app.logs import log, progress_bar
+from corregen.app.planning.specs import FeaturesSpec
+from corregen.app.settings.host import Host
+from corregen.app.stages.context import Context
+from corregen.app.stages.reuse import MADE, known_vectors
 from corregen.errors import InputError
 from corregen.io.feature_file import OK, FeatureWriter, writing_features
 from corregen.io.storage import read_json
@@ -23,24 +25,26 @@ if TYPE_CHECKING:
 _COPIED_AT_ONCE = 8192
 
 
-def run(context: Context) -> None:
-    entry = Dataset(**context.spec["entry"])
-    path = context.raw_path(entry)
+def run(context: Context[FeaturesSpec]) -> None:
+    entry = context.spec.entry
+    path = context.raw_path()
     manifests = [read_json(folder / "manifest.json") for folder in context.inputs("manifests")]
     records = [record for manifest in manifests for record in manifest["samples"]]
     with writing_features(context.folder / "features.h5", [record["id"] for record in records]) as writer:
-        if entry.source == "matrix":
+        if (position := context.spec.position) is not None:
             from corregen.io.matrix_file import read_features
 
             data, rows = read_features(path, **entry.matrix_options), [int(record["id"]) for record in records]
             # The jobs of a file's views may run at once, so each lets go of the others.
-            data.views[:] = [v if at == context.spec["view"] else np.empty(0) for at, v in enumerate(data.views)]
-            copy_view(data, context.spec["view"], rows, writer)
+            data.views[:] = [v if at == position else np.empty(0) for at, v in enumerate(data.views)]
+            copy_view(data, position, rows, writer)
             facts: dict[str, Any] = {"reading": data.reading}
         else:
             samples = list(map(Sample.of, records))
             root = path.parent / entry.image_dir if entry.source == "table" else path
-            spec = context.spec | {"extractor": context.spec["extractor"] | context.unkeyed}
+            spec = context.spec.model_dump()
+            if context.spec.batch_size:
+                spec["extractor"]["batch_size"] = context.spec.batch_size
             facts = extract(
                 spec, context.host, samples, root, entry.encoding, writer, partial(known_vectors, context, records)
             )

@@ -7,10 +7,12 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from corregen.app.logs import log
+from corregen.app.planning.specs import FigureSpec
 from corregen.app.results.figures import course, grids
 from corregen.app.results.figures.canvas import FinishedRun, Material, NothingToDraw
 from corregen.app.results.tables import write_csv
-from corregen.app.stages.context import Context, log
+from corregen.app.stages.context import Context
 from corregen.io.storage import atomic, read_json, write_json
 
 _DRAWERS = {
@@ -25,23 +27,23 @@ _STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "ax
 _CHARACTERS_PER_INCH = 15
 
 
-def run(context: Context) -> None:
-    spec, name = context.spec, context.spec["title"]
+def run(context: Context[FigureSpec]) -> None:
+    spec, name = context.spec, context.spec.title
     stages = ("noise", "train", "readout", "evaluate")
     folders = (dict(zip(stages, own, strict=True)) for own in zip(*map(context.inputs, stages), strict=True))
-    runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec["runs"], folders, strict=True)]
+    runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec.runs, folders, strict=True)]
     samples = read_json(context.input("join") / "samples.json")
     with matplotlib.rc_context(_STYLE):
         page = Figure((6, 1), layout="constrained")
         try:
-            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec["sweeps"]))
+            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec.sweeps))
         except NothingToDraw as reason:
             log.info(str(reason))
             page.text(0.5, 0.3, str(reason), ha="center")
             numbers = pd.DataFrame({"note": [str(reason)]})
         seeds = ", ".join(map(str, dict.fromkeys(run.seed for run in runs)))
         heading = " ".join(
-            [f"{spec['dataset']}, views {'+'.join(samples['spec']['views'])}; seeds: {seeds}.", *spec["notes"]]
+            [f"{spec.dataset}, views {'+'.join(samples['spec']['views'])}; seeds: {seeds}.", *spec.notes]
         )
         page.suptitle(textwrap.fill(heading, int(_CHARACTERS_PER_INCH * page.get_figwidth())), fontsize=8)
         for kind, options in (("png", {"dpi": 150}), ("pdf", {"dpi": 300, "metadata": {"CreationDate": None}})):

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from corregen.app.stages.context import Context, log
+from corregen.app.logs import log
+from corregen.app.planning.specs import JoinSpec
+from corregen.app.stages.context import Context
 from corregen.errors import InputError
 from corregen.io.feature_file import Features, read_feature_file
 from corregen.io.join_by_id import join
@@ -10,27 +12,27 @@ from corregen.io.storage import read_json, write_arrays, write_json
 from corregen.validation import check_varies
 
 
-def run(context: Context) -> None:
+def run(context: Context[JoinSpec]) -> None:
     spec = context.spec
     shards = [
         (
             name if not name.isdecimal() else f"view {name}",
             [read_feature_file(f / "features.h5") for f in context.inputs(f"view{i}")],
         )
-        for i, name in enumerate(spec["views"])
+        for i, name in enumerate(spec.views)
     ]
     extraction = {name: _how_extracted(name, files) for name, files in shards}
     ids, views, skipped = join(shards)
     total = len(ids) + len(skipped)
-    if len(skipped) > context.unkeyed["max_skipped"] * total or not ids:
+    if len(skipped) > spec.max_skipped * total or not ids:
         example, reason = next(iter(skipped.items()))
-        way_out = f", or raise datasets.{spec['dataset']}.max_skipped above {len(skipped) / total:.2f}" if ids else ""
+        way_out = f", or raise datasets.{spec.dataset}.max_skipped above {len(skipped) / total:.2f}" if ids else ""
         raise InputError(
-            f"{len(skipped)} of {spec['dataset']}'s {total} samples cannot be used, such as '{example}' ({reason}); "
+            f"{len(skipped)} of {spec.dataset}'s {total} samples cannot be used, such as '{example}' ({reason}); "
             f"check the files{way_out}"
         )
     for (name, _), view in zip(shards, views, strict=True):
-        check_varies(f"{name} of {spec['dataset']}", view)
+        check_varies(f"{name} of {spec.dataset}", view)
     log.info(f"{len(ids)} samples, {len(skipped)} skipped; view widths {[view.shape[1] for view in views]}")
     manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
     label_of = {sample["id"]: sample["label"] for manifest in manifests for sample in manifest["samples"]}

@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from corregen.app.datasets import raw_files
-from corregen.app.planning.digests import FileDigests, digest
+from corregen.app.datasets.digests import FileDigests, digest
+from corregen.app.logs import log
+from corregen.app.planning.specs import ManifestSpec
 from corregen.app.settings.schema import Dataset
-from corregen.app.stages.context import Context, log
+from corregen.app.stages.context import Context
 from corregen.errors import InputError
 from corregen.io.storage import read_json, write_json
 
 
-def run(context: Context) -> None:
+def run(context: Context[ManifestSpec]) -> None:
     spec = context.spec
-    cache = context.host.cache_dir / spec["dataset"]
-    if (kept := raw_files.kept_listing(cache, spec["content"])).exists():
+    cache = context.host.cache_dir / spec.dataset
+    if (kept := raw_files.kept_listing(cache, str(spec.content))).exists():
         listed = read_json(kept)
         log.info("; ".join([f"{len(listed['samples'])} of {listed['total']} samples", *listed["reading"]]))
         samples = listed["samples"]
@@ -23,22 +25,22 @@ def run(context: Context) -> None:
     write_json(context.folder / "manifest.json", context.about(samples=samples))
 
 
-def _listed(context: Context, file_digest: FileDigests) -> list[dict[str, Any]]:
+def _listed(context: Context[ManifestSpec], file_digest: FileDigests) -> list[dict[str, Any]]:
     spec = context.spec
-    entry = Dataset(**spec["entry"])
-    path = context.raw_path(entry)
+    entry = spec.entry
+    path = context.raw_path()
     if entry.source == "matrix":
         samples, content = _rows(entry, path), file_digest(path)
-    elif archive := spec.get("archive"):
+    elif archive := spec.archive:
         listing = raw_files.list_samples(entry, path, archive)
         samples, content = raw_files.records(listing.samples, path, file_digest), file_digest(path / archive)
     else:
         listing = raw_files.list_samples(entry, path)
-        own = raw_files.shards(listing, entry.shards).get(int(spec["title"].removeprefix("shard")), [])
+        own = raw_files.shards(listing, entry.shards).get(int(spec.shard.removeprefix("shard")), [])
         samples = raw_files.records(own, listing.root, file_digest)
         content = digest(samples)
         log.info("; ".join([f"{len(samples)} of {len(listing.samples)} samples", *listing.reading]))
-    if content != spec["content"]:
+    if content != spec.content:
         raise InputError(f"{path} has changed since the run began; run again")
     return samples
 

@@ -1,19 +1,15 @@
 """Draw which rows are swapped and which corrupted."""
 
+from corregen.app.planning.specs import NoiseSpec
 from corregen.app.stages.context import Context
 from corregen.evaluation.noise import Noise
-from corregen.io.storage import read_arrays, read_json, write_arrays
+from corregen.io.storage import read_json, write_arrays
 
 
-def run(context: Context) -> None:
+def run(context: Context[NoiseSpec]) -> None:
     spec = context.spec
     samples = read_json(context.input("join") / "samples.json")
     shape = len(samples["ids"]), len(samples["spec"]["views"])
-    noise = Noise.draw(*shape, spec["mismatch"], spec["corruption"], spec["seed"])
+    noise = Noise.draw(*shape, spec.mismatch, spec.corruption, spec.seed)
     arrays = {"partners": noise.partners, "corrupted": noise.corrupted}
     write_arrays(context.folder / "noise.safetensors", arrays, context.about())
-
-
-def load_noise(context: Context) -> Noise:
-    arrays, about = read_arrays(context.input("noise") / "noise.safetensors")
-    return Noise(arrays["partners"], arrays["corrupted"], about["spec"]["seed"])

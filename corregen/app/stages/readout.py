@@ -2,18 +2,18 @@
 
 import time
 
+from corregen.app.planning.specs import ReadoutSpec
 from corregen.app.stages.context import Context
-from corregen.app.stages.noise import load_noise
-from corregen.app.stages.train import load_views
+from corregen.app.stages.inputs import build_on, load_noise, load_views
 from corregen.arrays import with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
 
 
-def run(context: Context) -> None:
+def run(context: Context[ReadoutSpec]) -> None:
     noise, (views, _) = load_noise(context), load_views(context)
     state, training = read_arrays(context.input("train") / "model.safetensors")
-    method = steps.build(context.spec["estimator"], training["n_clusters"], context.spec["settings"])
+    method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
     observed = steps.read_out(method, state, noise.observed(views), noise.seed)
     seconds = training["seconds"] + time.monotonic() - start

@@ -1,18 +1,19 @@
 """Write report.html."""
 
-from corregen.app.results.findings import load_findings
+from corregen.app.planning.specs import ReportSpec
 from corregen.app.results.report.page import render
 from corregen.app.results.report.scores import score_section
 from corregen.app.results.tables import read_metrics
 from corregen.app.settings.schema import FIGURES
 from corregen.app.stages.context import Context
+from corregen.app.stages.final_run import load_findings
 from corregen.io.storage import read_json, write_text
 
 
-def run(context: Context) -> None:
-    folder, config = context.folder, context.spec["config"]
+def run(context: Context[ReportSpec]) -> None:
+    folder, config = context.folder, context.spec.config
     notes = read_json(folder / "provenance.json")["notes"]
-    scores = score_section(context.spec["dataset"], read_metrics(folder), config["published"], notes)
+    scores = score_section(context.spec.dataset, read_metrics(folder), config["published"], notes)
     figures = {name: (folder / f"figure-{name}.png").read_bytes() for name in FIGURES if name in config["figures"]}
     accuracy = read_json(folder / "run.json").get("acc")
     write_text(folder / "report.html", render(load_findings(context), scores, figures, accuracy))

@@ -3,29 +3,29 @@
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
 from corregen.app.datasets import raw_files
+from corregen.app.logs import log
+from corregen.app.planning.specs import SourceSpec
 from corregen.app.settings.schema import Dataset
-from corregen.app.stages.context import Context, log
+from corregen.app.stages.context import Context
 from corregen.errors import InputError
 from corregen.io.storage import write_json
 from extractors.errors import ExtractionError
 
 
-def run(context: Context) -> None:
-    entry, data_dir = Dataset(**context.spec["entry"], **context.unkeyed), context.host.data_dir
-    with FileLock(context.folder / ".lock"):  # another checkout may share the cache
-        if raw_files.locate(entry, data_dir, context.folder) is None:
-            partial = context.folder / ".partial"
+def run(context: Context[SourceSpec]) -> None:
+    spec, data_dir = context.spec, context.host.data_dir
+    entry = Dataset.model_validate({**spec.entry, "download": spec.download, "get": spec.get})
+    if raw_files.locate(entry, data_dir, context.folder) is None:
+        partial = context.folder / ".partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        try:
+            _fetch(entry, partial)
+            partial.rename(context.folder / raw_files.FETCHED)
+        except ExtractionError as error:
+            raise InputError(f"{error}; {raw_files.how_to_get(entry, data_dir)}") from error
+        finally:
             shutil.rmtree(partial, ignore_errors=True)
-            try:
-                _fetch(entry, partial)
-                partial.rename(context.folder / raw_files.FETCHED)
-            except ExtractionError as error:
-                raise InputError(f"{error}; {raw_files.how_to_get(entry, data_dir)}") from error
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
     path = raw_files.locate(entry, data_dir, context.folder)
     if path is None:
         raise InputError(f"the download holds no file called {Path(entry.path).name}; correct the data set's `path`")

@@ -15,14 +15,14 @@ import torch
 from support import blobs
 
 from corregen.app.cli import main
-from corregen.app.planning.jobs import OUTPUTS, RESULTS_STAGES, STAGES
+from corregen.app.planning.specs import OUTPUTS, RESULTS_STAGES
 from corregen.io.storage import read_arrays
 from corregen.nn.progress import Progress
 from corregen.nn.training import Trainer
 
 LINE = "cluster v.npz --clusters 3 --labels y --out out --method "
 # A file of each stage, and one of those that are copied to --out.
-WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in STAGES if stage not in RESULTS_STAGES]
+WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in OUTPUTS if stage not in RESULTS_STAGES]
 WRITES += ["cache/v/cluster/run.json", "cache/v/cluster/report.html", "out/kept.csv"]
 ONE_OF_EACH_FORMAT = [WRITES[index] for index in (1, 2, 5, -1)]
 CHECKPOINT = "cache/v/train/*/checkpoint.safetensors"
@@ -30,7 +30,7 @@ PRELOADED = [
     "pytest",
     "corregen.nn.training",
     "corregen.app.api.cluster",
-    *(f"corregen.app.stages.{s}" for s in STAGES),
+    *(f"corregen.app.stages.{s}" for s in OUTPUTS),
 ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import Checkout, blobs
 
-from corregen.app.planning.jobs import OUTPUTS, STAGES
+from corregen.app.planning.specs import OUTPUTS
 
 RUN = "corregen run --cores 1 "
 # Python runs this at its start: a job that is about to finish a file named in `hold` waits until that is removed.
@@ -66,7 +66,7 @@ def held(checkout, line, stage):
 
 
 def test_after_a_kill_in_each_stage_the_same_command_finishes(work, tmp_path):
-    for stage in (stage for stage in STAGES if stage != "figure"):
+    for stage in (stage for stage in OUTPUTS if stage != "figure"):
         with held(work, RUN + "results/mine/", stage):
             pass
         assert not list(tmp_path.rglob(OUTPUTS[stage][-1]))

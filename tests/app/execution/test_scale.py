@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,17 +11,18 @@ from support import SMALL_NETWORK, blobs, save_pairs, save_stripes, write_rows
 
 from corregen import CorreGen
 from corregen.app.datasets import raw_files
-from corregen.app.execution import resources, together
+from corregen.app.execution import resources
 from corregen.app.execution.in_process import context_of
-from corregen.app.execution.targets import host_of
+from corregen.app.execution.orders import Order
 from corregen.app.planning.plan import Plan
-from corregen.app.results import findings
+from corregen.app.planning.specs import TrainSpec
 from corregen.app.settings.config import Configuration
+from corregen.app.settings.host import Host, host_of
 from corregen.app.stages import manifest
-from corregen.app.stages.context import Context, Host
 from corregen.evaluation.noise import Noise
 from corregen.io.feature_file import read_feature_file
-from corregen.io.storage import read_arrays, read_json
+from corregen.io.storage import read_json
+from corregen.methods import _steps as steps
 from corregen.nn.progress import Progress
 from extractors.descriptors.phog import Phog
 
@@ -82,8 +82,8 @@ def test_many_shards_do_not_each_list_the_source(here, monkeypatch):
 
 
 def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
-    thresholds, find = [], findings.find_suspects
-    monkeypatch.setattr(findings, "find_suspects", lambda *given: thresholds.append(given[-1]) or find(*given))
+    thresholds, find = [], steps.find_suspects
+    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[-1]) or find(*given))
     np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
     tables = []
     for threshold in (0.5, 0.5, 0):
@@ -93,40 +93,6 @@ def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
     assert tables[0] == tables[1]
     assert len(tables[1]) > 20
     assert len(tables[2]) == 1
-
-
-def test_one_job_trains_several_runs_and_each_is_cached_apart(checkout):
-    views = [view.astype(np.float32) for view in blobs()[0]]
-    np.savez(checkout.root / "views.npz", *views)
-    settings = {"widths": SMALL_NETWORK["widths"], "batch_size": 64, "epochs": 3}
-    checkout.configure(
-        datasets={"mine": {"path": "views.npz", "clusters": 3}},
-        methods=["corregen"],
-        final_method="corregen",
-        sweeps={"method": "corregen", "settings": {"rho": [0, 0.1]}},
-        settings={"corregen": settings},
-        precision="float32",
-        trainings_per_job=3,
-    )
-    assert checkout.jobs("snakemake --cores 1 train/mine/")["train"] == 3
-    folders = list(checkout.root.glob("cache/mine/train/*"))
-    assert sum("trained beside another run" in (folder / "train.log").read_text() for folder in folders) == 2
-    for folder in folders:
-        state, about = read_arrays(folder / "model.safetensors")
-        alone = CorreGen(3, **about["spec"]["settings"], device="cpu")._learn(views, 0, Progress())
-        np.testing.assert_equal(state, alone)
-    assert checkout.jobs("snakemake --cores 1 train/mine/ --dry-run") == {}
-
-
-@pytest.mark.parametrize(("free", "room"), [("80000", 8), ("6500", 3), ("100", 1), ("[N/A]", 1)])
-def test_a_cards_free_memory_limits_its_trainings(tmp_path, monkeypatch, free, room):
-    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{free}'")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    (tmp_path / "views.safetensors").touch()
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**40))
-    monkeypatch.setenv("PATH", str(tmp_path))
-    spec, host = {"dataset": ".", "inputs": {"join": ["."]}}, Host(tmp_path, tmp_path, "auto", 8)
-    assert together._room(Context(spec, {"trainings_per_job": "auto"}, tmp_path, host), "0") == room
 
 
 def test_sigterm_saves_the_epoch_and_ends_the_job(data, tmp_path):
@@ -143,17 +109,19 @@ def test_sigterm_saves_the_epoch_and_ends_the_job(data, tmp_path):
     assert len(progress.resume()["loop/losses"]) == 3
 
 
-def test_requests_grow_with_the_input_and_the_attempt(tmp_path):
-    def asked(n_rows, attempt=1):
+def test_requests_grow_with_the_input(tmp_path):
+    spec = TrainSpec(dataset="", estimator="", settings={"epochs": 200}, clusters=2, gpu=True)
+
+    def asked(n_rows):
         for name, row_bytes in (("views.safetensors", 2 * 768 * 4), ("noise.safetensors", 18)):
             with (tmp_path / name).open("wb") as file:
                 file.truncate(n_rows * row_bytes)
-        job = {"stage": "train", "gpu": True, "settings": {"epochs": 200}}, list(map(str, tmp_path.iterdir())), 0
-        return np.array([resources.memory_mb(*job, attempt), resources.minutes(*job, True, attempt)])
+        inputs, host = list(map(str, tmp_path.iterdir())), Host(tmp_path, tmp_path, "auto", 1)
+        order = Order(spec=spec, folder="", inputs=inputs, host=host, raw_bytes=0)
+        return np.array([resources.memory_mb(order), resources.minutes(order)])
 
     assert (asked(10**6) > 5 * asked(5000)).all()
     assert asked(10**6)[0] > 2 * 6144
-    np.testing.assert_array_equal(asked(5000, attempt=2), 2 * asked(5000))
 
 
 @pytest.mark.parametrize(("mismatch", "corruption", "shared"), [(0, 0, [1, 1]), (0.5, 0, [1, 0]), (0, 0.5, [0, 0])])

@@ -20,7 +20,7 @@ def runs(count):
     return {"train": count, "readout": count, "evaluate": count, **RESULTS}
 
 
-FROM_JOIN = {"join": 1, "noise": 1, **runs(2)}
+FROM_JOIN = {"join": 1, "noise": 1, "suspects": 1, **runs(2)}
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_swapping_an_extractor_and_back(done):
         ({"seeds": [0, 1]}, {"noise": 1, **runs(2)}),
         ({"noise": [{"mismatch": 0}, {"mismatch": 0.5}]}, {"noise": 1, **runs(2)}),
         ({"methods": ["corregen", "kmeans", "infonce"]}, runs(1)),
-        ({"threshold": 0.3}, RESULTS),
+        ({"threshold": 0.3}, {"suspects": 1, **RESULTS}),
         ({"settings": {"corregen": NETWORK | {"chunk_size": 8}}}, {"readout": 1, "evaluate": 1, **RESULTS}),
     ],
 )
@@ -132,7 +132,8 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
         ("corregen/nn/transport.py", "EDITED = 1", runs(1)),
         ("corregen/methods/candy.py", "EDITED = 1", {}),
         ("corregen/nn/training.py", "# a comment", {}),
-        ("corregen/numeric/readout.py", "EDITED = 1", {"readout": 2, "evaluate": 2, **RESULTS}),
+        ("corregen/numeric/readout.py", "EDITED = 1", {"readout": 2, "suspects": 1, "evaluate": 2, **RESULTS}),
+        ("corregen/trust/suspects.py", "EDITED = 1", {"suspects": 1, **RESULTS}),
         ("corregen/app/results/tables.py", "EDITED = 1", RESULTS),
         ("corregen/app/stages/report.py", "EDITED = 1", {"report": 1}),
         ("workflow/report/page.html", "<br>", {"report": 1}),
@@ -164,6 +165,6 @@ def test_forcing_a_stage(done):
     assert done.jobs("snakemake --cores 2 train/mine/ --forcerun train --dry-run") == {"train": 2}
     models = sorted(done.root.glob("cache/mine/train/*/model.safetensors"))
     before = [read_arrays(path)[0] for path in models]
-    assert done.jobs("snakemake --cores 1 results/mine/ --forcerun train") == runs(2)
+    assert done.jobs("snakemake --cores 1 results/mine/ --forcerun train") == {"suspects": 1, **runs(2)}
     for path, state in zip(models, before, strict=True):
         assert all((array == state[name]).all() for name, array in read_arrays(path)[0].items())

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from corregen.app.planning.digests import FileDigests
+from corregen.app.datasets.digests import FileDigests
 from corregen.app.results import tables
 from corregen.app.settings.config import Configuration
 from corregen.errors import InputError

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from corregen.app.planning.specs import FeaturesSpec
 from corregen.app.stages.context import Context
 from corregen.errors import InputError
 from corregen.io.feature_file import OK, read_about, read_feature_file
@@ -18,13 +19,13 @@ _RESOLVED = ("model_revision", "precision", "device")
 
 
 def known_vectors(
-    context: Context, records: list[dict[str, Any]], kind: str, facts: dict[str, Any]
+    context: Context[FeaturesSpec], records: list[dict[str, Any]], kind: str, facts: dict[str, Any]
 ) -> dict[int, np.ndarray]:
     """By position in `records`: from the newest feature file of this shard that was made in the same way."""
     if (context.folder / MADE).exists():
         return {}
-    files = context.folder.parent.glob(f"{context.spec['title']}-*/features.h5")
-    wanted = _recipe(context.spec, facts)
+    files = context.folder.parent.glob(f"{context.spec.title}-*/features.h5")
+    wanted = _recipe(context.spec.model_dump(), facts)
     for path in sorted(files, key=lambda path: -path.stat().st_mtime):
         try:
             about = read_about(path)

@@ -1,0 +1,40 @@
+"""Digests of settings and of raw files: with those of code, the ingredients of cache keys."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from corregen.io.storage import read_json, write_json
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
+class FileDigests:
+    """Digests of file contents. A file is read again only if its size, times or inode have changed."""
+
+    def __init__(self, memo: Path) -> None:
+        self._memo = memo
+        self._known: dict[str, list[Any]] = read_json(memo)["files"] if memo.exists() else {}
+        self._changed = False
+
+    def __call__(self, path: Path) -> str | None:
+        """None for a file that is missing or cannot be read."""
+        try:
+            stat = path.stat()
+            signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+            if self._known.get(str(path), [None])[0] != signature:
+                with path.open("rb") as file:
+                    self._known[str(path)] = [signature, hashlib.file_digest(file, "sha256").hexdigest()[:16]]
+                self._changed = True
+        except (OSError, ValueError):
+            return None
+        return str(self._known[str(path)][1])
+
+    def save(self) -> None:
+        if self._changed:
+            with suppress(PermissionError):  # only an optimisation
+                write_json(self._memo, {"files": self._known})

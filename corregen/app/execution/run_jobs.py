@@ -1,0 +1,70 @@
+"""Run jobs in this process: the threads, the GPU, the log, and errors as one line. Every job goes through here."""
+
+import gc
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from corregen.app.execution.failures import explain
+from corregen.app.execution.gpus import leased_card, variable_set
+from corregen.app.logs import log, logging_to
+from corregen.app.planning.specs import Spec
+from corregen.app.settings.host import Host
+from corregen.app.stages.context import Context
+from corregen.errors import InputError
+
+
+def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], str | None]) -> None:
+    """`announce` is called before each job. It gives the prefix of that job's lines on the terminal, or None.
+
+    The jobs share one lease of a card, because CUDA cannot change a process's card once it has started.
+    """
+    is_one_training = [job.spec.stage for job in jobs] == ["train"]
+    views_bytes = (jobs[0].input("join") / "views.safetensors").stat().st_size if is_one_training else None
+    with working_folder_importable(), ExitStack() as machine:
+        for job in jobs:
+            log_path = job.folder / job.spec.log_name
+            with logging_to(log_path, announce(job)):
+                if job is jobs[0]:  # inside its log, which then tells of any wait
+                    machine.enter_context(on_device(job.host, any(j.spec.needs_gpu for j in jobs), views_bytes))
+                _run(job, log_path)
+            gc.collect()  # a cycle, such as a template's, can hold a copy of the views
+
+
+@contextmanager
+def on_device(host: Host, wants_gpu: bool, views_bytes: int | None = None) -> Iterator[None]:
+    """Sums depend on the number of threads, so that follows the config and not Snakemake's --cores."""
+    with ExitStack() as stack:
+        # The variables serve the libraries that are not loaded yet.
+        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            stack.enter_context(variable_set(name, str(host.threads)))
+        stack.enter_context(threadpool_limits(host.threads))
+        if wants_gpu and host.device != "cpu":
+            stack.enter_context(leased_card(host, views_bytes))
+        yield
+
+
+@contextmanager
+def working_folder_importable() -> Iterator[None]:
+    """For a user's own method."""
+    sys.path.append(folder := str(Path.cwd()))
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
+def _run(job: Context[Spec], log_path: Path) -> None:
+    log.debug(json.dumps(job.spec.model_dump(), indent=1))
+    try:
+        import_module(f"corregen.app.stages.{job.spec.stage}").run(job)
+    except Exception as error:
+        message = explain(error) or f"the {job.spec.stage} stage failed ({error!r}); the details are in {log_path}"
+        log.debug(f"error: {message}", exc_info=True)
+        raise InputError(message) from error
+    log.debug("done")

@@ -1,0 +1,34 @@
+"""Gather what the final run found, for the tables and the report."""
+
+from corregen.app.planning.specs import FindingsSpec
+from corregen.app.results.findings import Findings
+from corregen.app.stages.context import Context
+from corregen.app.stages.inputs import load_fitted, load_views
+from corregen.io.storage import read_json
+from corregen.trust.suspects import Suspect
+from extractors.sources.sample import Sample
+
+
+def load_findings(context: Context[FindingsSpec]) -> Findings:
+    spec, entry, path = context.spec, context.spec.entry, context.raw_path()
+    joined, (views, _) = read_json(context.input("join") / "samples.json"), load_views(context)
+    model, clustering, training = load_fitted(context)
+    manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
+    records = {record["id"]: record for manifest in manifests for record in manifest["samples"]}
+    return Findings(
+        dataset=spec.dataset,
+        method=spec.method,
+        model=model,
+        views=views,
+        view_names=joined["spec"]["views"],
+        ids=joined["ids"],
+        labels=joined["labels"],
+        skipped=[tuple(pair) for pair in joined["skipped"]],
+        samples=[Sample.of(records[sample_id]) for sample_id in joined["ids"]],
+        root=path.parent / entry.image_dir if entry.source == "table" else path,
+        encoding=entry.encoding,
+        clustering=clustering,
+        how_chosen=training["how_chosen"],
+        threshold=spec.threshold,
+        suspects=[Suspect(**fields) for fields in read_json(context.input("suspects") / "suspects.json")["suspects"]],
+    )

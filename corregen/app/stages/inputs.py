@@ -1,0 +1,43 @@
+"""Load what earlier stages made, and build the method that a spec names."""
+
+from typing import Any
+
+import numpy as np
+
+from corregen.app.planning.specs import Spec
+from corregen.app.settings.host import Host
+from corregen.app.stages.context import Context
+from corregen.arrays import without_prefix
+from corregen.evaluation.noise import Noise
+from corregen.io.storage import read_arrays
+from corregen.methods import _steps as steps
+from corregen.methods.base import Method
+from corregen.numeric.clustering import Clustering
+
+
+def load_views(context: Context[Spec]) -> tuple[list[np.ndarray], int]:
+    """The joined views, and the number of classes: 0 without labels."""
+    arrays, about = read_arrays(context.input("join") / "views.safetensors")
+    return [arrays[f"view{index}"] for index in range(len(arrays))], about["n_classes"]
+
+
+def load_noise(context: Context[Spec]) -> Noise:
+    arrays, about = read_arrays(context.input("noise") / "noise.safetensors")
+    return Noise(arrays["partners"], arrays["corrupted"], about["spec"]["seed"])
+
+
+def load_fitted(context: Context[Spec]) -> tuple[Method, Clustering, dict[str, Any]]:
+    """The fitted method, its clusters of the rows as observed, and the record of its training."""
+    state, training = read_arrays(context.input("train") / "model.safetensors")
+    arrays, about = read_arrays(context.input("readout") / "clusters.safetensors")
+    clustering = Clustering.from_arrays(without_prefix("observed", arrays))
+    method = build_on(context.host, about["spec"]["estimator"], training["n_clusters"], about["spec"]["settings"])
+    steps.restore(method, state, clustering.fitted)
+    return method, clustering, training
+
+
+def build_on(host: Host, estimator: str, n_clusters: int, settings: dict[str, Any]) -> Method:
+    method = steps.build(estimator, n_clusters, settings)
+    if method.get_params().get("device") == "auto":
+        method.set_params(device=host.device)
+    return method
