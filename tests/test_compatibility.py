@@ -19,6 +19,7 @@ from support import SMALL_NETWORK, blobs, table
 import corregen
 from corregen.app.cli import main
 from corregen.app.settings.config import Configuration, experiment_files
+from corregen.evaluation.scores import clustering_scores
 
 V1 = Path(__file__).parent / "fixtures/v1"
 PUBLIC = json.loads((V1 / "interface.json").read_text())
@@ -76,6 +77,35 @@ def test_predict_gives_the_recorded_answers(here, tmp_path, name):
     numbers = ["cluster", "confidence", "pair_trust"]
     pd.testing.assert_frame_equal(now[numbers], then[numbers], rtol=2e-3, atol=2e-4)
     assert now["reason"].isna().equals(then["reason"].isna())
+
+
+@pytest.mark.parametrize("name", NEW_ROWS)
+def test_a_cluster_folder_loads_whole_and_its_model_can_be_saved_again(here, name):
+    run, model = corregen.load(V1 / "cluster" / name), corregen.load_model(V1 / "cluster" / name)
+    assert (len(run.rows), len(run.suspects)) == (run.summary["n_samples"], run.summary["n_flagged"])
+    assert f"{run.summary['n_kept']} kept" in repr(run)
+    with pytest.raises(ValueError, match="cluster its input again"):
+        _ = run.vectors
+    if name != "table":
+        model.save("again")
+        views = corregen.read_features(V1 / "new" / NEW_ROWS[name]).views[:: -1 if name == "divide" else 1]
+        assert corregen.load_model("again").predict(views).tolist() == list(
+            table(V1 / f"answers/{name}.csv")["cluster"]
+        )
+
+
+def test_the_workflows_folders_give_their_recorded_clusters_and_scores(here):
+    results = V1 / "workflow/results/blobs"
+    run, final = corregen.load(results), corregen.load_model(results)
+    assert final.labels_.tolist() == run.rows["cluster"].tolist() == final.predict(run.vectors).tolist()
+    np.testing.assert_allclose(final.pair_trust_, run.rows["pair_trust"], rtol=1e-5)
+    recorded = pd.read_csv(results / "metrics.csv")["acc"][0]
+    for stage in ("train", "readout"):
+        network = corregen.load_model(next(V1.glob(f"workflow/cache/blobs/{stage}/corregen-*")))
+        assert clustering_scores(run.rows["label"], network.labels_)["acc"] == pytest.approx(recorded, abs=1e-3)
+        # `cluster` fitted the same model to the same rows.
+        new = corregen.read_features(V1 / "new/blobs.npz").views
+        assert network.predict(new).tolist() == table(V1 / "answers/corregen.csv")["cluster"].tolist()
 
 
 def test_the_imports_work():

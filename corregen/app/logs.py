@@ -26,6 +26,7 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
         handlers.append(logging.StreamHandler())
         handlers[-1].setFormatter(logging.Formatter(f"{prefix}%(message)s"))
         handlers[-1].setLevel(logging.INFO)
+    level, propagates = log.level, log.propagate
     log.setLevel(logging.DEBUG)
     log.propagate = False
     # On a full disk, each line would otherwise print a traceback.
@@ -35,7 +36,8 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
     try:
         yield
     finally:
-        logging.raiseExceptions = was_raising
+        log.setLevel(level)
+        log.propagate, logging.raiseExceptions = propagates, was_raising
         for handler in handlers:
             log.removeHandler(handler)
             with suppress(OSError):

@@ -38,7 +38,30 @@ class MatrixData:
 
 
 def read_features(path: str | Path, *, variables: Sequence[str] | None = None, labels: str | None = None) -> MatrixData:
-    """Read a .mat, .npz or .h5 file. Name the views' `variables`, or the `labels`, where the file is ambiguous."""
+    """Read the views and the labels of a matrix file.
+
+    Parameters
+    ----------
+    path : str or Path
+        A .mat, .npz or .h5 file.
+    variables : list of str, optional
+        The variables that hold the views, anchor first, where the file is ambiguous.
+    labels : str, optional
+        The variable that holds the labels, where the file is ambiguous.
+
+    Returns
+    -------
+    MatrixData
+        Its `views` are a list of matrices with a row for each sample, and its `labels` are a vector or None.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import read_features
+    >>> np.savez("data.npz", images=np.eye(6, 4), texts=np.eye(6, 3), y=[0, 0, 1, 1, 2, 2])
+    >>> [view.shape for view in read_features("data.npz").views]
+    [(6, 4), (6, 3)]
+    """
     path = Path(path)
     found = _merge_splits(read_variables(path))
     try:

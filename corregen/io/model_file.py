@@ -1,6 +1,10 @@
-"""The model that `corregen cluster` leaves: arrays and JSON in one safetensors file, enough to judge new rows."""
+"""A fitted model as arrays and JSON in one safetensors file. Reading one runs no code.
 
-from dataclasses import dataclass
+The keys and the arrays' prefixes are written out here, so that renaming a field changes no file.
+"""
+
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +14,85 @@ from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
 
 MODEL_FILE = "model.safetensors"
+_VERSION = 2
 
 
 @dataclass(frozen=True)
-class SavedModel:
-    estimator: str
-    """module:class. The file may come from anyone, so check it against the catalogue before importing it."""
-    n_clusters: int
-    settings: dict[str, Any]
-    threshold: float
+class ModelInput:
+    """How `cluster` turned its input into views, so that `predict` can do the same."""
+
     views: list[str]
     """Extractors' names, or positions in a matrix file."""
     extractors: dict[str, dict[str, Any]]
     """For each view, the `extractor`'s settings, its `precision` and its fitted `state`. Empty for a matrix file."""
     columns: dict[str, str]
     variables: list[str] | None
+    threshold: float
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    method: str
+    """See `method_id`. The file may come from anyone, so never import what this names."""
+    n_clusters: int
+    settings: dict[str, Any]
     state: Arrays
     fitted: Arrays
+    verdicts: Arrays = field(default_factory=dict)
+    """The clusters and trust of the fitted rows, where they were kept."""
+    input: ModelInput | None = None
+    """None for a model that was fitted on arrays."""
+
+
+def method_id(estimator: str) -> str:
+    """The id of `module:Class`. One of ours goes by its public name, wherever it lies, and a user's stays as it is."""
+    return re.sub(r"^corregen(\.[\w.]+)?:", "", estimator)
 
 
 def write_model(path: Path, model: SavedModel) -> None:
-    described = {key: value for key, value in vars(model).items() if key not in ("state", "fitted")}
+    about: dict[str, Any] = {
+        "model": {"method": model.method, "n_clusters": model.n_clusters, "settings": model.settings},
+        "versions": {"corregen": __version__},
+    }
+    if (source := model.input) is not None:
+        about["input"] = {
+            "views": source.views,
+            "extractors": source.extractors,
+            "columns": source.columns,
+            "variables": source.variables,
+            "threshold": source.threshold,
+        }
     arrays = with_prefix("state", model.state) | with_prefix("fitted", model.fitted)
-    write_arrays(path, arrays, {"model": described, "versions": {"corregen": __version__}})
+    write_arrays(path, arrays | with_prefix("verdicts", model.verdicts), about, _VERSION)
 
 
 def read_model(path: Path) -> SavedModel:
     if not path.is_file():
-        raise InputError(f"there is no {path}; give the folder that `corregen cluster` wrote")
+        raise InputError(f"there is no {path}; give the folder that `corregen cluster` wrote, or a saved model")
     try:
-        arrays, about = read_arrays(path)
-        described = about["model"]
-        # The JSON's keys are sorted, and the extractors must come in the order of the views.
-        if by_name := described["extractors"]:
-            described["extractors"] = {view: by_name[view] for view in described["views"]}
-        return SavedModel(**described, state=without_prefix("state", arrays), fitted=without_prefix("fitted", arrays))
+        arrays, about = read_arrays(path, _VERSION)
+        if about["format_version"] == 1:
+            about = _from_version_1(about["model"])
+        model = about["model"]
+        return SavedModel(
+            method=str(model["method"]),
+            n_clusters=int(model["n_clusters"]),
+            settings=dict(model["settings"]),
+            state=without_prefix("state", arrays),
+            fitted=without_prefix("fitted", arrays),
+            verdicts=without_prefix("verdicts", arrays),
+            input=_input(about["input"]) if "input" in about else None,
+        )
     except (KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a model that `corregen cluster` wrote") from error
+        raise InputError(f"{path} is not a model that corregen saved") from error
+
+
+def _from_version_1(model: dict[str, Any]) -> dict[str, Any]:
+    """It named the class by its module, and kept the input's keys among the model's."""
+    return {"model": model | {"method": method_id(model["estimator"])}, "input": model}
+
+
+def _input(stored: dict[str, Any]) -> ModelInput:
+    # The JSON's keys are sorted, and the extractors must come in the order of the views.
+    extractors = {view: stored["extractors"][view] for view in stored["views"] if stored["extractors"]}
+    return ModelInput(stored["views"], extractors, stored["columns"], stored["variables"], stored["threshold"])

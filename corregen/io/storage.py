@@ -1,4 +1,7 @@
-"""Versioned files that appear whole or not at all."""
+"""Versioned files that appear whole or not at all.
+
+Each format counts its own versions from 1. Its writer passes `version`, and its reader the `newest` that it knows.
+"""
 
 import json
 import os
@@ -34,11 +37,9 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade corregen"
-        )
+def check_version(path: Path, found: int, newest: int = 1) -> None:
+    if found > newest:
+        raise InputError(f"{path} has format version {found}, and this release reads up to {newest}; upgrade corregen")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -46,22 +47,22 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, sort_keys=True) + "\n")
+def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
+    write_text(path, json.dumps({"format_version": version, **content}, indent=1, sort_keys=True) + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         version = int(content.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({error}); delete it and run again") from error
-    check_version(path, version)
+    check_version(path, version, newest)
     return content
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
-    metadata = {"format_version": str(FORMAT_VERSION), "about": json.dumps(about, sort_keys=True)}
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any], version: int = 1) -> None:
+    metadata = {"format_version": str(version), "about": json.dumps(about, sort_keys=True)}
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
@@ -74,12 +75,25 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[st
         partial.chmod(mode)  # the library's own file is private
 
 
-def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays and the description that `write_arrays` stored."""
+def read_arrays(path: Path, newest: int = 1) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays and the description that `write_arrays` stored. The description gains the `format_version`."""
+    with _opened(path, newest) as (file, about):
+        return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+
+
+def read_about(path: Path, newest: int = 1) -> dict[str, Any]:
+    """The description alone."""
+    with _opened(path, newest) as (_, about):
+        return about
+
+
+@contextmanager
+def _opened(path: Path, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, framework="numpy", backend="pread") as file:  # a mapped file would count twice
             metadata = file.metadata()
-            check_version(path, int(metadata["format_version"]))
-            return {name: file.get_tensor(name) for name in file.keys()}, json.loads(metadata["about"])  # noqa: SIM118
+            version = int(metadata["format_version"])
+            check_version(path, version, newest)
+            yield file, json.loads(metadata["about"]) | {"format_version": version}
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}); delete it and run again") from error

@@ -21,21 +21,25 @@ if TYPE_CHECKING:
     from corregen.methods.contrastive import Contrastive
 
 
-def build(estimator: str, n_clusters: int, settings: Mapping[str, Any]) -> Method:
+def method_class(estimator: str) -> type[Method]:
     """`estimator` is module:Class."""
     module, name = estimator.split(":")
     kind = getattr(import_module(module), name, None)
-    if not (isinstance(kind, type) and hasattr(kind, "_learn")):
+    if not (isinstance(kind, type) and issubclass(kind, Method)):
         raise InputError(f"the module {module} has no class {name} built on corregen.Method; correct the `estimator`")
     if lacking := getattr(kind, "__abstractmethods__", ()):
         raise InputError(f"{estimator} must define {', '.join(sorted(lacking))}")
+    return kind
+
+
+def build(estimator: str, n_clusters: int, settings: Mapping[str, Any]) -> Method:
+    kind = method_class(estimator)
     known = inspect.signature(kind).parameters.keys()
     # The config's `epochs` is offered to every class of the user's.
     settings = {key: value for key, value in settings.items() if key != "epochs" or key in known}
     for key in settings.keys() - known:
         raise InputError(f"{estimator}: {unknown_name('setting', key, known)}")
-    method: Method = kind(n_clusters, **settings)
-    return method
+    return kind(n_clusters, **settings)
 
 
 def learn(method: Method, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
@@ -43,7 +47,7 @@ def learn(method: Method, views: list[np.ndarray], seed: int, progress: Progress
 
 
 def read_out(method: Method, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-    return method._read_out(state, views, seed)
+    return method._checked_read_out(state, views, seed)
 
 
 def read_out_midway(method: "Contrastive", embeddings: Embeddings, seed: int) -> Clustering:
@@ -61,7 +65,7 @@ def arrays_of(method: Method) -> tuple[Arrays, Arrays]:
 
 
 def assign(method: Method, views: Sequence[np.ndarray]) -> Clustering:
-    return method._assign(views)
+    return method._checked_assign(views)
 
 
 def suspects(

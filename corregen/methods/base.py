@@ -1,68 +1,170 @@
 """The interface behind every method."""
 
+import copy
 from abc import ABC
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.errors import InputError
+from corregen.io.model_file import write_model
+from corregen.methods._saving import as_saved
 from corregen.nn.progress import Progress
 from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
 from corregen.numeric.scaling import ZScore, join, unit
-from corregen.validation import Count, Seed, check_clusterable, check_setting, check_views
+from corregen.trust.choose_k import choose_cluster_count
+from corregen.trust.suspects import find_suspects
+from corregen.validation import ClusterCount, Seed, Share, check_clusterable, check_setting, check_views
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(eq=False, repr=False)
 class Method(ClusterMixin, BaseEstimator, ABC):
-    """A scikit-learn-style estimator on a list of views, anchor first. Its fields are its settings.
+    """A scikit-learn-style estimator on a list of views, anchor first. A subclass's fields are its settings.
 
-    Fitting has two halves, which the workflow caches apart: `_learn` returns a state, and `_read_out` clusters with it.
+    A view is a matrix with one row for each sample. Fitting has two halves, which the workflow caches apart: `_learn`
+    returns a state, and `_read_out` clusters with it.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default=8
+        The number of clusters. With "auto", `fit` chooses it from the views.
+    random_state : int, RandomState or None, default=None
+        An int makes the fit repeatable.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each fitted row.
+    n_clusters_ : int
+        The number of clusters, given or chosen.
+    cluster_centers_ : ndarray of shape (n_clusters_, n_dimensions)
+        The centres of the clusters.
+    pair_trust_ : ndarray of shape (n_samples,)
+        Each fitted pair's trust, from 0 (surely wrong) to 1 (surely right). Only a method that judges pairs has it.
+    mismatch_rate_ : float
+        The estimated share of wrong pairs. Only a method that judges pairs has it.
+
+    Examples
+    --------
+    A method that trusts a pair as far as its two sides point the same way:
+
+    >>> import numpy as np
+    >>> from corregen import Method
+    >>> class Cosine(Method):
+    ...     def _trust(self, state, scaled):
+    ...         first, second = self._embed(state, scaled)
+    ...         return (first * second).sum(1).clip(0, 1)
+    >>> images = np.random.default_rng(0).normal(size=(40, 30))
+    >>> texts = images[[1, 0, *range(2, 40)]]
+    >>> model = Cosine(n_clusters=2, random_state=0).fit([images, texts])
+    >>> sorted(model.suspects([images, texts])["row"])
+    [0, 1]
     """
 
-    n_clusters: Count = 8
+    n_clusters: ClusterCount = 8
     _: KW_ONLY
     random_state: Seed = None
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
-        for field in fields(self):
-            check_setting(field.name, getattr(self, field.name), field.type)
-        checked = check_views(views)
-        check_clusterable(checked, self.n_clusters)
-        given = self.random_state
+        self._check_settings()
+        checked, given = check_views(views), self.random_state
         seed = int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31))
-        state = self._learn(checked, seed, Progress())
-        clustering = self._read_out(state, checked, seed)
+        check_clusterable(checked, 1 if self.n_clusters == "auto" else self.n_clusters)
+        n_clusters = choose_cluster_count(checked, seed)[0] if self.n_clusters == "auto" else self.n_clusters
+        method = self._with_count(n_clusters)
+        state = method._learn(checked, seed, Progress())
+        clustering = method._checked_read_out(state, checked, seed)
         self._restore(state, clustering.fitted)
-        self.labels_, self.cluster_centers_ = clustering.labels, clustering.fitted["centres"]
-        if clustering.trust is not None:
-            self.pair_trust_, self.mismatch_rate_ = clustering.pair_trust, clustering.mismatch_rate
+        self.n_clusters_ = int(n_clusters)
+        self._keep_verdicts(clustering.arrays())
         return self
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """Embed each row with its given partner, using the scaling stored by `fit`."""
         scaled = self._scaled(views)
-        return join(self._embed(self._state, scaled))
+        return join(self._with_count(self.n_clusters_)._embed(self._state, scaled))
 
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
-        return self._assign(views).labels
+        check_is_fitted(self)
+        return self._with_count(self.n_clusters_)._assign(views).labels
 
     def fit_transform(self, views: Sequence[Any], y: None = None) -> np.ndarray:
+        """`fit`, and then `transform` of the same views."""
         return self.fit(views).transform(views)
+
+    def score_pairs(self, views: Sequence[Any]) -> np.ndarray:
+        """The trust of each pair in `views`, from 0 (surely wrong) to 1 (surely right).
+
+        The pairs count as new ones. For those that were fitted, `pair_trust_` is the better figure.
+        """
+        trust = self._judged(views).pair_trust
+        assert trust is not None
+        return trust
+
+    def suspects(self, views: Sequence[Any], threshold: float = 0.5) -> "pd.DataFrame":
+        """The pairs whose `score_pairs` is below `threshold`, worst first.
+
+        The columns are `row`, `trust`, `reason` and `partner`. A partner is another flagged row whose side suits this
+        row's anchor better, and is missing where there is none.
+        """
+        import pandas as pd  # slow to import
+
+        check_setting("threshold", threshold, Share)
+        checked = self._checked(views)
+        affinities = partial(self._with_count(self.n_clusters_)._affinities, checked)
+        sides = [f"view {index}" for index in range(len(checked))]
+        found = find_suspects(self._judged(checked), affinities, sides, threshold)
+        rows = [(suspect.row, suspect.trust, suspect.reason, suspect.partner) for suspect in found]
+        types = {"row": "int64", "trust": "float64", "reason": "string", "partner": "Int64"}
+        return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one safetensors file, which `corregen.load_model` reads."""
+        check_is_fitted(self)
+        write_model(Path(path).expanduser(), as_saved(self))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def _check_settings(self) -> None:
+        for field in fields(self):
+            check_setting(field.name, getattr(self, field.name), field.type)
+
+    def _with_count(self, n_clusters: int) -> Self:
+        """The method whose hooks to call. They read `n_clusters`, which must stay "auto" for the user."""
+        if self.n_clusters == n_clusters:
+            return self
+        method = copy.copy(self)
+        method.n_clusters = n_clusters
+        return method
 
     def _restore(self, state: Arrays, fitted: Arrays) -> None:
         """Become the model that `_learn` and `_read_out` left."""
         self._state, self._fitted = state, fitted
+        self.n_clusters_, self.cluster_centers_ = self.n_clusters, fitted["centres"]
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
+    def _keep_verdicts(self, arrays: Arrays) -> None:
+        """Set the attributes about the fitted rows, from the arrays of their `Clustering`."""
+        clustering = Clustering.from_arrays(arrays)
+        self._verdicts = {name: array for name, array in arrays.items() if not name.startswith("fitted/")}
+        self.labels_ = clustering.labels
+        if clustering.trust is not None:
+            self.pair_trust_, self.mismatch_rate_ = clustering.pair_trust, clustering.mismatch_rate
 
     def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
         check_is_fitted(self)
@@ -70,12 +172,54 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
-        return [ZScore(**without_prefix(f"scale{index}", self._fitted))(view) for index, view in enumerate(checked)]
+        scalers = (ZScore.from_arrays(without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
+        return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""
         scaled = self._scaled(views)
-        return readout.assign(self._embed(self._state, scaled), as_paired(scaled), self._fitted["centres"])
+        clustering = readout.assign(self._embed(self._state, scaled), as_paired(scaled), self._fitted["centres"])
+        return replace(clustering, trust=self._trust(self._state, scaled))
+
+    def _checked_assign(self, views: Sequence[Any]) -> Clustering:
+        """A method whose trust comes from `_read_out` alone can judge new rows only by reading them out together."""
+        clustering = self._assign(views)
+        if clustering.trust is None and "judges_pairs" in self._fitted:
+            checked = self._checked(views)
+            try:
+                check_clusterable(checked, self.n_clusters)
+            except InputError as error:
+                name = type(self).__name__
+                raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
+            clustering = replace(clustering, trust=self._read_out(self._state, checked, 0).trust)
+        return self._with_checked_trust(clustering)
+
+    def _checked_read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+        clustering = self._with_checked_trust(self._read_out(state, views, seed))
+        if clustering.trust is not None:
+            clustering.fitted["judges_pairs"] = np.array(True)
+        return clustering
+
+    def _with_checked_trust(self, clustering: Clustering) -> Clustering:
+        """One trust for each pair becomes one for each side."""
+        if clustering.trust is None:
+            return clustering
+        trust, (n_views, n_rows) = np.asarray(clustering.trust), clustering.partners.shape
+        if trust.shape not in ((n_rows,), (n_views, n_rows)) or not ((trust >= 0) & (trust <= 1)).all():
+            raise InputError(
+                f"the trust of {type(self).__name__} must be a number from 0 to 1 for each of the {n_rows} rows, but "
+                f"its shape is {trust.shape} and it runs from {trust.min()} to {trust.max()}"
+            )
+        if trust.ndim == 1:
+            trust = np.vstack([np.ones(n_rows), *[trust] * (n_views - 1)])
+        return replace(clustering, trust=trust)
+
+    def _judged(self, views: Sequence[Any]) -> Clustering:
+        check_is_fitted(self)
+        clustering = self._with_count(self.n_clusters_)._checked_assign(views)
+        if clustering.trust is None:
+            raise InputError(f"{type(self).__name__} does not judge pairs; use PairMixture or CorreGenPlus")
+        return clustering
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         """Train on unscaled views, and return all that was learnt."""
@@ -98,8 +242,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         clustering = readout.cluster(*self._embed_and_pair(state, scaled, seed), self.n_clusters, seed)
         clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
         for index, scaler in enumerate(scalers):
-            clustering.fitted.update(with_prefix(f"scale{index}", scaler._asdict()))
-        return clustering
+            clustering.fitted.update(with_prefix(f"scale{index}", scaler.arrays()))
+        return replace(clustering, trust=self._trust(state, scaled))
+
+    def _trust(self, state: Arrays, scaled: list[np.ndarray]) -> np.ndarray | None:
+        """For each row of the z-scored views, the chance from 0 to 1 that its pair is right. None judges no pair."""
+        return None
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """[anchors, sides]: how well each side suits each anchor. Only one above 0 is suggested as a better partner."""

@@ -1,3 +1,4 @@
+import inspect
 from importlib import import_module
 
 import numpy as np
@@ -8,39 +9,92 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from support import SMALL_NETWORK, blobs
 
-from corregen import CANDY, DIVIDE, CorreGen, CorreGenPlus, InfoNCE, KMeans, PairMixture
+import corregen
+from corregen import CorreGen, KMeans
 from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
 from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import clustering_scores
+from corregen.methods._steps import method_class
 
 LONG_ENOUGH = {"epochs": 60, "learning_rate": 1e-2, "momentum": 0.9, "warmup": 0.3}
-NETWORKS = (CorreGen, InfoNCE, CANDY, DIVIDE)
+SHIPPED = Configuration(as_shipped=True)
+CATALOGUE = {name: SHIPPED.method(name, "digits") for name in SHIPPED.values.method_catalogue}
+# One name for each class; the others are its variants.
+CLASSES = [name for name, entry in SHIPPED.values.method_catalogue.items() if entry.estimator]
+# By class: what it needs, where LONG_ENOUGH and SMALL_NETWORK do not let it learn three blobs quickly.
+OWN_SETTINGS: dict[str, dict] = {}
+TWO_VIEWS_ONLY: set[str] = set()
 
 
 def small(estimator=CorreGen, **settings):
-    network = {"epochs": 10, **SMALL_NETWORK} if estimator in NETWORKS else {}
+    network = {"epochs": 10, **SMALL_NETWORK} if estimator is CorreGen else {}
     return estimator(**{"n_clusters": 3, "random_state": 0, **network, **settings})
+
+
+def from_catalogue(name, **changes):
+    """With those of the small settings and of `changes` that its class has."""
+    kind = method_class(CATALOGUE[name].estimator)
+    settings = CATALOGUE[name].settings | SMALL_NETWORK | LONG_ENOUGH | OWN_SETTINGS.get(kind.__name__, {}) | changes
+    known = inspect.signature(kind).parameters
+    return kind(n_clusters=3, random_state=0, **{key: value for key, value in settings.items() if key in known})
 
 
 def accuracy(labels, clusters):
     return clustering_scores(labels, clusters)["acc"]
 
 
-@pytest.mark.parametrize("estimator", [*NETWORKS, KMeans, PairMixture, CorreGenPlus])
+@pytest.mark.parametrize("name", CLASSES)
 @pytest.mark.parametrize("widths", [(12, 7), (12, 7, 9)])
-def test_the_contract(estimator, widths):
+def test_every_class_finds_three_blobs(name, widths):
     views, labels = blobs(widths=widths)
-    model = small(estimator, **(LONG_ENOUGH if estimator in NETWORKS else {}))
-    with pytest.raises(NotFittedError):
-        model.predict(views)
+    model = from_catalogue(name)
+    if len(views) > 2 and type(model).__name__ in TWO_VIEWS_ONLY:
+        with pytest.raises(InputError, match="two views"):
+            model.fit(views)
+    else:
+        assert accuracy(labels, model.fit(views).predict(views)) > 90
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_the_contract(name, data, tmp_path):
+    views, model = data[0], from_catalogue(name, epochs=4)
+    for unfitted in (lambda: model.predict(views), lambda: model.score_pairs(views), lambda: model.save("m")):
+        with pytest.raises(NotFittedError):
+            unfitted()
     assert model.fit(views) is model
     np.testing.assert_array_equal(clone(model).fit_predict(views), model.labels_)
-    assert accuracy(labels, model.predict(views)) > 90
     # Row by row: one row alone gets what it gets in a crowd.
     np.testing.assert_allclose(model.transform([v[5:6] for v in views])[0], model.transform(views)[5], atol=1e-5)
     with pytest.raises(InputError, match="widths"):
         model.predict(views[::-1])
+
+    model.save(tmp_path / "m.safetensors")
+    loaded = corregen.load_model(tmp_path / "m.safetensors")
+    assert type(loaded) is type(model)
+    np.testing.assert_equal(loaded.get_params(), model.get_params())
+    np.testing.assert_equal(learnt_attributes(loaded), learnt_attributes(model))
+    np.testing.assert_array_equal(loaded.transform(views), model.transform(views))
+    np.testing.assert_array_equal(loaded.predict(views), model.predict(views))
+    if hasattr(model, "pair_trust_"):
+        np.testing.assert_array_equal(loaded.score_pairs(views), model.score_pairs(views))
+    else:
+        with pytest.raises(InputError, match="does not judge pairs"):
+            loaded.suspects(views)
+
+
+def learnt_attributes(model):
+    return {name: value for name, value in vars(model).items() if name.endswith("_")}
+
+
+@pytest.mark.parametrize("name", ["kmeans", "corregen-plus", "corregen"])
+def test_the_number_of_clusters_can_be_left_to_the_data(name, tmp_path):
+    views, labels = blobs(n_classes=5)
+    model = from_catalogue(name).set_params(n_clusters="auto").fit(views)
+    assert (model.n_clusters, model.n_clusters_, len(model.cluster_centers_)) == ("auto", 5, 5)
+    assert accuracy(labels, model.predict(views)) > 90
+    model.save(tmp_path / "m")
+    np.testing.assert_array_equal(corregen.load_model(tmp_path / "m").predict(views), model.predict(views))
 
 
 def test_corregen_recovers_classes_that_half_wrong_pairs_hide_from_kmeans(data):

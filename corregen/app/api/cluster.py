@@ -1,13 +1,15 @@
-"""`corregen cluster`: plan one noise-free run on the user's input, run it, and hand over the results."""
+"""`corregen.cluster`: plan one noise-free run on the user's input, run it, and hand over the results."""
 
 import csv
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from corregen.app.api import output_folder
-from corregen.app.api.user_input import UserInput
+from corregen.app.api.run import Run
+from corregen.app.api.user_input import Data, UserInput, reading
 from corregen.app.datasets import raw_files
 from corregen.app.execution.in_process import context_of, finished
 from corregen.app.logs import say
@@ -21,7 +23,7 @@ from corregen.app.stages.final_run import load_findings
 from corregen.errors import InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import read_features
-from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
+from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, method_id, write_model
 from corregen.io.storage import atomic, read_json, write_json
 from corregen.methods import _steps as steps
 from extractors.catalogue import FAMILIES
@@ -34,8 +36,88 @@ VIEWS_OF_IMAGES = ["dinov2", "siglip"]
 FILES = ("clusters.csv", "suspect_pairs.csv", "skipped.csv", "kept.csv", MODEL_FILE, "report.html", "run.json")
 
 
-def cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any]) -> list[str]:
-    """`keys` go into the input's entry and `choices` into the config. Returns the closing lines."""
+def cluster(
+    data: Data,
+    clusters: int | Literal["auto"] | None = None,
+    views: str | Sequence[str | int] | None = None,
+    out: str | PathLike[str] | None = None,
+    *,
+    method: str | None = None,
+    threshold: float | None = None,
+    labels: str | None = None,
+    sample: int | None = None,
+    max_skipped: float | None = None,
+    id_column: str | None = None,
+    image_column: str | None = None,
+    text_column: str | None = None,
+    image_dir: str | PathLike[str] | None = None,
+    encoding: str = "utf-8",
+) -> Run:
+    """Group the pairs in `data`, name those that are probably wrong, and write the results to a folder.
+
+    It does what the command `corregen cluster` does. Work is kept in ./cache, so a second call is quick.
+
+    Parameters
+    ----------
+    data : DataFrame, str or path
+        A table of image paths and texts, a folder of images, WebDataset tar files, or a matrix file.
+    clusters : int, optional
+        How many. By default, and with "auto", the number is chosen from the data.
+    views : str or list, optional
+        Extractors, or a matrix file's positions or variables, anchor first. Pairs get "siglip,siglip-text" by default.
+    out : str or path, optional
+        The folder for the results. By default it is `<the input's name>-clusters`, or `dataframe-clusters`.
+    method : str, optional
+        A name from the catalogue. The default is "corregen-plus".
+    threshold : float, optional
+        A pair is flagged when its trust is below this. The default is 0.5.
+    labels : str, optional
+        The column of known classes, used only to score. For class folders it is "folder".
+    sample : int, optional
+        Use only so many samples, drawn at random.
+    max_skipped : float, optional
+        Stop if a larger share of the rows cannot be read. The default is 0.2.
+    id_column, image_column, text_column : str, optional
+        A table's columns, where they should not be guessed.
+    image_dir : str or path, optional
+        Where a table's image paths start. By default that is its folder, and for a DataFrame the working folder.
+    encoding : str, default="utf-8"
+        Of the table or the text files.
+
+    Returns
+    -------
+    Run
+        It has `rows`, `suspects`, `summary`, `vectors` and `predict`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import corregen
+    >>> random = np.random.default_rng(0)
+    >>> images, texts = (np.repeat(3 * random.normal(size=(2, d)), 20, 0) + random.normal(size=(40, d)) for d in (9, 8))
+    >>> texts[[0, 39]] = texts[[39, 0]]
+    >>> np.savez("pairs.npz", images=images, texts=texts)
+    >>> sorted(corregen.cluster("pairs.npz", clusters=2).suspects["id"])
+    ['0', '39']
+    """
+    keys = {
+        "clusters": "auto" if clusters is None else clusters,
+        "labels": labels or False,
+        "views": views.replace(",", " ").split() if isinstance(views, str) else views and list(map(str, views)),
+        **_those_given(sample=sample, max_skipped=max_skipped),
+    }
+    with reading(data, id_column, image_column, text_column, image_dir, encoding, keep=True) as user_input:
+        folder = Path(out or f"{user_input.name}-clusters").expanduser()
+        _cluster(user_input, folder, keys, _those_given(final_method=method, threshold=threshold))
+        return Run(folder)
+
+
+def _those_given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any]) -> None:
+    """`keys` go into the input's entry and `choices` into the config."""
     output_folder.check_replaceable(out, FILES, user_input.path)
     values = Configuration([choices]).values
     keys, listing, n_input = _look_at(user_input, keys)
@@ -52,10 +134,9 @@ def cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: dic
         kept = set(found.ids) - {found.ids[suspect.row] for suspect in found.suspects}
         _write_kept(plan.results / "kept.csv", plan.entry, listing, kept)
         write_model(plan.results / MODEL_FILE, _model(plan, found, listing))
-        run = read_json(plan.results / "run.json") | {"n_input": n_input, "n_kept": len(kept)}
+        run = read_json(plan.results / "run.json") | {"n_input": n_input, "n_kept": len(kept), "caution": found.caution}
         write_json(plan.results / "run.json", run)
-        output_folder.publish(plan.results, out, FILES, user_input.path)
-    return _closing_lines(run, found, out)
+        output_folder.publish(plan.results, out, FILES, user_input.path, {"join": plan.join.folder})
 
 
 def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Listing | None, int]:
@@ -66,18 +147,20 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
             keys, views = keys | {"variables": views}, None
         data = read_features(user_input.path, **user_input.entry(**keys).matrix_options)
         reading = data.reading if labels else data.reading.rpartition("; ")[0]
-        say(f"{user_input.path}: {reading}")
+        say(f"{user_input}: {reading}")
         return keys | {"views": views or list(map(str, range(len(data.views))))}, None, len(data.views[0])
     if user_input.source == "folders" and labels:
         if labels != "folder":
-            raise InputError("a folder has no columns; `--labels folder` takes each image's folder as its class")
+            raise InputError(
+                "a folder has no columns; set `labels` to 'folder', which takes each image's folder as its class"
+            )
         keys = keys | {"labels": True}
     entry = user_input.entry(**keys | {"sample": None})
     listing = raw_files.list_samples(entry, Path(entry.path))
     total, with_text = len(listing.samples), sum(bool(s.text or s.text_file) for s in listing.samples)
-    say(f"{user_input.path}: " + "; ".join([f"{total:,} samples, {with_text:,} with text", *listing.reading]))
+    say(f"{user_input}: " + "; ".join([f"{total:,} samples, {with_text:,} with text", *listing.reading]))
     if labels and not any(sample.label for sample in listing.samples):
-        raise InputError(f"--labels {labels}: {user_input.path} has no labels there")
+        raise InputError(f"`labels`: {user_input.path} has no labels in '{labels}'")
     # A stray text file does not make a folder of pairs.
     is_paired = "text" in listing.columns or 2 * with_text > total
     return keys | {"views": views or (VIEWS_OF_PAIRS if is_paired else VIEWS_OF_IMAGES)}, listing, total
@@ -119,37 +202,12 @@ def _model(plan: Plan, found: Findings, listing: Listing | None) -> SavedModel:
         precision = features.about.get("precision")
         extractors[view] = {"extractor": settings, "precision": precision, "state": features.state}
     state, fitted = steps.arrays_of(found.model)
+    columns = {role: name for role, name in listing.columns.items() if role != "label"} if listing else {}
     return SavedModel(
-        estimator=readout.spec.estimator,
-        n_clusters=int(found.model.n_clusters),
+        method=method_id(readout.spec.estimator),
+        n_clusters=found.model.n_clusters_,
         settings=readout.spec.settings,
-        threshold=found.threshold,
-        views=found.view_names,
-        extractors=extractors,
-        columns={role: name for role, name in listing.columns.items() if role != "label"} if listing else {},
-        variables=plan.entry.variables,
         state=state,
         fitted=fitted,
+        input=ModelInput(found.view_names, extractors, columns, plan.entry.variables, found.threshold),
     )
-
-
-def _closing_lines(run: dict[str, Any], found: Findings, out: Path) -> list[str]:
-    read = run["n_samples"] + run["n_skipped"]
-    of_all = f" (a sample of the {run['n_input']:,})" * (read < run["n_input"])
-    lines = [
-        f"Read {read:,} pairs{of_all}: {run['n_kept']:,} kept, {run['n_flagged']:,} flagged, "
-        f"{run['n_skipped']:,} skipped."
-    ]
-    if run["mismatch_rate"] is None:
-        lines.append(f"{found.method} does not judge pairs, so none is flagged and no mismatch rate is estimated.")
-    else:
-        lines.append(
-            f"Estimated mismatch rate: {run['mismatch_rate']:.1%}. "
-            f"A pair is flagged when its trust is below {found.threshold:g}."
-        )
-    if found.caution:
-        lines.append(found.caution)
-    lines.append(f"{run['n_clusters']} clusters" + (f". {found.how_chosen}" if found.how_chosen else ", as asked."))
-    if "acc" in run:
-        lines.append("Against the labels: " + ", ".join(f"{s.upper()} {run[s]:.1f}" for s in ("acc", "nmi", "ari")))
-    return [*lines, f"Report: {out / 'report.html'}"]

@@ -1,4 +1,4 @@
-"""`corregen predict`: assign and check new pairs with a saved model. It neither reads nor fills the cache."""
+"""Assign and check new pairs with a saved model. It neither reads nor fills the cache."""
 
 import re
 import sys
@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from corregen.app.api.models import as_estimator
 from corregen.app.api.user_input import UserInput
 from corregen.app.datasets import raw_files
 from corregen.app.execution.run_jobs import on_device
@@ -20,15 +21,13 @@ from corregen.app.results import tables
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.host import Host, host_of
 from corregen.app.stages.features import copy_view, extract
-from corregen.app.stages.inputs import build_on
 from corregen.errors import InputError
 from corregen.io.feature_file import FeatureWriter, read_feature_file, writing_features
 from corregen.io.join_by_id import Joined, join
 from corregen.io.matrix_file import read_features
 from corregen.io.matrix_variables import read_variables
-from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
+from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
 from corregen.methods import _steps as steps
-from corregen.methods.base import Method
 from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError
 from extractors.sources.sample import Listing
@@ -39,15 +38,29 @@ _Rows = tuple[list[str], dict[str, Callable[[FeatureWriter], Any]]]
 
 
 def predict(folder: Path, user_input: UserInput, out: Path | None) -> str:
-    """Returns the closing line."""
+    """Write the predictions as CSV, and return the closing line."""
     _check_replaceable(out, user_input.path)
-    config, saved = Configuration(), read_model(folder / MODEL_FILE)
+    table = predictions(read_model(folder / MODEL_FILE), user_input)
+    if out is None:
+        sys.stdout.write(tables.csv_text(table))
+    else:
+        tables.write_csv(out, table)
+    n_skipped = table["cluster"].isna().sum()
+    return f"Read {len(table):,} pairs: {table['reason'].count() - n_skipped:,} flagged, {n_skipped:,} skipped."
+
+
+def predictions(saved_model: SavedModel, user_input: UserInput) -> pd.DataFrame:
+    config, saved = Configuration(), saved_model.input
+    if saved is None:
+        raise InputError("the model was fitted on arrays; load it with corregen.load_model, and give it views")
     if (user_input.source == "matrix") == bool(saved.extractors):
         kind = "a table or a folder" if saved.extractors else "a matrix file"
         raise InputError(f"the model was fitted on {kind}, so the input must be one too")
     host = host_of(config)
     with logging_to(None, "  "), on_device(host, wants_gpu=True):
-        model = _restored(saved, config, host)
+        model = as_estimator(saved_model)
+        if "device" in model.get_params():
+            model.set_params(device=host.device)
         ids, writers = (
             _raw_rows(user_input, saved, config, host) if saved.extractors else _matrix_rows(user_input, saved)
         )
@@ -62,11 +75,7 @@ def predict(folder: Path, user_input: UserInput, out: Path | None) -> str:
     assigned = tables.assignments(readable, clustering).astype({"cluster": "Int64"})
     table = pd.DataFrame({"id": ids}).merge(assigned, how="left")
     table["reason"] = table["id"].map(reasons)
-    if out is None:
-        sys.stdout.write(tables.csv_text(table[_COLUMNS]))
-    else:
-        tables.write_csv(out, table[_COLUMNS])
-    return f"Read {len(ids):,} pairs: {len(suspects):,} flagged, {len(skipped):,} skipped."
+    return table[_COLUMNS]
 
 
 def _check_replaceable(out: Path | None, user_input: Path) -> None:
@@ -75,24 +84,12 @@ def _check_replaceable(out: Path | None, user_input: Path) -> None:
         with out.open("rb") as file:
             is_ours = file.readline(1000) == ",".join(_COLUMNS).encode() + b"\n"
         if not is_ours or out.samefile(user_input):
-            raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another --out")
+            raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another `out`")
 
 
-def _restored(saved: SavedModel, config: Configuration, host: Host) -> Method:
-    if saved.estimator not in {entry.estimator for entry in config.values.method_catalogue.values()}:
-        raise InputError(
-            f"the model needs the estimator {saved.estimator}, which is not in the catalogue; "
-            "if you trust it, add it to method_catalogue in config/config.yaml"
-        )
-    sys.path.append(str(Path.cwd()))  # for a user's own method
-    model = build_on(host, saved.estimator, saved.n_clusters, saved.settings)
-    steps.restore(model, saved.state, saved.fitted)
-    return model
-
-
-def _raw_rows(user_input: UserInput, saved: SavedModel, config: Configuration, host: Host) -> _Rows:
+def _raw_rows(user_input: UserInput, saved: ModelInput, config: Configuration, host: Host) -> _Rows:
     listing, encoding = _listing(user_input, saved), user_input.entry().encoding
-    say(f"{user_input.path}: " + "; ".join([f"{len(listing.samples):,} samples", *listing.reading]))
+    say(f"{user_input}: " + "; ".join([f"{len(listing.samples):,} samples", *listing.reading]))
     trusted = {entry.model for entry in config.values.extractors.values() if entry.trust_remote_code}
     writers: dict[str, Callable[[FeatureWriter], Any]] = {}
     for view, spec in saved.extractors.items():
@@ -106,13 +103,13 @@ def _raw_rows(user_input: UserInput, saved: SavedModel, config: Configuration, h
             )
         kind = FAMILIES[settings["family"]].reads
         if not any(sample.content(kind, listing.root) for sample in listing.samples):
-            advice = f"; name the column with --{kind}-column" * (user_input.source == "table")
+            advice = f"; name the column with `{kind}_column`" if user_input.source == "table" else ""
             raise InputError(f"{user_input.path} has no {kind} for '{view}' to read{advice}")
         writers[view] = partial(extract, spec, host, listing.samples, listing.root, encoding)
     return [sample.id for sample in listing.samples], writers
 
 
-def _listing(user_input: UserInput, saved: SavedModel) -> Listing:
+def _listing(user_input: UserInput, saved: ModelInput) -> Listing:
     """A table is read by the columns that the model was fitted on, if it has them."""
     entry = user_input.entry()
     if user_input.source == "table":
@@ -125,7 +122,7 @@ def _listing(user_input: UserInput, saved: SavedModel) -> Listing:
     return raw_files.list_samples(entry, Path(entry.path))
 
 
-def _matrix_rows(user_input: UserInput, saved: SavedModel) -> _Rows:
+def _matrix_rows(user_input: UserInput, saved: ModelInput) -> _Rows:
     user_input.keys()  # refuses flags that do not apply
     try:
         data = read_features(user_input.path, variables=saved.variables)
@@ -136,7 +133,7 @@ def _matrix_rows(user_input: UserInput, saved: SavedModel) -> _Rows:
             # This command has no flag that names variables.
             raise InputError(re.sub(r"; [^;]*`variables`", "; save only the model's views", str(error))) from None
         data = read_features(user_input.path, variables=single)
-    say(f"{user_input.path}: {data.reading}")
+    say(f"{user_input}: {data.reading}")
     if max(map(int, saved.views)) >= len(data.views):
         raise InputError(
             f"the model needs the views {', '.join(saved.views)}, but {user_input.path} has {len(data.views)}"

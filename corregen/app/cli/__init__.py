@@ -1,6 +1,7 @@
 """The `corregen` command. Imports are late, so that --help is quick."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,22 +11,22 @@ from typing import Any
 
 import click
 
-from corregen import __version__
+import corregen
 from corregen.app.execution.failures import plain_errors
 from corregen.app.settings.home import HOME
 
 
 @click.group()
-@click.version_option(__version__)
+@click.version_option(corregen.__version__)
 def main() -> None:
     """Cluster multi-view data whose pairs may be wrong."""
 
 
 def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
-    """INPUT, and the flags that say how to read it: the fields of `UserInput`."""
+    """INPUT, and the flags that say how to read it."""
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
     parameters = [
-        click.argument("path", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
+        click.argument("data", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
         click.option("--id-column", metavar="COLUMN", help="A table's ids.  [default: guessed]"),
         click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
         click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
@@ -40,10 +41,11 @@ def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def _errors_naming_flags(name: str) -> Iterator[None]:
-    from corregen.app.api.user_input import with_flags
-
-    with plain_errors(lambda message: with_flags(message, name)):
+def _errors_naming_flags() -> Iterator[None]:
+    """The functions' messages name their arguments, each of which is a flag here."""
+    options = (option for option in click.get_current_context().command.params if isinstance(option, click.Option))
+    flags = {f"`{option.name}`": option.opts[0] for option in options}
+    with plain_errors(lambda message: re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), message)):
         yield
 
 
@@ -77,38 +79,20 @@ def cluster(**flags: Any) -> None:
     same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
     Work is kept in ./cache, so a second run is quick.
     """
-    from corregen.app.api import cluster as command
-    from corregen.app.api.user_input import UserInput
-
-    out, views = flags.pop("out"), flags.pop("views")
-    choices = {"final_method": flags.pop("method"), "threshold": flags.pop("threshold")}
-    keys = {
-        "clusters": flags.pop("clusters"),
-        "labels": flags.pop("labels") or False,
-        "views": views and views.replace(",", " ").split(),
-        **_those_given({key: flags.pop(key) for key in ("sample", "max_skipped")}),
-    }
-    user_input = UserInput(**flags)
-    with _errors_naming_flags(user_input.name):
-        lines = command.cluster(user_input, out or Path(f"{user_input.name}-clusters"), keys, _those_given(choices))
-    click.echo("\n".join(["", *lines]))
-
-
-def _those_given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in flags.items() if value is not None}
+    with _errors_naming_flags():
+        click.echo(f"\n{corregen.cluster(**flags)}")
 
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file.  [default: standard output]")
 @_reads_input
-def predict(folder: Path, out: Path | None, **reading: Any) -> None:
+def predict(folder: Path, out: Path | None, **flags: Any) -> None:
     """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR."""
     from corregen.app.api import predict as command
-    from corregen.app.api.user_input import UserInput
+    from corregen.app.api.user_input import reading
 
-    user_input = UserInput(**reading)
-    with _errors_naming_flags(user_input.name):
+    with _errors_naming_flags(), reading(**flags) as user_input:
         click.echo(command.predict(folder, user_input, out), err=out is None)
 
 

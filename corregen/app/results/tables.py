@@ -11,6 +11,7 @@ from corregen.numeric.clustering import Clustering
 
 SCORES = ["acc", "nmi", "ari", "car"]
 METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
+_NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
 _CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
 _LATEX_ESCAPES = str.maketrans(
     {
@@ -29,6 +30,17 @@ def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     texts = {name: table[name].map(_defused) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """One of our tables of rows. Only the numbers' columns are parsed, so that the id 007 and the text NA survive."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    for name in table:
+        if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
+            table[name] = pd.to_numeric(table[name])
+        else:
+            table[name] = table[name].str.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+    return table
 
 
 def _defused(cell: object) -> object:

@@ -121,11 +121,14 @@ def test_a_model_file_cannot_choose_what_code_runs(done, here, tmp_path):
     saved = read_model(done.root / OUT / "model.safetensors")
     (tmp_path / "stranger.py").write_text("open('ran', 'w')")
     pairs = done.root / CRAWL / "pairs.csv"
-    write_model(tmp_path / "model.safetensors", replace(saved, estimator="stranger:Model"))
+    write_model(tmp_path / "model.safetensors", replace(saved, method="stranger:Model"))
     assert "not in the catalogue" in here("predict .", pairs, status=1)
     assert not (tmp_path / "ran").exists()
     remote = {"extractor": {"family": "transformers-image", "model": "./m", "trust_remote_code": True}}
-    write_model(tmp_path / "model.safetensors", replace(saved, views=["x"], extractors={"x": remote}))
+    write_model(
+        tmp_path / "model.safetensors",
+        replace(saved, input=replace(saved.input, views=["x"], extractors={"x": remote})),
+    )
     assert "runs code from" in here("predict .", pairs, status=1)
 
 

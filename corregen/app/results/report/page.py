@@ -17,7 +17,6 @@ from corregen.app.results.report.cards import make_cards
 from corregen.app.results.report.charts import histogram
 from corregen.app.results.report.scores import ScoreSection
 from corregen.app.settings.home import REPORT_FILES
-from corregen.io.storage import FORMAT_VERSION
 
 MAX_SUSPECTS = 300
 
@@ -60,7 +59,7 @@ def render(findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
-        format_version=FORMAT_VERSION,
+        format_version=1,
     )
     # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
     return page.encode(errors="replace").decode()
