@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ class Encoded(NamedTuple):
     rows: list[int]
     vectors: np.ndarray
     failures: dict[int, str]
+    measures: np.ndarray | None = None
 
 
 class Extractor(ABC):
@@ -42,22 +43,28 @@ class Extractor(ABC):
     def restore(self, state: Mapping[str, Any]) -> None:  # noqa: B027
         """Take up the `state` that `facts` gave after fitting, and fit no more."""
 
-    def count(self, items: Sequence[Any]) -> None:  # noqa: B027
-        """Count in `facts` some items whose vectors are known already."""
+    def measure(self, prepared: list[Any]) -> np.ndarray | None:
+        """A record for each item, to be stored with its vector."""
+        return None
 
     def facts(self) -> dict[str, Any]:
         """What to record beside the vectors: the model's revision, counts, fitted state."""
         return {}
 
-    def stream(self, items: Sequence[Any], threads: int) -> Iterator[Encoded]:
-        """Encode batch by batch. Only a few batches are ever held, so memory does not grow with the items."""
+    def stream(
+        self, items: Sequence[Any], threads: int, load: Callable[[Any], Any] = lambda item: item
+    ) -> Iterator[Encoded]:
+        """Encode batch by batch. Only a few batches are ever held, so memory does not grow with the items.
+
+        `load` turns an item into what `prepare` takes, in the same thread.
+        """
         self.fit(items)
         order = self.order(items)
         waiting: deque[dict[int, Future[Any]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for start in range(0, len(order), self.batch_size):
                 rows = order[start : start + self.batch_size]
-                waiting.append({row: pool.submit(self.prepare, items[row]) for row in rows})
+                waiting.append({row: pool.submit(lambda item: self.prepare(load(item)), items[row]) for row in rows})
                 if len(waiting) > _BATCHES_AHEAD:
                     yield self._finish(waiting.popleft())
             while waiting:
@@ -82,5 +89,6 @@ class Extractor(ABC):
                 prepared[row] = future.result()
             except UnreadableError as error:
                 failures[row] = str(error)
-        vectors = self.encode(list(prepared.values())) if prepared else np.empty((0, 0))
-        return Encoded(list(prepared), vectors.astype(np.float32), failures)
+        if not (items := list(prepared.values())):
+            return Encoded([], np.empty((0, 0), np.float32), failures)
+        return Encoded(list(prepared), self.encode(items).astype(np.float32), failures, self.measure(items))

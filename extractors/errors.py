@@ -7,3 +7,8 @@ class ExtractionError(ValueError):
 
 class UnreadableError(ExtractionError):
     """One sample's image or text cannot be used. The workflow skips that sample and lists it."""
+
+
+def unreadable_file(kind: str, error: OSError) -> UnreadableError:
+    fault = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
+    return UnreadableError(f"{kind} file {fault}")

@@ -1,13 +1,15 @@
 """Decode an image file into the picture that a person sees."""
 
+import io
+import os
 import warnings
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from extractors.errors import UnreadableError
-from extractors.sources.sample import Member
+from extractors.errors import UnreadableError, unreadable_file
+from extractors.sources.sample import Stored
 
 MAX_PIXELS = 150_000_000
 # Models scale the short side up, which would turn a thin strip into gigabytes.
@@ -25,11 +27,17 @@ _TURNS: dict[object, Image.Transpose] = {
     8: Image.Transpose.ROTATE_90,
 }
 
+Picture = str | Path | Stored | io.BytesIO | Image.Image
 
-def read_image(path: str | Path | Member) -> Image.Image:
+
+def read_image(picture: Picture) -> Image.Image:
     """Upright 8-bit RGB, with anything transparent laid on white."""
+    if isinstance(picture, Image.Image):
+        return picture if picture.mode == "RGB" else _to_rgb(picture)
     try:
-        with Image.open(path.open() if isinstance(path, Member) else path) as image:
+        with Image.open(
+            picture if isinstance(picture, str | os.PathLike | io.BytesIO) else io.BytesIO(picture.read_bytes())
+        ) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):
@@ -38,21 +46,19 @@ def read_image(path: str | Path | Member) -> Image.Image:
             return _upright(_to_rgb(image), image.getexif().get(ExifTags.Base.Orientation))
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
-    except FileNotFoundError:
-        raise UnreadableError("image file is missing") from None
     except UnidentifiedImageError:
         raise UnreadableError("file is empty, or not an image in a known format") from None
     except Image.DecompressionBombError:
         raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's decoders raise all kinds on damaged files
         if isinstance(error, OSError) and error.strerror:
-            raise UnreadableError(f"image file cannot be read: {error.strerror}") from error
+            raise unreadable_file("image", error) from error
         raise UnreadableError(f"image cannot be decoded: {error}") from error
 
 
-def read_grey(path: str | Path, longest_side: int) -> np.ndarray:
+def read_grey(picture: Picture, longest_side: int) -> np.ndarray:
     """8-bit luminance, scaled down if a side is longer than `longest_side`."""
-    image = read_image(path).convert("L")
+    image = read_image(picture).convert("L")
     image.thumbnail((longest_side, longest_side))
     return np.array(image)
 

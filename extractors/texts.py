@@ -1,16 +1,18 @@
 """Turn crawled text into the text that a person reads."""
 
 import html
+import io
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 import ftfy
 
 from extractors.base import Extractor
-from extractors.errors import UnreadableError
+from extractors.errors import UnreadableError, unreadable_file
 
 MAX_CHARACTERS = 1_000_000
 OTHER_ENCODING = "text file is in another encoding; save it as UTF-8, or set `encoding`"
@@ -35,31 +37,36 @@ def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{choices})(?:e?s)?(?![^\W_])", re.IGNORECASE)
 
 
-class TextExtractor(Extractor):
-    """An item is a `str` of text, or the `Path` of a text file."""
+def usable_text(raw: str) -> str:
+    if len(raw) > MAX_CHARACTERS:
+        raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
+    if not (text := clean(raw)):
+        raise UnreadableError("text is empty")
+    return text
 
-    encoding = "utf-8-sig"
+
+def read_text_file(file: BinaryIO, encoding: str) -> str:
+    try:
+        with io.TextIOWrapper(file, encoding) as text:
+            return text.read(MAX_CHARACTERS + 1)
+    except UnicodeError:
+        raise UnreadableError(OTHER_ENCODING) from None
+
+
+class TextExtractor(Extractor):
+    """An item is a `str` of text, or the `Path` of a text file in UTF-8."""
+
     masked_phrases: Sequence[str] = ()
 
     def prepare(self, item: str | Path | None) -> str:
-        raw = self._read(item) if isinstance(item, Path) else item or ""
-        if len(raw) > MAX_CHARACTERS:
-            raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
-        if not (text := clean(raw)):
-            raise UnreadableError("text is empty")
+        if isinstance(item, Path):
+            try:
+                item = read_text_file(item.open("rb"), "utf-8-sig")
+            except OSError as error:
+                raise unreadable_file("text", error) from error
+        text = usable_text(item or "")
         return " ".join(self._mask.sub(" ", text).split()) if self.masked_phrases else text
 
     @cached_property
     def _mask(self) -> re.Pattern[str]:
         return phrase_pattern(self.masked_phrases)
-
-    def _read(self, path: Path) -> str:
-        try:
-            with path.open(encoding=self.encoding) as file:
-                return file.read(MAX_CHARACTERS + 1)
-        except FileNotFoundError:
-            raise UnreadableError("text file is missing") from None
-        except UnicodeError:
-            raise UnreadableError(OTHER_ENCODING) from None
-        except OSError as error:
-            raise UnreadableError(f"text file cannot be read: {error.strerror}") from error

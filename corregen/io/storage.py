@@ -19,8 +19,6 @@ from safetensors.numpy import save_file
 from corregen.arrays import Arrays
 from corregen.errors import InputError
 
-FORMAT_VERSION = 1
-
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:

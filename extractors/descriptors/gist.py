@@ -1,15 +1,13 @@
 """The GIST scene descriptor (Oliva and Torralba, 2001)."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import numpy as np
 from PIL import ImageOps
 from scipy import fft
 
 from extractors.base import Extractor
+from extractors.catalogue import GistSettings
 from extractors.descriptors.cells import mean_one
-from extractors.images import read_image
+from extractors.images import Picture, read_image
 
 _PREFILTER_CYCLES = 4
 _STRIDES = (4, 2)
@@ -18,7 +16,8 @@ _STRIDES = (4, 2)
 class Gist(Extractor):
     """Mean Gabor energy in grid x grid cells; `orientations` gives the number of filters per scale, finest first."""
 
-    def __init__(self, orientations: Sequence[int] = (8, 8, 8, 8), grid: int = 4, size: int = 256) -> None:
+    def __init__(self, settings: GistSettings) -> None:
+        orientations, grid, size = settings.orientations, settings.grid, settings.size
         self.size, self.margin = size, size // 8
         side = size + 2 * self.margin
         down, across = np.meshgrid(fft.fftfreq(side), fft.fftfreq(side), indexing="ij")
@@ -38,7 +37,7 @@ class Gist(Extractor):
             gabors = (_gabor(radius, angle, frequency, np.pi * step / count, count) for step in range(count))
             self.filters += [(_blocks(gabor * (1 + 1j), stride), stride, weights) for gabor in gabors]
 
-    def prepare(self, item: str | Path) -> np.ndarray:
+    def prepare(self, item: Picture) -> np.ndarray:
         grey = np.asarray(ImageOps.fit(read_image(item).convert("L"), (self.size, self.size)), dtype=np.float32)
         if not np.ptp(grey):
             return np.zeros(self.width)

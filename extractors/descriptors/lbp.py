@@ -1,13 +1,13 @@
 """Uniform local binary patterns (Ojala, Pietikainen and Maenpaa, 2002)."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from extractors.base import Extractor
+from extractors.catalogue import LbpSettings
 from extractors.descriptors.cells import LONGEST_SIDE, cell_histograms, mean_one
-from extractors.images import read_grey
+from extractors.images import Picture, read_grey
 
 _PATTERNS = 59
 # Anticlockwise from the right, as (down, across).
@@ -48,10 +48,10 @@ def _shifted(padded: np.ndarray, offset: float) -> np.ndarray:
 class Lbp(Extractor):
     """Histograms of the 59 patterns of 8 neighbours at radius 1, not rotation-invariant, in grid x grid cells."""
 
-    grid: int = 4
+    settings: LbpSettings
 
-    def prepare(self, item: str | Path) -> np.ndarray:
+    def prepare(self, item: Picture) -> np.ndarray:
         codes = pattern_codes(read_grey(item, LONGEST_SIDE))
         if min(codes.shape) > 2:
             codes = codes[1:-1, 1:-1]  # border pixels lack neighbours
-        return mean_one(cell_histograms(codes, _PATTERNS, self.grid))
+        return mean_one(cell_histograms(codes, _PATTERNS, self.settings.grid))

@@ -1,15 +1,15 @@
 """The pyramid histogram of oriented gradients (Bosch, Zisserman and Munoz, 2007)."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from skimage.feature import canny
 
 from extractors.base import Extractor
+from extractors.catalogue import PhogSettings
 from extractors.descriptors.cells import LONGEST_SIDE, cell_histograms, mean_one
-from extractors.images import read_grey
+from extractors.images import Picture, read_grey
 
 _SIGMA = 1.0
 
@@ -18,10 +18,10 @@ _SIGMA = 1.0
 class Phog(Extractor):
     """Gradient directions over 360 degrees on Canny edges, weighted by strength, at pyramid levels 0 to `levels`."""
 
-    bins: int = 8
-    levels: int = 3
+    settings: PhogSettings
 
-    def prepare(self, item: str | Path) -> np.ndarray:
+    def prepare(self, item: Picture) -> np.ndarray:
+        bins, levels = self.settings.bins, self.settings.levels
         grey = read_grey(item, LONGEST_SIDE).astype(np.float32) / 255
         if min(grey.shape) < 3:
             grey = np.pad(grey, 1, mode="edge")
@@ -31,8 +31,8 @@ class Phog(Extractor):
         edges = canny(smooth, sigma=0, low_threshold=0.4 * high, high_threshold=high, mode="nearest")
         down, across = np.array(np.gradient(grey))[:, edges]
         turn = np.arctan2(down, across) / (2 * np.pi) + 0.5
-        direction, strength = (turn * self.bins).astype(np.intp) % self.bins, np.hypot(down, across)
-        pyramid = [cell_histograms(direction, self.bins, 2**level, strength, edges) for level in range(self.levels + 1)]
+        direction, strength = (turn * bins).astype(np.intp) % bins, np.hypot(down, across)
+        pyramid = [cell_histograms(direction, bins, 2**level, strength, edges) for level in range(levels + 1)]
         return mean_one(np.concatenate(pyramid))
 
 

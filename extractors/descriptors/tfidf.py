@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from extractors.catalogue import TfidfSettings
 from extractors.errors import ExtractionError, UnreadableError
 from extractors.texts import TextExtractor
 
@@ -16,8 +17,8 @@ class Tfidf(TextExtractor):
 
     batch_size = 512
 
-    def __init__(self, max_words: int = 2000) -> None:
-        self.vectorizer = TfidfVectorizer(max_features=max_words, sublinear_tf=True, strip_accents="unicode")
+    def __init__(self, settings: TfidfSettings) -> None:
+        self.vectorizer = TfidfVectorizer(max_features=settings.max_words, sublinear_tf=True, strip_accents="unicode")
 
     def fit(self, items: Sequence[Any]) -> None:
         if hasattr(self.vectorizer, "vocabulary_"):

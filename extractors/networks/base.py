@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 
 from extractors.base import Extractor
+from extractors.catalogue import NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.networks.shortcuts import pack_linear_layers
 
@@ -31,19 +30,11 @@ def loading(model: str) -> Iterator[None]:
         ) from error
 
 
-def cached_revision(repository: str, revision: str | None, file: str) -> str | None:
-    """The commit that `revision` stood for when `file` was fetched; None for a local folder."""
-    path = None if Path(repository).exists() else try_to_load_from_cache(repository, file, revision=revision)
-    return Path(path).parent.name if isinstance(path, str) else None
-
-
 class NeuralExtractor(Extractor):
     # Small batches stay in a CPU's cache and need less padding.
     cpu_batch_size = 8
 
-    def __init__(
-        self, network: nn.Module, revision: str | None, batch_size: int | None, device: str, precision: str
-    ) -> None:
+    def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         if precision not in ("float32", "bfloat16"):
@@ -52,8 +43,8 @@ class NeuralExtractor(Extractor):
         self.network = network.eval().to(self.device)
         if self.device.type == "cpu" and precision == "bfloat16":
             pack_linear_layers(self.network)
-        self.revision = revision
-        self.batch_size = batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
+        self.revision = settings.cached_revision()
+        self.batch_size = settings.batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
 
     def forward(self, prepared: list[Any]) -> Tensor:
         return self.network(torch.stack(prepared).to(self.device))

@@ -1,18 +1,21 @@
 """Any image or text checkpoint that transformers can load."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 
+from extractors.catalogue import TextTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
-from extractors.images import read_image
-from extractors.networks.base import NeuralExtractor, cached_revision, loading
+from extractors.images import Picture, read_image
+from extractors.networks.base import NeuralExtractor, loading
 from extractors.networks.shortcuts import finish_first_token_only
 from extractors.texts import TextExtractor
 
@@ -25,30 +28,33 @@ def _cached_or_fetched(load: Callable[..., Any], model: str, **options: Any) -> 
         return load(model, **options)
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The report of unused heads is noise, and missing weights are checked afterwards."""
+    logging = transformers.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
 class _Checkpoint(NeuralExtractor):
     """`pooling` is 'cls' (the first token), 'mean' (over the real tokens) or 'pooler' (the checkpoint's own head)."""
 
     tower: str
     projection: str
 
-    def __init__(
-        self,
-        model: str,
-        pooling: str,
-        device: str,
-        precision: str,
-        revision: str | None = None,
-        pretrained: bool = True,
-        trust_remote_code: bool = False,
-        batch_size: int | None = None,
-    ) -> None:
-        # Its report of unused heads is noise; missing weights are checked below.
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        source: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
-        with loading(model):
+    def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
+        model, pooling, trust_remote_code = settings.model, settings.pooling or "mean", settings.trust_remote_code
+        source: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": trust_remote_code}
+        with loading(model), _quietly():
             self.preprocessor = _cached_or_fetched(self._preprocessor, model, **source)
-            if pretrained:
+            if settings.pretrained:
                 whole, report = _cached_or_fetched(
                     AutoModel.from_pretrained, model, dtype=torch.float32, output_loading_info=True, **source
                 )
@@ -63,8 +69,7 @@ class _Checkpoint(NeuralExtractor):
         # Of a two-tower model such as SigLIP or CLIP, and of an encoder-decoder, only one part is needed.
         self.body = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
         self.head = getattr(whole, self.projection, torch.nn.Identity())
-        commit = cached_revision(model, revision, "config.json")
-        super().__init__(torch.nn.ModuleList([self.body, self.head]), commit, batch_size, device, precision)
+        super().__init__(torch.nn.ModuleList([self.body, self.head]), settings, device, precision)
 
     @abstractmethod
     def _preprocessor(self, model: str, **source: Any) -> Any: ...
@@ -89,19 +94,19 @@ class ImageModel(_Checkpoint):
     tower, projection = "vision_model", "visual_projection"
     cpu_batch_size = 4
 
-    def __init__(self, model: str, pooling: str | None = None, **settings: Any) -> None:
-        super().__init__(model, pooling or "mean", **settings)
+    def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
+        super().__init__(settings, device, precision)
         if any("cls_token" in name or "class_embedding" in name for name, _ in self.body.named_parameters()):
-            self.pooling = pooling or "cls"
-        elif pooling == "cls":
-            raise ExtractionError(f"'{model}' has no CLS token; set pooling to mean or pooler")
+            self.pooling = settings.pooling or "cls"
+        elif settings.pooling == "cls":
+            raise ExtractionError(f"'{self.model}' has no CLS token; set pooling to mean or pooler")
         if self.body.config.model_type == "vit" and self.pooling != "mean":
             finish_first_token_only(self.body)
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)
 
-    def prepare(self, item: str | Path) -> Tensor:
+    def prepare(self, item: Picture) -> Tensor:
         return self.preprocessor(images=read_image(item), return_tensors="pt")["pixel_values"][0]
 
     def forward(self, prepared: list[Tensor]) -> Tensor:
@@ -111,16 +116,14 @@ class ImageModel(_Checkpoint):
 class TextModel(_Checkpoint, TextExtractor):
     tower, projection = "text_model", "text_projection"
 
-    def __init__(
-        self, model: str, pooling: str = "mean", max_tokens: int = 512, padding: str = "longest", **settings: Any
-    ) -> None:
-        super().__init__(model, pooling, **settings)
+    def __init__(self, settings: TextTransformerSettings, device: str, precision: str) -> None:
+        super().__init__(settings, device, precision)
         tokenizer = self.preprocessor
         tokenizer.padding_side = "right"
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        positions = getattr(self.body.config, "max_position_embeddings", max_tokens)
-        self.max_tokens = min(max_tokens, tokenizer.model_max_length, positions)
-        self.padding, self.truncated = padding, 0
+        positions = getattr(self.body.config, "max_position_embeddings", settings.max_tokens)
+        self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
+        self.padding, self.truncated = settings.padding, 0
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(model, **source)
@@ -134,17 +137,14 @@ class TextModel(_Checkpoint, TextExtractor):
         return sorted(range(len(items)), key=lambda row: -_length(items[row]))
 
     def forward(self, prepared: list[str]) -> Tensor:
-        self._count_truncated(prepared)
         limits = {"truncation": True, "max_length": self.max_tokens, "padding": self.padding}
         return self.pooled(dict(self.preprocessor(prepared, return_tensors="pt", **limits)))
 
-    def count(self, items: Sequence[str | Path | None]) -> None:
-        for item in items:
-            self._count_truncated([self.prepare(item)])
-
-    def _count_truncated(self, texts: list[str]) -> None:
-        probe = self.preprocessor(texts, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
+    def measure(self, prepared: list[str]) -> np.ndarray:
+        """Each text's number of tokens, counted up to one more than the model takes."""
+        probe = self.preprocessor(prepared, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
         self.truncated += sum(len(tokens) > self.max_tokens for tokens in probe)
+        return np.array([(len(tokens),) for tokens in probe], [("tokens", "<u4")])
 
     def facts(self) -> dict[str, Any]:
         return {**super().facts(), "truncated_texts": self.truncated, "max_tokens": self.max_tokens}

@@ -3,46 +3,58 @@
 import json
 import posixpath
 import tarfile
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
 
 from extractors.errors import ExtractionError
+from extractors.sources.base import Source
 from extractors.sources.folders import TAR_ENDINGS, walk_visible
-from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
+from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Member, Sample
 
 _LONGEST_TEXT = 4_000_000
 _ByEnding = dict[str, tarfile.TarInfo]
 
 
-def find_archives(root: Path, exclude: Collection[str]) -> list[str]:
-    """Relative to `root`, which may be one itself. A folder with any image outside them is a folder of images."""
-    if root.is_file():
-        return ["."] * (root.suffix.lower() == ".tar")
-    archives = []
-    for path in walk_visible(root, exclude):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            return []
-        if path.name.lower().endswith(TAR_ENDINGS):
-            archives.append(str(path))
-    return sorted(archives)
+@dataclass
+class Archives(Source):
+    kind = "folders"
 
+    exclude: list[str]
 
-def list_archives(root: Path, archives: Sequence[str], encoding: str) -> Listing:
-    samples = []
-    for archive in archives:
+    def fits(self) -> bool:
+        return bool(self.parts)
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """`path` may be a tar file itself. A folder with any image outside its tar files is a folder of images."""
+        if self.path.is_file():
+            return ["."] if self.path.suffix.lower() == ".tar" else []
+        archives = []
+        for path in walk_visible(self.path, self.exclude):
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                return []
+            if path.name.lower().endswith(TAR_ENDINGS):
+                archives.append(str(path))
+        return sorted(archives)
+
+    def read(self, part: str | None) -> Listing:
+        return Listing(self.path, [sample for name in ([part] if part else self.parts) for sample in self._read(name)])
+
+    def _read(self, archive: str) -> list[Sample]:
+        path = self.path / archive
         try:
-            with tarfile.open(root / archive, "r:") as file:
-                samples += _samples(file, archive, encoding)
+            with tarfile.open(path, "r:") as file:
+                samples = _samples(file, archive, self.encoding)
                 # tarfile takes a cut or damaged header for the end, where zeros should be.
-                with (root / archive).open("rb") as raw:
-                    raw.seek(file.offset)
-                    if raw.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                        raise tarfile.ReadError("it ends too soon")
+                if Member(path, file.offset, tarfile.BLOCKSIZE).read_bytes() != bytes(tarfile.BLOCKSIZE):
+                    raise tarfile.ReadError("it ends too soon")
         except tarfile.TarError as error:
             raise ExtractionError(
-                f"{root / archive} is damaged or compressed ({error}); get it again, or unpack it to a plain .tar"
+                f"{path} is damaged or compressed ({error}); get it again, or unpack it to a plain .tar"
             ) from error
-    return Listing(root, samples)
+        return samples
 
 
 def _samples(file: tarfile.TarFile, archive: str, encoding: str) -> list[Sample]:

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from extractors.errors import ExtractionError
+from extractors.sources.base import Source
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
 
 TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
@@ -29,6 +31,16 @@ def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath
         ]
         relative = PurePosixPath(here.relative_to(root).as_posix())
         yield from (relative / name for name in names if not name.startswith("."))
+
+
+@dataclass
+class Folders(Source):
+    kind = "folders"
+
+    exclude: list[str]
+
+    def read(self, part: str | None) -> Listing:
+        return list_folders(self.path, self.exclude)
 
 
 def list_folders(root: Path, exclude: Collection[str]) -> Listing:
@@ -56,7 +68,7 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
         samples += [Sample(n, text_file=n) for stem, n in texts.items() if n not in paired and stem.parent in folders]
     n_tars = sum(path.name.lower().endswith(TAR_ENDINGS) for path in files)
     passed_over = f"{n_tars} tar file(s) not read, since there are loose images such as {images[0]}"
-    return Listing(root, samples, reading=[passed_over] * (n_tars > 0))
+    return Listing(root, samples, reading=[passed_over] if n_tars else [])
 
 
 def _class_folder(image: PurePosixPath) -> str | None:

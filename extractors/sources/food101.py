@@ -1,9 +1,11 @@
 """UPMC Food-101, in its original, Kaggle and MMBT layouts."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from extractors.errors import ExtractionError
+from extractors.sources.base import Source
 from extractors.sources.folders import visible_files
 from extractors.sources.records import read_text
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
@@ -12,6 +14,17 @@ from extractors.sources.table import list_table
 # Matched line by line, because an unclosed quote in the release would swallow rows in a CSV reader.
 _TITLE_ROW = re.compile(r'"?(?P<file>[^,"]+\.jpe?g)"?,(?P<title>.*),"?(?P<label>\w+)"?\s*', re.IGNORECASE | re.DOTALL)
 _ROW_START = re.compile(r'^(?="?[\w-]+\.jpe?g"?,)', re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass
+class Food101(Source):
+    kind = "food101"
+
+    split: str
+    layout: str | None
+
+    def read(self, part: str | None) -> Listing:
+        return list_food101(self.path, self.split, self.layout, self.encoding)
 
 
 def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> Listing:
@@ -60,7 +73,7 @@ def _kaggle(path: Path, split: str, encoding: str) -> list[Sample]:
     samples = []
     above, *records = _ROW_START.split(read_text(path, encoding))
     # What stands above the first row is a header or a title, unless it is a row in another form.
-    for record in [above] * (".jpg" in above.lower()) + records:
+    for record in [above, *records] if ".jpg" in above.lower() else records:
         row = _TITLE_ROW.fullmatch(record.strip(", \n"))
         if row is None:
             raise ExtractionError(f"{path}: the row {record.strip()[:80]!r} is not `file,title,class`")

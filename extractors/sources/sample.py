@@ -1,6 +1,5 @@
 """What a source lists."""
 
-import io
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,10 +19,14 @@ class Member(NamedTuple):
     offset: int
     size: int
 
-    def open(self) -> io.BytesIO:
+    def read_bytes(self) -> bytes:
         with self.archive.open("rb") as file:
             file.seek(self.offset)
-            return io.BytesIO(file.read(self.size))
+            return file.read(self.size)
+
+
+Stored = Member
+"""A picture that lies inside another file."""
 
 
 class Sample(NamedTuple):
@@ -38,20 +41,25 @@ class Sample(NamedTuple):
     """For an image inside a tar file: that file, and the image's offset and size."""
     is_garbled: bool | None = None
     """The text came from a tar file's member in another encoding."""
+    row: int | None = None
+    """Its place among the source's ready vectors."""
+    image_digest: str | None = None
+    text_digest: str | None = None
+    """Of the image's and the text file's bytes, once they have been checked; None for one that could not be read."""
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
         return cls(record["id"], *map(record.get, cls._fields[1:]))
 
     def record(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name not in ("stored", "is_garbled") or value}
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
-    def picture(self, root: Path) -> Path | Member | None:
+    def picture(self, root: Path) -> Path | Stored | None:
         if self.stored:
             return Member(root / self.stored[0], *self.stored[1:])
         return root / self.image if self.image else None
 
-    def content(self, kind: str, root: Path) -> str | Path | Member | None:
+    def content(self, kind: str, root: Path) -> str | Path | Stored | None:
         """What an extractor that reads `kind` takes; None if this sample has none."""
         if kind == "image":
             return self.picture(root)

@@ -4,12 +4,39 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from extractors.errors import ExtractionError
+from extractors.sources.base import OwnRows, Source
 from extractors.sources.columns import USUAL_NAMES, choose_columns
 from extractors.sources.records import Records, as_text, column_key, read_records
 from extractors.sources.sample import Listing, Sample
+
+
+@dataclass
+class Table(Source):
+    kind = "table"
+    endings = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
+    has_columns = True
+
+    columns: dict[str, str]
+    image_dir: str
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent / self.image_dir
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        return self.columns | ({"label": self.label_column} if self.label_column else {})
+
+    def read(self, part: str | None) -> Listing:
+        return list_table(self.path, self.named_columns, self.image_dir, self.encoding, self.labels is not False)
+
+    def own_rows(self) -> OwnRows:
+        table = read_table(self.path, self.named_columns, self.encoding)
+        return OwnRows(table.columns, zip(self.listing.samples, (cells for _, cells in table.rows), strict=True))
 
 
 def read_table(path: Path, columns: Mapping[str, str], encoding: str) -> Records:
@@ -44,7 +71,7 @@ def list_table(path: Path, columns: Mapping[str, str], image_dir: str, encoding:
             Sample(name, _as_on_disk(root, image) if image else None, row.get("text"), label=row.get("label") or None)
         )
     chosen = {role: records.columns[position].strip() for role, position in positions.items()}
-    reading = ["id: the image's path"] * ("id" not in chosen)
+    reading = [] if "id" in chosen else ["id: the image's path"]
     reading += [f"{role}: column '{name}'" for role, name in chosen.items()]
     return Listing(root, samples, reading=reading, columns=chosen)
 

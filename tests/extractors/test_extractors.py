@@ -59,7 +59,7 @@ def test_the_contract(name, settings, pictures):
     assert pdist(vectors).min() > 0
     # A vector depends neither on its place nor on the rest of the batch.
     np.testing.assert_allclose(extractor(items[:1])[0], vectors[0], atol=1e-3 * np.abs(vectors).max())
-    if CATALOGUE[name].model and not settings:
+    if "model" in CATALOGUE[name].model_fields_set and not settings:
         assert len(extractor.facts()["model_revision"]) == 40
 
 

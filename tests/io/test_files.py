@@ -4,15 +4,17 @@ import pytest
 from safetensors.numpy import save_file
 
 from corregen.errors import InputError
-from corregen.io.feature_file import Features, read_feature_file, writing_features
+from corregen.io.feature_file import Features, FeatureWriter, read_feature_file
 from corregen.io.join_by_id import join
 from corregen.io.storage import atomic, read_arrays, read_json
 
 
 def test_a_feature_file_takes_batches_in_any_order(tmp_path):
-    with writing_features(tmp_path / "f.h5", ["007", "é", "c", "d"]) as writer:
-        writer.add([3, 0], np.array([[3.0], [0.5]]), {1: "missing"})
-        writer.add([2], np.array([[np.nan]]), {})
+    writer = FeatureWriter(["007", "é", "c", "d"])
+    writer.add([3, 0], np.array([[3.0], [0.5]]))
+    writer.fail({1: "missing"})
+    writer.add([2], np.array([[np.nan]]))
+    writer.save(tmp_path / "f.h5")
     features = read_feature_file(tmp_path / "f.h5")
     assert features.ids == ["007", "é", "c", "d"]
     assert features.status == ["ok", "missing", "vector holds NaN or infinity", "ok"]

@@ -14,11 +14,12 @@ import pandas as pd
 import pyarrow as pa
 
 from corregen.app.api.calls import library_call
-from corregen.app.settings.config import Configuration, source_of
+from corregen.app.datasets.layouts import checked, open_source, source_of
+from corregen.app.settings.config import Configuration
 from corregen.app.settings.host import host_of
-from corregen.app.settings.schema import Dataset
 from corregen.errors import InputError
 from corregen.io.storage import atomic
+from extractors.sources.base import Source
 
 Data: TypeAlias = str | PathLike[str] | pd.DataFrame
 
@@ -60,8 +61,9 @@ class UserInput:
         path = self.path.resolve() if self.path.is_dir() else self.path.parent.resolve() / self.path.name
         return {"source": self.source, "path": str(path), "encoding": self.encoding, "labels": False, **of_tables}
 
-    def entry(self, **keys: Any) -> Dataset:
-        return Configuration([{"datasets": {self.name: self.keys() | keys}}]).dataset(self.name)
+    def opened(self, **keys: Any) -> Source:
+        entry = Configuration([{"datasets": {self.name: self.keys() | keys}}]).dataset(self.name)
+        return open_source(checked(self.name, entry), Path(entry.path))
 
 
 @contextmanager

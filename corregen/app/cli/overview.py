@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from corregen.app.datasets import raw_files
+from corregen.app.datasets.layouts import layouts_of, open_source
 from corregen.app.planning.plan import Plan
 from corregen.app.settings.config import Configuration, experiment_files
 from corregen.app.settings.host import host_of
 from corregen.errors import InputError
-from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError
 
 
@@ -20,8 +20,7 @@ def overview() -> str:
             (plan.name, ", ".join(plan.entry.views or []), _availability(plan)) for plan in plans
         ],
         "Extractors": [
-            (name, FAMILIES[entry.family].reads, entry.model or entry.family)
-            for name, entry in values.extractors.items()
+            (name, entry.reads, getattr(entry, "model", entry.family)) for name, entry in values.extractors.items()
         ],
         "Methods": [
             (name, f"{entry.like} with {entry.settings}" if entry.like else "")
@@ -33,15 +32,13 @@ def overview() -> str:
 
 
 def _availability(plan: Plan) -> str:
-    if plan.entry.source == "digits":
+    if layouts_of(plan.entry)[-1].is_embedded:
         return "present (embedded)"
     if plan.raw_path is None:
         return "missing; will be downloaded" if raw_files.can_fetch(plan.entry) else f"missing: {plan.entry.path}"
     try:
-        if plan.entry.source != "matrix":
-            raw_files.list_samples(
-                plan.entry, plan.raw_path, next(iter(raw_files.archives(plan.entry, plan.raw_path)), None)
-            )
+        source = open_source(plan.entry, plan.raw_path)
+        source.listed(next(iter(source.parts), None))
     except (InputError, ExtractionError) as error:
         return f"incomplete: {error}"
     return "present"

@@ -13,12 +13,17 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
 
 
+def content_digest(content: bytes) -> str:
+    """What `FileDigests` gives for a file of these bytes."""
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 class FileDigests:
     """Digests of file contents. A file is read again only if its size, times or inode have changed."""
 
-    def __init__(self, memo: Path) -> None:
+    def __init__(self, memo: Path | None) -> None:
         self._memo = memo
-        self._known: dict[str, list[Any]] = read_json(memo)["files"] if memo.exists() else {}
+        self._known: dict[str, list[Any]] = read_json(memo)["files"] if memo and memo.exists() else {}
         self._changed = False
 
     def __call__(self, path: Path) -> str | None:
@@ -35,6 +40,6 @@ class FileDigests:
         return str(self._known[str(path)][1])
 
     def save(self) -> None:
-        if self._changed:
+        if self._memo and self._changed:
             with suppress(PermissionError):  # only an optimisation
                 write_json(self._memo, {"files": self._known})

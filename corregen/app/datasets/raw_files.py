@@ -2,41 +2,38 @@
 
 import heapq
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from corregen.app.datasets.digests import FileDigests, digest
-from corregen.app.settings.schema import Dataset
-from extractors.sources.archives import find_archives, list_archives
-from extractors.sources.folders import list_folders
-from extractors.sources.food101 import list_food101
-from extractors.sources.sample import Listing, Sample
-from extractors.sources.table import list_table
+from corregen.app.datasets.digests import FileDigests, content_digest, digest
+from corregen.app.datasets.layouts import layouts_of
+from corregen.app.settings.schema import Dataset, Reading
+from extractors.sources.sample import Listing, Sample, Stored
 
 FETCHED = "files"
 DIGEST_MEMO = "file-digests.json"
 
 
-def local_places(entry: Dataset, data_dir: Path) -> list[Path]:
+def local_places(entry: Reading, data_dir: Path) -> list[Path]:
     """Where the user's own copy may be, best first."""
     path = Path(entry.path).expanduser()
     return list(dict.fromkeys([data_dir / path, path.absolute()])) if entry.path else []
 
 
-def locate(entry: Dataset, data_dir: Path, source_folder: Path) -> Path | None:
+def locate(entry: Reading, data_dir: Path, source_folder: Path) -> Path | None:
     """The user's own copy, else the one that the source stage fetched, else None."""
     fetched = source_folder / FETCHED
     places = [*local_places(entry, data_dir), fetched]
-    if entry.source in ("matrix", "table"):
+    if layouts_of(entry)[-1].endings:
         places[-1:] = sorted(fetched.rglob(Path(entry.path).name))
     return next((place for place in places if place.exists()), None)
 
 
 def can_fetch(entry: Dataset) -> bool:
-    return entry.source == "digits" or entry.download is not None
+    return layouts_of(entry)[-1].is_embedded or entry.download is not None
 
 
 def how_to_get(entry: Dataset, data_dir: Path) -> str:
@@ -46,64 +43,45 @@ def how_to_get(entry: Dataset, data_dir: Path) -> str:
     return f"get {entry.get}, and put it at {target} (CORREGEN_DATA or `data_dir` names another data folder)"
 
 
-def named_columns(entry: Dataset) -> dict[str, str]:
-    label = {"label": entry.labels} if isinstance(entry.labels, str) else {}
-    return entry.columns.model_dump(exclude_none=True) | label
-
-
-def archives(entry: Dataset, path: Path) -> list[str]:
-    return find_archives(path, entry.exclude) if entry.source == "folders" else []
-
-
-def list_samples(entry: Dataset, path: Path, archive: str | None = None) -> Listing:
-    """Of the whole source, or of one of its tar files. Not for matrix files, whose samples are their rows."""
-    if tars := [archive] if archive else archives(entry, path):
-        listing = list_archives(path, tars, entry.encoding)
-    elif entry.source == "food101":
-        listing = list_food101(path, entry.split, entry.layout, entry.encoding)
-    elif entry.source == "table":
-        listing = list_table(path, named_columns(entry), entry.image_dir, entry.encoding, entry.labels is not False)
-    else:
-        listing = list_folders(path, entry.exclude)
-    if entry.labels is False:
-        listing.samples = [sample._replace(label=None) for sample in listing.samples]
-    if entry.sample:
-        chosen = drawn((sample.id for sample in listing.samples), entry.sample)
-        listing.samples = [sample for sample in listing.samples if sample.id in chosen]
-    return listing
-
-
 def kept_listing(cache: Path, content: str) -> Path:
     """Where planning may have left the records of the shard with that digest."""
     return cache / "listings" / f"{content}.json"
 
 
-def drawn(ids: Iterable[str], count: int) -> set[str]:
-    """As if at random, but the same every time, whatever the ids' order."""
-    return set(heapq.nsmallest(count, ids, key=digest))
+def drawn(samples: list[Sample], count: int | None) -> list[Sample]:
+    """As if at random, but the same every time, whatever the samples' order. None takes all."""
+    if count is None:
+        return samples
+    chosen = set(heapq.nsmallest(count, (sample.id for sample in samples), key=digest))
+    return [sample for sample in samples if sample.id in chosen]
 
 
 def shard_of(sample: Sample, n_shards: int) -> int:
-    """Depends on the id alone, so that adding samples moves no other."""
-    return zlib.crc32(sample.id.encode()) % n_shards
+    """Adding samples moves no other, and the rows of one picture stay together, so that one job extracts it."""
+    return zlib.crc32((sample.image or sample.id).encode(errors="backslashreplace")) % n_shards
 
 
-def shards(listing: Listing, n_shards: int) -> Mapping[int, list[Sample]]:
-    """Empty shards are left out."""
+def shards(samples: Iterable[Sample], n_shards: int) -> dict[str, list[Sample]]:
+    """By title. Empty shards are left out."""
     dealt: dict[int, list[Sample]] = {}
-    for sample in listing.samples:
+    for sample in samples:
         dealt.setdefault(shard_of(sample, n_shards), []).append(sample)
-    return dict(sorted(dealt.items()))
+    return {f"shard{index}": dealt[index] for index in sorted(dealt)}
 
 
-def records(samples: Iterable[Sample], root: Path, file_digest: FileDigests) -> list[dict[str, Any]]:
-    """In the order of their ids, with the digests of their files."""
-    found = []
-    ordered = sorted(samples, key=lambda sample: sample.id)
-    for sample in tqdm(ordered, "checking raw files", unit=" samples", delay=3, mininterval=1):
-        if sample.stored:
-            digests: list[str | None] = [f"{file_digest(root / sample.stored[0])}@{sample.stored[1]}"]
-        else:
-            digests = [file_digest(root / name) for name in (sample.image, sample.text_file) if name]
-        found.append(sample.record() | {"file_digests": digests})
-    return found
+def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
+    def of(file: Path | Stored | None) -> str | None:
+        return file_digest(file) if isinstance(file, Path) else content_digest(file.read_bytes()) if file else None
+
+    return [
+        sample._replace(image_digest=of(sample.picture(root)), text_digest=of(root / name) if name else None)
+        if (name := sample.text_file) or sample.image
+        else sample
+        for sample in tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
+    ]
+
+
+def shard_listing(samples: Sequence[Sample], whole: Listing, file_digest: FileDigests) -> dict[str, Any]:
+    """The records go by row or by id, so that the input's order cannot matter."""
+    ordered = sorted(with_digests(samples, whole.root, file_digest), key=lambda sample: (sample.row, sample.id))
+    return {"samples": [sample.record() for sample in ordered], "total": len(whole.samples), "reading": whole.reading}

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
@@ -55,7 +56,9 @@ class Targets:
         locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
-            self.host = host_of(self._config)
+            forced = snakemake.dag_settings
+            is_forced = forced is not None and (forced.forceall or "features" in forced.forcerun)
+            self.host = replace(host_of(self._config), extracts_afresh=is_forced)
         self._claims = locks.Claims(self.host.cache_dir)
 
     @property
@@ -189,7 +192,7 @@ class Targets:
     def raw_bytes(self, job: Job[Spec]) -> int:
         """The size of the matrix file or the table that a job reads, and else 0."""
         plan = next(plan for plan in self._plans.values() if plan.jobs.get(job.key) is job)
-        return plan.raw_path.stat().st_size if plan.entry.source in ("matrix", "table") and plan.raw_path else 0
+        return plan.raw_path.stat().st_size if plan.raw_path and plan.raw_path.is_file() else 0
 
     def job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
         if stage == "combine":

@@ -6,24 +6,21 @@ from typing import Any
 
 from corregen.app.datasets import raw_files
 from corregen.app.datasets.digests import FileDigests
+from corregen.app.datasets.layouts import checked, open_source
 from corregen.app.planning.code_digest import code_digest
 from corregen.app.planning.jobs import Inputs, Job, cache_folder, keys_of
 from corregen.app.planning.specs import FeaturesSpec, JoinSpec, ManifestSpec, SomeSpec, SourceSpec
 from corregen.app.planning.survey import Survey, survey
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.host import Host
-from corregen.app.settings.schema import Dataset
+from corregen.app.settings.schema import Reading
 from extractors.catalogue import FAMILIES
-
-# What listing the files needs of a data set's entry.
-_LISTING_KEYS = {"source", "path", "labels", "sample", "encoding", "columns", "image_dir", "exclude", "variables"}
-_LISTING_KEYS |= {"split", "layout", "shards"}
 
 
 class DataPlan:
     def __init__(self, config: Configuration, host: Host, dataset: str) -> None:
         self.config, self.host, self.name = config, host, dataset
-        self.entry = entry = config.dataset(dataset)
+        self.entry = entry = checked(dataset, config.dataset(dataset))
         self.jobs: dict[str, Job[Any]] = {}
         """Those in the cache, by key."""
         # A new mirror or new advice redoes nothing; only another file to download does.
@@ -43,22 +40,19 @@ class DataPlan:
         cache = self.host.cache_dir / self.name
         file_digest = FileDigests(cache / raw_files.DIGEST_MEMO)
         try:
-            return survey(self.name, self.entry, self.raw_path, self.config, file_digest, cache)
+            return survey(
+                self.name, self.entry, open_source(self.entry, self.raw_path), self.config, file_digest, cache
+            )
         finally:
             file_digest.save()
 
     @cached_property
     def manifests(self) -> list[Job[ManifestSpec]]:
-        archives = self.survey.archives
-        # A tar file's digest does not show how it is read.
-        fields: dict[str, Any] = self._raw_files | {
-            "code": code_digest("extractors.sources.archives") if archives else ""
-        }
-        inputs = {"source": [self.source]}
+        parts, inputs = self.survey.parts, {"source": [self.source]}
+        # A part's digest does not show how it is read.
+        fields: dict[str, Any] = self._raw_files | {"code": code_digest(self.survey.layout) if parts else ""}
         return [
-            self._add(
-                ManifestSpec, inputs, title=shard, shard=shard, archive=archives.get(shard), content=content, **fields
-            )
+            self._add(ManifestSpec, inputs, title=shard, shard=shard, part=parts.get(shard), content=content, **fields)
             for shard, content in self.survey.shard_digests.items()
         ]
 
@@ -72,18 +66,17 @@ class DataPlan:
     @property
     def _raw_files(self) -> dict[str, Any]:
         """The fields of a `RawFilesSpec`."""
-        return {"entry": Dataset(**self.entry.model_dump(include=_LISTING_KEYS)), "source": self.source.key}
+        return {"entry": Reading(**self.entry.model_dump(include=set(Reading.model_fields))), "source": self.source.key}
 
     def _features(self, view: str) -> list[Job[FeaturesSpec]]:
+        """No code is in their keys. An extractor's version stands for it."""
         fields, all_shards = self._raw_files, {"manifests": self.manifests}
-        if self.entry.source == "matrix":
-            code = code_digest("corregen.app.stages.features")
-            return [self._add(FeaturesSpec, all_shards, title=f"view{view}", code=code, position=int(view), **fields)]
-        extractor = self.config.extractor(view)
+        if view not in self.survey.extractors:
+            return [self._add(FeaturesSpec, all_shards, title=f"view{view}", ready_view=view, **fields)]
+        extractor = dict(self.survey.extractors[view])
         family = FAMILIES[extractor["family"]]
-        module = family.home.split(":")[0]
-        code = code_digest("corregen.app.stages.features", module, without=("corregen.io.matrix_file",))
-        fields |= {"batch_size": extractor.pop("batch_size", None), "extractor": extractor, "code": code}
+        fields |= {"batch_size": extractor.pop("batch_size", None), "extractor": extractor}
+        fields["extractor_version"] = family.version
         if family.neural:
             fields |= {"precision": self.config.values.precision, "model_files": self.survey.model_digests.get(view)}
         if family.reads == "text" and self.entry.mask_class_names:

@@ -41,7 +41,7 @@ class Plan(DataPlan):
             {"join": [self.join], "train": [readout.before("train")], "readout": [readout]},
             title=values.final_method,
             code=code_digest("corregen.app.stages.suspects"),
-            sides=side_names(views, self._extractors),
+            sides=side_names(views, self.survey.extractors),
             threshold=values.threshold,
         )
 
@@ -138,7 +138,7 @@ class Plan(DataPlan):
     def _train(self, run: Run) -> Job[specs.TrainSpec]:
         method, clusters = run.method, self.entry.clusters or len(self.survey.classes) or None
         # Choosing K shares code with our own methods, and editing those must not retrain the others.
-        chooses_k = clusters == "auto" or (clusters is None and self.entry.source != "matrix")
+        chooses_k = clusters == "auto" or (clusters is None and bool(self.survey.extractors))
         unused = (_READING_OUT, _SUSPECTS) if chooses_k else (_READING_OUT, _SUSPECTS, _CHOOSING_K)
         return self._add(
             specs.TrainSpec,
@@ -155,12 +155,6 @@ class Plan(DataPlan):
         fields = {"code": code_digest("corregen.app.stages.noise"), "seed": run.seed, **run.noise.model_dump()}
         return self._add(specs.NoiseSpec, {"join": [self.join]}, title=run.noise_title, **fields)
 
-    @property
-    def _extractors(self) -> dict[str, dict[str, Any]]:
-        return (
-            {} if self.entry.source == "matrix" else {view: self.config.extractor(view) for view in self.survey.views}
-        )
-
     def _resolved(self, names: Sequence[str]) -> dict[str, Any]:
         """A config that gives the same results."""
         values = self.config.values
@@ -170,7 +164,7 @@ class Plan(DataPlan):
             **values.model_dump(include={"methods", "seeds", "noise", "final_method", "threshold", "precision"}),
             **values.model_dump(include={"sweeps", "figures", "published"}, exclude_none=True),
             "datasets": {self.name: entry | {"views": self.survey.views}},
-            "extractors": self._extractors,
+            "extractors": self.survey.extractors,
             "method_catalogue": {
                 name: {
                     "estimator": method.estimator,

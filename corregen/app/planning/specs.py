@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from corregen.app.datasets.digests import digest
-from corregen.app.settings.schema import Dataset, Download, FigureName
+from corregen.app.settings.schema import Download, FigureName, Reading
 
 
 class Spec(BaseModel):
@@ -56,7 +56,7 @@ class SourceSpec(Spec):
 
 
 class RawFilesSpec(Spec):
-    entry: Annotated[Dataset, PlainSerializer(lambda entry: entry.model_dump(exclude_defaults=True))]
+    entry: Annotated[Reading, PlainSerializer(lambda entry: entry.model_dump(exclude_defaults=True))]
     source: str
     """The folder of the job that found or fetched the files."""
 
@@ -64,7 +64,8 @@ class RawFilesSpec(Spec):
 class ManifestSpec(RawFilesSpec):
     stage: Literal["manifest"] = "manifest"
     shard: str
-    archive: str | None
+    part: str | None
+    """The file that is this shard, if the source has such parts."""
     content: str | None
 
     outputs = ("manifest.json",)
@@ -72,9 +73,10 @@ class ManifestSpec(RawFilesSpec):
 
 class FeaturesSpec(RawFilesSpec):
     stage: Literal["features"] = "features"
-    position: int | None = None
-    """Of the view in a matrix file."""
+    ready_view: str | None = None
+    """The source's name for it, if the view needs no extractor."""
     extractor: dict[str, Any] | None = None
+    extractor_version: int | None = None
     batch_size: int | None = None
     precision: str | None = None
     """Only a network has one."""

@@ -2,23 +2,24 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from corregen.app.datasets import raw_files
 from corregen.app.datasets.digests import FileDigests, digest
+from corregen.app.datasets.layouts import layouts_of, source_in
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.schema import Dataset
 from corregen.errors import InputError
 from corregen.io.storage import write_json
 from extractors.catalogue import FAMILIES
+from extractors.sources.base import Source
 from extractors.sources.folders import visible_files
-from extractors.sources.sample import Listing
+from extractors.sources.sample import Listing, Sample
 
-# With more, the shards' listings are kept for their jobs, which would otherwise each list the whole source.
-_FEW_SHARDS = 4
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
 _MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
 _MASKED = "Class names were removed from the texts."
@@ -27,91 +28,114 @@ _MASKED = "Class names were removed from the texts."
 @dataclass(frozen=True)
 class Survey:
     views: list[str]
+    extractors: dict[str, dict[str, Any]]
+    """The catalogue entry of each view that is not ready vectors."""
+    layout: str
+    """The source's module."""
     shard_digests: dict[str, str | None]
     """By the shard's title: a digest of its samples and of their files' contents."""
-    classes: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    parts: dict[str, str]
+    """By the shard's title: its file, where each is a shard. Their samples are then not all listed."""
+    n_samples: int | None
+    classes: list[str]
+    notes: list[str]
     """What a reader of the scores must be told."""
-    model_digests: dict[str, str] = field(default_factory=dict)
+    model_digests: dict[str, str]
     """For each view whose model is a local folder."""
-    archives: dict[str, str] = field(default_factory=dict)
-    """By the shard's title: its tar file, where each is a shard."""
 
 
 def check_views(name: str, entry: Dataset, config: Configuration) -> None:
     """Needs no files, so a misspelt name does not wait for a download."""
-    if entry.views is not None and len(entry.views) < 2:
-        raise InputError(f"config datasets.{name}.views: two or more views are needed, anchor first")
-    if entry.views is None and entry.source != "matrix":
-        raise InputError(f"config datasets.{name}.views: list two or more extractors, such as [vit, bert]")
+    sources = [source_in(layout, entry, Path(entry.path)) for layout in layouts_of(entry)]
     for view in entry.views or []:
-        if entry.source != "matrix":
-            model = config.extractor(view).get("model", "")
-            if model.startswith((".", "/", "~")) and not Path(model).is_dir():
-                raise InputError(f"config extractors.{view}.model: there is no folder {model}")
-        elif not view.isdecimal():
-            raise InputError(f"config datasets.{name}.views: a matrix file's views are positions from 0, not '{view}'")
+        try:
+            if any(source.holds(view) for source in sources):
+                continue
+        except InputError as error:
+            raise InputError(f"config datasets.{name}.views: {error}") from None
+        model = config.extractor(view).get("model", "")
+        if model.startswith((".", "/", "~")) and not Path(model).is_dir():
+            raise InputError(f"config extractors.{view}.model: there is no folder {model}")
 
 
 def survey(
-    name: str, entry: Dataset, path: Path, config: Configuration, file_digest: FileDigests, cache: Path
+    name: str, entry: Dataset, source: Source, config: Configuration, file_digest: FileDigests, cache: Path
 ) -> Survey:
-    if entry.source == "matrix":
-        return Survey(entry.views or _all_views(entry, path), {"rows": file_digest(path)})
-    views = entry.views or []
-    extractors = {view: config.extractor(view) for view in views}
-    kinds = {FAMILIES[settings["family"]].reads for settings in extractors.values()}
-    # Each tar file is a shard, and the first usable one stands for all, unless an option needs every sample now.
-    tars = [] if entry.sample or entry.mask_class_names else raw_files.archives(entry, path)
-    listings = (raw_files.list_samples(entry, path, name) for name in tars)
-    usable = (own for own in listings if all(any(s.content(kind, path) for s in own.samples) for kind in kinds))
-    listing = next(usable, None) or raw_files.list_samples(entry, path)
-    for view, settings in extractors.items():
-        _check_content(name, listing, view, FAMILIES[settings["family"]].reads, entry.max_skipped)
-    classes = sorted({sample.label for sample in listing.samples if sample.label is not None})
-    if not classes and entry.mask_class_names:
-        raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
-    if isinstance(entry.clusters, int) and entry.clusters > len(listing.samples) and not tars[1:]:
+    views = entry.views or source.vector_views
+    if len(views) < 2:
         raise InputError(
-            f"config datasets.{name}.clusters: {entry.clusters} is more than its {len(listing.samples)} samples"
+            f"config datasets.{name}.views: two or more views are needed, anchor first, such as [vit, bert]"
         )
-    notes = []
-    if "text" in kinds:
-        notes += [_TITLES] * listing.titles_only
-        notes += [_MASKED] if entry.mask_class_names else [_MASK_OFFER] * listing.titles_only
+    extractors = {view: config.extractor(view) for view in views if not source.holds(view)}
+    kinds = {view: FAMILIES[settings["family"]].reads for view, settings in extractors.items()}
+    # Each part is a shard, unless an option needs every sample now.
+    needs_all = (entry.mask_class_names and kinds) or (entry.sample and len(source.parts) > 1)
+    parts = {} if needs_all else {f"shard{digest(part)[:8]}": part for part in source.parts}
+    listing = _first_usable(source, list(kinds.values())) if parts else source.listing
+    samples = raw_files.drawn(listing.samples, entry.sample)
+    for view, kind in kinds.items():
+        _check_content(name, listing, samples, view, kind, entry.max_skipped)
+    classes = [] if parts else sorted({sample.label for sample in samples if sample.label is not None})
+    if kinds and not classes and entry.mask_class_names:
+        raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
+    n_samples = len(samples) if samples and len(parts) < 2 else None
+    if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
+        raise InputError(f"config datasets.{name}.clusters: {entry.clusters} is more than its {n_samples} samples")
+    if parts:
+        checked = tqdm(parts.items(), "checking raw files", delay=3)
+        shards = {title: file_digest(source.path / part) for title, part in checked}
+    else:
+        shards = _dealt(samples, entry.shards, listing, file_digest, cache)
+    notes = _notes(listing, entry) if "text" in kinds.values() else []
+    models = _model_digests(extractors, file_digest)
+    return Survey(views, extractors, type(source).__module__, shards, parts, n_samples, classes, notes, models)
+
+
+def _first_usable(source: Source, kinds: list[str]) -> Listing:
+    """One part stands for all. Ready vectors need no look at any."""
+    if not kinds:
+        return Listing(source.root, [])
+    listings = map(source.listed, source.parts)
+    usable = (own for own in listings if all(any(s.content(kind, own.root) for s in own.samples) for kind in kinds))
+    return next(usable, None) or source.listing
+
+
+def _dealt(
+    samples: list[Sample], n_shards: int, listing: Listing, file_digest: FileDigests, cache: Path
+) -> dict[str, str | None]:
+    """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
+    digests: dict[str, str | None] = {}
+    for title, own in raw_files.shards(samples, n_shards).items():
+        listed = raw_files.shard_listing(own, listing, file_digest)
+        digests[title] = content = digest(listed["samples"])
+        if not (kept := raw_files.kept_listing(cache, content)).exists():
+            with suppress(OSError):  # only an optimisation
+                write_json(kept, listed)
+    return digests
+
+
+def _notes(listing: Listing, entry: Dataset) -> list[str]:
+    if listing.titles_only:
+        return [_TITLES, _MASKED if entry.mask_class_names else _MASK_OFFER]
+    return [_MASKED] if entry.mask_class_names else []
+
+
+def _model_digests(extractors: dict[str, dict[str, Any]], file_digest: FileDigests) -> dict[str, str]:
     folders = {view: Path(settings["model"]) for view, settings in extractors.items() if "model" in settings}
-    models = {
+    return {
         view: digest({str(file): file_digest(folder.absolute() / file) for file in visible_files(folder)})
         for view, folder in folders.items()
         if folder.is_dir()
     }
-    if tars:
-        archives = {f"shard{digest(name)[:8]}": name for name in tars}
-        checked = tqdm(archives.items(), "checking tar files", delay=3)
-        return Survey(views, {title: file_digest(path / name) for title, name in checked}, [], notes, models, archives)
-    shards: dict[str, str | None] = {}
-    for index, samples in raw_files.shards(listing, entry.shards).items():
-        records = raw_files.records(samples, listing.root, file_digest)
-        content = shards[f"shard{index}"] = digest(records)
-        if entry.shards > _FEW_SHARDS and not (kept := raw_files.kept_listing(cache, content)).exists():
-            with suppress(PermissionError):  # only an optimisation
-                write_json(kept, {"samples": records, "total": len(listing.samples), "reading": listing.reading})
-    return Survey(views, shards, classes, notes, models)
 
 
-def _all_views(entry: Dataset, path: Path) -> list[str]:
-    from corregen.io.matrix_file import read_features  # slow to import
-
-    return [str(position) for position in range(len(read_features(path, **entry.matrix_options).views))]
-
-
-def _check_content(name: str, listing: Listing, view: str, kind: str, max_skipped: float) -> None:
-    contents = [sample.content(kind, listing.root) for sample in listing.samples]
+def _check_content(
+    name: str, listing: Listing, samples: list[Sample], view: str, kind: str, max_skipped: float
+) -> None:
+    contents = [sample.content(kind, listing.root) for sample in samples]
     if not any(contents):
-        raise InputError(
-            f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views"
-            + f", or set datasets.{name}.columns.{kind}" * bool(listing.columns)
-        )
+        or_column = f", or set datasets.{name}.columns.{kind}" if listing.columns else ""
+        raise InputError(f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views{or_column}")
     missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
     if len(missing) > max_skipped * len(contents):
         raise InputError(

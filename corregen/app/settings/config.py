@@ -14,7 +14,6 @@ from corregen.app.settings.home import HOME
 from corregen.app.settings.schema import Config, Dataset, MethodEntry, describe
 from corregen.errors import InputError, unknown_name
 from corregen.validation import check_setting
-from extractors.catalogue import FAMILIES
 
 Layer = Mapping[str, Any]
 
@@ -28,16 +27,6 @@ _UNEDITED: dict[str, Any] = {**_DEFAULTS, "methods": "kmeans", "final_method": "
 _UNEDITED |= {"datasets": {}, "method_catalogue": {}}
 # An entry that says what kind of thing it is starts afresh, and does not inherit the keys of the one it replaces.
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
-_SOURCE_BY_SUFFIX = {
-    **dict.fromkeys([".mat", ".npz", ".h5", ".hdf5"], "matrix"),
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet"], "table"),
-}
-_KEYS_OF_SOME_SOURCES = {
-    **dict.fromkeys(["columns", "image_dir"], ("table",)),
-    **dict.fromkeys(["split", "layout"], ("food101",)),
-    "exclude": ("folders", "digits"),
-    "variables": ("matrix",),
-}
 
 
 @dataclass(frozen=True)
@@ -89,22 +78,12 @@ class Configuration:
     def dataset(self, name: str) -> Dataset:
         if name not in self.values.datasets:
             raise unknown_name("data set", name, self.values.datasets)
-        entry = self.values.datasets[name]
-        if not entry.path and entry.source != "digits":
-            raise InputError(f"config datasets.{name}.path: must be given")
-        source = entry.source or source_of(Path(entry.path))
-        given = entry.model_dump(exclude_defaults=True)
-        for key, sources in _KEYS_OF_SOME_SOURCES.items():
-            if key in given and source not in sources:
-                raise InputError(f"config datasets.{name}.{key}: applies only to a {' or '.join(sources)} source")
-        if isinstance(entry.labels, str) and source not in ("table", "matrix"):
-            raise InputError(f"config datasets.{name}.labels: must be true or false for a {source} source")
-        return entry.model_copy(update={"source": source})
+        return self.values.datasets[name]
 
     def extractor(self, name: str) -> dict[str, Any]:
         if name not in self.values.extractors:
             raise unknown_name("extractor", name, self.values.extractors)
-        return self.values.extractors[name].model_dump(exclude_none=True)
+        return self.values.extractors[name].model_dump(exclude_unset=True)
 
     def method(self, name: str, dataset: str, swept: Layer | None = None) -> MethodChoice:
         """Settings apply in this order: the method's, the data set's, each layer's, then `swept`.
@@ -207,29 +186,12 @@ class Configuration:
             for key, setting in self._declared(method).items():
                 if key in given:
                     check_setting(f"config {place}.{key}", given[key], setting.type)
-        for name in values.extractors:
-            _check_extractor(name, self.extractor(name))
-
-
-def source_of(path: Path) -> str:
-    return _SOURCE_BY_SUFFIX.get(path.suffix.lower(), "folders")
 
 
 def experiment_files() -> dict[str, Path]:
     """The shipped experiments, and those in the working folder."""
     folders = HOME / "config" / "experiments", USER_CONFIG.parent / "experiments"
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
-
-
-def _check_extractor(name: str, settings: dict[str, Any]) -> None:
-    family = settings.pop("family")
-    if family not in FAMILIES:
-        raise InputError(f"config extractors.{name}: {unknown_name('family', family, FAMILIES)}")
-    allowed = FAMILIES[family].settings
-    for key in settings.keys() - allowed:
-        raise InputError(f"config extractors.{name}: {unknown_name(f'{family} setting', key, allowed)}")
-    if "model" in allowed and "model" not in settings:
-        raise InputError(f"config extractors.{name}.model: must be given")
 
 
 def _read(path: Path) -> Layer:

@@ -21,6 +21,8 @@ class Host:
     """How many trainings share a card; None leaves it to the card's memory."""
     most_cards: int | None = None
     """Snakemake's `--resources gpu=N`."""
+    extracts_afresh: bool = False
+    """Snakemake's `--forcerun features`: no vector is taken from the cache."""
 
 
 def host_of(config: Configuration) -> Host:

@@ -4,10 +4,11 @@ import codecs
 import math
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 from pydantic_core import ErrorDetails
 
 from corregen.errors import unknown_name
+from extractors import catalogue
 
 
 def _listed(value: Any) -> Any:
@@ -80,50 +81,47 @@ class Columns(_Section):
     label: str | None = None
 
 
-class Dataset(_Section):
+class Reading(_Section):
+    """The keys of a data set's entry on which its listing depends. A layout's fields say which of them it takes."""
+
     source: Literal["folders", "table", "matrix", "food101", "digits"] | None = None
     path: str = ""
-    views: Annotated[list[str], OneOrMore] | None = None
-    clusters: Count | Literal["auto"] | None = None
     labels: Annotated[bool | str, BeforeValidator(_typed)] = True
-    download: Download | None = None
-    get: str | None = None
     sample: Count | None = None
     shards: Count = 4
-    max_skipped: Rate = 0.2
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
-    mask_class_names: bool = False
     columns: Columns = Columns()
     image_dir: str = ""
     exclude: Annotated[list[str], OneOrMore] = []
     variables: Annotated[list[str], OneOrMore] | None = None
     split: Literal["train", "dev", "test"] = "test"
     layout: Literal["original", "kaggle", "mmbt"] | None = None
+
+
+class Dataset(Reading):
+    views: Annotated[list[str], OneOrMore] | None = None
+    clusters: Count | Literal["auto"] | None = None
+    download: Download | None = None
+    get: str | None = None
+    max_skipped: Rate = 0.2
+    mask_class_names: bool = False
     epochs: Count | None = None
     like: str | None = None
     settings: dict[str, Settings] = {}
 
-    @property
-    def matrix_options(self) -> dict[str, Any]:
-        return {"variables": self.variables, "labels": self.labels if isinstance(self.labels, str) else None}
+
+def _of_its_family(given: Any) -> Any:
+    if not isinstance(given, dict) or "family" not in given:
+        return given
+    if (name := str(given["family"])) not in catalogue.FAMILIES:
+        raise unknown_name("family", name, catalogue.FAMILIES)
+    family, named = catalogue.FAMILIES[name], {key: value for key, value in given.items() if value is not None}
+    for key in named.keys() - family.model_fields.keys():
+        raise unknown_name(f"{name} setting", key, family.model_fields)
+    return family.model_validate(named)
 
 
-class ExtractorEntry(_Section):
-    family: str
-    model: str | None = None
-    revision: str | None = None
-    pretrained: bool | None = None
-    trust_remote_code: bool | None = None
-    pooling: Literal["cls", "mean", "pooler"] | None = None
-    padding: Literal["longest", "max_length"] | None = None
-    batch_size: Count | None = None
-    max_tokens: Count | None = None
-    max_words: Count | None = None
-    bins: Count | None = None
-    levels: Annotated[int, Field(ge=0, le=6)] | None = None
-    orientations: Annotated[list[Count], Field(min_length=1)] | None = None
-    grid: Annotated[int, Field(ge=1, le=16)] | None = None
-    size: Annotated[int, Field(ge=16, le=2048)] | None = None
+ExtractorEntry = Annotated[SerializeAsAny[catalogue.Settings], BeforeValidator(_of_its_family)]
 
 
 class MethodEntry(_Section):

@@ -2,15 +2,20 @@
 
 import platform
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Generic
 
 from corregen import __version__
 from corregen.app.datasets import raw_files
+from corregen.app.datasets.layouts import open_source
 from corregen.app.planning.specs import RawFilesSpec, SomeSpec
 from corregen.app.settings.host import Host
 from corregen.errors import InputError
+from corregen.io.storage import read_json
+from extractors.sources.base import Source
+from extractors.sources.sample import Sample
 
 _LIBRARIES = (
     "numpy scipy scikit-learn h5py torch torchvision transformers timm pillow scikit-image ftfy pandas snakemake"
@@ -31,16 +36,24 @@ class Context(Generic[SomeSpec]):
         (folder,) = self.inputs(name)
         return folder
 
-    def raw_path(self) -> Path:
+    def source(self) -> Source:
         spec = self.spec
         assert isinstance(spec, RawFilesSpec)
         path = raw_files.locate(spec.entry, self.host.data_dir, self.host.cache_dir / spec.dataset / spec.source)
         if path is None:
             raise InputError(f"{spec.entry.path} has gone since the run began; put it back and run again")
-        return path
+        return open_source(spec.entry, path)
+
+    def samples(self) -> list[Sample]:
+        manifests = (read_json(folder / "manifest.json") for folder in self.inputs("manifests"))
+        return [Sample.of(record) for manifest in manifests for record in manifest["samples"]]
 
     def about(self, **facts: Any) -> dict[str, Any]:
         """What every output records of how it was made. The spec holds the settings and a digest of the code."""
-        libraries = {name: metadata.version(name) for name in _LIBRARIES.split()}
-        versions = {"corregen": __version__, "python": platform.python_version(), **libraries}
-        return {"spec": self.spec.model_dump(), "versions": versions, **facts}
+        return {"spec": self.spec.model_dump(), "versions": _versions(), **facts}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES.split()}
+    return {"corregen": __version__, "python": platform.python_version(), **libraries}

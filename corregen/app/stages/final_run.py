@@ -6,15 +6,13 @@ from corregen.app.stages.context import Context
 from corregen.app.stages.inputs import load_fitted, load_views
 from corregen.io.storage import read_json
 from corregen.trust.suspects import Suspect
-from extractors.sources.sample import Sample
 
 
 def load_findings(context: Context[FindingsSpec]) -> Findings:
-    spec, entry, path = context.spec, context.spec.entry, context.raw_path()
+    spec, source = context.spec, context.source()
     joined, (views, _) = read_json(context.input("join") / "samples.json"), load_views(context)
     model, clustering, training = load_fitted(context)
-    manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
-    records = {record["id"]: record for manifest in manifests for record in manifest["samples"]}
+    samples = {sample.id: sample for sample in context.samples()}
     return Findings(
         dataset=spec.dataset,
         method=spec.method,
@@ -24,9 +22,9 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
         ids=joined["ids"],
         labels=joined["labels"],
         skipped=[tuple(pair) for pair in joined["skipped"]],
-        samples=[Sample.of(records[sample_id]) for sample_id in joined["ids"]],
-        root=path.parent / entry.image_dir if entry.source == "table" else path,
-        encoding=entry.encoding,
+        samples=[samples[sample_id] for sample_id in joined["ids"]],
+        root=source.root,
+        encoding=source.encoding,
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec.threshold,

@@ -8,7 +8,7 @@ from corregen.app.stages.context import Context
 from corregen.errors import InputError
 from corregen.io.feature_file import Features, read_feature_file
 from corregen.io.join_by_id import join
-from corregen.io.storage import read_json, write_arrays, write_json
+from corregen.io.storage import write_arrays, write_json
 from corregen.validation import check_varies
 
 
@@ -34,8 +34,7 @@ def run(context: Context[JoinSpec]) -> None:
     for (name, _), view in zip(shards, views, strict=True):
         check_varies(f"{name} of {spec.dataset}", view)
     log.info(f"{len(ids)} samples, {len(skipped)} skipped; view widths {[view.shape[1] for view in views]}")
-    manifests = (read_json(folder / "manifest.json") for folder in context.inputs("manifests"))
-    label_of = {sample["id"]: sample["label"] for manifest in manifests for sample in manifest["samples"]}
+    label_of = {sample.id: sample.label for sample in context.samples()}
     labels = [label_of[sample_id] for sample_id in ids]
     arrays = {f"view{index}": view for index, view in enumerate(views)}
     write_arrays(context.folder / "views.safetensors", arrays, context.about(n_classes=len(set(labels) - {None})))
@@ -49,10 +48,7 @@ def _how_extracted(name: str, shards: list[Features]) -> dict[str, Any]:
         raise InputError(
             f"the shards of {name} come from different revisions of its model; pin one with extractors.{name}.revision"
         )
-    facts = {
-        **shards[0].about,
-        "spec": {k: v for k, v in shards[0].about["spec"].items() if k in ("extractor", "code")},
-    }
-    if "truncated_texts" in facts:
-        facts["truncated_texts"] = sum(shard.about["truncated_texts"] for shard in shards)
-    return facts
+    facts = {**shards[0].about, "spec": {"extractor": shards[0].about["spec"]["extractor"]}}
+    if None not in (counts := [shard.about.get("truncated_texts") for shard in shards]):
+        return facts | {"truncated_texts": sum(filter(None, counts))}
+    return {key: value for key, value in facts.items() if key != "truncated_texts"}

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from corregen.app.datasets import raw_files
+from corregen.app.datasets.layouts import layouts_of
 from corregen.app.logs import log
 from corregen.app.planning.specs import SourceSpec
 from corregen.app.settings.schema import Dataset
@@ -34,10 +35,8 @@ def run(context: Context[SourceSpec]) -> None:
 
 
 def _fetch(entry: Dataset, folder: Path) -> None:
-    if entry.source == "digits":
-        from extractors.sources.digits import write_digits
-
-        write_digits(folder)
+    if (layout := layouts_of(entry)[-1]).is_embedded:
+        layout.write(folder)
         return
     from extractors.sources.download import download, download_from_kaggle
 

@@ -137,7 +137,8 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
         ("corregen/app/results/tables.py", "EDITED = 1", RESULTS),
         ("corregen/app/stages/report.py", "EDITED = 1", {"report": 1}),
         ("workflow/report/page.html", "<br>", {"report": 1}),
-        ("extractors/descriptors/lbp.py", "EDITED = 1", {"features": 2, **FROM_JOIN}),
+        ("extractors/descriptors/lbp.py", "EDITED = 1", {}),
+        ("extractors/catalogue.py", "LbpSettings.version += 1", {"features": 2, **FROM_JOIN}),
     ],
 )
 def test_editing_code(done, file, addition, expected):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from corregen.app.datasets.digests import FileDigests
+from corregen.app.datasets.layouts import checked
 from corregen.app.results import tables
 from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
@@ -42,7 +43,7 @@ def test_like_is_followed_all_the_way():
 
 def test_a_key_of_another_kind_of_source_is_refused():
     with pytest.raises(InputError, match="split: applies only to a food101 source"):
-        Configuration([{"datasets": {"recipes5k": {"split": "train"}}}]).dataset("recipes5k")
+        checked("recipes5k", Configuration([{"datasets": {"recipes5k": {"split": "train"}}}]).dataset("recipes5k"))
 
 
 def test_an_ablation_follows_its_base_but_keeps_its_own_change():

@@ -10,11 +10,13 @@ import pytest
 from support import save_pairs, save_stripes, table
 
 import extractors
-from corregen.app.datasets import raw_files
+from corregen.app.datasets.layouts import open_source
 from corregen.app.settings.schema import Dataset
 from extractors.errors import ExtractionError
 
-FOLDERS = Dataset(source="folders")
+
+def listed(path, **keys):
+    return open_source(Dataset(source="folders", **keys), path).listing
 
 
 def write_tar(path, members, mode="w"):
@@ -39,13 +41,13 @@ def test_members_are_grouped_by_key_and_read_in_place(tmp_path):
         "3.txt": b"its image has gone",
         "stats.json": b"[]",
     }
-    listing = raw_files.list_samples(FOLDERS, write_tar(tmp_path / "shards/0.tar", members).parent)
+    listing = listed(write_tar(tmp_path / "shards/0.tar", members).parent)
     assert [(s.id, s.image, s.text, s.label) for s in listing.samples] == [
         ("0.tar/dir/1", "0.tar/dir/1.PNG", "crème", None),
         ("0.tar/2", "0.tar/2.image.jpg", "from json", "7"),
         ("0.tar/3", None, "its image has gone", None),
     ]
-    alone = raw_files.list_samples(FOLDERS, tmp_path / "shards/0.tar")
+    alone = listed(tmp_path / "shards/0.tar")
     assert [sample.id for sample in alone.samples] == ["dir/1", "2", "3"]
     found = extractors.create("lbp-59")([image, *(own.samples[0].picture(own.root) for own in (listing, alone))])
     np.testing.assert_array_equal(found[1:], found[[0, 0]])
@@ -54,7 +56,7 @@ def test_members_are_grouped_by_key_and_read_in_place(tmp_path):
 def test_a_folder_of_images_ignores_a_stray_tar_file(tmp_path):
     save_stripes(tmp_path / "cats/a.png", 0)
     write_tar(tmp_path / "backup.tar", {"b.png": b""})
-    listing = raw_files.list_samples(FOLDERS, tmp_path)
+    listing = listed(tmp_path)
     assert [sample.id for sample in listing.samples] == ["cats/a.png"]
     assert listing.reading == ["1 tar file(s) not read, since there are loose images such as cats/a.png"]
 
@@ -63,7 +65,7 @@ def test_hidden_and_excluded_images_do_not_hide_the_tar_files(tmp_path):
     save_stripes(tmp_path / ".ipynb_checkpoints/a.png", 0)
     save_stripes(tmp_path / "previews/a.png", 0)
     write_tar(tmp_path / "0.tar", {"b.png": b"", ".thumbnails/b.png": b""})
-    listing = raw_files.list_samples(Dataset(source="folders", exclude=["previews"]), tmp_path)
+    listing = listed(tmp_path, exclude=["previews"])
     assert [sample.id for sample in listing.samples] == ["0.tar/b"]
 
 
@@ -79,7 +81,7 @@ def test_hidden_and_excluded_images_do_not_hide_the_tar_files(tmp_path):
 )
 def test_dots_in_names_lose_no_sample(tmp_path, names, expected):
     path = write_tar(tmp_path / "0.tar", {name: name.encode() for name in names.split()})
-    assert {sample.id: sample.text for sample in raw_files.list_samples(FOLDERS, path).samples} == expected
+    assert {sample.id: sample.text for sample in listed(path).samples} == expected
 
 
 def test_a_link_stands_for_its_file(tmp_path):
@@ -88,15 +90,15 @@ def test_a_link_stands_for_its_file(tmp_path):
     (tmp_path / "loose/3.png").symlink_to("1.png")
     with tarfile.open(tmp_path / "0.tar", "w") as file:
         file.add(tmp_path / "loose", "./loose")
-    listing = raw_files.list_samples(FOLDERS, tmp_path / "0.tar")
-    assert [sample.picture(listing.root).open().read() for sample in listing.samples] == [image.read_bytes()] * 3
+    listing = listed(tmp_path / "0.tar")
+    assert [sample.picture(listing.root).read_bytes() for sample in listing.samples] == [image.read_bytes()] * 3
 
 
 def test_a_compressed_file_among_plain_ones_is_named(tmp_path):
     write_tar(tmp_path / "0.tar", {"1.jpg": b"x"})
     write_tar(tmp_path / "1.tar.xz", {"2.jpg": b"x"}, "w:xz")
     with pytest.raises(ExtractionError, match=r"1\.tar\.xz is damaged or compressed"):
-        raw_files.list_samples(FOLDERS, tmp_path)
+        listed(tmp_path)
 
 
 def test_absent_and_garbled_captions_are_skipped_with_their_reasons(here):
@@ -117,7 +119,7 @@ def test_a_cut_or_compressed_file_is_named(tmp_path, mode, length):
     path = write_tar(tmp_path / "0.tar", {"1.jpg": b"x" * 1000, "2.jpg": b"x"}, mode)
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(ExtractionError, match=r"0\.tar is damaged or compressed"):
-        raw_files.list_samples(FOLDERS, tmp_path)
+        listed(tmp_path)
 
 
 def test_a_crawl_in_tar_files_is_clustered_and_a_new_file_is_one_new_shard(here):

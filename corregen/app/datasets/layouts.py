@@ -1,0 +1,59 @@
+"""The layouts in which a data set may come. A new one is a subclass of `Source`, and a place in this list."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from corregen.app.datasets.matrix import Matrix
+from corregen.app.settings.schema import Dataset, Reading
+from corregen.errors import InputError
+from extractors.sources.archives import Archives
+from extractors.sources.base import Source
+from extractors.sources.digits import Digits
+from extractors.sources.folders import Folders
+from extractors.sources.food101 import Food101
+from extractors.sources.table import Table
+
+# Of those of one kind, the first that fits is taken, and the last takes anything.
+LAYOUTS: list[type[Source]] = [Archives, Folders, Table, Matrix, Food101, Digits]
+
+
+def source_of(path: Path) -> str:
+    return next((layout.kind for layout in LAYOUTS if path.suffix.lower() in layout.endings), Folders.kind)
+
+
+def layouts_of(entry: Reading) -> list[type[Source]]:
+    kind = entry.source or source_of(Path(entry.path))
+    return [layout for layout in LAYOUTS if layout.kind == kind]
+
+
+def open_source(entry: Reading, path: Path) -> Source:
+    """`path` is where the entry's files were found."""
+    *particular, general = (source_in(layout, entry, path) for layout in layouts_of(entry))
+    return next((source for source in particular if source.fits()), general)
+
+
+def source_in(layout: type[Source], entry: Reading, path: Path) -> Source:
+    """Looks at no file."""
+    given: dict[str, Any] = entry.model_dump() | {"path": path}
+    given["columns"] = entry.columns.model_dump(exclude_none=True)
+    return layout(**{key: given[key] for key in _keys(layout)})
+
+
+def checked(name: str, entry: Dataset) -> Dataset:
+    """The entry with its `source` filled in, unless it has a key that such a source does not take."""
+    layouts = layouts_of(entry)
+    if not entry.path and not layouts[-1].is_embedded:
+        raise InputError(f"config datasets.{name}.path: must be given")
+    for key in entry.model_dump(exclude_defaults=True):
+        takers = [layout for layout in LAYOUTS if key in _keys(layout)]
+        if takers and not set(takers) & set(layouts):
+            kinds = " or ".join(dict.fromkeys(layout.kind for layout in takers))
+            raise InputError(f"config datasets.{name}.{key}: applies only to a {kinds} source")
+    if isinstance(entry.labels, str) and not any(layout.has_columns for layout in layouts):
+        raise InputError(f"config datasets.{name}.labels: must be true or false for a {layouts[0].kind} source")
+    return entry.model_copy(update={"source": layouts[0].kind})
+
+
+def _keys(layout: type[Source]) -> list[str]:
+    return [field.name for field in fields(layout)]

@@ -1,0 +1,67 @@
+"""A matrix file as a source: its samples are its rows, and its views are ready vectors, named by position."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from corregen.errors import InputError
+from extractors.sources.base import OwnRows, ReadyVectors, Source, in_batches
+from extractors.sources.sample import Listing, Sample
+
+if TYPE_CHECKING:
+    from corregen.io.matrix_file import MatrixData
+
+
+@dataclass
+class Matrix(Source):
+    kind = "matrix"
+    endings = (".mat", ".npz", ".h5", ".hdf5")
+    has_columns = True
+
+    variables: list[str] | None
+
+    def load(self) -> "MatrixData":
+        """Never kept, since it may be gigabytes."""
+        from corregen.io.matrix_file import read_features  # slow to import
+
+        data = read_features(self.path, variables=self.variables, labels=self.label_column)
+        self.vector_views = [str(position) for position in range(len(data.views))]
+        return data
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return ["."]
+
+    @cached_property
+    def vector_views(self) -> list[str]:
+        self.load()
+        return self.vector_views
+
+    def holds(self, view: str) -> bool:
+        if not view.isdecimal():
+            raise InputError(f"a matrix file's views are positions from 0, not '{view}'")
+        return True
+
+    def read(self, part: str | None) -> Listing:
+        data = self.load()
+        labels = [None] * len(data.present) if data.labels is None else data.labels.tolist()
+        # NaN, which is unequal to itself, marks a row without a label.
+        names = (None if label is None or label != label else str(label) for label in labels)
+        samples = [Sample(str(row), label=name, row=row) for row, name in enumerate(names)]
+        return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
+
+    def vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+        data, position = self.load(), int(view)
+        if position >= len(data.views):
+            raise InputError(
+                f"the file has views 0 to {len(data.views) - 1}, not {view}; correct the data set's `views`"
+            )
+        matrix, is_present = data.views[position], data.present[:, position]
+        del data  # the jobs of a file's views may run at once, so each lets go of the others
+        for places, rows in in_batches(samples):
+            absent = dict.fromkeys(places[~is_present[rows]].tolist(), "marked as missing in the file")
+            yield ReadyVectors(places.tolist(), matrix[rows], absent)
+
+    def own_rows(self) -> OwnRows:
+        return OwnRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))

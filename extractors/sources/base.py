@@ -1,0 +1,111 @@
+"""What every layout of a data set answers. Nothing after a source asks which layout it was."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from extractors.sources.sample import Listing, Sample
+
+_VECTORS_AT_ONCE = 8192
+
+
+class OwnRows(NamedTuple):
+    """The user's own columns and values, in her order, with a row for each sample."""
+
+    columns: list[str]
+    rows: Iterator[tuple[Sample, list[Any]]]
+
+
+class ReadyVectors(NamedTuple):
+    """Those of the samples at some `places`. `absent` gives the reason for each place that has no vector."""
+
+    places: list[int]
+    vectors: np.ndarray
+    absent: dict[int, str]
+
+
+@dataclass
+class Source(ABC):
+    """A subclass is a layout. Its fields after `path` name the keys of a data set's entry that it takes."""
+
+    kind: ClassVar[str]
+    """What the config calls it in `source`. Layouts of one kind are told apart by `fits`."""
+    endings: ClassVar[tuple[str, ...]] = ()
+    """Of the one file that `path` names, where it is not a folder."""
+    has_columns: ClassVar[bool] = False
+    """Whether `labels` may be a name."""
+    is_embedded: ClassVar[bool] = False
+    """It needs no files of the user's, since it can `write` its own."""
+
+    path: Path
+    labels: bool | str
+    encoding: str
+
+    def fits(self) -> bool:
+        return True
+
+    @staticmethod
+    def write(folder: Path) -> None:
+        raise NotImplementedError
+
+    @property
+    def root(self) -> Path:
+        """Where the samples' paths start."""
+        return self.path
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """Files below `path` that each hold whole samples, and so can be listed alone, as shards. Most have none."""
+        return []
+
+    @cached_property
+    def vector_views(self) -> list[str]:
+        """The names of the views that it holds as ready vectors."""
+        return []
+
+    def holds(self, view: str) -> bool:
+        """Whether that is one of its `vector_views`, and not the name of an extractor."""
+        return view in self.vector_views
+
+    @property
+    def label_column(self) -> str | None:
+        return self.labels if isinstance(self.labels, str) else None
+
+    @cached_property
+    def listing(self) -> Listing:
+        """All the samples, from one reading."""
+        return self.listed(None)
+
+    def listed(self, part: str | None) -> Listing:
+        listing = self.read(part)
+        if self.labels is False:
+            listing.samples = [sample._replace(label=None) if sample.label else sample for sample in listing.samples]
+        return listing
+
+    @abstractmethod
+    def read(self, part: str | None) -> Listing:
+        """The samples of one of the `parts`, or else all."""
+
+    def vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+        """One of the `vector_views`, for `samples`, some at a time."""
+        raise NotImplementedError
+
+    def own_rows(self) -> OwnRows:
+        samples = self.listing.samples
+        has_texts = any(sample.text or sample.text_file for sample in samples)
+        columns = ["id", "image", "text"] if has_texts else ["id", "image"]
+        rows = ((s, [s.id, s.image or "", s.shown_text(self.root, self.encoding)][: len(columns)]) for s in samples)
+        return OwnRows(columns, rows)
+
+
+def in_batches(samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Places among `samples`, and their rows among the ready vectors."""
+    rows = np.array([sample.row for sample in samples])
+    for start in range(0, len(rows), _VECTORS_AT_ONCE):
+        places = np.arange(start, min(start + _VECTORS_AT_ONCE, len(rows)))
+        yield places, rows[places]
