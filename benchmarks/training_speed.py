@@ -14,10 +14,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from corregen import CANDY, Contrastive, CorreGen, read_features
 from corregen.evaluation.scores import clustering_scores
-from corregen.methods.base import standardised
-from corregen.nn.hardware import choose_precision
-from corregen.nn.training import Trainer, flushed_denormals
-from corregen.numeric import readout
+from corregen.nn.hardware import choose_precision, flushed_denormals
+from corregen.numeric.scaling import ZScore
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
@@ -37,8 +35,7 @@ def scene15() -> tuple[str, list[np.ndarray]]:
 def whole_run(method: Contrastive, views: list[np.ndarray], repeats: int) -> tuple[float, float, float]:
     """The seconds of ours, of the baseline and of the floor, from single epochs of each phase of 200."""
     device = torch.device(method.device)
-    network, tensors = method._on_device(standardised(views), 0)
-    ours = Trainer(method, network, tensors, 0, choose_precision("auto", device))
+    ours = method._trainer([ZScore.of(view)(view) for view in views], 0)
     name = type(method).__name__.lower()
     baseline = Baseline(name, views, method.n_clusters, method.batch_size, method.device)
     rate, totals = 0.0, np.zeros(3)
@@ -101,8 +98,9 @@ def accuracy(repeats: int) -> Iterator[Row]:
         for epoch in range(200):
             baseline.epoch(epoch)
         (anchors, _), (keys, decoded) = baseline.embed()
-        theirs = readout.cluster([anchors, keys], readout.realign(anchors, [decoded], 512, seed), 21, seed).labels
-        ours = CorreGen(21, random_state=seed).fit(views).labels_
+        model = CorreGen(21, random_state=seed)
+        theirs = model._fuse_and_cluster({}, [anchors, keys], model._align_rows([anchors, decoded], seed), seed).labels
+        ours = model.fit(views).labels_
         scores.append([clustering_scores(data.labels, clusters)["acc"] for clusters in (ours, theirs)])
         yield Row(f"ACC on LandUse21, seed {seed}", "{:.1f} against {:.1f}".format(*scores[-1]), "", None)
     means, spreads = np.mean(scores, 0), np.std(scores, 0, ddof=1)

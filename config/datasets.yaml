@@ -69,6 +69,8 @@ datasets:
         - https://raw.githubusercontent.com/XLearning-SCU/2026-ICLR-CorreGen/c16f9d37fc7e7d3e82ff34d2b6b118877a953924/dataset/Scene_15.mat
       checksum: sha256:ec33b5e1f53eea04ccacc8b7bdfc6091ed490b04214eb41fd83c05a0a173221f
     get: dataset/Scene_15.mat from github.com/XLearning-SCU/2026-ICLR-CorreGen
+    settings:
+      dcp: {scaling: none}
 
   landuse21-paper:
     source: matrix
@@ -79,6 +81,8 @@ datasets:
         - https://raw.githubusercontent.com/XLearning-SCU/2026-ICLR-CorreGen/c16f9d37fc7e7d3e82ff34d2b6b118877a953924/dataset/LandUse_21.mat
       checksum: sha256:6441fc42e84a83729e5a6436f4c1544dcc3fe115558458495b165677a732b67f
     get: dataset/LandUse_21.mat from github.com/XLearning-SCU/2026-ICLR-CorreGen
+    settings:
+      dcp: {scaling: none, widths: [1024, 1024, 1024, 40]}
 
   caltech101-paper:
     source: matrix
@@ -88,6 +92,8 @@ datasets:
     settings:
       corregen: &caltech101 {batch_size: 1024, warmup: 0.05, ramp: 0.05, temperature: 1.0}
       infonce: *caltech101
+      roll: {learning_rate: 1.0e-4}
+      sure: {shared_networks: true}
 
   food101-paper:
     source: matrix
@@ -106,6 +112,10 @@ datasets:
     get: &from-candy the file from the Google Drive folder linked in the repository of CANDY (Guo et al., NeurIPS 2024)
     settings:
       candy: {widths: [128, 1024, 1024, 64], dropout: 0.5}
+      cgcn: {neighbour_scaling: feature-range}
+      mvcln: {scaling: feature-range}
+      roll: {scaling: feature-range, learning_rate: 1.0e-4}
+      sure: {scaling: feature-range}
 
   nuswide-paper:
     source: matrix
@@ -115,3 +125,4 @@ datasets:
     get: *from-candy
     settings:
       candy: {dropout: 0.4, momentum: 0.9}
+      roll: {learning_rate: 1.0e-4}

@@ -18,3 +18,16 @@ method_catalogue:
   kmeans: {estimator: "corregen.methods.kmeans:KMeans"}
   pair-mixture: {estimator: "corregen.methods.pair_mixture:PairMixture"}
   corregen-plus: {estimator: "corregen.methods.corregen_plus:CorreGenPlus", gpu: true}
+
+  # The baselines of CorreGen's and CANDY's tables.
+  bmvc: {estimator: "corregen.methods.bmvc:BMVC"}
+  cgcn: {estimator: "corregen.methods.cgcn:CGCN", gpu: true}
+  dccae: {estimator: "corregen.methods.dccae:DCCAE", gpu: true}
+  dcp: {estimator: "corregen.methods.dcp:DCP", gpu: true}
+  gcfagg: {estimator: "corregen.methods.gcfagg:GCFAgg", gpu: true}
+  mvcln: {estimator: "corregen.methods.mvcln:MvCLN", gpu: true}
+  pvc: {estimator: "corregen.methods.pvc:PVC", gpu: true}
+  sure: {estimator: "corregen.methods.sure:SURE", gpu: true}
+  roll: {estimator: "corregen.methods.roll:ROLL", gpu: true}
+  roll-corrected: {like: roll, settings: {corrected: true}}
+  roll-clean: {like: roll, settings: {epochs: 250, warmup: 0.2}} # its authors' length for data known to be clean

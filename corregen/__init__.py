@@ -11,29 +11,49 @@ if TYPE_CHECKING:
     from corregen.app.api.run import load as load
     from corregen.io.matrix_file import read_features as read_features
     from corregen.methods.base import Method as Method
+    from corregen.methods.bmvc import BMVC as BMVC
     from corregen.methods.candy import CANDY as CANDY
+    from corregen.methods.cgcn import CGCN as CGCN
     from corregen.methods.contrastive import Contrastive as Contrastive
     from corregen.methods.corregen import CorreGen as CorreGen
     from corregen.methods.corregen_plus import CorreGenPlus as CorreGenPlus
+    from corregen.methods.dccae import DCCAE as DCCAE
+    from corregen.methods.dcp import DCP as DCP
     from corregen.methods.divide import DIVIDE as DIVIDE
+    from corregen.methods.gcfagg import GCFAgg as GCFAgg
     from corregen.methods.infonce import InfoNCE as InfoNCE
     from corregen.methods.kmeans import KMeans as KMeans
+    from corregen.methods.mvcln import MvCLN as MvCLN
+    from corregen.methods.neural import Neural as Neural
     from corregen.methods.pair_mixture import PairMixture as PairMixture
-    from corregen.nn.training import Batch as Batch
+    from corregen.methods.pvc import PVC as PVC
+    from corregen.methods.roll import ROLL as ROLL
+    from corregen.methods.sure import SURE as SURE
+    from corregen.nn.batch import Batch as Batch
 
 # The same names, loaded on first use: the Snakefile imports this package, and must not wait for torch.
 # A saved model names its method by the name here, so none may ever change.
 _HOMES = {
-    "Batch": "nn.training",
+    "BMVC": "methods.bmvc",
+    "Batch": "nn.batch",
     "CANDY": "methods.candy",
+    "CGCN": "methods.cgcn",
     "Contrastive": "methods.contrastive",
     "CorreGen": "methods.corregen",
     "CorreGenPlus": "methods.corregen_plus",
+    "DCCAE": "methods.dccae",
+    "DCP": "methods.dcp",
     "DIVIDE": "methods.divide",
+    "GCFAgg": "methods.gcfagg",
     "InfoNCE": "methods.infonce",
     "KMeans": "methods.kmeans",
     "Method": "methods.base",
+    "MvCLN": "methods.mvcln",
+    "Neural": "methods.neural",
+    "PVC": "methods.pvc",
     "PairMixture": "methods.pair_mixture",
+    "ROLL": "methods.roll",
+    "SURE": "methods.sure",
     "cluster": "app.api.cluster",
     "load": "app.api.run",
     "load_model": "app.api.models",

@@ -32,6 +32,10 @@ def _are_widths(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) > 0 and all(_is_whole(width, 1) for width in value)
 
 
+def _one_of(*names: str) -> Limit:
+    return Limit(f"{', '.join(names[:-1])} or {names[-1]}", lambda x: x in names)
+
+
 # The types of a method's settings. A field declares its name, limit and default once, for Python and the config alike.
 Count = Annotated[int, Limit("a whole number from 1", lambda x: _is_whole(x, 1))]
 # Any, since a method's hooks always find a number there.
@@ -40,11 +44,18 @@ BatchSize = Annotated[int, Limit("a whole number from 2", lambda x: _is_whole(x,
 Share = Annotated[float, Limit("a number from 0 to 1", lambda x: _is_number(x) and 0 <= x <= 1)]
 BelowOne = Annotated[float, Limit("a number from 0 to below 1", lambda x: _is_number(x) and 0 <= x < 1)]
 Positive = Annotated[float, Limit("a number above 0", lambda x: _is_number(x) and x > 0)]
+Weight = Annotated[float, Limit("a number from 0", lambda x: _is_number(x) and x >= 0)]
+AboveOne = Annotated[float, Limit("a number above 1", lambda x: _is_number(x) and x > 1)]
+OptionalCount = Annotated[int | None, Limit("null or a whole number from 1", lambda x: x is None or _is_whole(x, 1))]
 Switch = Annotated[bool, Limit("true or false", lambda x: isinstance(x, bool | np.bool_))]
 Widths = Annotated[Sequence[int], Limit("a list of layer widths", _are_widths)]
 Seed = Annotated[int | None, Limit("a whole number from 0", _is_seed)]
 Device = Annotated[str, Limit("auto, cpu or cuda", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x))))]
-Precision = Annotated[str, Limit("auto, float32 or bfloat16", lambda x: x in ("auto", "float32", "bfloat16"))]
+Precision = Annotated[str, _one_of("auto", "float32", "bfloat16")]
+Alignment = Annotated[str, _one_of("paired", "nearest", "greedy", "soft")]
+AsPaired = Annotated[str, Limit("paired, since this method weighs the given pairs instead", lambda x: x == "paired")]
+Scaling = Annotated[str, _one_of("zscore", "feature-range", "view-range", "none")]
+Distance = Annotated[str, _one_of("euclidean", "manhattan", "cosine")]
 
 _Setting = TypeVar("_Setting")
 ReadoutOnly = Annotated[_Setting, "read-out only"]

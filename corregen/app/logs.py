@@ -61,6 +61,6 @@ class _LogLines:
 def progress_bar(unit: str, steps: Iterable[int] | None = None, **options: Any) -> Any:
     from tqdm import tqdm
 
-    layout = "{n}/{total} {unit}, {elapsed} gone, {remaining} left"
+    layout = "{n}/{total} {unit}, {elapsed} gone, {remaining} left{postfix}"
     pace = {"delay": 5, "mininterval": 10, "maxinterval": 600}
     return tqdm(steps, unit=unit, file=_LogLines(), bar_format=layout, **pace, **options)

@@ -4,21 +4,16 @@ import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from corregen.arrays import Arrays
 from corregen.errors import InputError, unknown_name
 from corregen.methods.base import Method
-from corregen.nn.history import Embeddings
 from corregen.nn.progress import Progress
-from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering
 from corregen.trust.suspects import Suspect, find_suspects
-
-if TYPE_CHECKING:
-    from corregen.methods.contrastive import Contrastive
 
 
 def method_class(estimator: str) -> type[Method]:
@@ -43,16 +38,22 @@ def build(estimator: str, n_clusters: int, settings: Mapping[str, Any]) -> Metho
 
 
 def learn(method: Method, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-    return method._learn(views, seed, progress)
+    return method._learn_with_losses(views, seed, progress)
 
 
 def read_out(method: Method, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
     return method._checked_read_out(state, views, seed)
 
 
-def read_out_midway(method: "Contrastive", embeddings: Embeddings, seed: int) -> Clustering:
-    """Cluster the embeddings that training kept of some epoch."""
-    return readout.cluster(method._parts(embeddings), method._partners(embeddings, seed), method.n_clusters, seed)
+def read_out_midway(method: Any, encoded: list[np.ndarray], n_views: int, seed: int) -> Clustering:
+    """Cluster what training kept of some epoch. `method` is a `Neural`, whose import would join every method's key."""
+    parts, points = method._arrange(encoded, n_views)
+    return method._fuse_and_cluster({}, parts, method._align_rows(points, seed), seed)
+
+
+def alignment(method: Method) -> str:
+    """How its read-out pairs rows: paired, nearest, greedy or soft, or "own" if the class does that itself."""
+    return method._chosen_alignment() if type(method)._embed_and_pair is Method._embed_and_pair else "own"
 
 
 def restore(method: Method, state: Arrays, fitted: Arrays) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -21,13 +21,26 @@ from corregen.methods._saving import as_saved
 from corregen.nn.progress import Progress
 from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
-from corregen.numeric.scaling import ZScore, join, unit
+from corregen.numeric.readout import Embeddings, Metric, Partners
+from corregen.numeric.scaling import ZScore, unit
 from corregen.trust.choose_k import choose_cluster_count
 from corregen.trust.suspects import find_suspects
-from corregen.validation import ClusterCount, Seed, Share, check_clusterable, check_setting, check_views
+from corregen.validation import (
+    Alignment,
+    ClusterCount,
+    Count,
+    ReadoutOnly,
+    Seed,
+    Share,
+    check_clusterable,
+    check_setting,
+    check_views,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LOSSES = "loss_by_epoch"
 
 
 @dataclass(eq=False, repr=False)
@@ -43,6 +56,11 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         The number of clusters. With "auto", `fit` chooses it from the views.
     random_state : int, RandomState or None, default=None
         An int makes the fit repeatable.
+    alignment : {"paired", "nearest", "greedy", "soft"}, default="paired"
+        Which row of each other view is clustered with an anchor: the given one, the nearest, the nearest that is still
+        free, or a weighted mean. All but the first need the views' embeddings to share a space.
+    chunk_size : int, default=512
+        An anchor's partner is sought within a random chunk of this many rows.
 
     Attributes
     ----------
@@ -52,6 +70,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         The number of clusters, given or chosen.
     cluster_centers_ : ndarray of shape (n_clusters_, n_dimensions)
         The centres of the clusters.
+    loss_curve_ : list of float
+        The loss of each epoch. It is empty if nothing was trained.
     pair_trust_ : ndarray of shape (n_samples,)
         Each fitted pair's trust, from 0 (surely wrong) to 1 (surely right). Only a method that judges pairs has it.
     mismatch_rate_ : float
@@ -77,6 +97,11 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     n_clusters: ClusterCount = 8
     _: KW_ONLY
     random_state: Seed = None
+    alignment: ReadoutOnly[Alignment] = "paired"
+    chunk_size: ReadoutOnly[Count] = 512
+
+    _metric: ClassVar[Metric] = "cosine"
+    _restarts: ClassVar[int] = 10
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
@@ -86,7 +111,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         check_clusterable(checked, 1 if self.n_clusters == "auto" else self.n_clusters)
         n_clusters = choose_cluster_count(checked, seed)[0] if self.n_clusters == "auto" else self.n_clusters
         method = self._with_count(n_clusters)
-        state = method._learn(checked, seed, Progress())
+        state = method._learn_with_losses(checked, seed, Progress())
         clustering = method._checked_read_out(state, checked, seed)
         self._restore(state, clustering.fitted)
         self.n_clusters_ = int(n_clusters)
@@ -96,7 +121,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """Embed each row with its given partner, using the scaling stored by `fit`."""
         scaled = self._scaled(views)
-        return join(self._with_count(self.n_clusters_)._embed(self._state, scaled))
+        method = self._with_count(self.n_clusters_)
+        return method._fuse_views(self._state, method._embed(self._state, scaled), None)
 
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
@@ -157,6 +183,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         """Become the model that `_learn` and `_read_out` left."""
         self._state, self._fitted = state, fitted
         self.n_clusters_, self.cluster_centers_ = self.n_clusters, fitted["centres"]
+        self.loss_curve_ = state.get(LOSSES, np.empty(0)).tolist()
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         """Set the attributes about the fitted rows, from the arrays of their `Clustering`."""
@@ -178,7 +205,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""
         scaled = self._scaled(views)
-        clustering = readout.assign(self._embed(self._state, scaled), as_paired(scaled), self._fitted["centres"])
+        parts = self._embed(self._state, scaled)
+        fused = self._fuse_views(self._state, parts, None)
+        clustering = readout.assign(fused, parts, as_paired(scaled), self._fitted, self._metric)
         return replace(clustering, trust=self._trust(self._state, scaled))
 
     def _checked_assign(self, views: Sequence[Any]) -> Clustering:
@@ -221,38 +250,64 @@ class Method(ClusterMixin, BaseEstimator, ABC):
             raise InputError(f"{type(self).__name__} does not judge pairs; use PairMixture or CorreGenPlus")
         return clustering
 
+    def _learn_with_losses(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+        state = self._learn(views, seed, progress)
+        return state | {LOSSES: np.array(progress.losses)} if progress.losses else state
+
+    def _fit_scaling(self, view: np.ndarray) -> ZScore:
+        return ZScore.of(view)
+
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         """Train on unscaled views, and return all that was learnt."""
         return {}
 
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
-        """Unit vectors for each z-scored view, row by row."""
+        """Vectors for each scaled view, row by row. Under the cosine `_metric` they must have length 1."""
         return [unit(view) for view in scaled]
 
-    def _embed_and_pair(
-        self, state: Arrays, scaled: list[np.ndarray], seed: int
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """The embeddings, and which rows to cluster together. By default, rows stay as they were paired."""
-        return self._embed(state, scaled), as_paired(scaled)
+    def _embed_for_alignment(self, state: Arrays, scaled: list[np.ndarray]) -> Embeddings:
+        """By default, rows are aligned by the vectors that are clustered."""
+        parts = self._embed(state, scaled)
+        return Embeddings(parts, parts)
+
+    def _embed_and_pair(self, state: Arrays, scaled: list[np.ndarray], seed: int) -> tuple[list[np.ndarray], Partners]:
+        """The embeddings, and which rows to cluster together."""
+        parts, points = self._embed_for_alignment(state, scaled)
+        return parts, self._align_rows(points, seed)
+
+    def _chosen_alignment(self) -> str:
+        return self.alignment
+
+    def _align_rows(self, points: list[np.ndarray], seed: int) -> Partners:
+        return readout.align(points, self._chosen_alignment(), self._metric, self.chunk_size, seed)
+
+    def _fuse_views(self, state: Arrays, parts: list[np.ndarray], seed: int | None) -> np.ndarray:
+        """One vector for each row of the aligned parts. Without a seed the rows are new, and must not interact."""
+        return readout.fuse(parts, self._metric)
+
+    def _fit_centres(self, state: Arrays, fused: np.ndarray, seed: int) -> np.ndarray:
+        return readout.cluster(fused, self.n_clusters, self._metric, self._restarts, seed)
+
+    def _fuse_and_cluster(self, state: Arrays, parts: list[np.ndarray], partners: Partners, seed: int) -> Clustering:
+        aligned = readout.aligned(parts, partners)
+        fused = self._fuse_views(state, aligned, seed)
+        fitted = readout.describe_clusters(fused, aligned, self._fit_centres(state, fused, seed), self._metric)
+        return readout.assign(fused, parts, partners, fitted, self._metric)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Cluster unscaled views with the state frozen."""
-        scalers = [ZScore.of(view) for view in views]
+        scalers = [self._fit_scaling(view) for view in views]
         scaled = [scale(view) for scale, view in zip(scalers, views, strict=True)]
-        clustering = readout.cluster(*self._embed_and_pair(state, scaled, seed), self.n_clusters, seed)
+        clustering = self._fuse_and_cluster(state, *self._embed_and_pair(state, scaled, seed), seed)
         clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
         for index, scaler in enumerate(scalers):
             clustering.fitted.update(with_prefix(f"scale{index}", scaler.arrays()))
         return replace(clustering, trust=self._trust(state, scaled))
 
     def _trust(self, state: Arrays, scaled: list[np.ndarray]) -> np.ndarray | None:
-        """For each row of the z-scored views, the chance from 0 to 1 that its pair is right. None judges no pair."""
+        """For each row of the scaled views, the chance from 0 to 1 that its pair is right. None judges no pair."""
         return None
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """[anchors, sides]: how well each side suits each anchor. Only one above 0 is suggested as a better partner."""
         return np.zeros((len(anchors), len(sides)))
-
-
-def standardised(views: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return [ZScore.of(view)(view) for view in views]

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
 from corregen.nn.affinity import FLOOR, heat_kernel, row_normalised
+from corregen.nn.batch import Batch
 from corregen.nn.spectrum import without_small_singular_values
-from corregen.nn.training import Batch
 from corregen.validation import BatchSize, Positive, Share, Switch
 
 

@@ -1,38 +1,34 @@
-"""What the contrastive methods share: the network, the loop and the papers' read-out."""
+"""What the contrastive methods share: the network, a step of training and the papers' read-out."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from corregen.arrays import Arrays
-from corregen.methods.base import Method, standardised
-from corregen.nn.hardware import choose_device, choose_precision
-from corregen.nn.history import Embeddings
+from corregen.methods.neural import Neural
+from corregen.nn.batch import Batch
+from corregen.nn.hardware import full_precision
 from corregen.nn.losses import row_loss
 from corregen.nn.network import Network
-from corregen.nn.progress import Progress
-from corregen.nn.training import Batch, Trainer
-from corregen.numeric import readout
-from corregen.validation import BatchSize, BelowOne, Count, Device, Positive, Precision, ReadoutOnly, Share, Widths
-
-_LOSSES = "loss_by_epoch"
+from corregen.nn.training import Trainer
+from corregen.numeric.readout import Embeddings, Metric
+from corregen.validation import Alignment, BatchSize, BelowOne, Positive, ReadoutOnly, Share, Widths
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Contrastive(Method):
+class Contrastive(Neural):
     """The base of methods that share one network and differ in a batch's B x B target.
 
     A subclass supplies `_target`, and `_loss` if it is not the row loss.
 
     Parameters
     ----------
-    n_clusters : int, default=8
-        The number of clusters.
-    epochs : int, default=200
-        The length of training. Phases are shares of it, so a run of any length reaches them all.
     batch_size : int, default=512
         The rows in a batch, or all rows if there are fewer.
     learning_rate : float, default=5e-4
@@ -49,14 +45,10 @@ class Contrastive(Method):
         The widths of an encoder's layers. The last is the embedding's.
     dropout : float, default=0.2
         The dropout rate in the encoders.
-    chunk_size : int, default=512
-        The read-out seeks each anchor's partner within a random chunk of this many rows.
-    device : str, default="auto"
-        "auto", "cpu", "cuda" or "cuda:N".
-    precision : str, default="auto"
-        "float32", "bfloat16", or "auto" for the faster of them on this machine.
-    random_state : int, RandomState or None, default=None
-        Seeds the weights, the batches and the read-out.
+    alignment : str, default="nearest"
+        The read-out gives each anchor the row whose prediction g(k) is nearest to its key.
+
+    The others are those of `Neural`.
 
     Attributes
     ----------
@@ -77,7 +69,6 @@ class Contrastive(Method):
     (60,)
     """
 
-    epochs: Count = 200
     batch_size: BatchSize = 512
     learning_rate: Positive = 5e-4  # per 256 rows of a batch
     ramp: Share = 0.1
@@ -86,9 +77,10 @@ class Contrastive(Method):
     momentum: Share = 0.98
     widths: Widths = (1024, 1024, 1024, 128)
     dropout: BelowOne = 0.2
-    chunk_size: ReadoutOnly[Count] = 512
-    device: Device = "auto"
-    precision: Precision = "auto"
+    alignment: ReadoutOnly[Alignment] = "nearest"
+
+    _metric: ClassVar[Metric] = "cosine"
+    _remedy: ClassVar[str] = "lower learning_rate or raise temperature"
 
     @abstractmethod
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
@@ -100,46 +92,62 @@ class Contrastive(Method):
     def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
         return row_loss(logits, target)
 
-    def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
-        """A chance to update `trainer.memory`."""
-
     def _keeps_short_batch(self, n_rows: int) -> bool:
         """Whether an epoch's last `n_rows` are filled up from the start of the shuffle, or dropped."""
         return 2 * n_rows >= self.batch_size
 
-    def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        return self._train(standardised(views), seed, progress)
+    def _network(self, widths: list[int]) -> nn.Module:
+        return Network(widths, self.widths, self.dropout)
 
-    def _train(self, scaled: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        network, tensors = self._on_device(scaled, seed)
-        trainer = Trainer(self, network, tensors, seed, choose_precision(self.precision, tensors[0].device))
-        trainer.run(progress)
-        weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        return {**weights, _LOSSES: np.array(trainer.losses)}
+    def _phases(self) -> dict[str, float]:
+        return {"warm-up": 0, "targets": self.warmup}
 
-    def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
-        return self._parts(self._keys_and_decoded(state, scaled))
+    def _optimizer(self, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.Adam(weights, betas=(0.9, 0.99), fused=True)
 
-    def _embed_and_pair(
-        self, state: Arrays, scaled: list[np.ndarray], seed: int
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        embeddings = self._keys_and_decoded(state, scaled)
-        return self._parts(embeddings), self._partners(embeddings, seed)
+    def _batches(self, trainer: Trainer) -> Sequence[Tensor]:
+        size = min(self.batch_size, trainer.n_rows)
+        whole, rest = divmod(trainer.n_rows, size)
+        steps = whole + 1 if rest and self._keeps_short_batch(rest) else whole
+        return trainer.shuffled(trainer.n_rows).repeat(2).split(size)[:steps]
 
-    def _parts(self, embeddings: Embeddings) -> list[np.ndarray]:
-        """What is clustered of each view."""
-        return embeddings.keys
+    def _batch_loss(self, trainer: Trainer, rows: Tensor) -> Tensor:
+        steps_done = trainer.epoch * trainer.steps_per_epoch + trainer.step + 1
+        ramp_steps = max(self.ramp * self.epochs * trainer.steps_per_epoch, 1)
+        trainer.optimizer.param_groups[0]["lr"] = self.learning_rate * len(rows) / 256 * min(steps_done / ramp_steps, 1)
+        branches = trainer.network.branches
+        for branch in branches:
+            branch.follow(self.momentum)
+        outputs = [branch(x, trainer.generator) for branch, x in zip(branches, trainer.inputs(rows), strict=True)]
+        with full_precision(rows):
+            return self._contrast(trainer, rows, outputs)
 
-    def _partners(self, embeddings: Embeddings, seed: int) -> np.ndarray:
-        return readout.realign(embeddings.keys[0], embeddings.decoded[1:], self.chunk_size, seed)
+    def _contrast(self, trainer: Trainer, rows: Tensor, outputs: list[tuple[Tensor, ...]]) -> Tensor:
+        """The mean of the losses within the views, plus the mean of those across them."""
+        (codes, predictions, keys), n_views = zip(*outputs, strict=True), len(outputs)
+        pairs = product(range(n_views), range(n_views))
+        similarity = {(v, u): (codes[v] if v == u else predictions[v]) @ keys[u].T for v, u in pairs}
+        cosines = {pair: cosine.detach() for pair, cosine in similarity.items()}
+        batch = Batch(rows, list(keys), cosines, trainer.memory, trainer.product_type)
+        identity = torch.eye(len(rows), device=rows.device) if trainer.phase == "warm-up" else None
+        loss = torch.zeros((), device=rows.device)
+        for (v, u), cosine in similarity.items():
+            target = self._target(batch, v, u) if identity is None else self._warmup_target(identity, batch, v, u)
+            if (v, u) == (0, 1):
+                trainer.target = rows, target
+            n_terms = n_views if v == u else n_views * (n_views - 1)
+            loss = loss + self._loss(cosine / self.temperature, target) / n_terms
+        return loss
 
-    def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> Embeddings:
-        network, tensors = self._on_device(scaled, seed=0)
-        network.load_state_dict({name: torch.tensor(value) for name, value in state.items() if name != _LOSSES})
-        outputs = [branch.embed(view) for branch, view in zip(network.branches, tensors, strict=True)]
-        return Embeddings(*([view.cpu().numpy() for view in part] for part in zip(*outputs, strict=True)))
+    def _encode(self, network: Network, views: list[Tensor]) -> list[Tensor]:
+        """Each view's unit key k, and then each view's unit g(k)."""
+        keys, decoded = zip(*(branch.embed(x) for branch, x in zip(network.branches, views, strict=True)), strict=True)
+        return [*keys, *decoded]
 
-    def _on_device(self, scaled: list[np.ndarray], seed: int) -> tuple[Network, list[Tensor]]:
-        device = choose_device(self.device)
-        network = Network([view.shape[1] for view in scaled], self.widths, self.dropout, seed)
-        return network.to(device), [torch.from_numpy(view).to(device) for view in scaled]
+    def _arrange(self, encoded: list[np.ndarray], n_views: int) -> Embeddings:
+        keys, decoded = encoded[:n_views], encoded[n_views:]
+        return Embeddings(keys, [keys[0], *decoded[1:]])
+
+    def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        encoded = self._encoded(state, scaled)
+        return encoded[: len(scaled)], encoded[len(scaled) :]

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
+from corregen.nn.batch import Batch
 from corregen.nn.guide import fit_gaussians, sample_mass
 from corregen.nn.losses import joint_loss
-from corregen.nn.training import Batch, Trainer, phase_start
+from corregen.nn.training import Trainer, phase_start
 from corregen.nn.transport import transport
 from corregen.validation import BelowOne, Count, Positive, Share, Switch
 

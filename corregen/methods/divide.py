@@ -8,9 +8,8 @@ from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
 from corregen.nn.affinity import heat_kernel, row_normalised
-from corregen.nn.history import Embeddings
-from corregen.nn.training import Batch
-from corregen.numeric.clustering import as_paired
+from corregen.nn.batch import Batch
+from corregen.numeric.readout import Embeddings
 from corregen.validation import BatchSize, Count, Positive, ReadoutOnly, Share, Switch
 
 
@@ -41,7 +40,7 @@ class DIVIDE(Contrastive):
     beta : float, default=0.5
         The weight of the walk in the target. The identity has the rest.
     own_readout : bool, default=False
-        Whether to cluster the decoders' outputs as paired, as its authors do.
+        Whether to cluster the decoders' outputs as paired, as its authors do, whatever `alignment` says.
 
     Attributes
     ----------
@@ -73,8 +72,9 @@ class DIVIDE(Contrastive):
         walk = self.bandwidth, self.walk_steps, self.beta, batch.product_type
         return batch.once(f"walk{other}", lambda: walk_target(batch.keys[other], *walk))
 
-    def _parts(self, embeddings: Embeddings) -> list[np.ndarray]:
-        return embeddings.decoded if self.own_readout else embeddings.keys
+    def _arrange(self, encoded: list[np.ndarray], n_views: int) -> Embeddings:
+        usual = super()._arrange(encoded, n_views)
+        return usual._replace(parts=encoded[n_views:]) if self.own_readout else usual
 
-    def _partners(self, embeddings: Embeddings, seed: int) -> np.ndarray:
-        return as_paired(embeddings.keys) if self.own_readout else super()._partners(embeddings, seed)
+    def _chosen_alignment(self) -> str:
+        return "paired" if self.own_readout else self.alignment

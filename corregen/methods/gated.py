@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from corregen.methods.corregen import CorreGen
-from corregen.nn.training import Batch, Trainer
+from corregen.nn.batch import Batch
+from corregen.nn.training import Trainer
 from corregen.validation import BatchSize, Count, Positive, Share, Widths
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
-from corregen.nn.training import Batch
+from corregen.nn.batch import Batch
 
 
 class InfoNCE(Contrastive):

@@ -1,8 +1,10 @@
-"""Which device and which floating-point type to compute with."""
+"""Which device and which floating-point type to compute with, and their global switches."""
 
 import hashlib
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import platformdirs
 import torch
@@ -49,3 +51,28 @@ def _product_seconds(dtype: torch.dtype) -> float:
         torch.nn.functional.linear(rows, weights)
         seconds.append(time.perf_counter() - start)
     return min(seconds)
+
+
+def full_precision(like: torch.Tensor) -> torch.autocast:
+    """Inside it, matrix products keep their inputs' type, whatever the run's precision."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed PyTorch's global generators for the CPU and `device`, and put their states back afterwards."""
+    cards = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(cards):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[card] for card in cards)):
+            generator.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Softmaxes and Sinkhorn's products underflow, and a CPU handles denormal numbers very slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -3,23 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from corregen.arrays import Arrays, without_prefix
-from corregen.numeric.scaling import unit
 
 # Denser early on, where the scores move most.
 _SHARES = (0.005, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
 _MOST_ROWS = 5000
-
-
-class Embeddings(NamedTuple):
-    """For each view, unit k = target(x) and unit g(k)."""
-
-    keys: list[np.ndarray]
-    decoded: list[np.ndarray]
 
 
 def embedded_epochs(epochs: int) -> set[int]:
@@ -38,23 +29,28 @@ def sampled_rows(n_rows: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(n_rows)[:_MOST_ROWS])
 
 
-def packed(vectors: Sequence[np.ndarray]) -> np.ndarray:
-    """Unit vectors as one byte per entry."""
-    stacked = np.nan_to_num(np.stack(vectors))
-    return np.rint(127 * stacked / np.abs(stacked).max(-1, keepdims=True).clip(1e-12)).astype(np.int8)
+def packed(embeddings: Sequence[np.ndarray]) -> Arrays:
+    """One byte for each entry, and one factor for each row."""
+    arrays: Arrays = {}
+    for index, rows in enumerate(map(np.nan_to_num, embeddings)):
+        factors = np.abs(rows).max(1, keepdims=True).clip(1e-12) / 127
+        arrays |= {f"bytes{index}": np.rint(rows / factors).astype(np.int8), f"factors{index}": factors}
+    return arrays
 
 
 @dataclass(frozen=True)
 class History:
-    """Reads what the training loop recorded. It is empty for a method with another loop, or with none."""
+    """Reads what training recorded. A method with a loop of its own leaves only the losses that it logged."""
 
     arrays: Arrays
 
-    def embeddings(self) -> dict[int, Embeddings]:
-        """By epoch, of the rows in `arrays["rows"]`."""
+    def embeddings(self) -> dict[int, list[np.ndarray]]:
+        """By epoch, what the method's `_encode` gave for the rows in `arrays["rows"]`."""
+        epochs = sorted({int(name.split("/")[0]) for name in without_prefix("embeddings", self.arrays)})
+        found = {epoch: without_prefix(f"embeddings/{epoch}", self.arrays) for epoch in epochs}
         return {
-            epoch: Embeddings(*([unit(view.astype(np.float32)) for view in part] for part in both))
-            for epoch, both in self._by_epoch("embeddings").items()
+            epoch: [own[f"bytes{index}"] * own[f"factors{index}"] for index in range(len(own) // 2)]
+            for epoch, own in found.items()
         }
 
     def targets(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

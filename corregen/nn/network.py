@@ -1,16 +1,14 @@
 """The network that the contrastive methods share."""
 
 import copy
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-_INFERENCE_ROWS = 2048
+from corregen.nn.layers import INFERENCE_ROWS, dropout_mask
 
 
 class Encoder(nn.Module):
@@ -29,20 +27,6 @@ class Encoder(nn.Module):
             if self.training and self.dropout and depth < len(self.norms) - 1:
                 rows = rows * dropout_mask(rows, self.dropout, generator)
         return self.output_norm(self.layers[-1](rows))
-
-
-def dropout_mask(like: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
-    """Inverted-dropout factors. Each 64-bit draw serves four units, since drawing is dropout's cost on a CPU."""
-    count = -(-like.numel() // 4)
-    if like.device.type == "cpu":
-        # Several times faster than PyTorch's generator, which still decides the numbers.
-        draws = torch.from_numpy(np.random.SFC64(int(torch.randint(2**62, (), generator=generator))).random_raw(count))
-    else:
-        draws = torch.empty(count, dtype=torch.int64, device=like.device).random_(-(2**63), None, generator=generator)
-    last_dropped = max(math.ceil(rate * 2**16), 1) - 2**15 - 1
-    uniform = draws.view(torch.int16)[: like.numel()].view(like.shape)
-    kept = uniform.clamp_(last_dropped, min(last_dropped + 1, 2**15 - 1)).sub_(last_dropped)
-    return kept.to(like.dtype).mul_(1 / (1 - rate))
 
 
 class Branch(nn.Module):
@@ -71,17 +55,15 @@ class Branch(nn.Module):
         """Unit k = target(x) and g(k), in evaluation mode."""
         was_training = self.training
         self.eval()
-        keys = torch.cat([self.target(chunk) for chunk in rows.split(_INFERENCE_ROWS)])
-        decoded = torch.cat([self.decoder(chunk) for chunk in keys.split(_INFERENCE_ROWS)])
+        keys = torch.cat([self.target(chunk) for chunk in rows.split(INFERENCE_ROWS)])
+        decoded = torch.cat([self.decoder(chunk) for chunk in keys.split(INFERENCE_ROWS)])
         self.train(was_training)
         return normalize(keys.float()), normalize(decoded.float())
 
 
 class Network(nn.Module):
-    def __init__(self, view_widths: Sequence[int], widths: Sequence[int], dropout: float, seed: int) -> None:
+    def __init__(self, view_widths: Sequence[int], widths: Sequence[int], dropout: float) -> None:
         super().__init__()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.branches = [Branch([width, *widths], dropout) for width in view_widths]
+        self.branches = [Branch([width, *widths], dropout) for width in view_widths]
         for index, branch in enumerate(self.branches):
             self.add_module(f"view{index}", branch)

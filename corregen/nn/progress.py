@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from corregen.arrays import Arrays
 from corregen.io.storage import read_arrays, write_arrays
 
@@ -20,7 +22,8 @@ class Progress:
     """By default it shows nothing and saves nothing.
 
     `identity` names the data and settings; a checkpoint left under another identity is not used. A caller that
-    wants the run's course passes a dictionary as `history`, for the method to fill.
+    wants the run's course passes a dictionary as `history`, for the method to fill. `report` is called with
+    `curves` each time that they grow.
     """
 
     track: Callable[[range], Iterable[int]] = iter
@@ -28,6 +31,9 @@ class Progress:
     identity: str = ""
     interval: float = 60.0
     history: Arrays | None = None
+    report: Callable[[list[dict[str, float]]], None] | None = None
+    curves: list[dict[str, float]] = field(default_factory=list, init=False)
+    """For each epoch so far, the scalars that were logged."""
     is_preempted: bool = field(default=False, init=False)
     """Once set, the next chance to save is taken, and ends the process."""
     _started: float = field(default_factory=time.monotonic, init=False)
@@ -37,6 +43,18 @@ class Progress:
     def seconds(self) -> float:
         """Time spent so far, including the attempts that this one resumes."""
         return time.monotonic() - self._started
+
+    def log(self, **scalars: float) -> None:
+        """Call it once at the end of each epoch, with `loss` and any scalars of the method's own."""
+        self.curves.append({name: float(value) for name, value in scalars.items()})
+        if self.history is not None and "loss" in scalars:
+            self.history["losses"] = np.array(self.losses)
+        if self.report is not None:
+            self.report(self.curves)
+
+    @property
+    def losses(self) -> list[float]:
+        return [scalars["loss"] for scalars in self.curves if "loss" in scalars]
 
     def resume(self) -> Arrays | None:
         if self.checkpoint is None or not self.checkpoint.exists():

@@ -1,81 +1,24 @@
-"""The training loop of the contrastive family. It never sees a label."""
+"""The one training loop. It never sees a label."""
 
+import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.errors import InputError
 from corregen.nn import history
-from corregen.nn.network import Network
+from corregen.nn.hardware import flushed_denormals, seeded
+from corregen.nn.layers import INFERENCE_ROWS
 from corregen.nn.progress import Progress
 
-Pair = tuple[int, int]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """What a contrastive method may build its targets from. Nothing here carries a gradient.
-
-    Attributes
-    ----------
-    rows : Tensor of shape (B,)
-        The positions of the batch in the data.
-    keys : list of Tensor of shape (B, width)
-        The target encoder's unit vectors k_v, for each view.
-    similarity : dict of (int, int) to Tensor of shape (B, B)
-        Cosines: z_v k_v^T at (v, v), and p_v k_u^T at (v, u).
-    memory : dict of str to Tensor
-        Whatever the method's `_start_epoch` keeps.
-    product_type : torch.dtype
-        The run's precision, for large matrix products that can bear it.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from corregen import Batch
-    >>> batch = Batch(torch.arange(2), keys=[torch.eye(2)] * 2, similarity={}, memory={})
-    >>> graph = batch.once("graph", lambda: batch.keys[0] @ batch.keys[0].T)
-    >>> batch.once("graph", lambda: torch.zeros(2, 2)) is graph
-    True
-    """
-
-    rows: Tensor
-    keys: list[Tensor]
-    similarity: dict[Pair, Tensor]
-    memory: dict[str, Tensor]
-    product_type: torch.dtype = torch.float32
-    _computed: dict[str, Tensor] = field(default_factory=dict)
-
-    def once(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
-        """Share a result between the targets of this batch."""
-        if name not in self._computed:
-            self._computed[name] = compute()
-        return self._computed[name]
-
-
-class Objective(Protocol):
-    """The settings and the hooks that the loop needs from a method."""
-
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    ramp: float
-    warmup: float
-    temperature: float
-    momentum: float
-
-    def _keeps_short_batch(self, n_rows: int) -> bool: ...
-    def _start_epoch(self, trainer: "Trainer", epoch: int) -> None: ...
-    def _warmup_target(self, identity: Tensor, batch: Batch, view: int, other: int) -> Tensor: ...
-    def _target(self, batch: Batch, view: int, other: int) -> Tensor: ...
-    def _loss(self, logits: Tensor, target: Tensor) -> Tensor: ...
+if TYPE_CHECKING:
+    from corregen.methods.neural import Neural
 
 
 def phase_start(share: float, epochs: int) -> int:
@@ -85,125 +28,161 @@ def phase_start(share: float, epochs: int) -> int:
     return min(max(round(share * epochs), 1), epochs - 1)
 
 
+def schedule(starts: Mapping[str, float], epochs: int) -> dict[str, range]:
+    """Each phase's epochs, from the share of the run at which it starts.
+
+    A phase with any share gets at least one epoch. If there are too few for that, the first phases go without.
+    """
+    ends = [*list(starts.values())[1:], 1]
+    present = [name for name, end in zip(starts, ends, strict=True) if starts[name] < end]
+    phases, stop = {}, epochs
+    for position, name in reversed(list(enumerate(present))):
+        first = max(min(max(round(starts[name] * epochs), position), stop - 1), 0) if position else 0
+        phases[name], stop = range(first, stop), first
+    return {name: phases.get(name, range(0)) for name in starts}
+
+
+@torch.no_grad()
+def encode(method: "Neural", network: nn.Module, views: Sequence[Tensor]) -> list[Tensor]:
+    """The method's `_encode` of any number of rows, in evaluation mode."""
+    modes = [(module, module.training) for module in network.modules()]
+    network.eval()
+    chunks = zip(*(view.split(INFERENCE_ROWS) for view in views), strict=True)
+    outputs = [method._encode(network, list(chunk)) for chunk in chunks]
+    for module, was_training in modes:
+        module.training = was_training
+    return [torch.cat(output).float() for output in zip(*outputs, strict=True)]
+
+
 class Trainer:
-    def __init__(self, method: Objective, network: Network, views: Sequence[Tensor], seed: int, precision: str):
-        self.method, self.network, self.views, self.seed = method, network, views, seed
-        self.device = views[0].device
-        self.autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=precision == "bfloat16")
+    """Runs a `Neural` method, whose hooks get it as their view of the run."""
+
+    def __init__(self, method: "Neural", network: nn.Module, views: Sequence[Tensor], seed: int, precision: str):
+        self.method, self.views, self.seed = method, views, seed
+        self.network: Any = network
+        self.device, self.n_rows = views[0].device, len(views[0])
         self.product_type = torch.bfloat16 if precision == "bfloat16" else torch.float32
         self.generator = torch.Generator(self.device)
+        self.optimizer = method._optimizer([weights for weights in network.parameters() if weights.requires_grad])
+        self.epochs = method._epoch_count(self.n_rows)
+        self.phases = schedule(method._phases(), self.epochs)
+        self.epoch = self.step = self.steps_per_epoch = 0
         self.memory: dict[str, Tensor] = {}
+        """Tensors that the method keeps between steps. Checkpoints hold them."""
         self.losses: list[float] = []
+        self.target: tuple[Tensor, Tensor] | None = None
+        """A batch's rows and its target from the anchor to the second view, if the method has one to be drawn."""
         self.history: Arrays = {}
-        self.warmup_epochs = phase_start(method.warmup, method.epochs)
-        self.n_rows = len(views[0])
-        self.batch_size = min(method.batch_size, self.n_rows)
-        whole, rest = divmod(self.n_rows, self.batch_size)
-        self.steps_per_epoch = whole + (rest > 0 and method._keeps_short_batch(rest))
-        self.identity = torch.eye(self.batch_size, device=self.device)
-        trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self.optimizer = torch.optim.Adam(trainable, betas=(0.9, 0.99), fused=True)
+        self._totals: defaultdict[str, Any] = defaultdict(float)
+        self._counts: defaultdict[str, int] = defaultdict(int)
+
+    @property
+    def autocast(self) -> torch.autocast:
+        """A new context each time, since one cannot be entered inside itself."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.product_type == torch.bfloat16)
+
+    @property
+    def phase(self) -> str:
+        return next(name for name, epochs in self.phases.items() if self.epoch in epochs)
+
+    @property
+    def warmup_epochs(self) -> int:
+        """The length of the first phase, if others follow."""
+        first, *others = self.phases.values()
+        return len(first) if others else 0
+
+    def inputs(self, rows: Tensor) -> list[Tensor]:
+        return [view[rows] for view in self.views]
+
+    def shuffled(self, count: int) -> Tensor:
+        return torch.randperm(count, generator=self.generator, device=self.device)
+
+    def log(self, **scalars: Tensor | float) -> None:
+        """Each is reported as its mean over the epoch."""
+        for name, value in scalars.items():
+            self._totals[name] += value.detach().float() if isinstance(value, Tensor) else value
+            self._counts[name] += 1
 
     def run(self, progress: Progress) -> None:
         if (saved := progress.resume()) is not None:
-            self._restore(saved)
+            self._restore(saved, progress)
         with flushed_denormals():
-            for epoch in progress.track(range(len(self.losses), self.method.epochs)):
-                self.losses.append(self._epoch(epoch))
-                if not math.isfinite(self.losses[-1]):
-                    raise InputError(
-                        f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate or raise temperature"
-                    )
+            for epoch in progress.track(range(len(self.losses), self.epochs)):
+                if self.method._has_converged(self):
+                    break
+                scalars = self._epoch(epoch)
+                self.losses.append(scalars["loss"])
+                progress.log(**scalars)
+                if not math.isfinite(scalars["loss"]):
+                    raise InputError(f"the loss stopped being finite in epoch {epoch + 1}; {self.method._remedy}")
                 if progress.history is not None:
-                    self._record(epoch + 1)
-                progress.save_if_due(self._snapshot)
+                    self._record()
+                progress.save_if_due(lambda: self._snapshot(progress))
+            self.method._before_encoding(self)
         if progress.history is not None:
             progress.history |= self.history | {"losses": np.array(self.losses), "warmup": np.array(self.warmup_epochs)}
 
-    def _epoch(self, epoch: int) -> float:
-        method = self.method
+    def _epoch(self, epoch: int) -> dict[str, float]:
         # Seeding each epoch afresh lets a resumed run repeat an unbroken one without any generator state.
-        self.generator.manual_seed(int(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0]))
-        method._start_epoch(self, epoch)
-        order = torch.randperm(self.n_rows, generator=self.generator, device=self.device)
-        batches = order.repeat(2)[: self.steps_per_epoch * self.batch_size].view(self.steps_per_epoch, -1)
-        warming_up = epoch < self.warmup_epochs
-        ramp_steps = max(method.ramp * method.epochs * self.steps_per_epoch, 1)
-        peak_rate = method.learning_rate * self.batch_size / 256
-        total = torch.zeros((), device=self.device)
-        for step, rows in enumerate(batches, start=epoch * self.steps_per_epoch + 1):
-            self.optimizer.param_groups[0]["lr"] = peak_rate * min(step / ramp_steps, 1)
-            total += self._step(rows, warming_up)
-        return float(total) / self.steps_per_epoch  # the steps' one wait for the device
+        own_seed, global_seed = map(int, np.random.SeedSequence([self.seed, epoch]).generate_state(2))
+        self.generator.manual_seed(own_seed)
+        self.epoch = epoch
+        self._totals.clear()
+        self._counts.clear()
+        with seeded(global_seed, self.device):
+            self.method._start_epoch(self, epoch)
+            batches = self.method._batches(self)
+            self.steps_per_epoch = len(batches)
+            for step, rows in enumerate(batches):
+                self.step = step
+                self.log(loss=self._step(rows))
+        # Only here does the loop wait for the device.
+        means = {name: float(total) / self._counts[name] for name, total in self._totals.items()}
+        return {"loss": means.pop("loss"), **means}
 
-    def _step(self, rows: Tensor, warming_up: bool) -> Tensor:
-        method, branches = self.method, self.network.branches
-        for branch in branches:
-            branch.follow(method.momentum)
-        with self.autocast:
-            outputs = [branch(view[rows], self.generator) for branch, view in zip(branches, self.views, strict=True)]
-        codes, predictions, keys = zip(*outputs, strict=True)
-        n_views = len(branches)
-        similarity = {
-            (v, u): (codes[v] if v == u else predictions[v]) @ keys[u].T for v in range(n_views) for u in range(n_views)
-        }
-        cosines = {pair: cosine.detach() for pair, cosine in similarity.items()}
-        batch = Batch(rows, list(keys), cosines, self.memory, self.product_type)
-        loss = torch.zeros((), device=self.device)
-        for (v, u), cosine in similarity.items():
-            target = method._warmup_target(self.identity, batch, v, u) if warming_up else method._target(batch, v, u)
-            if (v, u) == (0, 1):
-                self._last_target = rows, target
-            n_terms = n_views if v == u else n_views * (n_views - 1)
-            loss = loss + method._loss(cosine / method.temperature, target) / n_terms
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step()
+    def _step(self, rows: Tensor) -> Tensor:
+        updates = self.method._updates_weights(self)
+        with self.autocast, torch.set_grad_enabled(updates):
+            loss = self.method._batch_loss(self, rows)
+        if updates:
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
         return loss.detach()
 
-    def _record(self, epochs_done: int) -> None:
-        """Draws no random number and changes no weight, so a run is the same with and without it."""
-        if epochs_done in history.embedded_epochs(self.method.epochs):
+    def _record(self) -> None:
+        """Draws no random number and changes no trained weight, so a run is the same with and without it."""
+        done = len(self.losses)
+        is_due = done in history.embedded_epochs(self.epochs) or self.method._has_converged(self)
+        if is_due and self.method._can_cluster_midway():
+            self.method._before_encoding(self)
             rows = self.history["rows"] = history.sampled_rows(self.n_rows)
             with self.autocast:
-                outputs = [
-                    branch.embed(view[rows]) for branch, view in zip(self.network.branches, self.views, strict=True)
-                ]
-            self.history[f"embeddings/{epochs_done}"] = np.stack(
-                [history.packed([view.cpu().numpy() for view in part]) for part in zip(*outputs, strict=True)]
-            )
-        if epochs_done in history.target_epochs(self.warmup_epochs, self.method.epochs):
-            batch, target = self._last_target
-            self.history[f"batch/{epochs_done}"] = batch.cpu().numpy()
-            self.history[f"target/{epochs_done}"] = target.half().cpu().numpy()
+                outputs = encode(self.method, self.network, [view[rows] for view in self.views])
+            self.history |= with_prefix(f"embeddings/{done}", history.packed([o.cpu().numpy() for o in outputs]))
+        if self.target is not None and done in history.target_epochs(self.warmup_epochs, self.epochs):
+            self.history[f"batch/{done}"] = self.target[0].cpu().numpy()
+            self.history[f"target/{done}"] = self.target[1].detach().half().cpu().numpy()
 
-    def _snapshot(self) -> Arrays:
+    def _snapshot(self, progress: Progress) -> Arrays:
         tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         tensors |= {f"memory/{name}": value for name, value in self.memory.items()}
         for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"adam{index}/{name}": value for name, value in moments.items()}
-        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-        return {"loop/losses": np.array(self.losses), **arrays, **with_prefix("history", self.history)}
+            tensors |= {f"optimizer{index}/{name}": value for name, value in moments.items()}
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+        curves = np.frombuffer(json.dumps(progress.curves).encode(), np.uint8)
+        return {"loop/curves": curves, **arrays, **with_prefix("history", self.history)}
 
-    def _restore(self, saved: Arrays) -> None:
-        groups: dict[str, dict[str, Tensor]] = {"memory": {}}
+    def _restore(self, saved: Arrays, progress: Progress) -> None:
+        progress.curves = json.loads(saved["loop/curves"].tobytes())
+        self.losses, self.history = progress.losses, without_prefix("history", saved)
+        self.epoch = len(self.losses) - 1
+        groups: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, value in saved.items():
             group, name = key.split("/", 1)
-            groups.setdefault(group, {})[name] = torch.tensor(value, device=self.device)
-        self.history = without_prefix("history", saved)
-        groups.pop("history", None)
-        self.losses = groups.pop("loop")["losses"].tolist()
-        self.memory = groups.pop("memory")
+            if group not in ("loop", "history"):
+                groups[group][name] = torch.tensor(value)
+        self.memory = {name: tensor.to(self.device) for name, tensor in groups.pop("memory", {}).items()}
         self.network.load_state_dict(groups.pop("network"))
-        moments = {int(group.removeprefix("adam")): tensors for group, tensors in groups.items()}
+        moments = {int(group.removeprefix("optimizer")): tensors for group, tensors in groups.items()}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
-
-
-@contextmanager
-def flushed_denormals() -> Iterator[None]:
-    """Sinkhorn's products underflow, and a CPU handles denormal numbers very slowly."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

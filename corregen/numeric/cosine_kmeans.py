@@ -8,15 +8,14 @@ from sklearn.cluster import kmeans_plusplus
 
 from corregen.numeric.scaling import unit
 
-_RESTARTS = 10
 _MAX_ITERATIONS = 300
 # Keeps these random numbers apart from those of the noise and the training.
 _STARTS = 102
 
 
-def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int, restarts: int = 10) -> np.ndarray:
     """The unit centres of the best of several k-means++ starts."""
-    fits = (lloyd(points, start) for start in seeded_centres(points, n_clusters, seed, _RESTARTS))
+    fits = (lloyd(points, start) for start in seeded_centres(points, n_clusters, seed, restarts))
     return max(fits, key=lambda centres: (points @ centres.T).max(1).sum(dtype=np.float64))
 
 

@@ -1,50 +1,140 @@
-"""From embeddings to clusters, as the papers do it."""
+"""From embeddings to clusters in three steps: `align` the rows, `fuse` the views and `cluster`."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.preprocessing import normalize
 
-from corregen.numeric.clustering import Clustering
-from corregen.numeric.cosine_kmeans import cosine_kmeans
+from corregen.arrays import Arrays
+from corregen.errors import InputError
+from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.cosine_kmeans import cluster_sums, cosine_kmeans
+from corregen.numeric.matching import soft_matching
 from corregen.numeric.scaling import join, unit
 
-# Keeps the read-out's random numbers apart from those of the noise and the training.
-_CHUNKS = 101
+# Keep the read-out's random numbers apart from those of the noise and the training.
+_CHUNKS, _STARTS = 101, 103
+
+Metric = Literal["cosine", "euclidean"]
+"""Under "cosine", each view's rows must have length 1."""
+Partners = np.ndarray | list[sparse.csr_array]
+"""[views, N]: the row of each view that goes with anchor i. A soft alignment has N x N weights for each view."""
 
 
-def realign(anchor: np.ndarray, decoded: Sequence[np.ndarray], chunk_size: int, seed: int) -> np.ndarray:
-    """Give each anchor the most similar row of every other view within its chunk.
+class Embeddings(NamedTuple):
+    parts: list[np.ndarray]
+    """For each view, what is fused and clustered."""
+    points: list[np.ndarray]
+    """For each view, what is compared to align the rows. They must share one space."""
 
-    Chunks are random because benchmark files are sorted by class, and consecutive rows would leak labels.
+
+def align(points: Sequence[np.ndarray], how: str, metric: Metric, chunk_size: int, seed: int) -> Partners:
+    """Find each anchor's partner in every other view, within its chunk.
+
+    "paired" keeps the given partner. "nearest" takes the closest row, which several anchors may share. "greedy" lets
+    the anchors take the closest free row in turn. "soft" takes a weighted mean of several rows.
     """
-    partners = np.tile(np.arange(len(anchor)), (len(decoded) + 1, 1))
-    order = np.random.default_rng([seed, _CHUNKS]).permutation(len(anchor))
-    for start in range(0, len(order), chunk_size):
-        rows = order[start : start + chunk_size]
-        for view, predictions in enumerate(decoded, start=1):
-            partners[view, rows] = rows[(anchor[rows] @ predictions[rows].T).argmax(1)]
+    partners = as_paired(points)
+    if how == "paired":
+        return partners
+    if len(set(widths := [view.shape[1] for view in points])) > 1:
+        raise InputError(
+            f"alignment '{how}' compares the views' embeddings, but their widths are {widths}; use alignment 'paired'"
+        )
+    if how == "soft":
+        return [sparse.csr_array(normalize(weights, "l1")) for weights in soft_weights(points, chunk_size, seed)]
+    for rows in random_chunks(len(points[0]), chunk_size, seed):
+        for view, other in enumerate(points[1:], start=1):
+            scores = _closeness(points[0][rows], other[rows], metric)
+            partners[view, rows] = rows[_greedy(scores) if how == "greedy" else scores.argmax(1)]
     return partners
 
 
-def cluster(parts: Sequence[np.ndarray], partners: np.ndarray, n_clusters: int, seed: int) -> Clustering:
-    """Cosine k-means on the unit `parts`, joined as `partners` says."""
-    return assign(parts, partners, cosine_kmeans(_paired(parts, partners), n_clusters, seed))
+def random_chunks(n_rows: int, size: int, seed: int) -> list[np.ndarray]:
+    """They are random because benchmark files are sorted by class, and consecutive rows would leak labels."""
+    order = np.random.default_rng([seed, _CHUNKS]).permutation(n_rows)
+    return [order[start : start + size] for start in range(0, n_rows, size)]
 
 
-def assign(parts: Sequence[np.ndarray], partners: np.ndarray, centres: np.ndarray) -> Clustering:
-    cosines = _paired(parts, partners) @ centres.T
-    blocks = np.split(centres, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1)
-    view_labels = np.stack([(part @ unit(block).T).argmax(1) for part, block in zip(parts, blocks, strict=True)])
-    return Clustering(cosines.argmax(1), margin(cosines), view_labels, partners, {"centres": centres})
+def _closeness(rows: np.ndarray, columns: np.ndarray, metric: Metric) -> np.ndarray:
+    return rows @ columns.T if metric == "cosine" else -euclidean_distances(rows, columns, squared=True)
 
 
-def _paired(parts: Sequence[np.ndarray], partners: np.ndarray) -> np.ndarray:
-    return join([part[rows] for part, rows in zip(parts, partners, strict=True)])
+def _greedy(scores: np.ndarray) -> np.ndarray:
+    chosen = np.empty(len(scores), int)
+    for row in range(len(scores)):
+        chosen[row] = scores[row].argmax()
+        scores[:, chosen[row]] = -np.inf
+    return chosen
 
 
-def margin(cosines: np.ndarray) -> np.ndarray:
-    """1 - (cosine distance to the nearest centre) / (that to the second nearest)."""
-    if cosines.shape[1] == 1:
-        return np.ones(len(cosines), cosines.dtype)
-    nearest, second = np.partition(np.maximum(1 - cosines, 1e-7), 1, axis=1)[:, :2].T
+def soft_weights(points: Sequence[np.ndarray], chunk_size: int, seed: int) -> list[sparse.csr_array]:
+    """For each view, the `soft_matching` of every chunk as one N x N matrix. Its rows need not sum to 1."""
+    anchor, chunks = points[0], random_chunks(len(points[0]), chunk_size, seed)
+    places, weights = (
+        np.concatenate(chunks).argsort(),
+        [sparse.eye_array(len(anchor), dtype=anchor.dtype, format="csr")],
+    )
+    for other in points[1:]:
+        distances = (euclidean_distances(anchor[rows], other[rows], squared=True) for rows in chunks)
+        blocks = [sparse.csr_array(soft_matching(block)) for block in distances]
+        weights.append(sparse.block_diag(blocks, format="csr")[places][:, places])
+    return weights
+
+
+def aligned(parts: Sequence[np.ndarray], partners: Partners) -> list[np.ndarray]:
+    """Each view's part in the order of the anchors."""
+    if isinstance(partners, np.ndarray):
+        return [part[rows] for part, rows in zip(parts, partners, strict=True)]
+    return [weights @ part for part, weights in zip(parts, partners, strict=True)]
+
+
+def fuse(parts: Sequence[np.ndarray], metric: Metric) -> np.ndarray:
+    """The aligned parts side by side."""
+    return join(parts) if metric == "cosine" else np.hstack(parts)
+
+
+def cluster(fused: np.ndarray, n_clusters: int, metric: Metric, restarts: int, seed: int) -> np.ndarray:
+    """The centres of the best of several k-means++ starts."""
+    if metric == "cosine":
+        return cosine_kmeans(fused, n_clusters, seed, restarts)
+    random_state = int(np.random.SeedSequence([seed, _STARTS]).generate_state(1)[0])
+    return KMeans(n_clusters, n_init=restarts, random_state=random_state).fit(fused).cluster_centers_
+
+
+def describe_clusters(fused: np.ndarray, parts: Sequence[np.ndarray], centres: np.ndarray, metric: Metric) -> Arrays:
+    """What `assign` needs. Under "euclidean", the centres need not lie in the space of the aligned `parts`."""
+    if metric == "cosine":
+        return {"centres": centres}
+    labels = _closeness(fused, centres, metric).argmax(1)
+    used, sizes = np.unique(labels, return_counts=True)
+    means = cluster_sums(np.hstack(parts), labels, len(centres))[used] / sizes[:, None]
+    return {"centres": centres, "used_clusters": used, "part_means": means.astype(fused.dtype)}
+
+
+def assign(
+    fused: np.ndarray, parts: Sequence[np.ndarray], partners: Partners, fitted: Arrays, metric: Metric
+) -> Clustering:
+    """Give the nearest centre to each `fused` row, and to each row of the `parts`, which are in their own order."""
+    closeness, ends = _closeness(fused, fitted["centres"], metric), np.cumsum([part.shape[1] for part in parts])[:-1]
+    if metric == "cosine":
+        distances, blocks = 1 - closeness, np.split(fitted["centres"], ends, axis=1)
+        view_labels = np.stack([(part @ unit(block).T).argmax(1) for part, block in zip(parts, blocks, strict=True)])
+    else:
+        distances, blocks = -closeness, np.split(fitted["part_means"], ends, axis=1)
+        nearest = [_closeness(part, block, metric).argmax(1) for part, block in zip(parts, blocks, strict=True)]
+        view_labels = fitted["used_clusters"][np.stack(nearest)]
+    heaviest = partners if isinstance(partners, np.ndarray) else np.stack([view.argmax(axis=1) for view in partners])
+    return Clustering(closeness.argmax(1), margin(distances), view_labels, heaviest, dict(fitted))
+
+
+def margin(distances: np.ndarray) -> np.ndarray:
+    """1 - (the distance to the nearest centre) / (that to the second nearest), by cosine or squared distance."""
+    if distances.shape[1] == 1:
+        return np.ones(len(distances), distances.dtype)
+    nearest, second = np.partition(np.maximum(distances, 1e-7), 1, axis=1)[:, :2].T
     return 1 - nearest / second

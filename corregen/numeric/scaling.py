@@ -40,5 +40,17 @@ class ZScore(NamedTuple):
         return centred.astype(np.float32, order="C")
 
 
+def fit_scaling(view: np.ndarray, how: str) -> ZScore:
+    """A shift and a factor for each feature. The ranges map each feature, or the view as a whole, to [0, 1]."""
+    if how == "zscore":
+        return ZScore.of(view)
+    if how == "none":
+        return ZScore(np.zeros(view.shape[1]), np.ones(view.shape[1]))
+    low, high = view.min(0).astype(np.float64), view.max(0).astype(np.float64)
+    if how == "view-range":
+        low[:], high[:] = low.min(), high.max()
+    return ZScore(low, np.divide(1.0, high - low, out=np.zeros_like(low), where=high > low))
+
+
 def join(parts: Sequence[np.ndarray]) -> np.ndarray:
     return unit(np.hstack(parts))

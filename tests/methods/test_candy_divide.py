@@ -99,7 +99,7 @@ def test_the_row_loss_keeps_negative_entries_and_bears_an_empty_row():
 def test_divides_own_readout_clusters_the_decoders_outputs_as_paired(data):
     views = [view.astype(np.float32) for view in data[0]]
     model = DIVIDE(3, epochs=4, own_readout=True, random_state=0, **SMALL_NETWORK).fit(views)
-    decoded = model._keys_and_decoded(model._state, model._scaled(views)).decoded
+    _, decoded = model._keys_and_decoded(model._state, model._scaled(views))
     np.testing.assert_allclose(model.transform(views), join(decoded))
     np.testing.assert_array_equal(model.labels_, model.predict(views))
 
@@ -116,4 +116,4 @@ def test_the_history_changes_nothing_and_survives_a_resume(data, tmp_path):
     history = History(whole.history)
     assert list(history.targets()) == [2, 6, 10]
     scaled = [((view - view.mean(0)) / view.std(0)).astype(np.float32) for view in views]
-    np.testing.assert_allclose(history.embeddings()[10], method._keys_and_decoded(state, scaled), atol=0.01)
+    np.testing.assert_allclose(history.embeddings()[10], method._encoded(state, scaled), atol=0.01)

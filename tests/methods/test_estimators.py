@@ -23,8 +23,18 @@ CATALOGUE = {name: SHIPPED.method(name, "digits") for name in SHIPPED.values.met
 # One name for each class; the others are its variants.
 CLASSES = [name for name, entry in SHIPPED.values.method_catalogue.items() if entry.estimator]
 # By class: what it needs, where LONG_ENOUGH and SMALL_NETWORK do not let it learn three blobs quickly.
-OWN_SETTINGS: dict[str, dict] = {}
-TWO_VIEWS_ONLY: set[str] = set()
+OWN_SETTINGS: dict[str, dict] = {
+    "BMVC": {"bits": 2, "landmarks": 30},  # further bits would describe the noise within the blobs
+    "CGCN": {"epochs": 10, "widths": [32, 16]},
+    "DCCAE": {"epochs": 10, "widths": [32], "code_width": 2},
+    "DCP": {"epochs": 15, "widths": [32, 16], "predictor_widths": [16], "learning_rate": 3e-3},
+    "GCFAgg": {"epochs": 15, "widths": [32, 16], "fused_width": 8, "learning_rate": 3e-3, "scaling": "zscore"},
+    "MvCLN": {"epochs": 5, "negatives": 3},
+    "PVC": {"epochs": 6, "widths": [32, 8]},
+    "ROLL": {"epochs": 15},
+    "SURE": {"epochs": 5, "negatives": 3},
+}
+TWO_VIEWS_ONLY = {"DCCAE", "MvCLN", "PVC", "ROLL", "SURE"}
 
 
 def small(estimator=CorreGen, **settings):

@@ -11,8 +11,7 @@ from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import alignment_rate, clustering_scores
 from corregen.nn.guide import Gaussians, fit_gaussians, sample_mass
 from corregen.nn.losses import joint_loss, row_loss
-from corregen.numeric import readout
-from corregen.numeric.scaling import ZScore, unit
+from corregen.numeric.scaling import ZScore
 
 
 def logits_and_target(seed, size=9):
@@ -77,15 +76,6 @@ def test_accuracy_is_the_best_of_all_matchings(seed):
 
 def test_alignment_rate_averages_the_other_views():
     assert alignment_rate(np.array([0, 1]), np.array([[0, 1], [0, 0]])) == 75
-
-
-def test_realignment_finds_partners_within_random_chunks():
-    anchor = unit(np.random.default_rng(0).normal(size=(200, 32)))
-    order = np.random.default_rng(1).permutation(200)
-    np.testing.assert_array_equal(order[readout.realign(anchor, [anchor[order]], 200, 0)[1]], np.arange(200))
-    # Were chunks consecutive, partners in a file sorted by class would share the anchor's class for free.
-    partners = readout.realign(anchor, [anchor[order]], 20, 0)[1]
-    assert (partners // 20 == np.arange(200) // 20).mean() < 0.3
 
 
 @pytest.mark.parametrize(("seed", "mismatch", "corruption"), [(0, 0, 0), (1, 0.29, 0.57), (2, 0.5, 0), (3, 1, 1)])

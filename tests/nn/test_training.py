@@ -9,19 +9,19 @@ from torch.nn.functional import normalize
 
 from corregen import CorreGen
 from corregen.errors import InputError
-from corregen.nn.network import Network, dropout_mask
+from corregen.nn.layers import dropout_mask
+from corregen.nn.network import Network
 from corregen.nn.progress import Progress
-from corregen.nn.training import Trainer, phase_start
+from corregen.nn.training import phase_start, schedule
 
 
 def trainer_for(n_rows=128, **settings):
-    method = CorreGen(3, **SMALL_NETWORK | settings)
-    views = [torch.tensor(view, dtype=torch.float32) for view in blobs(n_rows)[0]]
-    return Trainer(method, Network([12, 7], method.widths, method.dropout, 0), views, 0, "float32")
+    method = CorreGen(3, device="cpu", **SMALL_NETWORK | settings)
+    return method._trainer([view.astype(np.float32) for view in blobs(n_rows)[0]], 0)
 
 
 def test_the_network_has_the_published_shape():
-    branch = Network([59, 20], CorreGen().widths, 0.2, 0).branches[0]
+    branch = Network([59, 20], CorreGen().widths, 0.2).branches[0]
     linear = [module for module in branch.encoder.modules() if isinstance(module, nn.Linear)]
     assert [tuple(layer.weight.shape) for layer in linear] == [(1024, 59), (1024, 1024), (1024, 1024), (128, 1024)]
     assert sum(p.numel() for p in branch.encoder.parameters()) == 1024 * (59 + 2048 + 128 + 6)
@@ -52,10 +52,11 @@ def plain_target(cosine, rho):
 def test_a_step_computes_the_papers_loss_and_gradient():
     trainer = trainer_for(dropout=0)
     rows = torch.arange(0, 128, 2)
-    trainer._step(rows, warming_up=True)  # so that the target encoder lags
+    trainer._epoch(0)  # so that the target encoder lags
     twin = copy.deepcopy(trainer.network)
     twin.zero_grad()
-    loss = trainer._step(rows, warming_up=False)
+    trainer.epoch = trainer.warmup_epochs
+    loss = trainer._step(rows)
 
     z, p, k = [], [], []
     for branch, view in zip(twin.branches, trainer.views, strict=True):
@@ -82,9 +83,10 @@ def test_the_schedule():
     trainer = trainer_for(epochs=20)
     steps, step = [], trainer._step
 
-    def spy(rows, warming_up):
-        steps.append((trainer.optimizer.param_groups[0]["lr"], warming_up, bool(trainer.memory)))
-        return step(rows, warming_up)
+    def spy(rows):
+        loss = step(rows)
+        steps.append((trainer.optimizer.param_groups[0]["lr"], trainer.phase == "warm-up", bool(trainer.memory)))
+        return loss
 
     trainer._step = spy
     trainer.run(Progress())
@@ -99,10 +101,28 @@ def test_a_short_run_reaches_every_phase():
     assert [phase_start(share, 200) for share in (0.05, 0.1, 0.25, 0.5)] == [10, 20, 50, 100]
 
 
+@pytest.mark.parametrize(
+    ("starts", "epochs", "lengths"),
+    [
+        ((0, 2000 / 4200, 4000 / 4200), 4200, [2000, 2000, 200]),
+        ((0, 2000 / 4200, 4000 / 4200), 3, [1, 1, 1]),
+        ((0, 0.01, 0.02), 4, [1, 1, 2]),
+        ((0, 0.01, 0.02), 2, [0, 1, 1]),
+        ((0, 0), 5, [0, 5]),
+        ((0, 1), 5, [5, 0]),
+        ((0, 0.9), 1, [0, 1]),
+    ],
+)
+def test_phases_share_out_a_run_of_any_length(starts, epochs, lengths):
+    phases = schedule({str(index): start for index, start in enumerate(starts)}, epochs).values()
+    assert [len(phase) for phase in phases] == lengths
+    assert [epoch for phase in phases for epoch in phase] == list(range(epochs))
+
+
 @pytest.mark.parametrize(("n_rows", "steps", "size"), [(30, 1, 30), (65, 1, 64), (95, 1, 64), (96, 2, 64)])
 def test_a_last_batch_is_dropped_under_half_and_else_filled(n_rows, steps, size):
     trainer = trainer_for(n_rows)
-    assert (trainer.steps_per_epoch, trainer.batch_size) == (steps, size)
+    assert [len(rows) for rows in trainer.method._batches(trainer)] == [size] * steps
 
 
 def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path):

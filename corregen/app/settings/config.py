@@ -106,7 +106,7 @@ class Configuration:
                 own[root]["epochs"] = source.epochs
             for ancestor in own:
                 given = source.settings.get(ancestor, {})
-                own[ancestor] |= {key: value for key, value in given.items() if key in base.settings}
+                own[ancestor] |= {key: value for key, value in given.items() if key in self._setting_names(name)}
         settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
         for changes in (*own.values(), swept or {}):
             settings |= changes
@@ -149,8 +149,15 @@ class Configuration:
 
     def _declared(self, name: str) -> dict[str, Declared]:
         """A class of the user's may mean something else by a name such as `beta`, unless it is `like` one of ours."""
+        of_any_method = dict(declared_settings("corregen.methods.base:Method"))
+        if "chunk_size" in self._base(name).settings:
+            del of_any_method["chunk_size"]  # a class that lists it may train with it
         classes = (declared_settings(entry.estimator) for _, entry in self._lineage(name))
-        return {key: setting for declared in classes for key, setting in declared.items()}
+        return of_any_method | {key: setting for declared in classes for key, setting in declared.items()}
+
+    def _setting_names(self, name: str) -> set[str]:
+        """Every method has the read-out's settings, whether or not its entry lists them."""
+        return {*self._base(name).settings, *self._declared(name)}
 
     def _check_names(self, shipped: Layer) -> None:
         values = self.values
@@ -180,8 +187,8 @@ class Configuration:
             # A user's own `candy` need not have the settings that the shipped entries give ours.
             if given and given == reduce(lambda section, key: section.get(key, {}), place.split("."), shipped):
                 continue
-            known = self._base(method).settings
-            for key in given.keys() - known.keys():
+            known = self._setting_names(method)
+            for key in given.keys() - known:
                 raise InputError(f"config {place}: {unknown_name('setting', key, known)}")
             for key, setting in self._declared(method).items():
                 if key in given:

@@ -21,4 +21,5 @@ def run(context: Context[ReadoutSpec]) -> None:
     # The clean rows are only scored, so their model is not kept.
     scored = {name: array for name, array in clean.arrays().items() if not name.startswith("fitted/")}
     arrays = with_prefix("observed", observed.arrays()) | with_prefix("clean", scored)
-    write_arrays(context.folder / "clusters.safetensors", arrays, context.about(seconds=seconds, training=training))
+    about = context.about(seconds=seconds, training=training, alignment=steps.alignment(method))
+    write_arrays(context.folder / "clusters.safetensors", arrays, about)

@@ -1,6 +1,9 @@
 """Train one method on one noisy copy of the views."""
 
+import csv
 from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from corregen.app.logs import log, progress_bar
@@ -30,12 +33,8 @@ def run(context: Context[TrainSpec]) -> None:
         facts |= {"device": device.type, "precision": choose_precision(context.spec.settings["precision"], device)}
         method.set_params(device=facts["device"], precision=facts["precision"])
     checkpoint = context.folder / "checkpoint.safetensors"
-    progress = Progress(
-        _shown,
-        checkpoint,
-        identity=f"{context.spec.digest} {facts}",
-        history={},
-    )
+    course = _Course(context.folder / "losses.csv")
+    progress = Progress(course.track, checkpoint, f"{context.spec.digest} {facts}", history={}, report=course.report)
     with progress.saving_on_sigterm():
         state = steps.learn(method, observed, noise.seed, progress)
     facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "how_chosen": how_chosen}
@@ -44,7 +43,29 @@ def run(context: Context[TrainSpec]) -> None:
     checkpoint.unlink(missing_ok=True)
 
 
-def _shown(epochs: range) -> Iterable[int]:
-    if epochs.start:
-        log.info(f"resumed at epoch {epochs.start + 1}")
-    return progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop)
+class _Course:
+    """Shows each epoch's scalars in the progress line, and adds them to a CSV file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.columns: list[str] = []
+        self.bar: Any = None
+
+    def track(self, epochs: range) -> Iterable[int]:
+        if epochs.start:
+            log.info(f"resumed at epoch {epochs.start + 1}")
+        self.bar = progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop)
+        return self.bar
+
+    def report(self, curves: list[dict[str, float]]) -> None:
+        if self.bar is not None:
+            self.bar.set_postfix_str(", ".join(f"{name} {x:.4g}" for name, x in curves[-1].items()), refresh=False)
+        # The first report, which may follow a resume, and any new scalar write the file afresh.
+        first = len(curves) - 1 if self.columns and curves[-1].keys() <= set(self.columns) else 0
+        if first == 0:
+            self.columns = list(dict.fromkeys(["epoch", *chain(*curves)]))
+        with self.path.open("a" if first else "w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, self.columns, lineterminator="\n")
+            if first == 0:
+                writer.writeheader()
+            writer.writerows({"epoch": epoch + 1} | curves[epoch] for epoch in range(first, len(curves)))

@@ -28,7 +28,7 @@ def done(tmp_path_factory):
     checkout = Checkout(tmp_path_factory.mktemp("experiments") / "checkout")
     for name, code in re.findall(r"`(\w+\.py)`:\n\n```python\n(.*?)```", GUIDE, re.DOTALL):
         (checkout.root / name).write_text(code)
-    first, second = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", GUIDE, re.DOTALL))
+    first, *_, second = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", GUIDE, re.DOTALL))
     views, labels = blobs()
     np.savez(checkout.root / "one.npz", a=views[0], b=views[1], y=labels)
     checkout.configure(

@@ -65,7 +65,12 @@ class Material:
 
     def with_history(self) -> list[FinishedRun]:
         if not (runs := [run for run in self.runs if "losses" in run.history.arrays]):
-            raise NothingToDraw("This figure needs a method that trains on the shared loop, such as corregen or candy.")
+            raise NothingToDraw("This figure needs a method that reports its loss, such as corregen or candy.")
+        return runs
+
+    def with_targets(self) -> list[FinishedRun]:
+        if not (runs := [run for run in self.runs if run.history.targets()]):
+            raise NothingToDraw("This figure needs a method with a target for each batch, such as corregen or candy.")
         return runs
 
 
@@ -83,4 +88,4 @@ def legend(page: Figure) -> None:
 
 
 def noise_title(mismatch: float, corruption: float) -> str:
-    return f"MR {mismatch:g}" + f", CR {corruption:g}" * bool(corruption)
+    return f"MR {mismatch:g}" + (f", CR {corruption:g}" if corruption else "")

@@ -28,11 +28,11 @@ def curves(page: Figure, material: Material) -> pd.DataFrame:
                 colour, means = f"C{methods.index(method)}", own.groupby("epoch")[measure].mean().dropna()
                 if measure == "loss":
                     # The methods' losses differ in scale.
-                    axes.plot(means / means.iloc[0], color=colour, label=method)
+                    axes.plot(means / abs(means.iloc[0]), color=colour, label=method)
                 else:
                     axes.plot(means, color=colour, marker="o", markersize=3)
                 axes.axvline(own.loc[own["warming_up"], "epoch"].max(), color=colour, linestyle=":", linewidth=1)
-            name = "loss / first epoch's" if measure == "loss" else f"{measure.upper()} (%)"
+            name = "loss / |first epoch's|" if measure == "loss" else f"{measure.upper()} (%)"
             axes.set(title=noise_title(*level), xlabel="epoch", ylabel=name)
     grid[0, 0].plot([], color="grey", linestyle=":", label="end of warm-up")
     legend(page)
@@ -41,24 +41,24 @@ def curves(page: Figure, material: Material) -> pd.DataFrame:
 
 def _by_epoch(run: FinishedRun, classes: np.ndarray) -> Iterator[dict[str, Any]]:
     history, scores = run.history, {}
-    rows = history.arrays["rows"]
-    if classes[rows].max() >= 0:
+    rows = history.arrays.get("rows")
+    if rows is not None and classes[rows].max() >= 0:
         _, about = read_arrays(run.folders["readout"] / "clusters.safetensors")
         method: Any = steps.build(
             about["spec"]["estimator"], about["training"]["n_clusters"], about["spec"]["settings"]
         )
         held = run.partners[:, rows]
         for epoch, embeddings in history.embeddings().items():
-            found = steps.read_out_midway(method, embeddings, run.seed)
+            found = steps.read_out_midway(method, embeddings, len(held), run.seed)
             scores[epoch] = run_scores(classes[np.take_along_axis(held, found.partners, axis=1)], found.labels)
     for epoch, loss in enumerate(history.arrays["losses"], start=1):
-        warming_up = bool(epoch <= history.arrays["warmup"])
+        warming_up = bool(epoch <= history.arrays.get("warmup", 0))
         yield run.columns | {"epoch": epoch, "warming_up": warming_up, "loss": loss} | scores.get(epoch, {})
 
 
 def targets(page: Figure, material: Material) -> pd.DataFrame:
     material.require_labels()
-    runs = [run for run in material.with_history() if run.seed == material.runs[0].seed]
+    runs = [run for run in material.with_targets() if run.seed == material.runs[0].seed]
     # With many classes, a batch's blocks would be a few pixels each.
     shown = pd.Series(material.classes[material.classes >= 0]).value_counts().index[:_MOST_CLASSES]
     grid, numbers = panels(page, len(runs), 4, (2.9, 3.1)), []
@@ -89,7 +89,7 @@ def _sorted_by_class(classes: np.ndarray, shown: pd.Index) -> np.ndarray:
 
 def confidence(page: Figure, material: Material) -> pd.DataFrame:
     tables = []
-    for run in material.with_history():
+    for run in material.with_targets():
         epoch, (batch, target) = run.history.targets().popitem()
         pairs = {"row": batch, "is_true": run.partners[1, batch] == batch, "confidence": target.diagonal()}
         tables.append(pd.DataFrame(run.columns | {"epoch": epoch} | pairs))

@@ -1,0 +1,60 @@
+"""SURE (Yang et al., TPAMI 2023): MvCLN's loss, and decoders that rebuild both views from the joined codes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from corregen.errors import InputError
+from corregen.methods.mvcln import MvCLN
+from corregen.nn.layers import MLP, Parts
+from corregen.nn.losses import reconstruction_loss
+from corregen.nn.training import Trainer
+from corregen.validation import Switch, Weight
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SURE(MvCLN):
+    """SURE as released, for two complete views, taking every given pair as aligned.
+
+    Parameters
+    ----------
+    reconstruction_weight : float, default=0.5
+        The weight of the decoders' errors, on positive and negative pairs alike.
+    shared_networks : bool, default=False
+        Whether both views pass through one encoder and one decoder, as in the program for Caltech101.
+
+    The others are those of `MvCLN`.
+
+    Attributes
+    ----------
+    As for `Method`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corregen import SURE
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 40, 5)))
+    >>> SURE(n_clusters=2, epochs=2, widths=(16, 4), random_state=0).fit(views).labels_.shape
+    (40,)
+    """
+
+    reconstruction_weight: Weight = 0.5
+    shared_networks: Switch = False
+
+    def _network(self, widths: list[int]) -> nn.Module:
+        if not self.shared_networks:
+            return Parts(encoders=list(map(self._encoder, widths)), decoders=list(map(self._decoder, widths)))
+        if widths[0] != widths[1]:
+            raise InputError(f"shared_networks needs views of one width, not {widths}; set it to false")
+        return Parts(encoders=[self._encoder(widths[0])] * 2, decoders=[self._decoder(widths[0])] * 2)
+
+    def _decoder(self, width: int) -> nn.Module:
+        *hidden, code = self.widths
+        return MLP([2 * code, *hidden[::-1], width], dropout=self.dropout)
+
+    def _further_loss(self, trainer: Trainer, inputs: list[Tensor], codes: list[Tensor]) -> Tensor:
+        joined = torch.cat(codes, dim=1)
+        reconstruction = reconstruction_loss([decode(joined) for decode in trainer.network.decoders], inputs)
+        trainer.log(reconstruction=reconstruction)
+        return self.reconstruction_weight * reconstruction
