@@ -1,5 +1,5 @@
 # CorreGen's Table 2: mismatch and corruption together.
-methods: [corregen, candy, divide, infonce, kmeans]
+methods: [corregen, candy, divide, infonce, kmeans, dcp, sure, gcfagg, cgcn, roll]
 seeds: [0, 1, 2, 3, 4]
 noise:
   - {mismatch: 0.2, corruption: 0.2}
@@ -8,3 +8,7 @@ noise:
   - {mismatch: 0.5, corruption: 0.5}
 published: [corregen-table2]
 table_datasets: [scene15-paper, landuse21-paper, caltech101-paper, food101-paper]
+# The paper re-aligns every method in chunks of 512. The others here do so by default.
+settings:
+  sure: {chunk_size: 512}
+  roll: {chunk_size: 512}
