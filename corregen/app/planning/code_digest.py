@@ -93,7 +93,14 @@ def _parse(path: Path, module: str) -> tuple[str, list[str]]:
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    return digest(outline(tree)), [name for node in ast.walk(tree) for name in _imported_by(node, package)]
+    return digest(outline(tree)), [name for node in _run_time_nodes(tree) for name in _imported_by(node, package)]
+
+
+def _run_time_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
+    for child in getattr(node, "orelse", []) if is_for_types else ast.iter_child_nodes(node):
+        yield from _run_time_nodes(child)
 
 
 def outline(node: Any) -> Any:

@@ -61,6 +61,12 @@ def test_a_helper_elsewhere_on_the_path_counts_and_a_library_does_not(tmp_path, 
     assert key("A = 1", "B = 1") == key("A = 1", "B = 2") != key("A = 2", "B = 2")
 
 
+def test_an_import_that_is_only_for_types_does_not_count(tmp_path, monkeypatch):
+    line = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import shapes"
+    keys = [key_of(tmp_path, {"mine.py": line, "shapes.py": code}, monkeypatch) for code in ("A = 1", "A = 2")]
+    assert keys[0] == keys[1]
+
+
 def test_a_syntax_error_in_a_helper_is_named(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"my_losses\.py, line 2"):
         key_of(tmp_path, {"mine.py": "import my_losses", "my_losses.py": "\ndef f(:"}, monkeypatch)
