@@ -1,4 +1,4 @@
-"""Versioned files that appear whole or not at all.
+"""Versioned files that appear whole or not at all, and show any later damage by a checksum.
 
 Each format counts its own versions from 1. Its writer passes `version`, and its reader the `newest` that it knows.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,9 @@ from safetensors.numpy import save_file
 from corregen.arrays import Arrays
 from corregen.errors import InputError
 
+# A JSON file's checksum is its first key, and covers the text after it. Older and reformatted files have none there.
+_JSON_CHECKSUM = re.compile(r'\{"checksum": "([0-9a-f]{8})",')
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -27,12 +31,19 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield partial
+        flush(partial)
         partial.replace(path)
     except OSError as error:
         # A failed write names no file, or only the hidden one.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Before a rename. A crash could otherwise leave the name on a file of the right length that is full of zeros."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def check_version(path: Path, found: int, newest: int = 1) -> None:
@@ -46,26 +57,32 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
-    write_text(path, json.dumps({"format_version": version, **content}, indent=1, sort_keys=True) + "\n")
+    rest = json.dumps({"format_version": version, **content}, indent=1, sort_keys=True).removeprefix("{") + "\n"
+    write_text(path, f'{{"checksum": "{_checksum(rest)}",{rest}')
 
 
 def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        content: dict[str, Any] = json.loads(text := path.read_text(encoding="utf-8"))
         version = int(content.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({error}); delete it and run again") from error
+        raise damaged(path, error) from error
     check_version(path, version, newest)
+    if (stored := _JSON_CHECKSUM.match(text)) and stored[1] != _checksum(text[stored.end() :]):
+        raise damaged(path, "its checksum is wrong")
+    content.pop("checksum", None)
     return content
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any], version: int = 1) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"format_version": str(version), "about": json.dumps(about, sort_keys=True)}
+    metadata["checksum"] = _checksum(metadata["format_version"] + metadata["about"], arrays)
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
         try:
-            save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, partial, metadata)
+            save_file(arrays, partial, metadata)
         except SafetensorError as error:
             if code := re.search(r"os error (\d+)", str(error)):
                 raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
@@ -76,22 +93,43 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[st
 def read_arrays(path: Path, newest: int = 1) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the description that `write_arrays` stored. The description gains the `format_version`."""
     with _opened(path, newest) as (file, about):
-        return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+        arrays, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+    if "checksum" in metadata and metadata["checksum"] != _checksum(
+        metadata["format_version"] + metadata["about"], arrays
+    ):
+        raise damaged(path, "its checksum is wrong")
+    return arrays, about
 
 
 def read_about(path: Path, newest: int = 1) -> dict[str, Any]:
-    """The description alone."""
+    """The description alone, which is not checked against the checksum."""
     with _opened(path, newest) as (_, about):
         return about
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path} is damaged ({cause}); restore it from a copy, or delete it and make it again")
 
 
 @contextmanager
 def _opened(path: Path, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, framework="numpy", backend="pread") as file:  # a mapped file would count twice
-            metadata = file.metadata()
+            if "format_version" not in (metadata := file.metadata() or {}):
+                raise InputError(f"{path} is damaged, or is not a file that corregen wrote")
             version = int(metadata["format_version"])
             check_version(path, version, newest)
             yield file, json.loads(metadata["about"]) | {"format_version": version}
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged ({error}); delete it and run again") from error
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, KeyError) as error:
+        raise damaged(path, error) from error
+
+
+def _checksum(text: str, arrays: Mapping[str, np.ndarray] | None = None) -> str:
+    """CRC-32 is quick enough for gigabytes of vectors, and guards against accidents, not forgery."""
+    total = zlib.crc32(text.encode())
+    for name, array in sorted((arrays or {}).items()):
+        total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"

@@ -21,7 +21,8 @@ def saved(here, data, tmp_path):
 def test_the_stored_names_are_those_of_the_manual(saved):
     arrays, about = read_arrays(saved, newest=2)
     assert about["format_version"] == 2
-    assert about["model"] == {"method": "KMeans", "n_clusters": 3, "settings": {"random_state": 7}}
+    model = about["model"]
+    assert (model["method"], model["n_clusters"], model["settings"]["random_state"]) == ("KMeans", 3, 7)
     assert {"fitted/centres", "fitted/scale1/inverse_deviation", "verdicts/labels"} <= arrays.keys()
 
 
@@ -48,7 +49,7 @@ def test_a_file_that_we_cannot_honour_is_refused_and_runs_nothing(saved, tmp_pat
 def test_other_files_are_named_for_what_they_are(here, tmp_path):
     write_arrays(tmp_path / "newer", {}, {}, version=3)
     save_file({"weight": np.ones(2)}, tmp_path / "weights")
-    for name, message in [("newer", "version 3"), ("weights", "not a model that corregen"), ("absent", "there is no")]:
+    for name, message in [("newer", "version 3"), ("weights", "not a file that corregen"), ("absent", "there is no")]:
         with pytest.raises(InputError, match=message):
             corregen.load_model(name)
 

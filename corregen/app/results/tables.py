@@ -8,6 +8,7 @@ import pandas as pd
 from corregen.app.results.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
 from corregen.io.storage import write_text
 from corregen.numeric.clustering import Clustering
+from extractors.sources.formulas import defused, restored
 
 SCORES = ["acc", "nmi", "ari", "car"]
 METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
@@ -39,15 +40,12 @@ def read_csv(path: Path) -> pd.DataFrame:
         if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
             table[name] = pd.to_numeric(table[name])
         else:
-            table[name] = table[name].str.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+            table[name] = table[name].map(restored, na_action="ignore")
     return table
 
 
 def _defused(cell: object) -> object:
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
-        is_number = cell[0] == "-" and cell[1:].replace(".", "", 1).isdecimal()
-        return cell if is_number else f"'{cell}"
-    return cell
+    return defused(cell) if isinstance(cell, str) else cell
 
 
 def brief(trust: float) -> float:
