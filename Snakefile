@@ -1,4 +1,5 @@
-# source -> manifest -> features -> join -> noise -> train -> readout -> suspects, evaluate -> aggregate, figure -> report
+# source -> manifest -> features -> join -> screen, noise -> train -> readout
+#        -> suspects, topics, evaluate -> aggregate, figure -> report
 #
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
@@ -36,10 +37,12 @@ include: "rules/source.smk"
 include: "rules/manifest.smk"
 include: "rules/features.smk"
 include: "rules/join.smk"
+include: "rules/screen.smk"
 include: "rules/noise.smk"
 include: "rules/train.smk"
 include: "rules/readout.smk"
 include: "rules/suspects.smk"
+include: "rules/topics.smk"
 include: "rules/evaluate.smk"
 include: "rules/aggregate.smk"
 include: "rules/figure.smk"

@@ -11,6 +11,8 @@ rule aggregate:
         model=AGGREGATE.input("model.safetensors"),
         clusters=AGGREGATE.input("clusters.safetensors"),
         suspects=AGGREGATE.input("suspects.json"),
+        issues=AGGREGATE.input("issues.safetensors"),
+        topics=AGGREGATE.input("topics.safetensors"),
     output:
         "results/{folder}/metrics.csv",
         "results/{folder}/summary.csv",

@@ -7,6 +7,7 @@ rule readout:
         views=READOUT.input("views.safetensors"),
         noise=READOUT.input("noise.safetensors"),
         model=READOUT.input("model.safetensors"),
+        issues=READOUT.input("issues.safetensors"),
     output:
         clusters=f"{READOUT.folder}/clusters.safetensors",
     log:

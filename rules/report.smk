@@ -14,6 +14,8 @@ rule report:
         model=REPORT.input("model.safetensors"),
         clusters=REPORT.input("clusters.safetensors"),
         suspects=REPORT.input("suspects.json"),
+        issues=REPORT.input("issues.safetensors"),
+        topics=REPORT.input("topics.safetensors"),
     output:
         page="results/{folder}/report.html",
     log:

@@ -7,6 +7,7 @@ rule suspects:
         views=SUSPECTS.input("views.safetensors"),
         model=SUSPECTS.input("model.safetensors"),
         clusters=SUSPECTS.input("clusters.safetensors"),
+        issues=SUSPECTS.input("issues.safetensors"),
     output:
         suspects=f"{SUSPECTS.folder}/suspects.json",
     log:

@@ -6,6 +6,7 @@ rule train:
     input:
         views=TRAIN.input("views.safetensors"),
         noise=TRAIN.input("noise.safetensors"),
+        issues=TRAIN.input("issues.safetensors"),
     output:
         model=f"{TRAIN.folder}/model.safetensors",
         history=f"{TRAIN.folder}/history.safetensors",

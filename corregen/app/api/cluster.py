@@ -121,6 +121,7 @@ def _cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: di
     config = Configuration([choices, one_run, {"datasets": {user_input.name: user_input.keys() | keys}}])
     plan = Plan(config, host_of(config), user_input.name, None)
     plan.results = plan.host.cache_dir / plan.name / "cluster"
+    plan.runs_grid = False
     check_views(plan.name, plan.entry, config)
     say(f"Views: {', '.join(keys['views'])}")
     plan.survey  # noqa: B018  Refuses a faulty input before any folder is made.

@@ -84,8 +84,12 @@ class Run:
         of_all = f" (a sample of the {run['n_input']:,})" if read < run.get("n_input", read) else ""
         counts = f"{run['n_samples'] - run['n_flagged']:,} kept, {run['n_flagged']:,} flagged"
         lines = [f"Read {read:,} pairs{of_all}: {counts}, {run['n_skipped']:,} skipped."]
+        if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
+            lines.append(f"Junk and copies: {', '.join(issues)}.")
         if run["mismatch_rate"] is None:
-            lines.append(f"{run['method']} does not judge pairs, so none is flagged and no mismatch rate is estimated.")
+            lines.append(
+                f"{run['method']} does not judge pairs, so none is flagged as wrong, and no rate is estimated."
+            )
         else:
             lines.append(
                 f"Estimated mismatch rate: {run['mismatch_rate']:.1%}. "

@@ -40,6 +40,8 @@ def _announce(plan: Plan, job: Context[Spec]) -> str | None:
             say(f"Extracting {view}, part {shards.index(f'shard{shard}') + 1} of {len(shards)}")
         case "features":
             say(f"Extracting {job.spec.title}")
+        case "screen":
+            say("Looking for junk and copies")
         case "train":
             say(f"Fitting {plan.config.values.final_method}")
         case "readout":

@@ -9,7 +9,9 @@ from corregen.app.planning.specs import FeaturesSpec, TrainSpec
 
 _MEGABYTE = 2**20
 # Copies of its inputs that a stage may hold at its peak. The others do not load the views.
-_COPIES = {"join": 2.5, "train": 4, "readout": 4, "suspects": 2.5, "aggregate": 2.5, "report": 2.5}
+_COPIES = {"train": 4, "readout": 4} | dict.fromkeys(
+    ["join", "screen", "suspects", "topics", "aggregate", "report"], 2.5
+)
 _BASE_MEGABYTES, _BASE_MINUTES = 2000, 15
 # What a manifest's entry, and a row of two views' noise, take up.
 _MANIFEST_BYTES, _NOISE_BYTES = 200, 18

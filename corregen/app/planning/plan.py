@@ -24,25 +24,54 @@ from extractors.sources.folders import visible_files
 
 # Every method can reach these through its base class, but they run only at the steps that they are named for.
 _CHOOSING_K, _READING_OUT, _SUSPECTS = "corregen.trust.choose_k", "corregen.numeric.readout", "corregen.trust.suspects"
+_FITTING = ("corregen.methods", "corregen.trust")
 
 
 class Plan(DataPlan):
     def __init__(self, config: Configuration, host: Host, dataset: str, experiment: str | None) -> None:
         super().__init__(config, host, dataset)
         self.results = Path("results", dataset, experiment or "")
+        self.runs_grid = True
+        """Whether the config's methods are run and scored, beside the final run."""
+
+    @cached_property
+    def screen(self) -> Job[specs.ScreenSpec]:
+        kinds = self._kinds
+        pictures = self._features(self.survey.views[kinds.index("image")]) if "image" in kinds else []
+        inputs: Inputs = {"manifests": self.manifests, "pictures": pictures, "join": [self.join]}
+        code = code_digest("corregen.app.stages.screen", without=_FITTING)
+        return self._add(specs.ScreenSpec, inputs, code=code, kinds=kinds, **self._raw_files)
 
     @cached_property
     def suspects(self) -> Job[specs.SuspectsSpec]:
         """Of the final method's run on the data as given."""
         values, views = self.config.values, self.survey.views
-        readout = self._readout(Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0]))
+        run = Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0])
+        # A matrix file has neither pictures nor texts, so it has no junk, and its final run can be one of the grid's.
+        screened: Inputs = {} if self.entry.source == "matrix" else {"screen": [self.screen]}
+        readout = self._readout(run, screened)
         return self._add(
             specs.SuspectsSpec,
-            {"join": [self.join], "train": [readout.before("train")], "readout": [readout]},
+            {"join": [self.join], "train": [readout.before("train")], "readout": [readout], **screened},
             title=values.final_method,
             code=code_digest("corregen.app.stages.suspects"),
             sides=side_names(views, self.survey.extractors),
             threshold=values.threshold,
+        )
+
+    @cached_property
+    def topics(self) -> Job[specs.TopicsSpec]:
+        extractors = (self.survey.extractors.get(view) for view in self.survey.views)
+        text = next((own for own, kind in zip(extractors, self._kinds, strict=True) if kind == "text"), None)
+        is_network = text is not None and FAMILIES[text["family"]].neural
+        return self._add(
+            specs.TopicsSpec,
+            self._final_run,
+            title=self.config.values.final_method,
+            code=code_digest("corregen.app.stages.topics", without=_FITTING),
+            kinds=self._kinds,
+            text_extractor={key: text[key] for key in text if key != "batch_size"} if text and is_network else None,
+            **self._raw_files,
         )
 
     @cached_property
@@ -70,6 +99,15 @@ class Plan(DataPlan):
         jobs: list[Job[Any]] = [self.aggregate, *self.figures.values(), self.report, *self.jobs.values()]
         return [job for job in jobs if job.spec.stage == stage]
 
+    @property
+    def _final_run(self) -> Inputs:
+        fitted = {stage: [self.suspects.before(stage)] for stage in ("join", "train", "readout")}
+        return {"manifests": self.manifests, "screen": [self.screen], **fitted}
+
+    @property
+    def _kinds(self) -> list[str | None]:
+        return view_kinds(self.survey.views, self.survey.extractors)
+
     @cached_property
     def _findings(self) -> tuple[Inputs, dict[str, Any]]:
         """The inputs and the fields of a `FindingsSpec`."""
@@ -77,10 +115,10 @@ class Plan(DataPlan):
         grids = [values.grid(), *map(values.grid, sorted(values.figures))]
         names = [name for grid in grids for name in grid.base_methods]
         inputs: Inputs = {
-            "scores": list(dict.fromkeys(job for grid in grids for job in self._evaluations(grid))),
-            "manifests": self.manifests,
-            **{stage: [self.suspects.before(stage)] for stage in ("join", "train", "readout")},
+            "scores": list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid))),
+            **self._final_run,
             "suspects": [self.suspects],
+            "topics": [self.topics],
         }
         return inputs, {
             **self._raw_files,
@@ -119,30 +157,30 @@ class Plan(DataPlan):
         return {self._evaluate(run): run for run in runs_of(grid, self.config, self.name)}
 
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
-        readout = self._readout(run)
+        readout = self._readout(run, {})
         inputs: Inputs = {"join": [self.join], "noise": [readout.before("noise")], "readout": [readout]}
         code = code_digest("corregen.app.stages.evaluate")
         return self._add(specs.EvaluateSpec, inputs, title=run.title, code=code, method=run.method.name)
 
-    def _readout(self, run: Run) -> Job[specs.ReadoutSpec]:
-        method, module, train = run.method, run.method.estimator.split(":")[0], self._train(run)
+    def _readout(self, run: Run, screened: Inputs) -> Job[specs.ReadoutSpec]:
+        method, module, train = run.method, run.method.estimator.split(":")[0], self._train(run, screened)
         return self._add(
             specs.ReadoutSpec,
-            {"join": [self.join], "noise": [train.before("noise")], "train": [train]},
+            {"join": [self.join], "noise": [train.before("noise")], "train": [train], **screened},
             title=run.title,
             code=code_digest("corregen.app.stages.readout", module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
         )
 
-    def _train(self, run: Run) -> Job[specs.TrainSpec]:
+    def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:
         method, clusters = run.method, self.entry.clusters or len(self.survey.classes) or None
         # Choosing K shares code with our own methods, and editing those must not retrain the others.
         chooses_k = clusters == "auto" or (clusters is None and bool(self.survey.extractors))
         unused = (_READING_OUT, _SUSPECTS) if chooses_k else (_READING_OUT, _SUSPECTS, _CHOOSING_K)
         return self._add(
             specs.TrainSpec,
-            {"join": [self.join], "noise": [self._noise(run)]},
+            {"join": [self.join], "noise": [self._noise(run)], **screened},
             title=run.title,
             code=code_digest("corregen.app.stages.train", method.estimator.split(":")[0], without=unused),
             estimator=method.estimator,
@@ -188,6 +226,11 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
         notes=[f"Left out, because their files were not found: {', '.join(absent)}."] if absent else [],
     )
     return Job(spec, COMBINED / experiment, [job for plan in plans for job in (plan.aggregate, plan.report)])
+
+
+def view_kinds(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str | None]:
+    """What each view's extractor reads; None for ready vectors."""
+    return [FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in views]
 
 
 def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -100,6 +100,14 @@ class JoinSpec(Spec):
     unkeyed: ClassVar = {"max_skipped"}
 
 
+class ScreenSpec(RawFilesSpec):
+    stage: Literal["screen"] = "screen"
+    kinds: list[str | None]
+    """What each view's extractor reads; None for ready vectors."""
+
+    outputs = ("issues.safetensors",)
+
+
 class NoiseSpec(Spec):
     stage: Literal["noise"] = "noise"
     mismatch: float
@@ -140,6 +148,15 @@ class SuspectsSpec(Spec):
     threshold: float
 
     outputs = ("suspects.json",)
+
+
+class TopicsSpec(RawFilesSpec):
+    stage: Literal["topics"] = "topics"
+    kinds: list[str | None]
+    text_extractor: dict[str, Any] | None
+    """The network that ranks the phrases, if it turns out to share a space with the pictures."""
+
+    outputs = ("topics.safetensors",)
 
 
 class EvaluateSpec(Spec):
@@ -211,10 +228,12 @@ _CachedSpec = (
     | ManifestSpec
     | FeaturesSpec
     | JoinSpec
+    | ScreenSpec
     | NoiseSpec
     | TrainSpec
     | ReadoutSpec
     | SuspectsSpec
+    | TopicsSpec
     | EvaluateSpec
 )
 _ResultsSpec = AggregateSpec | FigureSpec | ReportSpec

@@ -14,6 +14,8 @@ from corregen.app.results.findings import Findings
 from corregen.app.results.markup import write_tables
 from corregen.app.stages.context import Context
 from corregen.app.stages.final_run import load_findings
+from corregen.curation.issues import ISSUES
+from corregen.curation.names import with_names
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.io.storage import read_arrays, read_json, write_json, write_text
 
@@ -61,6 +63,9 @@ def _assignments(found: Findings) -> pd.DataFrame:
         table[f"cluster_{view}"] = labels
     if any(label is not None for label in found.labels):
         table["label"] = found.labels
+    table["issues"] = found.issues.column()
+    table["duplicate_of"] = [found.ids[row] if row >= 0 else "" for row in found.issues.duplicate_of.tolist()]
+    table["cluster_name"] = [found.cluster_names[cluster] for cluster in found.clustering.labels.tolist()]
     return table
 
 
@@ -69,13 +74,15 @@ def _suspects(found: Findings) -> pd.DataFrame:
     for suspect in found.suspects:
         sample = found.samples[suspect.row]
         partner = None if suspect.partner is None else found.ids[suspect.partner]
-        text = sample.shown_text(found.root, found.encoding)[:_CELL_CHARACTERS]
-        rows.append([sample.id, tables.brief(suspect.trust), suspect.reason, partner, sample.image, text])
-    table = pd.DataFrame(rows, columns=["id", "pair_trust", "reason", "suggested_partner", "image", "text"])
-    has = {
-        "image": any(sample.image for sample in found.samples),
-        "text": any(sample.text or sample.text_file for sample in found.samples),
-    }
+        suggested = (
+            found.text(suspect.partner) if suspect.partner is not None and suspect.view == found.text_view else ""
+        )
+        texts = [text[:_CELL_CHARACTERS] for text in (found.text(suspect.row), suggested)]
+        reason = with_names(suspect.reason, found.cluster_names)
+        rows.append([sample.id, tables.brief(suspect.trust), reason, partner, sample.image, *texts])
+    columns = ["id", "pair_trust", "reason", "suggested_partner", "image", "text", "suggested_text"]
+    table, has_text = pd.DataFrame(rows, columns=columns), any(s.text or s.text_file for s in found.samples)
+    has = {"image": any(sample.image for sample in found.samples), "text": has_text, "suggested_text": has_text}
     return table.drop(columns=[name for name, present in has.items() if not present])
 
 
@@ -89,7 +96,9 @@ def _headlines(found: Findings) -> dict[str, Any]:
         "n_clusters": int(found.model.n_clusters),
         "how_chosen": found.how_chosen,
         "threshold": found.threshold,
-        "mismatch_rate": found.clustering.mismatch_rate,
+        "mismatch_rate": found.mismatch_rate,
+        "issues": {issue: int(found.issues.having(issue).sum()) for issue in ISSUES},
+        "n_junk": int(found.issues.junk.sum()),
     }
     if known := [row for row, label in enumerate(found.labels) if label is not None]:
         classes = np.unique([str(found.labels[row]) for row in known], return_inverse=True)[1]

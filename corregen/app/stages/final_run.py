@@ -1,10 +1,11 @@
 """Gather what the final run found, for the tables and the report."""
 
 from corregen.app.planning.specs import FindingsSpec
+from corregen.app.results.curated import sides_of, with_junk, with_off_topic
 from corregen.app.results.findings import Findings
 from corregen.app.stages.context import Context
-from corregen.app.stages.inputs import load_fitted, load_views
-from corregen.io.storage import read_json
+from corregen.app.stages.inputs import load_fitted, load_issues, load_samples, load_views
+from corregen.io.storage import read_arrays, read_json
 from corregen.trust.suspects import Suspect
 
 
@@ -12,7 +13,11 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
     spec, source = context.spec, context.source()
     joined, (views, _) = read_json(context.input("join") / "samples.json"), load_views(context)
     model, clustering, training = load_fitted(context)
-    samples = {sample.id: sample for sample in context.samples()}
+    samples, issues = load_samples(context), load_issues(context)
+    suspects = [Suspect(**fields) for fields in read_json(context.input("suspects") / "suspects.json")["suspects"]]
+    clustering, suspects = with_junk(model, views, issues, clustering, suspects)
+    screened, _ = read_arrays(context.input("screen") / "issues.safetensors")
+    topics, named = read_arrays(context.input("topics") / "topics.safetensors")
     return Findings(
         dataset=spec.dataset,
         method=spec.method,
@@ -22,11 +27,16 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
         ids=joined["ids"],
         labels=joined["labels"],
         skipped=[tuple(pair) for pair in joined["skipped"]],
-        samples=[samples[sample_id] for sample_id in joined["ids"]],
+        samples=samples,
         root=source.root,
         encoding=source.encoding,
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec.threshold,
-        suspects=[Suspect(**fields) for fields in read_json(context.input("suspects") / "suspects.json")["suspects"]],
+        suspects=suspects,
+        issues=with_off_topic(issues, topics["is_far"], suspects),
+        text_view=sides_of(named["spec"]["kinds"], samples)[1],
+        cluster_names=named["names"],
+        cluster_phrases=named["phrases"],
+        curation={name: array for name, array in (screened | topics).items() if name.startswith(("junk/", "topics/"))},
     )

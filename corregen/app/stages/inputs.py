@@ -8,17 +8,37 @@ from corregen.app.planning.specs import Spec
 from corregen.app.settings.host import Host
 from corregen.app.stages.context import Context
 from corregen.arrays import without_prefix
+from corregen.curation.issues import Issues
 from corregen.evaluation.noise import Noise
-from corregen.io.storage import read_arrays
+from corregen.io.storage import read_arrays, read_json
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
+from extractors.sources.sample import Sample
 
 
 def load_views(context: Context[Spec]) -> tuple[list[np.ndarray], int]:
     """The joined views, and the number of classes: 0 without labels."""
     arrays, about = read_arrays(context.input("join") / "views.safetensors")
     return [arrays[f"view{index}"] for index in range(len(arrays))], about["n_classes"]
+
+
+def load_samples(context: Context[Spec]) -> list[Sample]:
+    """Those that were joined, in the views' order."""
+    samples = {sample.id: sample for sample in context.samples()}
+    return [samples[name] for name in read_json(context.input("join") / "samples.json")["ids"]]
+
+
+def load_issues(context: Context[Spec]) -> Issues:
+    arrays, _ = read_arrays(context.input("screen") / "issues.safetensors")
+    return Issues.from_arrays(without_prefix("issues", arrays))
+
+
+def without_junk(context: Context[Spec], views: list[np.ndarray]) -> list[np.ndarray]:
+    """Only the final run follows the screening. The runs that are scored see every row."""
+    if "screen" not in context.spec.inputs or not (junk := load_issues(context).junk).any():
+        return views
+    return [view[~junk] for view in views]
 
 
 def load_noise(context: Context[Spec]) -> Noise:

@@ -4,7 +4,7 @@ import time
 
 from corregen.app.planning.specs import ReadoutSpec
 from corregen.app.stages.context import Context
-from corregen.app.stages.inputs import build_on, load_noise, load_views
+from corregen.app.stages.inputs import build_on, load_noise, load_views, without_junk
 from corregen.arrays import with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
@@ -15,7 +15,7 @@ def run(context: Context[ReadoutSpec]) -> None:
     state, training = read_arrays(context.input("train") / "model.safetensors")
     method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
-    observed = steps.read_out(method, state, noise.observed(views), noise.seed)
+    observed = steps.read_out(method, state, without_junk(context, noise.observed(views)), noise.seed)
     seconds = training["seconds"] + time.monotonic() - start
     clean = steps.read_out(method, state, noise.mismatched(views), noise.seed) if noise.corrupted.any() else observed
     # The clean rows are only scored, so their model is not kept.

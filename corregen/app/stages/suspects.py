@@ -1,13 +1,17 @@
-"""Name the pairs that the final run trusts least, with a reason and a better partner for each."""
+"""Name the pairs that the final run trusts least, with a reason and a better partner for each.
+
+Rows are numbered among those that were fitted, which leaves out the junk.
+"""
 
 from corregen.app.planning.specs import SuspectsSpec
 from corregen.app.stages.context import Context
-from corregen.app.stages.inputs import load_fitted, load_views
+from corregen.app.stages.inputs import load_fitted, load_views, without_junk
 from corregen.io.storage import write_json
 from corregen.methods import _steps as steps
 
 
 def run(context: Context[SuspectsSpec]) -> None:
     (method, clustering, _), (views, _) = load_fitted(context), load_views(context)
+    views = without_junk(context, views)
     suspects = steps.suspects(method, views, clustering, context.spec.sides, context.spec.threshold)
     write_json(context.folder / "suspects.json", context.about(suspects=[suspect._asdict() for suspect in suspects]))

@@ -9,7 +9,7 @@ from typing import Any
 from corregen.app.logs import log, progress_bar
 from corregen.app.planning.specs import TrainSpec
 from corregen.app.stages.context import Context
-from corregen.app.stages.inputs import build_on, load_noise, load_views
+from corregen.app.stages.inputs import build_on, load_noise, load_views, without_junk
 from corregen.io.storage import write_arrays
 from corregen.methods import _steps as steps
 from corregen.nn.progress import Progress
@@ -20,7 +20,7 @@ from corregen.validation import check_clusterable
 def run(context: Context[TrainSpec]) -> None:
     noise = load_noise(context)
     observed, n_classes = load_views(context)
-    observed = noise.observed(observed)
+    observed = without_junk(context, noise.observed(observed))
     asked = context.spec.clusters or n_classes or "auto"
     n_clusters, how_chosen = (asked, None) if isinstance(asked, int) else choose_cluster_count(observed, noise.seed)
     method = build_on(context.host, context.spec.estimator, n_clusters, context.spec.settings)

@@ -66,7 +66,7 @@ def test_the_swapped_pairs_are_named(done):
     out = done.root / OUT
     suspects, run = table(out / "suspect_pairs.csv"), json.loads((out / "run.json").read_text())
     assert sorted(map(int, suspects.index)) == list(SWAPPED)
-    assert list(suspects) == ["pair_trust", "reason", "suggested_partner", "image", "text"]
+    assert list(suspects) == ["pair_trust", "reason", "suggested_partner", "image", "text", "suggested_text"]
     assert suspects["pair_trust"].is_monotonic_increasing
     assert suspects["pair_trust"].equals(table(out / "clusters.csv")["pair_trust"][suspects.index])
     # A swapped row holds the next kind's text, so that is the kind that it suits.

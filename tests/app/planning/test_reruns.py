@@ -20,7 +20,9 @@ def runs(count):
     return {"train": count, "readout": count, "evaluate": count, **RESULTS}
 
 
-FROM_JOIN = {"join": 1, "noise": 1, "suspects": 1, **runs(2)}
+# The final run is a third, since it alone leaves out the junk.
+FROM_TRAIN = runs(2) | {"train": 3, "readout": 3, "suspects": 1, "topics": 1}
+FROM_JOIN = {"join": 1, "screen": 1, "noise": 1, **FROM_TRAIN}
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +134,12 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
         ("corregen/nn/transport.py", "EDITED = 1", runs(1)),
         ("corregen/methods/candy.py", "EDITED = 1", {}),
         ("corregen/nn/training.py", "# a comment", {}),
-        ("corregen/numeric/readout.py", "EDITED = 1", {"readout": 2, "suspects": 1, "evaluate": 2, **RESULTS}),
+        (
+            "corregen/numeric/readout.py",
+            "EDITED = 1",
+            {"readout": 3, "suspects": 1, "topics": 1, "evaluate": 2, **RESULTS},
+        ),
+        ("corregen/curation/names.py", "EDITED = 1", {"topics": 1, **RESULTS}),
         ("corregen/trust/suspects.py", "EDITED = 1", {"suspects": 1, **RESULTS}),
         ("corregen/app/results/tables.py", "EDITED = 1", RESULTS),
         ("corregen/app/stages/report.py", "EDITED = 1", {"report": 1}),
@@ -163,9 +170,9 @@ def test_a_raw_file_redoes_its_shard_and_what_follows(done, name, change):
 
 def test_forcing_a_stage(done):
     assert done.jobs(f"{DRY} --forcerun features") == {"features": 4, **FROM_JOIN}
-    assert done.jobs("snakemake --cores 2 train/mine/ --forcerun train --dry-run") == {"train": 2}
+    assert done.jobs("snakemake --cores 2 train/mine/ --forcerun train --dry-run") == {"train": 3}
     models = sorted(done.root.glob("cache/mine/train/*/model.safetensors"))
     before = [read_arrays(path)[0] for path in models]
-    assert done.jobs("snakemake --cores 1 results/mine/ --forcerun train") == {"suspects": 1, **runs(2)}
+    assert done.jobs("snakemake --cores 1 results/mine/ --forcerun train") == FROM_TRAIN
     for path, state in zip(models, before, strict=True):
         assert all((array == state[name]).all() for name, array in read_arrays(path)[0].items())

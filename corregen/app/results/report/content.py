@@ -1,4 +1,4 @@
-"""The users' pictures and texts, cut down to what a page can hold."""
+"""The users' pictures, cut down to what a page can hold."""
 
 import base64
 import io
@@ -11,14 +11,8 @@ from extractors.errors import UnreadableError
 from extractors.images import read_image
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
-PICTURE_BYTES = 12_000_000
+PICTURE_BYTES = 10_000_000
 _SMALL_SIDE, _LARGE_SIDE = 112, 256
-_TEXT_CHARACTERS = 600
-
-
-def text_of(findings: Findings, row: int) -> str:
-    """The start of the row's text, as the user wrote it; empty if it has none."""
-    return " ".join(findings.samples[row].shown_text(findings.root, findings.encoding).split())[:_TEXT_CHARACTERS]
 
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:

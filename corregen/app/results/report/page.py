@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -16,22 +16,64 @@ from corregen.app.results.report.atlas import make_atlas
 from corregen.app.results.report.cards import make_cards
 from corregen.app.results.report.charts import histogram
 from corregen.app.results.report.scores import ScoreSection
+from corregen.app.results.report.selection import MAX_SKIPPED, page_data, select
 from corregen.app.settings.home import REPORT_FILES
+from corregen.curation.issues import ISSUES
 
-MAX_SUSPECTS = 300
+FORMAT_VERSION = 2
+# They share one scope, and each uses those before it.
+_SCRIPTS = ("data", "csv", "decisions", "pairs", "lists", "map", "filters", "review")
 
 
-def render(findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes], accuracy: float | None) -> str:
-    """The whole page. `figures` are PNG files by name. Without labels, the final run has no `accuracy`."""
-    trust = findings.clustering.pair_trust
-    flagged = np.zeros(len(findings.ids), bool)
+def render(
+    findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes], final_scores: Mapping[str, float]
+) -> str:
+    """The whole page. `figures` are PNG files by name. Without labels, the final run has no `final_scores`."""
+    trust, labels, issues = findings.clustering.pair_trust, findings.clustering.labels, findings.issues
+    flagged, judged = np.zeros(len(findings.ids), bool), ~issues.junk
     flagged[[suspect.row for suspect in findings.suspects]] = True
-    text_of = cache(partial(content.text_of, findings))
-    cards, atlas = make_cards(findings, flagged, text_of), make_atlas(findings)
-    suspects = findings.suspects[:MAX_SUSPECTS]
-    partners = [suspect.partner for suspect in suspects if suspect.partner is not None]
-    small = {*atlas.dots, *partners, *(row for card in cards for row in card.typical)}
-    script = (REPORT_FILES / "page.js").read_text(encoding="utf-8")
+    cards, atlas = make_cards(findings, flagged), make_atlas(findings)
+    selection = select(findings, atlas.dots, [row for card in cards for row in card.typical])
+    pictures = content.thumbnails(findings, selection.pictured, {*selection.suspects, *selection.marked})
+    sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    script = "\n".join(['"use strict";', *sources])
+    template = _environment().get_template("page.html")
+    page = template.render(
+        findings=findings,
+        selection=selection,
+        data=page_data(findings, selection, pictures),
+        cluster_of=labels,
+        n_clusters=len(np.unique(labels)),
+        shown_clusters=np.unique(labels[list(selection.texts)]).tolist(),
+        flagged=flagged,
+        text_of=selection.texts.get,
+        pictures=pictures,
+        cards={card.cluster: card for card in cards},
+        atlas=atlas,
+        histogram=None if trust is None else histogram(trust[judged], flagged[judged]),
+        # Pairs can also be flagged by rank, or not at all.
+        cutoff=findings.threshold
+        if trust is not None and np.array_equal(flagged, trust < findings.threshold)
+        else None,
+        issue_counts={issue: count for issue in ISSUES if (count := int(issues.having(issue).sum()))},
+        n_marked=int(issues.having(*ISSUES).sum()),
+        scores=scores,
+        final_scores=final_scores,
+        has_scores=bool(scores.sheet.blocks or final_scores),
+        figures={name: base64.b64encode(picture).decode() for name, picture in figures.items()},
+        skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
+        max_skipped=MAX_SKIPPED,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+        format_version=FORMAT_VERSION,
+    )
+    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
+    return page.encode(errors="replace").decode()
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(REPORT_FILES),
         autoescape=True,
@@ -40,29 +82,7 @@ def render(findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes
         lstrip_blocks=True,
     )
     environment.filters |= {"clip": _clip, "clip_id": _clip_id, "number": "{:,}".format, "percent": _percent}
-    page = environment.get_template("page.html").render(
-        findings=findings,
-        cluster_of=findings.clustering.labels,
-        n_clusters=len(np.unique(findings.clustering.labels)),
-        trust=trust,
-        flagged=flagged,
-        text_of=text_of,
-        pictures=content.thumbnails(findings, small, {suspect.row for suspect in suspects}),
-        cards={card.cluster: card for card in cards},
-        atlas=atlas,
-        suspects=suspects,
-        histogram=None if trust is None else histogram(trust, flagged),
-        scores=scores,
-        figures={name: base64.b64encode(picture).decode() for name, picture in figures.items()},
-        accuracy=accuracy,
-        skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=__version__,
-        format_version=1,
-    )
-    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
-    return page.encode(errors="replace").decode()
+    return environment
 
 
 def _clip(text: str, length: int) -> str:

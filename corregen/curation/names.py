@@ -1,0 +1,111 @@
+"""Name each cluster by a phrase from its texts and file names."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from corregen.numeric.scaling import unit
+
+PHRASES = 6
+_LONGEST_PHRASE = 3
+# scikit-learn's list has words that may well be what a cluster is about.
+_TELLING = "one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty full"
+_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING.split())) | {"jpg", "jpeg", "png", "img", "image", "photo"}
+_CLAUSE = re.compile(r"[^\n,.;:!?()\[\]|/\"]+")
+_WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}][^\W_]+)?")
+_MENTION = re.compile(r"\bcluster (\d+)\b")
+
+
+class Phrase(NamedTuple):
+    text: str
+    score: float
+
+
+def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]:
+    """For each cluster's texts, the phrases with the highest p·log(p / q), best first.
+
+    p is the share of its texts that have the phrase, and q the share of the other clusters' texts.
+    """
+    counts = [Counter(phrase for text in texts for phrase in _phrases(text)) for texts in clusters]
+    everywhere: Counter[str] = Counter()
+    for own in counts:
+        everywhere.update(own)
+    n_texts, found = sum(map(len, clusters)), []
+    for texts, own in zip(clusters, counts, strict=True):
+        scored = []
+        for phrase, count in own.items():
+            if count >= min(2, len(texts)):
+                p, q = count / len(texts), (everywhere[phrase] - count) / max(n_texts - len(texts), 1)
+                # "onion rings" says more than "rings", if it is nearly as common.
+                scored.append(Phrase(phrase, p * np.log(p / (q + 0.002)) * (1 + 0.15 * phrase.count(" "))))
+        found.append(_varied(sorted(scored, key=lambda phrase: (-phrase.score, phrase.text))))
+    return found
+
+
+def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The words in each cluster's file names, less those that a site puts in all its names, such as "large"."""
+    words = [[_WORD.findall(PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
+    common: Counter[str] = Counter()
+    for own in words:
+        counts = Counter(word for name in own for word in set(name))
+        common.update(word for word, count in counts.items() if count > len(own) / 4)
+    stock = {word for word, count in common.items() if count > max(1, 0.8 * len(clusters))}
+    return [[" ".join("," if word in stock else word for word in name) for name in own] for own in words]
+
+
+def ranked_by_pictures(
+    phrases: Sequence[Sequence[Phrase]], centres: np.ndarray, embed: Callable[[list[str]], np.ndarray]
+) -> list[list[Phrase]]:
+    """Order each cluster's phrases by their cosine to `centres`, its mean picture. `embed` is the text encoder."""
+    texts = sorted({phrase.text for own in phrases for phrase in own})
+    vectors = dict(zip(texts, unit(embed(texts)), strict=True)) if texts else {}
+    ranked = []
+    for own, centre in zip(phrases, unit(centres), strict=True):
+        suited = [Phrase(phrase.text, float(vectors[phrase.text] @ centre)) for phrase in own]
+        ranked.append(sorted(suited, key=lambda phrase: -phrase.score))
+    return ranked
+
+
+def unique_names(phrases: Sequence[Sequence[str]]) -> list[str]:
+    """Each cluster's best phrase, and its next where that is another's best too. Without phrases, an empty name."""
+    firsts = Counter(own[0] for own in phrases if own)
+    return [", ".join(own[: 2 if own and firsts[own[0]] > 1 else 1]) for own in phrases]
+
+
+def with_names(reason: str, names: Sequence[str]) -> str:
+    """Turn each "cluster 4" into "waffles" (cluster 4)."""
+    return _MENTION.sub(lambda at: f'"{name}" ({at[0]})' if (name := names[int(at[1])]) else at[0], reason)
+
+
+def _phrases(text: str) -> set[str]:
+    """Runs of words within a clause that neither start nor end with a stop word."""
+    found = set()
+    for clause in _CLAUSE.findall(text.lower()):
+        words = _WORD.findall(clause)
+        for start, first in enumerate(words):
+            for end in range(start, min(start + _LONGEST_PHRASE, len(words))) if _tells(first) else ():
+                if any(map(str.isdigit, words[end])):
+                    break
+                if _tells(words[end]):
+                    found.add(" ".join(words[start : end + 1]))
+    return found
+
+
+def _tells(word: str) -> bool:
+    return 2 <= len(word) <= 24 and word not in _STOP_WORDS
+
+
+def _varied(best_first: Iterable[Phrase]) -> list[Phrase]:
+    """Leave out weak phrases, and those that are part of a better one."""
+    kept: list[Phrase] = []
+    for phrase in best_first:
+        if len(kept) == PHRASES or phrase.score <= (0.1 * kept[0].score if kept else 0):
+            break
+        if not any(f" {phrase.text} " in f" {better.text} " for better in kept):
+            kept.append(phrase)
+    return kept

@@ -1,0 +1,76 @@
+"""One view's vectors, centred so that unrelated rows have a cosine near 0, and their nearest neighbours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corregen.numeric.scaling import unit
+
+_CHUNK = 8192
+_SAMPLE = 4096
+_SEARCHED_IN_FULL = 8192
+_INDEXED_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Space:
+    """Indexing gives centred unit vectors. They are made on demand, so a large view is never held twice."""
+
+    vectors: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return unit(self.directions(rows) - self.mean)
+
+    def directions(self, rows: np.ndarray) -> np.ndarray:
+        return unit(self.vectors[rows].astype(np.float64)).astype(np.float32)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.directions(sample(np.arange(len(self)))).mean(0)
+
+    def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """1 - cosine between each row and the other at the same place."""
+        parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(chunks(rows), chunks(others), strict=True)]
+        return np.concatenate(parts)
+
+    def sketches(self, rows: np.ndarray) -> np.ndarray:
+        """Narrow vectors with about the same distances: a random projection."""
+        width = self.vectors.shape[1]
+        projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, _INDEXED_WIDTH))))[0]
+        return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in chunks(rows)])
+
+
+def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:
+    """At most `count` of the rows, the same each time."""
+    return rows if len(rows) <= count else np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
+def chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """At least one, though it be empty."""
+    return (rows[start : start + _CHUNK] for start in range(0, max(len(rows), 1), _CHUNK))
+
+
+def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances to each point's `count` nearest, itself included, and their rows. Both are [N, count].
+
+    Many points go into an inverted file with cells of a fixed size, which a graph finds, so the time grows as N log N.
+    A neighbour that the index misses is given as the point itself.
+    """
+    import faiss
+
+    points, count = np.ascontiguousarray(points, np.float32), min(count, len(points))
+    if len(points) <= _SEARCHED_IN_FULL:
+        return faiss.knn(points, points, count)
+    centres = points[sample(np.arange(len(points)), len(points) // 128)]
+    graph = faiss.IndexHNSWFlat(points.shape[1], 16)
+    graph.add(centres)
+    index = faiss.IndexIVFFlat(graph, points.shape[1], len(centres))
+    index.add(points)
+    index.nprobe = 3
+    distances, rows = index.search(points, count)
+    return np.where(rows < 0, 0, distances), np.where(rows < 0, np.arange(len(points))[:, None], rows)

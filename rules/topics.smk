@@ -1,0 +1,24 @@
+TOPICS = flow.stage("topics")
+
+
+rule topics:
+    """Name the final run's clusters, and find the pairs that are far from all of them."""
+    input:
+        manifests=TOPICS.input("manifest.json"),
+        samples=TOPICS.input("samples.json"),
+        views=TOPICS.input("views.safetensors"),
+        issues=TOPICS.input("issues.safetensors"),
+        model=TOPICS.input("model.safetensors"),
+        clusters=TOPICS.input("clusters.safetensors"),
+    output:
+        topics=f"{TOPICS.folder}/topics.safetensors",
+    log:
+        f"{TOPICS.folder}/topics.log",
+    threads: TOPICS.threads
+    resources:
+        **TOPICS.memory_and_time,
+    params:
+        key=TOPICS.key,
+        order=TOPICS.order,
+    shell:
+        RUN_JOB

@@ -1,0 +1,114 @@
+"""Findings without a run, their page, and what the tests read from a page."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from support import blobs
+
+from corregen.app.results import tables
+from corregen.app.results.findings import Findings
+from corregen.app.results.report.page import render
+from corregen.app.results.report.scores import score_section
+from corregen.curation.issues import Issues
+from corregen.methods.kmeans import KMeans
+from corregen.numeric.clustering import Clustering, as_paired
+from corregen.trust.suspects import Suspect
+
+MARKUP = "</script></style>\"'><!--<img src=x onerror=alert(1)>&amp;{{7*7}}"
+
+
+def made_up(samples, root=Path(), n_clusters=3, n_flagged=2):
+    """Clusters take the rows in turn. The first rows are flagged, each with the next one's text as its partner."""
+    views, rows = blobs(len(samples))[0], np.arange(len(samples))
+    trust = np.stack([np.ones(len(rows)), np.where(rows < n_flagged, 0.1, 0.6 + 0.3 * rows / len(rows))])
+    labels = rows % n_clusters
+    reason = "the image fits cluster 0, and the text fits cluster 1"
+    return Findings(
+        dataset="made-up",
+        method="corregen",
+        model=KMeans(1, random_state=0).fit([view[:50] for view in views]),
+        views=views,
+        view_names=["a", "b"],
+        ids=[sample.id for sample in samples],
+        labels=[sample.label for sample in samples],
+        skipped=[],
+        samples=samples,
+        root=root,
+        encoding="utf-8",
+        clustering=Clustering(labels, trust[0], np.stack([labels, labels]), as_paired(views), {}, trust),
+        how_chosen=None,
+        threshold=0.5,
+        suspects=[Suspect(row, 0.1, 1, reason, (row + 1) % n_flagged) for row in range(n_flagged)],
+        issues=Issues.none(len(samples)),
+        text_view=1,
+        cluster_names=[f"topic {chr(97 + cluster % 26)}" for cluster in range(n_clusters)],
+        cluster_phrases=[[]] * n_clusters,
+        curation={},
+    )
+
+
+def written(folder, findings, metrics=(), notes=(), figures=None, final_scores=None):
+    scores = score_section(findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), [], notes)
+    (folder / "report.html").write_text(render(findings, scores, figures or {}, final_scores or {}), encoding="utf-8")
+    return folder
+
+
+def texts(within, selector):
+    return within.locator(selector).all_text_contents()
+
+
+def figures(page):
+    return dict(zip(texts(page, ".figures dt"), texts(page, ".figures b"), strict=True))
+
+
+def sections(page):
+    return page.locator("section").evaluate_all("all => all.map(section => section.id)")
+
+
+def shown_clusters(page):
+    return set(page.locator("main li[data-cluster]").evaluate_all("all => all.map(item => item.dataset.cluster)"))
+
+
+def picture_widths(page, selector):
+    """Fails unless the browser can decode each one."""
+    return page.locator(selector).evaluate_all(
+        """all => Promise.all(all.map(async (element) => {
+            const image = new Image();
+            image.src = getComputedStyle(element).backgroundImage.slice(5, -2);
+            await image.decode();
+            return image.width;
+        }))"""
+    )
+
+
+def overflow(page):
+    return page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
+
+
+def dot_places(page):
+    """By row, where its dot is on the screen."""
+    page.locator(".atlas").scroll_into_view_if_needed()
+    places = page.locator(".atlas circle").evaluate_all(
+        """all => all.map((dot) => {
+            const box = dot.getBoundingClientRect();
+            return [Number(dot.dataset.row), [box.x + box.width / 2, box.y + box.height / 2]];
+        })"""
+    )
+    return dict(places)
+
+
+def saved(page, button="#save"):
+    """The table that a click on `button` downloads, as it is written."""
+    with page.expect_download() as download:
+        page.click(button)
+    table = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False)
+    return download.value.suggested_filename, [table.columns.tolist(), *table.to_numpy().tolist()]
+
+
+def load(page, content):
+    """Load a decisions.csv, and return what the page says to it."""
+    page.evaluate("document.querySelector('#message').hidden = true")
+    page.set_input_files("#file", {"name": "decisions.csv", "mimeType": "text/csv", "buffer": content})
+    page.wait_for_selector("#message")
+    return page.inner_text("#message")
