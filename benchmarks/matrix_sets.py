@@ -1,9 +1,10 @@
-"""Our methods against k-means on labelled matrix files: python benchmarks/matrix_sets.py FILE...
+"""corregen-plus against k-means on labelled matrix files: python benchmarks/matrix_sets.py FILE...
 
-Uses each file's first two views. Figures are means over the seeds.
+Uses each file's first two views. Figures are means over the seeds. The last line says how often the mismatch rate's
+interval held the true rate.
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen import CorreGenPlus, KMeans, PairMixture, read_features
+from corregen import CorreGenPlus, KMeans, read_features
 from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import clustering_scores
 from corregen.trust.choose_k import choose_cluster_count
@@ -20,32 +21,47 @@ from corregen.validation import check_views
 SEEDS, RATES = (0, 1, 2), (0, 0.5)
 
 
-def runs(path: Path) -> Iterator[dict[str, object]]:
+def runs(path: Path, choose_k: bool) -> Iterator[dict[str, object]]:
     data = read_features(path)
     clean, labels = check_views(data.views[:2]), np.asarray(data.labels)
     n_classes = len(set(labels))
     for rate, seed in product(RATES, SEEDS):
-        views = Noise.draw(len(labels), 2, rate, 0, seed).observed(clean)
+        noise = Noise.draw(len(labels), 2, rate, 0, seed)
+        views = noise.observed(clean)
+        ours = CorreGenPlus(n_classes, random_state=seed).fit(views)
         models = {
             "k-means, anchor": KMeans(n_classes, random_state=seed).fit([views[0], views[0]]),
             "k-means, both": KMeans(n_classes, random_state=seed).fit(views),
-            "pair-mixture": PairMixture(n_classes, random_state=seed).fit(views),
-            "corregen-plus": CorreGenPlus(n_classes, random_state=seed).fit(views),
+            "corregen-plus": ours,
         }
+        true_rate = np.mean(noise.partners[1] != noise.partners[0])
+        low, high = ours.mismatch_interval_ or (np.nan, np.nan)
         yield {
             "set": path.stem,
             "MR": rate,
             **{name: clustering_scores(labels, model.labels_)["acc"] for name, model in models.items()},
-            "estimated MR": models["corregen-plus"].mismatch_rate_,
-            "sensitivity": float(models["corregen-plus"]._fitted["sensitivity"]),
-            "classes": n_classes,
-            "chosen K": choose_cluster_count(views, seed)[0],
+            "rate": ours.mismatch_rate_,
+            "low": low,
+            "high": high,
+            "reliable": ours.reliable_,
+            "covered": low <= true_rate <= high,
+            **({"classes": n_classes, "chosen K": choose_cluster_count(views, seed)[0]} if choose_k else {}),
         }
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--choose-k", action="store_true", help="also give the number of clusters that is chosen")
+    given, tables = parser.parse_args(), []
+    for path in given.files:
+        tables.append(table := pd.DataFrame(runs(path, given.choose_k)))
+        groups = table.groupby(["set", "MR"])
+        print(groups.mean().assign(spread=groups["corregen-plus"].std()).round(3).to_string(), flush=True)
+    table = pd.concat(tables)
+    given_one, covered = table["reliable"].sum(), table["covered"].sum()
+    print(f"Of {len(table)} runs, {given_one} gave an interval, and {covered} of those held the true rate.")
+
+
 if __name__ == "__main__":
-    table = pd.DataFrame([run for name in sys.argv[1:] for run in runs(Path(name))])
-    means = table.groupby(["set", "MR"], sort=False).mean()
-    means["gain"] = means["corregen-plus"] - means[["k-means, anchor", "k-means, both"]].max(axis=1)
-    print(means.round(2).to_string())
-    print(f"Gain over the better k-means: mean {means['gain'].mean():.1f}, least {means['gain'].min():.1f}")
+    main()

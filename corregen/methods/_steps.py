@@ -70,6 +70,11 @@ def assign(method: Method, views: Sequence[np.ndarray]) -> Clustering:
 
 
 def suspects(
-    method: Method, views: list[np.ndarray], clustering: Clustering, side_names: Sequence[str], threshold: float
+    method: Method,
+    views: list[np.ndarray],
+    clustering: Clustering,
+    side_names: Sequence[str],
+    threshold: float,
+    worst_share: float | None = None,
 ) -> list[Suspect]:
-    return find_suspects(clustering, partial(method._affinities, views), side_names, threshold)
+    return find_suspects(clustering, partial(method._affinities, views), side_names, threshold, worst_share)

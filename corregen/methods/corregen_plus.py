@@ -10,7 +10,7 @@ from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.methods.pair_mixture import PairMixture, judged
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
-from corregen.numeric.neighbours import consensus, nearest, neighbour_count, votes
+from corregen.numeric.neighbours import consensus, graph, nearest, neighbour_count, votes
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
@@ -45,6 +45,8 @@ class CorreGenPlus(PairMixture):
         The number of clusters.
     random_state : int, RandomState or None, default=None
         Give an integer for results that repeat.
+    alignment : str, default="paired"
+        Rows are judged as they were paired, so no other value is accepted.
     epochs : int, default=50
         How long the network trains, if one is used.
     max_steps : int, default=2000
@@ -61,7 +63,11 @@ class CorreGenPlus(PairMixture):
     pair_trust_ : ndarray of shape (n_rows,)
         From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
     mismatch_rate_ : float
-        The estimated share of wrong partners.
+        The estimated share of wrong partners, or NaN unless `reliable_`.
+    mismatch_interval_ : tuple of two floats, or None
+        The range in which that share probably lies, if `reliable_`.
+    reliable_ : bool
+        False where the views say too little about each other. `pair_trust_` then only ranks the pairs.
     cluster_centers_ : ndarray of shape (n_clusters, n_directions)
         The clusters' centres in each whitened view, side by side.
 
@@ -85,7 +91,7 @@ class CorreGenPlus(PairMixture):
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         if len(views[0]) < _FEWEST_FOR_NETWORK or _are_wide(views):
             return {}
-        rows = fitted_rows(len(views[0]), seed)
+        rows = fitted_rows(views, seed)
         views = [view[rows] for view in views]
         initial = InitialFit.of(views, self.n_clusters, seed)
         mixtures = initial.mixtures(self.n_clusters, seed)
@@ -93,7 +99,7 @@ class CorreGenPlus(PairMixture):
             return {}
         network = self._network()
         state: Arrays = {}
-        network.trust = mixtures.of_graph.beliefs.trust
+        network.trust = _graph_trust(initial, mixtures)
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(initial.whitenings):
             state |= with_prefix(f"input{view}", whitening.at(_NETWORK_EXPONENT).arrays())
@@ -104,11 +110,13 @@ class CorreGenPlus(PairMixture):
         initial, n_clusters = InitialFit.of(views, self.n_clusters, seed), self.n_clusters
         mixtures = initial.mixtures(n_clusters, seed)
         if not state and _mixture_wins(mixtures, views):
-            return judged(views, initial, mixtures.best)
-        spaces = self._spaces(state, views, initial, mixtures.of_graph.beliefs.trust)
-        ballots = [votes(points, n_clusters, seed + i, _BALLOTS // len(spaces)) for i, points in enumerate(spaces)]
-        labels = consensus([ballot for some in ballots for ballot in some], n_clusters)
-        found = judged(views, initial, next(iterates(initial.points, labels, n_clusters)))
+            return judged(views, mixtures.whitenings, mixtures.best)
+        spaces = self._spaces(state, views, initial, _graph_trust(initial, mixtures))
+        ballots = []
+        for index, points in enumerate(spaces):
+            ballots += votes(points, graph(points, n_clusters), n_clusters, seed + index, _BALLOTS // len(spaces))
+        labels = consensus(ballots, n_clusters)
+        found = judged(views, initial.whitenings, next(iterates(initial.points, labels, n_clusters)))
         pairs = _embedded(views, found, found.fitted)
         fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
         near = labels[nearest(pairs, min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1))]
@@ -148,10 +156,16 @@ def _are_wide(views: list[np.ndarray]) -> bool:
 
 
 def _mixture_wins(mixtures: Mixtures, views: list[np.ndarray]) -> bool:
-    """If centres can describe the graph's clusters, or explain the pairs far better than those do."""
-    agreement = (mixtures.of_graph.beliefs.shared[0].argmax(1) == mixtures.voted).mean()
+    """If centres describe the graph's clusters, explain the pairs far better, or find small ones that it misses."""
+    agreement = (mixtures.of_graph.labels == mixtures.voted).mean()
     is_round = agreement >= (_AGREEMENT_IF_WIDE if _are_wide(views) else _AGREEMENT_IF_NARROW)
-    return bool(is_round or mixtures.best.evidence >= mixtures.of_graph.evidence + _MARGIN)
+    return bool(is_round or mixtures.is_uneven or mixtures.best.evidence >= mixtures.of_graph.evidence + _MARGIN)
+
+
+def _graph_trust(initial: InitialFit, mixtures: Mixtures) -> np.ndarray:
+    trust = judged(list(initial.views), initial.whitenings, mixtures.of_graph).trust
+    assert trust is not None
+    return trust
 
 
 def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.ndarray:

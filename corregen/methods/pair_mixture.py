@@ -8,13 +8,15 @@ import numpy as np
 
 from corregen.arrays import Arrays
 from corregen.methods.base import Method
-from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.clustering import BY_ROW, Clustering, as_paired
+from corregen.numeric.neighbours import first_copies
+from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
+from corregen.validation import AsPaired, ReadoutOnly
 
 _CHUNK = 8192
-_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,6 +31,8 @@ class PairMixture(Method):
         The number of clusters.
     random_state : int, RandomState or None, default=None
         Give an integer for results that repeat.
+    alignment : str, default="paired"
+        Rows are judged as they were paired, so no other value is accepted.
 
     Attributes
     ----------
@@ -37,7 +41,11 @@ class PairMixture(Method):
     pair_trust_ : ndarray of shape (n_rows,)
         From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
     mismatch_rate_ : float
-        The estimated share of wrong partners.
+        The estimated share of wrong partners, or NaN unless `reliable_`.
+    mismatch_interval_ : tuple of two floats, or None
+        The range in which that share probably lies, if `reliable_`.
+    reliable_ : bool
+        False where the views say too little about each other. `pair_trust_` then only ranks the pairs.
     cluster_centers_ : ndarray of shape (n_clusters, n_directions)
         The clusters' centres in each whitened view, side by side.
 
@@ -53,35 +61,44 @@ class PairMixture(Method):
     [0, 1]
     """
 
+    alignment: ReadoutOnly[AsPaired] = "paired"
+
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""
-        checked, pair_model = self._checked(views), PairModel.from_arrays(self._fitted)
-        trust = pair_model.verdict(checked, pair_model.cosines(checked)).trust
+        checked = self._checked(views)
+        trust = self._assign(checked).trust
         assert trust is not None
-        return pair_model.embed(checked, trust)
+        return PairModel.from_arrays(self._fitted).embed(checked, trust)
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         checked = self._checked(views)
-        return _gathered(self._in_chunks(checked, np.arange(len(checked[0])), self._fitted), checked, self._fitted)
+        rows = np.arange(len(checked[0]))
+        return _gathered(self._in_chunks(checked, rows, self._fitted), rows, checked, self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        rows = fitted_rows(len(views[0]), seed)
+        rows, originals = fitted_rows(views, seed), first_copies(views)
         found = self._cluster(state, [view[rows] for view in views], seed)
-        rest = np.setdiff1d(np.arange(len(views[0])), rows)
-        return _gathered([(rows, found), *self._in_chunks(views, rest, found.fitted)], views, found.fitted)
+        rest = self._in_chunks(views, np.setdiff1d(originals, rows), found.fitted)
+        return _gathered([(rows, found), *rest], originals, views, found.fitted)
+
+    def _keep_verdicts(self, arrays: Arrays) -> None:
+        super()._keep_verdicts(arrays)
+        clustering = Clustering.from_arrays(arrays)
+        rate = clustering.mismatch_rate
+        self.mismatch_rate_ = np.nan if rate is None else rate
+        self.mismatch_interval_, self.reliable_ = clustering.mismatch_interval, clustering.reliable
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
         return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, sides)
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Fit to rows in random order."""
-        initial = InitialFit.of(views, self.n_clusters, seed)
-        return judged(views, initial, initial.mixtures(self.n_clusters, seed).best)
+        mixtures = InitialFit.of(views, self.n_clusters, seed).mixtures(self.n_clusters, seed)
+        return judged(views, mixtures.whitenings, mixtures.best)
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""
-        pair_model = PairModel.from_arrays(fitted)
-        return pair_model.verdict(views, pair_model.cosines(views))
+        return PairModel.from_arrays(fitted).verdict(views)
 
     def _in_chunks(
         self, views: list[np.ndarray], rows: np.ndarray, fitted: Arrays
@@ -91,15 +108,19 @@ class PairMixture(Method):
             yield chunk, self._place([view[chunk] for view in views], fitted)
 
 
-def judged(views: list[np.ndarray], initial: InitialFit, fit: Fit) -> Clustering:
-    pair_model = PairModel.of(views, initial, fit)
-    fitted = pair_model.arrays() | {"sensitivity": np.array(pair_model.sensitivity(fit.cosines))}
-    return replace(pair_model.verdict(views, fit.cosines), fitted=fitted)
+def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit) -> Clustering:
+    pair_model = PairModel.of(views, whitenings, fit)
+    return replace(pair_model.verdict(views, fit.cosines), fitted=pair_model.arrays())
 
 
-def _gathered(parts: Iterable[tuple[np.ndarray, Clustering]], views: list[np.ndarray], fitted: Arrays) -> Clustering:
-    """One clustering in the views' order, from clusterings of some rows each."""
-    rows, found = zip(*parts, strict=True)
-    order = np.concatenate(rows).argsort()
-    joined = {name: np.concatenate([getattr(part, name) for part in found], axis=-1)[..., order] for name in _BY_ROW}
-    return Clustering(**joined, partners=as_paired(views), fitted=fitted)
+def _gathered(
+    parts: Iterable[tuple[np.ndarray, Clustering]], wanted: np.ndarray, views: list[np.ndarray], fitted: Arrays
+) -> Clustering:
+    """One clustering of the `wanted` rows, from clusterings of some rows each."""
+    some_rows, found = zip(*parts, strict=True)
+    rows = np.concatenate(some_rows)
+    order = rows.argsort()
+    places = order[np.searchsorted(rows, wanted, sorter=order)]
+    names = [name for name in BY_ROW if getattr(found[0], name) is not None]
+    joined = {name: np.concatenate([getattr(part, name) for part in found], axis=-1)[..., places] for name in names}
+    return replace(found[0], **joined, partners=as_paired(views), fitted=fitted)

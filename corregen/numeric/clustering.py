@@ -7,6 +7,9 @@ import numpy as np
 
 from corregen.arrays import Arrays, with_prefix, without_prefix
 
+BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "blank", "similarity")
+"""The fields of a clustering that hold a value for each row, along their last axis."""
+
 
 @dataclass(frozen=True)
 class Clustering:
@@ -23,15 +26,38 @@ class Clustering:
     """[views, N]: the chance that the row's side in that view belongs with its anchor; the anchor's own is 1."""
     fits: np.ndarray | None = None
     """[views, N]: False for a side that suits no cluster."""
+    blank: np.ndarray | None = None
+    """[views, N]: True for a side that holds nothing. Its pair has no trust, and is not counted in the rate."""
+    similarity: np.ndarray | None = None
+    """[N]: the pair's own cosine, where the views share a space. With several partners, the least."""
+    rate_margins: np.ndarray | None = None
+    """From the mismatch rate down to its interval's low end, and up to its high end."""
+    says_little: bool = False
+    """The views say so little about each other that trust only ranks the pairs."""
 
     @property
     def pair_trust(self) -> np.ndarray | None:
         return None if self.trust is None else self.trust.min(0)
 
     @property
+    def reliable(self) -> bool:
+        """Whether there is a trust, and it can be read as a chance."""
+        return self.trust is not None and not self.says_little
+
+    @property
     def mismatch_rate(self) -> float | None:
         """The expected share of wrong partners, averaged over the views other than the anchor."""
-        return None if self.trust is None else float(1 - self.trust[1:].mean(dtype=np.float64))
+        if self.trust is None or self.says_little:
+            return None
+        counted = True if self.blank is None else ~(self.blank[0] | self.blank[1:])
+        return float(1 - self.trust[1:].mean(dtype=np.float64, where=counted)) if np.any(counted) else None
+
+    @property
+    def mismatch_interval(self) -> tuple[float, float] | None:
+        if (rate := self.mismatch_rate) is None or self.rate_margins is None:
+            return None
+        down, up = self.rate_margins.tolist()
+        return max(rate - down, 0.0), min(rate + up, 1.0)
 
     def arrays(self) -> Arrays:
         named = {
@@ -41,6 +67,10 @@ class Clustering:
             "partners": self.partners,
             "trust": self.trust,
             "fits": self.fits,
+            "blank": self.blank,
+            "similarity": self.similarity,
+            "rate_margins": self.rate_margins,
+            "says_little": np.array(True) if self.says_little else None,
         }
         return {name: array for name, array in named.items() if array is not None} | with_prefix("fitted", self.fitted)
 
@@ -54,6 +84,10 @@ class Clustering:
             fitted=without_prefix("fitted", arrays),
             trust=arrays.get("trust"),
             fits=arrays.get("fits"),
+            blank=arrays.get("blank"),
+            similarity=arrays.get("similarity"),
+            rate_margins=arrays.get("rate_margins"),
+            says_little="says_little" in arrays,
         )
 
 

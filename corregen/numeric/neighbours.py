@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.spatial.distance import squareform
+from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
@@ -13,6 +16,14 @@ _CHUNK = 1024
 _MOST_NEIGHBOURS = 15
 _FEWEST_DIRECTIONS = 64
 _SMOOTHING_STEPS = 3
+_MOST_IN_TREE = 2000
+
+
+def first_copies(views: Sequence[np.ndarray]) -> np.ndarray:
+    """[N]: for each row, the first row that equals it in every view."""
+    first: dict[int, int] = {}
+    keys = (hash(tuple(side.tobytes() for side in sides)) for sides in zip(*views, strict=True))
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -64,10 +75,21 @@ def spectral_clusters(edges: sparse.csr_array, n_clusters: int, seed: int) -> np
     return (points @ lloyd(points, points[pivots]).T).argmax(1)
 
 
-def votes(points: np.ndarray, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
-    """The labels from `count` k-means runs on the smoothed points."""
-    points = smoothed(points, graph(points, n_clusters), n_clusters, seed)
-    return [(points @ lloyd(points, start).T).argmax(1) for start in seeded_centres(points, n_clusters, seed, count)]
+def ward_clusters(points: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Ward's tree, which unlike k-means finds small groups beside large ones. Rows of any length, in random order."""
+    sample = points[: max(_MOST_IN_TREE, n_clusters)]
+    distances = squareform(euclidean_distances(sample), checks=False)
+    labels = np.unique(fcluster(ward(distances), n_clusters, "maxclust"), return_inverse=True)[1]
+    means = cluster_sums(sample, labels, labels.max() + 1) / np.bincount(labels)[:, None]
+    return euclidean_distances(points, means).argmin(1)
+
+
+def votes(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
+    """The labels from `count` k-means runs on the points, smoothed over their graph."""
+    points = smoothed(points, edges, n_clusters, seed)
+    # Given float32, scikit-learn's k-means++ converts the points again for every centre.
+    starts = seeded_centres(points.astype(np.float64), n_clusters, seed, count)
+    return [(points @ lloyd(points, start.astype(points.dtype)).T).argmax(1) for start in starts]
 
 
 def consensus(ballots: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:

@@ -5,19 +5,20 @@ How to compress and how far to whiten is chosen without labels, by how well the 
 
 from collections.abc import Sequence
 from enum import IntEnum
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from corregen.arrays import Arrays
-from corregen.numeric.neighbours import links
+from corregen.numeric.neighbours import first_copies, links
 from corregen.numeric.scaling import ZScore, unit
 
 _DIMENSIONS = 256
 _EIGENVALUE_FLOOR = 0.01
 _EXPONENTS = (0.125, 0.25, 0.375, 0.4375)
+_FIRST_EXPONENT = 0.25
 # Clusters gain from more whitening than neighbours do, so some agreement is given up for it.
 _AGREEMENT_KEPT = 0.8
 _JUDGED_ROWS = 2500
@@ -30,6 +31,8 @@ class Squash(IntEnum):
     ROOT = 1
     LOG = 2
     COUNTS = 3
+    ONE_SCALE = 4
+    """No compression, and one scale for all features, since z-scores blow up the noise in PCA scores and the like."""
 
 
 class Whitening(NamedTuple):
@@ -87,6 +90,12 @@ class Whitening(NamedTuple):
     def at(self, exponent: float) -> "Whitening":
         return self._replace(exponent=np.array(exponent))
 
+    def centred_on_groups(self, view: np.ndarray, labels: np.ndarray) -> "Whitening":
+        """With the origin between the groups, whatever their sizes. A huge group otherwise lies all around it."""
+        offset = np.mean([self._standardised(view[labels == label]).mean(0) for label in np.unique(labels)], axis=0)
+        shift = np.divide(offset, self.inverse_deviation, out=np.zeros(len(offset)), where=self.inverse_deviation > 0)
+        return self._replace(mean=self.mean + shift)
+
     def rescaled(self, view: np.ndarray) -> "Whitening":
         """The same directions, for rows with another mean and deviation."""
         view = view[self._is_tame(view)[:, 0]]
@@ -119,33 +128,40 @@ def choose_whitenings(views: Sequence[np.ndarray], n_clusters: int) -> list[Whit
         return float(np.mean([(a * b).sum() for a, b in combinations(graphs, 2)])) - count**2
 
     # A placeholder that is repeated a thousand times should not set the scale.
-    distinct = [view[list({row.tobytes(): index for index, row in enumerate(view)}.values())] for view in views]
-    options = [[Whitening.of(view, squash) for squash in _squashes_for(view)] for view in distinct]
-    chosen, other = [choices[0] for choices in options], [choices[-1] for choices in options]
-    if any(len(choices) > 1 for choices in options):
-        chosen = max(chosen, other, key=lambda whitenings: agreement(whitenings, 0.25))
+    distinct = [view[np.unique(first_copies([view]))] for view in views]
+    squashes = [_squashes_for(view) for view in distinct]
+    options = [
+        {squash: Whitening.of(view, squash) for squash in some} for view, some in zip(distinct, squashes, strict=True)
+    ]
+    # Views of one kind are treated alike, which leaves at most four ways to choose from.
+    ways = [
+        [next(some[squash] for squash in way if squash in some) for some in options]
+        for way in product(*dict.fromkeys(squashes))
+    ]
+    chosen = max(ways, key=lambda way: agreement(way, _FIRST_EXPONENT)) if len(ways) > 1 else ways[0]
     scores = np.array([agreement(chosen, exponent) for exponent in _EXPONENTS])
     exponent = _EXPONENTS[np.flatnonzero(scores >= min(_AGREEMENT_KEPT * scores.max(), scores.max()))[-1]]
     return [whitening.at(exponent) for whitening in chosen]
 
 
-def _squashes_for(view: np.ndarray) -> list[Squash]:
+def _squashes_for(view: np.ndarray) -> tuple[Squash, ...]:
     # Some rows may be junk, so it is enough that many have no negative value.
     plain = view[(view >= 0).all(1)]
     if len(plain) < 0.4 * len(view) or (view.shape[1] < 8 and len(plain) < len(view)):
-        return [Squash.NONE]
-    return [Squash.COUNTS] if np.count_nonzero(plain) < 0.3 * plain.size else [Squash.ROOT, Squash.LOG]
+        return Squash.NONE, Squash.ONE_SCALE
+    return (Squash.COUNTS,) if np.count_nonzero(plain) < 0.3 * plain.size else (Squash.ROOT, Squash.LOG)
 
 
 def _scale_of(values: np.ndarray, squash: Squash) -> ZScore:
     scale = ZScore.of(values)
-    if squash == Squash.COUNTS:  # z-scores would blow up the rare words
-        return ZScore(scale.mean, np.full(values.shape[1], max(values.var(0).mean(), 1e-12) ** -0.5))
+    if squash in (Squash.COUNTS, Squash.ONE_SCALE):  # z-scores would blow up the rare words
+        variance = values.var(0, dtype=np.float64).mean()
+        return ZScore(scale.mean, np.full(values.shape[1], variance**-0.5 if variance > 0 else 0.0))
     return scale
 
 
 def _squashed(view: np.ndarray, squash: Squash, weight: np.ndarray) -> np.ndarray:
-    if squash == Squash.NONE:
+    if squash in (Squash.NONE, Squash.ONE_SCALE):
         return view
     size = np.abs(view, dtype=np.float64)
     if squash == Squash.COUNTS:

@@ -19,9 +19,9 @@ def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, s
 
     Modularity tends to give too few and surprise too many, and the views' agreement is erratic where it is weak.
     """
-    rows = fitted_rows(len(views[0]), seed)[:_MOST_ROWS]
+    rows = fitted_rows(views, seed)[:_MOST_ROWS]
     views = [view[rows] for view in views]
-    n_distinct = len({row.tobytes() for row in np.hstack(views)})
+    n_distinct = len(rows)
     most = min(max(n_distinct // _SMALLEST_MEAN_SIZE, 2), n_distinct, _MOST_CLUSTERS)
     if most <= 2:
         return most, f"K = {most}, since {n_distinct} distinct rows are too few to choose by."

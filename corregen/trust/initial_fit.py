@@ -1,16 +1,13 @@
 """What our own methods start from: whitened views, a first trust, and one vector for each pair."""
 
-import warnings
-from collections.abc import Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
-from corregen.numeric.neighbours import consensus, graph, spectral_clusters, votes
+from corregen.numeric.neighbours import consensus, first_copies, graph, spectral_clusters, votes, ward_clusters
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening, choose_whitenings
 from corregen.trust.mixture import Fit, iterates
@@ -23,9 +20,13 @@ _POSTERIOR_WEIGHT = 0.7
 _SHUFFLE = 103
 
 
-def fitted_rows(n_rows: int, seed: int) -> np.ndarray:
-    """In random order, because files are often sorted by class, and ties would leak that."""
-    return np.random.default_rng([seed, _SHUFFLE]).permutation(n_rows)[:_MOST_FITTED]
+def fitted_rows(views: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    """Without copies, which would vouch for each other.
+
+    In random order, because files are often sorted by class, and ties would leak that.
+    """
+    distinct = np.unique(first_copies(views))
+    return np.random.default_rng([seed, _SHUFFLE]).permutation(distinct)[:_MOST_FITTED]
 
 
 def whitened(whitenings: Sequence[Whitening], views: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -55,12 +56,10 @@ def pair_points(
 
 
 class InitialFit(NamedTuple):
+    views: Sequence[np.ndarray]
     whitenings: list[Whitening]
     points: list[np.ndarray]
-    trust: np.ndarray
     pairs: np.ndarray
-    plain_clusters: np.ndarray
-    """k-means without whitening or unit rows, which hide a few small clusters beside a huge one."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], n_clusters: int, seed: int) -> "InitialFit":
@@ -69,29 +68,49 @@ class InitialFit(NamedTuple):
         points = whitened(whitenings, views)
         trust = np.full((len(views), len(views[0])), 0.5, np.float32)
         for _ in range(_ROUNDS):
-            (labels,) = votes(pair_points(points, trust), n_clusters, seed, 1)
+            pairs = pair_points(points, trust)
+            (labels,) = votes(pairs, graph(pairs, n_clusters), n_clusters, seed, 1)
             trust = next(iterates(points, labels, n_clusters)).beliefs.trust
-        plain = np.hstack([whitening.at(0)(view) for whitening, view in zip(whitenings, views, strict=True)])
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # rows that are nearly the same
-            plain_clusters = KMeans(n_clusters, n_init=4, max_iter=10, random_state=seed).fit_predict(plain)
-        return cls(whitenings, points, trust, pair_points(points, trust), plain_clusters)
+        return cls(views, whitenings, points, pair_points(points, trust))
 
     def mixtures(self, n_clusters: int, seed: int) -> "Mixtures":
         """Several short EM runs each give every row a posterior. With those as further features, the vote is repeated.
 
         Hard EM often loses evidence as it goes on, so the best iterate is kept, not the last.
         """
-        ballots = votes(self.pairs, n_clusters, seed, _BALLOTS)
+        edges = graph(self.pairs, n_clusters)
+        ballots = votes(self.pairs, edges, n_clusters, seed, _BALLOTS)
         voted = consensus(ballots, n_clusters)
-        starts = [voted, spectral_clusters(graph(self.pairs, n_clusters), n_clusters, seed), *ballots[:_LONE_STARTS]]
+        starts = [voted, spectral_clusters(edges, n_clusters, seed), *ballots[:_LONE_STARTS]]
         runs = (islice(iterates(self.points, start, n_clusters), _SHORT_RUN - 1, None) for start in starts)
         beliefs = ((found.trust, np.sqrt(found.shared[0])) for found in (next(run).beliefs for run in runs))
         trusts, posteriors = zip(*beliefs, strict=True)
         points = join([pair_points(self.points, np.mean(trusts, 0)), _POSTERIOR_WEIGHT * join(posteriors)])
-        again = iterates(self.points, consensus(votes(points, n_clusters, seed, _BALLOTS), n_clusters), n_clusters)
-        plain = next(iterates(self.points, self.plain_clusters, n_clusters))
-        best = max(chain(islice(again, _LONG_RUN), [plain]), key=lambda fit: fit.evidence)
-        return Mixtures(voted, next(iterates(self.points, voted, n_clusters)), best)
+        again = iterates(
+            self.points,
+            consensus(votes(points, graph(points, n_clusters), n_clusters, seed, _BALLOTS), n_clusters),
+            n_clusters,
+        )
+        fits = [(self.whitenings, _best(islice(again, _LONG_RUN))), *self._uneven_mixtures(n_clusters)]
+        whitenings, best = max(fits, key=lambda candidate: candidate[1].evidence)
+        of_graph = next(iterates(self.points, voted, n_clusters))
+        return Mixtures(voted, of_graph, best, whitenings, is_uneven=whitenings is not self.whitenings)
+
+    def _uneven_mixtures(self, n_clusters: int) -> list[tuple[list[Whitening], Fit]]:
+        """Whitening, unit rows and k-means all hide small clusters beside a huge one, so these fits do without."""
+        plain = [whitening.at(0) for whitening in self.whitenings]
+        scaled = [scale(view) for scale, view in zip(plain, self.views, strict=True)]
+        fits = []
+        for points in (np.hstack(scaled), scaled[0]):
+            labels = ward_clusters(points, n_clusters)
+            centred = [scale.centred_on_groups(view, labels) for scale, view in zip(plain, self.views, strict=True)]
+            run = iterates(whitened(centred, self.views), labels, n_clusters)
+            fits.append((centred, _best(islice(run, _SHORT_RUN))))
+        return fits
+
+
+def _best(fits: Iterable[Fit]) -> Fit:
+    return max(fits, key=lambda fit: fit.evidence)
 
 
 class Mixtures(NamedTuple):
@@ -100,3 +119,7 @@ class Mixtures(NamedTuple):
     of_graph: Fit
     """The mixture on those clusters."""
     best: Fit
+    whitenings: list[Whitening]
+    """Those under which `best` was fitted."""
+    is_uneven: bool = False
+    """Whether `best` is one of the fits for clusters of very different sizes."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit
 
 from corregen.arrays import Arrays
 from corregen.numeric.cosine_kmeans import cluster_sums
@@ -46,10 +46,20 @@ class Odds(NamedTuple):
         return cls(weights=arrays["weights"], concentrations=arrays["concentrations"], priors=arrays["priors"])
 
     def beliefs(self, cosines: np.ndarray) -> Beliefs:
-        weights, kappa, priors = (part.astype(np.float32) for part in self)
-        own = softmax(
-            np.maximum(kappa[:, None, None] * (cosines - cosines.max(2, keepdims=True)), -40) + np.log(weights), axis=2
-        )
+        return self._shared(self.posteriors(cosines))
+
+    def posteriors(self, cosines: np.ndarray) -> np.ndarray:
+        """[views, N, K]: each side's posterior from its own vector."""
+        scores = self.concentrations.astype(np.float32)[:, None, None] * (cosines - cosines.max(2, keepdims=True))
+        likelihoods = np.exp(np.maximum(scores, -40)) * self.weights.astype(np.float32)
+        return likelihoods / likelihoods.sum(2, keepdims=True)
+
+    def by_chance(self, beliefs: Beliefs) -> Beliefs:
+        """Those of an average row. Its evidence is what unrelated sides would earn by crowding into a rare cluster."""
+        return self._shared(beliefs.own.mean(1, keepdims=True))
+
+    def _shared(self, own: np.ndarray) -> Beliefs:
+        weights, priors = self.weights.astype(np.float32), self.priors.astype(np.float32)
         right = own[1:] * (priors[:, None, None] / weights)
         messages = right + (1 - priors[:, None, None])
         anchor, evidence = own[0].copy(), np.zeros(own.shape[1])
@@ -73,8 +83,12 @@ class Odds(NamedTuple):
         def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
             trial = odds(x)
             found = trial.beliefs(cosines)
-            by_concentration = trial.concentrations * ((found.shared - found.own) * cosines).sum(2).mean(1)
-            return -found.evidence.mean(), -np.concatenate([by_concentration, found.trust[1:].mean(1) - trial.priors])
+            chance = trial.by_chance(found)
+            deviations = cosines - np.einsum("vik,vik->vi", found.own, cosines)[..., None]
+            gains = np.einsum("vik,vik->v", found.shared - found.own * (chance.shared / chance.own), deviations)
+            by_concentration = trial.concentrations * gains / cosines.shape[1]
+            by_prior = found.trust[1:].mean(1) - chance.trust[1:, 0]
+            return chance.evidence[0] - found.evidence.mean(), -np.concatenate([by_concentration, by_prior])
 
         start = np.concatenate([np.log(self.concentrations), logit(self.priors)])
         bounds = [tuple(np.log(_CONCENTRATIONS))] * n_views + [tuple(logit(_PRIORS))] * (n_views - 1)
@@ -88,8 +102,13 @@ class Fit(NamedTuple):
     beliefs: Beliefs
 
     @property
+    def labels(self) -> np.ndarray:
+        return self.beliefs.shared[0].argmax(1)
+
+    @property
     def evidence(self) -> float:
-        return float(self.beliefs.evidence.mean())
+        """In nats per row, beyond chance."""
+        return float(self.beliefs.evidence.mean() - self.odds.by_chance(self.beliefs).evidence[0])
 
 
 def held_out_cosines(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:

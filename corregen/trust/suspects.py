@@ -27,19 +27,31 @@ class Suspect(NamedTuple):
 
 
 def find_suspects(
-    clustering: Clustering, affinities: Affinities, side_names: Sequence[str], threshold: float
+    clustering: Clustering,
+    affinities: Affinities,
+    side_names: Sequence[str],
+    threshold: float,
+    worst_share: float | None = None,
 ) -> list[Suspect]:
-    """The rows whose trust is below `threshold`, worst first. A method without trust finds none."""
+    """The flagged rows, worst first. A method without trust finds none."""
     if clustering.trust is None:
         return []
-    weakest = clustering.trust[1:].argmin(0) + 1
+    blank = np.zeros(clustering.trust.shape, bool) if clustering.blank is None else clustering.blank
+    trust, weakest, is_blank = clustering.trust.min(0), clustering.trust[1:].argmin(0) + 1, blank.sum(0) > 0
+    if worst_share is not None:
+        flagged = np.isin(np.arange(len(trust)), trust.argsort(kind="stable")[: round(worst_share * len(trust))])
+    else:
+        flagged = (trust < threshold) & (clustering.reliable | is_blank)
     suspects = []
     for view in range(1, len(clustering.trust)):
-        rows = np.flatnonzero((clustering.trust[view] < threshold) & (weakest == view))
-        better = _better_partners(affinities, clustering, view, rows)
-        for row in rows.tolist():
-            reason = _reason(clustering, row, view, side_names)
-            suspects.append(Suspect(row, float(clustering.trust[view, row]), view, reason, better.get(row)))
+        here = flagged & (weakest == view)
+        better = _better_partners(affinities, clustering, view, np.flatnonzero(here & ~is_blank))
+        for row in np.flatnonzero(here).tolist():
+            if is_blank[row]:
+                reason = f"{side_names[int(blank[:, row].argmax())]} is blank: its vector is all zeros"
+            else:
+                reason = _reason(clustering, row, view, side_names)
+            suspects.append(Suspect(row, float(trust[row]), view, reason, better.get(row)))
     return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
 
 
@@ -62,4 +74,5 @@ def _reason(clustering: Clustering, row: int, view: int, names: Sequence[str]) -
     own, partners = clustering.view_labels[[0, view], row]
     if own == partners:
         return f"both sides are nearest to cluster {own}, but they match poorly"
-    return f"the partner belongs to another cluster: {names[0]} fits {own}, and {names[view]} fits {partners}"
+    nearest = f"{names[0]} fits cluster {own}, and {names[view]} fits cluster {partners}"
+    return f"the partner belongs to another cluster: {nearest}"

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from corregen.numeric.neighbours import consensus, nearest, spectral_clusters
 from corregen.numeric.scaling import unit
 from corregen.numeric.whitening import Squash, Whitening, choose_whitenings
-from corregen.trust.mixture import Odds, held_out_cosines
+from corregen.trust.mixture import Fit, Odds, held_out_cosines
 
 
 @pytest.mark.parametrize(("seed", "n_views"), list(product(range(3), [2, 3])))
@@ -32,6 +32,21 @@ def test_beliefs_equal_a_sum_over_every_hidden_state(seed, n_views):
     np.testing.assert_allclose(beliefs.trust[:, 0], trust / total, atol=1e-5)
     np.testing.assert_allclose(beliefs.shared[:, 0], shared / total, atol=1e-5)
     assert beliefs.evidence[0] == pytest.approx(np.log(total / (likelihoods @ odds.weights).prod()), abs=1e-4)
+
+
+@pytest.mark.parametrize("n_views", [2, 3])
+def test_the_refitted_odds_have_the_most_evidence_beyond_chance(n_views):
+    random, labels = np.random.default_rng(0), np.arange(300) % 4
+    sides = np.where(random.random((n_views, 300)) < 0.2, random.integers(4, size=(n_views, 300)), labels)
+    cosines = 0.3 * np.eye(4)[sides] + 0.15 * random.normal(size=(n_views, 300, 4))
+    best = Odds(np.array([0.4, 0.3, 0.2, 0.1]), np.full(n_views, 15.0), np.full(n_views - 1, 0.5)).refitted(cosines, 99)
+
+    def evidence(odds):
+        return Fit([], odds, cosines, odds.beliefs(cosines)).evidence
+
+    for factor in (0.8, 1.2):
+        assert evidence(best._replace(concentrations=best.concentrations * factor)) < evidence(best)
+        assert evidence(best._replace(priors=best.priors ** (factor**2))) < evidence(best)
 
 
 def test_a_row_is_left_out_of_its_own_centre():
@@ -70,5 +85,6 @@ def test_word_counts_histograms_and_embeddings_are_scaled_differently():
     random = np.random.default_rng(0)
     views = [random.poisson(0.05, (80, 200)), random.dirichlet([1] * 10, 80), random.normal(size=(80, 10))]
     counts, histograms, embeddings = (w.squash for w in choose_whitenings([v.astype(float) for v in views], 3))
-    assert (counts, embeddings) == (Squash.COUNTS, Squash.NONE)
+    assert counts == Squash.COUNTS
+    assert embeddings in (Squash.NONE, Squash.ONE_SCALE)
     assert histograms in (Squash.ROOT, Squash.LOG)

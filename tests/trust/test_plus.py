@@ -9,6 +9,7 @@ from corregen import CorreGenPlus, PairMixture
 from corregen.evaluation.noise import Noise
 from corregen.methods import _steps as steps
 from corregen.trust.choose_k import choose_cluster_count
+from corregen.trust.suspects import find_suspects as suspects_in
 
 both = pytest.mark.parametrize("estimator", [PairMixture, CorreGenPlus])
 SIDES = ["the image", "the text"]
@@ -144,12 +145,6 @@ def test_in_a_shared_space_swaps_inside_a_class_are_caught_and_undone():
     assert sum(s.partner == right[s.row] for s in suspects) > 12
 
 
-def test_views_that_merely_have_one_width_share_no_space():
-    fitted = clustered(crawl(0.2, widths=(64, 64))[0], 10).fitted
-    assert "space1/levels" not in fitted
-    assert "space1/levels" in clustered(embedded_together()[0], 6).fitted
-
-
 def test_suspects_come_worst_first_with_a_reason_and_a_partner_of_their_class():
     views, labels, wrong = crawl(0.3)
     text_labels = labels[Noise.draw(600, 2, 0.3, 0, 0).partners[1]]
@@ -171,9 +166,11 @@ def test_a_side_that_fits_no_cluster_is_named():
     assert sum(reasons.get(row) == "the text fits no cluster" for row in range(5)) >= 3
 
 
-def test_unrelated_views_have_no_sensitivity():
-    assert clustered(crawl(0.3)[0], 10).fitted["sensitivity"] > 0.8
-    assert clustered(list(np.random.default_rng(0).normal(size=(2, 600, 20))), 10).fitted["sensitivity"] < 0.25
+def test_the_worst_share_is_flagged_whatever_the_trust():
+    for views in (crawl(0)[0], list(np.random.default_rng(0).normal(size=(2, 600, 20)))):
+        clustering = clustered(views, 10)
+        found = suspects_in(clustering, lambda _, rows, __: np.zeros((len(rows),) * 2), SIDES, 0.5, worst_share=0.05)
+        assert [suspect.row for suspect in found] == clustering.pair_trust.argsort(kind="stable")[:30].tolist()
 
 
 @pytest.mark.parametrize(("n_classes", "rate"), [(2, 0), (3, 0.3), (7, 0.3), (10, 0)])

@@ -1,4 +1,4 @@
-"""Where two views share an embedding space, as SigLIP's do, a pair's own cosine is evidence too.
+"""How models of the first release weigh a pair's cosine in a shared space. Such models are read, and no longer made.
 
 A pair is right, or wrong within its cluster, or drawn at random. The cosine is Gaussian in each case.
 """
@@ -14,11 +14,9 @@ from corregen.trust.mixture import Beliefs, Odds
 
 # Swaps inside a cluster overlap right pairs so much that their share cannot be estimated.
 _SWAPPED_INSIDE = 0.01
-_LEAST_GAP, _LEAST_SPREAD = 1.0, 0.5
-_ITERATIONS = 30
 
 
-class SharedSpace(NamedTuple):
+class GaussianCosine(NamedTuple):
     means: np.ndarray
     levels: np.ndarray
     """The mean cosine of right pairs, of wrong pairs within a cluster, and of pairs at random."""
@@ -26,33 +24,7 @@ class SharedSpace(NamedTuple):
     prior: np.ndarray
 
     @classmethod
-    def of(cls, anchor: np.ndarray, other: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> "SharedSpace | None":
-        """None unless trusted pairs have clearly higher cosines than random ones. Rows must be in random order."""
-        if anchor.shape != other.shape:
-            return None
-        means = np.stack([unit(side.astype(float)).mean(0) for side in (anchor, other)])
-        first, second = _centred(anchor, means[0]), _centred(other, means[1])
-        cosines, trust = (first * second).sum(1), beliefs.trust[view] + 1e-6
-        at_random = (first * np.roll(second, 1, axis=0)).sum(1)
-        by_cluster = np.argsort(beliefs.shared[0].argmax(1), kind="stable")
-        rows, others = by_cluster, np.roll(by_cluster, 1)
-        inside = np.average((first[rows] * second[others]).sum(1), weights=trust[rows] * trust[others])
-        right, deviation = np.average(cosines, weights=trust), at_random.std()
-        if right - at_random.mean() <= _LEAST_GAP * deviation or deviation < 1e-6:
-            return None
-        spread = max(np.average((cosines - right) ** 2, weights=trust) ** 0.5, _LEAST_SPREAD * deviation)
-        levels = np.array([right, min(inside, right), at_random.mean()])
-        space = cls(means, levels, np.array([spread, max(spread, deviation), deviation]), odds.priors[view - 1])
-        for _ in range(_ITERATIONS):
-            drawn_at_random = space._states(cosines, beliefs, odds, view)[2].mean()
-            space = space._replace(prior=np.clip(1 - drawn_at_random, 0.001, 0.999))
-        return space
-
-    def arrays(self) -> Arrays:
-        return {"means": self.means, "levels": self.levels, "deviations": self.deviations, "prior": self.prior}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "SharedSpace":
+    def from_arrays(cls, arrays: Arrays) -> "GaussianCosine":
         return cls(
             means=arrays["means"], levels=arrays["levels"], deviations=arrays["deviations"], prior=arrays["prior"]
         )
