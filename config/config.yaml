@@ -20,6 +20,8 @@ table_datasets: []
 final_method: corregen-plus
 # A pair is flagged when its trust is below this. Changing it fits nothing again.
 threshold: 0.5
+# Flag this share of the pairs instead, the lowest-ranked, whatever their trust. It fits nothing again either.
+flag_worst: null
 
 # The length of every method's training; null keeps each one's own (200 in the papers).
 epochs: null

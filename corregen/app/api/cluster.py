@@ -134,7 +134,6 @@ def _cluster(user_input: UserInput, out: Path, keys: dict[str, Any], choices: di
         run = read_json(plan.results / "run.json") | {
             "n_input": len(source.listing.samples),
             "n_kept": len(kept),
-            "caution": found.caution,
         }
         write_json(plan.results / "run.json", run)
         output_folder.publish(plan.results, out, FILES, user_input.path, {"join": plan.join.folder})

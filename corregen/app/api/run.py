@@ -86,19 +86,15 @@ class Run:
         lines = [f"Read {read:,} pairs{of_all}: {counts}, {run['n_skipped']:,} skipped."]
         if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
             lines.append(f"Junk and copies: {', '.join(issues)}.")
-        if run["mismatch_rate"] is None:
-            lines.append(
-                f"{run['method']} does not judge pairs, so none is flagged as wrong, and no rate is estimated."
-            )
+        if "headline" in run:
+            lines += [sentence for key in ("headline", "meaning", "flagging") if (sentence := run[key])]
+        elif run["mismatch_rate"] is not None:  # a folder of the first release
+            lines.append(f"Estimated mismatch rate: {run['mismatch_rate']:.1%}.")
+        if n_empty := run.get("n_empty_clusters"):
+            count = f"{run['n_clusters']} clusters; {n_empty} more stayed empty."
         else:
-            lines.append(
-                f"Estimated mismatch rate: {run['mismatch_rate']:.1%}. "
-                f"A pair is flagged when its trust is below {run['threshold']:g}."
-            )
-        if run.get("caution"):
-            lines.append(run["caution"])
-        how = f". {run['how_chosen']}" if run["how_chosen"] else ", as asked."
-        lines.append(f"{run['n_clusters']} clusters{how}")
+            count = f"{run['n_clusters']} clusters{'.' if run['how_chosen'] else ', as asked.'}"
+        lines.append(f"{count} {run['how_chosen']}" if run["how_chosen"] else count)
         if "acc" in run:
             lines.append("Against the labels: " + ", ".join(f"{s.upper()} {run[s]:.1f}" for s in ("acc", "nmi", "ari")))
         return "\n".join([*lines, f"Report: {self.folder / 'report.html'}"])

@@ -56,7 +56,8 @@ class Plan(DataPlan):
             title=values.final_method,
             code=code_digest("corregen.app.stages.suspects"),
             sides=side_names(views, self.survey.extractors),
-            threshold=values.threshold,
+            threshold=self._threshold,
+            flag_worst=values.flag_worst,
         )
 
     @cached_property
@@ -108,6 +109,11 @@ class Plan(DataPlan):
     def _kinds(self) -> list[str | None]:
         return view_kinds(self.survey.views, self.survey.extractors)
 
+    @property
+    def _threshold(self) -> float:
+        """Where there are no pairs, a low trust is no reason to flag a row."""
+        return self.config.values.threshold if has_pairs(self._kinds) else 0
+
     @cached_property
     def _findings(self) -> tuple[Inputs, dict[str, Any]]:
         """The inputs and the fields of a `FindingsSpec`."""
@@ -123,7 +129,9 @@ class Plan(DataPlan):
         return inputs, {
             **self._raw_files,
             "method": values.final_method,
-            "threshold": values.threshold,
+            "threshold": self._threshold,
+            "flag_worst": values.flag_worst,
+            "has_pairs": has_pairs(self._kinds),
             "config": self._resolved([*names, values.final_method]),
             "notes": self.survey.notes,
             "departures": departures(self.config, self.name, names),
@@ -199,7 +207,9 @@ class Plan(DataPlan):
         methods = {name: self.config.method(name, self.name) for name in names}
         entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
         return {
-            **values.model_dump(include={"methods", "seeds", "noise", "final_method", "threshold", "precision"}),
+            **values.model_dump(
+                include={"methods", "seeds", "noise", "final_method", "threshold", "flag_worst", "precision"}
+            ),
             **values.model_dump(include={"sweeps", "figures", "published"}, exclude_none=True),
             "datasets": {self.name: entry | {"views": self.survey.views}},
             "extractors": self.survey.extractors,
@@ -231,6 +241,11 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
 def view_kinds(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str | None]:
     """What each view's extractor reads; None for ready vectors."""
     return [FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in views]
+
+
+def has_pairs(kinds: Sequence[str | None]) -> bool:
+    """Views that are all made from the row's picture, or all from its text, cannot be wrongly paired."""
+    return set(kinds) not in ({"image"}, {"text"})
 
 
 def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -146,6 +146,7 @@ class SuspectsSpec(Spec):
     sides: list[str]
     """What the reasons call each view."""
     threshold: float
+    flag_worst: float | None
 
     outputs = ("suspects.json",)
 
@@ -171,6 +172,8 @@ class FindingsSpec(RawFilesSpec):
 
     method: str
     threshold: float
+    flag_worst: float | None
+    has_pairs: bool
     config: dict[str, Any]
     """A config that gives the same results."""
     notes: list[str]

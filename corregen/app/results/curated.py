@@ -14,12 +14,9 @@ from corregen.curation.screen import Rows, screen
 from corregen.curation.topics import Topics
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
-from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.clustering import BY_ROW, Clustering, as_paired
 from corregen.trust.suspects import Suspect
 from extractors.sources.sample import Sample
-
-# The fields of a clustering whose last axis is the rows.
-_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "similarity")
 
 
 def sides_of(kinds: Sequence[str | None], samples: Sequence[Sample]) -> tuple[int | None, int | None]:
@@ -89,7 +86,7 @@ def with_off_topic(issues: Issues, is_far: np.ndarray, suspects: list[Suspect]) 
 
 
 def _by_row(clustering: Clustering) -> Arrays:
-    return {name: field for name in _BY_ROW if (field := getattr(clustering, name, None)) is not None}
+    return {name: field for name in BY_ROW if (field := getattr(clustering, name)) is not None}
 
 
 def _distrusted(clustering: Clustering, rows: np.ndarray | slice = slice(None)) -> Clustering:

@@ -1,6 +1,6 @@
 """All that the final run found about the data as given, for the tables and the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,6 @@ from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
 from corregen.trust.suspects import Suspect
 from extractors.sources.sample import Sample
-
-_LEAST_SENSITIVITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -46,35 +44,22 @@ class Findings:
     cluster_phrases: list[list[str]]
     curation: Arrays
     """What it takes to know this run's junk, and what is off its topics, among new rows."""
+    flag_worst: float | None = None
+    has_pairs: bool = True
+    """False if all the views were made from the picture, or all from the text."""
 
     def text(self, row: int) -> str:
         """As the user wrote it; empty if the row has none."""
         return self.samples[row].shown_text(self.root, self.encoding)
 
     @property
-    def mismatch_rate(self) -> float | None:
-        """Among the rows that are not junk."""
-        trust = self.clustering.trust
-        return None if trust is None else float(1 - trust[1:, ~self.issues.junk].mean(dtype=np.float64))
-
-    @property
     def verdict(self) -> Verdict:
-        if (rate := self.mismatch_rate) is None:
-            return Verdict(None, None, None, f"{self.method} does not judge pairs, so none is called wrong.", "", "")
-        headline = self.caution or f"About {rate:.0%} of the pairs look wrong."
-        meaning = "A pair is wrong if its sides do not belong together. A swap within a cluster may go unseen."
-        return Verdict(rate, None, None, headline, meaning, f"A pair is flagged below a trust of {self.threshold:g}.")
-
-    @property
-    def caution(self) -> str | None:
-        """A warning, where the views tell too little about each other for trust to mean much."""
-        sensitivity = float(self.clustering.fitted.get("sensitivity", 1))
-        if sensitivity >= _LEAST_SENSITIVITY:
-            return None
-        return (
-            f"These views say little about each other: only {sensitivity:.0%} of pairs shuffled on purpose look "
-            "clearly wrong. Take the flags and the rate as rough, and try other views."
-        )
+        """Junk is left out of the rate, as blank sides are."""
+        left_out = np.broadcast_to(self.issues.junk, self.clustering.partners.shape)
+        if self.clustering.blank is not None:
+            left_out = left_out | self.clustering.blank
+        clustering = replace(self.clustering, blank=left_out)
+        return Verdict.of(clustering, self.method, self.has_pairs, self.threshold, self.flag_worst)
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Unit embeddings of some rows."""

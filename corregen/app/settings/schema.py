@@ -187,6 +187,7 @@ class Config(Grid):
     table_datasets: Annotated[list[str], OneOrMore]
     final_method: str
     threshold: Rate
+    flag_worst: Rate | None = None
     epochs: Count | None
     settings: dict[str, Settings]
     data_dir: str | None

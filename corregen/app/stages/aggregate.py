@@ -50,7 +50,7 @@ def run(context: Context[AggregateSpec]) -> None:
     write_json(folder / "provenance.json", provenance)
 
     counts = f"{len(found.ids)} samples clustered, {len(found.suspects)} flagged, {len(found.skipped)} skipped"
-    lines = [f"{counts}; results are in {folder}/"]
+    lines = [f"{counts}; results are in {folder}/", found.verdict.headline]
     if len(summary):
         shown = summary[summary["scored_on"] == "clean"].rename(columns=lambda name: name.removesuffix("_mean"))
         lines.append(shown[["method", "mismatch", "corruption", "seeds", *tables.SCORES]].to_string(index=False))
@@ -63,6 +63,8 @@ def _assignments(found: Findings) -> pd.DataFrame:
         table[f"cluster_{view}"] = labels
     if any(label is not None for label in found.labels):
         table["label"] = found.labels
+    similarity = found.clustering.similarity
+    table["similarity"] = None if similarity is None else similarity.astype(float).round(4)
     table["issues"] = found.issues.column()
     table["duplicate_of"] = [found.ids[row] if row >= 0 else "" for row in found.issues.duplicate_of.tolist()]
     table["cluster_name"] = [found.cluster_names[cluster] for cluster in found.clustering.labels.tolist()]
@@ -87,16 +89,25 @@ def _suspects(found: Findings) -> pd.DataFrame:
 
 
 def _headlines(found: Findings) -> dict[str, Any]:
+    verdict = found.verdict
     headlines = {
         "method": found.method,
         "views": found.view_names,
         "n_samples": len(found.ids),
         "n_skipped": len(found.skipped),
         "n_flagged": len(found.suspects),
-        "n_clusters": int(found.model.n_clusters),
+        "n_clusters": len(np.unique(found.clustering.labels)),
         "how_chosen": found.how_chosen,
         "threshold": found.threshold,
-        "mismatch_rate": found.mismatch_rate,
+        "mismatch_rate": verdict.rate,
+        "mismatch_rate_low": verdict.low,
+        "mismatch_rate_high": verdict.high,
+        "reliable": verdict.reliable,
+        "flag_worst": found.flag_worst,
+        "headline": verdict.headline,
+        "meaning": verdict.meaning,
+        "flagging": verdict.flagging,
+        "n_empty_clusters": int(found.model.n_clusters_) - len(np.unique(found.clustering.labels)),
         "issues": {issue: int(found.issues.having(issue).sum()) for issue in ISSUES},
         "n_junk": int(found.issues.junk.sum()),
     }

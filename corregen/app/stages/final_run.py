@@ -33,6 +33,8 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
         clustering=clustering,
         how_chosen=training["how_chosen"],
         threshold=spec.threshold,
+        flag_worst=spec.flag_worst,
+        has_pairs=spec.has_pairs,
         suspects=suspects,
         issues=with_off_topic(issues, topics["is_far"], suspects),
         text_view=sides_of(named["spec"]["kinds"], samples)[1],

@@ -13,5 +13,7 @@ from corregen.methods import _steps as steps
 def run(context: Context[SuspectsSpec]) -> None:
     (method, clustering, _), (views, _) = load_fitted(context), load_views(context)
     views = without_junk(context, views)
-    suspects = steps.suspects(method, views, clustering, context.spec.sides, context.spec.threshold)
+    suspects = steps.suspects(
+        method, views, clustering, context.spec.sides, context.spec.threshold, context.spec.flag_worst
+    )
     write_json(context.folder / "suspects.json", context.about(suspects=[suspect._asdict() for suspect in suspects]))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cosine
 from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -60,6 +61,33 @@ def test_unrelated_views_come_with_a_warning(here, data, tmp_path):
     np.savez("unrelated.npz", *np.random.default_rng(0).normal(size=(2, 400, 5)))
     assert "say little about each other" in here("cluster unrelated.npz --clusters 3")
     assert "say little about each other" in (tmp_path / "unrelated-clusters/report.html").read_text()
+    run = json.loads((tmp_path / "unrelated-clusters/run.json").read_text())
+    assert [run[f"mismatch_rate{end}"] for end in ("", "_low", "_high")] == [None] * 3
+    assert (run["reliable"], run["n_flagged"]) == (False, 0)
+
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text("flag_worst: 0.05")
+    assert "lowest-ranked 5% of the pairs are flagged" in here("cluster unrelated.npz --clusters 3")
+    trust = table(tmp_path / "unrelated-clusters/clusters.csv")["pair_trust"]
+    assert set(table(tmp_path / "unrelated-clusters/suspect_pairs.csv").index) == set(trust.nsmallest(20).index)
+
+
+def test_pictures_alone_have_no_pairs_to_be_wrong(here, tmp_path):
+    for number in range(30):
+        save_stripes(tmp_path / f"pictures/{number}.png", number % 3, number)
+    assert "There are no pairs" in here("cluster pictures --views phog-40,lbp-59 --clusters 3 --threshold 1")
+    run = json.loads((tmp_path / "pictures-clusters/run.json").read_text())
+    assert (run["mismatch_rate"], run["reliable"], run["n_flagged"]) == (None, False, 0)
+
+
+def test_a_shared_space_gives_the_similarity(here, tmp_path):
+    random = np.random.default_rng(0)
+    images = random.normal(size=(60, 30))
+    texts = images + 0.5 * random.normal(size=images.shape)
+    np.savez("views.npz", images, texts)
+    here("cluster views.npz --clusters 2 --method pair-mixture")
+    similarity = table(tmp_path / "views-clusters/clusters.csv")["similarity"]
+    assert similarity["7"] == pytest.approx(1 - cosine(images[7], texts[7]), abs=1e-4)
 
 
 def test_the_swapped_pairs_are_named(done):
@@ -74,6 +102,7 @@ def test_the_swapped_pairs_are_named(done):
     assert {(int(partner) + 1 - int(row)) % 3 for row, partner in partners.items()} == {0}
     assert (run["n_samples"], run["n_clusters"], run["acc"]) == (89, 3, 100)
     assert run["mismatch_rate"] == pytest.approx(13 / 89, abs=0.1)
+    assert run["reliable"] and run["mismatch_rate_low"] <= 13 / 89 <= run["mismatch_rate_high"]
     assert list(table(out / "skipped.csv").index) == [BROKEN]
     for part in ("image: column 'pic'; text: column 'blurb'", "76 kept, 13 flagged, 1 skipped", f"{OUT}/report.html"):
         assert part in done.first_output

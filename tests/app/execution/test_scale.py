@@ -19,7 +19,7 @@ from corregen.nn.progress import Progress
 
 def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
     thresholds, find = [], steps.find_suspects
-    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[-1]) or find(*given))
+    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[3]) or find(*given))
     np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
     tables = []
     for threshold in (0.5, 0.5, 0):
