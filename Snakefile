@@ -24,8 +24,12 @@ onstart:
     flow.start()
 
 
+onsuccess:
+    flow.succeed()
+
+
 onerror:
-    flow.repeat_errors()
+    flow.fail()
 
 
 rule all:

@@ -9,14 +9,17 @@ noise:
 # Every combination of a sweep's values is one more method of the grid.
 sweeps: [] # such as [{method: corregen, settings: {rho: [0.1, 0.2, 0.3]}}]
 
-# Any of targets, corruption, sweeps, curves and confidence; docs/experiments.md shows them.
+# Any of targets, corruption, sweeps, curves, confidence and tsne; docs/experiments.md shows them.
 figures: []
-# The sources whose methods appear in the tables even if they did not run.
+# The papers' tables whose scores are shown beside the measured ones.
 published: [corregen-table1, corregen-table2, candy-poster]
 # The data sets that results/_all/<experiment>/ joins.
 table_datasets: []
+# The method that significance.csv tests the others against; null means the first of `methods`.
+compare_to: null
 
 # clusters.csv, suspect_pairs.csv and the report come from this method, on the data as given, with the first seed.
+# `none` skips that run.
 final_method: corregen-plus
 # A pair is flagged when its trust is below this. Changing it fits nothing again.
 threshold: 0.5

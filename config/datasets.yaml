@@ -61,6 +61,7 @@ datasets:
     get: 101_ObjectCategories from data.caltech.edu/records/mzrjq-6wc02, unpacked
 
   scene15-paper:
+    display_name: Scene15
     source: matrix
     path: features/Scene_15.mat
     views: [1, 0]
@@ -73,6 +74,7 @@ datasets:
       dcp: {scaling: none}
 
   landuse21-paper:
+    display_name: LandUse21
     source: matrix
     path: features/LandUse_21.mat
     views: [1, 2]
@@ -85,6 +87,7 @@ datasets:
       dcp: {scaling: none, widths: [1024, 1024, 1024, 40]}
 
   caltech101-paper:
+    display_name: Caltech101
     source: matrix
     path: features/2view-caltech101-8677sample.mat
     views: [0, 1]
@@ -96,6 +99,7 @@ datasets:
       sure: {shared_networks: true}
 
   food101-paper:
+    display_name: UPMC Food-101
     source: matrix
     path: features/umpc_food101.mat
     variables: [img_features, txt_features]
@@ -106,6 +110,7 @@ datasets:
       infonce: *food101
 
   reuters-paper:
+    display_name: Reuters
     source: matrix
     path: features/Reuters_dim10.mat
     views: [0, 1]
@@ -118,6 +123,7 @@ datasets:
       sure: {scaling: feature-range}
 
   nuswide-paper:
+    display_name: NUS-WIDE
     source: matrix
     path: features/nuswide_deep_2_view.mat
     variables: [Img, Txt]

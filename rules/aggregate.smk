@@ -20,6 +20,8 @@ rule aggregate:
         "results/{folder}/table.csv",
         "results/{folder}/table.md",
         "results/{folder}/table.tex",
+        "results/{folder}/paper.tex",
+        "results/{folder}/significance.csv",
         "results/{folder}/clusters.csv",
         "results/{folder}/suspect_pairs.csv",
         "results/{folder}/skipped.csv",

@@ -9,6 +9,8 @@ rule combine:
         reports=COMBINE.input("report.html"),
     output:
         multiext("results/_all/{experiment}/table", ".csv", ".md", ".tex"),
+        "results/_all/{experiment}/paper.tex",
+        "results/_all/{experiment}/significance.csv",
         "results/_all/{experiment}/provenance.json",
     log:
         "results/_all/{experiment}/combine.log",

@@ -5,6 +5,8 @@ rule figure:
     """Draw one of a results folder's figures."""
     input:
         samples=FIGURE.input("samples.json"),
+        views=FIGURE.input("views.safetensors"),
+        models=FIGURE.input("model.safetensors"),
         noise=FIGURE.input("noise.safetensors"),
         history=FIGURE.input("history.safetensors"),
         clusters=FIGURE.input("clusters.safetensors"),

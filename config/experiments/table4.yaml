@@ -2,6 +2,6 @@
 methods: [kmeans]
 seeds: [0]
 noise: [{mismatch: 0}]
-final_method: kmeans
+final_method: none
 published: []
 table_datasets: [scene15-paper, landuse21-paper, caltech101-paper, food101-paper]

@@ -43,6 +43,8 @@ class Run:
         self.folder = folder
         read_json(folder / "run.json")  # refuses a damaged or a newer one
         self.summary: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
+        if self.summary["method"] is None:
+            raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
         self.rows = tables.read_csv(folder / "clusters.csv")
         self.suspects = tables.read_csv(folder / "suspect_pairs.csv")
         self._saved = read_model(folder / MODEL_FILE) if (folder / MODEL_FILE).exists() else None

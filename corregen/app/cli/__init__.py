@@ -115,6 +115,39 @@ def run(slurm: bool, arguments: tuple[str, ...]) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])
 
 
+def _takes_config(command: Callable[..., None]) -> Callable[..., None]:
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    command = click.option("--config", "-C", "keys", metavar="KEY=VALUE", multiple=True, help="As for `run`.")(command)
+    return click.option("--configfile", "files", type=file, multiple=True, help="As for `run`.")(command)
+
+
+@main.command()
+@click.argument("target")
+@click.argument("more_keys", metavar="", nargs=-1)
+@_takes_config
+def plan(target: str, more_keys: tuple[str, ...], files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+    """Say what `corregen run TARGET` would do, and about how much time and disk that takes."""
+    from corregen.app.cli.forecast import described
+    from corregen.app.settings.config import overrides_from
+
+    with plain_errors():
+        click.echo(described(target, overrides_from(files, [*keys, *more_keys])))
+
+
+@main.command()
+@click.option("--yes", is_flag=True, help="Remove what is listed.")
+@click.option("--vectors", is_flag=True, help="Include extracted vectors, which are slow to make again.")
+@_takes_config
+def clean(yes: bool, vectors: bool, files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+    """List the jobs in the cache that no results in this folder need. Downloads are always kept."""
+    from corregen.app.cli.cleanup import clean as command
+    from corregen.app.settings.config import Configuration, overrides_from
+
+    with plain_errors():
+        for text in command(Configuration(overrides_from(files, keys)), yes, vectors):
+            click.echo(text)
+
+
 @main.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 def init(folder: Path) -> None:

@@ -28,7 +28,7 @@ def overview() -> str:
         ],
         "Experiments": [(name,) for name in experiment_files()],
     }
-    return "\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in sections.items())
+    return "\n\n".join(f"{title}\n{aligned(rows)}" for title, rows in sections.items())
 
 
 def _availability(plan: Plan) -> str:
@@ -44,6 +44,6 @@ def _availability(plan: Plan) -> str:
     return "present"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

@@ -11,6 +11,7 @@ from pathlib import Path
 from corregen.app.logs import say
 from corregen.app.planning.jobs import Job
 from corregen.app.planning.specs import RESULTS_STAGES, Spec
+from corregen.errors import InputError
 
 _RECORDS = Path(".snakemake")
 _ALIVE = _RECORDS / "corregen.alive"
@@ -61,6 +62,12 @@ class Claims:
                 except BlockingIOError:
                     say(f"Waiting for another run that is making the same files in {self._cache_dir}")
                     fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, place)
+
+    def take_all(self) -> None:
+        try:
+            fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError) as error:
+            raise InputError(f"a run is using {self._cache_dir}, or it cannot be written; try again later") from error
 
     def close(self) -> None:
         if self._file is not None:

@@ -1,5 +1,6 @@
 """The Snakefile's targets, and the plans behind them. It must stay free of torch."""
 
+import atexit
 import os
 import re
 import time
@@ -9,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
 from corregen.app.datasets import raw_files
-from corregen.app.execution import locks
+from corregen.app.execution import ending, locks
 from corregen.app.execution.failures import plain_errors
 from corregen.app.execution.gpus import visible_cards
 from corregen.app.logs import say
@@ -21,7 +22,6 @@ from corregen.app.settings.config import Configuration, Layer, experiment_files
 from corregen.app.settings.host import host_of
 from corregen.app.settings.schema import FIGURES, NAME_PATTERN
 from corregen.errors import InputError
-from corregen.io.storage import read_json
 
 DEFAULT_TARGET = "results/digits/"
 # Snakemake's wildcards, and a function of them.
@@ -40,6 +40,12 @@ def _check_input_is_kept(plan: Plan) -> None:
         raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
 
 
+def _say_last(lines: list[str]) -> None:
+    """Snakemake goes on talking after its hooks, and would bury these."""
+    if lines:
+        atexit.register(say, "\n".join(lines))
+
+
 class Targets:
     """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
 
@@ -49,6 +55,7 @@ class Targets:
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         self._warned: set[str] = set()
+        self._asked_for: set[Job[Spec]] = set()
         self._started = time.time()
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
         is_locked = locks.is_locked()
@@ -94,6 +101,7 @@ class Targets:
                 self._claim([plan.source])
                 jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
             self._claim(jobs)
+            self._asked_for.update(jobs)
             return [str(path) for job in jobs for path in job.outputs]
 
         return files
@@ -115,14 +123,28 @@ class Targets:
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
 
-    def repeat_errors(self) -> None:
-        """Snakemake's account of a failed job buries the job's own line, so say that again at the end."""
-        for plan in self._plans.values():
-            for job in plan.jobs.values():
-                log = job.folder / job.spec.log_name
-                if log.exists() and log.stat().st_mtime >= self._started:
-                    for message in re.findall(r"^\S+ \S+ (error: .*)", log.read_text(encoding="utf-8"), re.MULTILINE):
-                        say(f"[{plan.name} {job.spec.stage}] {message}")
+    def succeed(self) -> None:
+        _say_last([line for plan in self._reported for line in ending.scores_and_report(plan)] + self._joined_tables)
+
+    def fail(self) -> None:
+        planned = [job for plan in self._plans.values() for job in plan.jobs.values()]
+        failed = ending.failures(with_all_before([*planned, *self._asked_for]), self._started)
+        lines = []
+        for plan in self._reported if self.snakemake.execution_settings.keep_going else ():
+            lines += ending.write_finished_part(plan, failed.keys() & plan.jobs.values())
+        _say_last(lines + ending.error_lines(failed))
+
+    @property
+    def _reported(self) -> list[Plan]:
+        """The plans whose reports this run is to make."""
+        folders = {job.folder for job in with_all_before(self._asked_for) if job.spec.stage == "report"}
+        return [plan for plan in self._plans.values() if plan.results in folders]
+
+    @property
+    def _joined_tables(self) -> list[str]:
+        return sorted(
+            {f"Joined table: {job.folder / 'table.md'}" for job in self._asked_for if job.spec.stage == "combine"}
+        )
 
     def _claim(self, jobs: Sequence[Job[Spec]]) -> None:
         """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
@@ -183,9 +205,9 @@ class Targets:
         return plan
 
     def _force_if_stale(self, job: Job[Spec]) -> None:
-        """A results folder has no digest in its name, and Snakemake's own record of its params may be gone."""
+        """Snakemake's own record of a job's params may be gone."""
         record = job.outputs[-1]
-        if record not in self._compared and record.exists() and read_json(record)["spec"] != job.spec.model_dump():
+        if record not in self._compared and job.is_stale:
             self.snakemake.dag.forcefiles.update(map(str, job.outputs))
         self._compared.add(record)
 

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from corregen.app.settings.config import Configuration, MethodChoice
+from corregen.app.settings.declared import is_ours
 from corregen.app.settings.schema import Grid, NoiseLevel, Sweep
 from corregen.errors import InputError
 
@@ -46,20 +47,29 @@ def variants(sweep: Sweep) -> dict[str, dict[str, Any]]:
 
 
 def departures(config: Configuration, dataset: str, names: list[str]) -> list[str]:
-    """Sentences on where the named methods do not run as shipped, which for a published method is as published."""
-    shipped = Configuration(as_shipped=True)
+    """Sentences on where the named methods do not run as their catalogue entries say: for a paper's, as published."""
+    entries = config.values.method_catalogue
+    users_classes = {
+        name: entry.model_dump() for name, entry in entries.items() if entry.estimator and not is_ours(entry.estimator)
+    }
+    shipped = Configuration(as_shipped=True).values.method_catalogue
+    # A user's class may be `like` a variant of hers, which must then be known too.
+    added = {name: entry.model_dump() for name, entry in entries.items() if name not in shipped}
+    unchanged = Configuration([{"method_catalogue": added | users_classes}], as_shipped=True)
+    by_class = {
+        entry.estimator: name
+        for name, entry in unchanged.values.method_catalogue.items()
+        if name in (*shipped, *users_classes)
+    }
     by_change: dict[str, list[str]] = {}
-    catalogue = shipped.values.method_catalogue
-    by_class = {entry.estimator: name for name, entry in catalogue.items()}
     for name in dict.fromkeys(names):
         used = config.method(name, dataset)
         # A variant of the user's is set against the method that it varies.
-        if (original := by_class.get(used.estimator)) is not None:
-            usual = shipped.method(name if name in catalogue else original, dataset).settings
-            changed = {key: value for key, value in used.settings.items() if value != usual.get(key)}
-            changed.pop("precision", None)
-            if changed:
-                by_change.setdefault(_listed(changed), []).append(name)
+        is_original = name in users_classes or name in shipped
+        usual = unchanged.method(name if is_original else by_class.get(used.estimator, name), dataset).settings
+        changed = {key: value for key, value in used.settings.items() if key != "precision" and value != usual.get(key)}
+        if changed:
+            by_change.setdefault(_listed(changed), []).append(name)
     return [f"Not the default setting: {', '.join(who)} ran with {change}." for change, who in by_change.items()]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic
 
 from corregen.app.planning.specs import SomeSpec, Spec, digest_in
+from corregen.io.storage import read_json
 
 # No data set's name can start so.
 COMBINED = Path("results/_all")
@@ -33,6 +34,12 @@ class Job(Generic[SomeSpec]):
     def is_done(self) -> bool:
         """Outputs appear whole or not at all, and in the cache their folder stands for the spec."""
         return all(path.exists() for path in self.outputs)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a results folder, which has no digest in its name, records that it was made from another spec."""
+        record = self.outputs[-1]
+        return record.suffix == ".json" and record.exists() and read_json(record)["spec"] != self.spec.model_dump()
 
     def before(self, stage: str) -> "Job[Spec]":
         return next(job for job in self.after if job.spec.stage == stage)

@@ -4,6 +4,7 @@ A job's folder is named by a digest of its spec: its settings, its code, and the
 change makes new folders for exactly the jobs that it affects, and undoing it finds the old ones again.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,8 @@ from corregen.app.planning.jobs import COMBINED, Inputs, Job
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.home import PUBLISHED, REPORT_FILES
 from corregen.app.settings.host import Host
-from corregen.app.settings.schema import FIGURES, FigureName, Grid, NoiseLevel
+from corregen.app.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry, NoiseLevel
+from corregen.errors import InputError
 from extractors.catalogue import FAMILIES
 from extractors.sources.folders import visible_files
 
@@ -28,8 +30,11 @@ _FITTING = ("corregen.methods", "corregen.trust")
 
 
 class Plan(DataPlan):
-    def __init__(self, config: Configuration, host: Host, dataset: str, experiment: str | None) -> None:
+    def __init__(
+        self, config: Configuration, host: Host, dataset: str, experiment: str | None, finished_runs_only: bool = False
+    ) -> None:
         super().__init__(config, host, dataset)
+        self.experiment, self._finished_runs_only = experiment, finished_runs_only
         self.results = Path("results", dataset, experiment or "")
         self.runs_grid = True
         """Whether the config's methods are run and scored, beside the final run."""
@@ -101,6 +106,12 @@ class Plan(DataPlan):
         return [job for job in jobs if job.spec.stage == stage]
 
     @property
+    def _has_final_run(self) -> bool:
+        if not self.config.values.final_methods:
+            return False
+        return not self._finished_runs_only or (self.suspects.is_done and self.topics.is_done)
+
+    @property
     def _final_run(self) -> Inputs:
         fitted = {stage: [self.suspects.before(stage)] for stage in ("join", "train", "readout")}
         return {"manifests": self.manifests, "screen": [self.screen], **fitted}
@@ -120,22 +131,21 @@ class Plan(DataPlan):
         values = self.config.values
         grids = [values.grid(), *map(values.grid, sorted(values.figures))]
         names = [name for grid in grids for name in grid.base_methods]
-        inputs: Inputs = {
-            "scores": list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid))),
-            **self._final_run,
-            "suspects": [self.suspects],
-            "topics": [self.topics],
-        }
-        return inputs, {
+        inputs: Inputs = {"manifests": self.manifests, "join": [self.join]}
+        if self._has_final_run:
+            inputs = {**self._final_run, "suspects": [self.suspects], "topics": [self.topics]}
+        scores = list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid)))
+        return {**inputs, "scores": scores}, {
             **self._raw_files,
             "method": values.final_method,
             "threshold": self._threshold,
             "flag_worst": values.flag_worst,
             "has_pairs": has_pairs(self._kinds),
-            "config": self._resolved([*names, values.final_method]),
-            "notes": self.survey.notes,
+            "config": self._resolved([*names, *values.final_methods]),
+            "notes": self._notes(grids),
             "departures": departures(self.config, self.name, names),
             "published": digest(PUBLISHED.read_text(encoding="utf-8")),
+            "tables": table_options(self.config),
         }
 
     def _figure(self, name: FigureName) -> Job[specs.FigureSpec]:
@@ -158,11 +168,23 @@ class Plan(DataPlan):
                 ]
                 for sweep in grid.sweeps
             ],
-            notes=[*departures(self.config, self.name, grid.base_methods), *self.survey.notes],
+            notes=[*departures(self.config, self.name, grid.base_methods), *self._notes([grid])],
         )
 
     def _evaluations(self, grid: Grid) -> dict[Job[specs.EvaluateSpec], Run]:
-        return {self._evaluate(run): run for run in runs_of(grid, self.config, self.name)}
+        runs = {self._evaluate(run): run for run in runs_of(grid, self.config, self.name)}
+        return {job: run for job, run in runs.items() if job.is_done or not self._finished_runs_only}
+
+    def _notes(self, grids: Sequence[Grid]) -> list[str]:
+        """What a reader of the scores must be told."""
+        if not self._finished_runs_only:
+            return self.survey.notes
+        runs = {self._evaluate(run): run for grid in grids for run in runs_of(grid, self.config, self.name)}
+        counts = Counter(run.method.name for job, run in runs.items() if not job.is_done)
+        names = [f"{name} ({count} of its runs)" for name, count in counts.items()]
+        if self.config.values.final_methods and not self._has_final_run:
+            names.append(f"the final run of {self.config.values.final_method}")
+        return [*self.survey.notes, f"Left out, because they failed: {', '.join(names)}."]
 
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
         readout = self._readout(run, {})
@@ -210,13 +232,14 @@ class Plan(DataPlan):
             **values.model_dump(
                 include={"methods", "seeds", "noise", "final_method", "threshold", "flag_worst", "precision"}
             ),
-            **values.model_dump(include={"sweeps", "figures", "published"}, exclude_none=True),
+            **values.model_dump(include={"sweeps", "figures", "published", "compare_to"}, exclude_none=True),
             "datasets": {self.name: entry | {"views": self.survey.views}},
             "extractors": self.survey.extractors,
             "method_catalogue": {
                 name: {
                     "estimator": method.estimator,
                     "gpu": method.gpu,
+                    "display_name": values.method_catalogue[name].display_name,
                     "settings": {key: value for key, value in method.settings.items() if key != "precision"},
                 }
                 for name, method in methods.items()
@@ -232,7 +255,7 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
         code=code_digest("corregen.app.stages.combine"),
         folders=[[plan.name, str(plan.results)] for plan in plans],
         results=digest([plan.aggregate.spec.digest for plan in plans]),
-        sources=list(plans[0].config.values.published),
+        tables=table_options(plans[0].config),
         notes=[f"Left out, because their files were not found: {', '.join(absent)}."] if absent else [],
     )
     return Job(spec, COMBINED / experiment, [job for plan in plans for job in (plan.aggregate, plan.report)])
@@ -246,6 +269,19 @@ def view_kinds(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]
 def has_pairs(kinds: Sequence[str | None]) -> bool:
     """Views that are all made from the row's picture, or all from its text, cannot be wrongly paired."""
     return set(kinds) not in ({"image"}, {"text"})
+
+
+def table_options(config: Configuration) -> specs.TableOptions:
+    values, grid = config.values, config.values.grid()
+    entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
+    names = [*grid.methods, *(name for sweep in grid.sweeps for name in variants(sweep))]
+    if values.compare_to not in (None, *names):
+        raise InputError(f"config compare_to: must be one of the methods that run ({', '.join(names[:20])})")
+    return specs.TableOptions(
+        published=list(values.published),
+        display_names={name: entry.display_name for name, entry in entries if entry.display_name},
+        compare_to=values.compare_to or names[0],
+    )
 
 
 def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str]:

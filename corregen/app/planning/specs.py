@@ -167,6 +167,13 @@ class EvaluateSpec(Spec):
     outputs = ("scores.json",)
 
 
+class TableOptions(BaseModel):
+    published: list[str]
+    display_names: dict[str, str]
+    """Of methods and data sets."""
+    compare_to: str
+
+
 class FindingsSpec(RawFilesSpec):
     """What the tables and the report of a results folder are both made from."""
 
@@ -179,9 +186,14 @@ class FindingsSpec(RawFilesSpec):
     notes: list[str]
     departures: list[str]
     published: str
+    tables: TableOptions
+
+    @property
+    def has_final_run(self) -> bool:
+        return "readout" in self.inputs
 
 
-_TABLES = ("table.csv", "table.md", "table.tex")
+_TABLES = ("table.csv", "table.md", "table.tex", "paper.tex", "significance.csv")
 
 
 # A results folder has no digest in its name, so the last output of these records the spec.
@@ -219,7 +231,7 @@ class CombineSpec(Spec):
     folders: list[list[str]]
     """Each data set's name and results folder."""
     results: str
-    sources: list[str]
+    tables: TableOptions
     notes: list[str]
 
     outputs = (*_TABLES, "provenance.json")

@@ -12,10 +12,13 @@ from corregen.app.results.tables import SCORES, over_seeds
 MEASURED, AVERAGE = "measured", "(average)"
 _LEVEL = ["mismatch", "corruption", "scored_on"]
 _COLUMNS = ["dataset", "views", *_LEVEL, "method", "source", "seeds"]
-_COLUMNS += [f"{score}_{kind}" for score in SCORES for kind in ("mean", "std")]
+_COLUMNS += [f"{score}_{kind}" for score in SCORES for kind in ("mean", "std")] + ["alignment"]
 _KEY = "Percent, as mean ± standard deviation over seeds. Bold is the best measured mean."
 _TIES = "† marks a mean within the seeds' spread of the best: the two ± ranges overlap, so neither wins."
 _ONE_SEED = "A single seed shows no spread, so a small lead may be chance."
+_ALIGNMENTS = (
+    "Where pairs are wrong, a method that re-pairs the rows before clustering has an advantage over one that does not."
+)
 _COPIED = "Published figures are copied from their sources; they were not measured here."
 
 
@@ -52,17 +55,18 @@ class Sheet:
 
 
 def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd.DataFrame:
-    """The content of table.csv, from each data set's metrics. Methods that did not run come from `sources` alone."""
+    """The content of table.csv, from each data set's metrics. Published rows come from `sources` alone."""
     runs = pd.concat([own.assign(dataset=name) for name, own in metrics.items()])
     runs = runs.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float))
     levels = runs[["dataset", *_LEVEL]].drop_duplicates()
     papers = pd.concat(map(published_scores, metrics)).merge(levels)
-    wanted = {*runs["method"], *papers.loc[papers["source"].isin(sources), "method"]}
-    papers = papers[papers["method"].isin(wanted)]
+    papers = papers[papers["source"].isin(sources)]
+    alignments = runs.reindex(columns=["method", "alignment"]).groupby("method")["alignment"].first()
     if len(metrics) > 1:
         runs = pd.concat([runs, _average(runs, "seed", SCORES, len(metrics)).assign(views="")])
         papers = pd.concat([papers, _average(papers, "source", PUBLISHED_SCORES, len(metrics))])
     measured = over_seeds(runs, ["dataset", "views", *_LEVEL, "method"]).assign(source=MEASURED)
+    measured["alignment"] = measured["method"].map(alignments)
     papers = papers.round(2).rename(columns={score: f"{score}_mean" for score in PUBLISHED_SCORES})
     papers["source"] = [f"published: {SOURCES_BEST_FIRST[source]}" for source in papers["source"]]
     table = pd.concat([measured, papers], ignore_index=True)[_COLUMNS].astype({"seeds": "Int64"})
@@ -86,8 +90,13 @@ def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
     blocks = [Block(mr, cr, scored_on, _rows(own, datasets, scores)) for (mr, cr, scored_on), own in levels]
     measured = table[table["source"] == MEASURED]
     views = measured[measured["dataset"] != AVERAGE][["dataset", "views"]].drop_duplicates()
-    key = [_KEY] + [_TIES] * any(cell.is_tied for block in blocks for row in block.rows for cell in row.cells)
-    key += [_ONE_SEED] * bool((measured["seeds"] == 1).any())
+    key = [_KEY]
+    if any(cell.is_tied for block in blocks for row in block.rows for cell in row.cells):
+        key.append(_TIES)
+    if (measured["seeds"] == 1).any():
+        key.append(_ONE_SEED)
+    if measured["alignment"].nunique() > 1:
+        key.append(_ALIGNMENTS)
     key += [f"{name} was measured on views {used}, anchor first." for name, used in views.itertuples(index=False)]
     if len(measured) < len(table):
         key += [_COPIED, *(CAVEATS[name] for name in datasets if name in CAVEATS)]
@@ -106,10 +115,16 @@ def _rows(block: pd.DataFrame, datasets: list[str], scores: list[str]) -> list[R
             for name in datasets
             for score in scores
         ]
-        seeds = own["seeds"].min()
-        label = source if is_published else f"{MEASURED}, {seeds} seed{'s' * int(seeds != 1)}"
-        rows.append(Row(method, label, is_published, cells))
+        rows.append(Row(method, source if is_published else _measured(own), is_published, cells))
     return rows
+
+
+def _measured(rows: pd.DataFrame) -> str:
+    seeds = rows["seeds"].min()
+    alignments = [
+        "as paired" if name == "paired" else f"{name} alignment" for name in rows["alignment"].dropna().unique()
+    ]
+    return ", ".join([MEASURED, "1 seed" if seeds == 1 else f"{seeds} seeds", *alignments])
 
 
 def _cell(own: Mapping[str, float], rivals: list[dict[str, float]], score: str) -> Cell:

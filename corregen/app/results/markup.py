@@ -1,32 +1,42 @@
-"""Write the comparison as table.csv, table.md and table.tex."""
+"""Write the tables of scores: the comparison with the published ones, the one for a paper, and the tests."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from corregen.app.results.comparison import Block, Cell, Sheet, arrange
+from corregen.app.planning.specs import TableOptions
+from corregen.app.results.comparison import Block, Cell, Sheet, arrange, compare
+from corregen.app.results.paper import paper_table
+from corregen.app.results.significance import paired_tests
 from corregen.app.results.tables import latex_escaped, write_csv
 from corregen.io.storage import write_text
 
 _LEADING = ["MR", "CR", "Method", "Source"]
 
 
-def write_tables(folder: Path, table: pd.DataFrame, notes: Sequence[str]) -> None:
+def write_tables(
+    folder: Path, metrics: Mapping[str, pd.DataFrame], options: TableOptions, notes: Sequence[str]
+) -> None:
+    table = compare(metrics, options.published)
     sheet = arrange(table, notes)
     write_csv(folder / "table.csv", table)
     write_text(folder / "table.md", markdown(sheet))
     write_text(folder / "table.tex", latex(sheet))
+    write_text(folder / "paper.tex", paper_table(arrange(compare(metrics, []), notes), options.display_names))
+    write_csv(folder / "significance.csv", paired_tests(metrics, options.compare_to))
 
 
 def markdown(sheet: Sheet) -> str:
     several = len(sheet.datasets) > 1
-    titles = [f"{name} " * several + score.upper() for name in sheet.datasets for score in sheet.scores]
+    titles = [
+        f"{name} {score.upper()}" if several else score.upper() for name in sheet.datasets for score in sheet.scores
+    ]
     lines = [[*_LEADING, *map(_markdown_escaped, titles)], ["---"] * len(_LEADING) + ["--:"] * len(titles)]
     lines += [line for block in sheet.blocks for line in _lines(block, _markdown_escaped, _markdown_cell)]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"{table}\n" * bool(sheet.blocks) + "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
+    return (f"{table}\n" if sheet.blocks else "") + "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
 
 
 def latex(sheet: Sheet) -> str:
@@ -49,19 +59,23 @@ def latex(sheet: Sheet) -> str:
 
 def _lines(block: Block, escaped: Callable[[str], str], cell: Callable[[Cell, bool], str]) -> Iterator[list[str]]:
     for row in block.rows:
-        source = row.source + f", {block.scored_on} rows" * (block.corruption > 0)
+        source = f"{row.source}, {block.scored_on} rows" if block.corruption else row.source
         cells = [cell(own, row.is_published) if own.mean else "" for own in row.cells]
         yield [f"{block.mismatch:g}", f"{block.corruption:g}", escaped(row.method), escaped(source), *cells]
 
 
 def _markdown_cell(cell: Cell, is_published: bool) -> str:
-    mark = "*" if is_published else "**" * cell.is_best
-    return f"{mark}{cell.mean}{mark}" + f" ± {cell.spread}" * bool(cell.spread) + " †" * cell.is_tied
+    text = f"*{cell.mean}*" if is_published else f"**{cell.mean}**" if cell.is_best else cell.mean
+    if cell.spread:
+        text += f" ± {cell.spread}"
+    return f"{text} †" if cell.is_tied else text
 
 
 def _latex_cell(cell: Cell, is_published: bool) -> str:
-    mean = rf"\textit{{{cell.mean}}}" if is_published else rf"\textbf{{{cell.mean}}}" if cell.is_best else cell.mean
-    return mean + rf"\,$\pm$\,{cell.spread}" * bool(cell.spread) + r"$^\dagger$" * cell.is_tied
+    text = rf"\textit{{{cell.mean}}}" if is_published else rf"\textbf{{{cell.mean}}}" if cell.is_best else cell.mean
+    if cell.spread:
+        text += rf"\,$\pm$\,{cell.spread}"
+    return rf"{text}$^\dagger$" if cell.is_tied else text
 
 
 def _markdown_escaped(text: str) -> str:

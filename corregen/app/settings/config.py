@@ -19,7 +19,7 @@ Layer = Mapping[str, Any]
 
 USER_CONFIG = Path("config/config.yaml")
 # What belongs to one results folder: an experiment starts without it.
-NOT_INHERITED: Layer = {"sweeps": [], "figures": []}
+NOT_INHERITED: Layer = {"sweeps": [], "figures": [], "compare_to": None}
 _SHIPPED = ("config", "datasets", "extractors", "methods")
 # For a checkout whose config/config.yaml was written before these keys existed.
 _DEFAULTS = {**NOT_INHERITED, "published": [], "table_datasets": []}
@@ -162,7 +162,7 @@ class Configuration:
     def _check_names(self, shipped: Layer) -> None:
         values = self.values
         grids = {"": values.grid()} | {f"figures.{name}.": values.grid(name) for name in values.figures}
-        for name in (*(name for grid in grids.values() for name in grid.base_methods), values.final_method):
+        for name in (*(name for grid in grids.values() for name in grid.base_methods), *values.final_methods):
             self._lineage(name)
         for name in set(values.table_datasets) - values.datasets.keys():
             raise InputError(f"config table_datasets: {unknown_name('data set', name, values.datasets)}")
@@ -193,6 +193,17 @@ class Configuration:
             for key, setting in self._declared(method).items():
                 if key in given:
                     check_setting(f"config {place}.{key}", given[key], setting.type)
+
+
+def overrides_from(files: Sequence[Path], assignments: Sequence[str]) -> list[Layer]:
+    """The layers that Snakemake's --configfile and --config stand for."""
+    layers = list(map(_read, files))
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"'{assignment}' is no KEY=VALUE; give one target, and then any keys after --config")
+        layers.append(_parsed(Path("--config"), f"{key}: {value}".encode()))
+    return layers
 
 
 def experiment_files() -> dict[str, Path]:

@@ -43,6 +43,7 @@ def _encoding(name: str) -> str:
     return "utf-8-sig" if canonical == "utf-8" else canonical
 
 
+NO_METHOD = "none"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Count = Annotated[int, Field(ge=1)]
@@ -103,6 +104,7 @@ class Dataset(Reading):
     clusters: Count | Literal["auto"] | None = None
     download: Download | None = None
     get: str | None = None
+    display_name: str | None = None
     max_skipped: Rate = 0.2
     mask_class_names: bool = False
     epochs: Count | None = None
@@ -126,6 +128,7 @@ ExtractorEntry = Annotated[SerializeAsAny[catalogue.Settings], BeforeValidator(_
 
 class MethodEntry(_Section):
     estimator: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    display_name: str | None = None
     gpu: bool = False
     like: str | None = None
     settings: Settings = {}
@@ -146,7 +149,7 @@ Methods = Annotated[list[str], OneOrMore]
 Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: _unless_null(sweeps) or [])]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
 NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
-FigureName = Literal["targets", "corruption", "sweeps", "curves", "confidence"]
+FigureName = Literal["targets", "corruption", "sweeps", "curves", "confidence", "tsne"]
 FIGURES = get_args(FigureName)
 
 
@@ -185,7 +188,8 @@ class Config(Grid):
         list[Literal["corregen-table1", "corregen-table2", "corregen-table3", "candy-poster"]], OneOrMore
     ]
     table_datasets: Annotated[list[str], OneOrMore]
-    final_method: str
+    compare_to: Annotated[str | None, BeforeValidator(_unless_null)] = None
+    final_method: Annotated[str, BeforeValidator(lambda name: _unless_null(name) or NO_METHOD)]
     threshold: Rate
     flag_worst: Rate | None = None
     epochs: Count | None
@@ -199,6 +203,10 @@ class Config(Grid):
     datasets: dict[Name, Dataset]
     extractors: dict[Name, ExtractorEntry]
     method_catalogue: dict[Name, MethodEntry]
+
+    @property
+    def final_methods(self) -> list[str]:
+        return [] if self.final_method == NO_METHOD else [self.final_method]
 
     def grid(self, figure: FigureName | None = None) -> Grid:
         own = {} if figure is None else self.figures[figure].model_dump(exclude_none=True)

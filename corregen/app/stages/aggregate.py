@@ -1,5 +1,7 @@
 """Write the tables of one results folder."""
 
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,54 +9,77 @@ import pandas as pd
 import yaml
 
 from corregen.app.logs import log
-from corregen.app.planning.specs import AggregateSpec
+from corregen.app.planning.specs import AggregateSpec, FigureSpec
 from corregen.app.results import tables
-from corregen.app.results.comparison import compare
 from corregen.app.results.findings import Findings
 from corregen.app.results.markup import write_tables
+from corregen.app.settings.schema import FIGURES
 from corregen.app.stages.context import Context
 from corregen.app.stages.final_run import load_findings
 from corregen.curation.issues import ISSUES
 from corregen.curation.names import with_names
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
-from corregen.io.storage import read_arrays, read_json, write_json, write_text
+from corregen.io.storage import read_about, read_json, write_json, write_text
 
 # The most that a spreadsheet's cell holds.
 _CELL_CHARACTERS = 32_000
 
 
 def run(context: Context[AggregateSpec]) -> None:
-    spec, folder, found = context.spec, context.folder, load_findings(context)
+    spec, folder, joined = context.spec, context.folder, read_json(context.input("join") / "samples.json")
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
+    notes = _write_scores(context, [row for scores in runs.values() for row in scores["rows"]], joined["labels"])
+    tables.write_csv(folder / "skipped.csv", pd.DataFrame(joined["skipped"], columns=["id", "reason"]))
+    final_run = None
+    if spec.has_final_run:
+        final_run = _write_final_run(context)
+    else:
+        _write_no_final_run(folder, joined)
+    _remove_old_figures(folder, spec.config["figures"])
+    write_text(folder / "config.yaml", yaml.safe_dump(spec.config, default_flow_style=None, allow_unicode=True))
+    trainings = {name: scores["training"] for name, scores in runs.items()}
+    provenance = context.about(notes=notes, extraction=joined["extraction"], runs=trainings, final_run=final_run)
+    write_json(folder / "provenance.json", provenance)
 
-    metrics = pd.DataFrame([row for scores in runs.values() for row in scores["rows"]], columns=tables.METRICS_COLUMNS)
-    headlines, notes = _headlines(found), [*spec.notes, *spec.departures]
+
+def _write_scores(context: Context[AggregateSpec], rows: list[dict[str, Any]], labels: list[str | None]) -> list[str]:
+    """Returns the notes under the tables."""
+    spec, folder, notes = context.spec, context.folder, [*context.spec.notes, *context.spec.departures]
+    metrics = pd.DataFrame(rows, columns=[*tables.METRICS_COLUMNS, "alignment"])
     summary = tables.summarise(metrics, spec.dataset, notes)
-    if "cmr" in headlines:
-        notes.append(f"The category-level mismatch rate is {headlines['cmr']:.2f} %.")
+    if known := [label for label in labels if label is not None]:
+        notes.append(f"The category-level mismatch rate is {category_mismatch_rate(np.array(known)):.2f} %.")
     tables.write_csv(folder / "metrics.csv", metrics.round(dict.fromkeys([*tables.SCORES, "seconds"], 4)))
     tables.write_csv(folder / "summary.csv", summary)
     write_text(folder / "summary.tex", tables.latex(summary, spec.dataset, notes))
-    write_tables(folder, compare({spec.dataset: tables.read_metrics(folder)}, spec.config["published"]), notes)
+    write_tables(folder, {spec.dataset: tables.read_metrics(folder)}, spec.tables, notes)
+    return notes
+
+
+def _write_final_run(context: Context[AggregateSpec]) -> dict[str, Any]:
+    """Returns the record of its training."""
+    folder, found = context.folder, load_findings(context)
     tables.write_csv(folder / "clusters.csv", _assignments(found))
     tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
-    tables.write_csv(folder / "skipped.csv", pd.DataFrame(found.skipped, columns=["id", "reason"]))
-    write_json(folder / "run.json", headlines)
-    write_text(folder / "config.yaml", yaml.safe_dump(spec.config, default_flow_style=None, allow_unicode=True))
-    provenance = context.about(
-        notes=notes,
-        extraction=read_json(context.input("join") / "samples.json")["extraction"],
-        runs={name: scores["training"] for name, scores in runs.items()},
-        final_run=read_arrays(context.input("readout") / "clusters.safetensors")[1]["training"],
-    )
-    write_json(folder / "provenance.json", provenance)
+    write_json(folder / "run.json", _headlines(found))
+    log.info(f"{len(found.ids)} samples clustered, {len(found.suspects)} flagged, {len(found.skipped)} skipped")
+    log.info(found.verdict.headline)
+    return dict(read_about(context.input("readout") / "clusters.safetensors")["training"])
 
-    counts = f"{len(found.ids)} samples clustered, {len(found.suspects)} flagged, {len(found.skipped)} skipped"
-    lines = [f"{counts}; results are in {folder}/", found.verdict.headline]
-    if len(summary):
-        shown = summary[summary["scored_on"] == "clean"].rename(columns=lambda name: name.removesuffix("_mean"))
-        lines.append(shown[["method", "mismatch", "corruption", "seeds", *tables.SCORES]].to_string(index=False))
-    log.info("\n".join(lines + spec.notes))
+
+def _write_no_final_run(folder: Path, joined: dict[str, Any]) -> None:
+    """Files without rows take the place of an earlier run's."""
+    write_text(folder / "clusters.csv", "id,cluster,confidence,pair_trust\n")
+    write_text(folder / "suspect_pairs.csv", "id,pair_trust,reason,suggested_partner\n")
+    counts = {"n_samples": len(joined["ids"]), "n_skipped": len(joined["skipped"])}
+    write_json(folder / "run.json", {"method": None, "views": joined["spec"]["views"], **counts})
+
+
+def _remove_old_figures(folder: Path, wanted: Collection[str]) -> None:
+    """They would seem to belong to the new tables."""
+    for name in set(FIGURES) - set(wanted):
+        for file in (*FigureSpec.outputs, "figure-{title}.log"):
+            (folder / file.format(title=name)).unlink(missing_ok=True)
 
 
 def _assignments(found: Findings) -> pd.DataFrame:

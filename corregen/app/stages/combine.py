@@ -4,7 +4,6 @@ from pathlib import Path
 
 from corregen.app.logs import log
 from corregen.app.planning.specs import CombineSpec
-from corregen.app.results.comparison import compare
 from corregen.app.results.markup import write_tables
 from corregen.app.results.tables import read_metrics
 from corregen.app.stages.context import Context
@@ -19,6 +18,6 @@ def run(context: Context[CombineSpec]) -> None:
     ]
     notes += [f"{name} has no labels, and is left out." for name, own in metrics.items() if own.empty]
     scored = {name: own for name, own in metrics.items() if len(own)} or metrics
-    write_tables(context.folder, compare(scored, context.spec.sources), [*context.spec.notes, *notes])
+    write_tables(context.folder, scored, context.spec.tables, [*context.spec.notes, *notes])
     write_json(context.folder / "provenance.json", context.about())
     log.info(f"the table of {', '.join(scored)} is in {context.folder}/")

@@ -22,7 +22,15 @@ def run(context: Context[EvaluateSpec]) -> None:
         # The read-out names rows of the noisy views; the noise says which samples those rows hold.
         partners = np.take_along_axis(noise["partners"], clusters[f"{scored_on}/partners"], axis=1)
         scores = run_scores(classes[partners], clusters[f"{scored_on}/labels"])
-        rows.append({**run_columns, "scored_on": scored_on, **scores, "seconds": about["seconds"]})
+        rows.append(
+            {
+                **run_columns,
+                "scored_on": scored_on,
+                **scores,
+                "seconds": about["seconds"],
+                "alignment": about["alignment"],
+            }
+        )
     if rows:
         log.info(", ".join(f"{name.upper()} {rows[0][name]:.1f}" for name in scores))
     write_json(context.folder / "scores.json", context.about(rows=rows, training=about["training"]))

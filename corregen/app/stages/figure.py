@@ -1,18 +1,22 @@
 """Draw one figure as PDF and PNG, and write its numbers as CSV."""
 
 import textwrap
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from corregen.app.logs import log
 from corregen.app.planning.specs import FigureSpec
-from corregen.app.results.figures import course, grids
+from corregen.app.results.figures import course, embeddings, grids
 from corregen.app.results.figures.canvas import FinishedRun, Material, NothingToDraw
 from corregen.app.results.tables import write_csv
 from corregen.app.stages.context import Context
+from corregen.app.stages.inputs import load_fitted, load_noise, load_views
 from corregen.io.storage import atomic, read_json, write_json
 
 _DRAWERS = {
@@ -21,6 +25,7 @@ _DRAWERS = {
     "sweeps": grids.sweeps,
     "curves": course.curves,
     "confidence": course.confidence,
+    "tsne": embeddings.tsne,
 }
 # Names stay text, and fonts are embedded in the form that publishers accept.
 _STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.titlesize": 9}
@@ -36,7 +41,9 @@ def run(context: Context[FigureSpec]) -> None:
     with matplotlib.rc_context(_STYLE):
         page = Figure((6, 1), layout="constrained")
         try:
-            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec.sweeps))
+            if not runs:
+                raise NothingToDraw("None of this figure's runs has finished.")
+            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec.sweeps, partial(_embedded, context)))
         except NothingToDraw as reason:
             log.info(str(reason))
             page.text(0.5, 0.3, str(reason), ha="center")
@@ -47,7 +54,17 @@ def run(context: Context[FigureSpec]) -> None:
         )
         page.suptitle(textwrap.fill(heading, int(_CHARACTERS_PER_INCH * page.get_figwidth())), fontsize=8)
         for kind, options in (("png", {"dpi": 150}), ("pdf", {"dpi": 300, "metadata": {"CreationDate": None}})):
-            with atomic(context.folder / f"figure-{name}.{kind}") as partial:
-                page.savefig(partial, format=kind, **options)
+            with atomic(context.folder / f"figure-{name}.{kind}") as path:
+                page.savefig(path, format=kind, **options)
     write_csv(context.folder / f"figure-{name}.csv", numbers)
     write_json(context.folder / f"figure-{name}.json", context.about())
+
+
+def _embedded(context: Context[FigureSpec], run: FinishedRun, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each anchor stands with the partner that the read-out gave it."""
+    inputs = context.spec.inputs | {stage: [f"{stage}/{folder.name}"] for stage, folder in run.folders.items()}
+    one_run = replace(context, spec=context.spec.model_copy(update={"inputs": inputs}))
+    method, clustering, _ = load_fitted(one_run)
+    views = load_noise(one_run).observed(load_views(one_run)[0])
+    paired = [view[partners[rows]] for view, partners in zip(views, clustering.partners, strict=True)]
+    return method.transform(paired), clustering.labels[rows]

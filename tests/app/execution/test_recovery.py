@@ -109,3 +109,23 @@ def test_a_failed_job_keeps_the_others_results(work, tmp_path):
     assert "error: the file has views 0 to 1, not 5" in output
     assert "Traceback" not in output
     assert [path.parent.name[:5] for path in tmp_path.rglob("features.h5")] == ["view0"]
+
+
+def test_a_method_that_crashes_leaves_the_tables_of_the_rest(work):
+    code = "from corregen import Method\nclass Crashing(Method):\n    def _learn(self, *_): return {}['oops']"
+    (work.root / "crashing.py").write_text(code)
+    catalogue = {"crashing": {"estimator": "crashing:Crashing"}}
+    work.configure(methods=["crashing", "kmeans"], final_method="crashing", method_catalogue=catalogue)
+    lines = work.run(RUN + "results/mine/", status=1).splitlines()
+    assert lines[-1].startswith("[mine train crashing-mr0-cr0-seed0] error: the train stage failed (KeyError('oops'))")
+    assert set(work.table("results/mine/metrics.csv")["method"]) == {"kmeans"}
+    for name in ("table.md", "report.html"):
+        assert "they failed: crashing (1 of its runs), the final run" in (work.root / "results/mine" / name).read_text()
+
+    (stale := work.root / "results/mine/figure-curves.png").touch()
+    work.configure(methods=["kmeans"], final_method="none")
+    assert work.jobs(RUN + "results/mine/") == {"aggregate": 1, "report": 1}
+    *_, scores, report = work.output.splitlines()
+    assert (scores.split()[0], report) == ("kmeans", "Report: results/mine/report.html")
+    assert "failed" not in (work.root / "results/mine/table.md").read_text()
+    assert not stale.exists()

@@ -48,7 +48,7 @@ def done(tmp_path_factory):
     }
     (checkout.root / "config/experiments/study.yaml").write_text(yaml.safe_dump(study))
     jobs = checkout.jobs("corregen run results/_all/study/")
-    assert (jobs["train"], jobs["figure"], jobs["combine"]) == (4, 5, 1)
+    assert (jobs["train"], jobs["figure"], jobs["combine"]) == (4, len(FIGURES), 1)
     return checkout
 
 
@@ -92,8 +92,11 @@ def test_the_targets_meet_the_right_labels(done):
 @pytest.mark.parametrize(
     ("file", "expected"),
     [
-        ("corregen/nn/losses.py", {"train": 1, "readout": 1, "evaluate": 1, "aggregate": 1, "figure": 5, "report": 1}),
-        ("corregen/app/results/figures/grids.py", {"figure": 5, "report": 1}),
+        (
+            "corregen/nn/losses.py",
+            {"train": 1, "readout": 1, "evaluate": 1, "aggregate": 1, "figure": len(FIGURES), "report": 1},
+        ),
+        ("corregen/app/results/figures/grids.py", {"figure": len(FIGURES), "report": 1}),
     ],
 )
 def test_an_edit_redoes_what_uses_it(done, file, expected):

@@ -1,6 +1,8 @@
 """Sweeps, and the tables of measured and published scores."""
 
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from corregen import read_features
 from corregen.app.planning.grid import departures, runs_of
 from corregen.app.results.comparison import arrange, compare
 from corregen.app.results.markup import latex, markdown
+from corregen.app.results.paper import paper_table
+from corregen.app.results.significance import paired_tests
 from corregen.app.results.tables import METRICS_COLUMNS
 from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
@@ -27,7 +31,7 @@ def metrics(corruption=0, **accuracies):
 
 
 def test_both_sources_stand_under_the_measurement_and_other_methods_are_published_only():
-    sheet = arrange(compare({"scene15-paper": metrics(divide=[44, 46])}, ["corregen-table1"]), [])
+    sheet = arrange(compare({"scene15-paper": metrics(divide=[44, 46])}, ["corregen-table1", "candy-poster"]), [])
     rows = [(row.method, row.source, row.cells[0].mean) for row in sheet.blocks[0].rows]
     assert rows[:4] == [
         ("divide", "measured, 2 seeds", "45.00"),
@@ -35,8 +39,59 @@ def test_both_sources_stand_under_the_measurement_and_other_methods_are_publishe
         ("divide", "published: CANDY, poster", "49.10"),
         ("dcp", "published: CorreGen, Table 1", "40.16"),
     ]
-    assert "bmvc" not in {method for method, *_ in rows}  # on the poster alone
     assert "| 0 | 0 | divide | published: CANDY, poster | *49.10* | *48.70* | *31.60* |  |" in markdown(sheet)
+
+
+def test_only_the_listed_sources_are_shown():
+    table = compare({"scene15-paper": metrics(divide=[44, 46])}, ["corregen-table1"])
+    assert set(table["source"]) == {"measured", "published: CorreGen, Table 1"}
+
+
+def test_each_row_says_its_alignment():
+    runs = metrics(a=[1], b=[2])
+    runs["alignment"] = runs["method"].map({"a": "paired", "b": "greedy"})
+    sheet = arrange(compare({"mine": runs}, []), [])
+    assert [row.source for row in sheet.blocks[0].rows] == [
+        "measured, 1 seed, as paired",
+        "measured, 1 seed, greedy alignment",
+    ]
+
+
+def table_for_a_paper():
+    runs = pd.concat([metrics(a=[50, 52], b=[60, 62], **{"c(rho=0.1)": [40, 42]}), metrics(0.2, a=[9], b=[9], d=[1])])
+    sheet = arrange(compare({"my_set": runs, "other": runs}, []), ["a note\nof two lines"])
+    return paper_table(sheet, {"a": "[A] & 100%", "c": "CorreGen", "other": "Scene15"})
+
+
+def test_the_papers_table_ranks_each_noise_level():
+    text = table_for_a_paper()
+    assert [cells[:2] for line in text.splitlines() if line[0] == "{" and (cells := line.split(" & "))][:6] == [
+        [r"{[A] \& 100\%}", r"\underline{51.00}{\scriptsize\,$\pm$\,1.41}"],
+        ["{b}", r"\textbf{61.00}{\scriptsize\,$\pm$\,1.41}"],
+        ["{CorreGen (rho=0.1)}", r"41.00{\scriptsize\,$\pm$\,1.41}"],
+        [r"{[A] \& 100\%}", r"\textbf{9.00}"],
+        ["{b}", r"\textbf{9.00}"],
+        ["{d}", "1.00"],
+    ]
+    assert r"\emph{MR = 0\%, CR = 20\%, scored on the observed rows}" in text
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_papers_table_compiles(tmp_path):
+    (tmp_path / "paper.tex").write_text(table_for_a_paper())
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{paper}\end{document}"
+    (tmp_path / "main.tex").write_text(document)
+    subprocess.run(["pdflatex", "-halt-on-error", "main"], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
+    assert (tmp_path / "main.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_significance_pairs_runs_by_seed():
+    """The differences 1, 2 and 3 give t = 2 sqrt(3), and p = 1 - t / sqrt(t^2 + 2) at two degrees of freedom."""
+    runs = metrics(ours=[11, 22, 33, 99], theirs=[10, 20, 30], lone=[5]).sample(frac=1, random_state=0)
+    tests = paired_tests({"mine": runs}, "theirs").query("scored_on == 'clean' and score == 'acc'").set_index("method")
+    columns = ["seeds", "mean_difference", "p_t_test", "p_wilcoxon"]
+    assert tests.loc["ours", columns].tolist() == pytest.approx([3, 2, 1 - (12 / 14) ** 0.5, 2 / 8], abs=1e-4)
+    assert tests.loc["lone", columns].tolist() == pytest.approx([1, -5, np.nan, np.nan], nan_ok=True)
 
 
 def test_the_best_is_bold_and_a_lead_within_the_spread_is_marked():
@@ -53,7 +108,8 @@ def test_clean_and_observed_scores_do_not_compete():
 
 def test_the_average_is_over_data_sets_and_its_spread_over_seeds():
     both = {"scene15-paper": metrics(candy=[40, 44], lone=[1, 2]), "landuse21-paper": metrics(candy=[34, 32])}
-    average = compare(both, []).query("dataset == '(average)' and scored_on == 'clean'")
+    average = compare(both, ["corregen-table1", "candy-poster"])
+    average = average.query("dataset == '(average)' and scored_on == 'clean' and method in ('candy', 'lone')")
     assert average["method"].tolist() == ["candy"] * 3
     assert average["acc_mean"].tolist() == pytest.approx([37.5, (42.55 + 30.94) / 2, (42.0 + 30.6) / 2], abs=0.01)
     assert average["acc_std"].iloc[0] == 0.71
@@ -120,6 +176,13 @@ def test_a_shortened_run_says_so():
     assert departures(short, "scene15", ["short"]) == ["Not the default setting: short ran with epochs=3."]
 
 
+def test_a_users_class_is_set_against_its_own_entry():
+    keys = {"method_catalogue": {"mine": {"estimator": "mine:Mine", "like": "infonce", "settings": {"share": 0.5}}}}
+    assert departures(Configuration([keys]), "caltech101", ["mine"]) == []
+    changed = Configuration([keys, {"epochs": 5, "settings": {"mine": {"share": 0.1}}}])
+    assert departures(changed, "digits", ["mine"]) == ["Not the default setting: mine ran with epochs=5, share=0.1."]
+
+
 @pytest.mark.parametrize(
     ("entry", "estimator"),
     [
@@ -129,4 +192,5 @@ def test_a_shortened_run_says_so():
 )
 def test_a_users_own_method_may_have_a_shipped_name(entry, estimator):
     method = Configuration([{"method_catalogue": {"candy": entry}}]).method("candy", "nuswide-paper")
-    assert (method.estimator, method.settings) == (estimator, entry.get("settings", {}))
+    usual = entry.get("settings") or Configuration().method("kmeans", "nuswide-paper").settings
+    assert (method.estimator, method.settings) == (estimator, usual)

@@ -1,6 +1,6 @@
 """What a figure is drawn from, and what it is drawn on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +47,8 @@ class Material:
     labels: Sequence[str | None]
     sweeps: list[list[dict[str, Any]]]
     """For each sweep, the `method` name and the settings of each variant."""
+    embed: Callable[[FinishedRun, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    """A run's embeddings of some rows as it saw them, and their clusters."""
 
     @cached_property
     def classes(self) -> np.ndarray:

@@ -72,6 +72,15 @@ def render(
     return page.encode(errors="replace").decode()
 
 
+def render_scores(dataset: str, scores: ScoreSection, figures: Mapping[str, bytes]) -> str:
+    """The page of a results folder that has no final run."""
+    pictures = {name: base64.b64encode(picture).decode() for name, picture in figures.items()}
+    template = _environment().get_template("scores_page.html")
+    return template.render(
+        dataset=dataset, scores=scores, figures=pictures, final_scores={}, format_version=FORMAT_VERSION
+    )
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
