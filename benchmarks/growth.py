@@ -63,7 +63,8 @@ def write_crawl(folder: Path, n_rows: int) -> None:
         with tarfile.open(folder / f"{start:08}.tar", "w", format=tarfile.USTAR_FORMAT) as file:
             for row in range(start, min(start + _CHUNK, n_rows)):
                 caption = " ".join(f"word{word}" for word in random.integers(200, size=6)).encode()
-                for ending, content in (("jpg", pictures[row % len(pictures)]), ("txt", caption)):
+                # The row's number after a picture's end makes it new to the cache.
+                for ending, content in (("jpg", pictures[row % len(pictures)] + b"%d" % row), ("txt", caption)):
                     member = tarfile.TarInfo(f"{row:08}.{ending}")
                     member.size = len(content)
                     file.addfile(member, io.BytesIO(content))

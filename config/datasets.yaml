@@ -13,7 +13,7 @@ datasets:
     views: [vit, bert]
     shards: 16
     like: food101-paper
-    download: {kaggle: gianmarco96/upmcfood101}
+    download: {kaggle: gianmarco96/upmcfood101, size: 8.3 GB}
     get: the Kaggle data set gianmarco96/upmcfood101 (8.3 GB), unpacked
 
   recipes5k:

@@ -5,6 +5,7 @@ extractors:
   vit: {family: transformers-image, model: google/vit-base-patch16-224, pooling: cls}
   dinov2: {family: transformers-image, model: facebook/dinov2-small, pooling: cls}
   siglip: {family: transformers-image, model: google/siglip-base-patch16-224, pooling: pooler}
+  siglip2: {family: transformers-image, model: google/siglip2-base-patch16-224, pooling: pooler}
   resnet50: {family: timm, model: resnet50.a1_in1k}
   vgg19: {family: timm, model: vgg19.tv_in1k}
   alexnet: {family: alexnet}
@@ -14,6 +15,7 @@ extractors:
   # SigLIP pools its last position, so it needs the full padding that it was trained with.
   siglip-text:
     {family: transformers-text, model: google/siglip-base-patch16-224, pooling: pooler, max_tokens: 64, padding: max_length}
+  siglip2-text: {family: transformers-text, model: google/siglip2-base-patch16-224, max_tokens: 64}
   tfidf: {family: tfidf, max_words: 2000}
 
   phog: {family: phog, bins: 8, levels: 3}

@@ -4,6 +4,7 @@ Vectors are cached under their family's `version`. Raise it with any change that
 in a default too.
 """
 
+import json
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 Count = Annotated[int, Field(ge=1)]
 Grid = Annotated[int, Field(ge=1, le=16)]
+_OUTSIDE_RECIPES = {"batch_size", "trust_remote_code", "model_defaults"}
+# These were trained to match pictures and texts, and only their own heads give vectors in that shared space.
+_TWO_TOWERS = ("clip", "metaclip_2", "siglip", "siglip2")
+_SIGLIP2_VOCABULARY = 256_000
 
 
 class Settings(BaseModel):
@@ -38,7 +43,11 @@ class Settings(BaseModel):
 
     def recipe(self) -> dict[str, Any]:
         """All of it that can change a vector. Defaults are left out, so that a new setting extracts nothing again."""
-        return self.model_dump(exclude={"batch_size", "trust_remote_code"}, exclude_defaults=True)
+        return self.model_dump(exclude=_OUTSIDE_RECIPES, exclude_defaults=True) | self.adjustments()
+
+    def adjustments(self) -> dict[str, Any]:
+        """What this kind of model needs in place of the family's defaults."""
+        return {}
 
     def cached_revision(self) -> str | None:
         """Which weights the model has, if they are on this machine. It is not loaded to find out."""
@@ -87,17 +96,29 @@ class AlexNetSettings(NetworkSettings):
 class HubSettings(NetworkSettings):
     model: str
     revision: str | None = None
+    model_defaults: bool = True
+    """False treats every kind of model alike, as the vectors and the models of format version 1 were made."""
 
     def repository(self) -> str | None:
         return None if Path(self.model).exists() else self.model
 
     def cached_revision(self) -> str | None:
         """The commit that `revision` stood for when the model was fetched; None for a local folder."""
+        path = self.repository() and self._cached(*self.telling_files())
+        return path.parent.name if path else None
+
+    def telling_files(self) -> list[str]:
+        """Loading the model fetches one of these."""
+        return ["config.json"]
+
+    def _cached(self, *names: str) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
-        repository = self.repository()
-        path = repository and try_to_load_from_cache(repository, "config.json", revision=self.revision)
-        return Path(path).parent.name if isinstance(path, str) else None
+        try:
+            paths = [try_to_load_from_cache(str(self.repository()), name, revision=self.revision) for name in names]
+        except ValueError:  # no repository can have that name, as loading will say
+            return None
+        return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
 class TimmSettings(HubSettings):
@@ -113,11 +134,43 @@ class TimmSettings(HubSettings):
         known = get_pretrained_cfg(self.model)
         return known.hf_hub_id if known else None
 
+    def adjustments(self) -> dict[str, Any]:
+        """A name such as vit_base_patch32_clip_quickgelu_224 borrows the weights of another architecture."""
+        if not self.model_defaults or "/" in self.model or not (repository := self.repository()):
+            return {}
+        from timm.models import get_deprecated_models
+
+        architecture = (get_deprecated_models().get(self.model) or self.model).partition(".")[0]
+        return {} if repository.startswith(f"timm/{architecture}.") else {"architecture": architecture}
+
+    def telling_files(self) -> list[str]:
+        weights = [
+            "model.safetensors",
+            "open_clip_model.safetensors",
+            "pytorch_model.bin",
+            "open_clip_pytorch_model.bin",
+        ]
+        return [*weights, "config.json"] if self.adjustments() else ["config.json"]
+
 
 class TransformerSettings(HubSettings):
     home = "extractors.networks.transformer_models:ImageModel"
     pooling: Literal["cls", "mean", "pooler"] | None = None
     trust_remote_code: bool = False
+
+    def adjustments(self) -> dict[str, Any]:
+        path = self._cached("config.json") if self.repository() else Path(self.model, "config.json")
+        try:
+            config = json.loads(path.read_bytes()) if path and self.model_defaults else {}
+        except (OSError, ValueError):  # loading says what is wrong
+            return {}
+        needs = self._needs(str(config.get("model_type")), config)
+        return {key: value for key, value in needs.items() if key not in self.model_fields_set}
+
+    def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
+        if model_type == "vit_mae":
+            return {"mask_ratio": 0.0}  # as trained, it hides three quarters of the patches at random
+        return {"pooling": "pooler"} if model_type in _TWO_TOWERS else {}
 
 
 class TextTransformerSettings(TransformerSettings):
@@ -125,6 +178,15 @@ class TextTransformerSettings(TransformerSettings):
     reads = "text"
     max_tokens: Count = 512
     padding: Literal["longest", "max_length"] = "longest"
+    lowercase: bool = False
+
+    def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
+        needs = super()._needs(model_type, config)
+        if model_type.startswith("siglip"):
+            needs |= {"pooling": "pooler", "padding": "max_length"}  # it pools its last position
+            if config.get("text_config", config).get("vocab_size") == _SIGLIP2_VOCABULARY:
+                needs["lowercase"] = True  # its tokenizer does not, although it was trained so
+        return needs
 
 
 FAMILIES: dict[str, type[Settings]] = {

@@ -1,5 +1,7 @@
 """Errors that are shown to users without a traceback."""
 
+OTHER_ENCODING = "text file is in another encoding; save it as UTF-8, or set `encoding`"
+
 
 class ExtractionError(ValueError):
     """Something the user can put right; the message names it and says how."""

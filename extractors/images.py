@@ -43,7 +43,7 @@ def read_image(picture: Picture) -> Image.Image:
             if max(image.size) > MAX_ASPECT * min(image.size):
                 raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
             image.load()
-            return _upright(_to_rgb(image), image.getexif().get(ExifTags.Base.Orientation))
+            return _upright(_to_rgb(image), _orientation(image))
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
     except UnidentifiedImageError:
@@ -61,6 +61,13 @@ def read_grey(picture: Picture, longest_side: int) -> np.ndarray:
     image = read_image(picture).convert("L")
     image.thumbnail((longest_side, longest_side))
     return np.array(image)
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # a malformed block raises all kinds, and says nothing of the pixels
+        return None
 
 
 def _upright(image: Image.Image, orientation: object) -> Image.Image:

@@ -12,10 +12,9 @@ from typing import BinaryIO
 import ftfy
 
 from extractors.base import Extractor
-from extractors.errors import UnreadableError, unreadable_file
+from extractors.errors import OTHER_ENCODING, UnreadableError, unreadable_file
 
 MAX_CHARACTERS = 1_000_000
-OTHER_ENCODING = "text file is in another encoding; save it as UTF-8, or set `encoding`"
 
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")

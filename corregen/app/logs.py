@@ -58,7 +58,7 @@ class _LogLines:
         pass
 
 
-def progress_bar(unit: str, steps: Iterable[int] | None = None, **options: Any) -> Any:
+def progress_bar(unit: str, steps: Iterable[Any] | None = None, **options: Any) -> Any:
     from tqdm import tqdm
 
     layout = "{n}/{total} {unit}, {elapsed} gone, {remaining} left{postfix}"

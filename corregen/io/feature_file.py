@@ -17,12 +17,13 @@ from corregen.io.storage import atomic, check_version
 
 VERSION = 2
 OK = "ok"
+MARKED_MISSING = "marked as missing in the file"
 
 
 @dataclass(frozen=True)
 class Features:
     ids: list[str]
-    vectors: np.ndarray
+    vectors: "np.ndarray | StoredVectors"
     status: list[str]
     """'ok', or why the row has no vector."""
     about: dict[str, Any]
@@ -103,18 +104,31 @@ class FeatureWriter:
             partial.write_bytes(self._content.getbuffer())
 
 
+@dataclass(frozen=True)
+class StoredVectors:
+    """A file's matrix, of which only the rows that are asked for are read, and checked."""
+
+    path: Path
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        if not (found := read_rows(self.path, rows)).is_whole.all():
+            raise InputError(f"{self.path} is damaged (a vector's checksum does not match); delete it and run again")
+        return found.vectors
+
+
 def read_feature_file(path: Path, with_vectors: bool = True) -> Features:
-    """Without its vectors, it has a matrix of no rows, and no measures."""
+    """Without its vectors, they stay on the disk until rows are taken from them, and there are no measures."""
     with _opened(path) as file:
         ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
         about, state = json.loads(file.attrs["about"]), json.loads(file["state"][()]) if "state" in file else {}
         if file.attrs["format_version"] > 1 and file.attrs["checksum"] != _checksum(ids, status, about, state):
             raise ValueError("its checksum does not match")
-        stop = None if with_vectors else 0
-        vectors = file["vectors"][:stop]
-        measures = file["measures"][()] if with_vectors and "measures" in file else None
+        if not with_vectors:
+            return Features(ids, StoredVectors(path, file["vectors"].shape), status, about, state)
+        vectors, measures = file["vectors"][()], file["measures"][()] if "measures" in file else None
         usable = [row for row, own in enumerate(status) if own == OK]
-        if with_vectors and not _are_whole(file, slice(None), vectors, measures)[usable].all():
+        if not _are_whole(file, slice(None), vectors, measures)[usable].all():
             raise ValueError("a vector's checksum does not match")
         return Features(ids, vectors, status, about, state, measures)
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from corregen.io.feature_file import OK, Features
 
+_ROWS_AT_ONCE = 16384
+
 
 class Joined(NamedTuple):
     ids: list[str]
@@ -40,7 +42,8 @@ def _reason_to_skip(sample_id: str, statuses: Sequence[tuple[str, Mapping[str, s
 def _gather(shards: Sequence[Features], places: Mapping[str, int]) -> np.ndarray:
     view = np.empty((len(places), max(shard.vectors.shape[1] for shard in shards)), np.float32)
     for shard in shards:
-        for row, sample_id in enumerate(shard.ids):  # one by one, since a shard may be gigabytes
-            if sample_id in places:
-                view[places[sample_id]] = shard.vectors[row]
+        rows = np.array([row for row, sample_id in enumerate(shard.ids) if sample_id in places], int)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):  # a shard may be gigabytes
+            some = rows[start : start + _ROWS_AT_ONCE]
+            view[[places[shard.ids[row]] for row in some]] = shard.vectors[some]
     return view

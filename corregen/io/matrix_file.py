@@ -11,7 +11,7 @@ import numpy as np
 
 from corregen.arrays import Arrays
 from corregen.errors import InputError, unknown_name
-from corregen.io.matrix_variables import read_variables
+from corregen.io.matrix_variables import read_variables, with_stacks_flattened
 
 _LABELS = re.compile(
     r"((y|true|class|gt|gnd|ground)_?)?(y|gt|gnd|truth|true|labs?|lbls?|labels?|class(es)?|categor(y|ies)|targets?)"
@@ -64,11 +64,22 @@ def read_features(path: str | Path, *, variables: Sequence[str] | None = None, l
     """
     path = Path(path)
     found = _merge_splits(read_variables(path))
+    named = [variables] if isinstance(variables, str) else variables or []
     try:
-        return _interpret(found, [variables] if isinstance(variables, str) else variables or [], labels)
+        if named or not _has_two_views(found):
+            found = with_stacks_flattened(found)
+        return _interpret(found, named, labels)
     except InputError as error:
         contents = _listed(f"{name} {list(value.shape)}" for name, value in found.items())
         raise InputError(f"{path}: {error} (it holds {contents or 'nothing'})") from None
+
+
+def _has_two_views(found: Arrays) -> bool:
+    """Beside two views, a stack of pictures is only what they were made from."""
+    try:
+        return len(_find_views(found, _find_labels(found))[0]) > 1
+    except InputError:
+        return False
 
 
 def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) -> MatrixData:

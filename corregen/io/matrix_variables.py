@@ -44,6 +44,20 @@ def read_variables(path: Path) -> Arrays:
         raise InputError(f"{path} is damaged, or not what its ending says ({error}); get or save it again") from error
 
 
+def with_stacks_flattened(found: Arrays) -> Arrays:
+    """N x 28 x 28 x 1 becomes N x 784, and so does MATLAB's 28 x 28 x N."""
+    lengths = {length for value in found.values() if value.ndim < 3 for length in value.shape} - {1}
+
+    def flat(stack: np.ndarray) -> np.ndarray:
+        first, second, *_, last = stack.shape
+        is_told = (first in lengths) != (last in lengths)  # by the labels, or by another view
+        samples_last = last in lengths if is_told else last > first == second  # pictures are mostly square
+        rows = np.moveaxis(stack, -1, 0) if samples_last else stack
+        return rows.reshape(len(rows), -1)
+
+    return {name: flat(value) if value.ndim > 2 and value.size else value for name, value in found.items()}
+
+
 def _read(path: Path) -> dict[str, _Tree]:
     if path.suffix.lower() == ".npz":
         return _read_npz(path)

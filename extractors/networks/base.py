@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from huggingface_hub.errors import GatedRepoError
+from PIL import Image
 from torch import Tensor, nn
 
 from extractors.base import Extractor
-from extractors.catalogue import NetworkSettings
+from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.networks.shortcuts import pack_linear_layers
+
+# The share of a vector's length by which rounding may move it.
+_ROUNDING = {"float32": 0.01, "bfloat16": 0.1}
 
 
 @contextmanager
@@ -23,11 +28,25 @@ def loading(model: str) -> Iterator[None]:
             torch.default_generator.manual_seed(0)
             yield
     except Exception as error:  # the hubs' clients share no base class
+        if _is_gated(error):
+            raise ExtractionError(
+                f"the model '{model}' is gated; accept its terms on its page at huggingface.co, "
+                "and log in with `hf auth login` or by setting HF_TOKEN"
+            ) from error
         reason = re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
         raise ExtractionError(
             f"cannot load the model '{model}' ({reason}); check its name, revision and the network, "
             "or set `model` to a local folder, or use another extractor"
         ) from error
+
+
+def _is_gated(error: BaseException | None) -> bool:
+    """transformers wraps the hub's error in one of its own."""
+    return error is not None and (isinstance(error, GatedRepoError) or _is_gated(error.__cause__))
+
+
+def probe_pictures() -> list[Image.Image]:
+    return [Image.radial_gradient("L"), Image.linear_gradient("L")]
 
 
 class NeuralExtractor(Extractor):
@@ -45,6 +64,18 @@ class NeuralExtractor(Extractor):
             pack_linear_layers(self.network)
         self.revision = settings.cached_revision()
         self.batch_size = settings.batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
+
+    def check_batches(self, settings: HubSettings, items: list[Any], cure: str = "use another model") -> None:
+        """Refuse a model whose vector for the first item depends on the rest of its batch, or on chance."""
+        if not settings.model_defaults:
+            return
+        prepared = list(map(self.prepare, items))
+        with torch.random.fork_rng(devices=[]):
+            alone, among = self.encode(prepared[:1])[0], self.encode(prepared)[0]
+        if np.linalg.norm(alone - among) > _ROUNDING[self.precision] * np.linalg.norm(alone):
+            raise ExtractionError(
+                f"'{settings.model}' gives an item another vector alone than in a batch, so none can be trusted; {cure}"
+            )
 
     def forward(self, prepared: list[Any]) -> Tensor:
         return self.network(torch.stack(prepared).to(self.device))

@@ -1,6 +1,7 @@
 """Any image checkpoint that timm can load; the vector is the one before the classifier."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 from timm.data import create_transform, resolve_model_data_config
@@ -8,21 +9,25 @@ from torch import Tensor
 
 from extractors.catalogue import TimmSettings
 from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, loading
+from extractors.networks.base import NeuralExtractor, loading, probe_pictures
 
 
 class TimmModel(NeuralExtractor):
     def __init__(self, settings: TimmSettings, device: str, precision: str) -> None:
         with loading(settings.model):
-            network = timm.create_model(_timm_name(settings), pretrained=settings.pretrained, num_classes=0)
+            network = timm.create_model(**_identified(settings), pretrained=settings.pretrained, num_classes=0)
         self.transform = create_transform(**resolve_model_data_config(network))
         super().__init__(network, settings, device, precision)
+        self.check_batches(settings, probe_pictures())
 
     def prepare(self, item: Picture) -> Tensor:
         return self.transform(read_image(item))
 
 
-def _timm_name(settings: TimmSettings) -> str:
-    if repository := settings.repository():
-        return f"hf-hub:{repository}" + (f"@{settings.revision}" if settings.revision else "")
-    return f"local-dir:{settings.model}" if Path(settings.model).is_dir() else settings.model
+def _identified(settings: TimmSettings) -> dict[str, Any]:
+    if not (repository := settings.repository()):
+        return {"model_name": f"local-dir:{settings.model}" if Path(settings.model).is_dir() else settings.model}
+    weights = f"{repository}@{settings.revision}" if settings.revision else repository
+    if settings.adjustments():  # the repository's config would build its own architecture
+        return {"model_name": settings.model, "pretrained_cfg_overlay": {"hf_hub_id": weights}}
+    return {"model_name": f"hf-hub:{weights}"}

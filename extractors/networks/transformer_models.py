@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenize
 from extractors.catalogue import TextTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
 from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, loading
+from extractors.networks.base import NeuralExtractor, loading, probe_pictures
 from extractors.networks.shortcuts import finish_first_token_only
 from extractors.texts import TextExtractor
 
@@ -50,7 +50,7 @@ class _Checkpoint(NeuralExtractor):
     projection: str
 
     def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
-        model, pooling, trust_remote_code = settings.model, settings.pooling or "mean", settings.trust_remote_code
+        model, trust_remote_code = settings.model, settings.trust_remote_code
         source: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": trust_remote_code}
         with loading(model), _quietly():
             self.preprocessor = _cached_or_fetched(self._preprocessor, model, **source)
@@ -61,6 +61,11 @@ class _Checkpoint(NeuralExtractor):
             else:
                 config = _cached_or_fetched(AutoConfig.from_pretrained, model, **source)
                 whole, report = AutoModel.from_config(config, trust_remote_code=trust_remote_code), {"missing_keys": []}
+        # Only now is the model's config sure to be on this machine.
+        self.adjusted = settings.model_dump() | settings.adjustments()
+        pooling = self.adjusted["pooling"] or "mean"
+        if "mask_ratio" in self.adjusted:
+            whole.config.mask_ratio = self.adjusted["mask_ratio"]
         if untrained := [key for key in report["missing_keys"] if "pooler" not in key and "mask_token" not in key]:
             raise ExtractionError(f"'{model}' lacks weights such as {untrained[0]}, so its vectors would be random")
         if pooling == "pooler" and any("pooler" in key for key in report["missing_keys"]):
@@ -97,11 +102,12 @@ class ImageModel(_Checkpoint):
     def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
         super().__init__(settings, device, precision)
         if any("cls_token" in name or "class_embedding" in name for name, _ in self.body.named_parameters()):
-            self.pooling = settings.pooling or "cls"
+            self.pooling = self.adjusted["pooling"] or "cls"
         elif settings.pooling == "cls":
             raise ExtractionError(f"'{self.model}' has no CLS token; set pooling to mean or pooler")
         if self.body.config.model_type == "vit" and self.pooling != "mean":
             finish_first_token_only(self.body)
+        self.check_batches(settings, probe_pictures())
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)
@@ -123,7 +129,9 @@ class TextModel(_Checkpoint, TextExtractor):
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         positions = getattr(self.body.config, "max_position_embeddings", settings.max_tokens)
         self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
-        self.padding, self.truncated = settings.padding, 0
+        self.padding, self.truncated = self.adjusted["padding"], 0
+        cure = "set its padding to max_length" if self.padding == "longest" else "use another model"
+        self.check_batches(settings, ["a pie", "a much longer text, which the first one has to be padded to"], cure)
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(model, **source)
@@ -131,6 +139,10 @@ class TextModel(_Checkpoint, TextExtractor):
         if not tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, "\u2581"}:
             raise ExtractionError("its tokenizer's files are missing")
         return tokenizer
+
+    def prepare(self, item: str | Path | None) -> str:
+        text = super().prepare(item)
+        return text.lower() if self.adjusted["lowercase"] else text
 
     def order(self, items: Sequence[str | Path | None]) -> Sequence[int]:
         """Texts of like length go together, so that little time is spent on padding."""

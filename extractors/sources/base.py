@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from extractors.sources.sample import Listing, Sample
 
-_VECTORS_AT_ONCE = 8192
+if TYPE_CHECKING:
+    import pyarrow
+
+VECTORS_AT_ONCE = 8192
 
 
 class OwnRows(NamedTuple):
@@ -19,6 +22,8 @@ class OwnRows(NamedTuple):
 
     columns: list[str]
     rows: Iterator[tuple[Sample, list[Any]]]
+    text_column: int | None = None
+    schema: "pyarrow.Schema | None" = None
 
 
 class ReadyVectors(NamedTuple):
@@ -72,6 +77,17 @@ class Source(ABC):
         """Whether that is one of its `vector_views`, and not the name of an extractor."""
         return view in self.vector_views
 
+    def all_views(self, views: Sequence[str] | None) -> list[str]:
+        """Those of a run, given the entry's."""
+        return list(views or self.vector_views)
+
+    def vector_files(self, view: str) -> list[Path]:
+        """Those that one of the `vector_views` is read from."""
+        return [self.path]
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Refuse if the rows are no longer those that were listed."""
+
     @property
     def label_column(self) -> str | None:
         return self.labels if isinstance(self.labels, str) else None
@@ -91,21 +107,22 @@ class Source(ABC):
     def read(self, part: str | None) -> Listing:
         """The samples of one of the `parts`, or else all."""
 
-    def vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
         """One of the `vector_views`, for `samples`, some at a time."""
         raise NotImplementedError
 
-    def own_rows(self) -> OwnRows:
+    def own_rows(self, light: bool = False) -> OwnRows:
+        """`light` leaves out the columns that hold pictures or vectors."""
         samples = self.listing.samples
         has_texts = any(sample.text or sample.text_file for sample in samples)
         columns = ["id", "image", "text"] if has_texts else ["id", "image"]
         rows = ((s, [s.id, s.image or "", s.shown_text(self.root, self.encoding)][: len(columns)]) for s in samples)
-        return OwnRows(columns, rows)
+        return OwnRows(columns, rows, 2 if has_texts else None)
 
 
 def in_batches(samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Places among `samples`, and their rows among the ready vectors."""
     rows = np.array([sample.row for sample in samples])
-    for start in range(0, len(rows), _VECTORS_AT_ONCE):
-        places = np.arange(start, min(start + _VECTORS_AT_ONCE, len(rows)))
+    for start in range(0, len(rows), VECTORS_AT_ONCE):
+        places = np.arange(start, min(start + VECTORS_AT_ONCE, len(rows)))
         yield places, rows[places]

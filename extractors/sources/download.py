@@ -1,70 +1,135 @@
 """Fetch and unpack a data set."""
 
+import os
+import re
 import shutil
 import tarfile
+import time
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import accumulate
+from lzma import LZMAError
 from pathlib import Path
 
 import pooch
+import requests
 
 from extractors.errors import ExtractionError
 
 MAX_UNPACKED_BYTES = 100 * 2**30
-_ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar")
+_SECONDS_BETWEEN_TRIES = (1, 4, 10)
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_CUT = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
-def download(urls: list[str], checksum: str | None, folder: Path) -> None:
-    """Put the file from the first address that works into `folder`, unpacked if it is an archive."""
+def download(urls: list[str], checksum: str | None, folder: Path, wanted: str | None = None) -> None:
+    """Put the file from the first address that works into `folder`: unpacked, or else under the `wanted` name."""
     pooch.get_logger().setLevel("WARNING")
     failures = []
     for url in urls:
-        name = url.split("?")[0].rsplit("/", 1)[-1]
+        fetch = partial(pooch.retrieve, url, checksum, fname=".download", path=folder, progressbar=True)
         try:
-            path = Path(pooch.retrieve(url, checksum, fname=name, path=folder, progressbar=True))
+            path = Path(_with_retries(fetch))
+        except OSError as error:
+            if error.errno and not isinstance(error, requests.RequestException) and url.startswith("http"):
+                raise  # the disk's fault, which no other address would mend
+            failures.append(f"{url} failed ({_cause(error)})")
         except ValueError:
             failures.append(f"{url} gave a file with the wrong checksum")
-        except OSError as error:
-            failures.append(f"{url} failed ({error.strerror or type(error).__name__})")
         else:
-            if name.lower().endswith(_ARCHIVES):
-                _unpack(path)
+            name = url.split("?")[0].rstrip("/").rsplit("/", 1)[-1]
+            if (kind := _kind_of(path)) == "page":
+                failures.append(f"{url} gave a web page, not the file; it may want a login or a click")
+                path.unlink()
+                continue
+            if kind is None:
+                path.rename(folder / (wanted or name))
+            else:
+                _unpack(path, name)
                 for inner in sorted(folder.rglob("[!.]*.tar.gz")):  # Caltech-101 is an archive in an archive
-                    _unpack(inner)
+                    _unpack(inner, inner.name)
             return
     raise ExtractionError("; ".join(failures))
 
 
-def download_from_kaggle(handle: str, folder: Path) -> None:
+def download_from_kaggle(handle: str, folder: Path, unfinished: Path) -> None:
+    """kagglehub resumes only in its own cache, so `unfinished` serves as that until the download is whole."""
     import kagglehub  # slow to import
 
+    before, os.environ["KAGGLEHUB_CACHE"] = os.environ.get("KAGGLEHUB_CACHE"), str(unfinished.absolute())
     try:
-        kagglehub.dataset_download(handle, output_dir=str(folder))
+        found = Path(_with_retries(partial(kagglehub.dataset_download, handle)))
     except Exception as error:  # its clients share no base class
-        raise ExtractionError(f"the Kaggle data set {handle} failed ({type(error).__name__})") from error
+        reason = " ".join(str(error).split())[:400] or type(error).__name__
+        raise ExtractionError(f"the Kaggle data set {handle} failed ({reason}); running again resumes it") from error
+    finally:
+        del os.environ["KAGGLEHUB_CACHE"]
+        os.environ.update({"KAGGLEHUB_CACHE": before} if before else {})
+    if found.is_relative_to(unfinished.absolute()):
+        found.rename(folder)
+    else:  # Kaggle's and Colab's notebooks mount it
+        folder.symlink_to(found)
+    shutil.rmtree(unfinished, ignore_errors=True)
 
 
-def _unpack(path: Path) -> None:
+def _with_retries(fetch: Callable[[], str]) -> str:
+    for seconds in _SECONDS_BETWEEN_TRIES:
+        try:
+            return fetch()
+        except requests.RequestException as error:
+            if not isinstance(error, _CUT) and getattr(error.response, "status_code", None) not in _PASSING_STATUSES:
+                raise
+        time.sleep(seconds)
+    return fetch()
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        meaning = "the server is unavailable, so try later" if status in _PASSING_STATUSES else "check the address"
+        return f"HTTP {status} {error.response.reason}: {meaning}"
+    if isinstance(error, _CUT):
+        return f"no connection, or it was cut, in {len(_SECONDS_BETWEEN_TRIES) + 1} tries"
+    return error.strerror or type(error).__name__
+
+
+def _kind_of(path: Path) -> str | None:
+    """By its first bytes: zip, tar or page. An .npz file is a zip file too, and is left whole."""
+    with path.open("rb") as file:
+        start = file.read(512)
+    if start.startswith(b"PK\x03\x04"):
+        return None if zipfile.is_zipfile(path) and _is_npz(path) else "zip"
+    if start[257:262] == b"ustar" or start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return "tar"
+    return "page" if re.match(rb"\s*<(!doctype html|html)", start, re.IGNORECASE) else None
+
+
+def _is_npz(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
+
+
+def _unpack(path: Path, name: str) -> None:
     """Replace an archive with its content. Neither reader writes outside the archive's folder."""
     try:
-        if path.suffix.lower() == ".zip":
+        if _kind_of(path) == "zip":
             with zipfile.ZipFile(path) as archive:
-                _check_size(path, (member.file_size for member in archive.infolist()))
+                _check_size(path.with_name(name), (member.file_size for member in archive.infolist()))
                 archive.extractall(path.parent)
         else:
             with tarfile.open(path) as bundle:
-                _check_size(path, (member.size for member in bundle))
+                _check_size(path.with_name(name), (member.size for member in bundle))
                 bundle.extractall(path.parent, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, RuntimeError) as error:
-        raise ExtractionError(f"{path.name} cannot be unpacked ({error})") from error
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, LZMAError, RuntimeError) as error:
+        raise ExtractionError(f"{name} cannot be unpacked ({' '.join(str(error).split())})") from error
     path.unlink()
 
 
 def _check_size(path: Path, sizes: Iterable[int]) -> None:
     """Stops at the first member too many: reaching a tar's next one decompresses the one before."""
-    room = min(MAX_UNPACKED_BYTES, shutil.disk_usage(path).free)
+    room = min(MAX_UNPACKED_BYTES, shutil.disk_usage(path.parent).free)
     for size in accumulate(sizes):
         if size > room:
             raise ExtractionError(f"{path.name} unpacks to {size:,} bytes or more, and there is room for {room:,}")

@@ -1,8 +1,10 @@
 """A folder of images, in class folders or not, with or without same-named .txt files."""
 
+import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +13,7 @@ from extractors.sources.base import Source
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
 
 TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet")
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 
 
@@ -33,6 +36,39 @@ def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath
         yield from (relative / name for name in names if not name.startswith("."))
 
 
+def in_numeric_order(name: object) -> str:
+    """A key that sorts part2 before part10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
+
+
+def not_read(files: Iterable[PurePosixPath]) -> list[str]:
+    """A note on what lies among the samples and is none. It may be where the captions are."""
+    by_ending: dict[str, list[PurePosixPath]] = {}
+    for path in files:
+        by_ending.setdefault(path.suffix.lower(), []).append(path)
+    # Tables first, and then the commonest.
+    kinds = sorted(by_ending.items(), key=lambda kind: (kind[0] not in _TABLE_ENDINGS, -len(kind[1])))
+    named = [
+        ", ".join(map(str, paths)) if len(paths) < 4 else f"{len(paths):,} files such as {paths[0]}"
+        for _, paths in kinds[:5]
+    ]
+    more = f" and {len(kinds) - 5} other kinds" if kinds[5:] else ""
+    return [f"not read: {', '.join(named)}{more}"] if named else []
+
+
+def folder_of_pictures(root: Path, names: Sequence[str]) -> str | None:
+    """The one folder near `root` where these paths start, such as "../val2017/", if they do not start at `root`."""
+    some = [name for name in names[:: len(names) // 5 + 1] if not Path(name).is_absolute()]
+    if any(os.path.lexists(root / name) for name in some):
+        return None
+    for pattern in ("*/", "../", "../*/", "*/*/", "../*/*/"):
+        folders = glob.glob(pattern, root_dir=root)  # noqa: PTH207  it gives them as they are to be written
+        hits = Counter(folder for folder in folders for name in some if os.path.lexists(root / folder / name))
+        if found := [folder for folder, count in hits.items() if 2 * count > len(some)]:
+            return None if found[1:] else found[0]
+    return None
+
+
 @dataclass
 class Folders(Source):
     kind = "folders"
@@ -47,13 +83,15 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     """An image's label is the folder that holds it, provided that there are several such folders."""
     if root.is_file():
         raise ExtractionError(
-            f"{root} is no folder, table (.csv .tsv .jsonl .parquet), .tar file or matrix file (.mat .npz .h5); "
+            f"{root} is no folder, table (.csv .tsv .json .jsonl .parquet), .tar file or matrix file (.mat .npz .h5); "
             "unpack or convert it"
         )
     files = visible_files(root, exclude)
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:
-        raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); check the path")
+        tables = [path for path in files if path.suffix.lower() in (*_TABLE_ENDINGS, ".mat", ".npz", ".h5")]
+        advice = f"give a file as the input, such as {root / tables[0]}" if tables else "check the path"
+        raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); {advice}")
     texts = {path.with_suffix(""): str(path) for path in files if path.suffix.lower() == ".txt"}
     labels = list(map(_class_folder, images))
     labelled = len(set(labels) - {None}) > 1
@@ -68,7 +106,12 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
         samples += [Sample(n, text_file=n) for stem, n in texts.items() if n not in paired and stem.parent in folders]
     n_tars = sum(path.name.lower().endswith(TAR_ENDINGS) for path in files)
     passed_over = f"{n_tars} tar file(s) not read, since there are loose images such as {images[0]}"
-    return Listing(root, samples, reading=[passed_over] if n_tars else [])
+    used = {name for sample in samples for name in (sample.image, sample.text_file)}
+    others = [path for path in files if str(path) not in used and not path.name.lower().endswith(TAR_ENDINGS)]
+    reading = ([passed_over] if n_tars else []) + not_read(others)
+    if not paired and any(path.suffix.lower() in _TABLE_ENDINGS for path in others):
+        reading.append("if a table holds the captions, give that file as the input")
+    return Listing(root, samples, reading=reading)
 
 
 def _class_folder(image: PurePosixPath) -> str | None:

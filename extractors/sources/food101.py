@@ -9,7 +9,7 @@ from extractors.sources.base import Source
 from extractors.sources.folders import visible_files
 from extractors.sources.records import read_text
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
-from extractors.sources.table import list_table
+from extractors.sources.tables.table import Table
 
 # Matched line by line, because an unclosed quote in the release would swallow rows in a CSV reader.
 _TITLE_ROW = re.compile(r'"?(?P<file>[^,"]+\.jpe?g)"?,(?P<title>.*),"?(?P<label>\w+)"?\s*', re.IGNORECASE | re.DOTALL)
@@ -46,7 +46,7 @@ def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> L
         samples = _kaggle(root / marks[layout], split, encoding)
     else:
         columns = {"id": "id", "image": "img", "text": "text", "label": "label"}
-        samples = list_table(root / marks[layout], columns, "", encoding).samples
+        samples = Table(root / marks[layout], True, encoding, columns, "", []).listing.samples
     if not samples:
         raise ExtractionError(f"{root} has no samples in the {split} split of its {layout} layout")
     # MMBT's files exist with titles and with whole pages; titles run to a dozen words or so.

@@ -4,22 +4,114 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from extractors.errors import ExtractionError
 from extractors.sources.sample import IMAGE_SUFFIXES
 
+if TYPE_CHECKING:
+    import pyarrow
+
+MAX_DEPTH = 50
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50
 _IMAGE_CELL = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\"?(?:[{_SEPARATORS}\r]|$)", re.I)
 
 
-class Records(NamedTuple):
+class Embedded(NamedTuple):
+    """Stands in for a picture whose bytes are in a Parquet file."""
+
+    file: Path
+    group: int
+    row: int
+    column: str
+    name: str | None
+
+
+@dataclass
+class Records:
     columns: list[str]
     rows: list[tuple[int, list[Any]]]
     """Each row's line (or row) number, and one cell per column, as the file has it."""
+    files: list[tuple[Path, int]]
+    """Those that the rows came from, in order, each with its number of rows."""
+    schema: "pyarrow.Schema | None" = None
+    pictures: list[str] = field(default_factory=list)
+    vectors: list[str] = field(default_factory=list)
+    """These two name the columns that were left on the disk."""
+    notes: list[str] = field(default_factory=list)
+    unit: str = "line"
+    folder: Path | None = None
+    """The input, where that is not one file."""
+
+    def where(self, *indices: int) -> str:
+        """For a message about some rows."""
+        if len(files := {self._file_of(index) for index in indices}) > 1:
+            return " and ".join(map(self.where, indices))
+        numbers = " and ".join(str(self.rows[index][0]) for index in indices)
+        return f"{files.pop()}, {self.unit}{'s' if indices[1:] else ''} {numbers}"
+
+    def name_of(self, index: int) -> str:
+        """An id for a row that has nothing better."""
+        number = self.rows[index][0]
+        return f"{self._file_of(index).relative_to(self.folder)}/{number}" if self.folder else f"{self.unit} {number}"
+
+    def schema_of(self, columns: Sequence[str], texts: Collection[int]) -> "pyarrow.Schema | None":
+        """Of some columns, where those at the positions `texts` now hold plain text."""
+        if self.schema is None:
+            return None
+        import pyarrow
+
+        fields = [
+            (name, pyarrow.string()) if at in texts else self.schema.field(name) for at, name in enumerate(columns)
+        ]
+        return pyarrow.schema(fields, None if texts else self.schema.metadata)
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return list(accumulate(n_rows for _, n_rows in self.files))
+
+    def _file_of(self, index: int) -> Path:
+        return self.files[bisect_right(self._ends, index)][0]
+
+
+def concatenated(folder: Path, tables: Sequence[Records]) -> Records:
+    """Columns are matched by name. A file that lacks one has empty cells there."""
+    columns = list(dict.fromkeys(name for table in tables for name in table.columns))
+    whole = Records(columns, [], [], folder=folder)
+    for table in tables:
+        places = [table.columns.index(name) if name in table.columns else None for name in columns]
+        aligned = ((line, [None if at is None else cells[at] for at in places]) for line, cells in table.rows)
+        whole.rows += table.rows if table.columns == columns else aligned
+        whole.files += table.files
+        whole.pictures += [name for name in table.pictures if name not in whole.pictures]
+        whole.vectors += [name for name in table.vectors if name not in whole.vectors]
+    if all(table.schema is not None and table.schema.equals(tables[0].schema) for table in tables):
+        whole.schema = tables[0].schema if tables else None
+    return whole
+
+
+def stamp_of(path: Path) -> tuple[int, ...] | None:
+    """Differs once the file has been written to."""
+    stat = path.stat() if path.exists() else None
+    return stat and (stat.st_size, stat.st_mtime_ns, stat.st_ino)
+
+
+def check_depth(value: Any) -> Any:
+    """Returns the value. Much that handles one calls itself for each level."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        nests = [own.values() if isinstance(own, dict) else own for own in level if isinstance(own, list | dict)]
+        if not (level := [item for nest in nests for item in nest if isinstance(item, list | dict)]):
+            return value
+    raise ValueError(f"it is nested over {MAX_DEPTH} levels deep")
 
 
 def column_key(name: str) -> str:
@@ -34,7 +126,10 @@ def is_image_name(cell: str) -> bool:
 def as_text(cell: Any) -> str:
     if isinstance(cell, list):
         return ", ".join(map(as_text, cell))
-    return "" if cell is None or cell != cell else re.sub(r"\r\n?", "\n", str(cell)).strip()
+    if cell is None or cell != cell:
+        return ""
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
@@ -47,33 +142,39 @@ def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
 
 
 def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
+    others = [name for name in ("cp1252", "utf-16", "utf-16-le") if name != encoding]
+    if not encoding.startswith("utf-8"):
+        others.insert(0, "utf-8")
     return ExtractionError(
-        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}; save it as UTF-8, "
-        "or set the data set's `encoding` (such as cp1252, utf-16 or utf-16-le)"
+        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}; "
+        f"set the data set's `encoding` to the one that it was saved in, such as {' or '.join(others)}"
     )
 
 
 def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
     if path.suffix.lower() == ".parquet":
-        return _from_objects(_parquet_objects(path))
+        from extractors.sources.parquet import read_parquet  # slow to import
+
+        return read_parquet(path)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
     text = read_text(path, encoding, newline=None if is_json else "")
     if "\0" in text[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
         raise _wrong_encoding(path, 1, encoding)
     if is_json:
-        return _from_objects(list(_json_objects(path, text)))
+        return from_objects(path, list(json_lines(path, text)))
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text, newline="").readlines()
     separator, skipped_lines = _find_header(path, [line[:10_000] for line in lines[:_HEADER_WITHIN]], expected)
-    (_, header), *rows = _delimited_rows(path, lines, separator, skipped_lines)
+    (_, header), *rows = (_tabbed_rows if separator == "\t" else _delimited_rows)(path, lines, separator, skipped_lines)
     for line, cells in rows:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
                 f"put quotes around text that holds {separator!r}"
             )
-    return Records(header, [(line, (cells + [""] * len(header))[: len(header)]) for line, cells in rows])
+        cells[:] = (cells + [""] * len(header))[: len(header)]
+    return Records(header, rows, [(path, len(rows))])
 
 
 def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:
@@ -113,6 +214,18 @@ def _header_by_shape(lines: list[str]) -> tuple[str, int] | None:
     return max(choices, key=lambda choice: choice[0])[1:] if choices else None
 
 
+def _tabbed_rows(path: Path, lines: list[str], separator: str, start: int) -> list[tuple[int, list[str]]]:
+    """Many programs write tabs with no quoting. If each line is a whole row, a stray quote is only part of a text."""
+    plain = [(at + 1, line.rstrip("\r\n").split(separator)) for at, line in enumerate(lines) if line.strip()]
+    plain = [row for row in plain if row[0] > start]
+    if len({len(cells) for _, cells in plain}) > 1:
+        return list(_delimited_rows(path, lines, separator, start))
+    with suppress(ExtractionError):
+        if len(quoted := list(_delimited_rows(path, lines, separator, start))) == len(plain):
+            return quoted
+    return plain
+
+
 def _delimited_rows(path: Path, lines: list[str], separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
     above = start
     reader = csv.reader(lines[above:], delimiter=separator, strict=True, skipinitialspace=True)
@@ -138,12 +251,14 @@ def _holds_rows(cell: str, separator: str) -> bool:
     return any(separator in line and _IMAGE_CELL.search(line) for line in cell.splitlines()[1:])
 
 
-def _json_objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if not line.strip():
             continue
         try:
             record = json.loads(line)
+            if line.count("[") + line.count("{") >= MAX_DEPTH:
+                check_depth(record)
         except (ValueError, RecursionError) as error:
             raise ExtractionError(f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)})") from error
         if not isinstance(record, dict):
@@ -151,15 +266,9 @@ def _json_objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]
         yield number, record
 
 
-def _parquet_objects(path: Path) -> list[tuple[int, dict[str, Any]]]:
-    from pyarrow import ArrowException, parquet  # slow to import, and rarely needed
-
-    try:
-        return list(enumerate(parquet.read_table(path).to_pylist(), start=1))
-    except ArrowException as error:
-        raise ExtractionError(f"{path} is not a readable Parquet file ({error})") from error
-
-
-def _from_objects(objects: list[tuple[int, dict[str, Any]]]) -> Records:
+def from_objects(
+    path: Path, objects: list[tuple[int, dict[str, Any]]], notes: Sequence[str] = (), unit: str = "line"
+) -> Records:
     columns = list(dict.fromkeys(name for _, record in objects for name in record))
-    return Records(columns, [(line, [record.get(name) for name in columns]) for line, record in objects])
+    rows = [(line, [record.get(name) for name in columns]) for line, record in objects]
+    return Records(columns, rows, [(path, len(rows))], notes=list(notes), unit=unit)

@@ -25,8 +25,21 @@ class Member(NamedTuple):
             return file.read(self.size)
 
 
-Stored = Member
-"""A picture that lies inside another file."""
+class Cell(NamedTuple):
+    """A picture inside a Parquet file."""
+
+    table: Path
+    group: int
+    row: int
+    column: str
+
+    def read_bytes(self) -> bytes:
+        from extractors.sources.parquet import picture_bytes  # slow to import
+
+        return picture_bytes(*self)
+
+
+Stored = Member | Cell
 
 
 class Sample(NamedTuple):
@@ -37,10 +50,10 @@ class Sample(NamedTuple):
     text: str | None = None
     text_file: str | None = None
     label: str | None = None
-    stored: tuple[str, int, int] | None = None
-    """For an image inside a tar file: that file, and the image's offset and size."""
-    is_garbled: bool | None = None
-    """The text came from a tar file's member in another encoding."""
+    stored: tuple[str, int, int] | tuple[str, int, int, str] | None = None
+    """For an image inside another file: the fields of its `Member` or its `Cell`."""
+    text_fault: str | None = None
+    """Why the text cannot be used, where listing has shown that."""
     row: int | None = None
     """Its place among the source's ready vectors."""
     image_digest: str | None = None
@@ -56,7 +69,8 @@ class Sample(NamedTuple):
 
     def picture(self, root: Path) -> Path | Stored | None:
         if self.stored:
-            return Member(root / self.stored[0], *self.stored[1:])
+            file = root / self.stored[0]
+            return Cell(file, *self.stored[1:]) if len(self.stored) == 4 else Member(file, *self.stored[1:])
         return root / self.image if self.image else None
 
     def content(self, kind: str, root: Path) -> str | Path | Stored | None:
@@ -83,9 +97,14 @@ class Listing:
     """The choices that were made in reading it, for the log."""
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column for each role."""
+    why_no_images: str | None = None
 
     def __post_init__(self) -> None:
-        self.samples = [s._replace(id=_storable(s.id), label=s.label and _storable(s.label)) for s in self.samples]
+        for at, sample in enumerate(self.samples):
+            if not (sample.id + (sample.label or "")).isprintable():
+                self.samples[at] = sample._replace(
+                    id=_storable(sample.id), label=sample.label and _storable(sample.label)
+                )
         repeated = [name for name, count in Counter(sample.id for sample in self.samples).items() if count > 1]
         if repeated:
             raise ExtractionError(f"{self.root} lists the id '{repeated[0]}' more than once; ids must be unique")

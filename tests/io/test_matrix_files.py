@@ -250,3 +250,24 @@ def test_a_file_cut_short_never_gives_other_values(tmp_path, name):
 def test_labels_go_by_their_usual_names(tmp_path, name):
     np.savez(tmp_path / "f.npz", a=A, b=B, **{name: 5.0 * Y + 2})
     assert read_features(tmp_path / "f.npz").labels.tolist() == [2, 7] * 5
+
+
+@pytest.mark.parametrize("n_rows", [20, 40])
+@pytest.mark.parametrize("form", ["variables", "cell", "samples last", "named"])
+def test_stacks_of_pictures_are_flattened(tmp_path, form, n_rows):
+    stacks = list(np.random.default_rng(0).random((2, n_rows, 28, 28, 1)))
+    saved = [np.moveaxis(stack[..., 0], 0, -1) for stack in stacks] if form == "samples last" else stacks
+    variables = {"X1": saved[0], "X2": saved[1], "Y": np.arange(n_rows) % 3}
+    if form == "cell":
+        variables["X"] = np.empty(2, object)
+        variables["X"][0], variables["X"][1] = variables.pop("X1"), variables.pop("X2")
+    scipy.io.savemat(tmp_path / "s.mat", variables)
+    data = read_features(tmp_path / "s.mat", variables=["X1", "X2"] if form == "named" else None)
+    np.testing.assert_array_equal(data.views, np.reshape(stacks, (2, n_rows, 784)))
+
+
+def test_a_stack_beside_two_views_moves_neither(tmp_path):
+    np.savez(tmp_path / "s.npz", pictures=np.ones((20, 5, 5)), a=np.eye(20, 3) / 2, b=np.eye(20, 4) / 2)
+    data = read_features(tmp_path / "s.npz")
+    assert [view.shape[1] for view in data.views] == [3, 4]
+    assert "not used: pictures" in data.reading

@@ -154,7 +154,7 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
     listing = source.listing
     if source.vector_views:
         say(f"{user_input}: {'; '.join(listing.reading)}")
-        return keys | {"views": views or source.vector_views}, source
+        return keys | {"views": source.all_views(views)}, source
     total, with_text = len(listing.samples), sum(bool(s.text or s.text_file) for s in listing.samples)
     say(f"{user_input}: " + "; ".join([f"{total:,} samples, {with_text:,} with text", *listing.reading]))
     if labels and not any(sample.label for sample in listing.samples):
@@ -166,7 +166,7 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
 
 def _write_kept(path: Path, source: Source, kept: Collection[str]) -> None:
     """The user's own rows, in her order and with her values."""
-    header, own_rows = source.own_rows()
+    header, own_rows, *_ = source.own_rows(light=True)
     rows = (list(map(_cell, cells)) for sample, cells in own_rows if sample.id in kept)
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows([header, *rows])

@@ -13,6 +13,7 @@ from corregen.errors import InputError
 from corregen.io.feature_file import OK, read_feature_file
 from corregen.io.storage import read_json, write_text
 from extractors.catalogue import FAMILIES
+from extractors.sources.sample import Member
 
 # Only the jobs of that format left this file.
 _MARK = ".made"
@@ -35,7 +36,7 @@ def old_keys(contents: Contents, file_digest: FileDigests) -> dict[int, str]:
         sample = contents.samples[row]
         if contents.kind == "text" and sample.text_file:
             keys[row] = digest([sample.text_digest, source.encoding])
-        elif contents.kind == "image" and sample.stored:
+        elif contents.kind == "image" and sample.stored and isinstance(sample.picture(source.root), Member):
             keys[row] = digest([f"{file_digest(source.root / sample.stored[0])}@{sample.stored[1]}"])
     return keys
 
@@ -50,9 +51,8 @@ def _adopt(cache: Path, folder: Path, name: str) -> None:
     kind, encoding = FAMILIES[spec["extractor"]["family"]].reads, spec["entry"].get("encoding", "utf-8-sig")
     keys = {row: key for row, record in enumerate(records) if (key := _old_key(record, kind, encoding))}
     if rows := [row for row in keys if features.status[row] == OK]:
-        recipe = Recipe(
-            spec["extractor"], about.get("precision"), spec.get("masked_phrases", ()), spec.get("model_files")
-        )
+        extractor = spec["extractor"] | ({"model_defaults": False} if "model" in spec["extractor"] else {})
+        recipe = Recipe(extractor, about.get("precision"), spec.get("masked_phrases", ()), spec.get("model_files"))
         store = recipe.store(cache, about.get("model_revision"), keys.values(), version=1)
         facts = {key: about[key] for key in about.keys() - {"spec", "versions"}} | {"state": features.state}
         store.add(folder / "features.h5", np.array(rows), as_numbers([keys[row] for row in rows]), facts, f"0-{name}")

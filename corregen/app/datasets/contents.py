@@ -11,9 +11,10 @@ import numpy as np
 from corregen.app.datasets.digests import content_digest, digest
 from extractors.errors import UnreadableError, unreadable_file
 from extractors.images import read_image
+from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample, Stored
-from extractors.texts import OTHER_ENCODING, read_text_file, usable_text
+from extractors.texts import read_text_file, usable_text
 
 MAX_FILE_BYTES = 2**31
 
@@ -37,6 +38,8 @@ class Contents:
         self.faults: dict[int, str] = {}
         self.changed: list[str] = []
         """Files that no longer hold what the run began with."""
+        self.measures = np.zeros(len(samples) if kind == "image" else 0, MEASURES)
+        """Of the pictures that have been loaded."""
         for row in range(len(samples)):
             try:
                 self.keys[row], self.items[row] = self._picture(row) if kind == "image" else self._text(row)
@@ -48,7 +51,9 @@ class Contents:
         if self.kind == "text":
             return item
         sample = self.samples[item]
-        return read_image(self._checked(sample.picture(self.source.root), sample.image_digest))
+        image = read_image(self._checked(sample.picture(self.source.root), sample.image_digest))
+        self.measures[item] = measure(image, image.size)
+        return image
 
     def fault_of(self, row: int) -> str | None:
         """Found without the extractor."""
@@ -66,8 +71,8 @@ class Contents:
 
     def _text(self, row: int) -> tuple[str, str]:
         sample, text = self.samples[row], self.samples[row].text
-        if sample.is_garbled:
-            raise UnreadableError(OTHER_ENCODING)
+        if sample.text_fault:
+            raise UnreadableError(sample.text_fault)
         if sample.text_file:
             path = self.source.root / sample.text_file
             if sample.text_digest is None:
@@ -93,11 +98,11 @@ class Contents:
         """The very bytes that have the digest, so that no vector is kept under the key of other content."""
         assert file is not None
         try:
-            if (file.stat().st_size if isinstance(file, Path) else file.size) > MAX_FILE_BYTES:
+            if (file.stat().st_size if isinstance(file, Path) else getattr(file, "size", 0)) > MAX_FILE_BYTES:
                 raise UnreadableError(f"{self.kind} file has over {MAX_FILE_BYTES:,} bytes")
             if content_digest(content := file.read_bytes()) == expected:
                 return io.BytesIO(content)
-        except OSError:
+        except (OSError, LookupError):  # a row group may have gone
             pass
         self.changed.append(str(file if isinstance(file, Path) else file[0]))
         raise UnreadableError(f"{self.kind} file changed during the run")

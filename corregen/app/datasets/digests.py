@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,9 @@ class FileDigests:
         except (OSError, ValueError):
             return None
         return str(self._known[str(path)][1])
+
+    def of_all(self, paths: Iterable[Path]) -> str:
+        return digest(list(map(self, paths)))
 
     def save(self) -> None:
         if self._memo and self._changed:

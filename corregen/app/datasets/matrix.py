@@ -51,7 +51,9 @@ class Matrix(Source):
         samples = [Sample(str(row), label=name, row=row) for row, name in enumerate(names)]
         return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
 
-    def vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+        from corregen.io.feature_file import MARKED_MISSING  # slow to import
+
         data, position = self.load(), int(view)
         if position >= len(data.views):
             raise InputError(
@@ -60,8 +62,8 @@ class Matrix(Source):
         matrix, is_present = data.views[position], data.present[:, position]
         del data  # the jobs of a file's views may run at once, so each lets go of the others
         for places, rows in in_batches(samples):
-            absent = dict.fromkeys(places[~is_present[rows]].tolist(), "marked as missing in the file")
+            absent = dict.fromkeys(places[~is_present[rows]].tolist(), MARKED_MISSING)
             yield ReadyVectors(places.tolist(), matrix[rows], absent)
 
-    def own_rows(self) -> OwnRows:
+    def own_rows(self, light: bool = False) -> OwnRows:
         return OwnRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))

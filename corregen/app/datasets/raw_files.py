@@ -3,6 +3,7 @@
 import heapq
 import zlib
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from tqdm import tqdm
 from corregen.app.datasets.digests import FileDigests, content_digest, digest
 from corregen.app.datasets.layouts import layouts_of
 from corregen.app.settings.schema import Dataset, Reading
-from extractors.sources.sample import Listing, Sample, Stored
+from corregen.errors import InputError
+from extractors.sources.sample import Cell, Listing, Sample
 
 FETCHED = "files"
 DIGEST_MEMO = "file-digests.json"
@@ -43,9 +45,9 @@ def how_to_get(entry: Dataset, data_dir: Path) -> str:
     return f"get {entry.get}, and put it at {target} (CORREGEN_DATA or `data_dir` names another data folder)"
 
 
-def kept_listing(cache: Path, content: str) -> Path:
+def kept_listing(folder: Path, content: str) -> Path:
     """Where planning may have left the records of the shard with that digest."""
-    return cache / "listings" / f"{content}.json"
+    return folder / "listings" / f"{content}.json"
 
 
 def drawn(samples: list[Sample], count: int | None) -> list[Sample]:
@@ -57,8 +59,10 @@ def drawn(samples: list[Sample], count: int | None) -> list[Sample]:
 
 
 def shard_of(sample: Sample, n_shards: int) -> int:
-    """Adding samples moves no other, and the rows of one picture stay together, so that one job extracts it."""
-    return zlib.crc32((sample.image or sample.id).encode(errors="backslashreplace")) % n_shards
+    """Adding samples moves no other. The rows of one picture, or of one row group, stay together for one job."""
+    is_in_table = sample.stored and len(sample.stored) == len(Cell._fields)
+    name = str(sample.stored[:2]) if sample.stored and is_in_table else sample.image or sample.id
+    return zlib.crc32(name.encode(errors="backslashreplace")) % n_shards
 
 
 def shards(samples: Iterable[Sample], n_shards: int) -> dict[str, list[Sample]]:
@@ -69,19 +73,34 @@ def shards(samples: Iterable[Sample], n_shards: int) -> dict[str, list[Sample]]:
     return {f"shard{index}": dealt[index] for index in sorted(dealt)}
 
 
-def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
-    def of(file: Path | Stored | None) -> str | None:
-        return file_digest(file) if isinstance(file, Path) else content_digest(file.read_bytes()) if file else None
-
+def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests, of_images: bool) -> list[Sample]:
+    """For a picture inside another file, this is that file's digest, which is remembered and so costs no reading."""
+    of = cache(lambda name: file_digest(root / name) if name else None)
     return [
-        sample._replace(image_digest=of(sample.picture(root)), text_digest=of(root / name) if name else None)
-        if (name := sample.text_file) or sample.image
+        sample._replace(image_digest=of(image), text_digest=of(sample.text_file))
+        if (image := of_images and (sample.stored[0] if sample.stored else sample.image)) or sample.text_file
         else sample
         for sample in tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
     ]
 
 
-def shard_listing(samples: Sequence[Sample], whole: Listing, file_digest: FileDigests) -> dict[str, Any]:
+def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
+    """After `with_digests`: a picture inside another file gets the digest of its own bytes."""
+    inside = sorted((s for s in samples if s.stored and s.image_digest), key=lambda sample: sample.stored or ())
+    containers = {root / s.stored[0]: s.image_digest for s in inside if s.stored}
+    own = {}
+    try:
+        for sample in inside:
+            content = picture.read_bytes() if (picture := sample.picture(root)) else b""
+            own[sample.id] = sample._replace(image_digest=content_digest(content) if content else None)
+    finally:
+        for path, expected in containers.items():
+            if file_digest(path) != expected:
+                raise InputError(f"{path} has changed since the run began; run again")
+    return [own.get(sample.id, sample) for sample in samples]
+
+
+def shard_listing(samples: Sequence[Sample], whole: Listing) -> dict[str, Any]:
     """The records go by row or by id, so that the input's order cannot matter."""
-    ordered = sorted(with_digests(samples, whole.root, file_digest), key=lambda sample: (sample.row, sample.id))
+    ordered = sorted(samples, key=lambda sample: (sample.row, sample.id))
     return {"samples": [sample.record() for sample in ordered], "total": len(whole.samples), "reading": whole.reading}

@@ -1,6 +1,7 @@
 """One view of some samples: ready vectors are copied, and contents are looked up in the cache or else extracted."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from corregen.app.datasets import adoption
 from corregen.app.datasets.contents import Contents, as_numbers
 from corregen.app.datasets.digests import FileDigests
-from corregen.app.datasets.raw_files import with_digests
+from corregen.app.datasets.raw_files import with_digests, with_own_digests
 from corregen.app.datasets.recipes import Recipe
 from corregen.app.logs import log, progress_bar
 from corregen.app.settings.host import Host
@@ -29,14 +30,17 @@ def read_view(source: Source, samples: Sequence[Sample], view: str | Recipe, hos
     if isinstance(view, str):
         copy_vectors(source, samples, view, writer)
     else:
-        extraction = Extraction(view, source, with_digests(samples, source.root, FileDigests(None)), host, writer)
+        file_digest, of_images = FileDigests(None), catalogue.settings_of(view.extractor).reads == "image"
+        samples = with_own_digests(with_digests(samples, source.root, file_digest, of_images), source.root, file_digest)
+        extraction = Extraction(view, source, samples, host, writer)
         extraction.extract()
         extraction.check_unchanged()
+    source.check_unchanged()
     return writer.features()
 
 
 def copy_vectors(source: Source, samples: Sequence[Sample], view: str, writer: FeatureWriter) -> None:
-    for rows, given, absent in source.vectors(view, samples):
+    for rows, given, absent in source.read_vectors(view, samples):
         with np.errstate(over="ignore"):
             vectors = given.astype(np.float32, copy=False)
         writer.add(rows, vectors)
@@ -81,6 +85,10 @@ class Extraction:
     def extract(self) -> None:
         if self._needs_model():
             self._encode(self._loaded())
+        if self.settings.reads == "image":
+            self._measure()
+        if self.settings.neural and not self.writer.about:  # nothing could be read
+            self.writer.about = {"model_revision": self.settings.cached_revision(), "precision": self.recipe.precision}
         about, measures = self.writer.about, self.writer.measures
         self.writer.state = about.pop("state", {})
         # An adopted text was not measured, so the count is not always known.
@@ -104,6 +112,22 @@ class Extraction:
     def check_unchanged(self) -> None:
         if changed := self.contents.changed:
             raise InputError(f"{changed[0]} has changed or gone since the run began; run again")
+
+    def _measure(self) -> None:
+        """An adopted vector comes without its picture's measures, so that picture is decoded once more."""
+        done, keys, own = self._done(), self.contents.keys, self.contents.measures
+        had = np.zeros_like(own) if self.writer.measures is None else self.writer.measures
+        rows = [row for row in done if not had["width"][row]]
+        measured = {keys[row]: row for row in rows if own["width"][row]}
+        unmeasured = {keys[row]: row for row in rows if keys[row] not in measured}
+        with ThreadPoolExecutor(self.host.threads) as pool:
+            decoding = pool.map(self.contents.fault_of, unmeasured.values())
+            faults = dict(
+                zip(unmeasured, progress_bar("images measured", decoding, total=len(unmeasured)), strict=True)
+            )
+        measured |= unmeasured
+        self.writer.add_measures(rows, own[[measured[keys[row]] for row in rows]])
+        self._stored -= {row for row in rows if not faults.get(keys[row])}
 
     def _done(self) -> list[int]:
         return [row for row, status in enumerate(self.writer.status) if status == OK]

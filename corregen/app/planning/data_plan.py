@@ -15,6 +15,7 @@ from corregen.app.settings.config import Configuration
 from corregen.app.settings.host import Host
 from corregen.app.settings.schema import Reading
 from extractors.catalogue import FAMILIES
+from extractors.sources.base import Source
 
 
 class DataPlan:
@@ -23,6 +24,8 @@ class DataPlan:
         self.entry = entry = checked(dataset, config.dataset(dataset))
         self.jobs: dict[str, Job[Any]] = {}
         """Those in the cache, by key."""
+        self.opened: Source | None = None
+        """A caller that has read the source already puts it here, so that there is only one reading."""
         # A new mirror or new advice redoes nothing; only another file to download does.
         is_local = any(place.exists() for place in raw_files.local_places(entry, host.data_dir))
         download, location = entry.download, {"source": entry.source, "path": entry.path}
@@ -41,7 +44,12 @@ class DataPlan:
         file_digest = FileDigests(cache / raw_files.DIGEST_MEMO)
         try:
             return survey(
-                self.name, self.entry, open_source(self.entry, self.raw_path), self.config, file_digest, cache
+                self.name,
+                self.entry,
+                self.opened or open_source(self.entry, self.raw_path),
+                self.config,
+                file_digest,
+                cache,
             )
         finally:
             file_digest.save()
@@ -51,6 +59,7 @@ class DataPlan:
         parts, inputs = self.survey.parts, {"source": [self.source]}
         # A part's digest does not show how it is read.
         fields: dict[str, Any] = self._raw_files | {"code": code_digest(self.survey.layout) if parts else ""}
+        fields["reads_images"] = self.survey.reads_images
         return [
             self._add(ManifestSpec, inputs, title=shard, shard=shard, part=parts.get(shard), content=content, **fields)
             for shard, content in self.survey.shard_digests.items()
@@ -72,7 +81,8 @@ class DataPlan:
         """No code is in their keys. An extractor's version stands for it."""
         fields, all_shards = self._raw_files, {"manifests": self.manifests}
         if view not in self.survey.extractors:
-            return [self._add(FeaturesSpec, all_shards, title=f"view{view}", ready_view=view, **fields)]
+            fields |= {"ready_view": view, "vector_files": self.survey.vector_digests[view]}
+            return [self._add(FeaturesSpec, all_shards, title=f"view{view}" if view.isdecimal() else view, **fields)]
         extractor = dict(self.survey.extractors[view])
         family = FAMILIES[extractor["family"]]
         fields |= {"batch_size": extractor.pop("batch_size", None), "extractor": extractor}

@@ -67,6 +67,7 @@ class ManifestSpec(RawFilesSpec):
     part: str | None
     """The file that is this shard, if the source has such parts."""
     content: str | None
+    reads_images: bool
 
     outputs = ("manifest.json",)
 
@@ -75,6 +76,8 @@ class FeaturesSpec(RawFilesSpec):
     stage: Literal["features"] = "features"
     ready_view: str | None = None
     """The source's name for it, if the view needs no extractor."""
+    vector_files: str | None = None
+    """The digest of the files that it is read from."""
     extractor: dict[str, Any] | None = None
     extractor_version: int | None = None
     batch_size: int | None = None

@@ -1,5 +1,6 @@
 """Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
 
+import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from corregen.errors import InputError
 from corregen.io.storage import write_json
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
-from extractors.sources.folders import visible_files
+from extractors.sources.folders import folder_of_pictures, visible_files
 from extractors.sources.sample import Listing, Sample
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
@@ -42,6 +43,9 @@ class Survey:
     """What a reader of the scores must be told."""
     model_digests: dict[str, str]
     """For each view whose model is a local folder."""
+    vector_digests: dict[str, str]
+    """For each view of ready vectors."""
+    reads_images: bool
 
 
 def check_views(name: str, entry: Dataset, config: Configuration) -> None:
@@ -53,6 +57,8 @@ def check_views(name: str, entry: Dataset, config: Configuration) -> None:
                 continue
         except InputError as error:
             raise InputError(f"config datasets.{name}.views: {error}") from None
+        if view.lower().endswith(".npy"):
+            raise InputError(f"config datasets.{name}.views: {view} is no extractor; give it in `vectors`")
         model = config.extractor(view).get("model", "")
         if model.startswith((".", "/", "~")) and not Path(model).is_dir():
             raise InputError(f"config extractors.{view}.model: there is no folder {model}")
@@ -61,7 +67,7 @@ def check_views(name: str, entry: Dataset, config: Configuration) -> None:
 def survey(
     name: str, entry: Dataset, source: Source, config: Configuration, file_digest: FileDigests, cache: Path
 ) -> Survey:
-    views = entry.views or source.vector_views
+    views = source.all_views(entry.views)
     if len(views) < 2:
         raise InputError(
             f"config datasets.{name}.views: two or more views are needed, anchor first, such as [vit, bert]"
@@ -81,14 +87,18 @@ def survey(
     n_samples = len(samples) if samples and len(parts) < 2 else None
     if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
         raise InputError(f"config datasets.{name}.clusters: {entry.clusters} is more than its {n_samples} samples")
+    reads_images = "image" in kinds.values()
     if parts:
         checked = tqdm(parts.items(), "checking raw files", delay=3)
         shards = {title: file_digest(source.path / part) for title, part in checked}
     else:
-        shards = _dealt(samples, entry.shards, listing, file_digest, cache)
+        shards = _dealt(samples, entry.shards, listing, file_digest, reads_images, cache)
     notes = _notes(listing, entry) if "text" in kinds.values() else []
     models = _model_digests(extractors, file_digest)
-    return Survey(views, extractors, type(source).__module__, shards, parts, n_samples, classes, notes, models)
+    vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
+    source.check_unchanged()
+    layout = type(source).__module__
+    return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, reads_images)
 
 
 def _first_usable(source: Source, kinds: list[str]) -> Listing:
@@ -101,12 +111,12 @@ def _first_usable(source: Source, kinds: list[str]) -> Listing:
 
 
 def _dealt(
-    samples: list[Sample], n_shards: int, listing: Listing, file_digest: FileDigests, cache: Path
+    samples: list[Sample], n_shards: int, listing: Listing, file_digest: FileDigests, reads_images: bool, cache: Path
 ) -> dict[str, str | None]:
     """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
     digests: dict[str, str | None] = {}
     for title, own in raw_files.shards(samples, n_shards).items():
-        listed = raw_files.shard_listing(own, listing, file_digest)
+        listed = raw_files.shard_listing(raw_files.with_digests(own, listing.root, file_digest, reads_images), listing)
         digests[title] = content = digest(listed["samples"])
         if not (kept := raw_files.kept_listing(cache, content)).exists():
             with suppress(OSError):  # only an optimisation
@@ -133,12 +143,28 @@ def _check_content(
     name: str, listing: Listing, samples: list[Sample], view: str, kind: str, max_skipped: float
 ) -> None:
     contents = [sample.content(kind, listing.root) for sample in samples]
-    if not any(contents):
-        or_column = f", or set datasets.{name}.columns.{kind}" if listing.columns else ""
-        raise InputError(f"{name} has no {kind} for '{view}' to read; change datasets.{name}.views{or_column}")
+    if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
+        raise InputError(f"{name} has no {kind} for '{view}' to read{_how_to_get(name, listing, kind)}")
     missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
     if len(missing) > max_skipped * len(contents):
+        cures, relative = ["put them there"], [s.image for s in samples if s.image and not Path(s.image).is_absolute()]
+        if listing.columns and relative and kind == "image":
+            folder = folder_of_pictures(listing.root, relative)
+            place = f"{os.path.normpath(listing.root / folder)}, where they seem to be" if folder else None
+            cures = [f"set datasets.{name}.image_dir to {place or f'where the paths start, if not at {listing.root}'}"]
+        if len(missing) < len(contents):
+            cures.append(f"raise datasets.{name}.max_skipped to {math.ceil(100 * len(missing) / len(contents)) / 100}")
         raise InputError(
             f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "
-            f"set datasets.{name}.image_dir to where the paths start, or raise datasets.{name}.max_skipped"
+            + ", or ".join(cures)
         )
+
+
+def _how_to_get(name: str, listing: Listing, kind: str) -> str:
+    if kind == "image" and listing.why_no_images:
+        return f": {listing.why_no_images}"
+    if column := listing.columns.get(kind):
+        return f": its column '{column}' is empty; set datasets.{name}.columns.{kind} to another"
+    if listing.columns:
+        return f"; change datasets.{name}.views, or set datasets.{name}.columns.{kind}"
+    return "; ".join(["", *listing.reading, f"change datasets.{name}.views"])

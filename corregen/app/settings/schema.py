@@ -73,6 +73,7 @@ class Download(_Section):
     urls: Annotated[list[Annotated[str, Field(pattern=r"^(https?|ftp)://")]], OneOrMore] = []
     checksum: Annotated[str, Field(pattern=r"^(md5|sha1|sha256|sha512):[0-9a-fA-F]+$")] | None = None
     kaggle: str | None = None
+    size: str | None = None
 
 
 class Columns(_Section):
@@ -93,6 +94,7 @@ class Reading(_Section):
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     columns: Columns = Columns()
     image_dir: str = ""
+    vectors: Annotated[list[str], OneOrMore] = []
     exclude: Annotated[list[str], OneOrMore] = []
     variables: Annotated[list[str], OneOrMore] | None = None
     split: Literal["train", "dev", "test"] = "test"

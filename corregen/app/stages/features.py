@@ -7,6 +7,7 @@ from corregen.app.datasets.views import Extraction, copy_vectors
 from corregen.app.logs import log
 from corregen.app.planning.specs import FeaturesSpec
 from corregen.app.stages.context import Context
+from corregen.errors import InputError
 from corregen.io.feature_file import OK, FeatureWriter
 
 
@@ -14,8 +15,11 @@ def run(context: Context[FeaturesSpec]) -> None:
     spec, host, path = context.spec, context.host, context.folder / "features.h5"
     source, samples = context.source(), context.samples()
     writer = FeatureWriter([sample.id for sample in samples])
+    file_digest = FileDigests(host.cache_dir / spec.dataset / DIGEST_MEMO)
     if spec.extractor is None:
         copy_vectors(source, samples, str(spec.ready_view), writer)
+        if file_digest.of_all(files := source.vector_files(str(spec.ready_view))) != spec.vector_files:
+            raise InputError(f"{files[0].parent if files[1:] else files[0]} has changed since the run began; run again")
         writer.about = context.about()
         writer.save(path)
     else:
@@ -23,7 +27,7 @@ def run(context: Context[FeaturesSpec]) -> None:
         recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files)
         extraction = Extraction(recipe, source, samples, host, writer)
         if not host.extracts_afresh:
-            extraction.recall(FileDigests(host.cache_dir / spec.dataset / DIGEST_MEMO))
+            extraction.recall(file_digest)
         extraction.extract()
         writer.about = context.about(**writer.about)
         extraction.save(path)

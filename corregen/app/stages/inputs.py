@@ -16,6 +16,8 @@ from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
 from extractors.sources.sample import Sample
 
+_ROWS_AT_ONCE = 16384
+
 
 def load_views(context: Context[Spec]) -> tuple[list[np.ndarray], int]:
     """The joined views, and the number of classes: 0 without labels."""
@@ -35,10 +37,18 @@ def load_issues(context: Context[Spec]) -> Issues:
 
 
 def without_junk(context: Context[Spec], views: list[np.ndarray]) -> list[np.ndarray]:
-    """Only the final run follows the screening. The runs that are scored see every row."""
+    """Only the final run follows the screening. The runs that are scored see every row.
+
+    The rows are moved up in place, since a copy of a million would double the run's memory.
+    """
     if "screen" not in context.spec.inputs or not (junk := load_issues(context).junk).any():
         return views
-    return [view[~junk] for view in views]
+    kept = np.flatnonzero(~junk)
+    for view in views:
+        for start in range(0, len(kept), _ROWS_AT_ONCE):
+            some = kept[start : start + _ROWS_AT_ONCE]
+            view[start : start + len(some)] = view[some]
+    return [view[: len(kept)] for view in views]
 
 
 def load_noise(context: Context[Spec]) -> Noise:

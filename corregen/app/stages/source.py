@@ -42,8 +42,9 @@ def _fetch(entry: Dataset, folder: Path) -> None:
 
     if entry.download is None:
         raise ExtractionError(f"{entry.path} was not found")
-    log.info(f"downloading {entry.path}")
-    if entry.download.kaggle:
-        download_from_kaggle(entry.download.kaggle, folder)
+    origin = entry.download
+    log.info(f"downloading {entry.path}" + (f" ({origin.size})" if origin.size else ""))
+    if origin.kaggle:
+        download_from_kaggle(origin.kaggle, folder, folder.with_name(".kaggle"))
     else:
-        download(entry.download.urls, entry.download.checksum, folder)
+        download(origin.urls, origin.checksum, folder, Path(entry.path).name if layout.endings else None)

@@ -20,7 +20,7 @@ from corregen.app.stages import features, join, manifest
 from corregen.errors import InputError
 from corregen.io.storage import read_arrays, read_json
 from extractors import catalogue
-from extractors.sources.table import Table
+from extractors.sources.tables.table import Table
 
 HEADER = ["id", "image", "text", "kind"]
 CLUSTER = "--views phog-40,bert --clusters 3 --method kmeans"
@@ -176,6 +176,20 @@ def test_a_new_version_or_revision_extracts_again(rows, extracted, monkeypatch):
     monkeypatch.setattr(catalogue.HubSettings, "cached_revision", lambda _: "newer")
     joined(planned("pairs.csv", shards=2))
     assert extracted() == (N, N, True)
+
+
+def test_a_shard_with_nothing_to_read_is_not_of_another_revision(rows, monkeypatch):
+    build = catalogue.build
+
+    def fetching(*given):
+        monkeypatch.setattr(catalogue.HubSettings, "cached_revision", lambda _: "fetched")
+        return build(*given)
+
+    monkeypatch.setattr(catalogue, "build", fetching)
+    monkeypatch.setattr("corregen.app.datasets.raw_files.shard_of", lambda sample, _: int(sample.id != "000"))
+    write_rows(Path("pairs.csv"), [HEADER, [*rows[0][:2], "", ""], *rows[1:]])
+    joined(plan := planned("pairs.csv", views=["bert", "phog-40"]))
+    assert read_json(plan.join.folder / "samples.json")["extraction"]["bert"]["model_revision"] == "fetched"
 
 
 def test_a_fitted_extractor_is_reused_only_for_the_same_texts(rows, extracted):

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import hashlib
 import http.server
@@ -7,9 +8,12 @@ import random
 import tarfile
 import threading
 import zipfile
+from pathlib import Path
 
 import kagglehub
+import numpy as np
 import pytest
+import requests
 from support import save_stripes
 
 from extractors.errors import ExtractionError
@@ -20,6 +24,7 @@ from extractors.sources import download
 def serve(tmp_path, monkeypatch):
     folder = tmp_path / "served"
     folder.mkdir()
+    monkeypatch.setattr(download, "_SECONDS_BETWEEN_TRIES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -98,13 +103,55 @@ def test_a_connection_that_breaks_leaves_no_file(serve, tmp_path, monkeypatch):
     assert not list((tmp_path / "out").iterdir())
 
 
-def test_a_kaggle_failure_names_the_data_set(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("faults", "n_requests", "message"),
+    [([503, "cut"], 3, None), ([503] * 3, 3, "HTTP 503 .*try later"), ([404], 1, "HTTP 404 .*check the address")],
+)
+def test_only_a_passing_fault_is_tried_again(serve, tmp_path, monkeypatch, faults, n_requests, message):
+    asked, answer = [], http.server.SimpleHTTPRequestHandler.do_GET
+
+    def faulty(handler):
+        asked.append(handler.path)
+        if len(asked) > len(faults):
+            answer(handler)
+        elif faults[len(asked) - 1] == "cut":
+            handler.send_head().close()
+        else:
+            handler.send_error(faults[len(asked) - 1])
+
+    monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "do_GET", faulty)
+    with pytest.raises(ExtractionError, match=message) if message else contextlib.nullcontext():
+        download.download([serve("a.mat", bytes(5000))], None, tmp_path / "out")
+    assert len(asked) == n_requests
+    assert [path.read_bytes() for path in (tmp_path / "out").iterdir()] == ([] if message else [bytes(5000)])
+
+
+@pytest.mark.parametrize(("name", "pack"), [("7007177", zipped), ("a.zip", tarred)])
+def test_an_archive_is_known_by_its_content(serve, tmp_path, name, pack):
+    download.download([serve("page.zip", b"<!DOCTYPE html>"), serve(name, pack({"f": b"x"}))], None, tmp_path / "out")
+    assert [(path.name, path.read_bytes()) for path in (tmp_path / "out").iterdir()] == [("f", b"x")]
+
+
+def test_an_npz_file_stays_whole_and_gets_the_wanted_name(serve, tmp_path):
+    np.savez(content := io.BytesIO(), a=[1])
+    download.download([serve("file", content.getvalue())], None, tmp_path / "out", "mine.npz")
+    assert (tmp_path / "out/mine.npz").read_bytes() == content.getvalue()
+
+
+def test_kaggle_shows_its_error_and_keeps_what_it_has_for_the_next_try(tmp_path, monkeypatch):
     signature = inspect.signature(kagglehub.dataset_download)
 
-    def refuse(*arguments, **options):
+    def fetch(*arguments, **options):
         signature.bind(*arguments, **options)
-        raise ConnectionError
+        folder = Path(kagglehub.config.get_cache_folder(), "versions/1")
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            (folder / "half").touch()
+            raise requests.HTTPError("403 Client Error.\nAccept the rules")
+        return str(folder)
 
-    monkeypatch.setattr(kagglehub, "dataset_download", refuse)
-    with pytest.raises(ExtractionError, match=r"owner/set failed \(ConnectionError\)"):
-        download.download_from_kaggle("owner/set", tmp_path)
+    monkeypatch.setattr(kagglehub, "dataset_download", fetch)
+    with pytest.raises(ExtractionError, match=r"owner/set failed \(403 Client Error. Accept the rules\)"):
+        download.download_from_kaggle("owner/set", tmp_path / "files", tmp_path / "unfinished")
+    download.download_from_kaggle("owner/set", tmp_path / "files", tmp_path / "unfinished")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["files", "half"]

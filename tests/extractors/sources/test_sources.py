@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 from support import save_stripes
 
+from corregen.app.datasets.layouts import open_source
+from corregen.app.settings.schema import Dataset
 from extractors.errors import ExtractionError
 from extractors.sources.folders import list_folders
 from extractors.sources.food101 import list_food101
 from extractors.sources.sample import Listing, Sample
-from extractors.sources.table import list_table
 
 EXPECTED = [Sample("007", "a b/é.JPG", "one, two", label="x"), Sample("8", "c.png", "line\nbreak", label="y")]
 CLEAN = 'id,image,text,label\n007,a b/é.JPG,"one, two",x\n8,c.png,"line\nbreak",y\n'
@@ -18,7 +19,7 @@ CLEAN = 'id,image,text,label\n007,a b/é.JPG,"one, two",x\n8,c.png,"line\nbreak"
 
 def read(tmp_path, content, name="t.csv", encoding="utf-8-sig", **columns):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list_table(tmp_path / name, columns, "", encoding).samples
+    return open_source(Dataset(path=name, columns=columns, encoding=encoding), tmp_path / name).listing.samples
 
 
 @pytest.mark.parametrize(
@@ -82,8 +83,6 @@ def test_without_ids_the_image_path_serves(tmp_path):
         ("a.jpg,x\nb.jpg,photo\n", "no header"),
         ("pic,one,two\na.jpg,a red car,a big bus\n", "'one' and 'two' could each be the text"),
         ("left,right,text\na.jpg,b.jpg,x\n", "'left' and 'right' could each be the image"),
-        ("url,caption\nhttps://example.org/a,x\n", "'url' holds web addresses"),
-        ("image,caption\nhttps://example.org/a.jpg,x\n", "'image' holds web addresses"),
         ("image,text\n", "no rows"),
     ],
 )
@@ -103,12 +102,6 @@ def test_unclear_tables_are_refused(tmp_path, content, message):
 )
 def test_where_names_do_not_tell_the_content_does(tmp_path, content):
     assert read(tmp_path, content) == [Sample("a.jpg", "a.jpg", "a red car"), Sample("b.jpg", "b.jpg", "photo of it")]
-
-
-def test_images_inside_a_table_are_refused_by_name(tmp_path):
-    content = pd.DataFrame({"image": [{"bytes": b"x", "path": "a.jpg"}], "text": ["x"]}).to_parquet()
-    with pytest.raises(ExtractionError, match="holds the images themselves"):
-        read(tmp_path, content, "t.parquet")
 
 
 def test_the_image_column_is_a_way_out_of_repeated_ids(tmp_path):

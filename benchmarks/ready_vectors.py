@@ -1,0 +1,80 @@
+"""Peak memory of `corregen cluster` on a table with ready vectors: python benchmarks/ready_vectors.py ROWS...
+
+The data is synthetic: a Parquet table of ids, addresses and captions, and two .npy files of 768 float16 numbers a row,
+with 10 classes, 10 % wrong pairs and some junk. It also times looking up that many keys in a store of vectors.
+"""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+_CLASSES, _WIDTH, _LATENT, _SHARD = 10, 768, 32, 10_000
+
+
+def write_input(n_rows: int) -> None:
+    import pandas as pd
+
+    random = np.random.default_rng(0)
+    classes, mixings = random.normal(size=(_CLASSES, _LATENT)), random.normal(size=(2, _LATENT, _WIDTH))
+    files = [np.lib.format.open_memmap(f"{name}.npy", "w+", np.float16, (n_rows, _WIDTH)) for name in ("img", "txt")]
+    for start in range(0, n_rows, _SHARD):
+        count = min(_SHARD, n_rows - start)
+        shown = classes[random.integers(_CLASSES, size=count)] + random.normal(size=(count, _LATENT))
+        said = np.where(random.random((count, 1)) < 0.1, random.permutation(shown), shown)
+        for file, latent, mixing in zip(files, (shown, said), mixings, strict=True):
+            signal = (latent + 0.5 * random.normal(size=latent.shape)).astype(np.float32) @ mixing.astype(np.float32)
+            file[start : start + count] = signal + 4 * random.standard_normal(signal.shape, np.float32)
+    words = ["".join(letters) for letters in random.choice(list("abcdefghiklmnoprstu"), (5000, 6))]
+    captions = [" ".join(words[word] for word in own) for own in random.integers(5000, size=(n_rows, 10)).tolist()]
+    captions[::1000] = ["IMG_1234.jpg"] * len(captions[::1000])
+    ids = [f"{row:09}" for row in range(n_rows)]
+    urls = [f"https://example.org/{key}.jpg" for key in ids]
+    pd.DataFrame({"key": ids, "url": urls, "caption": captions}).to_parquet("pairs.parquet")
+
+
+def cluster(n_rows: int, method: str) -> str:
+    # In a process of its own, since a child's peak memory starts at its parent's.
+    writer = multiprocessing.Process(target=write_input, args=[n_rows])
+    writer.start()
+    writer.join()
+    line = f"cluster pairs.parquet --vectors img.npy,txt.npy --clusters {_CLASSES} --method {method}"
+    with subprocess.Popen([Path(sys.executable).with_name("corregen"), *line.split()]) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("corregen cluster failed")
+    return f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+
+
+def look_up(n_rows: int) -> str:
+    """The vectors are narrow, so that the time is that of finding them and not of the disk."""
+    from corregen.io.feature_file import FeatureWriter
+    from corregen.io.vector_store import VectorStore
+
+    keys, store = np.random.default_rng(0).integers(2**63, size=n_rows, dtype=np.uint64), VectorStore(Path("store"))
+    for own in np.array_split(keys, max(n_rows // _SHARD, 1)):
+        writer = FeatureWriter(list(map(str, own)))
+        writer.add(range(len(own)), np.ones((len(own), 8)))
+        writer.save(Path("features.h5"))
+        store.add(Path("features.h5"), np.arange(len(own)), own, {})
+    start = time.process_time()
+    # As four shards do, after the table has been dealt anew.
+    n_found = sum(len(found.places) for shard in range(4) for found in store.find(keys[shard::4]))
+    return f"{n_found:,} keys found in {time.process_time() - start:.1f} s of CPU"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="+", type=int)
+    parser.add_argument("--method", default="pair-mixture")
+    arguments = parser.parse_args()
+    for count in arguments.rows:
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            print(f"{count:,} rows: {cluster(count, arguments.method)}; {look_up(count)}", flush=True)

@@ -1,0 +1,1 @@
+"""The layouts that have rows and columns, and what they share."""

@@ -1,0 +1,182 @@
+"""A source of rows and columns. A layout of this kind says only how its files become `Records`."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from extractors.errors import ExtractionError
+from extractors.sources.base import OwnRows, ReadyVectors, Source
+from extractors.sources.records import Records, column_key, read_records, stamp_of
+from extractors.sources.sample import Listing, Sample
+from extractors.sources.tables import vectors as ready
+from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of, why_no_images
+from extractors.sources.tables.pairs import TextColumn, samples_of
+
+
+@dataclass
+class Tabular(Source):
+    has_columns = True
+
+    columns: dict[str, str]
+    image_dir: str
+    vectors: list[str]
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    @property
+    def root(self) -> Path:
+        return self.folder / self.image_dir
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those that hold the rows."""
+        return [self.path]
+
+    @abstractmethod
+    def read_rows(self) -> Records: ...
+
+    def read_file(self, path: Path) -> Records:
+        named = [*self._named.values(), *self.vectors]
+        return read_records(path, self.encoding, {*map(column_key, named), *chain(*USUAL_NAMES.values())})
+
+    @cached_property
+    def records(self) -> Records:
+        self._stamps = list(map(stamp_of, self.files))
+        records = self.read_rows()
+        self.check_unchanged()
+        if not records.rows:
+            raise ExtractionError(f"{self.path} has no rows")
+        return records
+
+    def check_unchanged(self) -> None:
+        for path, stamp in zip(self.files, getattr(self, "_stamps", ()), strict=False):
+            if stamp_of(path) != stamp:
+                raise ExtractionError(f"{path} has changed since the run began; run again")
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The column of each role that has one."""
+        taken = [position_of(self.path, self.records, name) for name in self.vectors if not _is_file(name)]
+        positions = choose_columns(self.path, self.records, self._named, self.labels is not False, taken)
+        if positions.get("id") == positions.get("image"):
+            positions.pop("id", None)  # so that an image may have several rows
+        return positions
+
+    def read(self, part: str | None) -> Listing:
+        records, positions = self.records, self.positions
+        for view in self.vector_views:
+            self._check_vectors(view)
+        text_column = TextColumn.of(records, positions.get("text"))
+        self._has_captions, self._indices, samples = text_column.has_captions, [], []
+        for index, sample in samples_of(records, positions, text_column, self.root):
+            self._indices.append(index)
+            # Only ready vectors depend on the rows' order.
+            samples.append(sample._replace(row=index) if self.vector_views else sample)
+        chosen = {role: records.columns[position].strip() for role, position in positions.items()}
+        reading = [] if "id" in chosen else ["id: the image's path" if "image" in chosen else "id: the line's number"]
+        reading += [
+            f"{role}: column '{name}'{text_column.note if role == 'text' else ''}" for role, name in chosen.items()
+        ]
+        if self.vector_views:
+            reading.append(f"ready vectors: {', '.join(self.vector_views)}")
+        elif records.vectors:
+            reading.append(f"not used, unless `vectors` names them: the numbers in {', '.join(records.vectors)}")
+        no_images = None if "image" in positions else why_no_images(records)
+        return Listing(self.root, samples, reading=reading + records.notes, columns=chosen, why_no_images=no_images)
+
+    @cached_property
+    def vector_views(self) -> list[str]:
+        """A file goes by its name, unless two have the same."""
+        if len(set(self.vectors)) < len(self.vectors):
+            raise ExtractionError("`vectors` names the same vectors twice; each view needs its own")
+        names = [Path(name).name if _is_file(name) else name for name in self.vectors]
+        return names if len(set(names)) == len(names) else self.vectors
+
+    def holds(self, view: str) -> bool:
+        return self._view_of(view) in self.vector_views
+
+    def all_views(self, views: Sequence[str] | None) -> list[str]:
+        """The vectors that were given come first, unless `views` puts them elsewhere."""
+        if not self.vectors:
+            return super().all_views(views)
+        named = list(map(self._view_of, views or ()))
+        return [view for view in self.vector_views if view not in named] + named
+
+    def vector_files(self, view: str) -> list[Path]:
+        name = self.vectors[self.vector_views.index(view)]
+        return [self.folder / Path(name).expanduser()] if _is_file(name) else self.files
+
+    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+        if (files := self.vector_files(view)) != self.files:
+            return ready.of_samples(ready.file_blocks(files), samples)
+        cells = self._column(position_of(self.path, self.records, view))
+        return ready.of_samples(ready.cell_blocks(cells, f"{self.path}: the column '{view}'"), samples)
+
+    def own_rows(self, light: bool = False) -> OwnRows:
+        """Where a list of captions became several pairs, each has its own id and caption."""
+        records, samples, text_at = self.records, self.listing.samples, self.positions.get("text")
+        heavy = {*records.pictures, *records.vectors}
+        if light:
+            heavy |= {records.columns[position_of(self.path, records, v)] for v in self.vectors if not _is_file(v)}
+        kept = [at for at, name in enumerate(records.columns) if not light or name not in heavy]
+        columns, id_at = [records.columns[at] for at in kept], self.positions.get("id")
+        # Without an id, a row could not be told from the others of its picture, or be found again at all.
+        adds_id = id_at is None and (self._has_captions or self.positions.get("image") not in kept)
+        if adds_id:
+            columns = ["pair_id" if "id" in map(column_key, columns) else "id", *columns]
+
+        def rows() -> Iterator[tuple[Sample, list[Any]]]:
+            streams, last = {at: self._column(at) for at in kept if records.columns[at] in heavy}, -1
+            for sample, index in zip(samples, self._indices, strict=True):
+                if index != last:
+                    given, last = dict(enumerate(records.rows[index][1])), index
+                    given |= {at: next(stream) for at, stream in streams.items()}
+                cells: dict[Any, Any] = dict(given)
+                if self._has_captions:
+                    cells |= {id_at: sample.id, text_at: sample.text}
+                yield sample, [sample.id][:adds_id] + [cells[at] for at in kept]
+            if streams:
+                self.check_unchanged()
+
+        texts = [0] if adds_id else []
+        texts += [kept.index(at) + adds_id for at in (id_at, text_at) if self._has_captions and at is not None]
+        text_column = None if text_at is None else kept.index(text_at) + adds_id
+        return OwnRows(columns, rows(), text_column, records.schema_of(columns, texts))
+
+    @property
+    def _named(self) -> dict[str, str]:
+        return self.columns | ({"label": self.label_column} if self.label_column else {})
+
+    def _view_of(self, name: str) -> str:
+        return Path(name).name if _is_file(name) and name not in self.vector_views else name
+
+    def _column(self, position: int) -> Iterator[Any]:
+        """Also one that was left on the disk."""
+        name = self.records.columns[position]
+        if name not in (*self.records.pictures, *self.records.vectors):
+            yield from (cells[position] for _, cells in self.records.rows)
+            return
+        from extractors.sources.parquet import stream_column  # slow to import
+
+        for path, n_rows in self.records.files:
+            yield from stream_column(path, name, n_rows)
+
+    def _check_vectors(self, view: str) -> None:
+        if (files := self.vector_files(view)) == self.files:
+            return
+        shapes, n_rows = [ready.mapped(path).shape for path in files], len(self.records.rows)
+        if (n_vectors := sum(length for length, _ in shapes)) != n_rows:
+            raise ExtractionError(
+                f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows; "
+                "give the table that they were made from, with its rows in the same order"
+            )
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(".npy")

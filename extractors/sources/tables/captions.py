@@ -1,0 +1,76 @@
+"""The texts in a table's cell: one text, a list of captions, a list of words, or a chat."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from extractors.sources.records import as_text, check_depth
+
+_STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+# As Python and NumPy print a list of texts. NumPy leaves out the commas, so Python would read one text.
+_PRINTED_TEXTS = re.compile(rf"\[\s*(?:{_STRING}[,\s]*)*+\]", re.DOTALL)
+_LONGEST_PRINTED = 1_000_000
+_ANSWERERS = ("gpt", "assistant", "model")
+_CAPTION_KEYS = ("raw", "caption", "text")
+
+
+def parsed(cell: Any) -> Any:
+    """The list that a CSV file holds as text, as JSON or as Python prints it. Any other cell stays as it is."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith("[") or len(text) > _LONGEST_PRINTED:
+        return cell
+    with suppress(ValueError, RecursionError):
+        return check_depth(json.loads(text))
+    with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of unknown escapes
+        if _PRINTED_TEXTS.fullmatch(text):
+            return [ast.literal_eval(item) for item in re.findall(_STRING, text, re.DOTALL)]
+        if text.startswith("[{") and isinstance(value := check_depth(ast.literal_eval(text)), list):
+            return value
+    return cell
+
+
+def is_chat(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(t, dict) and _speaker(t) for t in cell)
+
+
+def texts_in(cell: Any) -> list[str] | None:
+    """A chat's answers are one text. None if the cell holds something else than texts."""
+    if is_chat(cell):
+        answers = (_said(turn) for turn in cell if _speaker(turn) in _ANSWERERS)
+        return [" ".join(filter(None, answers))]
+    items = [_caption(item) for item in (cell if isinstance(cell, list) else [cell])]
+    return None if any(isinstance(item, list | dict) for item in items) else list(map(as_text, items))
+
+
+def with_text(cell: Any, text: str) -> Any:
+    """The cell with its text replaced. A chat keeps its turns up to the first answer, which becomes the text."""
+    if not is_chat(turns := parsed(cell)):
+        return [text] if isinstance(cell, list) else text
+    first = next(place for place, turn in enumerate(turns) if _speaker(turn) in _ANSWERERS)
+    key = "value" if "value" in turns[first] else "content"
+    content = [{"type": "text", "text": text}] if isinstance(turns[first].get(key), list) else text
+    changed = [*turns[:first], turns[first] | {key: content}]
+    return json.dumps(changed, ensure_ascii=False) if isinstance(cell, str) else changed
+
+
+def is_prose(text: str) -> bool:
+    """Several words, or a script that is written without spaces."""
+    # Only the start, since the search is quadratic in a long word, such as an image in base64.
+    return bool(re.search(r"[^\W\d_]\S*\s+\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]", text[:100]))
+
+
+def _caption(item: Any) -> Any:
+    return next((item[key] for key in _CAPTION_KEYS if key in item), item) if isinstance(item, dict) else item
+
+
+def _speaker(turn: dict[str, Any]) -> str:
+    return as_text(turn.get("from") or turn.get("role")).lower()
+
+
+def _said(turn: dict[str, Any]) -> str:
+    content = turn.get("value", turn.get("content"))
+    parts = map(_caption, content if isinstance(content, list) else [content])
+    return " ".join(part for part in parts if isinstance(part, str)).replace("<image>", "").strip()

@@ -1,0 +1,81 @@
+"""Ready vectors for a table's rows: in .npy files, which are mapped and not loaded, or in a column."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extractors.errors import ExtractionError
+from extractors.sources.base import VECTORS_AT_ONCE, ReadyVectors
+from extractors.sources.sample import Sample
+from extractors.sources.tables.captions import parsed
+
+# Some rows' vectors, and the reason for each of those rows that has none.
+Block = tuple[np.ndarray, dict[int, str]]
+
+
+def mapped(path: Path) -> np.ndarray:
+    """An [N, 1, d] array, which stacking a model's outputs gives, is taken as [N, d]."""
+    try:
+        matrix: np.ndarray = np.lib.format.open_memmap(path, "r")
+    except FileNotFoundError:
+        raise ExtractionError(f"there is no {path}; correct `vectors`") from None
+    except ValueError as error:
+        raise ExtractionError(
+            f"{path} is damaged, or not a plain array of numbers ({error}); save it again with numpy.save"
+        ) from error
+    if matrix.ndim == 3 and matrix.shape[1] == 1:
+        matrix = matrix[:, 0]
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.shape[1]:
+        raise ExtractionError(
+            f"{path} holds {matrix.dtype} of shape {list(matrix.shape)}; save numbers, a row for each pair"
+        )
+    return matrix
+
+
+def file_blocks(paths: Iterable[Path]) -> Iterator[Block]:
+    for path in paths:
+        for start in range(0, len(mapped(path)), VECTORS_AT_ONCE):
+            # Mapped anew each time, so that the pages that have been read are let go.
+            yield np.array(mapped(path)[start : start + VECTORS_AT_ONCE]), {}
+
+
+def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
+    width = None
+    while batch := [_vector(cell, where) for cell in islice(cells, VECTORS_AT_ONCE)]:
+        for length in dict.fromkeys(len(vector) for vector in batch if len(vector)):
+            if length != (width := width or length):
+                raise ExtractionError(
+                    f"{where} holds vectors of {width} and of {length} numbers; use one model for all"
+                )
+        absent = {row: "has no vector" for row, vector in enumerate(batch) if not len(vector)}
+        yield np.array([vector if len(vector) else np.zeros(width or 0) for vector in batch]), absent
+
+
+def of_samples(blocks: Iterable[Block], samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+    """`blocks` go through all the table's rows, in order."""
+    rows = np.array([sample.row for sample in samples])
+    order = np.argsort(rows, kind="stable")
+    rows, start = rows[order], 0
+    for vectors, absent in blocks:
+        low, high = np.searchsorted(rows, [start, start + len(vectors)])
+        places, own = order[low:high].tolist(), (rows[low:high] - start).tolist()
+        reasons = {place: absent[row] for place, row in zip(places, own, strict=True) if row in absent}
+        yield ReadyVectors(places if vectors.size else [], vectors[own if vectors.size else []], reasons)
+        start += len(vectors)
+
+
+def _vector(cell: Any, where: str) -> np.ndarray:
+    if cell is None or (isinstance(cell, str) and not cell.strip()):
+        return np.empty(0)
+    try:
+        vector = cell if isinstance(cell, np.ndarray) and cell.dtype.kind == "f" else np.array(parsed(cell), float)
+        if vector.ndim == 1:
+            return vector
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise ExtractionError(
+        f"{where} holds {str(cell)[:40]!r}, which is no list of numbers such as [0.1, 0.2]; correct it or `vectors`"
+    )
