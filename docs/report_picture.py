@@ -1,4 +1,4 @@
-"""Make docs/report.png: the report on scikit-learn's digits, with made-up captions of which a fifth are shuffled.
+"""Make docs/report.png: the report on scikit-learn's digits, with made-up captions and planted faults.
 
 python docs/report_picture.py
 """
@@ -12,54 +12,56 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_digits
 
-NAMES = [
-    "zero, a hollow oval",
-    "one, an upright stroke",
-    "two, a swan neck",
-    "three, double bumps",
-    "four, a sharp sail",
-    "five, a round belly",
-    "six, a low curl",
-    "seven, a long diagonal",
-    "eight, twin loops",
-    "nine, a high balloon",
-]
-OPENINGS = ["A handwritten", "A scanned", "The digit", "A hasty", "The number"]
+NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+SHAPES = ["oval", "stroke", "swan", "bumps", "sail", "belly", "curl", "diagonal", "loops", "balloon"]
+OPENINGS = ["The digit", "The number", "The figure", "The numeral"]
 ENDINGS = ["in ink", "in pencil", "on a form", "on an envelope", "from a notebook"]
 WIDTH = 800
-# A few cards and suspects are enough for a picture.
-TRIM = ".card:nth-child(n+10), .suspect:nth-child(n+3), .pager { display: none } nav { position: static }"
+# A few cards and pairs are enough for a picture.
+TRIM = """.card:nth-child(n+7), #suspects .suspect:nth-child(n+3), #junk .suspect:nth-child(n+3), #map, #browse,
+.pager, details, footer { display: none } nav, #review { position: static }"""
 
 
 def write_pairs(folder: Path) -> None:
+    """A fifth of the captions are shuffled. Then come copies, "no image" pictures and stock phrases."""
     digits, random, rows = load_digits(), np.random.default_rng(0), []
     for number, (pixels, digit) in enumerate(zip(digits.images, digits.target, strict=True)):
         image = Image.fromarray((255 - pixels * (255 / 16)).astype(np.uint8))
         ImageOps.expand(image, 1, 255).resize((96, 96), Image.Resampling.BICUBIC).save(folder / f"{number:04}.png")
-        text = f"{random.choice(OPENINGS)} {NAMES[digit]}, {random.choice(ENDINGS)}"
+        text = f"{random.choice(OPENINGS)} {NAMES[digit]}, with its {SHAPES[digit]}, {random.choice(ENDINGS)}"
         rows.append({"image": f"{number:04}.png", "text": text})
     table = pd.DataFrame(rows)
-    shuffled = random.permutation(len(table))[: len(table) // 5]
+    shuffled, copied, lost, stock = np.split(random.permutation(len(table))[:420], [360, 385, 405])
     table.loc[shuffled, "text"] = table["text"].to_numpy()[np.roll(shuffled, 1)]
-    table.to_csv(folder / "digits.csv", index=False)
+    table.loc[stock, "text"] = "Click to enlarge"
+    notice = Image.new("RGB", (96, 96), "lightgrey")
+    ImageDraw.Draw(notice).text((48, 48), "No image", "dimgrey", font_size=17, anchor="mm")
+    for name in table["image"][lost]:
+        notice.save(folder / name)
+    copies = table.loc[copied].assign(image=lambda own: own["image"].str.replace(".png", "-small.jpg"))
+    for name, copy in zip(table["image"][copied], copies["image"], strict=True):
+        Image.open(folder / name).reduce(2).save(folder / copy, quality=50)
+    pd.concat([table, copies]).to_csv(folder / "digits.csv", index=False)
 
 
 def photograph(report: Path) -> Image.Image:
-    """The top of the page, as two columns."""
+    """The page in two columns, with its first suspect fixed."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 800})
         page.goto(report.as_uri())
         page.add_style_tag(content=TRIM)
-        middle, end = (int(page.evaluate(f"document.getElementById('{name}').offsetTop")) for name in ("map", "browse"))
+        page.click("#start")
+        page.keyboard.press("f")
+        middle = int(page.evaluate("document.getElementById('suspects').offsetTop"))
         whole = Image.open(io.BytesIO(page.screenshot(full_page=True)))
-    picture = Image.new("RGB", (2 * WIDTH, max(middle, end - middle) + 24), whole.getpixel((0, 0)))
+    picture = Image.new("RGB", (2 * WIDTH, max(middle, whole.height - middle) + 12), whole.getpixel((0, 0)))
     picture.paste(whole.crop((0, 0, WIDTH, middle)))
-    picture.paste(whole.crop((0, middle, WIDTH, end)), (WIDTH, 0))
+    picture.paste(whole.crop((0, middle, WIDTH, whole.height)), (WIDTH, 0))
     return picture
 
 

@@ -9,7 +9,7 @@ from corregen.curation.issues import Issues
 from corregen.curation.space import Space, chunks, sample
 
 # Batches of other sizes move a network's vector by less than this.
-_EQUAL = 1e-3
+EQUAL = 1e-3
 # A text on no more pictures than this is particular enough to be evidence of a copy.
 _RARE = 4
 _RESIZED_SHARE = 0.82
@@ -28,7 +28,7 @@ def find_copies(space: Space, pictures: np.ndarray, texts: np.ndarray, areas: np
     best[best_first] = best_first[sameness.by_value(pairs[best_first].tolist())]
     is_copy, is_exact = best != np.arange(len(best)), np.zeros(len(best), bool)
     copies = np.flatnonzero(is_copy)
-    is_exact[copies] = (space.distances(copies, best[copies]) < _EQUAL) & (areas[copies] == areas[best[copies]])
+    is_exact[copies] = (space.distances(copies, best[copies]) < EQUAL) & (areas[copies] == areas[best[copies]])
     return Issues({"duplicate": is_exact, "near_duplicate": is_copy & ~is_exact}, np.where(is_copy, best, -1))
 
 

@@ -17,7 +17,7 @@ _LONGEST_PHRASE = 3
 _TELLING = "one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty full"
 _STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING.split())) | {"jpg", "jpeg", "png", "img", "image", "photo"}
 _CLAUSE = re.compile(r"[^\n,.;:!?()\[\]|/\"]+")
-_WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}][^\W_]+)?")
+_WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W_]+)*")
 _MENTION = re.compile(r"\bcluster (\d+)\b")
 
 
@@ -49,7 +49,7 @@ def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]
 
 def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
     """The words in each cluster's file names, less those that a site puts in all its names, such as "large"."""
-    words = [[_WORD.findall(PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
+    words = [[re.findall(r"[^\W_]+", PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
     common: Counter[str] = Counter()
     for own in words:
         counts = Counter(word for name in own for word in set(name))

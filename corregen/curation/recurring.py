@@ -12,8 +12,13 @@ from corregen.numeric.scaling import unit
 
 LEAST_REPEATS = 6
 _COMPARED = 200
-# Partners are unrelated if they have under this share of the usual likeness, and that by so many standard errors.
-_UNRELATED_SHARE, _ERRORS = 0.25, 3
+# Partners are unrelated if their likeness is within so many standard errors of chance, as far below the usual
+# likeness, and under a quarter of it.
+_ERRORS = 3
+# One site's pictures are a little alike, so chance is taken to reach this share of the usual likeness.
+_CHANCE_SHARE = 0.03
+# Among at least so many true sides that recur, junk must lie so many deviations below their median.
+_FEWEST_TRUE, _DEVIATIONS = 5, 4
 # Where the views share a space, a side that suits its partners better than this share of all pairs do is true.
 _SUITS_SHARE = 0.25
 
@@ -25,29 +30,33 @@ def with_unrelated_partners(
 
     `sides` and `partners` are the two views' groupings. Only the `usable` rows are evidence.
     """
-    found = np.zeros(len(own), bool)
     rows = np.flatnonzero(usable)
     rows = rows[np.unique(sides[rows] * len(own) + partners[rows], return_index=True)[1]]
     recurring = [rows[group] for group in sameness.groups(sides[rows], LEAST_REPEATS)] if len(rows) else []
     if not recurring:
-        return found
+        return np.zeros(len(own), bool)
     drawn = sample(rows, 2000)
     usual, spread = _likeness_of_related(own[drawn], other[drawn], sides[drawn], partners[drawn])
-    suits = _suiting_cosine(own, other, drawn)
-    for group in recurring:
-        compared, outside = sample(group, _COMPARED), drawn[sides[drawn] != sides[group[0]]]
-        if len(outside) < LEAST_REPEATS:
-            continue
-        if suits is not None and np.median(_cosines(own, other, compared)) >= suits:
-            continue
-        # Centred on the other rows, since a large group would otherwise be its own background.
-        points = unit(other.directions(compared) - other.directions(sample(outside, 500)).mean(0))
-        n_pairs = len(points) * (len(points) - 1)
-        likeness = (np.sum(points.sum(0) ** 2) - np.sum(points**2)) / n_pairs
-        error = spread / np.sqrt(n_pairs / 2)
-        if likeness < _UNRELATED_SHARE * usual and likeness + _ERRORS * error < usual:
-            found[group[0]] = True
-    return np.isin(sides, sides[found])
+    likeness = np.array([_likeness(other, group, drawn[sides[drawn] != sides[group[0]]]) for group in recurring])
+    sizes = np.minimum(list(map(len, recurring)), _COMPARED)
+    margins = _ERRORS * spread / np.sqrt(sizes * (sizes - 1) / 2)
+    is_unrelated = likeness < np.minimum(np.minimum(_CHANCE_SHARE * usual + margins, usual - margins), usual / 4)
+    if share_a_space(own, other, drawn):
+        suits = np.quantile(_cosines(own, other, drawn), _SUITS_SHARE)
+        is_unrelated &= [np.median(_cosines(own, other, sample(group, _COMPARED))) < suits for group in recurring]
+    elif (~is_unrelated).sum() >= max(_FEWEST_TRUE, is_unrelated.sum()):
+        # Where true sides often recur, as class names do, the weakest of them look unrelated by chance.
+        middle, high = np.quantile(likeness[~is_unrelated], [0.5, 0.8413])
+        is_unrelated &= likeness < middle - _DEVIATIONS * (high - middle)
+    return np.isin(sides, [sides[group[0]] for group, holds in zip(recurring, is_unrelated, strict=True) if holds])
+
+
+def _likeness(space: Space, group: np.ndarray, outside: np.ndarray) -> float:
+    """The mean cosine within `group`, centred on other rows, since a large group would be its own background."""
+    if len(outside) < LEAST_REPEATS:
+        return 1.0
+    points = unit(space.directions(sample(group, _COMPARED)) - space.directions(sample(outside, 500)).mean(0))
+    return float(np.sum(points.sum(0) ** 2) - np.sum(points**2)) / (len(points) * (len(points) - 1))
 
 
 def _likeness_of_related(
@@ -64,11 +73,6 @@ def _likeness_of_related(
     usual = np.average(likeness[np.arange(len(own)), nearest], weights=weights)
     apart = likeness[partners[:, None] != partners]
     return float(usual), float(apart.std())
-
-
-def _suiting_cosine(own: Space, other: Space, rows: np.ndarray) -> float | None:
-    """A cosine that shows a pair to be right; None unless the views share a space."""
-    return float(np.quantile(_cosines(own, other, rows), _SUITS_SHARE)) if share_a_space(own, other, rows) else None
 
 
 def share_a_space(own: Space, other: Space, rows: np.ndarray) -> bool:

@@ -3,8 +3,7 @@
 A grouping gives each row its leader: the best row that it is the same as, which may be itself.
 """
 
-from collections.abc import Callable, Hashable, Iterable
-from hashlib import blake2b
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -31,24 +30,30 @@ def by_value(values: Iterable[Hashable]) -> np.ndarray:
 
 
 def by_bytes(array: np.ndarray) -> np.ndarray:
-    return by_value(blake2b(row.tobytes(), digest_size=16).digest() for row in array)
+    """By a 64-bit hash, since the bytes themselves would double the memory."""
+    return by_value(hash(row.tobytes()) for row in array)
 
 
-def by_vectors(space: Space, share: float, floor: float = 0) -> np.ndarray:
-    """Group vectors whose distance is under `share` of that to their tenth neighbours, or is under `floor`."""
+def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
+    """Group vectors whose distance is under `share` of that to their tenth neighbours, or under a floor.
+
+    There is a grouping for each of `floors`, from one search.
+    """
     leaders = by_bytes(space.vectors)
-    distinct = np.unique(leaders)
+    distinct, places = np.unique(leaders, return_inverse=True)
     if len(distinct) <= NEIGHBOURS or space.vectors.shape[1] < LEAST_WIDTH:
-        return leaders
+        return [leaders for _ in floors]
     sketches = space.sketches(distinct)
     distances, near = neighbours(sketches, NEIGHBOURS)
-    limits = np.maximum(share * distances.max(1), 2 * floor * (sketches**2).sum(1))
 
-    def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return ((sketches[rows] - sketches[others]) ** 2).sum(1) <= np.minimum(limits[rows], limits[others])
+    def grouped(limits: np.ndarray) -> np.ndarray:
+        def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+            return ((sketches[rows] - sketches[others]) ** 2).sum(1) <= np.minimum(limits[rows], limits[others])
 
-    rows, places = np.nonzero(distances <= limits[:, None])
-    return distinct[linked(len(distinct), rows, near[rows, places], same)][np.searchsorted(distinct, leaders)]
+        rows, columns = np.nonzero(distances <= limits[:, None])
+        return distinct[linked(len(distinct), rows, near[rows, columns], same)][places]
+
+    return [grouped(np.maximum(share * distances.max(1), 2 * floor * (sketches**2).sum(1))) for floor in floors]
 
 
 def by_thumbnails(measures: np.ndarray, space: Space) -> np.ndarray:

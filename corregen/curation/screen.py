@@ -7,8 +7,8 @@ import numpy as np
 
 from corregen.arrays import Arrays
 from corregen.curation import sameness
-from corregen.curation.copies import find_copies
-from corregen.curation.issues import Issues
+from corregen.curation.copies import EQUAL, find_copies
+from corregen.curation.issues import CAUSES, Issues
 from corregen.curation.recurring import LEAST_REPEATS, with_unrelated_partners
 from corregen.curation.space import Space
 from corregen.curation.stock_texts import is_file_name, is_stock_phrase
@@ -46,8 +46,10 @@ def screen(rows: Rows, known: Arrays | None = None) -> Issues:
     space, measures = Space(rows.views[anchor]), rows.measures
     if measures is not None and measures["width"].all():
         pictures, areas = sameness.by_thumbnails(measures, space), measures["width"].astype(int) * measures["height"]
+        alike = pictures
     else:
-        pictures, areas = sameness.by_vectors(space, _PICTURE_SHARE), None
+        # For placeholders the vectors need only be close, since the test of their texts guards against a wide group.
+        (pictures, alike), areas = sameness.by_vectors(space, _PICTURE_SHARE, (0, _ALIKE)), None
     texts = _same_texts(rows, anchor)
 
     causes = {} if measures is None else _poor_pictures(measures)
@@ -56,27 +58,34 @@ def screen(rows: Rows, known: Arrays | None = None) -> Issues:
     issues = Issues.none(len(space)).plus(**causes, **known or {})
     if rows.picture_view is not None and rows.text_view is not None:
         text_space, usable = Space(rows.views[rows.text_view]), ~issues.junk
-        # The test of the texts guards against a grouping that is too wide, so vectors need only be close here.
-        alike = sameness.by_vectors(space, _PICTURE_SHARE, _ALIKE) if areas is None else pictures
         shared_picture = with_unrelated_partners(space, alike, text_space, texts, usable)
         shared_text = with_unrelated_partners(text_space, texts, space, pictures, usable & ~shared_picture)
         issues = issues.plus(shared_picture=shared_picture, shared_text=shared_text)
         issues = issues.plus(notice=_notices(alike, texts, issues, measures))
+    # A row is one kind of junk, so that the counts add up. With no picture to describe, its text is beside the point.
+    has_picture = ~issues.having("placeholder", "blank")
+    of_texts = {
+        cause: found & has_picture for cause, found in issues.causes.items() if CAUSES[cause][0] == "boilerplate"
+    }
+    issues = Issues(issues.causes | of_texts, issues.duplicate_of)
 
     copies = find_copies(space, pictures, texts, areas)
     # Junk is not also a copy, and so is never the best copy of a row that is kept.
     is_copy = (copies.duplicate_of >= 0) & ~issues.junk & ~issues.junk[copies.duplicate_of]
+    for at, view in enumerate(rows.views if rows.are_ready else []):
+        if at != anchor:
+            is_copy[is_copy] = Space(view).distances(np.flatnonzero(is_copy), copies.duplicate_of[is_copy]) < EQUAL
     causes = {cause: found & is_copy for cause, found in copies.causes.items()}
     return Issues(issues.causes | causes, np.where(is_copy, copies.duplicate_of, -1))
 
 
 def _same_texts(rows: Rows, anchor: int) -> np.ndarray:
-    """Group by all that a row has besides its picture: its text, and where that is not enough its other vectors."""
+    """Group by all that a row has besides its picture: its text, or else its other vectors."""
     texts = [" ".join(text.casefold().split()) for text in rows.texts or [""] * len(rows.views[0])]
     only_pictures = rows.picture_view is not None and rows.text_view is None
-    if (all(texts) or only_pictures) and not rows.are_ready:
+    if all(texts) or only_pictures:
         return sameness.by_value(texts)
-    others = [sameness.by_vectors(Space(view), _TEXT_SHARE) for at, view in enumerate(rows.views) if at != anchor]
+    others = [sameness.by_vectors(Space(view), _TEXT_SHARE)[0] for at, view in enumerate(rows.views) if at != anchor]
     return sameness.by_value(zip(texts, *others, strict=True))
 
 

@@ -6,9 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corregen.numeric.scaling import unit
-
-_CHUNK = 8192
+_CHUNK = 1024
 _SAMPLE = 4096
 _SEARCHED_IN_FULL = 8192
 _INDEXED_WIDTH = 64
@@ -24,10 +22,10 @@ class Space:
         return len(self.vectors)
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return unit(self.directions(rows) - self.mean)
+        return directions(self.directions(rows) - self.mean)
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return unit(self.vectors[rows].astype(np.float64)).astype(np.float32)
+        return directions(self.vectors[rows])
 
     @cached_property
     def mean(self) -> np.ndarray:
@@ -43,6 +41,12 @@ class Space:
         width = self.vectors.shape[1]
         projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, _INDEXED_WIDTH))))[0]
         return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in chunks(rows)])
+
+
+def directions(vectors: np.ndarray) -> np.ndarray:
+    """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    return np.multiply(vectors, 1 / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
 
 
 def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:
@@ -66,11 +70,11 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     points, count = np.ascontiguousarray(points, np.float32), min(count, len(points))
     if len(points) <= _SEARCHED_IN_FULL:
         return faiss.knn(points, points, count)
-    centres = points[sample(np.arange(len(points)), len(points) // 128)]
+    centres = points[sample(np.arange(len(points)), len(points) // 64)]
     graph = faiss.IndexHNSWFlat(points.shape[1], 16)
     graph.add(centres)
     index = faiss.IndexIVFFlat(graph, points.shape[1], len(centres))
     index.add(points)
-    index.nprobe = 3
+    index.nprobe = 2
     distances, rows = index.search(points, count)
     return np.where(rows < 0, 0, distances), np.where(rows < 0, np.arange(len(points))[:, None], rows)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.curation.space import chunks, sample
+from corregen.curation.space import chunks, directions, sample
 from corregen.numeric.scaling import unit
 
 _DEVIATIONS = 3.0
@@ -44,4 +44,4 @@ class Topics(NamedTuple):
 
 
 def _points(views: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    return unit(np.hstack([unit(view[rows].astype(np.float64)) for view in views])).astype(np.float32)
+    return directions(np.hstack([directions(view[rows]) for view in views]))

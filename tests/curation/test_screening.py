@@ -56,6 +56,14 @@ def test_class_names_are_not_boilerplate(n_classes):
     assert found(rows) == {}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_templated_captions_with_weak_pictures_and_wrong_pairs_are_not_boilerplate(seed):
+    random, rows = np.random.default_rng(seed), pairs(1400, seed)
+    rows.views[0][:] += random.normal(size=(1400, WIDTH)) * random.uniform(0, 2, N_TOPICS)[np.arange(1400) % 10, None]
+    templates = np.where(random.random(1400) < 0.25, random.integers(200, size=1400), np.arange(1400) % 200)
+    assert found(Rows([rows.views[0], rows.views[1][templates]], 0, 1, [f"words {n}" for n in templates])) == {}
+
+
 def test_in_a_shared_space_a_broad_text_that_suits_its_pictures_is_true():
     rows = pairs(shared=True)
     for view in rows.views:

@@ -46,7 +46,7 @@ const pairsOf = (rows) => rows.map((row) => pairs.get(row));
 const lists = [
   ["clusters", clusterCards, ({ element }) => element, "cluster"],
   ["suspects", pairsOf(data.suspects), pairCard, "suspect"],
-  ["junk", pairsOf(data.marked), pairCard, "piece of junk or copy", "pieces of junk or copies"],
+  ["junk", pairsOf(data.marked), pairCard, "pair among junk and copies", "among junk and copies"],
   ["browse", data.pairs, pairTile, "pair"],
   ["skipped", data.skipped, skippedLine, "skipped row"],
 ]

@@ -50,7 +50,7 @@ def render(
         pictures=pictures,
         cards={card.cluster: card for card in cards},
         atlas=atlas,
-        histogram=None if trust is None else histogram(trust[judged], flagged[judged]),
+        histogram=histogram(trust[judged], flagged[judged]) if trust is not None and selection.suspects else None,
         # Pairs can also be flagged by rank, or not at all.
         cutoff=findings.threshold
         if trust is not None and np.array_equal(flagged, trust < findings.threshold)

@@ -10,7 +10,7 @@ import numpy as np
 
 from corregen.app.datasets.digests import digest
 from corregen.app.results.findings import Findings
-from corregen.curation.issues import ISSUES
+from corregen.curation.issues import ISSUES, JUNK
 
 MAX_SUSPECTS, MAX_PER_ISSUE, MAX_PAIRS, MAX_SKIPPED = 500, 60, 20_000, 1000
 UNFLAGGED_SUSPECTS = 20
@@ -41,8 +41,8 @@ class Selection:
 def select(findings: Findings, mapped: Collection[int], typical: Collection[int]) -> Selection:
     """The rows that a section shows come first, with long texts cut. Others follow while they fit whole."""
     random, issues = np.random.default_rng(0), findings.issues
-    suspects = _lowest_ranked(findings)
-    by_issue = [np.sort(random.permutation(np.flatnonzero(issues.having(kind)))[:MAX_PER_ISSUE]) for kind in ISSUES]
+    suspects, kinds = _lowest_ranked(findings), dict.fromkeys([*JUNK, *ISSUES])
+    by_issue = [np.sort(random.permutation(np.flatnonzero(issues.having(kind)))[:MAX_PER_ISSUE]) for kind in kinds]
     turns = zip_longest(*(rows.tolist() for rows in by_issue))
     marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))
     partners = {suspect.row: suspect.partner for suspect in findings.suspects}
@@ -119,6 +119,8 @@ def _lowest_ranked(findings: Findings) -> list[int]:
     if trust is None:
         return []
     flagged = [suspect.row for suspect in findings.suspects if not is_junk[suspect.row]]
+    if not findings.has_pairs:
+        return flagged[:MAX_SUSPECTS]
     others = np.setdiff1d(np.flatnonzero(~is_junk), flagged)
     return (flagged + others[trust[others].argsort(kind="stable")[:UNFLAGGED_SUSPECTS]].tolist())[:MAX_SUSPECTS]
 
