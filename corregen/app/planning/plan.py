@@ -288,7 +288,7 @@ def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]
     """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
     if not extractors:
         return [f"view {view}" for view in views]
-    kinds = [FAMILIES[extractors[view]["family"]].reads for view in views]
-    if len(set(kinds)) == len(kinds):
+    kinds = view_kinds(views, extractors)
+    if None not in kinds and len(set(kinds)) == len(kinds):
         return [f"the {kind}" for kind in kinds]
     return [f"the {view} view" for view in views]

@@ -65,7 +65,8 @@ def test_columns_and_their_empty_cells(table, ending):
 
 @pytest.mark.parametrize(("views", "columns"), [(["tfidf"], slice(3)), (["tfidf", "./a.npy"], slice(-3, None))])
 def test_vectors_mix_with_an_extractor(views, columns):
-    found = joined(planned("t.csv", views=views, vectors=["a.npy"]))
+    found = joined(plan := planned("t.csv", views=views, vectors=["a.npy"]))
+    assert sorted(plan.suspects.spec.sides) == ["the a.npy view", "the tfidf view"]
     assert [found[key][columns] for key in IDS] == A.tolist()
     assert len(found["r0"]) == 3 + N + 1
 
