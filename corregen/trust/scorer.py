@@ -25,8 +25,8 @@ class Scorer:
     reference: Reference
     weights: np.ndarray
     """Of the learnt kinds of evidence, and last an offset."""
-    prior: np.ndarray
-    """That a pair is unrelated. It is used where there are no `losses`."""
+    line: np.ndarray
+    """The slope and offset that turn a score into the log odds that the pair's sides are related."""
     losses: LossMixture | None
     """In a shared space, where near misses can be seen too."""
     margins: np.ndarray
@@ -39,9 +39,9 @@ class Scorer:
         given, unrelated, near = _with_decoys(reference, views, points)
         if len(unrelated) < _FEWEST_DECOYS:
             weights = np.append(np.full(len(LEARNT), 0.1), 0)
-            return cls(reference, weights, np.array(0.5), None, np.ones(2), reliable=False)
+            return cls(reference, weights, np.array([1.0, 0.0]), None, np.ones(2), reliable=False)
         weights = log_ratio_weights(given[:, LEARNT], unrelated[:, LEARNT])
-        scorer = cls(reference, weights, np.array(0.5), None, np.ones(2), reliable=False)
+        scorer = cls(reference, weights, np.array([1.0, 0.0]), None, np.ones(2), reliable=False)
         # The clusters were fitted to these very pairs, so they cannot testify that the views are related.
         separation, p_value = _separation(*(rows[:, HELD_OUT] @ weights[HELD_OUT] for rows in (given, unrelated)))
         if reference.contest is not None:
@@ -57,11 +57,13 @@ class Scorer:
 
     def _calibrated(self, given: np.ndarray, unrelated: np.ndarray, near: np.ndarray) -> "Scorer":
         tail = Tail.of(given, unrelated)
-        if self.reference.contest is None:
-            scorer, near_share = replace(self, prior=np.array(prior_for(given, tail.share))), 0.0
-        else:
+        slope, offset, losses, near_share = 1.0, 0.0, None, 0.0
+        if self.reference.contest is not None:
+            slope, offset = log_ratio_weights(given[:, None], unrelated[:, None])
             losses = LossMixture.of(given, near, unrelated, bounded(tail.share, len(given)))
-            scorer, near_share = replace(self, losses=losses), losses.chances(given)[:, 1].mean()
+            near_share = losses.chances(given)[:, 1].mean()
+        offset -= logit(prior_for(slope * given + offset, tail.share))
+        scorer = replace(self, line=np.array([slope, offset]), losses=losses)
         trust = scorer._trust(given)
         strays = np.average(given <= tail.cut, weights=trust) * trust.mean() / np.mean(unrelated <= tail.cut)
         low = tail.low - _DOUBT * strays
@@ -73,7 +75,7 @@ class Scorer:
         return replace(scorer, margins=margins.clip(min=_SLACK), reliable=True)
 
     def arrays(self) -> Arrays:
-        arrays = {"weights": self.weights, "prior": self.prior, "margins": self.margins}
+        arrays = {"weights": self.weights, "line": self.line, "margins": self.margins}
         arrays |= {"reliable": np.array(self.reliable)} | with_prefix("reference", self.reference.arrays())
         return arrays if self.losses is None else arrays | with_prefix("losses", self.losses.arrays())
 
@@ -83,7 +85,7 @@ class Scorer:
         return cls(
             reference=Reference.from_arrays(without_prefix("reference", arrays)),
             weights=arrays["weights"],
-            prior=arrays["prior"],
+            line=arrays["line"],
             losses=LossMixture.from_arrays(losses) if losses else None,
             margins=arrays["margins"],
             reliable=bool(arrays["reliable"]),
@@ -104,7 +106,9 @@ class Scorer:
         return learnt if self.reference.contest is None else evidence[:, CONTEST] + np.minimum(learnt, 0)
 
     def _trust(self, scores: np.ndarray) -> np.ndarray:
-        return expit(scores - logit(self.prior)) if self.losses is None else self.losses.chances(scores)[:, 0]
+        """A pair is no likelier to be right than to be related, which the decoys tell more sharply than the gammas."""
+        related = expit(self.line[0] * scores + self.line[1])
+        return related if self.losses is None else np.minimum(related, self.losses.chances(scores)[:, 0])
 
 
 def _with_decoys(
