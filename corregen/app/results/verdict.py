@@ -1,6 +1,5 @@
 """What a run says about wrong pairs, in plain words. The terminal, run.json and the report all take it from here."""
 
-import math
 from typing import NamedTuple
 
 from corregen.numeric.clustering import Clustering
@@ -61,6 +60,6 @@ class Verdict(NamedTuple):
         if (interval := clustering.mismatch_interval) is None:
             return cls(rate, None, None, f"{headline}.", _OF_ANOTHER_METHOD, flagging)
         low, high = interval
-        headline += f" (probably between {math.floor(100 * low)}% and {math.ceil(100 * high)}%)."
+        headline += f" (probably between {low:.0%} and {high:.0%})."
         meaning = _IN_SEPARATE_SPACES if clustering.similarity is None else _IN_A_SHARED_SPACE
         return cls(rate, low, high, headline, meaning, flagging)
