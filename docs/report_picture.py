@@ -32,7 +32,8 @@ def write_pairs(folder: Path) -> None:
     for number, (pixels, digit) in enumerate(zip(digits.images, digits.target, strict=True)):
         image = Image.fromarray((255 - pixels * (255 / 16)).astype(np.uint8))
         ImageOps.expand(image, 1, 255).resize((96, 96), Image.Resampling.BICUBIC).save(folder / f"{number:04}.png")
-        text = f"{random.choice(OPENINGS)} {NAMES[digit]}, with its {SHAPES[digit]}, {random.choice(ENDINGS)}"
+        shape = f" with its {SHAPES[digit]}," if number % 2 else ""
+        text = f"{random.choice(OPENINGS)} {NAMES[digit]},{shape} {random.choice(ENDINGS)}"
         rows.append({"image": f"{number:04}.png", "text": text})
     table = pd.DataFrame(rows)
     shuffled, copied, lost, stock = np.split(random.permutation(len(table))[:420], [360, 385, 405])

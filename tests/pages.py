@@ -49,7 +49,9 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2):
 
 
 def written(folder, findings, metrics=(), notes=(), figures=None, final_scores=None):
-    scores = score_section(findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), [], notes)
+    scores = score_section(
+        findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), ["corregen-table1"], notes
+    )
     (folder / "report.html").write_text(render(findings, scores, figures or {}, final_scores or {}), encoding="utf-8")
     return folder
 

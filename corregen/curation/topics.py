@@ -8,7 +8,7 @@ import numpy as np
 from corregen.curation.space import chunks, directions, sample
 from corregen.numeric.scaling import unit
 
-_DEVIATIONS = 3.0
+_DEVIATIONS = 4
 _FEWEST_ROWS = 30
 
 

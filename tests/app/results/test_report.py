@@ -107,7 +107,7 @@ def test_the_figures_agree_with_the_run(crawl, visit):
         "Pairs": "90",
         "Kept": str(run["n_kept"]),
         "Flagged": str(run["n_flagged"]),
-        "Wrong pairs, estimated": f"{run['mismatch_rate']:.1%}",
+        "Wrong pairs": f"{run['mismatch_rate']:.1%}",
         "Clusters": "3",
         "Accuracy": f"{run['acc']:.1f}%",
     }
@@ -299,7 +299,9 @@ def test_a_file_of_decisions_is_loaded_or_refused_by_line(small, visit):
     }.items():
         assert message in load(page, written_by_hand)
     assert page.inner_text("#tally") == "No decisions yet"
-    assert load(page, "\ufeffAction;ID;text\r\n Keep;'=1+1;\r\n;;\r\nfix;id4;a, é".encode()) == "Loaded 2 decisions."
+    assert (
+        load(page, "\ufeffAction;ID;text\r\n Keep;'=1+1;\r\n;;\r\n \r\nfix;id4;a, é".encode()) == "Loaded 2 decisions."
+    )
     assert saved(page)[1] == [HEADER, ["'=1+1", "keep", ""], ["id4", "fix", "a, é"]]
 
 

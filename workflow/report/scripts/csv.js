@@ -26,7 +26,7 @@ function parseCsv(text) {
       line += found[0].match(/\r\n|\r|\n/g)?.length ?? 0;
       end = found[3];
     }
-    if (row.cells.some(Boolean)) rows.push(row);
+    if (row.cells.some((text) => text.trim())) rows.push(row);
   }
   return rows;
 }

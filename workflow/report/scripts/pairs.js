@@ -85,7 +85,7 @@ function refreshed(item) {
     fill(one(".fate", item), DECIDED[action] ?? (pair.isFlagged ? "flagged" : ""));
     return item;
   }
-  const byDefault = pair.isFlagged ? "Flagged: left out unless you keep it" : isCopy(pair) ? "A copy: left out of the export" : "Not flagged";
+  const byDefault = pair.isFlagged ? "Left out by default" : isCopy(pair) ? "A copy: left out" : "Not flagged";
   fill(one(".fate", item), DECIDED[action] ?? byDefault);
   fill(one(".reason", item), shownReason(pair));
   fillText(one(".fixed", item), text);
