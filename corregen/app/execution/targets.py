@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
@@ -63,9 +62,7 @@ class Targets:
         locks.show_alive()
         with plain_errors():
             self._config = Configuration(overrides)
-            forced = snakemake.dag_settings
-            is_forced = forced is not None and (forced.forceall or "features" in forced.forcerun)
-            self.host = replace(host_of(self._config), extracts_afresh=is_forced)
+            self.host = host_of(self._config)
         self._claims = locks.Claims(self.host.cache_dir)
 
     @property

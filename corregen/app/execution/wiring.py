@@ -96,6 +96,10 @@ class Stage:
         # Python runs a hand-made descriptor's threads mostly in turn, so its shards are better run side by side.
         if isinstance(job.spec, FeaturesSpec) and not job.spec.needs_gpu:
             host = replace(host, threads=1)
+        # Snakemake has these settings only after it has read the Snakefile.
+        forced = flow.snakemake.dag_settings
+        if self._name == "features" and (forced.forceall or "features" in forced.forcerun):
+            host = replace(host, extracts_afresh=True)
         return Order.of(job, host, flow.raw_bytes(job) if self._name in ("manifest", "features") else 0)
 
 

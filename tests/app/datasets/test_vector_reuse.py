@@ -3,7 +3,6 @@
 import shutil
 import tarfile
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +70,7 @@ def joined(plan):
     """Run the workflow's jobs as far as the join. Returns each id's vectors."""
     stages = {"manifest": manifest, "features": features, "join": join}
     for job in with_all_before([plan.join]):
-        if job.spec.stage in stages and (plan.host.extracts_afresh or not job.is_done):
+        if job.spec.stage in stages and not job.is_done:
             stages[job.spec.stage].run(context_of(plan, job))
     views = np.hstack(list(read_arrays(plan.join.folder / "views.safetensors")[0].values()))
     return dict(zip(read_json(plan.join.folder / "samples.json")["ids"], views.tolist(), strict=True))
@@ -202,12 +201,15 @@ def test_a_fitted_extractor_is_reused_only_for_the_same_texts(rows, extracted):
     assert extracted() == (0, 20, True)
 
 
-def test_forcing_extracts_afresh(rows, extracted):
-    joined(plan := planned("pairs.csv", shards=1))
-    extracted()
-    plan.host = replace(plan.host, extracts_afresh=True)
-    joined(plan)
-    assert extracted() == (N, N, True)
+def test_forcing_the_workflow_extracts_afresh(checkout, monkeypatch):
+    monkeypatch.chdir(checkout.root)
+    write_rows(Path("pairs.csv"), [HEADER, *save_pairs(Path(), 6)])
+    entry = {"path": "pairs.csv", "views": ["lbp-59", "lbp"], "shards": 1}
+    joined(planned(name="earlier", **entry))
+    checkout.configure(datasets={"mine": entry})
+    checkout.run("snakemake --cores 1 features/mine/ --forcerun features")
+    # A store gains an entry only when something is extracted.
+    assert [len(list(store.glob("*.h5"))) for store in Path("cache/_vectors").glob("lbp-*")] == [2, 2]
 
 
 def test_vectors_are_stored_once_and_outlive_their_data_sets_folder(rows, extracted):
