@@ -35,6 +35,8 @@ class MatrixData:
     """[N, views]: False where the file's `ind` or `mask` says that a row lacks a view."""
     reading: str
     """Which variables were taken for what."""
+    names: list[str]
+    """The variable of each view."""
 
 
 def read_features(path: str | Path, *, variables: Sequence[str] | None = None, labels: str | None = None) -> MatrixData:
@@ -92,6 +94,8 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
         label_names = _find_labels({name: value for name, value in found.items() if name not in names})
     if not variables:
         names, label_names = _find_views(found, label_names)
+    if len(names) < 2 and variables:
+        raise InputError(f"two or more views are needed, and `variables` names {len(names)} that can be one")
     if len(names) < 2:
         raise InputError(f"two or more views are needed, but it has {len(names)}; name them with `variables`")
     _check_ids_agree(found)
@@ -115,7 +119,12 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
         unused and f"not used: {_brief(found, unused)}",
         f"labels from {_brief(found, label_names)}" if label_names else "no labels",
     ]
-    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part))
+    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part), names)
+
+
+def has_no_name(variable: str) -> bool:
+    """NumPy numbers the arrays that are saved without names."""
+    return bool(re.fullmatch(r"arr_\d+", variable))
 
 
 def _cell(name: str) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from corregen import __version__
 from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.errors import InputError
@@ -22,12 +24,25 @@ class ModelInput:
     """How `cluster` turned its input into views, so that `predict` can do the same."""
 
     views: list[str]
-    """Extractors' names, or positions in a matrix file."""
+    """The names of extractors and of ready vectors, or positions in a matrix file."""
     extractors: dict[str, dict[str, Any]]
-    """For each view, the `extractor`'s settings, its `precision` and its fitted `state`. Empty for a matrix file."""
+    """For each view that is not ready vectors, the `extractor`'s settings, its `precision` and its fitted `state`."""
     columns: dict[str, str]
     variables: list[str] | None
     threshold: float
+    vector_columns: list[str]
+    """Empty unless all the ready vectors were columns of the table."""
+    method: str
+    """Its name in the catalogue."""
+    names: list[str]
+    phrases: list[list[str]]
+    """These two are by the cluster's number."""
+    is_screened: bool
+    """Whether its run looked for junk and copies, so that `predict` does too."""
+
+    @property
+    def is_of_matrix_file(self) -> bool:
+        return not self.extractors and not self.columns and all(map(str.isdecimal, self.views))
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,12 @@ class SavedModel:
     """The clusters and trust of the fitted rows, where they were kept."""
     input: ModelInput | None = None
     """None for a model that was fitted on arrays."""
+    curation: Arrays = field(default_factory=dict)
+    """What it takes to know the run's junk, and what is off its topics, among new rows."""
+
+    def is_same_fit(self, other: "SavedModel") -> bool:
+        arrays = (np.array_equal(array, other.fitted.get(name, ())) for name, array in self.fitted.items())
+        return self.fitted.keys() == other.fitted.keys() and all(arrays)
 
 
 def method_id(estimator: str) -> str:
@@ -61,9 +82,15 @@ def write_model(path: Path, model: SavedModel) -> None:
             "columns": source.columns,
             "variables": source.variables,
             "threshold": source.threshold,
+            "vector_columns": source.vector_columns,
+            "method": source.method,
+            "names": source.names,
+            "phrases": source.phrases,
+            "is_screened": source.is_screened,
         }
     arrays = with_prefix("state", model.state) | with_prefix("fitted", model.fitted)
-    write_arrays(path, arrays | with_prefix("verdicts", model.verdicts), about, _VERSION)
+    arrays |= with_prefix("verdicts", model.verdicts) | with_prefix("curation", model.curation)
+    write_arrays(path, arrays, about, _VERSION)
 
 
 def read_model(path: Path) -> SavedModel:
@@ -82,17 +109,33 @@ def read_model(path: Path) -> SavedModel:
             fitted=without_prefix("fitted", arrays),
             verdicts=without_prefix("verdicts", arrays),
             input=_input(about["input"]) if "input" in about else None,
+            curation=without_prefix("curation", arrays),
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is not a model that corregen saved") from error
 
 
 def _from_version_1(model: dict[str, Any]) -> dict[str, Any]:
-    """It named the class by its module, and kept the input's keys among the model's."""
-    return {"model": model | {"method": method_id(model["estimator"])}, "input": model}
+    """It named the class by its module, kept the input's keys among the model's, and had no names for clusters."""
+    count = model["n_clusters"]
+    lacking = {"vector_columns": [], "method": "", "names": [""] * count, "phrases": [[]] * count, "is_screened": False}
+    for spec in model["extractors"].values():
+        if "model" in spec["extractor"]:  # it took no defaults from a checkpoint's type
+            spec["extractor"]["model_defaults"] = False
+    return {"model": model | {"method": method_id(model["estimator"])}, "input": model | lacking}
 
 
 def _input(stored: dict[str, Any]) -> ModelInput:
-    # The JSON's keys are sorted, and the extractors must come in the order of the views.
-    extractors = {view: stored["extractors"][view] for view in stored["views"] if stored["extractors"]}
-    return ModelInput(stored["views"], extractors, stored["columns"], stored["variables"], stored["threshold"])
+    return ModelInput(
+        views=stored["views"],
+        # The JSON's keys are sorted, and the extractors must come in the order of the views.
+        extractors={view: stored["extractors"][view] for view in stored["views"] if view in stored["extractors"]},
+        columns=stored["columns"],
+        variables=stored["variables"],
+        threshold=stored["threshold"],
+        vector_columns=stored["vector_columns"],
+        method=stored["method"],
+        names=stored["names"],
+        phrases=stored["phrases"],
+        is_screened=stored["is_screened"],
+    )

@@ -60,6 +60,11 @@ def restore(method: Method, state: Arrays, fitted: Arrays) -> None:
     method._restore(state, fitted)
 
 
+def renumber(method: Method, numbers: np.ndarray) -> None:
+    """From now on, its cluster i is called `numbers[i]`."""
+    method._restore(method._state, method._fitted | {"cluster_numbers": numbers})
+
+
 def arrays_of(method: Method) -> tuple[Arrays, Arrays]:
     """What `restore` needs."""
     return method._state, method._fitted

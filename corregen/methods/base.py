@@ -1,6 +1,7 @@
 """The interface behind every method."""
 
 import copy
+import warnings
 from abc import ABC
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -127,17 +128,14 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
         check_is_fitted(self)
-        return self._with_count(self.n_clusters_)._assign(views).labels
+        return self._numbered(self._with_count(self.n_clusters_)._assign(views)).labels
 
     def fit_transform(self, views: Sequence[Any], y: None = None) -> np.ndarray:
         """`fit`, and then `transform` of the same views."""
         return self.fit(views).transform(views)
 
     def score_pairs(self, views: Sequence[Any]) -> np.ndarray:
-        """The trust of each pair in `views`, from 0 (surely wrong) to 1 (surely right).
-
-        The pairs count as new ones. For those that were fitted, `pair_trust_` is the better figure.
-        """
+        """The trust of each pair in `views`, fitted or new, from 0 (surely wrong) to 1 (surely right)."""
         trust = self._judged(views).pair_trust
         assert trust is not None
         return trust
@@ -154,7 +152,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         checked = self._checked(views)
         affinities = partial(self._with_count(self.n_clusters_)._affinities, checked)
         sides = [f"view {index}" for index in range(len(checked))]
-        found = find_suspects(self._judged(checked), affinities, sides, threshold)
+        if not (clustering := self._judged(checked)).reliable:
+            warnings.warn("the views say too little to call a pair wrong; rank them with score_pairs", stacklevel=2)
+        found = find_suspects(clustering, affinities, sides, threshold)
         rows = [(suspect.row, suspect.trust, suspect.reason, suspect.partner) for suspect in found]
         types = {"row": "int64", "trust": "float64", "reason": "string", "partner": "Int64"}
         return pd.DataFrame(rows, columns=list(types)).astype(types)
@@ -184,6 +184,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         self._state, self._fitted = state, fitted
         self.n_clusters_, self.cluster_centers_ = self.n_clusters, fitted["centres"]
         self.loss_curve_ = state.get(LOSSES, np.empty(0)).tolist()
+        if (numbers := fitted.get("cluster_numbers")) is not None:
+            self.cluster_centers_ = np.full((numbers.max() + 1, fitted["centres"].shape[1]), np.nan)
+            self.cluster_centers_[numbers] = fitted["centres"]
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         """Set the attributes about the fitted rows, from the arrays of their `Clustering`."""
@@ -221,7 +224,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
                 name = type(self).__name__
                 raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
             clustering = replace(clustering, trust=self._read_out(self._state, checked, 0).trust)
-        return self._with_checked_trust(clustering)
+        return self._numbered(self._with_checked_trust(clustering))
+
+    def _numbered(self, clustering: Clustering) -> Clustering:
+        """A run may have taken its clusters' numbers from an earlier one."""
+        numbers = self._fitted.get("cluster_numbers")
+        return clustering if numbers is None else clustering.renumbered(numbers)
 
     def _checked_read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         clustering = self._with_checked_trust(self._read_out(state, views, seed))

@@ -1,7 +1,7 @@
 """What every method's read-out gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +58,9 @@ class Clustering:
             return None
         down, up = self.rate_margins.tolist()
         return max(rate - down, 0.0), min(rate + up, 1.0)
+
+    def renumbered(self, numbers: np.ndarray) -> "Clustering":
+        return replace(self, labels=numbers[self.labels], view_labels=numbers[self.view_labels])
 
     def arrays(self) -> Arrays:
         named = {

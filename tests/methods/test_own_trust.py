@@ -107,3 +107,9 @@ def test_a_users_class_loads_only_from_the_catalogue_or_when_passed(own, views, 
     np.testing.assert_array_equal(corregen.load_model("m", own.ByHook).score_pairs(views), model.pair_trust_)
     with pytest.raises(InputError, match="saved by ByHook, not by KMeans"):
         corregen.load_model("m", corregen.KMeans)
+
+
+def test_no_suspects_from_unrelated_views_is_not_silent():
+    views = list(np.random.default_rng(0).normal(size=(2, 100, 8)))
+    with pytest.warns(UserWarning, match="say too little"):
+        assert corregen.PairMixture(3, random_state=0).fit(views).suspects(views).empty

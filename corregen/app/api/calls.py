@@ -11,10 +11,10 @@ from extractors.errors import ExtractionError
 # For the config's keys that a function sets: the argument that sets each.
 _ARGUMENTS = {
     **{key: key for key in ("clusters", "encoding", "image_dir", "labels", "max_skipped", "sample", "views")},
+    **{key: key for key in ("flag_worst", "threshold", "vectors")},
     **{f"columns.{role}": f"{role}_column" for role in ("id", "image", "text")},
     "columns.label": "labels",
     "variables": "views",
-    "threshold": "threshold",
 }
 _KEY = "|".join(map(re.escape, _ARGUMENTS))
 
@@ -35,4 +35,5 @@ def library_call(dataset: str | None = None, shown_as: Mapping[str, str] | None 
 def _naming_arguments(message: str, dataset: str) -> str:
     in_config = rf"(?:config )?datasets\.{re.escape(dataset)}\.|config "
     keys = rf"(?:{in_config})({_KEY})\b(?:\.[\w-]+)?|(?:the data set's )?`({_KEY})`"
+    message = re.sub(rf"(?:{in_config})columns(?=:)|`columns`", "the name of a column", message)
     return re.sub(keys, lambda match: f"`{_ARGUMENTS[match[1] or match[2]]}`", message)

@@ -48,11 +48,14 @@ def load_model(path: str | PathLike[str], estimator: type[Method] | None = None)
         return as_estimator(saved_at(Path(path).expanduser()), estimator)
 
 
-def as_estimator(saved: SavedModel, kind: type[Method] | None = None) -> Method:
+def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: str = "auto") -> Method:
     name = saved.method.rpartition(":")[2]
     if kind is not None and kind.__qualname__ != name:
         raise InputError(f"the model was saved by {name}, not by {kind.__qualname__}")
-    return restored(kind or _known_class(saved.method), saved)
+    method = restored(kind or _known_class(saved.method), saved)
+    if method.get_params().get("device") == "auto":
+        method.set_params(device=device)
+    return method
 
 
 def _known_class(method: str) -> type[Method]:
@@ -90,7 +93,10 @@ def cached_input(results: Path, role: str) -> Path:
     spec = read_json(results / "provenance.json")["spec"]
     if spec["stage"] != "aggregate":
         raise InputError(f"{results} joins several data sets; give the results folder of one")
-    (key,) = spec["inputs"].get(role) or spec["inputs"]["final"]  # the first release's word for the read-out
+    # "final" is the first release's word for the read-out.
+    if not (keys := spec["inputs"].get(role) or spec["inputs"].get("final")):
+        raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
+    (key,) = keys
     caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]
     for cache in caches:
         if (folder := cache / spec["dataset"] / key).is_dir():

@@ -1,23 +1,41 @@
-"""The folder that `corregen cluster` writes into, which may hold the user's own files too."""
+"""The folder that `cluster` and `predict` write into, which may hold the user's own files too."""
 
 import hashlib
 import os
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
 
 from corregen.errors import InputError
-from corregen.io.storage import atomic, read_json, write_json
+from corregen.io.model_file import MODEL_FILE
+from corregen.io.storage import read_json, write_json
+from extractors.sources.formulas import RECORD
 
-# For each file, the digests of what we may have left there; and where the things lie that the results came from.
-_RECORD = ".corregen.json"
+FILES = ("clusters.csv", "suspect_pairs.csv", "skipped.csv", "kept.csv", MODEL_FILE, "report.html", "run.json")
 
 
-def check_replaceable(folder: Path, names: Sequence[str], input_path: Path) -> dict[str, list[str]]:
+@dataclass(frozen=True)
+class Origin:
+    """What a folder's results came from. It is empty for a folder of the first release."""
+
+    places: dict[str, Path] = field(default_factory=dict)
+    """The `input`, the `root` of its paths, and the `join` folder in the cache."""
+    keys: dict[str, Any] = field(default_factory=dict)
+    """How the input was read: the keys of its entry, less those places."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The table's column for each role, given or guessed."""
+    digest: str = ""
+    """Of its pairs."""
+    has_stored_pictures: bool = False
+
+
+def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
     """Refuse unless each file is absent, or just as we wrote it and not the input. Returns their digests."""
-    written = read_json(folder / _RECORD)["files"] if (folder / _RECORD).exists() else {}
-    present = {}
-    for path in (folder / name for name in names if (folder / name).exists()):
+    written, present = _record(folder).get("files", {}), {}
+    for path in (folder / name for name in FILES if (folder / name).exists()):
         if path.samefile(input_path):
             raise InputError(f"{path} is the input, and would be overwritten; choose another `out`")
         present[path.name] = [_digest(path)] if path.is_file() else [""]
@@ -27,22 +45,69 @@ def check_replaceable(folder: Path, names: Sequence[str], input_path: Path) -> d
     return present
 
 
-def publish(made_in: Path, folder: Path, names: Sequence[str], input_path: Path, origin: Mapping[str, Path]) -> None:
-    old, new = check_replaceable(folder, names, input_path), {name: [_digest(made_in / name)] for name in names}
-    # One of the two spellings outlives moving the folder alone, and the other moving all that is around it.
-    places = {role: [os.path.relpath(p.resolve(), folder.resolve()), str(p.resolve())] for role, p in origin.items()}
-    # Recorded first, so that both the old and the new files are ours if the copying is cut short.
-    write_json(folder / _RECORD, {"files": {name: old.get(name, []) + new[name] for name in names}, "origin": places})
-    for name in names:
-        with atomic(folder / name) as partial:
-            shutil.copyfile(made_in / name, partial)
+def check_writable(path: Path, argument: str) -> None:
+    """Before the work, and without making a folder."""
+    folder = next(place for place in (path.absolute(), *path.absolute().parents) if place.exists())
+    try:
+        with TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(b"\0")
+    except OSError as error:
+        raise InputError(f"cannot write into {folder} ({error.strerror}); choose another `{argument}`") from error
 
 
-def origin_of(folder: Path) -> dict[str, Path]:
-    """Those of the places that `publish` recorded that still exist."""
-    places = read_json(folder / _RECORD).get("origin", {}) if (folder / _RECORD).exists() else {}
-    spelt = ((role, (folder / path).resolve()) for role, paths in places.items() for path in reversed(paths))
-    return {role: path for role, path in spelt if path.exists()}
+def check_unchanged(folder: Path, names: Sequence[str]) -> None:
+    """Refuse files that were edited or damaged, or that belong to two runs."""
+    written = _record(folder).get("files", {})
+    for path in (folder / name for name in names if name in written):
+        if _digest(path) != written[path.name][-1]:
+            raise InputError(
+                f"{path} is not as corregen wrote it; move it away and make the folder again. "
+                "To keep or drop rows, list them in decisions.csv"
+            )
+
+
+@contextmanager
+def publishing(folder: Path, input_path: Path, origin: Origin) -> Iterator[Path]:
+    """Yields a hidden folder for the `FILES`. They replace the old ones only when all are written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(".partial", ".", folder) as name:
+        try:
+            yield (staging := Path(name))
+        except OSError as error:
+            shown = str(error.filename).replace(name, str(folder)) if error.filename else str(folder)
+            raise OSError(error.errno, error.strerror or str(error), shown) from error
+        old = check_replaceable(folder, input_path)
+        # Recorded first, so that both the old and the new files are ours if the renaming is cut short.
+        files = {name: [*old.get(name, []), _digest(staging / name)] for name in FILES}
+        write_json(folder / RECORD, {"files": files, "origin": _stored(origin, folder)})
+        for file in FILES:
+            (staging / file).replace(folder / file)
+
+
+def origin_of(folder: Path) -> Origin:
+    if (stored := _record(folder).get("origin")) is None:
+        return Origin()
+    places = {}
+    for role, (relative, absolute) in stored["places"].items():
+        beside = Path(os.path.normpath(folder.resolve() / relative))
+        places[role] = beside if beside.exists() else Path(absolute)
+    return Origin(places, stored["keys"], stored["columns"], stored["digest"], stored["has_stored_pictures"])
+
+
+def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
+    # The relative path outlives moving the whole project, and the absolute one moving this folder alone.
+    places = {role: [os.path.relpath(path, folder.resolve()), str(path)] for role, path in origin.places.items()}
+    return {
+        "places": places,
+        "keys": origin.keys,
+        "columns": origin.columns,
+        "digest": origin.digest,
+        "has_stored_pictures": origin.has_stored_pictures,
+    }
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    return read_json(folder / RECORD) if (folder / RECORD).exists() else {}
 
 
 def _digest(path: Path) -> str:

@@ -1,135 +1,161 @@
 """Assign and check new pairs with a saved model. It neither reads nor fills the cache."""
 
-import re
+import errno
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from corregen.app.api import output_folder
 from corregen.app.api.models import as_estimator
+from corregen.app.api.new_rows import NewRows, new_rows
 from corregen.app.api.user_input import UserInput
-from corregen.app.datasets.recipes import Recipe
+from corregen.app.api.writing import write_folder
 from corregen.app.datasets.views import read_view
 from corregen.app.execution.run_jobs import on_device
-from corregen.app.logs import logging_to, say
-from corregen.app.planning.plan import side_names
+from corregen.app.logs import logging_to
+from corregen.app.planning.plan import has_pairs, side_names, view_kinds
 from corregen.app.results import tables
+from corregen.app.results.curated import check_new_rows, rows_to_screen
+from corregen.app.results.findings import Findings
+from corregen.app.results.review_files import NAMES_FILE, read_own_names
 from corregen.app.settings.config import Configuration
 from corregen.app.settings.host import host_of
+from corregen.curation.names import with_names
 from corregen.errors import InputError
 from corregen.io.join_by_id import join
-from corregen.io.matrix_variables import read_variables
-from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
-from corregen.methods import _steps as steps
-from extractors.catalogue import FAMILIES
-from extractors.errors import ExtractionError
-from extractors.sources.base import Source
+from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
+from corregen.validation import Share, check_setting
 
-_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason"]
-# By the name of each view, how to get it from the source.
-_Input = tuple[Source, Mapping[str, str | Recipe]]
+_FIRST_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason"]
 
 
-def predict(folder: Path, user_input: UserInput, out: Path | None) -> str:
-    """Write the predictions as CSV, and return the closing line."""
-    _check_replaceable(out, user_input.path)
-    table = predictions(read_model(folder / MODEL_FILE), user_input)
+def model_in(folder: Path) -> SavedModel:
+    """With the names that the user has given its clusters since."""
+    saved = read_model(folder / MODEL_FILE)
+    if saved.input is None:
+        raise InputError("the model was fitted on arrays; load it with corregen.load_model, and give it views")
+    own = read_own_names(folder)
+    names = [own.get(cluster, name) for cluster, name in enumerate(saved.input.names)]
+    return replace(saved, input=replace(saved.input, names=names))
+
+
+def predict_table(saved: SavedModel, user_input: UserInput, flag_worst: float | None) -> tuple[pd.DataFrame, Findings]:
+    """The table has a row for every row of the input, in its order."""
+    with _judged(saved, user_input, flag_worst) as (found, rows):
+        reasons = {found.ids[s.row]: with_names(s.reason, found.cluster_names) for s in found.suspects}
+        reasons |= {name: f"skipped: {reason}" for name, reason in found.skipped}
+        assigned = tables.assignments(found.ids, found.clustering).astype({"cluster": "Int64"})
+        assigned["similarity"] = tables.similarities(found.clustering)
+        assigned["issues"] = [cell or None for cell in found.issues.column()]
+        assigned["cluster_name"] = [found.cluster_names[label] or None for label in found.clustering.labels.tolist()]
+        table = pd.DataFrame({"id": [sample.id for sample in rows.source.listing.samples]}).merge(assigned, how="left")
+        table.insert(len(_FIRST_COLUMNS) - 1, "reason", table["id"].map(reasons))
+        return table, found
+
+
+def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None) -> str:
+    """Write that table to `out` or to standard output, and return the closing lines."""
+    if out is not None:
+        _check_replaceable(out, user_input.path)
+        output_folder.check_writable(out.parent, "out")
+    table, found = predict_table(model_in(folder), user_input, flag_worst)
     if out is None:
-        sys.stdout.write(tables.csv_text(table))
+        _print(tables.csv_text(table))
     else:
         tables.write_csv(out, table)
-    n_skipped = table["cluster"].isna().sum()
-    return f"Read {len(table):,} pairs: {table['reason'].count() - n_skipped:,} flagged, {n_skipped:,} skipped."
+    counts = f"Read {len(table):,} pairs: {len(found.suspects):,} flagged, {len(found.skipped):,} skipped."
+    # With no trust to rely on, "0 flagged" alone would read as an all-clear.
+    return counts if found.verdict.reliable else f"{counts}\n{found.verdict.headline} {found.verdict.flagging}".strip()
 
 
-def predictions(saved_model: SavedModel, user_input: UserInput) -> pd.DataFrame:
-    config, saved = Configuration(), saved_model.input
-    if saved is None:
-        raise InputError("the model was fitted on arrays; load it with corregen.load_model, and give it views")
-    if (user_input.source == "matrix") == bool(saved.extractors):
-        kind = "a table or a folder" if saved.extractors else "a matrix file"
-        raise InputError(f"the model was fitted on {kind}, so the input must be one too")
-    host = host_of(config)
+def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: float | None) -> None:
+    """Write the files that `cluster` writes."""
+    saved = model_in(folder)
+    if out.resolve() == folder.resolve():
+        raise InputError(f"that would replace the results that the model in {folder} came with; choose another `out`")
+    output_folder.check_replaceable(out, user_input.path)
+    output_folder.check_writable(out, "out")
+    if (out / NAMES_FILE).exists():
+        if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).is_same_fit(saved):
+            raise InputError(f"{out / NAMES_FILE} names another model's clusters; move it, or choose another `out`")
+        saved = model_in(out)
+    with _judged(saved, user_input, flag_worst) as (found, rows):
+        write_folder(out, found, saved, rows.source, rows.keys)
+
+
+@contextmanager
+def _judged(saved: SavedModel, user_input: UserInput, flag_worst: float | None) -> Iterator[tuple[Findings, NewRows]]:
+    config, reading = Configuration(), saved.input
+    assert reading is not None
+    if flag_worst is not None:
+        check_setting("`flag_worst`", flag_worst, Share)
+    host, extractors = host_of(config), {view: spec["extractor"] for view, spec in reading.extractors.items()}
+    model, rows = as_estimator(saved, device=host.device), new_rows(user_input, reading, config)
+    source, samples, kinds = rows.source, rows.source.listing.samples, view_kinds(reading.views, extractors)
     with logging_to(None, "  "), on_device(host, wants_gpu=True):
-        model = as_estimator(saved_model)
-        if "device" in model.get_params():
-            model.set_params(device=host.device)
-        source, wanted = _raw_rows(user_input, saved, config) if saved.extractors else _matrix_rows(user_input, saved)
-        samples = source.listing.samples
-        ids = [sample.id for sample in samples]
-        readable, views, skipped = join([(name, [read_view(source, samples, v, host)]) for name, v in wanted.items()])
-        if not readable:
-            raise InputError(f"no row of {user_input.path} can be used, such as '{ids[0]}' ({skipped[ids[0]]})")
-        clustering = steps.assign(model, views)
-        sides = side_names(saved.views, {view: spec["extractor"] for view, spec in saved.extractors.items()})
-        suspects = steps.suspects(model, views, clustering, sides, saved.threshold)
-    reasons = {readable[suspect.row]: suspect.reason for suspect in suspects}
-    reasons |= {row: f"skipped: {reason}" for row, reason in skipped.items()}
-    assigned = tables.assignments(readable, clustering).astype({"cluster": "Int64"})
-    table = pd.DataFrame({"id": ids}).merge(assigned, how="left")
-    table["reason"] = table["id"].map(reasons)
-    return table[_COLUMNS]
+        features = [read_view(source, samples, view, host) for view in rows.views]
+        names = [f"view {view}" if view.isdecimal() else view for view in reading.views]
+        ids, views, skipped = join([(name, [own]) for name, own in zip(names, features, strict=True)])
+        if not ids:
+            first = samples[0].id
+            raise InputError(f"no row of {user_input.path} can be used, such as '{first}' ({skipped[first]})")
+        place = {sample.id: row for row, sample in enumerate(samples)}
+        order = [place[name] for name in ids]
+        measures = features[kinds.index("image")].measures if "image" in kinds else None
+        del features
+        joined = [samples[row] for row in order]
+        screened = rows_to_screen(
+            views, kinds, joined, source.root, source.encoding, None if measures is None else measures[order]
+        )
+        sides = side_names(reading.views, extractors)
+        curation = saved.curation if reading.is_screened else None
+        clustering, suspects, issues = check_new_rows(model, screened, curation, sides, reading.threshold, flag_worst)
+        found = Findings(
+            dataset=user_input.name,
+            method=reading.method or saved.method,
+            model=model,
+            views=views,
+            view_names=reading.views,
+            ids=ids,
+            labels=[None] * len(ids),
+            skipped=list(skipped.items()),
+            samples=joined,
+            root=source.root,
+            encoding=source.encoding,
+            clustering=clustering,
+            how_chosen="They are those of the saved model.",
+            threshold=reading.threshold,
+            suspects=suspects,
+            issues=issues,
+            text_view=screened.text_view,
+            cluster_names=reading.names,
+            cluster_phrases=reading.phrases,
+            curation=saved.curation,
+            flag_worst=flag_worst,
+            # The first release flagged rows that had no pairs too.
+            has_pairs=has_pairs(kinds) or reading.threshold > 0,
+        )
+        yield found, rows
 
 
-def _check_replaceable(out: Path | None, user_input: Path) -> None:
+def _check_replaceable(out: Path, user_input: Path) -> None:
     """Only an earlier prediction is overwritten."""
-    if out is not None and out.exists():
+    if out.exists():
         with out.open("rb") as file:
-            is_ours = file.readline(1000) == ",".join(_COLUMNS).encode() + b"\n"
+            is_ours = file.readline(1000).startswith(",".join(_FIRST_COLUMNS).encode())
         if not is_ours or out.samefile(user_input):
             raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another `out`")
 
 
-def _raw_rows(user_input: UserInput, saved: ModelInput, config: Configuration) -> _Input:
-    source = _opened(user_input, saved)
-    listing = source.listing
-    say(f"{user_input}: " + "; ".join([f"{len(listing.samples):,} samples", *listing.reading]))
-    entries = map(config.extractor, config.values.extractors)
-    trusted = {entry["model"] for entry in entries if entry.get("trust_remote_code")}
-    recipes = {}
-    for view, spec in saved.extractors.items():
-        settings = spec["extractor"]
-        if settings["family"] not in FAMILIES:
-            raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
-        if settings.get("trust_remote_code") and settings["model"] not in trusted:
-            raise InputError(
-                f"the extractor {view} runs code from '{settings['model']}'; "
-                "if you trust it, add it with trust_remote_code to extractors in config/config.yaml"
-            )
-        kind = FAMILIES[settings["family"]].reads
-        if not any(sample.content(kind, listing.root) for sample in listing.samples):
-            advice = f"; name the column with `{kind}_column`" if user_input.source == "table" else ""
-            raise InputError(f"{user_input.path} has no {kind} for '{view}' to read{advice}")
-        recipes[view] = Recipe(settings, spec["precision"], state=spec["state"])
-    return source, recipes
-
-
-def _opened(user_input: UserInput, saved: ModelInput) -> Source:
-    """A table is read by the columns that the model was fitted on, if it has them."""
-    if user_input.source == "table":
-        for roles in (("id", "image", "text"), ("image", "text")):
-            columns = {role: name for role, name in saved.columns.items() if role in roles}
-            with suppress(ExtractionError):
-                if (source := user_input.opened(columns=columns | user_input.keys()["columns"])).listing:
-                    return source
-    return user_input.opened()
-
-
-def _matrix_rows(user_input: UserInput, saved: ModelInput) -> _Input:
-    source = user_input.opened(variables=saved.variables)
+def _print(text: str) -> None:
     try:
-        listing = source.listing
-    except InputError as error:
-        # The views of a single sample look like vectors of labels, unless they are named.
-        matrices = {n: v for n, v in read_variables(user_input.path).items() if v.ndim == 2}
-        if not (single := [name for name, matrix in matrices.items() if len(matrix) == 1 < matrix.size]):
-            # This command has no flag that names variables.
-            raise InputError(re.sub(r"; [^;]*`variables`", "; save only the model's views", str(error))) from None
-        source = user_input.opened(variables=single)
-        listing = source.listing
-    say(f"{user_input}: {'; '.join(listing.reading)}")
-    if max(map(int, saved.views)) >= (n_views := len(source.vector_views)):
-        raise InputError(f"the model needs the views {', '.join(saved.views)}, but {user_input.path} has {n_views}")
-    return source, {f"view {view}": view for view in saved.views}
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            raise
+        raise OSError(error.errno, error.strerror, "standard output") from error

@@ -12,11 +12,11 @@ import pandas as pd
 from corregen.app.api import output_folder
 from corregen.app.api.calls import library_call
 from corregen.app.api.models import cached_input
-from corregen.app.api.predict import predictions
-from corregen.app.api.user_input import Data, reading
+from corregen.app.api.predict import model_in, predict_table
+from corregen.app.api.user_input import Data, Vectors, reading
 from corregen.app.results import tables
 from corregen.errors import InputError
-from corregen.io.model_file import MODEL_FILE, read_model
+from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_arrays, read_json
 
 
@@ -47,23 +47,33 @@ class Run:
             raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
         self.rows = tables.read_csv(folder / "clusters.csv")
         self.suspects = tables.read_csv(folder / "suspect_pairs.csv")
-        self._saved = read_model(folder / MODEL_FILE) if (folder / MODEL_FILE).exists() else None
+        if (len(self.rows), len(self.suspects)) != (self.summary["n_samples"], self.summary["n_flagged"]):
+            raise InputError(f"the tables in {folder} no longer have the rows that its run.json counts; make it again")
+        self._saved = model_in(folder) if (folder / MODEL_FILE).exists() else None
         self._origin, self._place = output_folder.origin_of(folder), folder.resolve()
 
     @cached_property
     def vectors(self) -> list[np.ndarray]:
         with library_call():
             is_of_workflow = (self._place / "provenance.json").is_file()
-            join = cached_input(self._place, "join") if is_of_workflow else self._origin.get("join")
+            join = cached_input(self._place, "join") if is_of_workflow else self._origin.places.get("join")
             if join is None or not (join / "views.safetensors").is_file():
-                raise InputError(f"the cache no longer has the vectors of {self.folder}; cluster its input again")
+                raise InputError(f"the cache does not have the vectors of {self.folder}; cluster its input again")
             arrays, _ = read_arrays(join / "views.safetensors")
-        return [arrays[f"view{index}"] for index in range(len(self.summary["views"]))]
+            ids = pd.Index(read_json(join / "samples.json")["ids"])
+        views = [arrays[f"view{index}"] for index in range(len(self.summary["views"]))]
+        if ids.equals(pd.Index(self.rows["id"])):
+            return views
+        if ((order := ids.get_indexer(self.rows["id"])) < 0).any():
+            raise InputError(f"the ids in {self.folder / 'clusters.csv'} have been changed; make it again")
+        return [view[order] for view in views]
 
     def predict(
         self,
         data: Data,
         *,
+        vectors: Vectors | None = None,
+        flag_worst: float | None = None,
         id_column: str | None = None,
         image_column: str | None = None,
         text_column: str | None = None,
@@ -77,8 +87,8 @@ class Run:
         """
         if self._saved is None:
             raise InputError(f"{self.folder} has no {MODEL_FILE}; use corregen.load_model, and give it views")
-        with reading(data, id_column, image_column, text_column, image_dir, encoding) as user_input:
-            return predictions(self._saved, user_input)
+        with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
+            return predict_table(self._saved, user_input, flag_worst)[0]
 
     def __repr__(self) -> str:
         run = self.summary

@@ -15,6 +15,11 @@ import corregen
 from corregen.app.execution.failures import plain_errors
 from corregen.app.settings.home import HOME
 
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_flag_worst = click.option(
+    "--flag-worst", metavar="S", type=click.FloatRange(0, 1), help="Flag this share, whatever the trust."
+)
+
 
 @click.group()
 @click.version_option(corregen.__version__)
@@ -24,13 +29,13 @@ def main() -> None:
 
 def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
     """INPUT, and the flags that say how to read it."""
-    folder = click.Path(exists=True, file_okay=False, path_type=Path)
     parameters = [
         click.argument("data", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
+        click.option("--vectors", metavar="A,B", help="A table's ready vectors: .npy files or columns; anchor first."),
         click.option("--id-column", metavar="COLUMN", help="A table's ids.  [default: guessed]"),
         click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
         click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
-        click.option("--image-dir", type=folder, help="Where its image paths start.  [default: the table's folder]"),
+        click.option("--image-dir", type=_FOLDER, help="Where its image paths start.  [default: the table's folder]"),
         click.option(
             "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of a table or text files."
         ),
@@ -56,13 +61,13 @@ def _count_or_auto(value: str) -> int | str:
 
 
 @main.command()
-@click.option(
-    "--clusters", metavar="K", default="auto", type=_count_or_auto, help="How many.  [default: auto, from the data]"
-)
+@click.option("--clusters", metavar="K", type=_count_or_auto, help="How many.  [default: auto, or as many as --like]")
 @click.option("--labels", metavar="COLUMN", help="Known classes, used only to score. For class folders: folder.")
 @click.option("--method", metavar="NAME", help="See `corregen list`.  [default: corregen-plus]")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: <INPUT's name>-clusters]")
 @click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
+@_flag_worst
+@click.option("--like", metavar="DIR", type=_FOLDER, help="Keep that run's cluster numbers and names.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
 @click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
 @click.option(
@@ -84,16 +89,56 @@ def cluster(**flags: Any) -> None:
 
 
 @main.command()
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file.  [default: standard output]")
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--out", metavar="PATH", help="A CSV file, or a folder.  [default: standard output]")
+@_flag_worst
 @_reads_input
-def predict(folder: Path, out: Path | None, **flags: Any) -> None:
-    """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR."""
-    from corregen.app.api import predict as command
+def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: Any) -> None:
+    """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR.
+
+    A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
+    ends in a slash or has no ending.
+    """
+    from corregen.app.api.predict import predict_file, predict_folder
     from corregen.app.api.user_input import reading
 
     with _errors_naming_flags(), reading(**flags) as user_input:
-        click.echo(command.predict(folder, user_input, out), err=out is None)
+        if out and _is_folder(out):
+            predict_folder(folder, user_input, Path(out), flag_worst)
+            click.echo(f"\n{corregen.load(out)}")
+        else:
+            click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst), err=not out)
+
+
+def _is_folder(name: str) -> bool:
+    path = Path(name)
+    return path.is_dir() if path.exists() else name.endswith(os.sep) or not path.suffix
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--to", required=True, type=click.Path(path_type=Path), help="The file or the folder to write.")
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "jsonl", "csv", "webdataset", "imagefolder"]),
+    help="[default: by the ending of --to]",
+)
+@click.option(
+    "--decisions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Lines of id, action, text.  [default: DIR/decisions.csv, if it is there]",
+)
+@click.option("--per-cluster", metavar="N", type=click.IntRange(min=1), help="At most N varied rows of each cluster.")
+@click.option("--keep", metavar="ISSUE,...", multiple=True, help="Do not drop rows for these, such as near_duplicate.")
+def export(keep: tuple[str, ...], **flags: Any) -> None:
+    """Write the good rows of the run in DIR, with your own columns and your decisions applied.
+
+    Flagged pairs, junk and copies are left out. The input is only read.
+    """
+    from corregen.app.api.export import export as write
+
+    with _errors_naming_flags():
+        click.echo(write(keep=" ".join(keep).replace(",", " ").split(), **flags))
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

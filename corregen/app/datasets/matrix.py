@@ -27,6 +27,7 @@ class Matrix(Source):
 
         data = read_features(self.path, variables=self.variables, labels=self.label_column)
         self.vector_views = [str(position) for position in range(len(data.views))]
+        self.names = data.names
         return data
 
     @cached_property
@@ -37,6 +38,12 @@ class Matrix(Source):
     def vector_views(self) -> list[str]:
         self.load()
         return self.vector_views
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The variable of each view."""
+        self.load()
+        return self.names
 
     def holds(self, view: str) -> bool:
         if not view.isdecimal():

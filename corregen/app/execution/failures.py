@@ -5,20 +5,23 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from corregen.errors import InputError
 from extractors.errors import ExtractionError
 
 
-def explain(error: Exception) -> str | None:
+def explain(error: Exception, cache_dir: Path | None = None) -> str | None:
     """None for an error that is the program's own fault."""
     text = " ".join(str(error).splitlines())
     if isinstance(error, InputError | ExtractionError):
         return text
     if isinstance(error, OSError):
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         text = f"{error.filename}: {error.strerror}" if error.filename and error.strerror else text
-        return text + "; free some space and run again, or move cache_dir to a larger disk" * is_full
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return text
+        is_in_cache = cache_dir and Path(str(error.filename)).absolute().is_relative_to(cache_dir.absolute())
+        return f"{text}; free some space and run again{', or move cache_dir to a larger disk' if is_in_cache else ''}"
     # PyTorch is not imported here, and raises several kinds for these.
     if isinstance(error, RuntimeError) and re.search("out of memory|ALLOC_FAILED", text):
         return "out of GPU memory; lower batch_size in the config, stop other work on the card, or set device to cpu"

@@ -12,7 +12,7 @@ from corregen.app.execution.run_jobs import run_jobs
 from corregen.app.logs import say
 from corregen.app.planning.jobs import Job, with_all_before
 from corregen.app.planning.plan import Plan
-from corregen.app.planning.specs import RESULTS_STAGES, SomeSpec, Spec
+from corregen.app.planning.specs import SomeSpec, Spec
 from corregen.app.stages.context import Context
 
 
@@ -22,12 +22,11 @@ def context_of(plan: Plan, job: Job[SomeSpec]) -> Context[SomeSpec]:
 
 @contextmanager
 def finished(plan: Plan) -> Iterator[None]:
-    """Run all that is not done. No other run can change the plan's results folder until the block ends."""
-    jobs = with_all_before([plan.report])
+    """Run what the plan's results are made from, and is not done. It stays in the cache until the block ends."""
+    jobs = with_all_before(plan.aggregate.after)
     with closing(Claims(plan.host.cache_dir)) as claims:
-        claims.take_unfinished(jobs, str(plan.results.relative_to(plan.host.cache_dir)))
-        waiting = [job for job in jobs if job.spec.stage in RESULTS_STAGES or not job.is_done]
-        run_jobs([context_of(plan, job) for job in waiting], partial(_announce, plan))
+        claims.take_unfinished(jobs)
+        run_jobs([context_of(plan, job) for job in jobs if not job.is_done], partial(_announce, plan))
         yield
 
 
@@ -46,6 +45,4 @@ def _announce(plan: Plan, job: Context[Spec]) -> str | None:
             say(f"Fitting {plan.config.values.final_method}")
         case "readout":
             say("Clustering")
-        case "report":
-            say("Drawing the report")
     return "  " if job.spec.stage in ("features", "train", "readout") else None

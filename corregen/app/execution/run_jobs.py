@@ -64,7 +64,10 @@ def _run(job: Context[Spec], log_path: Path) -> None:
     try:
         import_module(f"corregen.app.stages.{job.spec.stage}").run(job)
     except Exception as error:
-        message = explain(error) or f"the {job.spec.stage} stage failed ({error!r}); the details are in {log_path}"
+        message = (
+            explain(error, job.host.cache_dir)
+            or f"the {job.spec.stage} stage failed ({error!r}); the details are in {log_path}"
+        )
         log.debug(f"error: {message}", exc_info=True)
         raise InputError(message) from error
     log.debug("done")

@@ -59,20 +59,27 @@ def with_junk(
 
 
 def check_new_rows(
-    model: Method, rows: Rows, curation: Arrays, sides: Sequence[str], threshold: float
+    model: Method,
+    rows: Rows,
+    curation: Arrays | None,
+    sides: Sequence[str],
+    threshold: float,
+    worst_share: float | None = None,
 ) -> tuple[Clustering, list[Suspect], Issues]:
-    """All that a run finds, for rows that were not fitted. `curation` is that of the run's `Findings`, or empty."""
+    """All that a run finds, for rows that were not fitted. `curation` is the run's; None looks for no junk."""
     views = list(rows.views)
-    issues = screen(rows, recognise_junk(rows, without_prefix("junk", curation)))
+    issues = Issues.none(len(views[0]))
+    if curation is not None:
+        issues = screen(rows, recognise_junk(rows, without_prefix("junk", curation)))
     clustering, seen, suspects = steps.assign(model, views), ~issues.junk, []
     if seen.any():
         own_views = [view[seen] for view in views]
         own: dict[str, Any] = {name: field[..., seen] for name, field in _by_row(clustering).items()}
         suspects = steps.suspects(
-            model, own_views, replace(clustering, partners=as_paired(own_views), **own), sides, threshold
+            model, own_views, replace(clustering, partners=as_paired(own_views), **own), sides, threshold, worst_share
         )
     suspects = _junk_first(issues, suspects)
-    topics = without_prefix("topics", curation)
+    topics = without_prefix("topics", curation or {})
     if topics:
         issues = with_off_topic(issues, Topics(**topics).is_far(views), suspects)
     return _distrusted(clustering, issues.junk), suspects, issues

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from corregen.app.results.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
@@ -40,7 +41,7 @@ def read_csv(path: Path) -> pd.DataFrame:
         if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
             table[name] = pd.to_numeric(table[name])
         else:
-            table[name] = table[name].map(restored, na_action="ignore")
+            table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)
     return table
 
 
@@ -63,6 +64,10 @@ def assignments(ids: Sequence[str], clustering: Clustering) -> pd.DataFrame:
             "pair_trust": None if trust is None else list(map(brief, trust)),
         }
     )
+
+
+def similarities(clustering: Clustering) -> np.ndarray | None:
+    return None if clustering.similarity is None else clustering.similarity.astype(float).round(4)
 
 
 def read_metrics(folder: Path) -> pd.DataFrame:

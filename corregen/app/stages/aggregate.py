@@ -59,9 +59,8 @@ def _write_scores(context: Context[AggregateSpec], rows: list[dict[str, Any]], l
 def _write_final_run(context: Context[AggregateSpec]) -> dict[str, Any]:
     """Returns the record of its training."""
     folder, found = context.folder, load_findings(context)
-    tables.write_csv(folder / "clusters.csv", _assignments(found))
-    tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
-    write_json(folder / "run.json", _headlines(found))
+    write_row_tables(folder, found)
+    write_json(folder / "run.json", headlines_of(found))
     log.info(f"{len(found.ids)} samples clustered, {len(found.suspects)} flagged, {len(found.skipped)} skipped")
     log.info(found.verdict.headline)
     return dict(read_about(context.input("readout") / "clusters.safetensors")["training"])
@@ -82,14 +81,18 @@ def _remove_old_figures(folder: Path, wanted: Collection[str]) -> None:
             (folder / file.format(title=name)).unlink(missing_ok=True)
 
 
+def write_row_tables(folder: Path, found: Findings) -> None:
+    tables.write_csv(folder / "clusters.csv", _assignments(found))
+    tables.write_csv(folder / "suspect_pairs.csv", _suspects(found))
+
+
 def _assignments(found: Findings) -> pd.DataFrame:
     table = tables.assignments(found.ids, found.clustering)
     for view, labels in zip(found.view_names, found.clustering.view_labels, strict=True):
         table[f"cluster_{view}"] = labels
     if any(label is not None for label in found.labels):
         table["label"] = found.labels
-    similarity = found.clustering.similarity
-    table["similarity"] = None if similarity is None else similarity.astype(float).round(4)
+    table["similarity"] = tables.similarities(found.clustering)
     table["issues"] = found.issues.column()
     table["duplicate_of"] = [found.ids[row] if row >= 0 else "" for row in found.issues.duplicate_of.tolist()]
     table["cluster_name"] = [found.cluster_names[cluster] for cluster in found.clustering.labels.tolist()]
@@ -113,7 +116,7 @@ def _suspects(found: Findings) -> pd.DataFrame:
     return table.drop(columns=[name for name, present in has.items() if not present])
 
 
-def _headlines(found: Findings) -> dict[str, Any]:
+def headlines_of(found: Findings) -> dict[str, Any]:
     verdict = found.verdict
     headlines = {
         "method": found.method,

@@ -12,7 +12,7 @@ from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from corregen import PairMixture
-from corregen.app.api import cluster
+from corregen.app.api import cluster, output_folder
 from corregen.io.model_file import read_model, write_model
 
 CHEAP = "--views phog-40,tfidf --method pair-mixture"
@@ -107,7 +107,7 @@ def test_the_swapped_pairs_are_named(done):
     for part in ("image: column 'pic'; text: column 'blurb'", "76 kept, 13 flagged, 1 skipped", f"{OUT}/report.html"):
         assert part in done.first_output
     assert len(done.first_output.splitlines()) < 25
-    assert sorted(path.name for path in out.glob("[!.]*")) == sorted(cluster.FILES)
+    assert sorted(path.name for path in out.glob("[!.]*")) == sorted(output_folder.FILES)
 
 
 def test_kept_rows_are_the_users_own(done):
@@ -236,14 +236,15 @@ def test_predict_uses_the_models_own_checkpoints(here, tmp_path, tiny_checkpoint
     [
         ("image,title,caption\n1.png,x,y\n", "", "could each be the text; set --text-column"),
         ("id,image\n1,1.png\n1,1.png\n", "", "set --id-column to another column"),
-        ("image,text\n1.png,café\n", "", "or set --encoding (such as"),
-        ("image,text\n2.png,x\n", "", "set --image-dir to where the paths start, or raise --max-skipped"),
+        ("image,text\n1.png,café\n", "", "set --encoding to the one that it was saved in"),
+        ("image,text\n2.png,x\n", "", "set --image-dir to"),
         ("id,text\n1,x\n", "", "change --views, or set --image-column"),
         ("image,text\n1.png,x\n", "--clusters 2", "--clusters: 2 is more than its 1 samples"),
         ("image,text\n1.png,x\n", "--labels kind", "has no column 'kind'"),
         ("image,text\n1.png,x\n", "--views phog", "--views: two or more"),
+        ("image,text\n1.png,x\n", "--method none", "--method: name one that clusters"),
         ("image,text\n1.png,x\n", "--method kmean", "did you mean 'kmeans'?"),
-        ("image,text\n1.png,apple\nt.csv,pie\n", CHEAP, "raise --max-skipped above 0.50"),
+        ("image,text\n1.png,apple\nt.csv,pie\n", CHEAP, "raise --max-skipped to 0.5"),
     ],
 )
 def test_mistakes_name_the_flag(here, tmp_path, content, flags, message):

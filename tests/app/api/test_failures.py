@@ -21,9 +21,9 @@ from corregen.nn.progress import Progress
 from corregen.nn.training import Trainer
 
 LINE = "cluster v.npz --clusters 3 --labels y --out out --method "
-# A file of each stage, and one of those that are copied to --out.
-WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in OUTPUTS if stage not in RESULTS_STAGES]
-WRITES += ["cache/v/cluster/run.json", "cache/v/cluster/report.html", "out/kept.csv"]
+# A file of each stage, and two of those in --out.
+WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in OUTPUTS if stage not in (*RESULTS_STAGES, "evaluate")]
+WRITES += ["out/.*.partial/report.html", "out/.corregen.json"]
 ONE_OF_EACH_FORMAT = [WRITES[index] for index in (1, 2, 5, -1)]
 CHECKPOINT = "cache/v/train/*/checkpoint.safetensors"
 PRELOADED = [

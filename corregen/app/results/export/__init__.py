@@ -1,0 +1,1 @@
+"""A run's good rows, in the formats that people train from."""
