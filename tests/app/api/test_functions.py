@@ -88,7 +88,7 @@ def test_a_run_checks_new_rows(done, here, tmp_path):
         ({"threshold": 2}, "`threshold`: should be less than or equal to 1"),
         ({"views": "phog"}, "`views`: two or more"),
         ({"text_column": "nope"}, "the DataFrame has no column 'nope'"),
-        ({"image_dir": "my images"}, "set `image_dir` to where the paths start, or raise `max_skipped`"),
+        ({"image_dir": "my images"}, "0.png; set `image_dir` to"),
         ({"out": "."}, "choose another `out`"),
         ({"data": [np.ones((3, 2))] * 2}, "arrays go to an estimator"),
         ({"data": "absent.csv"}, "there is no absent.csv"),
