@@ -17,7 +17,7 @@ from corregen.app.api.writing import write_folder
 from corregen.app.datasets.views import read_view
 from corregen.app.execution.run_jobs import on_device
 from corregen.app.logs import logging_to
-from corregen.app.planning.plan import has_pairs, side_names, view_kinds
+from corregen.app.planning.run_plan import has_pairs, side_names, view_kinds
 from corregen.app.results import tables
 from corregen.app.results.curated import check_new_rows, rows_to_screen
 from corregen.app.results.findings import Findings

@@ -97,7 +97,7 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
     shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
     published = shown["published_source"].notna().any()
     header = ["Method", "MR", "CR", "Scored on", "Seeds", *map(str.upper, SCORES)]
-    header += ["Published ACC / NMI / ARI", "Source"] * int(published)
+    header += ["Published ACC / NMI / ARI", "Source"] if published else []
     rows = []
     for row in shown.to_dict("records"):
         cells = [

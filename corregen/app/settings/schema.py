@@ -218,7 +218,8 @@ class Config(Grid):
     def _refuse_empty_grids(self) -> Self:
         for figure in (None, *self.figures):
             if not self.grid(figure).base_methods:
-                raise ValueError(f"figures.{figure}: " * bool(figure) + "`methods` or `sweeps` must name a method")
+                place = f"figures.{figure}: " if figure else ""
+                raise ValueError(f"{place}`methods` or `sweeps` must name a method")
         return self
 
 

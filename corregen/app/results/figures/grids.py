@@ -49,7 +49,7 @@ def sweeps(page: Figure, material: Material) -> pd.DataFrame:
             means, spreads = (found[name].to_numpy().reshape(-1, width) for name in ("acc_mean", "acc_std"))
             image = axes.imshow(means, aspect="auto", origin="lower", **scale)
             for (y, x), mean in np.ndenumerate(means):
-                text = f"{mean:.1f}" + f"\n± {spreads[y, x]:.1f}" * bool(np.isfinite(spreads[y, x]))
+                text = f"{mean:.1f}" + (f"\n± {spreads[y, x]:.1f}" if np.isfinite(spreads[y, x]) else "")
                 axes.text(x, y, text, ha="center", va="center", color="black" if image.norm(mean) > 0.55 else "white")
             axes.set_xticks(range(width), settings[across][:width])
             axes.set_yticks(range(len(means)), [", ".join(values) for values in settings[others].to_numpy()[::width]])

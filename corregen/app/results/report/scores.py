@@ -35,8 +35,8 @@ def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
     for varied, fixed in (("mismatch", "corruption"), ("corruption", "mismatch")):
         for (views, level), rows in clean.groupby(["views", fixed]):
             if rows[varied].nunique() > 1:
-                title = f"Accuracy against {varied}" + f", at {level:.0%} {fixed}" * bool(level)
-                title += f" ({views})" * (clean["views"].nunique() > 1)
+                title = f"Accuracy against {varied}" + (f", at {level:.0%} {fixed}" if level else "")
+                title += f" ({views})" if clean["views"].nunique() > 1 else ""
                 charts.append(LineChart(title, f"{varied} added", _lines(rows.sort_values(varied), varied)))
     return charts
 
