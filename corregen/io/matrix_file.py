@@ -150,7 +150,7 @@ def _brief(found: Arrays, names: list[str]) -> str:
 
 def _listed(items: Iterable[str]) -> str:
     listed = list(items)
-    return ", ".join(listed[:_MOST_LISTED] + ["..."] * (len(listed) > _MOST_LISTED))
+    return ", ".join([*listed[:_MOST_LISTED], "..."] if len(listed) > _MOST_LISTED else listed)
 
 
 def _merge_splits(found: Arrays) -> Arrays:

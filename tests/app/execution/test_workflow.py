@@ -70,8 +70,8 @@ def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout,
 
 def test_class_names_can_be_masked(checkout):
     lay_out_food101(checkout.root / "data/upmc-food101", "kaggle")
-    checkout.configure(datasets={"food101": {"shards": 2, "views": ["lbp-59", "tfidf"], "mask_class_names": True}})
-    assert checkout.jobs("snakemake --cores 2 features/food101/") == {"source": 1, "manifest": 2, "features": 3}
+    checkout.configure(datasets={"food101": {"shards": 3, "views": ["lbp-59", "tfidf"], "mask_class_names": True}})
+    assert checkout.jobs("snakemake --cores 2 features/food101/") == {"source": 1, "manifest": 3, "features": 4}
     (path,) = checkout.root.glob("cache/food101/features/tfidf-*/features.h5")
     assert read_feature_file(path).vectors.shape == (18, 2)  # easy, recipe
 
