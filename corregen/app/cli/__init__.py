@@ -97,7 +97,7 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
     """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR.
 
     A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
-    ends in a slash or has no ending.
+    ends in a slash.
     """
     from corregen.app.api.predict import predict_file, predict_folder
     from corregen.app.api.user_input import reading
@@ -111,8 +111,7 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
 
 
 def _is_folder(name: str) -> bool:
-    path = Path(name)
-    return path.is_dir() if path.exists() else name.endswith(os.sep) or not path.suffix
+    return name.endswith(os.sep) or Path(name).is_dir()
 
 
 @main.command()

@@ -74,7 +74,9 @@ def test_predict_writes_the_folder_that_cluster_writes(numbers, here, tmp_path):
     (tmp_path / "first/cluster_names.csv").write_text(f"cluster,name\n{numbers[1]},Steak\n")
     save("new.npz", [1, 2, 1], 2, wrong=[1])
     shutil.rmtree("cache")
-    assert "2 kept, 1 flagged" in here("predict first new.npz --out checked")
+    assert "2 kept, 1 flagged" in here("predict first new.npz --out checked/")
+    here("predict first new.npz --out table")
+    assert Path("table").read_text().startswith("id,cluster,")
     assert sorted(path.name for path in Path("checked").glob("[!.]*")) == sorted(FILES)
     new, old = corregen.load("checked"), corregen.load("first")
     assert (list(new.rows), list(new.suspects), set(new.summary)) == (
