@@ -104,7 +104,7 @@ def test_swapping_an_extractor_and_back(done):
         ({"seeds": [0, 1]}, {"noise": 1, **runs(2)}),
         ({"noise": [{"mismatch": 0}, {"mismatch": 0.5}]}, {"noise": 1, **runs(2)}),
         ({"methods": ["corregen", "kmeans", "infonce"]}, runs(1)),
-        ({"threshold": 0.3}, {"suspects": 1, **RESULTS}),
+        ({"flag_worst": 0.3}, {"suspects": 1, **RESULTS}),
         ({"settings": {"corregen": NETWORK | {"chunk_size": 8}}}, {"readout": 1, "evaluate": 1, **RESULTS}),
     ],
 )
