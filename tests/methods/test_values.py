@@ -97,7 +97,7 @@ def test_a_loss_that_is_not_finite_yields_no_scores(here, tmp_path):
     settings = {"corregen": {"widths": [8, 8], "temperature": 1e-45}}
     (tmp_path / "config/config.yaml").write_text(json.dumps({"settings": settings, "precision": "float32"}))
     assert "stopped being finite" in here("cluster v.npz --clusters 3 --labels y --method corregen", status=1)
-    assert [path.name for path in tmp_path.glob("cache/v/train/*/*")] == ["train.log"]
+    assert {path.name for path in tmp_path.glob("cache/v/train/*/*")} == {"train.log", "losses.csv"}
     assert not list(tmp_path.rglob("scores.json"))
 
 
