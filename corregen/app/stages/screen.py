@@ -39,6 +39,6 @@ def _measures(context: Context[ScreenSpec], samples: list[Sample]) -> np.ndarray
         shard = read_feature_file(folder / "features.h5")
         if shard.measures is not None:
             measures = np.zeros(len(samples), shard.measures.dtype) if measures is None else measures
-            rows = np.array([row_of.get(name, -1) for name in shard.ids])
+            rows = np.array([row_of.get(name, -1) for name in shard.ids], dtype=int)
             measures[rows[rows >= 0]] = shard.measures[rows >= 0]
     return measures

@@ -100,7 +100,8 @@ def test_an_unlabelled_table_gets_clusters_and_no_scores(checkout):
     checkout.run("corregen run results/mine/")
 
     clusters = checkout.table("results/mine/clusters.csv", dtype={"id": str})
-    assert list(clusters) == ["id", "cluster", "confidence", "pair_trust", "cluster_phog-40", "cluster_tfidf"]
+    assert list(clusters)[:6] == ["id", "cluster", "confidence", "pair_trust", "cluster_phog-40", "cluster_tfidf"]
+    assert list(clusters)[6:] == ["similarity", "issues", "duplicate_of", "cluster_name"]
     assert checkout.table("results/mine/skipped.csv", dtype=str)["id"].tolist() == ["004", "007"]
     for column in ("cluster", "cluster_phog-40", "cluster_tfidf"):
         assert len(set(zip(clusters["id"].astype(int) % 3, clusters[column], strict=True))) == 3
@@ -131,7 +132,7 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
     assert clusters["id"].tolist() == [row for row in range(180) if row != 5]
     assert clusters["cluster"].tolist() == model.labels_.tolist()
     metrics = checkout.table("results/mine/metrics.csv")
-    assert ",".join(metrics) == "views,method,mismatch,corruption,seed,scored_on,acc,nmi,ari,car,seconds"
+    assert ",".join(metrics) == "views,method,mismatch,corruption,seed,scored_on,acc,nmi,ari,car,seconds,alignment"
     assert metrics["scored_on"].tolist() == ["clean", "observed"] * 2
     assert metrics["nmi"][0] == metrics["nmi"][1]
     assert metrics["nmi"][2] > metrics["nmi"][3]
