@@ -4,14 +4,12 @@ datasets:
   digits:
     source: digits
     views: [phog, gist]
-    shards: 1
     epochs: 20
 
   food101:
     source: food101
     path: upmc-food101
     views: [vit, bert]
-    shards: 16
     like: food101-paper
     download: {kaggle: gianmarco96/upmcfood101, size: 8.3 GB}
     get: the Kaggle data set gianmarco96/upmcfood101 (8.3 GB), unpacked

@@ -5,6 +5,8 @@ extractors:
   vit: {family: transformers-image, model: google/vit-base-patch16-224, pooling: cls}
   dinov2: {family: transformers-image, model: facebook/dinov2-small, pooling: cls}
   siglip: {family: transformers-image, model: google/siglip-base-patch16-224, pooling: pooler}
+  # `--fast` takes a view's -fast entry where it has one.
+  siglip-fast: {family: transformers-image, model: google/siglip-base-patch16-224, pooling: pooler, image_size: 176}
   siglip2: {family: transformers-image, model: google/siglip2-base-patch16-224, pooling: pooler}
   resnet50: {family: timm, model: resnet50.a1_in1k}
   vgg19: {family: timm, model: vgg19.tv_in1k}

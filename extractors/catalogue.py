@@ -154,7 +154,6 @@ class TimmSettings(HubSettings):
 
 
 class TransformerSettings(HubSettings):
-    home = "extractors.networks.transformer_models:ImageModel"
     pooling: Literal["cls", "mean", "pooler"] | None = None
     trust_remote_code: bool = False
 
@@ -171,6 +170,11 @@ class TransformerSettings(HubSettings):
         if model_type == "vit_mae":
             return {"mask_ratio": 0.0}  # as trained, it hides three quarters of the patches at random
         return {"pooling": "pooler"} if model_type in _TWO_TOWERS else {}
+
+
+class ImageTransformerSettings(TransformerSettings):
+    home = "extractors.networks.transformer_models:ImageModel"
+    image_size: Annotated[int, Field(ge=16, le=2048)] | None = None
 
 
 class TextTransformerSettings(TransformerSettings):
@@ -190,7 +194,7 @@ class TextTransformerSettings(TransformerSettings):
 
 
 FAMILIES: dict[str, type[Settings]] = {
-    "transformers-image": TransformerSettings,
+    "transformers-image": ImageTransformerSettings,
     "transformers-text": TextTransformerSettings,
     "timm": TimmSettings,
     "alexnet": AlexNetSettings,

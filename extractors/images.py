@@ -27,13 +27,19 @@ _TURNS: dict[object, Image.Transpose] = {
     8: Image.Transpose.ROTATE_90,
 }
 
-Picture = str | Path | Stored | io.BytesIO | Image.Image
+PictureFile = str | Path | Stored | io.BytesIO
+Picture = PictureFile | Image.Image
 
 
-def read_image(picture: Picture) -> Image.Image:
-    """Upright 8-bit RGB, with anything transparent laid on white."""
+def read_image(picture: Picture, least_side: int | None = None) -> Image.Image:
+    """Upright 8-bit RGB, with anything transparent laid on white. `least_side` lets a JPEG be decoded smaller."""
     if isinstance(picture, Image.Image):
         return picture if picture.mode == "RGB" else _to_rgb(picture)
+    return read_with_size(picture, least_side)[0]
+
+
+def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+    """That picture, and its upright size in the file."""
     try:
         with Image.open(
             picture if isinstance(picture, str | os.PathLike | io.BytesIO) else io.BytesIO(picture.read_bytes())
@@ -42,8 +48,13 @@ def read_image(picture: Picture) -> Image.Image:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):
                 raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
+            width, height = image.size
+            if least_side:
+                image.draft(None, (least_side, least_side))
             image.load()
-            return _upright(_to_rgb(image), _orientation(image))
+            upright = _upright(_to_rgb(image), _orientation(image))
+            is_turned = (upright.width > upright.height) != (width > height)
+            return upright, (height, width) if is_turned else (width, height)
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
     except UnidentifiedImageError:

@@ -37,6 +37,10 @@ def build(estimator: str, n_clusters: int, settings: Mapping[str, Any]) -> Metho
     return kind(n_clusters, **settings)
 
 
+def learns_on_device(method: Method, views: list[np.ndarray]) -> bool:
+    return method._learns_on_device(views)
+
+
 def learn(method: Method, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
     return method._learn_with_losses(views, seed, progress)
 

@@ -262,6 +262,10 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         state = self._learn(views, seed, progress)
         return state | {LOSSES: np.array(progress.losses)} if progress.losses else state
 
+    def _learns_on_device(self, views: list[np.ndarray]) -> bool:
+        """False spares a method that the catalogue gives a GPU the wait for one."""
+        return True
+
     def _fit_scaling(self, view: np.ndarray) -> ZScore:
         return ZScore.of(view)
 

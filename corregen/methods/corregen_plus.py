@@ -88,8 +88,11 @@ class CorreGenPlus(PairMixture):
     device: Device = "auto"
     precision: Precision = "auto"
 
+    def _learns_on_device(self, views: list[np.ndarray]) -> bool:
+        return len(views[0]) >= _FEWEST_FOR_NETWORK and not _are_wide(views)
+
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        if len(views[0]) < _FEWEST_FOR_NETWORK or _are_wide(views):
+        if not self._learns_on_device(views):
             return {}
         rows = fitted_rows(views, seed)
         views = [view[rows] for view in views]

@@ -1,14 +1,13 @@
 """AlexNet's second fully connected layer (DeCAF7), from torchvision; timm has no AlexNet."""
 
-from torch import Tensor, nn
+from torch import nn
 from torchvision.models import AlexNet_Weights, alexnet
 
 from extractors.catalogue import AlexNetSettings
-from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, loading
+from extractors.networks.base import PictureNetwork, loading
 
 
-class AlexNet(NeuralExtractor):
+class AlexNet(PictureNetwork):
     def __init__(self, settings: AlexNetSettings, device: str, precision: str) -> None:
         weights = AlexNet_Weights.IMAGENET1K_V1
         with loading("alexnet"):
@@ -16,6 +15,3 @@ class AlexNet(NeuralExtractor):
         network.classifier[-1] = nn.Identity()
         self.transform = weights.transforms()
         super().__init__(network, settings, device, precision)
-
-    def prepare(self, item: Picture) -> Tensor:
-        return self.transform(read_image(item))

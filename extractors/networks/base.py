@@ -1,8 +1,9 @@
 """What the pretrained networks share: loading, the device and the floating-point type."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,15 @@ from torch import Tensor, nn
 from extractors.base import Extractor
 from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
-from extractors.networks.shortcuts import pack_linear_layers
+from extractors.images import Picture, read_image
+from extractors.networks.converted import Inputs, converted
 
 # The share of a vector's length by which rounding may move it.
 _ROUNDING = {"float32": 0.01, "bfloat16": 0.1}
+# A smaller network would not win back the seconds that its conversion takes.
+_FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
+# A picture decoded at this many times the network's size gives its vector to a cosine of 0.9995.
+_OVERSAMPLING = 3
 
 
 @contextmanager
@@ -45,11 +51,9 @@ def _is_gated(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, GatedRepoError) or _is_gated(error.__cause__))
 
 
-def probe_pictures() -> list[Image.Image]:
-    return [Image.radial_gradient("L"), Image.linear_gradient("L")]
-
-
 class NeuralExtractor(Extractor):
+    """`network` takes what `inputs` gives, by name. A subclass must be ready to `prepare` before it calls this."""
+
     # Small batches stay in a CPU's cache and need less padding.
     cpu_batch_size = 8
 
@@ -60,16 +64,40 @@ class NeuralExtractor(Extractor):
             raise ExtractionError(f"precision must be float32 or bfloat16, not {precision!r}")
         self.device, self.precision = torch.device(device), precision
         self.network = network.eval().to(self.device)
-        if self.device.type == "cpu" and precision == "bfloat16":
-            pack_linear_layers(self.network)
         self.revision = settings.cached_revision()
         self.batch_size = settings.batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
+        self.runtime, self._run = self._fastest_runtime(settings)
 
-    def check_batches(self, settings: HubSettings, items: list[Any], cure: str = "use another model") -> None:
+    @abstractmethod
+    def inputs(self, prepared: list[Any]) -> Inputs:
+        """A batch, on the CPU."""
+
+    @abstractmethod
+    def probes(self) -> list[Any]:
+        """Three items, as unlike in shape as they can be."""
+
+    def _fastest_runtime(self, settings: NetworkSettings) -> tuple[str, Callable[[Inputs], Tensor]]:
+        is_large = sum(weights.numel() for weights in self.network.parameters()) >= _FEWEST_WEIGHTS_TO_CONVERT
+        if self.device.type == "cpu" and settings.pretrained and is_large:
+            with suppress(Exception):  # whatever cannot be converted faithfully, or stored, runs as it is
+                items = list(map(self.prepare, self.probes()))
+                batches = [self.inputs(batch) for batch in (items[:2], items[:1], items)]
+                return "openvino", converted(self.network, settings, batches, self.precision)
+        if self.precision == "bfloat16":
+            for layer in self.network.modules():
+                if type(layer) is nn.Linear:
+                    layer.bfloat16()  # autocast would round the weights again for every batch
+        return "torch", self._in_torch
+
+    def _in_torch(self, inputs: Inputs) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            return self.network(**{name: value.to(self.device) for name, value in inputs.items()})
+
+    def check_batches(self, settings: HubSettings, cure: str = "use another model") -> None:
         """Refuse a model whose vector for the first item depends on the rest of its batch, or on chance."""
         if not settings.model_defaults:
             return
-        prepared = list(map(self.prepare, items))
+        prepared = list(map(self.prepare, self.probes()[:2]))
         with torch.random.fork_rng(devices=[]):
             alone, among = self.encode(prepared[:1])[0], self.encode(prepared)[0]
         if np.linalg.norm(alone - among) > _ROUNDING[self.precision] * np.linalg.norm(alone):
@@ -78,12 +106,11 @@ class NeuralExtractor(Extractor):
             )
 
     def forward(self, prepared: list[Any]) -> Tensor:
-        return self.network(torch.stack(prepared).to(self.device))
+        return self._run(self.inputs(prepared))
 
     def encode(self, prepared: list[Any]) -> np.ndarray:
-        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
         try:
-            with torch.inference_mode(), autocast:
+            with torch.inference_mode():
                 return self.forward(prepared).flatten(1).float().cpu().numpy()
         except torch.OutOfMemoryError as error:
             raise ExtractionError(
@@ -91,4 +118,24 @@ class NeuralExtractor(Extractor):
             ) from error
 
     def facts(self) -> dict[str, Any]:
-        return {"model_revision": self.revision, "precision": self.precision, "device": self.device.type}
+        computed = {"precision": self.precision, "device": self.device.type, "runtime": self.runtime}
+        return {"model_revision": self.revision, **computed}
+
+
+class PictureNetwork(NeuralExtractor):
+    transform: Callable[[Image.Image], Tensor]
+    input_name = "x"
+
+    def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
+        self.least_side = _OVERSAMPLING * max(self.prepare(self.probes()[0]).shape[1:])
+        super().__init__(network, settings, device, precision)
+
+    def prepare(self, item: Picture) -> Tensor:
+        return self.transform(read_image(item, self.least_side))
+
+    def inputs(self, prepared: list[Tensor]) -> Inputs:
+        return {self.input_name: torch.stack(prepared)}
+
+    def probes(self) -> list[Image.Image]:
+        radial, linear = Image.radial_gradient("L"), Image.linear_gradient("L")
+        return [radial, linear, Image.merge("RGB", [radial, linear, linear.rotate(90)]).resize((400, 200))]

@@ -5,23 +5,18 @@ from typing import Any
 
 import timm
 from timm.data import create_transform, resolve_model_data_config
-from torch import Tensor
 
 from extractors.catalogue import TimmSettings
-from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, loading, probe_pictures
+from extractors.networks.base import PictureNetwork, loading
 
 
-class TimmModel(NeuralExtractor):
+class TimmModel(PictureNetwork):
     def __init__(self, settings: TimmSettings, device: str, precision: str) -> None:
         with loading(settings.model):
             network = timm.create_model(**_identified(settings), pretrained=settings.pretrained, num_classes=0)
         self.transform = create_transform(**resolve_model_data_config(network))
         super().__init__(network, settings, device, precision)
-        self.check_batches(settings, probe_pictures())
-
-    def prepare(self, item: Picture) -> Tensor:
-        return self.transform(read_image(item))
+        self.check_batches(settings)
 
 
 def _identified(settings: TimmSettings) -> dict[str, Any]:

@@ -1,22 +1,23 @@
 """Any image or text checkpoint that transformers can load."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from torch import Tensor
+from PIL import Image
+from torch import Tensor, nn
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 
-from extractors.catalogue import TextTransformerSettings, TransformerSettings
+from extractors.catalogue import ImageTransformerSettings, TextTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
-from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, loading, probe_pictures
-from extractors.networks.shortcuts import finish_first_token_only
+from extractors.networks.base import NeuralExtractor, PictureNetwork, loading
+from extractors.networks.converted import Inputs
 from extractors.texts import TextExtractor
 
 
@@ -43,13 +44,34 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-class _Checkpoint(NeuralExtractor):
+class _Pooled(nn.Module):
     """`pooling` is 'cls' (the first token), 'mean' (over the real tokens) or 'pooler' (the checkpoint's own head)."""
 
+    def __init__(self, model: str, body: Any, head: nn.Module, pooling: str) -> None:
+        super().__init__()
+        self.model, self.body, self.head, self.pooling = model, body, head, pooling
+        self.options: dict[str, Any] = {}
+
+    def forward(self, **inputs: Tensor) -> Tensor:
+        output = self.body(**inputs, **self.options)
+        if self.pooling == "pooler":
+            if getattr(output, "pooler_output", None) is None:
+                raise ExtractionError(f"'{self.model}' has no pooler; set pooling to cls or mean")
+            return self.head(output.pooler_output)
+        states = output.last_hidden_state
+        if states.ndim == 4:  # a convolutional feature map
+            return states.mean((2, 3))
+        if self.pooling == "cls":
+            return states[:, 0]
+        weights = inputs.get("attention_mask", torch.ones_like(states[..., 0]))[..., None].float()
+        return (states * weights).sum(1) / weights.sum(1).clamp_min(1)
+
+
+class _Checkpoint(ABC):
     tower: str
     projection: str
 
-    def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
+    def _load(self, settings: TransformerSettings) -> _Pooled:
         model, trust_remote_code = settings.model, settings.trust_remote_code
         source: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": trust_remote_code}
         with loading(model), _quietly():
@@ -70,68 +92,72 @@ class _Checkpoint(NeuralExtractor):
             raise ExtractionError(f"'{model}' lacks weights such as {untrained[0]}, so its vectors would be random")
         if pooling == "pooler" and any("pooler" in key for key in report["missing_keys"]):
             raise ExtractionError(f"'{model}' has no trained pooler, so it would be random; set pooling to cls or mean")
-        self.pooling, self.model = pooling, model
+        self.model = model
         # Of a two-tower model such as SigLIP or CLIP, and of an encoder-decoder, only one part is needed.
-        self.body = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
-        self.head = getattr(whole, self.projection, torch.nn.Identity())
-        super().__init__(torch.nn.ModuleList([self.body, self.head]), settings, device, precision)
+        body = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
+        return _Pooled(model, body, getattr(whole, self.projection, nn.Identity()), pooling)
 
     @abstractmethod
     def _preprocessor(self, model: str, **source: Any) -> Any: ...
 
-    def pooled(self, inputs: dict[str, Tensor]) -> Tensor:
-        inputs = {name: value.to(self.device) for name, value in inputs.items()}
-        output = self.body(**inputs)
-        if self.pooling == "pooler":
-            if getattr(output, "pooler_output", None) is None:
-                raise ExtractionError(f"'{self.model}' has no pooler; set pooling to cls or mean")
-            return self.head(output.pooler_output)
-        states = output.last_hidden_state
-        if states.ndim == 4:  # a convolutional feature map
-            return states.mean((2, 3))
-        if self.pooling == "cls":
-            return states[:, 0]
-        weights = inputs.get("attention_mask", torch.ones_like(states[..., 0]))[..., None].float()
-        return (states * weights).sum(1) / weights.sum(1).clamp_min(1)
 
-
-class ImageModel(_Checkpoint):
+class ImageModel(_Checkpoint, PictureNetwork):
     tower, projection = "vision_model", "visual_projection"
-    cpu_batch_size = 4
+    input_name, cpu_batch_size = "pixel_values", 4
 
-    def __init__(self, settings: TransformerSettings, device: str, precision: str) -> None:
-        super().__init__(settings, device, precision)
-        if any("cls_token" in name or "class_embedding" in name for name, _ in self.body.named_parameters()):
-            self.pooling = self.adjusted["pooling"] or "cls"
+    def __init__(self, settings: ImageTransformerSettings, device: str, precision: str) -> None:
+        network, self.image_size = self._load(settings), settings.image_size
+        if any("cls_token" in name or "class_embedding" in name for name, _ in network.body.named_parameters()):
+            network.pooling = self.adjusted["pooling"] or "cls"
         elif settings.pooling == "cls":
             raise ExtractionError(f"'{self.model}' has no CLS token; set pooling to mean or pooler")
-        if self.body.config.model_type == "vit" and self.pooling != "mean":
-            finish_first_token_only(self.body)
-        self.check_batches(settings, probe_pictures())
+        if network.body.config.model_type == "vit" and network.pooling != "mean":
+            _finish_first_token_only(network.body)
+        if self.image_size and "interpolate_pos_encoding" in signature(network.body.forward).parameters:
+            network.options["interpolate_pos_encoding"] = True
+        self.transform = self._pixels
+        super().__init__(network, settings, device, precision)
+        if self.image_size:
+            try:
+                self(self.probes()[:1])
+            except (RuntimeError, ValueError) as error:
+                raise ExtractionError(f"'{self.model}' cannot take pictures of image_size {self.image_size}") from error
+        self.check_batches(settings)
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)
 
-    def prepare(self, item: Picture) -> Tensor:
-        return self.preprocessor(images=read_image(item), return_tensors="pt")["pixel_values"][0]
+    def _pixels(self, image: Image.Image) -> Tensor:
+        pixels = self.preprocessor(images=image, return_tensors="pt")["pixel_values"]
+        if self.image_size:
+            pixels = nn.functional.interpolate(pixels, self.image_size, mode="bicubic", antialias=True)
+        return pixels[0]
 
-    def forward(self, prepared: list[Tensor]) -> Tensor:
-        return self.pooled({"pixel_values": torch.stack(prepared)})
+
+def _finish_first_token_only(vit: nn.Module) -> None:
+    """No attention follows the last MLP, so it can skip the tokens that are not read. Their states are then wrong."""
+    with suppress(AttributeError):
+        last = vit.get_submodule("layers")[-1].mlp  # type: ignore[index]
+        last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
 
 
-class TextModel(_Checkpoint, TextExtractor):
+class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
     tower, projection = "text_model", "text_projection"
 
     def __init__(self, settings: TextTransformerSettings, device: str, precision: str) -> None:
-        super().__init__(settings, device, precision)
+        network = self._load(settings)
         tokenizer = self.preprocessor
         tokenizer.padding_side = "right"
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        positions = getattr(self.body.config, "max_position_embeddings", settings.max_tokens)
+        positions = getattr(network.body.config, "max_position_embeddings", settings.max_tokens)
         self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
         self.padding, self.truncated = self.adjusted["padding"], 0
+        super().__init__(network, settings, device, precision)
         cure = "set its padding to max_length" if self.padding == "longest" else "use another model"
-        self.check_batches(settings, ["a pie", "a much longer text, which the first one has to be padded to"], cure)
+        self.check_batches(settings, cure)
+
+    def probes(self) -> list[str]:
+        return ["a pie", "a much longer text, which the first one has to be padded to", "hot soup " * self.max_tokens]
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(model, **source)
@@ -148,9 +174,9 @@ class TextModel(_Checkpoint, TextExtractor):
         """Texts of like length go together, so that little time is spent on padding."""
         return sorted(range(len(items)), key=lambda row: -_length(items[row]))
 
-    def forward(self, prepared: list[str]) -> Tensor:
+    def inputs(self, prepared: list[str]) -> Inputs:
         limits = {"truncation": True, "max_length": self.max_tokens, "padding": self.padding}
-        return self.pooled(dict(self.preprocessor(prepared, return_tensors="pt", **limits)))
+        return dict(self.preprocessor(prepared, return_tensors="pt", **limits))
 
     def measure(self, prepared: list[str]) -> np.ndarray:
         """Each text's number of tokens, counted up to one more than the model takes."""

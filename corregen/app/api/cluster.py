@@ -1,6 +1,6 @@
 """`corregen.cluster`: plan one noise-free run on the user's input, run it, and hand over the results."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,8 +12,9 @@ from corregen.app.api.run import Run
 from corregen.app.api.user_input import Data, UserInput, Vectors, is_file_of_vectors, reading
 from corregen.app.api.writing import write_folder
 from corregen.app.datasets.matrix import Matrix
+from corregen.app.datasets.pace import clock
 from corregen.app.execution.in_process import context_of, finished
-from corregen.app.execution.run_jobs import on_device
+from corregen.app.execution.run_jobs import own_threads
 from corregen.app.logs import say
 from corregen.app.planning.plan import Plan
 from corregen.app.planning.survey import check_views
@@ -49,6 +50,7 @@ def cluster(
     like: str | PathLike[str] | None = None,
     labels: str | None = None,
     sample: int | None = None,
+    fast: bool = False,
     max_skipped: float | None = None,
     id_column: str | None = None,
     image_column: str | None = None,
@@ -84,6 +86,8 @@ def cluster(
         The column of known classes, used only to score. For class folders it is "folder".
     sample : int, optional
         Use only so many samples, drawn at random.
+    fast : bool, default=False
+        Show SigLIP smaller pictures. Extraction is quicker, and a few more near misses go unnoticed.
     max_skipped : float, optional
         Stop if a larger share of the rows cannot be read. The default is 0.2.
     id_column, image_column, text_column : str, optional
@@ -125,7 +129,7 @@ def cluster(
             "views": views.replace(",", " ").split() if isinstance(views, str) else views and list(map(str, views)),
             **_those_given(sample=sample, max_skipped=max_skipped),
         }
-        _cluster(user_input, folder, keys, choices, earlier)
+        _cluster(user_input, folder, keys, choices, earlier, fast)
         return Run(folder)
 
 
@@ -134,7 +138,7 @@ def _those_given(**arguments: Any) -> dict[str, Any]:
 
 
 def _cluster(
-    user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any], earlier: Earlier | None
+    user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any], earlier: Earlier | None, fast: bool
 ) -> None:
     """`keys` go into the input's entry and `choices` into the config."""
     values = Configuration([choices]).values
@@ -144,6 +148,8 @@ def _cluster(
         choices = choices | {"final_method": _DEFAULT_METHOD}
         values = Configuration([choices]).values
     keys, source = _look_at(user_input, keys)
+    if fast:
+        keys |= {"views": _faster(keys["views"], source, values.extractors)}
     one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}], **NOT_INHERITED}
     config = Configuration([choices, one_run, {"datasets": {user_input.name: user_input.keys() | keys}}])
     plan = Plan(config, host_of(config), user_input.name, None)
@@ -151,7 +157,7 @@ def _cluster(
     plan.runs_grid, plan.opened = False, source
     check_views(plan.name, plan.entry, config)
     say(f"Views: {', '.join(keys['views'])}")
-    with finished(plan), on_device(plan.host, wants_gpu=False):
+    with finished(plan) as pace, own_threads(plan.host):
         context = context_of(plan, plan.aggregate)
         # What is left embeds few rows, and holds no lease of a card.
         found = load_findings(replace(context, host=replace(plan.host, device="cpu")))
@@ -169,6 +175,9 @@ def _cluster(
         )
         write_folder(out, found, model, source, user_input.keys() | keys, plan.join.folder)
         write_json(plan.results / "provenance.json", context.about())  # `corregen clean` keeps what it names
+    n_rows = len(source.listing.samples)
+    if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
+        say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
 
 
 def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:
@@ -194,6 +203,13 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
     return keys | {"views": views or (VIEWS_OF_PAIRS if is_paired else VIEWS_OF_IMAGES)}, source
 
 
+def _faster(views: list[str], source: Source, extractors: Container[str]) -> list[str]:
+    faster = [f"{view}-fast" if f"{view}-fast" in extractors and not source.holds(view) else view for view in views]
+    if faster == views:
+        say(f"There is no faster version of {' or '.join(views)}.")
+    return faster
+
+
 def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
     extractors = {}
     for index, view in enumerate(found.view_names):
@@ -207,7 +223,7 @@ def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
             settings["revision"] = features.about["model_revision"]
         if view in plan.survey.model_digests:
             settings["model"] = str(Path(settings["model"]).resolve())
-        # Another precision would shift the vectors, which the model's scaling can magnify.
+        # Rounding to bfloat16 would shift the vectors, which the scaling of a model fitted in float32 can magnify.
         precision = features.about.get("precision")
         extractors[view] = {"extractor": settings, "precision": precision, "state": features.state}
     variables, vectors = plan.entry.variables, plan.entry.vectors

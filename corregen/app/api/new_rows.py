@@ -83,7 +83,9 @@ def _recipe(view: str, spec: dict[str, Any], source: Source, config: Configurati
         if column := source.listing.columns.get(kind):
             raise InputError(f"{problem}: its column '{column}' is empty")
         raise InputError(f"{problem}; name the column with `{kind}_column`" if source.listing.columns else problem)
-    return Recipe(settings, spec["precision"], state=spec["state"])
+    # Vectors in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
+    precision = config.values.precision if spec["precision"] == "bfloat16" else spec["precision"]
+    return Recipe(settings, precision, state=spec["state"], view=view)
 
 
 def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:

@@ -14,8 +14,10 @@ from corregen.app.api.models import as_estimator
 from corregen.app.api.new_rows import NewRows, new_rows
 from corregen.app.api.user_input import UserInput
 from corregen.app.api.writing import write_folder
-from corregen.app.datasets.views import read_view
-from corregen.app.execution.run_jobs import on_device
+from corregen.app.datasets.recipes import Recipe
+from corregen.app.datasets.views import read_views
+from corregen.app.execution.gpus import leased_card
+from corregen.app.execution.run_jobs import own_threads
 from corregen.app.logs import logging_to
 from corregen.app.planning.run_plan import has_pairs, side_names, view_kinds
 from corregen.app.results import tables
@@ -29,6 +31,7 @@ from corregen.errors import InputError
 from corregen.io.join_by_id import join
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.validation import Share, check_setting
+from extractors import catalogue
 
 _FIRST_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason"]
 
@@ -94,10 +97,14 @@ def _judged(saved: SavedModel, user_input: UserInput, flag_worst: float | None) 
     if flag_worst is not None:
         check_setting("`flag_worst`", flag_worst, Share)
     host, extractors = host_of(config), {view: spec["extractor"] for view, spec in reading.extractors.items()}
-    model, rows = as_estimator(saved, device=host.device), new_rows(user_input, reading, config)
+    rows = new_rows(user_input, reading, config)
     source, samples, kinds = rows.source, rows.source.listing.samples, view_kinds(reading.views, extractors)
-    with logging_to(None, "  "), on_device(host, wants_gpu=True):
-        features = [read_view(source, samples, view, host) for view in rows.views]
+    recipes = [catalogue.settings_of(view.extractor) for view in rows.views if isinstance(view, Recipe)]
+    # Placing rows is light work, so it is worth a card only where extraction needs one anyway.
+    host = host if any(recipe.neural for recipe in recipes) else replace(host, device="cpu")
+    model = as_estimator(saved, device=host.device)
+    with logging_to(None, "  "), own_threads(host), leased_card(host):
+        features = read_views(source, samples, rows.views, host)
         names = [f"view {view}" if view.isdecimal() else view for view in reading.views]
         ids, views, skipped = join([(name, [own]) for name, own in zip(names, features, strict=True)])
         if not ids:

@@ -69,6 +69,7 @@ def _count_or_auto(value: str) -> int | str:
 @_flag_worst
 @click.option("--like", metavar="DIR", type=_FOLDER, help="Keep that run's cluster numbers and names.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
+@click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
 @click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
 @click.option(
     "--max-skipped",

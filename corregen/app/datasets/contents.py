@@ -10,13 +10,14 @@ import numpy as np
 
 from corregen.app.datasets.digests import content_digest, digest
 from extractors.errors import UnreadableError, unreadable_file
-from extractors.images import read_image
+from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample, Stored
 from extractors.texts import read_text_file, usable_text
 
 MAX_FILE_BYTES = 2**31
+_SIDE_TO_MEASURE = 512
 
 
 def text_key(text: str) -> str:
@@ -46,13 +47,13 @@ class Contents:
             except UnreadableError as error:
                 self.faults[row] = str(error)
 
-    def load(self, item: Any) -> Any:
+    def load(self, item: Any, least_side: int | None = _SIDE_TO_MEASURE) -> Any:
         """What an extractor's `prepare` takes."""
         if self.kind == "text":
             return item
         sample = self.samples[item]
-        image = read_image(self._checked(sample.picture(self.source.root), sample.image_digest))
-        self.measures[item] = measure(image, image.size)
+        image, size = read_with_size(self._checked(sample.picture(self.source.root), sample.image_digest), least_side)
+        self.measures[item] = measure(image, size)
         return image
 
     def fault_of(self, row: int) -> str | None:

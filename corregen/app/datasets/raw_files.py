@@ -1,8 +1,9 @@
 """Find a data set's raw files, list its samples, and deal them into shards."""
 
 import heapq
+import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from extractors.sources.sample import Cell, Listing, Sample
 
 FETCHED = "files"
 DIGEST_MEMO = "file-digests.json"
+_SMALLEST_SHARD = 250
 
 
 def local_places(entry: Reading, data_dir: Path) -> list[Path]:
@@ -65,8 +67,14 @@ def shard_of(sample: Sample, n_shards: int) -> int:
     return zlib.crc32(name.encode(errors="backslashreplace")) % n_shards
 
 
-def shards(samples: Iterable[Sample], n_shards: int) -> dict[str, list[Sample]]:
+def shard_count(n_samples: int) -> int:
+    """It doubles with four times the samples, so a data set that grows seldom changes it."""
+    return 2 ** int(math.log(max(n_samples / _SMALLEST_SHARD, 1), 4))
+
+
+def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, list[Sample]]:
     """By title. Empty shards are left out."""
+    n_shards = n_shards or shard_count(len(samples))
     dealt: dict[int, list[Sample]] = {}
     for sample in samples:
         dealt.setdefault(shard_of(sample, n_shards), []).append(sample)

@@ -24,6 +24,8 @@ class Recipe:
     """The digest of a model that is a local folder."""
     state: dict[str, Any] = field(default_factory=dict)
     """What a fitted extractor learnt before, if it is not to be fitted again."""
+    view: str = ""
+    """Its name, for the progress."""
 
     def store(self, cache: Path, revision: str | None, keys: Iterable[str], version: int | None = None) -> VectorStore:
         """`keys` are of all the view's contents, on which a fitted extractor's vectors depend."""

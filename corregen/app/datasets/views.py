@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from corregen.app.datasets import adoption
+from corregen.app.datasets.bench import Bench
 from corregen.app.datasets.contents import Contents, as_numbers
 from corregen.app.datasets.digests import FileDigests
+from corregen.app.datasets.pace import Pace
 from corregen.app.datasets.raw_files import with_digests, with_own_digests
 from corregen.app.datasets.recipes import Recipe
 from corregen.app.logs import log, progress_bar
@@ -24,15 +27,21 @@ from extractors.sources.sample import Sample
 from extractors.texts import TextExtractor
 
 
-def read_view(source: Source, samples: Sequence[Sample], view: str | Recipe, host: Host) -> Features:
-    """One of the source's `vector_views`, or what a recipe extracts. The cache is neither read nor filled."""
+def read_views(source: Source, samples: Sequence[Sample], views: Sequence[str | Recipe], host: Host) -> list[Features]:
+    """Each is one of the source's `vector_views`, or what a recipe extracts. The cache is neither read nor filled."""
+    kinds = {view.view: catalogue.settings_of(view.extractor).reads for view in views if isinstance(view, Recipe)}
+    bench = Bench(Pace(kinds, len(samples)))
+    return [_read_view(source, samples, view, host, bench) for view in views]
+
+
+def _read_view(source: Source, samples: Sequence[Sample], view: str | Recipe, host: Host, bench: Bench) -> Features:
     writer = FeatureWriter([sample.id for sample in samples])
     if isinstance(view, str):
         copy_vectors(source, samples, view, writer)
     else:
         file_digest, of_images = FileDigests(None), catalogue.settings_of(view.extractor).reads == "image"
         samples = with_own_digests(with_digests(samples, source.root, file_digest, of_images), source.root, file_digest)
-        extraction = Extraction(view, source, samples, host, writer)
+        extraction = Extraction(view, source, samples, host, writer, bench)
         extraction.extract()
         extraction.check_unchanged()
     source.check_unchanged()
@@ -52,7 +61,7 @@ class Extraction:
     """Fills `writer`. The model is loaded only if some content needs it, and each content is encoded once."""
 
     def __init__(
-        self, recipe: Recipe, source: Source, samples: Sequence[Sample], host: Host, writer: FeatureWriter
+        self, recipe: Recipe, source: Source, samples: Sequence[Sample], host: Host, writer: FeatureWriter, bench: Bench
     ) -> None:
         self.settings, self.device = catalogue.settings_of(recipe.extractor), "cpu"
         if self.settings.neural:
@@ -63,7 +72,8 @@ class Extraction:
             recipe = replace(recipe, precision=choose_precision(recipe.precision or "auto", device))
         self.recipe, self.host, self.writer = recipe, host, writer
         self.contents = Contents(self.settings.reads, source, samples)
-        self._extractor: Extractor | None = None
+        self._bench = bench
+        self._pace = bench.pace or Pace({recipe.view: self.settings.reads}, len(samples))
         self._pending = dict(self.contents.keys)
         self._stored: set[int] = set()
         """The rows that the store has under their keys."""
@@ -83,8 +93,10 @@ class Extraction:
             log.info(f"{kept} of {len(self.writer.ids)} vectors were in the cache")
 
     def extract(self) -> None:
-        if self._needs_model():
-            self._encode(self._loaded())
+        extractor = self._loaded() if self._needs_model() else None
+        self._pace.resume(self.recipe.view, len(self.writer.ids) - len(self._pending))
+        if extractor is not None:
+            self._encode(extractor)
         if self.settings.reads == "image":
             self._measure()
         if self.settings.neural and not self.writer.about:  # nothing could be read
@@ -154,13 +166,15 @@ class Extraction:
         return False
 
     def _loaded(self) -> Extractor:
-        if self._extractor is None:
-            self._extractor = catalogue.build(self.recipe.extractor, self.device, self.recipe.precision or "float32")
-            if isinstance(self._extractor, TextExtractor):
-                self._extractor.masked_phrases = self.recipe.masked_phrases
+        if self._bench.loaded is None or self._bench.loaded[0] != self.recipe:
+            self._bench.loaded = None  # two models need not be in memory together
+            extractor = catalogue.build(self.recipe.extractor, self.device, self.recipe.precision or "float32")
+            if isinstance(extractor, TextExtractor):
+                extractor.masked_phrases = self.recipe.masked_phrases
             if self.recipe.state:
-                self._extractor.restore(self.recipe.state)
-        return self._extractor
+                extractor.restore(self.recipe.state)
+            self._bench.loaded = self.recipe, extractor
+        return self._bench.loaded[1]
 
     def _encode(self, extractor: Extractor) -> None:
         rows_by_key: dict[str, list[int]] = {}
@@ -170,11 +184,12 @@ class Extraction:
         groups = sorted(rows_by_key.values(), key=lambda rows: self.contents.samples[rows[0]].stored or ())
         extractor.fit(list(self.contents.items.values()))
         items = [self.contents.items[rows[0]] for rows in groups]
-        with progress_bar(f"{self.settings.reads}s", total=len(items)) as bar:
-            for batch in extractor.stream(items, self.host.threads, self.contents.load):
-                copies = [place for place, at in enumerate(batch.rows) for _ in groups[at]]
-                measures = None if batch.measures is None else batch.measures[copies]
-                self.writer.add([row for at in batch.rows for row in groups[at]], batch.vectors[copies], measures)
-                self.writer.fail({row: reason for at, reason in batch.failures.items() for row in groups[at]})
-                bar.update(len(batch.rows) + len(batch.failures))
+        load = partial(self.contents.load, least_side=extractor.least_side)
+        for batch in extractor.stream(items, self.host.threads, load):
+            copies = [place for place, at in enumerate(batch.rows) for _ in groups[at]]
+            measures = None if batch.measures is None else batch.measures[copies]
+            failures = {row: reason for at, reason in batch.failures.items() for row in groups[at]}
+            self.writer.add([row for at in batch.rows for row in groups[at]], batch.vectors[copies], measures)
+            self.writer.fail(failures)
+            self._pace.step(self.recipe.view, len(copies) + len(failures))
         self.writer.about = extractor.facts()

@@ -5,15 +5,20 @@ The libraries then load once and not once a job, and a killed run leaves no lock
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 
+from corregen.app.datasets.bench import Bench
+from corregen.app.datasets.pace import Pace
 from corregen.app.execution.locks import Claims
 from corregen.app.execution.run_jobs import run_jobs
 from corregen.app.logs import say
 from corregen.app.planning.jobs import Job, with_all_before
 from corregen.app.planning.plan import Plan
-from corregen.app.planning.specs import SomeSpec, Spec
+from corregen.app.planning.specs import FeaturesSpec, SomeSpec, Spec
 from corregen.app.stages.context import Context
+from corregen.io.feature_file import read_feature_file
+from extractors.catalogue import FAMILIES
 
 
 def context_of(plan: Plan, job: Job[SomeSpec]) -> Context[SomeSpec]:
@@ -21,28 +26,37 @@ def context_of(plan: Plan, job: Job[SomeSpec]) -> Context[SomeSpec]:
 
 
 @contextmanager
-def finished(plan: Plan) -> Iterator[None]:
+def finished(plan: Plan) -> Iterator[Pace]:
     """Run what the plan's results are made from, and is not done. It stays in the cache until the block ends."""
     jobs = with_all_before(plan.aggregate.after)
+    kinds = {view: FAMILIES[entry["family"]].reads for view, entry in plan.survey.extractors.items()}
+    assert plan.opened is not None
+    pace = Pace(kinds, plan.survey.n_samples or len(plan.opened.listing.samples))
+    bench = Bench(pace)
     with closing(Claims(plan.host.cache_dir)) as claims:
         claims.take_unfinished(jobs)
-        run_jobs([context_of(plan, job) for job in jobs if not job.is_done], partial(_announce, plan))
-        yield
+        pending = [replace(context_of(plan, job), bench=bench) for job in jobs if not job.is_done]
+        extractions = [job for job in jobs if isinstance(job.spec, FeaturesSpec) and job.spec.view in kinds]
+        for job in extractions:
+            if job.is_done and not all(other.is_done for other in extractions):
+                pace.resume(job.spec.view, len(read_feature_file(job.outputs[0], with_vectors=False).ids))
+        run_jobs(pending, partial(_announce, plan, set()))
+        yield pace
 
 
-def _announce(plan: Plan, job: Context[Spec]) -> str | None:
+def _announce(plan: Plan, begun: set[str], job: Context[Spec]) -> str | None:
     """Only the slow stages speak."""
-    view, in_parts, shard = job.spec.title.rpartition("-shard")
+    if isinstance(job.spec, FeaturesSpec):
+        if job.spec.view not in begun:
+            begun.add(job.spec.view)
+            say(f"Extracting {job.spec.view}")
+        return "  "
+    job.bench.loaded = None  # the later stages need its memory
     match job.spec.stage:
-        case "features" if in_parts:
-            shards = [manifest.spec.title for manifest in plan.manifests]
-            say(f"Extracting {view}, part {shards.index(f'shard{shard}') + 1} of {len(shards)}")
-        case "features":
-            say(f"Extracting {job.spec.title}")
         case "screen":
             say("Looking for junk and copies")
         case "train":
             say(f"Fitting {plan.config.values.final_method}")
         case "readout":
             say("Clustering")
-    return "  " if job.spec.stage in ("features", "train", "readout") else None
+    return "  " if job.spec.stage in ("train", "readout") else None

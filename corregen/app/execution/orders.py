@@ -1,7 +1,6 @@
 """All that a job of Snakemake's needs, in one file. A cluster node cannot plan, since that looks at every raw file."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -43,10 +42,9 @@ class Order(BaseModel):
         spec = self.spec
         if self.host.device == "cpu" or not spec.needs_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the cards are leased to other jobs
-        host = self.host if spec.needs_gpu else replace(self.host, device="cpu")
         prefix = "[" + f"{spec.dataset} {spec.stage} {spec.title}".strip() + "] "
         try:
-            run_jobs([Context(spec, Path(self.folder), host)], lambda _: prefix)
+            run_jobs([Context(spec, Path(self.folder), self.host)], lambda _: prefix)
         except (InputError, OSError) as error:
             say(f"{prefix}error: {explain(error)}")
             return 1

@@ -5,6 +5,8 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -24,28 +26,29 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
 
     The jobs share one lease of a card, because CUDA cannot change a process's card once it has started.
     """
-    is_one_training = [job.spec.stage for job in jobs] == ["train"]
-    views_bytes = (jobs[0].input("join") / "views.safetensors").stat().st_size if is_one_training else None
-    with working_folder_importable(), ExitStack() as machine:
+    with working_folder_importable(), ExitStack() as lease:
+
+        @cache
+        def take_card() -> None:
+            is_one_training = [job.spec.stage for job in jobs] == ["train"]
+            views_bytes = (jobs[0].input("join") / "views.safetensors").stat().st_size if is_one_training else None
+            lease.enter_context(leased_card(jobs[0].host, views_bytes))
+
         for job in jobs:
-            log_path = job.folder / job.spec.log_name
-            with logging_to(log_path, announce(job)):
-                if job is jobs[0]:  # inside its log, which then tells of any wait
-                    machine.enter_context(on_device(job.host, any(j.spec.needs_gpu for j in jobs), views_bytes))
-                _run(job, log_path)
+            log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
+            with logging_to(log_path, announce(job)), own_threads(job.host):
+                _run(replace(job, take_card=take_card) if job.spec.needs_gpu else on_cpu, log_path)
             gc.collect()  # a cycle, such as a template's, can hold a copy of the views
 
 
 @contextmanager
-def on_device(host: Host, wants_gpu: bool, views_bytes: int | None = None) -> Iterator[None]:
+def own_threads(host: Host) -> Iterator[None]:
     """Sums depend on the number of threads, so that follows the config and not Snakemake's --cores."""
     with ExitStack() as stack:
         # The variables serve the libraries that are not loaded yet.
         for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             stack.enter_context(variable_set(name, str(host.threads)))
         stack.enter_context(threadpool_limits(host.threads))
-        if wants_gpu and host.device != "cpu":
-            stack.enter_context(leased_card(host, views_bytes))
         yield
 
 

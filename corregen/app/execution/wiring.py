@@ -10,7 +10,7 @@ from typing import Any
 
 from corregen.app.datasets.digests import digest
 from corregen.app.execution import resources
-from corregen.app.execution.gpus import cards_to_share
+from corregen.app.execution.cards import cards_to_share
 from corregen.app.execution.orders import Order
 from corregen.app.execution.targets import Lookup, Targets, Wildcards
 from corregen.app.planning.specs import FeaturesSpec

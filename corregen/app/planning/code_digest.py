@@ -19,7 +19,9 @@ _OWN_PACKAGES = ("corregen", "extractors")
 # These check, report or store; editing them cannot change a result.
 _NEUTRAL = (
     "corregen.app.api",
+    "corregen.app.datasets.bench",
     "corregen.app.datasets.digests",
+    "corregen.app.datasets.pace",
     "corregen.app.logs",
     "corregen.app.planning",
     "corregen.app.settings",

@@ -90,6 +90,10 @@ class FeaturesSpec(RawFilesSpec):
     unkeyed: ClassVar = {"batch_size"}
 
     @property
+    def view(self) -> str:
+        return self.title.rpartition("-shard")[0] or self.title
+
+    @property
     def needs_gpu(self) -> bool:
         return self.precision is not None
 

@@ -90,7 +90,7 @@ class Reading(_Section):
     path: str = ""
     labels: Annotated[bool | str, BeforeValidator(_typed)] = True
     sample: Count | None = None
-    shards: Count = 4
+    shards: Count | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     columns: Columns = Columns()
     image_dir: str = ""

@@ -1,7 +1,8 @@
 """What a running stage knows: its settings, its folders and its machine."""
 
 import platform
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Generic
 from corregen import __version__
 from corregen.app.datasets import raw_files
 from corregen.app.datasets.layouts import open_source
+from corregen.app.datasets.bench import Bench
 from corregen.app.planning.specs import RawFilesSpec, SomeSpec
 from corregen.app.settings.host import Host
 from corregen.errors import InputError
@@ -18,7 +20,8 @@ from extractors.sources.base import Source
 from extractors.sources.sample import Sample
 
 _LIBRARIES = (
-    "numpy scipy scikit-learn h5py torch torchvision transformers timm pillow scikit-image ftfy pandas snakemake"
+    "numpy scipy scikit-learn h5py torch torchvision transformers timm openvino pillow scikit-image ftfy pandas "
+    "snakemake"
 )
 
 
@@ -27,6 +30,9 @@ class Context(Generic[SomeSpec]):
     spec: SomeSpec
     folder: Path
     host: Host
+    bench: Bench = field(default_factory=Bench)
+    take_card: Callable[[], None] = lambda: None
+    """Call it before anything asks PyTorch for a GPU. It may wait."""
 
     def inputs(self, name: str) -> list[Path]:
         """The folders of the jobs that this one follows."""

@@ -24,8 +24,9 @@ def run(context: Context[FeaturesSpec]) -> None:
         writer.save(path)
     else:
         extractor = spec.extractor | ({"batch_size": spec.batch_size} if spec.batch_size else {})
-        recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files)
-        extraction = Extraction(recipe, source, samples, host, writer)
+        recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files, view=spec.view)
+        context.take_card()
+        extraction = Extraction(recipe, source, samples, host, writer, context.bench)
         if not host.extracts_afresh:
             extraction.recall(file_digest)
         extraction.extract()

@@ -26,9 +26,10 @@ def run(context: Context[TrainSpec]) -> None:
     method = build_on(context.host, context.spec.estimator, n_clusters, context.spec.settings)
     check_clusterable(observed, method.n_clusters)
     facts: dict[str, Any] = {"threads": context.host.threads, "device": "cpu"}
-    if context.spec.gpu:
+    if context.spec.gpu and steps.learns_on_device(method, observed):
         from corregen.nn.hardware import choose_device, choose_precision
 
+        context.take_card()
         device = choose_device(context.host.device)
         facts |= {"device": device.type, "precision": choose_precision(context.spec.settings["precision"], device)}
         method.set_params(device=facts["device"], precision=facts["precision"])

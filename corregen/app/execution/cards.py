@@ -1,0 +1,61 @@
+"""The machine's GPUs, as nvidia-smi tells of them. CUDA is not asked, since it reads CUDA_VISIBLE_DEVICES only once."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from typing import NamedTuple
+
+
+class Card(NamedTuple):
+    id: str
+    """Its UUID, or the user's word for it where that cannot be told."""
+    name: str = ""
+    capability: float | None = None
+    free_megabytes: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.name})" if self.name else self.id
+
+
+def cards_to_share() -> list[Card]:
+    """Slurm has chosen a job's card already. Only a whole workflow inside one allocation has several to share out."""
+    cards = visible_cards()
+    is_chosen = "SLURM_JOB_ID" in os.environ and (len(cards) == 1 or "CUDA_VISIBLE_DEVICES" not in os.environ)
+    return [] if is_chosen else cards
+
+
+def driver_version() -> str | None:
+    return next(iter(_ask("driver_version")), None)
+
+
+def visible_cards() -> list[Card]:
+    inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
+    chosen = [word.strip() for word in (inherited or "").split(",") if word.strip() not in ("", "-1")]
+    if inherited is not None and not chosen:
+        return []
+    # An old driver knows no compute_cap, and would refuse a query that held it.
+    capabilities = dict(enumerate(map(_number, _ask("compute_cap"))))
+    facts = enumerate(zip(_ask("uuid"), _ask("name"), _ask("memory.free"), strict=False))
+    cards = [Card(uuid, name, capabilities.get(index), _number(free)) for index, (uuid, name, free) in facts]
+    if inherited is None:
+        return cards
+    known = {card.id: card for card in cards}
+    # CUDA numbers the fastest card first, and nvidia-smi goes by their places on the bus.
+    if len({card.name for card in cards}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
+        known |= {str(index): card for index, card in enumerate(cards)}
+    return [known.get(word, Card(word)) for word in chosen]
+
+
+def _number(text: str) -> float | None:
+    with suppress(ValueError):  # [N/A]
+        return float(text)
+    return None
+
+
+def _ask(field: str) -> list[str]:
+    if shutil.which("nvidia-smi") is None:
+        return []
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    return [line.strip() for line in answer.stdout.splitlines() if line.strip()] if answer.returncode == 0 else []
