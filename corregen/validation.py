@@ -10,6 +10,9 @@ import numpy as np
 
 from corregen.errors import InputError
 
+FEWEST_ROWS_FOR_CARD = 5000
+"""With fewer, a CPU has fitted the pair mixture before CUDA has started."""
+
 
 class Limit(NamedTuple):
     expected: str

@@ -15,6 +15,8 @@ rule readout:
     threads: READOUT.threads
     resources:
         **READOUT.memory_and_time,
+        gpu=READOUT.gpu,
+        gpu_slots=READOUT.gpu_slots,
     params:
         key=READOUT.key,
         order=READOUT.order,

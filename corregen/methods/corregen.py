@@ -6,26 +6,26 @@ import torch
 from torch import Tensor
 
 from corregen.methods.contrastive import Contrastive
-from corregen.nn.batch import Batch
+from corregen.nn.batch import Batch, Pair
 from corregen.nn.guide import fit_gaussians, sample_mass
 from corregen.nn.losses import joint_loss
 from corregen.nn.training import Trainer, phase_start
-from corregen.nn.transport import transport
+from corregen.nn.transport import Problem, transport, transports
 from corregen.validation import BelowOne, Count, Positive, Share, Switch
 
 _MASS_MOMENTUM = 0.97
 
 
-def within_view_target(similarity: Tensor, mass: Tensor, beta: float, reg: float, steps: int) -> Tensor:
-    """T = (1 - beta) I + beta diag(1 / a) P, where P is the balanced transport from a to a."""
-    target = transport(similarity, mass, mass, reg, 0.0, steps).mul_(beta / mass[:, None])
+def within_view_target(plan: Tensor, mass: Tensor, beta: float) -> Tensor:
+    """T = (1 - beta) I + beta diag(1 / a) P, where P is the balanced transport from a to a. It overwrites P."""
+    target = plan.mul_(beta / mass[:, None])
     target.diagonal().add_(1 - beta)
     return target
 
 
-def cross_view_target(similarity: Tensor, mass: Tensor, key_mass: Tensor, rho: float, reg: float, steps: int) -> Tensor:
+def cross_view_target(plan: Tensor, mass: Tensor, rho: float) -> Tensor:
     """T = diag(1 / a) P / (1 - rho), where P is what the real samples exchange beside a virtual one of mass rho."""
-    return transport(similarity, mass, key_mass, reg, rho, steps).div_((1 - rho) * mass[:, None])
+    return plan.div_((1 - rho) * mass[:, None])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -82,11 +82,20 @@ class CorreGen(Contrastive):
         return joint_loss(logits, target)
 
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
-        similarity, mass = batch.similarity[view, other], _batch_mass(batch, view)
-        sinkhorn = self.sinkhorn_reg, self.sinkhorn_iterations
-        if view == other:
-            return within_view_target(similarity, mass, self.beta, *sinkhorn)
-        return cross_view_target(similarity, mass, _batch_mass(batch, other), self.rho, *sinkhorn)
+        plan, mass = self._plan(batch, (view, other)), _batch_mass(batch, view)
+        return within_view_target(plan, mass, self.beta) if view == other else cross_view_target(plan, mass, self.rho)
+
+    def _plan(self, batch: Batch, pair: Pair) -> Tensor:
+        def problem(pair: Pair) -> Problem:
+            masses = _batch_mass(batch, pair[0]), _batch_mass(batch, pair[1])
+            return Problem(batch.similarity[pair], *masses, 0.0 if pair[0] == pair[1] else self.rho)
+
+        reg, steps, pairs = self.sinkhorn_reg, self.sinkhorn_iterations, list(batch.similarity)
+        if batch.rows.device.type == "cpu":  # one kernel at a time stays in the cache
+            similarity, mass, key_mass, rho = problem(pair)
+            return transport(similarity, mass, key_mass, reg, rho, steps)
+        plans = batch.once("plans", lambda: transports(list(map(problem, pairs)), reg, steps))
+        return plans[pairs.index(pair)].clone()
 
     def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
         if not self.guide or epoch < phase_start(self.guide_start, self.epochs):

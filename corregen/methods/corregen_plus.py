@@ -16,7 +16,7 @@ from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
 from corregen.trust.mixture import iterates
 from corregen.trust.pair_model import PairModel
-from corregen.validation import Count, Device, Precision
+from corregen.validation import Count, Precision
 
 if TYPE_CHECKING:
     from corregen.methods.gated import Gated
@@ -52,7 +52,8 @@ class CorreGenPlus(PairMixture):
     max_steps : int, default=2000
         Ends the training sooner on large inputs, at the end of an epoch.
     device : str, default="auto"
-        Where the network trains. "auto" takes a GPU if there is one.
+        Where the network trains and, from 5,000 rows on, the large matrix products run. "auto" takes a GPU if
+        there is one.
     precision : str, default="auto"
         The number format in which the network trains.
 
@@ -85,7 +86,6 @@ class CorreGenPlus(PairMixture):
 
     epochs: Count = 50
     max_steps: Count = 2000
-    device: Device = "auto"
     precision: Precision = "auto"
 
     def _learns_on_device(self, views: list[np.ndarray]) -> bool:
@@ -96,8 +96,9 @@ class CorreGenPlus(PairMixture):
             return {}
         rows = fitted_rows(views, seed)
         views = [view[rows] for view in views]
-        initial = InitialFit.of(views, self.n_clusters, seed)
-        mixtures = initial.mixtures(self.n_clusters, seed)
+        with self._computing(views):
+            initial = InitialFit.of(views, self.n_clusters, seed)
+            mixtures = initial.mixtures(self.n_clusters, seed)
         if _mixture_wins(mixtures, views):
             return {}
         network = self._network()

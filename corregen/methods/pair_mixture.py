@@ -1,6 +1,7 @@
 """The pair mixture: clusters, and a trust for each pair, without a network."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 from corregen.arrays import Arrays
 from corregen.methods.base import Method
 from corregen.numeric.clustering import BY_ROW, Clustering, as_paired
+from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_copies
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
-from corregen.validation import AsPaired, ReadoutOnly
+from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
 
 _CHUNK = 8192
 
@@ -33,6 +35,8 @@ class PairMixture(Method):
         Give an integer for results that repeat.
     alignment : str, default="paired"
         Rows are judged as they were paired, so no other value is accepted.
+    device : str, default="auto"
+        Where the large matrix products run, from 5,000 rows on. "auto" takes a GPU if there is one.
 
     Attributes
     ----------
@@ -62,6 +66,7 @@ class PairMixture(Method):
     """
 
     alignment: ReadoutOnly[AsPaired] = "paired"
+    device: Device = "auto"
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""
@@ -73,13 +78,18 @@ class PairMixture(Method):
     def _assign(self, views: Sequence[Any]) -> Clustering:
         checked = self._checked(views)
         rows = np.arange(len(checked[0]))
-        return _gathered(self._in_chunks(checked, rows, self._fitted), rows, checked, self._fitted)
+        with self._computing(checked):
+            return _gathered(self._in_chunks(checked, rows, self._fitted), rows, checked, self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         rows, originals = fitted_rows(views, seed), first_copies(views)
-        found = self._cluster(state, [view[rows] for view in views], seed)
-        rest = self._in_chunks(views, np.setdiff1d(originals, rows), found.fitted)
-        return _gathered([(rows, found), *rest], originals, views, found.fitted)
+        with self._computing(views):
+            found = self._cluster(state, [view[rows] for view in views], seed)
+            rest = self._in_chunks(views, np.setdiff1d(originals, rows), found.fitted)
+            return _gathered([(rows, found), *rest], originals, views, found.fitted)
+
+    def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
+        return computing_on(self.device if len(views[0]) >= FEWEST_ROWS_FOR_CARD else "cpu")
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         super()._keep_verdicts(arrays)

@@ -12,9 +12,8 @@ _THREAD_POOLS = ThreadpoolController()
 
 def without_small_singular_values(matrix: Tensor, cut: float) -> Tensor:
     """G - G V V^T, where V holds the eigenvectors of G^T G below cut^2."""
-    if not matrix.sum().isfinite():
-        return matrix  # the loop reports the divergence
-    gram = matrix.T @ matrix
+    # The loop reports a divergence. Asking here would make the host wait for the card.
+    gram = (matrix.T @ matrix).nan_to_num_(0, 0, 0)
     if matrix.device.type == "cpu":
         # SciPy's threads spin while idle, and would take the cores from PyTorch's.
         with _THREAD_POOLS.limit(limits=1, user_api="blas"):

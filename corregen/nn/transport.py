@@ -1,12 +1,15 @@
 """Entropic optimal transport with a virtual sample on each side."""
 
 import math
-from typing import TypeVar
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
+from torch.nn.functional import pad
 
 # exp(-2 / 0.025) is 2e-35; below that, cosine kernels leave the range of float32.
 _SMALLEST_SCALING_REG = 0.025
@@ -15,6 +18,13 @@ _FEW_THREADS = 2
 _THREAD_POOLS = ThreadpoolController()
 
 Array = TypeVar("Array", Tensor, np.ndarray)
+
+
+class Problem(NamedTuple):
+    similarity: Tensor
+    row_mass: Tensor
+    column_mass: Tensor
+    rho: float
 
 
 def transport(similarity: Tensor, row_mass: Tensor, column_mass: Tensor, reg: float, rho: float, steps: int) -> Tensor:
@@ -35,6 +45,26 @@ def transport(similarity: Tensor, row_mass: Tensor, column_mass: Tensor, reg: fl
     else:
         u, w = _scalings(kernel, row_mass, column_mass, rho, steps)
     return kernel.mul_(u[:, None]).mul_(w)
+
+
+def transports(problems: Sequence[Problem], reg: float, steps: int) -> Tensor:
+    """Their `transport` plans, stacked. They share each product, since a card is slow to launch a small one."""
+    if reg < _SMALLEST_SCALING_REG:
+        return torch.stack([transport(similarity, a, b, reg, rho, steps) for similarity, a, b, rho in problems])
+    kernels, row_masses, column_masses = map(torch.stack, zip(*map(partial(_bordered, reg), problems), strict=True))
+    transposed, u, w = kernels.mT, row_masses, torch.ones_like(column_masses)
+    for _ in range(steps):
+        u = row_masses / kernels.bmm(w)
+        w = column_masses / transposed.bmm(u)
+    return kernels.mul_(u).mul_(w.mT)[:, :-1, :-1]
+
+
+def _bordered(reg: float, problem: Problem) -> tuple[Tensor, Tensor, Tensor]:
+    """G, and the masses as columns. Where rho is 0, the virtual samples trade only with each other."""
+    kernel = pad(((problem.similarity - 1) / reg).exp_(), (0, 1, 0, 1), value=float(problem.rho > 0))
+    kernel[-1, -1].fill_(problem.rho == 0)
+    rows, columns = (pad(mass, (0, 1), value=problem.rho or 1) for mass in (problem.row_mass, problem.column_mass))
+    return kernel, rows[:, None], columns[:, None]
 
 
 def _scalings(kernel: Array, row_mass: Array, column_mass: Array, rho: float, steps: int) -> tuple[Array, Array]:

@@ -9,10 +9,12 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
+from corregen.numeric.axes import principal_axes
 from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
+from corregen.numeric.devices import computing_on, largest, placed, products
 from corregen.numeric.scaling import unit
 
-_CHUNK = 1024
+_CHUNK = 2048
 _MOST_NEIGHBOURS = 15
 _FEWEST_DIRECTIONS = 64
 _SMOOTHING_STEPS = 3
@@ -28,12 +30,13 @@ def first_copies(views: Sequence[np.ndarray]) -> np.ndarray:
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
     """[N, count]: each point's nearest rows of `among`, or its nearest other points."""
-    found = []
+    found, others = [], placed(points if among is None else among)
     for start in range(0, len(points), _CHUNK):
-        distances = -points[start : start + _CHUNK] @ (points if among is None else among).T
+        cosines = placed(points[start : start + _CHUNK]) @ others.T
         if among is None:
-            np.fill_diagonal(distances[:, start:], np.inf)
-        found.append(np.argpartition(distances, count - 1, axis=1)[:, :count].copy())
+            own = placed(np.arange(len(cosines)))
+            cosines[own, own + start] = -np.inf
+        found.append(largest(cosines, count))
     return np.vstack(found)
 
 
@@ -59,7 +62,7 @@ def smoothed(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed:
     for _ in range(_SMOOTHING_STEPS):
         points = unit(edges @ points)
     if points.shape[1] > 2 * (width := max(n_clusters, _FEWEST_DIRECTIONS)):
-        points = unit(points @ randomized_svd(points, width, n_iter=2, random_state=seed)[2].T)
+        points = unit(products(points, principal_axes(points, width, 2, seed)[1]))
     return points
 
 
@@ -87,14 +90,15 @@ def ward_clusters(points: np.ndarray, n_clusters: int) -> np.ndarray:
 def votes(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
     """The labels from `count` k-means runs on the points, smoothed over their graph."""
     points = smoothed(points, edges, n_clusters, seed)
-    # Given float32, scikit-learn's k-means++ converts the points again for every centre.
-    starts = seeded_centres(points.astype(np.float64), n_clusters, seed, count)
-    return [(points @ lloyd(points, start.astype(points.dtype)).T).argmax(1) for start in starts]
+    starts = seeded_centres(points, n_clusters, seed, count)
+    return [products(points, lloyd(points, start)).argmax(1) for start in starts]
 
 
 def consensus(ballots: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:
     """Cluster the rows by how the ballots grouped them, which is steadier than the best ballot."""
-    members = np.eye(n_clusters, dtype=np.float32)
-    agreed = unit(np.hstack([members[b] / np.sqrt(np.bincount(b)[b, None], dtype=np.float32) for b in ballots]))
-    fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, ballot, n_clusters))).T for ballot in ballots)
-    return max(fits, key=lambda cosines: cosines.max(1).sum(dtype=np.float64)).argmax(1)
+    columns = np.column_stack([ballot + index * n_clusters for index, ballot in enumerate(ballots)])
+    weights = unit(np.bincount(columns.ravel())[columns].astype(np.float32) ** -0.5)
+    agreed = sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, len(ballots))))
+    with computing_on("cpu"):  # a sparse product is light work
+        fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, ballot, n_clusters))).T for ballot in ballots)
+        return max(fits, key=lambda cosines: cosines.max(1).sum(dtype=np.float64)).argmax(1)

@@ -9,9 +9,10 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from corregen.arrays import Arrays
+from corregen.numeric.axes import principal_axes
+from corregen.numeric.devices import products
 from corregen.numeric.neighbours import first_copies, links
 from corregen.numeric.scaling import ZScore, unit
 
@@ -59,7 +60,7 @@ class Whitening(NamedTuple):
             weight = 1 / np.maximum(np.abs(view).mean(0, dtype=np.float64), 1e-300)
         values = _squashed(view, squash, weight)
         scale = _scale_of(values, squash)
-        _, spread, directions = randomized_svd(scale(values), _DIMENSIONS, n_iter=3, random_state=0)
+        spread, directions = principal_axes(scale(values), _DIMENSIONS, 3, 0)
         return cls(bound, np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
 
     def arrays(self) -> Arrays:
@@ -107,7 +108,7 @@ class Whitening(NamedTuple):
         gains = (self.eigenvalues + _EIGENVALUE_FLOOR) ** -self.exponent.item()
         projection = (self.directions * gains).astype(np.float32)
         chunks = (view[start : start + _CHUNK] for start in range(0, len(view), _CHUNK))
-        return np.vstack([self._standardised(chunk) @ projection for chunk in chunks])
+        return np.vstack([products(self._standardised(chunk), projection.T) for chunk in chunks])
 
     def _standardised(self, rows: np.ndarray) -> np.ndarray:
         values = _squashed(rows, Squash(self.squash.item()), self.feature_weight)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
+from corregen.numeric.devices import products
 from corregen.numeric.neighbours import graph, smoothed
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.mixture import iterates
@@ -33,7 +34,7 @@ def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, s
     weights /= weights.sum()
 
     def merits(count: int) -> list[float]:
-        labels = (points @ lloyd(points, next(seeded_centres(points, count, seed, 1))).T).argmax(1)
+        labels = products(points, lloyd(points, seeded_centres(points, count, seed, 1)[0])).argmax(1)
         inside = min(weights[labels[edges.row] == labels[edges.col]].sum(), 1)
         by_chance = min((np.bincount(labels[edges.row], weights) ** 2).sum(), 1 - 1e-6)
         surprise = rel_entr([inside, 1 - inside], [by_chance, 1 - by_chance]).sum()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corregen.arrays import Arrays
+from corregen.numeric.devices import products
 from corregen.numeric.scaling import unit
 
 # CLIP's own. A sharper one would tell apart rivals that the encoder cannot.
@@ -74,7 +75,7 @@ class Contest(NamedTuple):
         The masks [N, M] mark the reference pairs that hold the row itself, and those that hold its partner. A row's
         other partners, such as a picture's other captions, may all be right, so their mean stands as one rival.
         """
-        logits = rows @ self.rivals[1 - side].astype(np.float32).T
+        logits = products(rows, self.rivals[1 - side].astype(np.float32))
         logits /= float(self.temperature)
         others = same & ~same_partner
         count = others.sum(1)

@@ -11,6 +11,7 @@ from scipy import linalg
 
 from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.numeric.cosine_kmeans import cluster_sums
+from corregen.numeric.devices import products
 from corregen.numeric.scaling import unit
 from corregen.trust.contest import Contest, directions
 from corregen.trust.mixture import Fit, Odds, held_out_cosines
@@ -65,7 +66,7 @@ class Reference(NamedTuple):
         odds = Odds(fit.odds.weights, fit.odds.concentrations[[0, view]], fit.odds.priors[[view - 1]])
         firsts, repeats = [], []
         for start in range(0, len(rows), CHUNK):
-            cosines = [side[start : start + CHUNK] @ side.T for side in sides]
+            cosines = [products(side[start : start + CHUNK], side) for side in sides]
             firsts.append(_copies(cosines).argmax(1))
             repeats.append([np.count_nonzero(side > SAME, axis=1).clip(min=1) for side in cosines])
         folds = np.concatenate(firsts) % _FOLDS  # so that near copies share one
@@ -105,7 +106,7 @@ class Reference(NamedTuple):
 
     def profiles(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> Profiles:
         """From the two sides as given, and whitened."""
-        cosines = [side @ known.astype(np.float32).T for side, known in zip(points, self.points, strict=True)]
+        cosines = [products(side, known.astype(np.float32)) for side, known in zip(points, self.points, strict=True)]
         copies = _copies(cosines)
         folds = self.folds[copies.argmax(1)]  # any fold will do for a new pair
         to_centres = np.stack([_by_fold(points[side], self.centres[side].mT, folds) for side in (0, 1)])
@@ -196,7 +197,7 @@ def _canonical(sides: Sequence[np.ndarray], weights: np.ndarray) -> list[np.ndar
 
 def _by_fold(points: np.ndarray, matrices: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Each row times its fold's matrix."""
-    products = np.empty((len(points), matrices.shape[2]), np.float32)
+    found = np.empty((len(points), matrices.shape[2]), np.float32)
     for fold, matrix in enumerate(matrices):
-        products[folds == fold] = points[folds == fold] @ matrix
-    return products
+        found[folds == fold] = points[folds == fold] @ matrix
+    return found

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from corregen.numeric.cosine_kmeans import cluster_sums
+from corregen.numeric.devices import products
 from corregen.numeric.neighbours import consensus, first_copies, graph, spectral_clusters, votes, ward_clusters
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening, choose_whitenings
@@ -14,6 +16,8 @@ from corregen.trust.mixture import Fit, iterates
 
 _MOST_FITTED = 25_000
 _ROUNDS = 2
+# The first trust needs only rough clusters, so further rows just go to the nearest.
+_ENOUGH_VOTERS, _VOTERS_A_CLUSTER = 10_000, 50
 _BALLOTS, _LONE_STARTS = 12, 4
 _SHORT_RUN, _LONG_RUN = 3, 9
 _POSTERIOR_WEIGHT = 0.7
@@ -67,9 +71,11 @@ class InitialFit(NamedTuple):
         whitenings = choose_whitenings(views, n_clusters)
         points = whitened(whitenings, views)
         trust = np.full((len(views), len(views[0])), 0.5, np.float32)
+        n_voting = max(_ENOUGH_VOTERS, _VOTERS_A_CLUSTER * n_clusters)
         for _ in range(_ROUNDS):
-            pairs = pair_points(points, trust)
-            (labels,) = votes(pairs, graph(pairs, n_clusters), n_clusters, seed, 1)
+            some, rest = np.split(pair_points(points, trust), [n_voting])
+            (labels,) = votes(some, graph(some, n_clusters), n_clusters, seed, 1)
+            labels = np.append(labels, products(rest, unit(cluster_sums(some, labels, n_clusters))).argmax(1))
             trust = next(iterates(points, labels, n_clusters)).beliefs.trust
         return cls(views, whitenings, points, pair_points(points, trust))
 

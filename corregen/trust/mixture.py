@@ -14,9 +14,11 @@ from scipy.special import expit, logit
 
 from corregen.arrays import Arrays
 from corregen.numeric.cosine_kmeans import cluster_sums
+from corregen.numeric.devices import products
 
 _CONCENTRATIONS = (1.0, 500.0)
 _PRIORS = (0.001, 0.999)
+_ENOUGH_FOR_ODDS = 10_000
 
 
 class Beliefs(NamedTuple):
@@ -115,15 +117,15 @@ def held_out_cosines(points: np.ndarray, labels: np.ndarray, n_clusters: int) ->
     """The unit centres, and each row's cosine to them as they would be without that row."""
     sums = cluster_sums(points, labels, n_clusters)
     lengths = np.maximum(np.linalg.norm(sums, axis=1), 1e-3)
-    products, rows = points @ sums.T, np.arange(len(points))
-    own, squares = products[rows, labels], np.einsum("ij,ij->i", points, points)
-    cosines = products / lengths
+    to_sums, rows = products(points, sums), np.arange(len(points))
+    own, squares = to_sums[rows, labels], np.einsum("ij,ij->i", points, points)
+    cosines = to_sums / lengths
     cosines[rows, labels] = (own - squares) / np.sqrt(np.maximum(lengths[labels] ** 2 - 2 * own + squares, 1e-4))
     return sums / lengths[:, None], cosines
 
 
 def iterates(views: Sequence[np.ndarray], start: np.ndarray, n_clusters: int) -> Iterator[Fit]:
-    """Hard EM from the clusters `start`, without end. The first fit is that of `start` itself."""
+    """Endless hard EM from the clusters `start`. The first fit is of `start` itself. Rows are in random order."""
     labels = np.tile(start, (len(views), 1))
     odds = Odds(np.empty(0), np.full(len(views), 15.0), np.full(len(views) - 1, 0.5))
     for iteration in count():
@@ -134,7 +136,7 @@ def iterates(views: Sequence[np.ndarray], start: np.ndarray, n_clusters: int) ->
         sizes = np.bincount(labels.ravel(), minlength=n_clusters) + 1.0
         odds = odds._replace(weights=sizes / sizes.sum())
         if iteration % 4 == 0:
-            odds = odds.refitted(cosines, 12)
+            odds = odds.refitted(cosines[:, :_ENOUGH_FOR_ODDS], 12)
         fit = Fit(list(centres), odds, cosines, odds.beliefs(cosines))
         yield fit
         labels = fit.beliefs.shared.argmax(2)

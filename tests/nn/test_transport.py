@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import normalize
 
 from corregen.methods.corregen import cross_view_target, within_view_target
-from corregen.nn.transport import transport
+from corregen.nn.transport import Problem, transport, transports
 
 
 def problem(seed, size=12, dtype=torch.float64):
@@ -39,6 +39,13 @@ def test_the_plan_is_the_same_on_few_threads_and_many(rho, monkeypatch):
     torch.testing.assert_close(*plans, rtol=1e-4, atol=1e-9)
 
 
+@pytest.mark.parametrize("reg", [0.1, 0.025, 0.02])
+def test_a_batch_of_problems_gives_each_its_own_plan(reg):
+    problems = [Problem(*problem(seed, dtype=torch.float32), rho) for seed, rho in enumerate([0, 0.2, 0.5, 0])]
+    alone = [transport(similarity, a, b, reg, rho, 50) for similarity, a, b, rho in problems]
+    torch.testing.assert_close(transports(problems, reg, 50), torch.stack(alone), rtol=1e-4, atol=1e-9)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_marginals(seed):
     similarity, a, b = problem(seed, dtype=torch.float32)
@@ -66,12 +73,12 @@ def test_float32_survives_the_whole_range_of_cosines(reg, rho):
 def test_a_row_like_no_other_goes_to_the_virtual_sample():
     similarity, mass = torch.eye(10), torch.full((10,), 0.1)
     similarity[3] = similarity[:, 3] = -0.5
-    kept = cross_view_target(similarity, mass, mass, 0.2, 0.03, 200).sum(1)
+    kept = cross_view_target(transport(similarity, mass, mass, 0.03, 0.2, 200), mass, 0.2).sum(1)
     assert kept[3] < 0.01
     assert kept.mean() == pytest.approx(1, abs=0.01)
 
 
 def test_the_within_view_target_by_hand():
     mass = torch.tensor([0.25, 0.75])
-    target = within_view_target(torch.ones(2, 2), mass, 0.4, 0.03, 50)
+    target = within_view_target(transport(torch.ones(2, 2), mass, mass, 0.03, 0, 50), mass, 0.4)
     np.testing.assert_allclose(target, 0.6 * np.eye(2) + 0.4 * np.array([[0.25, 0.75], [0.25, 0.75]]), rtol=1e-5)

@@ -86,7 +86,9 @@ def _awaited(usable: set[str], host: Host, views_bytes: int | None, lease: ExitS
     is_first_try = True
     while (card := _take([c for c in cards_to_share() if c.id in usable], host, views_bytes, lease)) is None:
         if is_first_try:
-            log.info("waiting for a GPU that is free and has memory left; with `device: cpu` in the config, none is used")
+            log.info(
+                "waiting for a GPU that is free and has memory left; set device to cpu in the config to do without"
+            )
         is_first_try = False
         time.sleep(1)
     return card

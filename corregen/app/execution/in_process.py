@@ -36,9 +36,8 @@ def finished(plan: Plan) -> Iterator[Pace]:
     with closing(Claims(plan.host.cache_dir)) as claims:
         claims.take_unfinished(jobs)
         pending = [replace(context_of(plan, job), bench=bench) for job in jobs if not job.is_done]
-        extractions = [job for job in jobs if isinstance(job.spec, FeaturesSpec) and job.spec.view in kinds]
-        for job in extractions:
-            if job.is_done and not all(other.is_done for other in extractions):
+        for job in jobs:
+            if isinstance(job.spec, FeaturesSpec) and job.spec.view in kinds and job.is_done:
                 pace.resume(job.spec.view, len(read_feature_file(job.outputs[0], with_vectors=False).ids))
         run_jobs(pending, partial(_announce, plan, set()))
         yield pace

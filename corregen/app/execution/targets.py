@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from corregen.app.datasets import raw_files
 from corregen.app.execution import ending, locks
-from corregen.app.execution.failures import plain_errors
 from corregen.app.execution.cards import visible_cards
+from corregen.app.execution.failures import plain_errors
 from corregen.app.logs import say
 from corregen.app.planning.jobs import COMBINED, Job, with_all_before
 from corregen.app.planning.plan import Plan, combining_job

@@ -1,5 +1,6 @@
 """The jobs from the joined views to one run's scores, and those of the final run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,13 @@ from corregen.app.planning.data_plan import DataPlan
 from corregen.app.planning.grid import Run
 from corregen.app.planning.jobs import Inputs, Job
 from corregen.app.settings.schema import NoiseLevel
+from corregen.validation import FEWEST_ROWS_FOR_CARD
 from extractors.catalogue import FAMILIES
 
 # Every method can reach these through its base class, but they run only at the steps that they are named for.
 _CHOOSING_K, _READING_OUT, _SUSPECTS = "corregen.trust.choose_k", "corregen.numeric.readout", "corregen.trust.suspects"
 _FITTING = ("corregen.methods", "corregen.trust")
+_READ_OUT_ON_CARD = ("corregen.methods.pair_mixture", "corregen.methods.corregen_plus")
 
 
 class RunPlan(DataPlan):
@@ -88,6 +91,7 @@ class RunPlan(DataPlan):
             code=code_digest("corregen.app.stages.readout", module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
+            gpu=module in _READ_OUT_ON_CARD and (self.survey.n_samples or math.inf) >= FEWEST_ROWS_FOR_CARD,
         )
 
     def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:

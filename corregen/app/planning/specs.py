@@ -144,8 +144,14 @@ class TrainSpec(MethodSpec):
 
 class ReadoutSpec(MethodSpec):
     stage: Literal["readout"] = "readout"
+    gpu: bool = False
 
     outputs = ("clusters.safetensors",)
+    unkeyed: ClassVar = {"gpu"}
+
+    @property
+    def needs_gpu(self) -> bool:
+        return self.gpu
 
 
 class SuspectsSpec(Spec):

@@ -111,7 +111,12 @@ def _first_usable(source: Source, kinds: list[str]) -> Listing:
 
 
 def _dealt(
-    samples: list[Sample], n_shards: int | None, listing: Listing, file_digest: FileDigests, reads_images: bool, cache: Path
+    samples: list[Sample],
+    n_shards: int | None,
+    listing: Listing,
+    file_digest: FileDigests,
+    reads_images: bool,
+    cache: Path,
 ) -> dict[str, str | None]:
     """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
     digests: dict[str, str | None] = {}

@@ -10,8 +10,8 @@ from typing import Any, Generic
 
 from corregen import __version__
 from corregen.app.datasets import raw_files
-from corregen.app.datasets.layouts import open_source
 from corregen.app.datasets.bench import Bench
+from corregen.app.datasets.layouts import open_source
 from corregen.app.planning.specs import RawFilesSpec, SomeSpec
 from corregen.app.settings.host import Host
 from corregen.errors import InputError

@@ -13,6 +13,7 @@ from corregen.methods import _steps as steps
 def run(context: Context[ReadoutSpec]) -> None:
     noise, (views, _) = load_noise(context), load_views(context)
     state, training = read_arrays(context.input("train") / "model.safetensors")
+    context.take_card()
     method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
     observed = steps.read_out(method, state, without_junk(context, noise.observed(views)), noise.seed)

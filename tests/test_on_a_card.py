@@ -1,0 +1,116 @@
+"""Every method and family of extractors on the simulated card, against its own result on the CPU."""
+
+import inspect
+
+import numpy as np
+import pytest
+import torch
+from simulated_card import simulated_card
+from support import blobs, save_stripes
+
+import corregen
+import extractors
+from corregen.app.settings.config import Configuration
+from corregen.methods import _steps as steps
+from corregen.nn.training import Trainer
+from corregen.numeric.scaling import unit
+
+VIEWS = blobs(30)[0]
+ON_CARD = {name for name, entry in Configuration().values.method_catalogue.items() if entry.gpu}
+SMALL = {"epochs": 4, "widths": (8, 4), "batch_size": 15, "negatives": 1, "precision": "float32", "random_state": 0}
+
+
+def small(name, **settings):
+    method = Configuration().method(name, "digits")
+    kind = steps.method_class(method.estimator)
+    known = inspect.signature(kind).parameters
+    return kind(3, **{key: value for key, value in (method.settings | SMALL | settings).items() if key in known})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda x: x + torch.ones(3), "both the card and the CPU"),
+        (lambda x: torch.nn.Linear(3, 1)(x), "both the card and the CPU"),
+        (lambda x: torch.ones(3)[x.long()], "both the card and the CPU"),
+        (lambda x: (2 * x)[:2].numpy(), "use .cpu"),
+        (lambda x: torch.rand(3, generator=torch.Generator(), device=x.device), "generator of another device"),
+    ],
+)
+def test_the_card_refuses_what_a_real_one_does(mistake, message):
+    with simulated_card(), pytest.raises((RuntimeError, TypeError), match=message):
+        mistake(torch.ones(3).to("cuda"))
+
+
+@pytest.mark.parametrize("name", sorted(ON_CARD - {"corregen-plus"}))
+def test_a_network_learns_on_the_card_what_it_learns_on_the_cpu(name):
+    expected = small(name, device="cpu").fit(VIEWS)
+    with simulated_card() as counts:
+        found = small(name).fit(VIEWS)
+        assert len(found.predict(VIEWS)) == 30
+    assert counts["operations"] > 100
+    np.testing.assert_allclose(found.loss_curve_[:2], expected.loss_curve_[:2], rtol=0.02)
+
+
+@pytest.mark.parametrize("name", ["corregen", "candy", "dcp"])
+def test_bfloat16_is_chosen_and_runs(name):
+    with simulated_card():
+        losses = small(name, precision="auto").fit(VIEWS).loss_curve_
+    exact = small(name).fit(VIEWS).loss_curve_
+    assert losses != exact
+    assert losses[0] == pytest.approx(exact[0], rel=0.1)
+
+
+@pytest.mark.parametrize(("name", "most_operations", "waits"), [("corregen", 900, 0), ("candy", 900, 2)])
+def test_a_step_launches_little_and_seldom_waits(name, most_operations, waits, monkeypatch):
+    costs, step = [], Trainer._step
+
+    def counted(trainer, rows):
+        before = counts.copy()
+        loss = step(trainer, rows)
+        costs.append(counts - before)
+        return loss
+
+    monkeypatch.setattr(Trainer, "_step", counted)
+    with simulated_card() as counts:
+        small(name, widths=(8, 8, 8, 4)).fit(VIEWS)
+    print(costs[-1])
+    assert 300 < costs[-1]["operations"] <= most_operations
+    assert costs[-1]["waits"] == waits
+
+
+@pytest.mark.parametrize("name", ["pair-mixture", "corregen-plus"])
+def test_our_own_methods_give_the_same_verdicts_on_the_card(name, monkeypatch):
+    monkeypatch.setattr("corregen.methods.pair_mixture.FEWEST_ROWS_FOR_CARD", 0)
+    monkeypatch.setattr("corregen.numeric.axes._MANY_ROWS", 0)
+    monkeypatch.setattr("corregen.methods.corregen_plus._FEWEST_FOR_NETWORK", 0)
+    monkeypatch.setattr("corregen.methods.corregen_plus._mixture_wins", lambda *_: False)
+    images = blobs(120, widths=[12])[0][0]
+    views = [images, (images + np.random.default_rng(0).normal(0, 0.3, images.shape))[[119, *range(1, 119), 0]]]
+    expected = small(name, device="cpu", epochs=1).fit(views)
+    with simulated_card() as counts:
+        found = small(name, epochs=1).fit(views)
+        np.testing.assert_allclose(found.score_pairs(views), expected.score_pairs(views), atol=0.02)
+    assert counts["operations"] > 1000
+    np.testing.assert_array_equal(found.labels_, expected.labels_)
+
+
+def test_a_card_that_is_asked_for_must_be_there(monkeypatch):
+    monkeypatch.setattr("corregen.methods.pair_mixture.FEWEST_ROWS_FOR_CARD", 0)
+    with pytest.raises(corregen.InputError, match="sees no such GPU"):
+        corregen.PairMixture(3, device="cuda:9").fit(VIEWS)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("name", ["vit", "bert", "resnet50", "alexnet"])
+def test_an_extractor_gives_the_cpus_vectors(name, precision, tiny_checkpoints, tmp_path):
+    own = {"model": tiny_checkpoints[name]} if name in tiny_checkpoints else {"pretrained": False}
+    own |= {"model": "test_resnet"} if name == "resnet50" else {}
+    items = ["apple pie", "miso"] if name == "bert" else [save_stripes(tmp_path / f"{k}.png", k) for k in range(2)]
+    expected = extractors.create(name, device="cpu", precision="float32", **own)(items)
+    with simulated_card() as counts:
+        extractor = extractors.create(name, device="auto", precision=precision, **own)
+        found = extractor(items)
+    assert extractor.facts()["device"] == "cuda"
+    assert counts["operations"] > 10
+    assert (unit(found) * unit(expected)).sum(1).min() > 0.999
