@@ -32,7 +32,7 @@ rule aggregate:
         "results/{folder}/aggregate.log",
     threads: 1
     resources:
-        **AGGREGATE.memory_and_time,
+        **AGGREGATE.request,
     params:
         key=AGGREGATE.key,
         order=AGGREGATE.order,

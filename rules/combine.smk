@@ -16,7 +16,7 @@ rule combine:
         "results/_all/{experiment}/combine.log",
     threads: 1
     resources:
-        **COMBINE.memory_and_time,
+        **COMBINE.request,
     params:
         key=COMBINE.key,
         order=COMBINE.order,

@@ -13,7 +13,7 @@ rule evaluate:
         f"{EVALUATE.folder}/evaluate.log",
     threads: 1
     resources:
-        **EVALUATE.memory_and_time,
+        **EVALUATE.request,
     params:
         key=EVALUATE.key,
         order=EVALUATE.order,

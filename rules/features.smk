@@ -11,7 +11,7 @@ rule features:
         f"{FEATURES.folder}/features.log",
     threads: FEATURES.threads
     resources:
-        **FEATURES.memory_and_time,
+        **FEATURES.request,
         gpu=FEATURES.gpu,
         gpu_slots=FEATURES.gpu_slots,
     params:

@@ -17,7 +17,7 @@ rule figure:
         "results/{folder}/figure-{title}.log",
     threads: 1
     resources:
-        **FIGURE.memory_and_time,
+        **FIGURE.request,
     params:
         key=FIGURE.key,
         order=FIGURE.order,

@@ -13,7 +13,7 @@ rule join:
         f"{JOIN.folder}/join.log",
     threads: 1
     resources:
-        **JOIN.memory_and_time,
+        **JOIN.request,
     params:
         key=JOIN.key,
         order=JOIN.order,

@@ -11,7 +11,7 @@ rule manifest:
         f"{MANIFEST.folder}/manifest.log",
     threads: 1
     resources:
-        **MANIFEST.memory_and_time,
+        **MANIFEST.request,
     params:
         key=MANIFEST.key,
         order=MANIFEST.order,

@@ -11,7 +11,7 @@ rule noise:
         f"{NOISE.folder}/noise.log",
     threads: 1
     resources:
-        **NOISE.memory_and_time,
+        **NOISE.request,
     params:
         key=NOISE.key,
         order=NOISE.order,

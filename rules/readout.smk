@@ -14,7 +14,7 @@ rule readout:
         f"{READOUT.folder}/readout.log",
     threads: READOUT.threads
     resources:
-        **READOUT.memory_and_time,
+        **READOUT.request,
         gpu=READOUT.gpu,
         gpu_slots=READOUT.gpu_slots,
     params:

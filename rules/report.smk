@@ -22,7 +22,7 @@ rule report:
         "results/{folder}/report.log",
     threads: 1
     resources:
-        **REPORT.memory_and_time,
+        **REPORT.request,
     params:
         key=REPORT.key,
         order=REPORT.order,

@@ -14,7 +14,7 @@ rule screen:
         f"{SCREEN.folder}/screen.log",
     threads: SCREEN.threads
     resources:
-        **SCREEN.memory_and_time,
+        **SCREEN.request,
     params:
         key=SCREEN.key,
         order=SCREEN.order,

@@ -14,7 +14,7 @@ rule suspects:
         f"{SUSPECTS.folder}/suspects.log",
     threads: 1
     resources:
-        **SUSPECTS.memory_and_time,
+        **SUSPECTS.request,
     params:
         key=SUSPECTS.key,
         order=SUSPECTS.order,

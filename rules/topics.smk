@@ -16,7 +16,7 @@ rule topics:
         f"{TOPICS.folder}/topics.log",
     threads: TOPICS.threads
     resources:
-        **TOPICS.memory_and_time,
+        **TOPICS.request,
     params:
         key=TOPICS.key,
         order=TOPICS.order,

@@ -14,7 +14,7 @@ rule train:
         f"{TRAIN.folder}/train.log",
     threads: TRAIN.threads
     resources:
-        **TRAIN.memory_and_time,
+        **TRAIN.request,
         gpu=TRAIN.gpu,
         gpu_slots=TRAIN.gpu_slots,
     params:

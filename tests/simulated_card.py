@@ -118,6 +118,7 @@ def simulated_card():
         for name, answer in answers.items():
             stack.enter_context(patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
         stack.enter_context(patch.object(torch.cuda, "default_generators", (torch.default_generator,)))
+        stack.enter_context(patch.object(torch.accelerator, "current_accelerator", lambda **_: None))
         stack.enter_context(patch.multiple(torch, Generator=_Generator, autocast=_Autocast))
         stack.enter_context(_Functions(stack.enter_context(_Operations(counts))))
         yield counts

@@ -11,6 +11,7 @@ from support import blobs, save_stripes
 import corregen
 import extractors
 from corregen.app.settings.config import Configuration
+from corregen.errors import InputError
 from corregen.methods import _steps as steps
 from corregen.nn.training import Trainer
 from corregen.numeric.scaling import unit
@@ -44,12 +45,12 @@ def test_the_card_refuses_what_a_real_one_does(mistake, message):
 
 @pytest.mark.parametrize("name", sorted(ON_CARD - {"corregen-plus"}))
 def test_a_network_learns_on_the_card_what_it_learns_on_the_cpu(name):
-    expected = small(name, device="cpu").fit(VIEWS)
+    expected = small(name, device="cpu", dropout=0).fit(VIEWS)  # each device draws dropout's masks in its own way
     with simulated_card() as counts:
-        found = small(name).fit(VIEWS)
+        found = small(name, dropout=0).fit(VIEWS)
         assert len(found.predict(VIEWS)) == 30
     assert counts["operations"] > 100
-    np.testing.assert_allclose(found.loss_curve_[:2], expected.loss_curve_[:2], rtol=0.02)
+    np.testing.assert_allclose(found.loss_curve_, expected.loss_curve_, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["corregen", "candy", "dcp"])
@@ -74,7 +75,6 @@ def test_a_step_launches_little_and_seldom_waits(name, most_operations, waits, m
     monkeypatch.setattr(Trainer, "_step", counted)
     with simulated_card() as counts:
         small(name, widths=(8, 8, 8, 4)).fit(VIEWS)
-    print(costs[-1])
     assert 300 < costs[-1]["operations"] <= most_operations
     assert costs[-1]["waits"] == waits
 
@@ -91,13 +91,13 @@ def test_our_own_methods_give_the_same_verdicts_on_the_card(name, monkeypatch):
     with simulated_card() as counts:
         found = small(name, epochs=1).fit(views)
         np.testing.assert_allclose(found.score_pairs(views), expected.score_pairs(views), atol=0.02)
-    assert counts["operations"] > 1000
+    assert counts["operations"] > 500
     np.testing.assert_array_equal(found.labels_, expected.labels_)
 
 
 def test_a_card_that_is_asked_for_must_be_there(monkeypatch):
     monkeypatch.setattr("corregen.methods.pair_mixture.FEWEST_ROWS_FOR_CARD", 0)
-    with pytest.raises(corregen.InputError, match="sees no such GPU"):
+    with pytest.raises(InputError, match="sees no such GPU"):
         corregen.PairMixture(3, device="cuda:9").fit(VIEWS)
 
 

@@ -1,9 +1,10 @@
 """What a job says: everything in its log file, and its progress on the terminal."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
     for handler in handlers:
         log.addHandler(handler)
     try:
-        yield
+        with closing(_PrintedLines()) as printed, redirect_stdout(sys.stdout if path is None else printed):
+            yield
     finally:
         log.setLevel(level)
         log.propagate, logging.raiseExceptions = propagates, was_raising
@@ -42,6 +44,22 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
             log.removeHandler(handler)
             with suppress(OSError):
                 handler.close()
+
+
+class _PrintedLines(io.TextIOBase):
+    """What a user's method prints."""
+
+    _begun = ""
+
+    def write(self, text: str) -> int:
+        *lines, self._begun = (self._begun + text).split("\n")
+        for line in lines:
+            log.info(line)
+        return len(text)
+
+    def close(self) -> None:
+        if self._begun:
+            self.write("\n")
 
 
 class _LogLines:

@@ -1,6 +1,6 @@
 """Name the pairs that are probably wrong, say why, and look for better partners among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from corregen.numeric.clustering import Clustering
 
-_MATCHED_AT_ONCE = 3000
+_MATCHED_AT_ONCE, _MOST_MATCHED_EXACTLY = 3000, 12_000
 # The matching spends most of its time on near ties, so log ratios are rounded up to this.
 _GRAIN = 1 / 64
 
@@ -62,9 +62,23 @@ def _better_partners(affinities: Affinities, clustering: Clustering, view: int, 
     better: dict[int, int] = {}
     for anchors, sides in zip(*orders, strict=True) if len(rows) else ():
         gains = np.where(anchors[:, None] == sides, 0, affinities(view, anchors, sides).clip(min=0))
-        matches = zip(*linear_sum_assignment(np.ceil(gains / _GRAIN), maximize=True), strict=True)
+        matches = _best_matches(gains) if len(rows) <= _MOST_MATCHED_EXACTLY else _greedy_matches(gains)
         better |= {int(anchors[i]): int(sides[j]) for i, j in matches if gains[i, j] > 0}
     return better
+
+
+def _best_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
+    return zip(*linear_sum_assignment(np.ceil(gains / _GRAIN), maximize=True), strict=True)
+
+
+def _greedy_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Each anchor takes the best side that is left, those with the most to gain first."""
+    taken = np.zeros(gains.shape[1])
+    for anchor in np.argsort(-gains.max(1), kind="stable"):
+        side = (gains[anchor] + taken).argmax()
+        if gains[anchor, side] + taken[side] > 0:
+            taken[side] = -np.inf
+            yield anchor, side
 
 
 def _reason(clustering: Clustering, row: int, view: int, names: Sequence[str]) -> str:

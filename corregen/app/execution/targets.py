@@ -12,6 +12,7 @@ from corregen.app.datasets import raw_files
 from corregen.app.execution import ending, locks
 from corregen.app.execution.cards import visible_cards
 from corregen.app.execution.failures import plain_errors
+from corregen.app.execution.fetching import fetch_models
 from corregen.app.logs import say
 from corregen.app.planning.jobs import COMBINED, Job, with_all_before
 from corregen.app.planning.plan import Plan, combining_job
@@ -119,6 +120,9 @@ class Targets:
         if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
+        if self.snakemake.non_local_exec:
+            with plain_errors():
+                fetch_models(self._plans.values())
 
     def succeed(self) -> None:
         _say_last([line for plan in self._reported for line in ending.scores_and_report(plan)] + self._joined_tables)

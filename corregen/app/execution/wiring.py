@@ -23,6 +23,7 @@ _ORDERS = Path(".snakemake/corregen")
 class Wiring(Targets):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
+        self.partitions = self._config.values.partitions
         if (limit := self.snakemake.global_resources.get("gpu").value) is not None:
             self.host = replace(self.host, most_cards=limit)
             self.snakemake.register_resource("gpu_slots", limit * (self.host.slots or self.host.threads))
@@ -76,11 +77,15 @@ class Stage:
         return 1 if self._shares_card(order) else self._flow.slots
 
     @property
-    def memory_and_time(self) -> dict[str, Callable[[Wildcards, int], int]]:
-        return {
+    def request(self) -> dict[str, Callable[..., int | str]]:
+        """What a cluster is asked for, other than GPUs."""
+        request: dict[str, Callable[..., int | str]] = {
             "mem_mb": lambda wildcards, attempt: attempt * resources.memory_mb(self._order(wildcards)),
             "runtime": lambda wildcards, attempt: attempt * resources.minutes(self._order(wildcards)),
         }
+        if (named := self._flow.partitions) is not None:
+            request["slurm_partition"] = lambda wildcards: named.gpu if _uses_gpu(self._order(wildcards)) else named.cpu
+        return request
 
     def _shares_card(self, order: Order) -> bool:
         return self._name == "train" and _uses_gpu(order) and self._flow.slots > 1

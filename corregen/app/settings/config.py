@@ -19,6 +19,7 @@ Layer = Mapping[str, Any]
 
 USER_CONFIG = Path("config/config.yaml")
 # What belongs to one results folder: an experiment starts without it.
+_OF_THE_MACHINE = {"data_dir", "cache_dir", "device", "threads", "trainings_per_job", "partitions"}
 NOT_INHERITED: Layer = {"sweeps": [], "figures": [], "compare_to": None}
 _SHIPPED = ("config", "datasets", "extractors", "methods")
 # For a checkout whose config/config.yaml was written before these keys existed.
@@ -58,7 +59,7 @@ class Configuration:
             if experiment not in files:
                 raise unknown_name("experiment", experiment, files)
             layers += [NOT_INHERITED, _read(files[experiment].resolve())]
-            for key in layers[-1].keys() & {"data_dir", "cache_dir", "device", "threads", "trainings_per_job"}:
+            for key in layers[-1].keys() & _OF_THE_MACHINE:
                 raise InputError(f"{files[experiment]}: an experiment cannot set {key}; move it to {USER_CONFIG}")
         layers += overrides
         self.values = _validated(_merged(layers))

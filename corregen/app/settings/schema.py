@@ -184,6 +184,11 @@ def _figures(value: Any) -> Any:
     return {name: _unless_null(grid) or {} for name, grid in named.items()}
 
 
+class Partitions(_Section):
+    cpu: str
+    gpu: str
+
+
 class Config(Grid):
     figures: Annotated[dict[FigureName, FigureGrid], BeforeValidator(_figures)]
     published: Annotated[
@@ -202,6 +207,7 @@ class Config(Grid):
     precision: Literal["auto", "float32", "bfloat16"]
     threads: Count
     trainings_per_job: Count | Literal["auto"] = "auto"
+    partitions: Partitions | None = None
     datasets: dict[Name, Dataset]
     extractors: dict[Name, ExtractorEntry]
     method_catalogue: dict[Name, MethodEntry]
