@@ -1,61 +1,119 @@
-"""ViT and BERT, from files, against a plain float32 loop over transformers."""
+"""Extraction from files, beside a plain float32 loop over transformers, two faster runtimes and an earlier release."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
-from timing import DATA, HAS_GPU, Row, in_turn
+from timing import DATA, HAS_GPU, Row, earlier_release, in_turn
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 import extractors
 from corregen.nn.hardware import choose_precision
 from corregen.numeric.scaling import unit
+from extractors.catalogue import entry
+from extractors.images import read_image
 from extractors.texts import clean
 
 DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
-_BATCH = 32
+_TIMED = """
+import sys, time, extractors
+name, device, precision, *items = sys.argv[1:]
+extractor = extractors.create(name, device=device, precision=precision)
+extractor(items[:8])
+start = time.perf_counter()
+extractor(items)
+print(time.perf_counter() - start)
+"""
+Items = Sequence[str] | Sequence[Path]
+
+
+class Tower(torch.nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name, whole = name, AutoModel.from_pretrained(entry(name)["model"])
+        self.body = getattr(whole, "text_model" if name == "siglip-text" else "vision_model", whole)
+
+    def forward(self, values: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        if self.name == "bert":
+            return (self.body(values, mask).last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return self.body(values).pooler_output if "siglip" in self.name else self.body(values).last_hidden_state[:, 0]
 
 
 class PlainLoop:
-    def __init__(self, name: str, model: str) -> None:
-        self.is_text = name == "bert"
-        self.prepare = (AutoTokenizer if self.is_text else AutoImageProcessor).from_pretrained(model)
-        self.model = AutoModel.from_pretrained(model, add_pooling_layer=False).eval().to(DEVICE)
+    """`runtime` is float32, bfloat16 (the model simply cast) or openvino (with its defaults)."""
+
+    def __init__(self, name: str, runtime: str, example: Items) -> None:
+        self.name, self.is_text = name, isinstance(example[0], str)
+        self.prepare = (AutoTokenizer if self.is_text else AutoImageProcessor).from_pretrained(entry(name)["model"])
+        self.type = torch.bfloat16 if runtime == "bfloat16" else torch.float32
+        self.batch_size = 32 if runtime == "float32" or HAS_GPU else 8
+        self.run: Callable[..., torch.Tensor] = Tower(name).eval().to(DEVICE, self.type)
+        if runtime == "openvino":
+            sys.modules.setdefault("openvino_telemetry", None)
+            import openvino
+
+            converted = openvino.convert_model(self.run, example_input=self.inputs(example[:2]))
+            model = openvino.compile_model(converted, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
+            self.run = lambda *inputs: torch.from_numpy(model([value.numpy() for value in inputs])[0])
+
+    def inputs(self, batch: Items) -> tuple[torch.Tensor, ...]:
+        if not self.is_text:
+            pixels = self.prepare([Image.open(path).convert("RGB") for path in batch], return_tensors="pt")
+            return (pixels["pixel_values"].to(DEVICE, self.type),)
+        padding = "longest" if self.name == "bert" else "max_length"
+        tokens = self.prepare(batch, padding=padding, truncation=True, return_tensors="pt").to(DEVICE)
+        return (tokens["input_ids"], tokens["attention_mask"]) if self.name == "bert" else (tokens["input_ids"],)
 
     @torch.no_grad()
-    def __call__(self, items: Sequence[str | Path]) -> np.ndarray:
-        vectors = []
-        for start in range(0, len(items), _BATCH):
-            batch = items[start : start + _BATCH]
-            if self.is_text:
-                inputs = self.prepare(batch, padding=True, truncation=True, return_tensors="pt").to(DEVICE)
-                mask = inputs["attention_mask"][..., None]
-                vectors.append((self.model(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1))
-            else:
-                inputs = self.prepare([Image.open(path).convert("RGB") for path in batch], return_tensors="pt")
-                vectors.append(self.model(**inputs.to(DEVICE)).last_hidden_state[:, 0])
-        return torch.cat(vectors).cpu().numpy()
+    def __call__(self, items: Items) -> np.ndarray:
+        batches = (items[start : start + self.batch_size] for start in range(0, len(items), self.batch_size))
+        return torch.cat([self.run(*self.inputs(batch)) for batch in batches]).float().cpu().numpy()
+
+
+def compared(name: str, items: Items, repeats: int) -> Iterator[Row]:
+    precision = choose_precision("auto", DEVICE)
+    runtimes = ["float32", "bfloat16"] if HAS_GPU else ["float32", "bfloat16", "openvino"]
+    loops = {"ours": extractors.create(name, device=str(DEVICE), precision=precision)}
+    loops |= {runtime: PlainLoop(name, runtime, items) for runtime in runtimes}
+    vectors = {key: unit(loop(items)) for key, loop in loops.items()}
+    times = in_turn([partial(loop, items) for loop in loops.values()], repeats, is_warm=True)
+    rates = {key: len(items) / seconds for key, seconds in zip(loops, times, strict=True)}
+    is_near_best = rates["ours"] >= 0.9 * max(rates.values())
+    if (seconds := earlier_release(_TIMED, name, str(DEVICE), precision, *map(str, items))) is not None:
+        rates["the earlier release"] = len(items) / float(seconds)
+    work, measured = f"{name}, {precision}", ", ".join(f"{key} {rate:.1f}" for key, rate in rates.items())
+    yield Row(work, f"a second: {measured}", "within 10 % of the fastest", is_near_best)
+    cosine = (vectors["ours"] * vectors["float32"]).sum(1).min()
+    yield Row(work, f"least cosine to float32 {cosine:.5f}", "0.999", cosine >= 0.999)
 
 
 def extraction(repeats: int) -> Iterator[Row]:
     if not (path := DATA / "recipes5k/labels.csv").exists():
-        yield Row("ViT and BERT", "unmeasured: Recipes5k is missing", "2.5x the plain loop", None)
+        yield Row("extraction", "unmeasured: Recipes5k is missing", "", None)
         return
-    table, precision = pd.read_csv(path).sample(frac=1, random_state=0), choose_precision("auto", DEVICE)
-    scale = 16 if HAS_GPU else 1
-    images = [path.parent / "images" / name for name in table["image"][: 32 * scale]]
+    table, scale = pd.read_csv(path).sample(frac=1, random_state=0), 16 if HAS_GPU else 1
+    images = [path.parent / "images" / name for name in table["image"][: 24 * scale]]
     # The plain loop would read an escape such as \u00e8 as five letters, and so a different text.
-    texts = list(map(clean, table["ingredients"][: 192 * scale]))
-    for name, items in (("vit", images), ("bert", texts)):
-        ours = extractors.create(name, device=str(DEVICE), precision=precision)
-        loops, found = [ours, PlainLoop(name, ours.model)], {}
-        fast, plain = in_turn([lambda f=f, found=found, x=items: found.update({f: f(x)}) for f in loops], repeats)
-        cosine = float(np.prod([unit(vectors) for vectors in found.values()], axis=0).sum(1).min())
-        work = f"{name} on {len(items)} of Recipes5k, {DEVICE.type.upper()}, {precision}"
-        measured = f"{plain / fast:.1f}x: {len(items) / fast:.1f} a second against {len(items) / plain:.1f}"
-        is_met = plain >= 2.5 * fast if precision == "bfloat16" else None
-        yield Row(work, measured, "2.5x the plain loop, with bfloat16", is_met)
-        yield Row(work, f"least cosine to it {cosine:.5f}", "0.999", cosine >= 0.999)
+    texts = list(map(clean, table["ingredients"][: 64 * scale]))
+    for name in ("siglip", "siglip-text", "vit", "dinov2", "bert"):
+        yield from compared(name, texts if name in ("siglip-text", "bert") else images, repeats)
+    fast = extractors.create("siglip-fast", device=str(DEVICE), precision=choose_precision("auto", DEVICE))
+    yield Row("siglip-fast", f"{len(images) / in_turn([partial(fast, images)], repeats)[0]:.1f} a second", "", None)
+
+
+def decoding(repeats: int) -> Iterator[Row]:
+    """A smooth picture with a camera's grain, at quality 92."""
+    random = np.random.default_rng(0)
+    scene = Image.fromarray(random.integers(256, size=(60, 80, 3), dtype=np.uint8)).resize((4000, 3000))
+    with TemporaryDirectory() as folder:
+        grainy = np.asarray(scene) + random.normal(0, 3, (3000, 4000, 1))
+        Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(path := Path(folder, "a.jpg"), quality=92)
+        whole, reduced = in_turn([partial(read_image, path), partial(read_image, path, 3 * 224)], 3 * repeats)
+    measured = f"{1 / reduced:.1f} a second, against {1 / whole:.1f} at full size"
+    yield Row("decoding a JPEG of 12 megapixels for SigLIP", measured, "4x", whole >= 4 * reduced)

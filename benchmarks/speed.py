@@ -6,11 +6,47 @@ Real data comes from CORREGEN_DATA. docs/performance.md describes the method.
 import argparse
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from extraction_speed import extraction
-from timing import DATA, HAS_GPU, Row, command, hardware, in_turn, seconds
+from extraction_speed import decoding, extraction
+from growth import write_vectors
+from made_up_food import write_food101
+from timing import DATA, HAS_GPU, Row, command, earlier_release, hardware, in_turn, python, seconds
 from training_speed import accuracy, candy, corregen
+
+_HEADLINE = """
+import os, pathlib, resource, subprocess, sys, corregen
+snakefile = pathlib.Path(corregen.__file__).parent.parent / "Snakefile"
+line = f"-m snakemake -s {snakefile} --cores 8 --resources gpu=2 results/food101/ --config data_dir={sys.argv[1]}"
+subprocess.run([sys.executable, *line.split()], check=True, stdout=sys.stderr)
+print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+"""
+_MIXTURE = """
+import sys, time, corregen, h5py
+views, start = [h5py.File(sys.argv[1])[name][:] for name in "ab"], time.process_time()
+corregen.PairMixture(101, random_state=0).fit(views)
+print(time.process_time() - start)
+"""
+
+
+def _against_earlier(work: str, code: str, *words: str) -> Row:
+    now, before = float(python(code, *words)), earlier_release(code, *words)
+    if before is None:
+        return Row(work, f"{now:.0f} s of CPU", "", None)
+    return Row(work, f"{now:.0f} s of CPU, against {float(before):.0f} s earlier", "half", now <= float(before) / 2)
+
+
+def headline(_: int) -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        write_food101(Path(folder), 197)
+        yield _against_earlier("the headline command on 197 made-up pairs", _HEADLINE, folder)
+
+
+def mixture(_: int) -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        write_vectors(path := Path(folder, "rows.h5"), 22_716)
+        yield _against_earlier("`PairMixture` on 22,716 made-up rows", _MIXTURE, str(path))
 
 
 def descriptors(views: str, limit: int | None, _: int) -> Iterator[Row]:
@@ -48,6 +84,9 @@ PARTS = {
     "corregen": corregen,
     "candy": candy,
     "extraction": extraction,
+    "decoding": decoding,
+    "headline": headline,
+    "mixture": mixture,
     "descriptors": partial(descriptors, "phog-40, gist-20, lbp-59", 90),
     "full-descriptors": partial(descriptors, "phog, gist, lbp", None),
     "start-up": start_up,

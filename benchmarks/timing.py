@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
@@ -33,10 +34,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turn(works: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+def in_turn(works: Sequence[Callable[[], object]], repeats: int, is_warm: bool = False) -> list[float]:
     """Each one's median, after a call to warm up. They alternate, so that a busy moment slows all alike."""
-    rounds = [[seconds(work) for work in works] for _ in range(1 + repeats)]
-    return [statistics.median(own) for own in zip(*rounds[1:], strict=True)]
+    rounds = [[seconds(work) for work in works] for _ in range(repeats + (not is_warm))]
+    return [statistics.median(own) for own in zip(*rounds[-repeats:], strict=True)]
 
 
 def command(folder: str, *words: str) -> None:
@@ -48,6 +49,21 @@ def command(folder: str, *words: str) -> None:
     )
     if done.returncode:
         sys.exit(done.stderr)
+
+
+def python(code: str, *words: str, checkout: str | Path = Path(__file__).parent.parent) -> str:
+    """What `code` prints, with that checkout's packages, in an empty folder."""
+    with TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPATH": str(Path(checkout).absolute())}
+        done = subprocess.run([sys.executable, "-c", code, *words], cwd=folder, env=environment, capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    return done.stdout.decode()
+
+
+def earlier_release(code: str, *words: str) -> str | None:
+    """The same for the checkout that the variable EARLIER_RELEASE names, if it is set."""
+    return python(code, *words, checkout=checkout) if (checkout := os.environ.get("EARLIER_RELEASE")) else None
 
 
 def hardware() -> str:

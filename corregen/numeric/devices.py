@@ -46,7 +46,7 @@ def placed(array: Placed) -> Placed:
         return array
     import torch
 
-    return torch.from_numpy(np.require(array, requirements="CW")).to(card)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(card)
 
 
 def fetched(array: Placed) -> np.ndarray:

@@ -28,7 +28,7 @@ _TRAINING = {
     "SURE": Cost(3.5e-2, 33),
 }
 # These do most of their work in the read-out, which fits a bounded number of rows.
-_FITTING_SECONDS = {"BMVC": 1e-3, "KMeans": 5e-4, "PairMixture": 7e-3, "CorreGenPlus": 3e-2}
+_FITTING_SECONDS = {"BMVC": 1e-3, "KMeans": 5e-4, "PairMixture": 3e-3, "CorreGenPlus": 3e-2}
 _MOST_FITTED = 25_000
 _VECTOR_MEGABYTES = 768 * 4 / 1e6
 _NETWORK_SECONDS, _DESCRIPTOR_SECONDS = 0.3, 0.01

@@ -8,12 +8,14 @@ from corregen.app.stages.inputs import build_on, load_noise, load_views, without
 from corregen.arrays import with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
+from corregen.validation import FEWEST_ROWS_FOR_CARD
 
 
 def run(context: Context[ReadoutSpec]) -> None:
     noise, (views, _) = load_noise(context), load_views(context)
     state, training = read_arrays(context.input("train") / "model.safetensors")
-    context.take_card()
+    if len(views[0]) >= FEWEST_ROWS_FOR_CARD:  # planning does not always know the rows
+        context.take_card()
     method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
     observed = steps.read_out(method, state, without_junk(context, noise.observed(views)), noise.seed)

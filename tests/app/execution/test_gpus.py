@@ -174,7 +174,7 @@ def test_only_jobs_that_use_a_card_go_to_its_partition(checkout):
     checkout.configure(datasets={"mine": {"path": "views.npz", "clusters": 3}}, partitions={"cpu": "c", "gpu": "g"})
     jobs = re.findall(r"^rule (\w+):$.*?slurm_partition=(\w)", checkout.run("snakemake -n readout/mine/"), re.M | re.S)
     assert {("train", "g"), ("train", "c")} < set(jobs)
-    assert {rule for rule, partition in jobs if partition == "g"} == {"train"}
+    assert {rule for rule, partition in jobs if partition == "g"} == {"train", "readout"}
 
 
 def test_the_submitting_machine_loads_the_models_that_are_still_needed(tmp_path, monkeypatch):
