@@ -1,7 +1,9 @@
 """Extraction from files, beside a plain float32 loop over transformers, two faster runtimes and an earlier release."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
-from timing import DATA, HAS_GPU, Row, earlier_release, in_turn
+from timing import DATA, EARLIER, HAS_GPU, Row, in_turn
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 import extractors
@@ -21,22 +23,21 @@ from extractors.images import read_image
 from extractors.texts import clean
 
 DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
-_TIMED = """
-import sys, time, extractors
+_ON_REQUEST = """
+import sys, extractors
 name, device, precision, *items = sys.argv[1:]
 extractor = extractors.create(name, device=device, precision=precision)
-extractor(items[:8])
-start = time.perf_counter()
-extractor(items)
-print(time.perf_counter() - start)
+while True:
+    print(len(extractor(items)), flush=True)
+    input()
 """
 Items = Sequence[str] | Sequence[Path]
 
 
 class Tower(torch.nn.Module):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, model: str) -> None:
         super().__init__()
-        self.name, whole = name, AutoModel.from_pretrained(entry(name)["model"])
+        self.name, whole = name, AutoModel.from_pretrained(model)
         self.body = getattr(whole, "text_model" if name == "siglip-text" else "vision_model", whole)
 
     def forward(self, values: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
@@ -48,19 +49,19 @@ class Tower(torch.nn.Module):
 class PlainLoop:
     """`runtime` is float32, bfloat16 (the model simply cast) or openvino (with its defaults)."""
 
-    def __init__(self, name: str, runtime: str, example: Items) -> None:
+    def __init__(self, name: str, model: str, runtime: str, example: Items) -> None:
         self.name, self.is_text = name, isinstance(example[0], str)
-        self.prepare = (AutoTokenizer if self.is_text else AutoImageProcessor).from_pretrained(entry(name)["model"])
+        self.prepare = (AutoTokenizer if self.is_text else AutoImageProcessor).from_pretrained(model)
         self.type = torch.bfloat16 if runtime == "bfloat16" else torch.float32
         self.batch_size = 32 if runtime == "float32" or HAS_GPU else 8
-        self.run: Callable[..., torch.Tensor] = Tower(name).eval().to(DEVICE, self.type)
+        self.run: Callable[..., torch.Tensor] = Tower(name, model).eval().to(DEVICE, self.type)
         if runtime == "openvino":
             sys.modules.setdefault("openvino_telemetry", None)
             import openvino
 
             converted = openvino.convert_model(self.run, example_input=self.inputs(example[:2]))
-            model = openvino.compile_model(converted, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
-            self.run = lambda *inputs: torch.from_numpy(model([value.numpy() for value in inputs])[0])
+            compiled = openvino.compile_model(converted, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
+            self.run = lambda *inputs: torch.from_numpy(compiled([value.numpy() for value in inputs])[0])
 
     def inputs(self, batch: Items) -> tuple[torch.Tensor, ...]:
         if not self.is_text:
@@ -76,17 +77,37 @@ class PlainLoop:
         return torch.cat([self.run(*self.inputs(batch)) for batch in batches]).float().cpu().numpy()
 
 
-def compared(name: str, items: Items, repeats: int) -> Iterator[Row]:
-    precision = choose_precision("auto", DEVICE)
+@contextmanager
+def _earlier_extraction(*words: str) -> Iterator[dict[str, Callable[[], object]]]:
+    """In a process that stays, so that it can take its turns with the others."""
+    if not EARLIER:
+        yield {}
+        return
+    options = {"cwd": EARLIER, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", _ON_REQUEST, *words], **options) as process:
+
+        def again() -> int:
+            print(file=process.stdin, flush=True)
+            return int(process.stdout.readline())
+
+        process.stdout.readline()
+        yield {"the earlier release": again}
+        process.kill()
+
+
+def compared(name: str, items: Items, repeats: int, model: str | None = None) -> Iterator[Row]:
+    precision, model = choose_precision("auto", DEVICE), model or entry(name)["model"]
     runtimes = ["float32", "bfloat16"] if HAS_GPU else ["float32", "bfloat16", "openvino"]
-    loops = {"ours": extractors.create(name, device=str(DEVICE), precision=precision)}
-    loops |= {runtime: PlainLoop(name, runtime, items) for runtime in runtimes}
+    loops = {"ours": extractors.create(name, model=model, device=str(DEVICE), precision=precision)}
+    loops |= {runtime: PlainLoop(name, model, runtime, items) for runtime in runtimes}
     vectors = {key: unit(loop(items)) for key, loop in loops.items()}
-    times = in_turn([partial(loop, items) for loop in loops.values()], repeats, is_warm=True)
-    rates = {key: len(items) / seconds for key, seconds in zip(loops, times, strict=True)}
-    is_near_best = rates["ours"] >= 0.9 * max(rates.values())
-    if (seconds := earlier_release(_TIMED, name, str(DEVICE), precision, *map(str, items))) is not None:
-        rates["the earlier release"] = len(items) / float(seconds)
+    if name == "siglip":
+        loops["`siglip-fast`"] = extractors.create("siglip-fast", device=str(DEVICE), precision=precision)
+    with _earlier_extraction(name, str(DEVICE), precision, *map(str, items)) as earlier:
+        works = {key: partial(loop, items) for key, loop in loops.items()} | earlier
+        times = in_turn(list(works.values()), repeats, is_warm=True)
+    rates = {key: len(items) / seconds for key, seconds in zip(works, times, strict=True)}
+    is_near_best = rates["ours"] >= 0.9 * max(rates[key] for key in rates if key != "`siglip-fast`")
     work, measured = f"{name}, {precision}", ", ".join(f"{key} {rate:.1f}" for key, rate in rates.items())
     yield Row(work, f"a second: {measured}", "within 10 % of the fastest", is_near_best)
     cosine = (vectors["ours"] * vectors["float32"]).sum(1).min()
@@ -103,8 +124,6 @@ def extraction(repeats: int) -> Iterator[Row]:
     texts = list(map(clean, table["ingredients"][: 64 * scale]))
     for name in ("siglip", "siglip-text", "vit", "dinov2", "bert"):
         yield from compared(name, texts if name in ("siglip-text", "bert") else images, repeats)
-    fast = extractors.create("siglip-fast", device=str(DEVICE), precision=choose_precision("auto", DEVICE))
-    yield Row("siglip-fast", f"{len(images) / in_turn([partial(fast, images)], repeats)[0]:.1f} a second", "", None)
 
 
 def decoding(repeats: int) -> Iterator[Row]:
@@ -114,6 +133,9 @@ def decoding(repeats: int) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         grainy = np.asarray(scene) + random.normal(0, 3, (3000, 4000, 1))
         Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(path := Path(folder, "a.jpg"), quality=92)
-        whole, reduced = in_turn([partial(read_image, path), partial(read_image, path, 3 * 224)], 3 * repeats)
-    measured = f"{1 / reduced:.1f} a second, against {1 / whole:.1f} at full size"
-    yield Row("decoding a JPEG of 12 megapixels for SigLIP", measured, "4x", whole >= 4 * reduced)
+        prepare = extractors.create("siglip").prepare
+        for work, then in (("decoding", lambda _: None), ("decoding and resizing", prepare)):
+            ways = [lambda side=side, then=then: then(read_image(path, side)) for side in (None, 3 * 224)]
+            whole, reduced = in_turn(ways, 3 * repeats)
+            measured = f"{1 / reduced:.1f} a second, against {1 / whole:.1f} at full size"
+            yield Row(f"{work} a JPEG of 12 megapixels for SigLIP", measured, "4x", whole >= 4 * reduced)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from extraction_speed import decoding, extraction
 from growth import write_vectors
 from made_up_food import write_food101
-from timing import DATA, HAS_GPU, Row, command, earlier_release, hardware, in_turn, python, seconds
+from timing import DATA, EARLIER, HAS_GPU, Row, command, in_turn, python, seconds, table_head, table_line
 from training_speed import accuracy, candy, corregen
 
 _HEADLINE = """
@@ -31,7 +31,7 @@ print(time.process_time() - start)
 
 
 def _against_earlier(work: str, code: str, *words: str) -> Row:
-    now, before = float(python(code, *words)), earlier_release(code, *words)
+    now, before = float(python(code, *words)), python(code, *words, checkout=EARLIER) if EARLIER else None
     if before is None:
         return Row(work, f"{now:.0f} s of CPU", "", None)
     return Row(work, f"{now:.0f} s of CPU, against {float(before):.0f} s earlier", "half", now <= float(before) / 2)
@@ -101,7 +101,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}")
-    print(f"{hardware()}\n\n| work | measured | target | met |\n|---|---|---|---|", flush=True)
+    print(table_head(), flush=True)
     for part in arguments.parts or list(PARTS)[:-1]:
-        for *cells, is_met in PARTS[part](arguments.repeats):
-            print(f"| {' | '.join(cells)} | {'' if is_met is None else 'yes' if is_met else '**no**'} |", flush=True)
+        for row in PARTS[part](arguments.repeats):
+            print(table_line(row), flush=True)

@@ -15,6 +15,8 @@ from typing import NamedTuple
 import torch
 
 DATA = Path(os.environ.get("CORREGEN_DATA", "data")).absolute()
+EARLIER = os.environ.get("EARLIER_RELEASE")
+"""A checkout to time beside this one."""
 HAS_GPU = torch.cuda.is_available()
 
 
@@ -61,9 +63,13 @@ def python(code: str, *words: str, checkout: str | Path = Path(__file__).parent.
     return done.stdout.decode()
 
 
-def earlier_release(code: str, *words: str) -> str | None:
-    """The same for the checkout that the variable EARLIER_RELEASE names, if it is set."""
-    return python(code, *words, checkout=checkout) if (checkout := os.environ.get("EARLIER_RELEASE")) else None
+def table_line(row: Row) -> str:
+    *cells, is_met = row
+    return f"| {' | '.join(cells)} | {'' if is_met is None else 'yes' if is_met else '**no**'} |"
+
+
+def table_head() -> str:
+    return f"{hardware()}\n\n| work | measured | target | met |\n|---|---|---|---|"
 
 
 def hardware() -> str:

@@ -19,6 +19,9 @@ from corregen.numeric.scaling import ZScore
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
+SIDES = {"cpu": 1024, "cuda": 8192}
+"""Of the matrices whose product gives the best rate."""
+
 
 def synthetic(n_rows: int, widths: tuple[int, int], n_classes: int) -> list[np.ndarray]:
     random = np.random.default_rng(0)
@@ -55,7 +58,7 @@ def whole_run(method: Contrastive, views: list[np.ndarray], repeats: int) -> tup
 
 def best_rate(device: torch.device) -> float:
     """Operations per second of a large product, in the faster type and its quickest try."""
-    side = 1024 if device.type == "cpu" else 8192
+    side = SIDES[device.type]
     squares = [torch.rand(side, side, device=device).to(kind) for kind in (torch.bfloat16, torch.float32)]
     return 2 * side**3 / min(seconds(partial(torch.mm, square, square)) for square in squares for _ in range(50))
 

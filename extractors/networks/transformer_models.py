@@ -103,7 +103,7 @@ class _Checkpoint(ABC):
 
 class ImageModel(_Checkpoint, PictureNetwork):
     tower, projection = "vision_model", "visual_projection"
-    input_name, cpu_batch_size = "pixel_values", 4
+    input_name = "pixel_values"
 
     def __init__(self, settings: ImageTransformerSettings, device: str, precision: str) -> None:
         network, self.image_size = self._load(settings), settings.image_size
