@@ -19,10 +19,11 @@ TESTS = Path(__file__).absolute().parent.parent / "tests"
 def _simulate_in_jobs(folder: Path) -> None:
     """The workflow's jobs are processes of their own, and find a card by asking nvidia-smi."""
     (folder / "sitecustomize.py").write_text(
-        "import sys\n"
+        "import atexit, sys\n"
         "if any(f'corregen/{stage}-' in sys.orig_argv[-1] for stage in ('features', 'train')):\n"
         "    from simulated_card import simulated_card\n"
         "    (card := simulated_card()).__enter__()\n"
+        "    atexit.register(card.__exit__, None, None, None)\n"
     )
     (folder / "nvidia-smi").write_text(
         "#!/bin/sh\ncase $1 in *free) echo 80000;; *cap) echo 9.0;; *) echo GPU-0;; esac"

@@ -85,6 +85,8 @@ class _Functions(TorchFunctionMode):
             outputs = func(*args, **kwargs)
         finally:
             self.operations.makes_on_card = before
+        if is_own and func is Tensor.__deepcopy__:
+            return _marked(outputs)
         return _marked(outputs.clone()) if is_placed and on_card and not is_on_card(outputs) else outputs
 
     def _moved(self, func, tensor, args, kwargs):

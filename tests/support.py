@@ -80,7 +80,7 @@ class Checkout:
     def __init__(self, root):
         self.root = root
         for name in ("corregen", "extractors", "config", "rules", "workflow"):
-            shutil.copytree(REPOSITORY / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(REPOSITORY / name, root / name)  # with its bytecode, which spares each test the compiling
         shutil.copy(REPOSITORY / "Snakefile", root)
         self.env = {key: value for key, value in os.environ.items() if key not in ("CORREGEN_DATA", "SLURM_JOB_ID")}
         self.env |= {"PYTHONPATH": str(root), "CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
