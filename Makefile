@@ -19,4 +19,5 @@ lint: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q corregen extractors
 	touch $@
