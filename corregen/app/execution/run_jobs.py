@@ -20,6 +20,8 @@ from corregen.app.settings.host import Host
 from corregen.app.stages.context import Context
 from corregen.errors import InputError
 
+_BYTES_WORTH_COLLECTING = 2**26
+
 
 def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], str | None]) -> None:
     """`announce` is called before each job. It gives the prefix of that job's lines on the terminal, or None.
@@ -31,14 +33,14 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
         @cache
         def take_card() -> None:
             is_one_training = [job.spec.stage for job in jobs] == ["train"]
-            views_bytes = (jobs[0].input("join") / "views.safetensors").stat().st_size if is_one_training else None
-            lease.enter_context(leased_card(jobs[0].host, views_bytes))
+            lease.enter_context(leased_card(jobs[0].host, _views_bytes(jobs[0]) if is_one_training else None))
 
         for job in jobs:
             log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
             with logging_to(log_path, announce(job)), own_threads(job.host):
                 _run(replace(job, take_card=take_card) if job.spec.needs_gpu else on_cpu, log_path)
-            gc.collect()  # a cycle, such as a template's, can hold a copy of the views
+            if _views_bytes(job) > _BYTES_WORTH_COLLECTING:
+                gc.collect()  # a cycle, such as a template's, can hold a copy of the views
 
 
 @contextmanager
@@ -60,6 +62,10 @@ def working_folder_importable() -> Iterator[None]:
         yield
     finally:
         sys.path.remove(folder)
+
+
+def _views_bytes(job: Context[Spec]) -> int:
+    return (job.input("join") / "views.safetensors").stat().st_size if job.spec.inputs.get("join") else 0
 
 
 def _run(job: Context[Spec], log_path: Path) -> None:

@@ -21,7 +21,7 @@ import corregen
 from corregen import cluster
 from extractors import create
 
-SWAPPED = range(0, 45, 11)
+SWAPPED = range(0, 45, 10)
 CHEAP = {"views": ["phog-40", "tfidf"], "clusters": 3, "method": "pair-mixture"}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import Checkout, blobs
 
-from corregen.app.planning.specs import OUTPUTS
+from corregen.app.planning.specs import OUTPUTS, RESULTS_STAGES
 
 RUN = "corregen run --cores 1 "
 # Python runs this at its start: a job that is about to finish a file named in `hold` waits until that is removed.
@@ -67,7 +67,7 @@ def held(checkout, line, stage):
 
 def test_after_a_kill_in_each_stage_the_same_command_finishes(work, tmp_path):
     for stage in (stage for stage in OUTPUTS if stage != "figure"):
-        with held(work, RUN + "results/mine/", stage):
+        with held(work, RUN + f"{'results' if stage in RESULTS_STAGES else stage}/mine/", stage):
             pass
         assert not list(tmp_path.rglob(OUTPUTS[stage][-1]))
     assert work.jobs(RUN + "results/mine/") == {"report": 1}

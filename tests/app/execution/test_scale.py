@@ -1,5 +1,6 @@
 """What keeps large work cheap: kept vectors, shared jobs, preemption, and requests that follow the input."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def test_sigterm_saves_the_epoch_and_ends_the_job(data, tmp_path):
     with pytest.raises(SystemExit, match="143"), progress.saving_on_sigterm():
         CorreGen(3, epochs=8, **SMALL_NETWORK)._learn(data[0], 0, progress)
     assert signal.alarm(0) > 0
-    assert len(progress.resume()["loop/losses"]) == 3
+    assert len(json.loads(progress.resume()["loop/curves"].tobytes())) == 3
 
 
 def test_requests_grow_with_the_input(tmp_path):

@@ -42,7 +42,6 @@ def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout,
     checkout.configure(
         epochs=2,
         final_method="corregen",
-        datasets={"food101": {"shards": 1}},
         extractors={name: {"model": folder} for name, folder in tiny_checkpoints.items()},
     )
     output = checkout.run("snakemake --cores 8 --resources gpu=2 results/food101/")
@@ -61,7 +60,9 @@ def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout,
         assert ("page titles" in text) == (layout != "original")
     # The two extractions start together.
     logs = "".join(path.read_text() for path in checkout.root.glob("cache/food101/features/*/features.log"))
-    assert [card for card in "78" if f"using GPU {card}" in logs] == [card for card in cards.split(",") if card]
+    assert [card for card in "78" if f"PyTorch cannot use GPU {card}" in logs] == [
+        card for card in cards.split(",") if card
+    ]
     provenance = json.loads((results / "provenance.json").read_text())
     assert provenance["extraction"]["vit"]["spec"]["extractor"]["pooling"] == "cls"
     assert provenance["final_run"]["spec"]["settings"]["batch_size"] == 1024

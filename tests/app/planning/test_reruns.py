@@ -170,9 +170,9 @@ def test_a_raw_file_redoes_its_shard_and_what_follows(done, name, change):
 
 def test_forcing_a_stage(done):
     assert done.jobs(f"{DRY} --forcerun features") == {"features": 4, **FROM_JOIN}
-    assert done.jobs("snakemake --cores 2 train/mine/ --forcerun train --dry-run") == {"train": 3}
     models = sorted(done.root.glob("cache/mine/train/*/model.safetensors"))
     before = [read_arrays(path)[0] for path in models]
-    assert done.jobs("snakemake --cores 1 results/mine/ --forcerun train") == FROM_TRAIN
+    assert done.jobs(f"{DRY} --forcerun train") == FROM_TRAIN
+    assert done.jobs("snakemake --cores 1 train/mine/ --forcerun train") == {"train": 3}
     for path, state in zip(models, before, strict=True):
         assert all((array == state[name]).all() for name, array in read_arrays(path)[0].items())
