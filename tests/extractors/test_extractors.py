@@ -52,7 +52,9 @@ def catalogue_cases():
 
 
 @pytest.mark.parametrize(("name", "settings"), list(catalogue_cases()))
-def test_the_contract(name, settings, pictures):
+def test_the_contract(name, settings, pictures, monkeypatch):
+    if name not in ("siglip", "bert", "resnet50"):  # one conversion of each family is slow enough
+        monkeypatch.setattr("extractors.networks.base._FEWEST_WEIGHTS_TO_CONVERT", np.inf)
     items = pictures if FAMILIES[CATALOGUE[name].family].reads == "image" else TEXTS
     extractor = extractors.create(name, **settings)
     vectors = extractor(items)

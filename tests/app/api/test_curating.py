@@ -177,10 +177,10 @@ def test_nothing_of_the_users_is_overwritten(done, here, tmp_path):
 def test_a_killed_run_is_finished_by_the_same_command(done):
     line = f"{CLUSTER} --out again --views lbp-59,tfidf"
     process = done.start(line)
-    next(line for line in process.stdout if "Extracting tfidf" in line)
+    next(line for line in process.stdout if "Looking for junk" in line)
     process.kill()
     process.communicate()
-    assert "Extracting lbp-59" not in done.run(line)
+    assert "Extracting" not in done.run(line)
     assert len(table(done.root / "again/clusters.csv")) == 89
 
 
