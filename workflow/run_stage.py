@@ -2,13 +2,13 @@
 
 import atexit
 import gc
-import os
 import sys
 from pathlib import Path
 
+from corregen.app.settings.threads import let_idle_threads_sleep
+
 if __name__ == "__main__":
-    # Idle threads spin briefly, in case --cores promises more than the machine has. OpenMP reads this as it loads.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    let_idle_threads_sleep()
     # A third of a short job's time would go into looking for garbage among the libraries' objects, as they load and
     # again at the exit.
     gc.set_threshold(10_000, 50, 100)

@@ -14,6 +14,7 @@ import click
 import corregen
 from corregen.app.execution.failures import plain_errors
 from corregen.app.settings.home import HOME
+from corregen.app.settings.threads import let_idle_threads_sleep
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _flag_worst = click.option(
@@ -25,6 +26,7 @@ _flag_worst = click.option(
 @click.version_option(corregen.__version__)
 def main() -> None:
     """Cluster multi-view data whose pairs may be wrong."""
+    let_idle_threads_sleep()
 
 
 def _reads_input(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 from snakemake.cli import get_argument_parser
@@ -57,3 +60,10 @@ def test_init_then_list(tmp_path, monkeypatch):
     assert "missing: crawl/pairs.csv" in lines["mine"]
     assert "present" in lines["digits"]
     assert {"vgg19", "infonce", "nuswide-paper", "table1"} <= set(lines)
+
+
+def test_the_command_sets_how_threads_wait_before_numpy_loads(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    code = "import os, sys; from corregen.app.cli import main; main.callback(); "
+    code += "print(os.environ['OPENBLAS_THREAD_TIMEOUT'], 'numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "4 False\n"
