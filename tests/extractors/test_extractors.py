@@ -46,9 +46,8 @@ def catalogue_cases():
     for name, entry in CATALOGUE.items():
         random_weights = name in ("vgg19", "alexnet")
         downloads = FAMILIES[entry.family].neural and not random_weights
-        yield pytest.param(
-            name, {"pretrained": False} if random_weights else {}, marks=[needs_hub] * downloads, id=name
-        )
+        marks = [needs_hub] * downloads + [pytest.mark.slow] * name.startswith("siglip2")
+        yield pytest.param(name, {"pretrained": False} if random_weights else {}, marks=marks, id=name)
 
 
 @pytest.mark.parametrize(("name", "settings"), list(catalogue_cases()))

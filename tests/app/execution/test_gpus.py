@@ -186,6 +186,7 @@ def test_the_submitting_machine_loads_the_models_that_are_still_needed(tmp_path,
     assert loaded == ["google/vit-base-patch16-224"]
 
 
+@pytest.mark.slow
 def test_the_workflow_runs_as_many_trainings_on_a_card_as_it_has_slots(checkout, tmp_path):
     np.savez(checkout.root / "views.npz", *blobs(30)[0])
     (checkout.root / "meeting.py").write_text(MEETING)

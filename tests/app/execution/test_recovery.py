@@ -65,6 +65,7 @@ def held(checkout, line, stage):
     flag.unlink(missing_ok=True)
 
 
+@pytest.mark.slow
 def test_after_a_kill_in_each_stage_the_same_command_finishes(work, tmp_path):
     for stage in (stage for stage in OUTPUTS if stage != "figure"):
         with held(work, RUN + f"{'results' if stage in RESULTS_STAGES else stage}/mine/", stage):

@@ -31,7 +31,7 @@ def lay_out_food101(root, layout):
         (root / "texts/test_titles.csv").write_text("".join(",".join(row) + "\n" for row in rows))
 
 
-@pytest.mark.parametrize(("layout", "cards"), [("original", ""), ("kaggle", "7,8")])
+@pytest.mark.parametrize(("layout", "cards"), [("original", ""), pytest.param("kaggle", "7,8", marks=pytest.mark.slow)])
 def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout, cards):
     lay_out_food101(tmp_path / "the data/upmc-food101", layout)
     checkout.env |= {
@@ -77,6 +77,7 @@ def test_class_names_can_be_masked(checkout):
     assert read_feature_file(path).vectors.shape == (18, 2)  # easy, recipe
 
 
+@pytest.mark.slow
 def test_digits_need_no_files(checkout):
     line = (
         "snakemake --cores 2 --configfile config/demo.yaml --config methods=kmeans final_method=kmeans results/digits/"
@@ -110,6 +111,7 @@ def test_an_unlabelled_table_gets_clusters_and_no_scores(checkout):
     assert checkout.table("results/mine/metrics.csv").empty
 
 
+@pytest.mark.slow
 def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
     views, labels = blobs(widths=(12, 7, 9))
     views = [view.astype(np.float32) for view in views]

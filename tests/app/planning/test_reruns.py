@@ -87,6 +87,7 @@ def test_results_do_not_go_stale_without_snakemakes_own_records(done):
         (done.root / "aside").rename(done.root / ".snakemake")
 
 
+@pytest.mark.slow
 def test_swapping_an_extractor_and_back(done):
     before = (done.root / "results/mine/metrics.csv").read_text()
     (done.root / "results/mine/notes.txt").write_text("mine")
@@ -113,6 +114,7 @@ def test_only_the_new_jobs_run(done, keys, expected):
         assert done.jobs(DRY) == expected
 
 
+@pytest.mark.slow
 def test_changing_a_setting_and_back(done):
     with configured(done, settings={"corregen": NETWORK | {"rho": 0.1}}):
         assert done.jobs(RUN) == runs(1)
@@ -168,6 +170,7 @@ def test_a_raw_file_redoes_its_shard_and_what_follows(done, name, change):
         assert done.jobs(DRY) == {"manifest": 1, "features": 2, **FROM_JOIN}
 
 
+@pytest.mark.slow
 def test_forcing_a_stage(done):
     assert done.jobs(f"{DRY} --forcerun features") == {"features": 4, **FROM_JOIN}
     models = sorted(done.root.glob("cache/mine/train/*/model.safetensors"))
