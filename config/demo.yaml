@@ -1,4 +1,4 @@
-# `make demo`: small descriptors and few epochs, so that it ends in about two minutes. Not the papers' settings.
+# `make demo`: small descriptors and few epochs, so that it ends in a minute or two. Not the papers' settings.
 epochs: 10
 noise:
   - {mismatch: 0}
