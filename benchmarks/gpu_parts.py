@@ -19,9 +19,9 @@ from timing import Row, seconds
 from training_speed import against_baseline, synthetic
 
 from corregen import CANDY, CorreGen, PairMixture
-from corregen.app.settings.config import Configuration
 from corregen.io.feature_file import read_feature_file
 from corregen.methods import _steps as steps
+from corregen.pipeline.settings.config import Configuration
 from corregen.validation import FEWEST_ROWS_FOR_CARD
 
 _SMALL = {"epochs": 4, "widths": (32, 8), "batch_size": 64, "negatives": 2, "precision": "float32", "random_state": 0}

@@ -23,15 +23,15 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from corregen.app.execution import resources
-from corregen.app.execution.orders import Order
-from corregen.app.planning.jobs import Job
-from corregen.app.planning.plan import Plan
-from corregen.app.planning.specs import OUTPUTS
-from corregen.app.settings.config import Configuration
-from corregen.app.settings.home import HOME
-from corregen.app.settings.host import host_of
+from corregen.home import HOME
 from corregen.io.storage import read_arrays
+from corregen.pipeline.execution import resources
+from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.planning.jobs import Job
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.planning.specs import OUTPUTS
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
 
 _CLASSES, _WIDTH, _LATENT, _CHUNK = 101, 768, 64, 25_000
 _VECTORS = Path("rows.h5")

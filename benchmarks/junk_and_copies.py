@@ -12,8 +12,8 @@ import pandas as pd
 import planting
 from planting import FILE_NAMES, NOTICE_CAPTIONS, SLOGANS, Pairs
 
-from corregen.curation.issues import COPIES, ISSUES, JUNK, Issues
-from corregen.curation.screen import Rows, screen
+from corregen.checks.issues import COPIES, ISSUES, JUNK, Issues
+from corregen.checks.screen import Rows, screen
 from extractors.images import read_image
 from extractors.measures import measure
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from corregen.app.api.cluster import cluster as cluster
-    from corregen.app.api.models import load_model as load_model
-    from corregen.app.api.run import load as load
+    from corregen.curate.cluster import cluster as cluster
+    from corregen.curate.models import load_model as load_model
+    from corregen.curate.run import load as load
     from corregen.io.matrix_file import read_features as read_features
     from corregen.methods.base import Method as Method
     from corregen.methods.bmvc import BMVC as BMVC
@@ -54,9 +54,9 @@ _HOMES = {
     "PairMixture": "methods.pair_mixture",
     "ROLL": "methods.roll",
     "SURE": "methods.sure",
-    "cluster": "app.api.cluster",
-    "load": "app.api.run",
-    "load_model": "app.api.models",
+    "cluster": "curate.cluster",
+    "load": "curate.run",
+    "load_model": "curate.models",
     "read_features": "io.matrix_file",
 }
 __all__ = list(_HOMES)

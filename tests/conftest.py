@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from support import Checkout, blobs, save_tiny_checkpoints
 
-from corregen.app.cli import main
+from corregen.cli import main
 
 
 @pytest.fixture(scope="session")

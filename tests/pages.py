@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from support import blobs
 
-from corregen.app.results import tables
-from corregen.app.results.findings import Findings
-from corregen.app.results.report.page import render
-from corregen.app.results.report.scores import score_section
-from corregen.curation.issues import Issues
+from corregen.checks.issues import Issues
 from corregen.methods.kmeans import KMeans
 from corregen.numeric.clustering import Clustering, as_paired
+from corregen.report.findings import Findings
+from corregen.report.page import render
+from corregen.study import tables
+from corregen.study.score_section import score_section
 from corregen.trust.suspects import Suspect
 
 MARKUP = "</script></style>\"'><!--<img src=x onerror=alert(1)>&amp;{{7*7}}"

@@ -17,9 +17,9 @@ import yaml
 from support import SMALL_NETWORK, blobs, table
 
 import corregen
-from corregen.app.cli import main
-from corregen.app.settings.config import Configuration, experiment_files
+from corregen.cli import main
 from corregen.evaluation.scores import clustering_scores
+from corregen.pipeline.settings.config import Configuration, experiment_files
 
 V1 = Path(__file__).parent / "fixtures/v1"
 PUBLIC = json.loads((V1 / "interface.json").read_text())

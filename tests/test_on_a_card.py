@@ -10,11 +10,11 @@ from support import blobs, save_stripes
 
 import corregen
 import extractors
-from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
 from corregen.methods import _steps as steps
 from corregen.nn.training import Trainer
 from corregen.numeric.scaling import unit
+from corregen.pipeline.settings.config import Configuration
 
 VIEWS = blobs(30)[0]
 ON_CARD = {name for name, entry in Configuration().values.method_catalogue.items() if entry.gpu}

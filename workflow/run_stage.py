@@ -5,7 +5,7 @@ import gc
 import sys
 from pathlib import Path
 
-from corregen.app.settings.threads import let_idle_threads_sleep
+from corregen.pipeline.settings.threads import let_idle_threads_sleep
 
 if __name__ == "__main__":
     let_idle_threads_sleep()
@@ -14,6 +14,6 @@ if __name__ == "__main__":
     gc.set_threshold(10_000, 50, 100)
     atexit.register(gc.freeze)
 
-    from corregen.app.execution.orders import Order
+    from corregen.pipeline.execution.orders import Order
 
     sys.exit(Order.read(Path(sys.argv[1])).run())

@@ -16,7 +16,7 @@ from support import save_stripes
 
 import extractors
 from corregen import read_features
-from corregen.app.settings.config import Configuration
+from corregen.pipeline.settings.config import Configuration
 from extractors import images
 from extractors.base import Extractor
 from extractors.catalogue import FAMILIES

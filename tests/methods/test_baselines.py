@@ -10,13 +10,13 @@ from support import blobs
 from torch import nn
 
 from corregen import CGCN, DCCAE, DCP, DIVIDE, PVC, ROLL, SURE, CorreGen, GCFAgg, KMeans, Method, MvCLN, Neural
-from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
 from corregen.methods import _steps as steps
 from corregen.nn.history import History
 from corregen.nn.progress import Progress
 from corregen.numeric.matching import soft_matching
 from corregen.numeric.scaling import unit
+from corregen.pipeline.settings.config import Configuration
 
 NETWORKS = [DCP, MvCLN, SURE, PVC, GCFAgg, CGCN, ROLL, DCCAE]
 VIEWS = blobs(30)[0]

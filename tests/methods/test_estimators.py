@@ -11,11 +11,11 @@ from support import SMALL_NETWORK, blobs
 
 import corregen
 from corregen import CorreGen, KMeans
-from corregen.app.settings.config import Configuration
 from corregen.errors import InputError
 from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import clustering_scores
 from corregen.methods._steps import method_class
+from corregen.pipeline.settings.config import Configuration
 
 LONG_ENOUGH = {"epochs": 60, "learning_rate": 1e-2, "momentum": 0.9, "warmup": 0.3}
 SHIPPED = Configuration(as_shipped=True)

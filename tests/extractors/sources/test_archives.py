@@ -10,8 +10,8 @@ import pytest
 from support import save_pairs, save_stripes, table
 
 import extractors
-from corregen.app.datasets.layouts import open_source
-from corregen.app.settings.schema import Dataset
+from corregen.pipeline.datasets.layouts import open_source
+from corregen.pipeline.settings.schema import Dataset
 from extractors.errors import ExtractionError
 
 

@@ -13,9 +13,9 @@ from PIL import Image
 from pyarrow import parquet
 from support import save_stripes, write_rows
 
-from corregen.app.datasets.layouts import open_source
-from corregen.app.settings.schema import Dataset
 from corregen.errors import InputError
+from corregen.pipeline.datasets.layouts import open_source
+from corregen.pipeline.settings.schema import Dataset
 from extractors.errors import ExtractionError
 from extractors.images import read_image
 from extractors.sources.tables.captions import with_text

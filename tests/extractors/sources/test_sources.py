@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from support import save_stripes
 
-from corregen.app.datasets.layouts import open_source
-from corregen.app.settings.schema import Dataset
+from corregen.pipeline.datasets.layouts import open_source
+from corregen.pipeline.settings.schema import Dataset
 from extractors.errors import ExtractionError
 from extractors.sources.folders import list_folders
 from extractors.sources.food101 import list_food101

@@ -1,0 +1,110 @@
+"""Which rows have the same picture, or the same text.
+
+A grouping gives each row its leader: the best row that it is the same as, which may be itself.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from corregen.checks.space import Space, chunks, neighbours
+
+Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From two lists of rows: whether each row is the same as the other at its place."""
+
+NEIGHBOURS = 11
+# In fewer dimensions, distinct things lie close together by chance.
+LEAST_WIDTH = 64
+# Thumbnails of one picture differ by under 6 % of their deviation, and the likest handwritten digits by 9 %.
+_GREY_SHARE, _GREY_ROUNDING, _COLOUR_LEVELS = 0.065, 0.5, 6
+# A thumbnail with a lower deviation, as of a texture or a page of print, shows too little to be judged alone.
+_FAINT, _FAINT_DISTANCE = 15, 0.3
+
+
+def by_value(values: Iterable[Hashable]) -> np.ndarray:
+    """Each row's leader is the first with an equal value."""
+    first: dict[Hashable, int] = {}
+    return np.array([first.setdefault(value, row) for row, value in enumerate(values)])
+
+
+def by_bytes(array: np.ndarray) -> np.ndarray:
+    """By a 64-bit hash, since the bytes themselves would double the memory."""
+    return by_value(hash(row.tobytes()) for row in array)
+
+
+def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
+    """Group vectors whose distance is under `share` of that to their tenth neighbours, or under a floor.
+
+    There is a grouping for each of `floors`, from one search.
+    """
+    leaders = by_bytes(space.vectors)
+    distinct, places = np.unique(leaders, return_inverse=True)
+    if len(distinct) <= NEIGHBOURS or space.vectors.shape[1] < LEAST_WIDTH:
+        return [leaders for _ in floors]
+    sketches = space.sketches(distinct)
+    distances, near = neighbours(sketches, NEIGHBOURS)
+
+    def grouped(limits: np.ndarray) -> np.ndarray:
+        def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+            return ((sketches[rows] - sketches[others]) ** 2).sum(1) <= np.minimum(limits[rows], limits[others])
+
+        rows, columns = np.nonzero(distances <= limits[:, None])
+        return distinct[linked(len(distinct), rows, near[rows, columns], same)][places]
+
+    return [grouped(np.maximum(share * distances.max(1), 2 * floor * (sketches**2).sum(1))) for floor in floors]
+
+
+def by_thumbnails(measures: np.ndarray, space: Space) -> np.ndarray:
+    """Group pictures that look the same at 16 x 16 pixels, whatever their size and compression."""
+    # Equal thumbnails may be of two fine textures, which their vectors tell apart.
+    leaders = by_value(zip(by_bytes(measures), by_bytes(space.vectors), strict=True))
+    distinct = np.unique(leaders)
+    grey, colour = measures["grey"][distinct], measures["colour"][distinct].astype(np.int16)
+    deviations = np.concatenate([grey[chunk].std(1) for chunk in chunks(np.arange(len(grey)))])
+    limits = _GREY_SHARE * deviations + _GREY_ROUNDING
+
+    def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        differences = grey[rows].astype(np.float32) - grey[others]
+        alike = np.sqrt((differences**2).mean(1)) <= np.minimum(limits[rows], limits[others])
+        alike &= np.abs(colour[rows] - colour[others]).max(1) <= _COLOUR_LEVELS
+        faint = alike & (deviations[rows] < _FAINT)
+        alike[faint] = space.distances(distinct[rows[faint]], distinct[others[faint]]) <= _FAINT_DISTANCE
+        return alike
+
+    # Averaging can only bring two thumbnails closer, so no match is lost by indexing them at 8 x 8.
+    coarse = grey.reshape(-1, 8, 2, 8, 2).mean((2, 4), dtype=np.float32).reshape(-1, 64)
+    distances, near = neighbours(coarse, NEIGHBOURS)
+    rows, places = np.nonzero(distances <= 64 * limits[:, None] ** 2)
+    return distinct[linked(len(distinct), rows, near[rows, places], same)][np.searchsorted(distinct, leaders)]
+
+
+def linked(n_rows: int, rows: np.ndarray, others: np.ndarray, same: Same) -> np.ndarray:
+    """Group by those of the candidate pairs that are the `same`.
+
+    Each row must match its leader itself: a chain of small changes, as in a film's frames, is not one picture.
+    """
+    rows, others = rows[rows != others], others[rows != others]
+    holds = _in_chunks(same, rows, others)
+    edges = sparse.coo_array((np.ones(holds.sum(), bool), (rows[holds], others[holds])), shape=(n_rows, n_rows))
+    component = connected_components(edges, directed=False)[1]
+    leaders, waiting = np.arange(n_rows), np.flatnonzero(np.bincount(component)[component] > 1)
+    while len(waiting):
+        _, first, place = np.unique(component[waiting], return_index=True, return_inverse=True)
+        offered = waiting[first][place]
+        joins = (waiting == offered) | _in_chunks(same, waiting, offered)
+        leaders[waiting[joins]] = offered[joins]
+        waiting = waiting[~joins]
+    return leaders
+
+
+def groups(leaders: np.ndarray, least: int) -> list[np.ndarray]:
+    """The rows of each group that has at least `least`."""
+    rows = np.flatnonzero(np.bincount(leaders)[leaders] >= least)
+    rows = rows[leaders[rows].argsort(kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(leaders[rows])) + 1) if len(rows) else []
+
+
+def _in_chunks(same: Same, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.concatenate([same(a, b) for a, b in zip(chunks(rows), chunks(others), strict=True)])

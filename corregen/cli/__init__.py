@@ -1,0 +1,219 @@
+"""The `corregen` command. Imports are late, so that --help is quick."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+import corregen
+from corregen.home import HOME
+from corregen.pipeline.execution.failures import plain_errors
+from corregen.pipeline.settings.threads import let_idle_threads_sleep
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_flag_worst = click.option(
+    "--flag-worst", metavar="S", type=click.FloatRange(0, 1), help="Flag this share, whatever the trust."
+)
+
+
+@click.group()
+@click.version_option(corregen.__version__)
+def main() -> None:
+    """Cluster multi-view data whose pairs may be wrong."""
+    let_idle_threads_sleep()
+
+
+def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
+    """INPUT, and the flags that say how to read it."""
+    parameters = [
+        click.argument("data", metavar="INPUT", type=click.Path(exists=True, path_type=Path)),
+        click.option("--vectors", metavar="A,B", help="A table's ready vectors: .npy files or columns; anchor first."),
+        click.option("--id-column", metavar="COLUMN", help="A table's ids.  [default: guessed]"),
+        click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
+        click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
+        click.option("--image-dir", type=_FOLDER, help="Where its image paths start.  [default: the table's folder]"),
+        click.option(
+            "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of a table or text files."
+        ),
+    ]
+    for parameter in reversed(parameters):
+        command = parameter(command)
+    return command
+
+
+@contextmanager
+def _errors_naming_flags() -> Iterator[None]:
+    """The functions' messages name their arguments, each of which is a flag here."""
+    options = (option for option in click.get_current_context().command.params if isinstance(option, click.Option))
+    flags = {f"`{option.name}`": option.opts[0] for option in options}
+    with plain_errors(lambda message: re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), message)):
+        yield
+
+
+def _count_or_auto(value: str) -> int | str:
+    if value != "auto" and not (value.isdecimal() and int(value) >= 1):
+        raise click.BadParameter(f"should be auto or a whole number from 1, not {value!r}")
+    return value if value == "auto" else int(value)
+
+
+@main.command()
+@click.option("--clusters", metavar="K", type=_count_or_auto, help="How many.  [default: auto, or as many as --like]")
+@click.option("--labels", metavar="COLUMN", help="Known classes, used only to score. For class folders: folder.")
+@click.option("--method", metavar="NAME", help="See `corregen list`.  [default: corregen-plus]")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: <INPUT's name>-clusters]")
+@click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
+@_flag_worst
+@click.option("--like", metavar="DIR", type=_FOLDER, help="Keep that run's cluster numbers and names.")
+@click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
+@click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
+@click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
+@click.option(
+    "--max-skipped",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1),
+    help="Stop if more cannot be read.  [default: 0.2]",
+)
+@_reads_input
+def cluster(**flags: Any) -> None:
+    """Group the pairs in INPUT, and name those that are probably wrong.
+
+    INPUT is a table (CSV, TSV, JSONL or Parquet) of image paths and texts, a folder of images with or without
+    same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
+    Work is kept in ./cache, so a second run is quick.
+    """
+    with _errors_naming_flags():
+        click.echo(f"\n{corregen.cluster(**flags)}")
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--out", metavar="PATH", help="A CSV file, or a folder.  [default: standard output]")
+@_flag_worst
+@_reads_input
+def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: Any) -> None:
+    """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR.
+
+    A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
+    ends in a slash.
+    """
+    from corregen.curate.predict import predict_file, predict_folder
+    from corregen.curate.user_input import reading
+
+    with _errors_naming_flags(), reading(**flags) as user_input:
+        if out and _is_folder(out):
+            predict_folder(folder, user_input, Path(out), flag_worst)
+            click.echo(f"\n{corregen.load(out)}")
+        else:
+            click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst), err=not out)
+
+
+def _is_folder(name: str) -> bool:
+    return name.endswith(os.sep) or Path(name).is_dir()
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--to", required=True, type=click.Path(path_type=Path), help="The file or the folder to write.")
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "jsonl", "csv", "webdataset", "imagefolder"]),
+    help="[default: by the ending of --to]",
+)
+@click.option(
+    "--decisions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Lines of id, action, text.  [default: DIR/decisions.csv, if it is there]",
+)
+@click.option("--per-cluster", metavar="N", type=click.IntRange(min=1), help="At most N varied rows of each cluster.")
+@click.option("--keep", metavar="ISSUE,...", multiple=True, help="Do not drop rows for these, such as near_duplicate.")
+def export(keep: tuple[str, ...], **flags: Any) -> None:
+    """Write the good rows of the run in DIR, with your own columns and your decisions applied.
+
+    Flagged pairs, junk and copies are left out. The input is only read.
+    """
+    from corregen.curate.export import export as write
+
+    with _errors_naming_flags():
+        click.echo(write(keep=" ".join(keep).replace(",", " ").split(), **flags))
+
+
+@main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm. Give it before the other arguments.")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(slurm: bool, arguments: tuple[str, ...]) -> None:
+    """Run the workflow from this folder, as in `corregen run results/digits/`.
+
+    ARGUMENTS are Snakemake's. All cores are used unless --cores says otherwise.
+    """
+    from corregen.pipeline.execution.locks import clear_if_dead
+
+    if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
+        raise click.ClickException("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
+    clear_if_dead()
+    where = ["--profile", str(HOME / "workflow" / "profiles" / "slurm")] if slurm else ["--cores", "all"]
+    # A later --cores wins. The last option takes no value, so that it cannot swallow a target.
+    defaults = ["--snakefile", str(HOME / "Snakefile"), *where, "--keep-going", "--rerun-incomplete"]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])
+
+
+def _takes_config(command: Callable[..., None]) -> Callable[..., None]:
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    command = click.option("--config", "-C", "keys", metavar="KEY=VALUE", multiple=True, help="As for `run`.")(command)
+    return click.option("--configfile", "files", type=file, multiple=True, help="As for `run`.")(command)
+
+
+@main.command()
+@click.argument("target")
+@click.argument("more_keys", metavar="", nargs=-1)
+@_takes_config
+def plan(target: str, more_keys: tuple[str, ...], files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+    """Say what `corregen run TARGET` would do, and about how much time and disk that takes."""
+    from corregen.cli.forecast import described
+    from corregen.pipeline.settings.config import overrides_from
+
+    with plain_errors():
+        click.echo(described(target, overrides_from(files, [*keys, *more_keys])))
+
+
+@main.command()
+@click.option("--yes", is_flag=True, help="Remove what is listed.")
+@click.option("--vectors", is_flag=True, help="Include extracted vectors, which are slow to make again.")
+@_takes_config
+def clean(yes: bool, vectors: bool, files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+    """List the jobs in the cache that no results in this folder need. Downloads are always kept."""
+    from corregen.cli.cleanup import clean as command
+    from corregen.pipeline.settings.config import Configuration, overrides_from
+
+    with plain_errors():
+        for text in command(Configuration(overrides_from(files, keys)), yes, vectors):
+            click.echo(text)
+
+
+@main.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+def init(folder: Path) -> None:
+    """Write an editable config/config.yaml into FOLDER, for `corregen run` to read there."""
+    from corregen.pipeline.settings.config import USER_CONFIG
+
+    target = folder / USER_CONFIG
+    if target.exists():
+        raise click.ClickException(f"{target} exists already; edit it, or delete it to start again")
+    with plain_errors():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes((HOME / USER_CONFIG).read_bytes())
+    click.echo(f"Wrote {target}. Edit it, then run `corregen run results/<data set>/` in {folder.resolve()}.")
+
+
+@main.command(name="list")
+def list_catalogues() -> None:
+    """List the data sets (and whether their files are present), extractors, methods and experiments."""
+    from corregen.cli.overview import overview
+
+    with plain_errors():
+        click.echo(overview())

@@ -1,0 +1,243 @@
+"""`corregen.cluster`: plan one noise-free run on the user's input, run it, and hand over the results."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from corregen.curate import output_folder
+from corregen.curate.numbering import Earlier, earlier_run, numbered_like
+from corregen.curate.run import Run
+from corregen.curate.user_input import Data, UserInput, Vectors, is_file_of_vectors, reading
+from corregen.curate.writing import write_folder
+from corregen.errors import InputError
+from corregen.io.feature_file import read_feature_file
+from corregen.io.matrix_file import has_no_name
+from corregen.io.model_file import ModelInput, SavedModel, method_id
+from corregen.io.storage import write_json
+from corregen.methods import _steps as steps
+from corregen.pipeline.datasets.matrix import Matrix
+from corregen.pipeline.datasets.pace import clock
+from corregen.pipeline.execution.in_process import context_of, finished
+from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.logs import say
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.planning.survey import check_views
+from corregen.pipeline.settings.config import NOT_INHERITED, Configuration
+from corregen.pipeline.settings.host import host_of
+from corregen.pipeline.settings.schema import NO_METHOD
+from corregen.pipeline.stages.final_run import load_findings
+from corregen.report.findings import Findings
+from extractors.catalogue import FAMILIES
+from extractors.sources.base import Source
+
+_DEFAULT_METHOD = "corregen-plus"
+VIEWS_OF_PAIRS = ["siglip", "siglip-text"]
+VIEWS_OF_IMAGES = ["dinov2", "siglip"]
+
+
+def cluster(
+    data: Data,
+    clusters: int | Literal["auto"] | None = None,
+    views: str | Sequence[str | int] | None = None,
+    out: str | PathLike[str] | None = None,
+    *,
+    method: str | None = None,
+    vectors: Vectors | None = None,
+    threshold: float | None = None,
+    flag_worst: float | None = None,
+    like: str | PathLike[str] | None = None,
+    labels: str | None = None,
+    sample: int | None = None,
+    fast: bool = False,
+    max_skipped: float | None = None,
+    id_column: str | None = None,
+    image_column: str | None = None,
+    text_column: str | None = None,
+    image_dir: str | PathLike[str] | None = None,
+    encoding: str = "utf-8",
+) -> Run:
+    """Group the pairs in `data`, name those that are probably wrong, and write the results to a folder.
+
+    It does what the command `corregen cluster` does. Work is kept in ./cache, so a second call is quick.
+
+    Parameters
+    ----------
+    data : DataFrame, str or path
+        A table of image paths and texts, a folder of images, WebDataset tar files, or a matrix file.
+    clusters : int, optional
+        How many. With "auto" the number is chosen from the data, which is the default unless `like` is given.
+    views : str or list, optional
+        Extractors, or a matrix file's positions or variables, anchor first. Pairs get "siglip,siglip-text" by default.
+    out : str or path, optional
+        The folder for the results. By default it is `<the input's name>-clusters`, or `dataframe-clusters`.
+    method : str, optional
+        A name from the catalogue. The default is "corregen-plus".
+    vectors : str or list, optional
+        Ready vectors for a table's rows, anchor first: .npy files, names of columns, or arrays.
+    threshold : float, optional
+        A pair is flagged when its trust is below this. The default is 0.5.
+    flag_worst : float, optional
+        Flag this share of the pairs, those with the least trust, in place of using a threshold.
+    like : str or path, optional
+        An earlier run's folder. Clusters keep the numbers and the names that they had there.
+    labels : str, optional
+        The column of known classes, used only to score. For class folders it is "folder".
+    sample : int, optional
+        Use only so many samples, drawn at random.
+    fast : bool, default=False
+        Show SigLIP smaller pictures. Extraction is quicker, and a few more near misses go unnoticed.
+    max_skipped : float, optional
+        Stop if a larger share of the rows cannot be read. The default is 0.2.
+    id_column, image_column, text_column : str, optional
+        A table's columns, where they should not be guessed.
+    image_dir : str or path, optional
+        Where a table's image paths start. By default that is its folder, and for a DataFrame the working folder.
+    encoding : str, default="utf-8"
+        Of the table or the text files.
+
+    Returns
+    -------
+    Run
+        It has `rows`, `suspects`, `summary`, `vectors` and `predict`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import corregen
+    >>> random = np.random.default_rng(0)
+    >>> images, texts = (np.repeat(3 * random.normal(size=(2, d)), 20, 0) + random.normal(size=(40, d)) for d in (9, 8))
+    >>> texts[[0, 39]] = texts[[39, 0]]
+    >>> np.savez("pairs.npz", images=images, texts=texts)
+    >>> sorted(corregen.cluster("pairs.npz", clusters=2).suspects["id"])
+    ['0', '39']
+    """
+    if threshold is not None and flag_worst is not None:
+        raise InputError("give `threshold` or `flag_worst`, not both")
+    choices = _those_given(final_method=method, threshold=threshold, flag_worst=flag_worst)
+    with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors, keep=True) as user_input:
+        folder = Path(out or f"{user_input.name}-clusters").expanduser()
+        output_folder.check_replaceable(folder, user_input.path)
+        output_folder.check_writable(folder, "out")
+        earlier = earlier_run(Path(like).expanduser() if like else None, folder)
+        if clusters is None:
+            clusters = earlier.model.n_clusters if like and earlier else "auto"
+        keys = {
+            "clusters": clusters,
+            "labels": labels or False,
+            "views": views.replace(",", " ").split() if isinstance(views, str) else views and list(map(str, views)),
+            **_those_given(sample=sample, max_skipped=max_skipped),
+        }
+        _cluster(user_input, folder, keys, choices, earlier, fast)
+        return Run(folder)
+
+
+def _those_given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _cluster(
+    user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any], earlier: Earlier | None, fast: bool
+) -> None:
+    """`keys` go into the input's entry and `choices` into the config."""
+    values = Configuration([choices]).values
+    if values.final_method == NO_METHOD:  # a config may say that to spare the workflow its final run
+        if "final_method" in choices:
+            raise InputError("`method`: name one that clusters; `corregen list` shows them")
+        choices = choices | {"final_method": _DEFAULT_METHOD}
+        values = Configuration([choices]).values
+    keys, source = _look_at(user_input, keys)
+    if fast:
+        keys |= {"views": _faster(keys["views"], source, values.extractors)}
+    one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}], **NOT_INHERITED}
+    config = Configuration([choices, one_run, {"datasets": {user_input.name: user_input.keys() | keys}}])
+    plan = Plan(config, host_of(config), user_input.name, None)
+    plan.results = plan.host.cache_dir / plan.name / "cluster"
+    plan.runs_grid, plan.opened = False, source
+    check_views(plan.name, plan.entry, config)
+    say(f"Views: {', '.join(keys['views'])}")
+    with finished(plan) as pace, own_threads(plan.host):
+        context = context_of(plan, plan.aggregate)
+        # What is left embeds few rows, and holds no lease of a card.
+        found = load_findings(replace(context, host=replace(plan.host, device="cpu")))
+        if earlier is not None:
+            found = numbered_like(earlier, found, _model_input(plan, found, source))
+        readout, (state, fitted) = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
+        model = SavedModel(
+            method=method_id(readout.estimator),
+            n_clusters=found.model.n_clusters_,
+            settings=readout.settings,
+            state=state,
+            fitted=fitted,
+            input=_model_input(plan, found, source),
+            curation=found.curation,
+        )
+        write_folder(out, found, model, source, user_input.keys() | keys, plan.join.folder)
+        write_json(plan.results / "provenance.json", context.about())  # `corregen clean` keeps what it names
+    n_rows = len(source.listing.samples)
+    if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
+        say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
+
+
+def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:
+    """Say how the input is read. Returns `keys` with the views chosen, and its source."""
+    views, labels = keys["views"], keys["labels"]
+    if user_input.source == "matrix" and views and not all(map(str.isdecimal, views)):
+        keys, views = keys | {"variables": views}, None
+    if labels and not user_input.opened().has_columns:
+        if labels != "folder":
+            raise InputError(f"{user_input.path} has no columns; set `labels` to 'folder', to take each image's folder")
+        keys = keys | {"labels": True}
+    source = user_input.opened(**keys)
+    listing = source.listing
+    if labels and not any(sample.label for sample in listing.samples):
+        raise InputError(f"`labels`: {user_input.path} has no labels in '{labels}'")
+    if source.vector_views:
+        say(f"{user_input}: {'; '.join(listing.reading)}")
+        return keys | {"views": source.all_views(views)}, source
+    total, with_text = len(listing.samples), sum(bool(s.text or s.text_file) for s in listing.samples)
+    say(f"{user_input}: " + "; ".join([f"{total:,} samples, {with_text:,} with text", *listing.reading]))
+    # A stray text file does not make a folder of pairs.
+    is_paired = "text" in listing.columns or 2 * with_text > total
+    return keys | {"views": views or (VIEWS_OF_PAIRS if is_paired else VIEWS_OF_IMAGES)}, source
+
+
+def _faster(views: list[str], source: Source, extractors: Container[str]) -> list[str]:
+    faster = [f"{view}-fast" if f"{view}-fast" in extractors and not source.holds(view) else view for view in views]
+    if faster == views:
+        say(f"There is no faster version of {' or '.join(views)}.")
+    return faster
+
+
+def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
+    extractors = {}
+    for index, view in enumerate(found.view_names):
+        if source.holds(view):
+            continue
+        features = read_feature_file(
+            context_of(plan, plan.join).inputs(f"view{index}")[0] / "features.h5", with_vectors=False
+        )
+        settings = plan.config.extractor(view)
+        if features.about.get("model_revision") and "revision" in FAMILIES[settings["family"]].model_fields:
+            settings["revision"] = features.about["model_revision"]
+        if view in plan.survey.model_digests:
+            settings["model"] = str(Path(settings["model"]).resolve())
+        # Rounding to bfloat16 would shift the vectors, which the scaling of a model fitted in float32 can magnify.
+        precision = features.about.get("precision")
+        extractors[view] = {"extractor": settings, "precision": precision, "state": features.state}
+    variables, vectors = plan.entry.variables, plan.entry.vectors
+    if isinstance(source, Matrix) and not variables and not all(map(has_no_name, source.names)):
+        variables = source.names
+    return ModelInput(
+        views=found.view_names,
+        extractors=extractors,
+        columns={role: name for role, name in source.listing.columns.items() if role != "label"},
+        variables=variables,
+        threshold=found.threshold,
+        vector_columns=[] if any(map(is_file_of_vectors, vectors)) else vectors,
+        method=found.method,
+        names=found.cluster_names,
+        phrases=found.cluster_phrases,
+        is_screened=True,
+    )

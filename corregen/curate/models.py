@@ -1,0 +1,126 @@
+"""`corregen.load_model`: a fitted estimator from a model file, or from the folders that the workflow left."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import corregen
+from corregen.arrays import without_prefix
+from corregen.curate.calls import library_call
+from corregen.errors import InputError
+from corregen.io.model_file import MODEL_FILE, SavedModel, method_id, read_model
+from corregen.io.storage import read_about, read_arrays, read_json
+from corregen.methods import _steps as steps
+from corregen.methods._saving import id_of, restored
+from corregen.methods.base import Method
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
+
+_READOUT_FILE = "clusters.safetensors"
+
+
+def load_model(path: str | PathLike[str], estimator: type[Method] | None = None) -> Method:
+    """Load a fitted estimator. No code that the file names is run, so the file may come from anyone.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` wrote, or a folder that `cluster` wrote. From the workflow, a run's `train` or `readout`
+        folder in the cache, or a results folder, which gives the run of its `final_method`.
+    estimator : subclass of Method, optional
+        The model's class, if it is your own and the config's `method_catalogue` does not list it.
+
+    Returns
+    -------
+    Method
+        Ready for `predict`, `transform`, `score_pairs` and `suspects`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import corregen
+    >>> views = list(np.random.default_rng(0).normal(size=(2, 40, 5)))
+    >>> corregen.KMeans(n_clusters=3).fit(views).save("m.safetensors")
+    >>> corregen.load_model("m.safetensors").n_clusters_
+    3
+    """
+    with library_call():
+        return as_estimator(saved_at(Path(path).expanduser()), estimator)
+
+
+def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: str = "auto") -> Method:
+    name = saved.method.rpartition(":")[2]
+    if kind is not None and kind.__qualname__ != name:
+        raise InputError(f"the model was saved by {name}, not by {kind.__qualname__}")
+    method = restored(kind or _known_class(saved.method), saved)
+    if method.get_params().get("device") == "auto":
+        method.set_params(device=device)
+    return method
+
+
+def _known_class(method: str) -> type[Method]:
+    """One of ours, or one that the user has put into her own config."""
+    if ":" not in method:
+        kind = getattr(corregen, method) if method in corregen.__all__ else None
+        if not (isinstance(kind, type) and issubclass(kind, Method)):
+            raise InputError(f"the model needs the method {method}, which this release lacks; upgrade corregen")
+        return kind
+    listed = (str(entry.estimator) for entry in Configuration().values.method_catalogue.values())
+    for estimator in listed:
+        # The catalogue may reach the class through another module than the one that defines it.
+        if estimator.rpartition(":")[2] == method.rpartition(":")[2]:
+            kind = steps.method_class(estimator)
+            if method in (estimator, id_of(kind)):
+                return kind
+    raise InputError(
+        f"the model needs the estimator {method}, which is not in the catalogue; if you trust it, add it to "
+        "method_catalogue in config/config.yaml, or give its class to corregen.load_model"
+    )
+
+
+def saved_at(path: Path) -> SavedModel:
+    if (path / _READOUT_FILE).is_file():
+        return _of_readout(path)
+    if (path / "provenance.json").is_file():
+        return _of_readout(cached_input(path, "readout"))
+    if path.is_dir() and path.resolve().parent.name == "train":
+        return _of_readout(_readout_after(path.resolve()))
+    return read_model(path / MODEL_FILE if path.is_dir() else path)
+
+
+def cached_input(results: Path, role: str) -> Path:
+    """The folder in the cache of one of the jobs that a workflow's results came from."""
+    spec = read_json(results / "provenance.json")["spec"]
+    if spec["stage"] != "aggregate":
+        raise InputError(f"{results} joins several data sets; give the results folder of one")
+    # "final" is the first release's word for the read-out.
+    if not (keys := spec["inputs"].get(role) or spec["inputs"].get("final")):
+        raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
+    (key,) = keys
+    caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]
+    for cache in caches:
+        if (folder := cache / spec["dataset"] / key).is_dir():
+            return Path(folder)
+    raise InputError(f"{caches[0]} no longer has {spec['dataset']}/{key}; run the workflow again to make it")
+
+
+def _of_readout(folder: Path) -> SavedModel:
+    arrays, about = read_arrays(folder / _READOUT_FILE)
+    spec, observed = about["spec"], without_prefix("observed", arrays)
+    state, training = read_arrays(_training_of(folder, spec) / MODEL_FILE)
+    fitted = without_prefix("fitted", observed)
+    return SavedModel(method_id(spec["estimator"]), training["n_clusters"], spec["settings"], state, fitted, observed)
+
+
+def _readout_after(train: Path) -> Path:
+    files = sorted(train.parent.parent.glob(f"readout/*/{_READOUT_FILE}"))
+    found = [file.parent for file in files if _training_of(file.parent, read_about(file)["spec"]) == train]
+    if not found:
+        raise InputError(f"the training in {train} has not been read out yet; let the workflow finish")
+    if len(found) > 1:
+        raise InputError(f"{train} was read out in several ways; give one of {', '.join(map(str, found))}")
+    return found[0]
+
+
+def _training_of(readout: Path, spec: dict[str, Any]) -> Path:
+    return readout.resolve().parent.parent / str(spec["inputs"]["train"][0])

@@ -1,0 +1,110 @@
+"""Read new pairs in the way that a saved model's own were read."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from corregen.curate.user_input import UserInput
+from corregen.errors import InputError
+from corregen.io.matrix_file import has_no_name
+from corregen.io.matrix_variables import read_variables
+from corregen.io.model_file import ModelInput
+from corregen.pipeline.datasets.recipes import Recipe
+from corregen.pipeline.logs import say
+from corregen.pipeline.settings.config import Configuration
+from extractors.catalogue import FAMILIES
+from extractors.errors import ExtractionError
+from extractors.sources.base import Source
+
+
+class NewRows(NamedTuple):
+    source: Source
+    keys: dict[str, Any]
+    """Of its entry."""
+    views: list[str | Recipe]
+    """For each of the model's views, the name of the source's ready vectors, or how to extract it."""
+
+
+def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) -> NewRows:
+    if (user_input.source == "matrix") != saved.is_of_matrix_file:
+        kind = "a matrix file" if saved.is_of_matrix_file else "a table or a folder"
+        raise InputError(f"the model was fitted on {kind}, so the input must be one too")
+    if saved.is_of_matrix_file:
+        return _of_matrix_file(user_input, saved)
+    source, keys = _opened(user_input, saved)
+    say(f"{user_input}: " + "; ".join([f"{len(source.listing.samples):,} samples", *source.listing.reading]))
+    ready = _ready_views(source, saved)
+    views = [ready.get(view) or _recipe(view, saved.extractors[view], source, config) for view in saved.views]
+    return NewRows(source, keys, views)
+
+
+def _opened(user_input: UserInput, saved: ModelInput) -> tuple[Source, dict[str, Any]]:
+    """A table is read by the columns that the model was fitted on, if it has them."""
+    keys, is_table = user_input.keys(), user_input.opened().has_columns
+    # Files of vectors belong to the rows that they were made for, so only columns are looked for again.
+    if is_table and not user_input.vectors and saved.vector_columns:
+        keys["vectors"] = saved.vector_columns
+    for roles in (("id", "image", "text"), ("image", "text")) if is_table else ():
+        columns = {role: name for role, name in saved.columns.items() if role in roles} | keys["columns"]
+        with suppress(ExtractionError):
+            if (source := user_input.opened(**keys | {"columns": columns})).listing:
+                return source, keys | {"columns": columns}
+    return user_input.opened(**keys), keys
+
+
+def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
+    """For each of the model's ready views, the source's: by name where the names are the same, and else in order."""
+    wanted, given = [view for view in saved.views if view not in saved.extractors], source.vector_views
+    if set(wanted) <= set(given):
+        return {view: view for view in wanted}
+    if len(given) != len(wanted):
+        raise InputError(
+            f"the model was fitted on the ready vectors {', '.join(wanted)}, and {source.path} comes with "
+            f"{', '.join(given) or 'none'}; set `vectors` to {len(wanted)} for the new rows, in that order"
+        )
+    return dict(zip(wanted, given, strict=True))
+
+
+def _recipe(view: str, spec: dict[str, Any], source: Source, config: Configuration) -> Recipe:
+    settings, entries = spec["extractor"], map(config.extractor, config.values.extractors)
+    if settings["family"] not in FAMILIES:
+        raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
+    trusted = {entry["model"] for entry in entries if entry.get("trust_remote_code")}
+    if settings.get("trust_remote_code") and settings["model"] not in trusted:
+        raise InputError(
+            f"the extractor {view} runs code from '{settings['model']}'; "
+            "if you trust it, add it with trust_remote_code to extractors in config/config.yaml"
+        )
+    kind = FAMILIES[settings["family"]].reads
+    if not any(sample.content(kind, source.root) for sample in source.listing.samples):
+        problem = f"{source.path} has no {kind} for '{view}' to read"
+        if kind == "image" and source.listing.why_no_images:
+            raise InputError(f"{problem}: {source.listing.why_no_images}")
+        if column := source.listing.columns.get(kind):
+            raise InputError(f"{problem}: its column '{column}' is empty")
+        raise InputError(f"{problem}; name the column with `{kind}_column`" if source.listing.columns else problem)
+    # Vectors in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
+    precision = config.values.precision if spec["precision"] == "bfloat16" else spec["precision"]
+    return Recipe(settings, precision, state=spec["state"], view=view)
+
+
+def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:
+    """Variables are matched by name, unless one of the two files gives them none."""
+    shapes = {name: value.shape for name, value in read_variables(user_input.path).items() if value.ndim == 2}
+    by_name = saved.variables is not None and not all(map(has_no_name, shapes))
+    # The views of a single sample look like vectors of labels, unless they are named.
+    single = [name for name, (n_rows, width) in shapes.items() if n_rows == 1 < width]
+    keys = user_input.keys() | {"variables": saved.variables if by_name else single if single[1:] else None}
+    try:
+        reading = (source := user_input.opened(**keys)).listing.reading
+    except InputError as error:
+        # This command has no flag that names variables.
+        cure = (
+            f"save only the views, as {', '.join(saved.variables or [])}" if by_name else "save only the model's views"
+        )
+        problem = re.sub(r"; (?:[^;(]*`(?:variables|labels)`|did you mean[^(]*|choose from[^(]*)", " ", str(error))
+        raise InputError(f"{' '.join(problem.split())}; {cure}") from None
+    say(f"{user_input}: {'; '.join(reading if by_name else [*reading, 'matched to the model by position'])}")
+    if max(map(int, saved.views)) >= (n_views := len(source.vector_views)):
+        raise InputError(f"the model needs the views {', '.join(saved.views)}, but {user_input.path} has {n_views}")
+    return NewRows(source, keys, list(saved.views))

@@ -1,0 +1,177 @@
+"""The input of `cluster` and `predict`, as an entry of the catalogue of data sets."""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from corregen.curate.calls import library_call
+from corregen.curate.output_folder import Origin, origin_of
+from corregen.errors import InputError
+from corregen.io.storage import atomic
+from corregen.pipeline.datasets.layouts import checked, open_source, source_of
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
+from extractors.sources.base import Source
+
+Data: TypeAlias = str | PathLike[str] | pd.DataFrame
+Vectors: TypeAlias = str | Sequence[str | PathLike[str] | np.ndarray]
+
+
+@dataclass(frozen=True)
+class UserInput:
+    """The input, and the arguments that say how to read it."""
+
+    path: Path
+    id_column: str | None
+    image_column: str | None
+    text_column: str | None
+    image_dir: Path | None
+    encoding: str
+    vectors: list[str]
+    is_frame: bool = False
+    """Whether the path is only our copy of a DataFrame."""
+
+    def __str__(self) -> str:
+        return "the DataFrame" if self.is_frame else str(self.path)
+
+    @property
+    def name(self) -> str:
+        """Names the input's part of the cache. Inputs may share one, since jobs are told apart by their specs."""
+        path = self.path.resolve() if self.path.name in ("", "..") else self.path
+        return re.sub(r"[^A-Za-z0-9_.-]+", "-", path.name if path.is_dir() else path.stem).strip("_.-") or "input"
+
+    @property
+    def source(self) -> str:
+        return "folders" if self.path.is_dir() else source_of(self.path)
+
+    def keys(self) -> dict[str, Any]:
+        """The input's entry as a config would hold it."""
+        columns = {"id": self.id_column, "image": self.image_column, "text": self.text_column}
+        # A table that is a link keeps its own folder, where its images' paths start.
+        path = self.path.resolve() if self.path.is_dir() else self.path.parent.resolve() / self.path.name
+        return {
+            "source": self.source,
+            "path": str(path),
+            "encoding": self.encoding,
+            "labels": False,
+            "columns": {role: name for role, name in columns.items() if name},
+            "image_dir": str(self.image_dir.resolve()) if self.image_dir else "",
+            "vectors": self.vectors,
+        }
+
+    def opened(self, **keys: Any) -> Source:
+        entry = Configuration([{"datasets": {self.name: self.keys() | keys}}]).dataset(self.name)
+        return open_source(checked(self.name, entry), Path(entry.path))
+
+
+def reopened(origin: Origin) -> Source:
+    """The input of a finished run, read as it was then."""
+    user_input = UserInput(origin.places["input"], None, None, None, None, "utf-8", [])
+    root = {"image_dir": str(origin.places["root"])} if origin.keys.get("image_dir") else {}
+    # Files of vectors may be gone, and hold nothing of the rows.
+    columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
+    return user_input.opened(**origin.keys | root | {"vectors": columns})
+
+
+def is_file_of_vectors(name: str) -> bool:
+    return name.lower().endswith(".npy")
+
+
+@contextmanager
+def reading(
+    data: Data,
+    id_column: str | None,
+    image_column: str | None,
+    text_column: str | None,
+    image_dir: str | PathLike[str] | None,
+    encoding: str,
+    vectors: Vectors | None,
+    keep: bool = False,
+) -> Iterator[UserInput]:
+    """A library call on `data`. A DataFrame or an array becomes a file, which with `keep` stays in the cache."""
+    is_frame, root = isinstance(data, pd.DataFrame), Path(image_dir).expanduser() if image_dir else None
+    if root is not None and not root.is_dir():
+        raise InputError(f"`image_dir`: there is no folder {root}")
+    with ExitStack() as stack:
+        folder = host_of(Configuration()).cache_dir if keep else Path(stack.enter_context(TemporaryDirectory()))
+        folder = folder.resolve() / "dataframe" / "input"
+        if isinstance(data, pd.DataFrame):
+            path, root = _saved_frame(data, folder), root or Path.cwd()
+        elif not isinstance(data, str | PathLike):
+            raise InputError(
+                f"the input must be a path or a DataFrame, not a {type(data).__name__}; "
+                "arrays go to an estimator, as in corregen.CorreGenPlus(n_clusters='auto').fit(views)"
+            )
+        elif not (path := Path(data).expanduser()).exists():
+            raise InputError(f"there is no {path}")
+        given = vectors.split(",") if isinstance(vectors, str) else () if vectors is None else vectors
+        ready = [_vectors_name(one, position, folder) for position, one in enumerate(given)]
+        user_input = UserInput(path, id_column, image_column, text_column, root, encoding, ready, is_frame)
+        with library_call(user_input.name, {str(path): str(user_input)}):
+            yield _as_its_origin(user_input) if path.name == "kept.csv" else user_input
+
+
+def _as_its_origin(kept: UserInput) -> UserInput:
+    """Our kept.csv holds the paths as the user wrote them, so it is read as her input was."""
+    origin = origin_of(kept.path.parent)
+    if origin.has_stored_pictures and kept.image_dir is None and not kept.vectors:
+        raise InputError(
+            f"the pictures of {kept.path} lie inside {origin.places['input']}; write the kept rows out with "
+            f"`corregen export {kept.path.parent} --to kept --format webdataset`, and give that folder"
+        )
+    return replace(
+        kept,
+        id_column=kept.id_column or origin.columns.get("id"),
+        image_column=kept.image_column or origin.columns.get("image"),
+        text_column=kept.text_column or origin.columns.get("text"),
+        image_dir=kept.image_dir or origin.places.get("root"),
+    )
+
+
+def _vectors_name(given: str | PathLike[str] | np.ndarray, position: int, folder: Path) -> str:
+    """A file is looked for from the working folder first. The source looks for all else."""
+    if isinstance(given, str | PathLike):
+        path = Path(name := str(given).strip()).expanduser()
+        return str(path.absolute()) if is_file_of_vectors(name) and path.is_file() else name
+    if (array := np.asarray(given)).ndim != 2 or array.dtype.kind not in "fiu":
+        raise InputError("`vectors` must be a list of files, of columns, or of matrices with a row for each row")
+    np.save(content := io.BytesIO(), array)
+    return str(_stored(content.getbuffer(), folder, f"vectors{position}.npy"))
+
+
+def _saved_frame(frame: pd.DataFrame, folder: Path) -> Path:
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(named) if named else frame).rename(columns=str)
+    if (repeated := frame.columns[frame.columns.duplicated()]).size:
+        raise InputError(f"the DataFrame has several columns called '{repeated[0]}'; rename them")
+    content = frame.assign(**{name: _storable(frame[name]) for name in frame}).to_parquet(index=False)
+    return _stored(content, folder, "dataframe.parquet")
+
+
+def _stored(content: bytes | memoryview, folder: Path, name: str) -> Path:
+    """Filed by its content, so that it stays true for every run that was made from it."""
+    path = folder / hashlib.sha256(content).hexdigest()[:16] / name
+    if not path.exists():
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+    return path
+
+
+def _storable(column: pd.Series) -> pd.Series:
+    """Paths, and columns that mix numbers with texts, become texts."""
+    try:
+        pa.array(column, from_pandas=True)
+    except pa.ArrowException:
+        return column.map(str, na_action="ignore")
+    return column

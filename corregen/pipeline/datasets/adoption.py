@@ -1,0 +1,68 @@
+"""Put the feature files of format version 1, which were kept by file name, into the stores of vectors."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corregen.errors import InputError
+from corregen.io.feature_file import OK, read_feature_file
+from corregen.io.storage import read_json, write_text
+from corregen.pipeline.datasets.contents import Contents, as_numbers, text_key
+from corregen.pipeline.datasets.digests import FileDigests, digest
+from corregen.pipeline.datasets.recipes import STORES, Recipe
+from extractors.catalogue import FAMILIES
+from extractors.sources.sample import Member
+
+# Only the jobs of that format left this file.
+_MARK = ".made"
+
+
+def adopt_old_files(cache: Path) -> None:
+    """Each is read once, and stays as it is."""
+    done = cache / STORES / "adopted"
+    names = {digest(str(mark.relative_to(cache))): mark.parent for mark in cache.glob(f"*/features/*/{_MARK}")}
+    for name in sorted(names.keys() - {path.name for path in done.glob("*")}):
+        with suppress(InputError, FileNotFoundError):  # any part of a cache may have been deleted
+            _adopt(cache, names[name], name)
+            write_text(done / name, "")
+
+
+def old_keys(contents: Contents, file_digest: FileDigests) -> dict[int, str]:
+    """Version 1 knew a text file by its bytes, and a tar file's picture by its place, so their keys were others."""
+    keys, source = dict(contents.keys), contents.source
+    for row in keys:
+        sample = contents.samples[row]
+        if contents.kind == "text" and sample.text_file:
+            keys[row] = digest([sample.text_digest, source.encoding])
+        elif contents.kind == "image" and sample.stored and isinstance(sample.picture(source.root), Member):
+            keys[row] = digest([f"{file_digest(source.root / sample.stored[0])}@{sample.stored[1]}"])
+    return keys
+
+
+def _adopt(cache: Path, folder: Path, name: str) -> None:
+    features = read_feature_file(folder / "features.h5", with_vectors=False)
+    about, spec = features.about, features.about["spec"]
+    if "extractor" not in spec:
+        return
+    manifests = (read_json(folder.parents[1] / key / "manifest.json") for key in spec["inputs"]["manifests"])
+    records = [record for manifest in manifests for record in manifest["samples"]]
+    kind, encoding = FAMILIES[spec["extractor"]["family"]].reads, spec["entry"].get("encoding", "utf-8-sig")
+    keys = {row: key for row, record in enumerate(records) if (key := _old_key(record, kind, encoding))}
+    if rows := [row for row in keys if features.status[row] == OK]:
+        extractor = spec["extractor"] | ({"model_defaults": False} if "model" in spec["extractor"] else {})
+        recipe = Recipe(extractor, about.get("precision"), spec.get("masked_phrases", ()), spec.get("model_files"))
+        store = recipe.store(cache, about.get("model_revision"), keys.values(), version=1)
+        facts = {key: about[key] for key in about.keys() - {"spec", "versions"}} | {"state": features.state}
+        store.add(folder / "features.h5", np.array(rows), as_numbers([keys[row] for row in rows]), facts, f"0-{name}")
+
+
+def _old_key(record: dict[str, Any], kind: str, encoding: str) -> str | None:
+    """The record's digests are of the image and then of the text file, as far as the sample has them."""
+    digests = record["file_digests"]
+    if kind == "image":
+        return digest(digests) if record.get("stored") else record["image"] and digests[0]
+    if record["text_file"]:
+        return digests[-1] and digest([digests[-1], encoding])
+    return text_key(record["text"]) if record["text"] and not record.get("is_garbled") else None

@@ -1,0 +1,109 @@
+"""What a view's extractor is to read for each sample, and the key under which its vector is kept."""
+
+import io
+import string
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corregen.pipeline.datasets.digests import content_digest, digest
+from extractors.errors import UnreadableError, unreadable_file
+from extractors.images import read_with_size
+from extractors.measures import MEASURES, measure
+from extractors.sources.base import Source
+from extractors.sources.sample import Sample, Stored
+from extractors.texts import read_text_file, usable_text
+
+MAX_FILE_BYTES = 2**31
+_SIDE_TO_MEASURE = 512
+
+
+def text_key(text: str) -> str:
+    """The same whether the text stood in a file or in a table's cell."""
+    return digest(text.strip(string.whitespace))
+
+
+def as_numbers(keys: Sequence[str]) -> np.ndarray:
+    return np.array([int(key, 16) for key in keys], np.uint64)
+
+
+class Contents:
+    """By row. Every row has either a key and an item, or a fault."""
+
+    def __init__(self, kind: str, source: Source, samples: Sequence[Sample]) -> None:
+        self.kind, self.source, self.samples = kind, source, samples
+        self.keys: dict[int, str] = {}
+        self.items: dict[int, Any] = {}
+        self.faults: dict[int, str] = {}
+        self.changed: list[str] = []
+        """Files that no longer hold what the run began with."""
+        self.measures = np.zeros(len(samples) if kind == "image" else 0, MEASURES)
+        """Of the pictures that have been loaded."""
+        for row in range(len(samples)):
+            try:
+                self.keys[row], self.items[row] = self._picture(row) if kind == "image" else self._text(row)
+            except UnreadableError as error:
+                self.faults[row] = str(error)
+
+    def load(self, item: Any, least_side: int | None = _SIDE_TO_MEASURE) -> Any:
+        """What an extractor's `prepare` takes."""
+        if self.kind == "text":
+            return item
+        sample = self.samples[item]
+        image, size = read_with_size(self._checked(sample.picture(self.source.root), sample.image_digest), least_side)
+        self.measures[item] = measure(image, size)
+        return image
+
+    def fault_of(self, row: int) -> str | None:
+        """Found without the extractor."""
+        try:
+            (usable_text if self.kind == "text" else self.load)(self.items[row])
+        except UnreadableError as error:
+            return str(error)
+        return None
+
+    def _picture(self, row: int) -> tuple[str, int]:
+        sample = self.samples[row]
+        if sample.image_digest is None:
+            raise self._absence(sample.picture(self.source.root))
+        return sample.image_digest, row
+
+    def _text(self, row: int) -> tuple[str, str]:
+        sample, text = self.samples[row], self.samples[row].text
+        if sample.text_fault:
+            raise UnreadableError(sample.text_fault)
+        if sample.text_file:
+            path = self.source.root / sample.text_file
+            if sample.text_digest is None:
+                raise self._absence(path)
+            text = read_text_file(self._checked(path, sample.text_digest), self.source.encoding)
+        elif not text:
+            raise self._absence(None)
+        return text_key(text), text
+
+    def _absence(self, file: Path | Stored | None) -> UnreadableError:
+        if not isinstance(file, Path):
+            return UnreadableError(f"has no {self.kind}")
+        try:
+            file.open("rb").close()
+        except OSError as error:
+            return unreadable_file(self.kind, error)
+        except ValueError:  # a name that no file can have
+            pass
+        # If it has arrived since, the next run finds it.
+        return unreadable_file(self.kind, FileNotFoundError())
+
+    def _checked(self, file: Path | Stored | None, expected: str | None) -> io.BytesIO:
+        """The very bytes that have the digest, so that no vector is kept under the key of other content."""
+        assert file is not None
+        try:
+            if (file.stat().st_size if isinstance(file, Path) else getattr(file, "size", 0)) > MAX_FILE_BYTES:
+                raise UnreadableError(f"{self.kind} file has over {MAX_FILE_BYTES:,} bytes")
+            if content_digest(content := file.read_bytes()) == expected:
+                return io.BytesIO(content)
+        except (OSError, LookupError):  # a row group may have gone
+            pass
+        self.changed.append(str(file if isinstance(file, Path) else file[0]))
+        raise UnreadableError(f"{self.kind} file changed during the run")

@@ -1,0 +1,77 @@
+"""The layouts in which a data set may come. A new one is a subclass of `Source`, and a place in this list."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from corregen.errors import InputError
+from corregen.pipeline.datasets.matrix import Matrix
+from corregen.pipeline.settings.schema import Dataset, Reading
+from extractors.sources.archives import Archives
+from extractors.sources.base import Source
+from extractors.sources.digits import Digits
+from extractors.sources.folders import Folders
+from extractors.sources.food101 import Food101
+from extractors.sources.tables.clip_retrieval import ClipRetrieval
+from extractors.sources.tables.flickr import FlickrTokens
+from extractors.sources.tables.image_folder import ImageFolder
+from extractors.sources.tables.json_file import JsonFile
+from extractors.sources.tables.parquet_shards import ParquetShards
+from extractors.sources.tables.table import Table
+
+# Of those of one kind, the first that fits is taken, and the last takes anything.
+LAYOUTS: list[type[Source]] = [
+    *(ClipRetrieval, Archives, ImageFolder, ParquetShards, Folders),
+    *(JsonFile, FlickrTokens, Table),
+    *(Matrix, Food101, Digits),
+]
+
+
+def source_of(path: Path) -> str:
+    return next((layout.kind for layout in LAYOUTS if path.suffix.lower() in layout.endings), Folders.kind)
+
+
+def layouts_of(entry: Reading) -> list[type[Source]]:
+    kind = entry.source or source_of(Path(entry.path))
+    return [layout for layout in LAYOUTS if layout.kind == kind]
+
+
+def open_source(entry: Reading, path: Path) -> Source:
+    """`path` is where the entry's files were found."""
+    *particular, general = (source_in(layout, entry, path) for layout in layouts_of(entry))
+    source = next((source for source in particular if source.fits()), general)
+    for key in _keys_of_others(entry, [type(source)]):
+        raise InputError(f"`{key}` does not apply to {path}, which has no table; leave it out")
+    if source.label_column and not source.has_columns:
+        raise InputError(f"`labels`: {path} has no table, and so no column '{source.label_column}'")
+    return source
+
+
+def source_in(layout: type[Source], entry: Reading, path: Path) -> Source:
+    """Looks at no file."""
+    given: dict[str, Any] = entry.model_dump() | {"path": path}
+    given["columns"] = entry.columns.model_dump(exclude_none=True)
+    return layout(**{key: given[key] for key in _keys(layout)})
+
+
+def checked(name: str, entry: Dataset) -> Dataset:
+    """The entry with its `source` filled in, unless it has a key that such a source does not take."""
+    layouts = layouts_of(entry)
+    if not entry.path and not layouts[-1].is_embedded:
+        raise InputError(f"config datasets.{name}.path: must be given")
+    for key in _keys_of_others(entry, layouts):
+        kinds = " or ".join(dict.fromkeys(layout.kind for layout in LAYOUTS if key in _keys(layout)))
+        raise InputError(f"config datasets.{name}.{key}: applies only to a {kinds} source")
+    if isinstance(entry.labels, str) and not any(layout.has_columns for layout in layouts):
+        raise InputError(f"config datasets.{name}.labels: must be true or false for a {layouts[0].kind} source")
+    return entry.model_copy(update={"source": layouts[0].kind})
+
+
+def _keys_of_others(entry: Reading, layouts: list[type[Source]]) -> list[str]:
+    """Those that the entry sets, and that some layouts take, but none of these."""
+    others = {key for layout in LAYOUTS for key in _keys(layout)} - {key for own in layouts for key in _keys(own)}
+    return [key for key in entry.model_dump(exclude_defaults=True) if key in others]
+
+
+def _keys(layout: type[Source]) -> list[str]:
+    return [field.name for field in fields(layout)]

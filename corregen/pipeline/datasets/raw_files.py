@@ -1,0 +1,114 @@
+"""Find a data set's raw files, list its samples, and deal them into shards."""
+
+import heapq
+import math
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from corregen.errors import InputError
+from corregen.pipeline.datasets.digests import FileDigests, content_digest, digest
+from corregen.pipeline.datasets.layouts import layouts_of
+from corregen.pipeline.settings.schema import Dataset, Reading
+from extractors.sources.sample import Cell, Listing, Sample
+
+FETCHED = "files"
+DIGEST_MEMO = "file-digests.json"
+_SMALLEST_SHARD = 250
+
+
+def local_places(entry: Reading, data_dir: Path) -> list[Path]:
+    """Where the user's own copy may be, best first."""
+    path = Path(entry.path).expanduser()
+    return list(dict.fromkeys([data_dir / path, path.absolute()])) if entry.path else []
+
+
+def locate(entry: Reading, data_dir: Path, source_folder: Path) -> Path | None:
+    """The user's own copy, else the one that the source stage fetched, else None."""
+    fetched = source_folder / FETCHED
+    places = [*local_places(entry, data_dir), fetched]
+    if layouts_of(entry)[-1].endings:
+        places[-1:] = sorted(fetched.rglob(Path(entry.path).name))
+    return next((place for place in places if place.exists()), None)
+
+
+def can_fetch(entry: Dataset) -> bool:
+    return layouts_of(entry)[-1].is_embedded or entry.download is not None
+
+
+def how_to_get(entry: Dataset, data_dir: Path) -> str:
+    target = local_places(entry, data_dir)[0]
+    if entry.get is None:
+        return f"put it at {target}, or correct the data set's `path`"
+    return f"get {entry.get}, and put it at {target} (CORREGEN_DATA or `data_dir` names another data folder)"
+
+
+def kept_listing(folder: Path, content: str) -> Path:
+    """Where planning may have left the records of the shard with that digest."""
+    return folder / "listings" / f"{content}.json"
+
+
+def drawn(samples: list[Sample], count: int | None) -> list[Sample]:
+    """As if at random, but the same every time, whatever the samples' order. None takes all."""
+    if count is None:
+        return samples
+    chosen = set(heapq.nsmallest(count, (sample.id for sample in samples), key=digest))
+    return [sample for sample in samples if sample.id in chosen]
+
+
+def shard_of(sample: Sample, n_shards: int) -> int:
+    """Adding samples moves no other. The rows of one picture, or of one row group, stay together for one job."""
+    is_in_table = sample.stored and len(sample.stored) == len(Cell._fields)
+    name = str(sample.stored[:2]) if sample.stored and is_in_table else sample.image or sample.id
+    return zlib.crc32(name.encode(errors="backslashreplace")) % n_shards
+
+
+def shard_count(n_samples: int) -> int:
+    """It doubles with four times the samples, so a data set that grows seldom changes it."""
+    return 2 ** int(math.log(max(n_samples / _SMALLEST_SHARD, 1), 4))
+
+
+def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, list[Sample]]:
+    """By title. Empty shards are left out."""
+    n_shards = n_shards or shard_count(len(samples))
+    dealt: dict[int, list[Sample]] = {}
+    for sample in samples:
+        dealt.setdefault(shard_of(sample, n_shards), []).append(sample)
+    return {f"shard{index}": dealt[index] for index in sorted(dealt)}
+
+
+def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests, of_images: bool) -> list[Sample]:
+    """For a picture inside another file, this is that file's digest, which is remembered and so costs no reading."""
+    of = cache(lambda name: file_digest(root / name) if name else None)
+    return [
+        sample._replace(image_digest=of(image), text_digest=of(sample.text_file))
+        if (image := of_images and (sample.stored[0] if sample.stored else sample.image)) or sample.text_file
+        else sample
+        for sample in tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
+    ]
+
+
+def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
+    """After `with_digests`: a picture inside another file gets the digest of its own bytes."""
+    inside = sorted((s for s in samples if s.stored and s.image_digest), key=lambda sample: sample.stored or ())
+    containers = {root / s.stored[0]: s.image_digest for s in inside if s.stored}
+    own = {}
+    try:
+        for sample in inside:
+            content = picture.read_bytes() if (picture := sample.picture(root)) else b""
+            own[sample.id] = sample._replace(image_digest=content_digest(content) if content else None)
+    finally:
+        for path, expected in containers.items():
+            if file_digest(path) != expected:
+                raise InputError(f"{path} has changed since the run began; run again")
+    return [own.get(sample.id, sample) for sample in samples]
+
+
+def shard_listing(samples: Sequence[Sample], whole: Listing) -> dict[str, Any]:
+    """The records go by row or by id, so that the input's order cannot matter."""
+    ordered = sorted(samples, key=lambda sample: (sample.row, sample.id))
+    return {"samples": [sample.record() for sample in ordered], "total": len(whole.samples), "reading": whole.reading}

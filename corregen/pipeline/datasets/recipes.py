@@ -1,0 +1,39 @@
+"""How a view's vectors are made. All vectors of one recipe share a store, whichever data set they came from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from corregen.io.vector_store import VectorStore
+from corregen.pipeline.datasets.digests import digest
+from extractors.catalogue import settings_of
+
+# No data set's name can start so.
+STORES = "_vectors"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    extractor: dict[str, Any]
+    """Its catalogue entry."""
+    precision: str | None = None
+    """Only a network has one."""
+    masked_phrases: Sequence[str] = ()
+    model_files: str | None = None
+    """The digest of a model that is a local folder."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """What a fitted extractor learnt before, if it is not to be fitted again."""
+    view: str = ""
+    """Its name, for the progress."""
+
+    def store(self, cache: Path, revision: str | None, keys: Iterable[str], version: int | None = None) -> VectorStore:
+        """`keys` are of all the view's contents, on which a fitted extractor's vectors depend."""
+        settings = settings_of(self.extractor)
+        parts = settings.recipe() | {"revision": revision, "precision": self.precision}
+        parts |= {"version": version or settings.version, "masked_phrases": list(self.masked_phrases)}
+        if self.model_files:
+            parts["model"] = self.model_files
+        if settings.fitted:
+            parts["fitted_on"] = sorted(keys)
+        return VectorStore(cache / STORES / f"{settings.family}-{digest(parts)}")

@@ -1,0 +1,195 @@
+"""One view of some samples: ready vectors are copied, and contents are looked up in the cache or else extracted."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from corregen.errors import InputError
+from corregen.io.feature_file import OK, Features, FeatureWriter
+from corregen.io.vector_store import VectorStore
+from corregen.pipeline.datasets import adoption
+from corregen.pipeline.datasets.bench import Bench
+from corregen.pipeline.datasets.contents import Contents, as_numbers
+from corregen.pipeline.datasets.digests import FileDigests
+from corregen.pipeline.datasets.pace import Pace
+from corregen.pipeline.datasets.raw_files import with_digests, with_own_digests
+from corregen.pipeline.datasets.recipes import Recipe
+from corregen.pipeline.logs import log, progress_bar
+from corregen.pipeline.settings.host import Host
+from extractors import catalogue
+from extractors.base import Extractor
+from extractors.sources.base import Source
+from extractors.sources.sample import Sample
+from extractors.texts import TextExtractor
+
+
+def read_views(source: Source, samples: Sequence[Sample], views: Sequence[str | Recipe], host: Host) -> list[Features]:
+    """Each is one of the source's `vector_views`, or what a recipe extracts. The cache is neither read nor filled."""
+    kinds = {view.view: catalogue.settings_of(view.extractor).reads for view in views if isinstance(view, Recipe)}
+    bench = Bench(Pace(kinds, len(samples)))
+    return [_read_view(source, samples, view, host, bench) for view in views]
+
+
+def _read_view(source: Source, samples: Sequence[Sample], view: str | Recipe, host: Host, bench: Bench) -> Features:
+    writer = FeatureWriter([sample.id for sample in samples])
+    if isinstance(view, str):
+        copy_vectors(source, samples, view, writer)
+    else:
+        file_digest, of_images = FileDigests(None), catalogue.settings_of(view.extractor).reads == "image"
+        samples = with_own_digests(with_digests(samples, source.root, file_digest, of_images), source.root, file_digest)
+        extraction = Extraction(view, source, samples, host, writer, bench)
+        extraction.extract()
+        extraction.check_unchanged()
+    source.check_unchanged()
+    return writer.features()
+
+
+def copy_vectors(source: Source, samples: Sequence[Sample], view: str, writer: FeatureWriter) -> None:
+    for rows, given, absent in source.read_vectors(view, samples):
+        with np.errstate(over="ignore"):
+            vectors = given.astype(np.float32, copy=False)
+        writer.add(rows, vectors)
+        vast = np.flatnonzero(np.isinf(vectors).any(1) & np.isfinite(given).all(1))
+        writer.fail({rows[at]: "a value is beyond 3e38; scale the view down" for at in vast} | absent)
+
+
+class Extraction:
+    """Fills `writer`. The model is loaded only if some content needs it, and each content is encoded once."""
+
+    def __init__(
+        self, recipe: Recipe, source: Source, samples: Sequence[Sample], host: Host, writer: FeatureWriter, bench: Bench
+    ) -> None:
+        self.settings, self.device = catalogue.settings_of(recipe.extractor), "cpu"
+        if self.settings.neural:
+            from corregen.nn.hardware import choose_device, choose_precision
+
+            device = choose_device(host.device)
+            self.device = str(device)
+            recipe = replace(recipe, precision=choose_precision(recipe.precision or "auto", device))
+        self.recipe, self.host, self.writer = recipe, host, writer
+        self.contents = Contents(self.settings.reads, source, samples)
+        self._bench = bench
+        self._pace = bench.pace or Pace({recipe.view: self.settings.reads}, len(samples))
+        self._pending = dict(self.contents.keys)
+        self._stored: set[int] = set()
+        """The rows that the store has under their keys."""
+        writer.fail(self.contents.faults)
+
+    def recall(self, file_digest: FileDigests) -> None:
+        """Take what the cache has."""
+        revision = self.settings.cached_revision()
+        adoption.adopt_old_files(self.host.cache_dir)
+        self._pending, old_keys = dict(self.contents.keys), adoption.old_keys(self.contents, file_digest)
+        self._stored = self._take(self.contents.keys)
+        if old_keys != self.contents.keys:
+            self._take(old_keys)
+        if self._needs_model() and self._loaded() and self.settings.cached_revision() != revision:
+            self.recall(file_digest)  # loading fetched the model, or a newer one
+        elif kept := self.writer.status.count(OK):
+            log.info(f"{kept} of {len(self.writer.ids)} vectors were in the cache")
+
+    def extract(self) -> None:
+        extractor = self._loaded() if self._needs_model() else None
+        self._pace.resume(self.recipe.view, len(self.writer.ids) - len(self._pending))
+        if extractor is not None:
+            self._encode(extractor)
+        if self.settings.reads == "image":
+            self._measure()
+        if self.settings.neural and not self.writer.about:  # nothing could be read
+            self.writer.about = {"model_revision": self.settings.cached_revision(), "precision": self.recipe.precision}
+        about, measures = self.writer.about, self.writer.measures
+        self.writer.state = about.pop("state", {})
+        # An adopted text was not measured, so the count is not always known.
+        about.pop("truncated_texts", None)
+        if "max_tokens" in about and measures is not None and measures["tokens"][self._done()].all():
+            about["truncated_texts"] = int((measures["tokens"] > about["max_tokens"]).sum())
+
+    def save(self, path: Path) -> None:
+        """The new vectors go into the store first, so that a run that has to stop keeps them."""
+        self.writer.save(unfinished := path.with_name(f".{path.name}.unfinished"))
+        try:
+            if rows := [row for row in self._done() if row not in self._stored]:
+                facts = {key: value for key, value in self.writer.about.items() if key not in ("spec", "versions")}
+                keys, store = as_numbers([self.contents.keys[row] for row in rows]), self._store(self.contents.keys)
+                store.add(unfinished, np.array(rows), keys, facts | {"state": self.writer.state})
+            self.check_unchanged()
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def check_unchanged(self) -> None:
+        if changed := self.contents.changed:
+            raise InputError(f"{changed[0]} has changed or gone since the run began; run again")
+
+    def _measure(self) -> None:
+        """An adopted vector comes without its picture's measures, so that picture is decoded once more."""
+        done, keys, own = self._done(), self.contents.keys, self.contents.measures
+        had = np.zeros_like(own) if self.writer.measures is None else self.writer.measures
+        rows = [row for row in done if not had["width"][row]]
+        measured = {keys[row]: row for row in rows if own["width"][row]}
+        unmeasured = {keys[row]: row for row in rows if keys[row] not in measured}
+        with ThreadPoolExecutor(self.host.threads) as pool:
+            decoding = pool.map(self.contents.fault_of, unmeasured.values())
+            faults = dict(
+                zip(unmeasured, progress_bar("images measured", decoding, total=len(unmeasured)), strict=True)
+            )
+        measured |= unmeasured
+        self.writer.add_measures(rows, own[[measured[keys[row]] for row in rows]])
+        self._stored -= {row for row in rows if not faults.get(keys[row])}
+
+    def _done(self) -> list[int]:
+        return [row for row, status in enumerate(self.writer.status) if status == OK]
+
+    def _store(self, keys: Mapping[int, str]) -> VectorStore:
+        return self.recipe.store(self.host.cache_dir, self.settings.cached_revision(), keys.values())
+
+    def _take(self, keys: Mapping[int, str]) -> set[int]:
+        sought, taken = np.array(list(self._pending), int), set()
+        for found in self._store(keys).find(as_numbers([keys[row] for row in self._pending])):
+            self.writer.add(rows := sought[found.places].tolist(), found.vectors, found.measures)
+            self.writer.about = found.about
+            taken.update(rows)
+        self._pending = {row: key for row, key in self._pending.items() if row not in taken}
+        return taken
+
+    def _needs_model(self) -> bool:
+        """What cannot be read is never in the cache, and is no reason to load a model."""
+        for row in list(self._pending):
+            if (fault := self.contents.fault_of(row)) is None:
+                return True
+            self.writer.fail({row: fault})
+            del self._pending[row]
+        return False
+
+    def _loaded(self) -> Extractor:
+        if self._bench.loaded is None or self._bench.loaded[0] != self.recipe:
+            self._bench.loaded = None  # two models need not be in memory together
+            extractor = catalogue.build(self.recipe.extractor, self.device, self.recipe.precision or "float32")
+            if isinstance(extractor, TextExtractor):
+                extractor.masked_phrases = self.recipe.masked_phrases
+            if self.recipe.state:
+                extractor.restore(self.recipe.state)
+            self._bench.loaded = self.recipe, extractor
+        return self._bench.loaded[1]
+
+    def _encode(self, extractor: Extractor) -> None:
+        rows_by_key: dict[str, list[int]] = {}
+        for row, key in self._pending.items():
+            rows_by_key.setdefault(key, []).append(row)
+        # In the order in which they lie in their files.
+        groups = sorted(rows_by_key.values(), key=lambda rows: self.contents.samples[rows[0]].stored or ())
+        extractor.fit(list(self.contents.items.values()))
+        items = [self.contents.items[rows[0]] for rows in groups]
+        load = partial(self.contents.load, least_side=extractor.least_side)
+        for batch in extractor.stream(items, self.host.threads, load):
+            copies = [place for place, at in enumerate(batch.rows) for _ in groups[at]]
+            measures = None if batch.measures is None else batch.measures[copies]
+            failures = {row: reason for at, reason in batch.failures.items() for row in groups[at]}
+            self.writer.add([row for at in batch.rows for row in groups[at]], batch.vectors[copies], measures)
+            self.writer.fail(failures)
+            self._pace.step(self.recipe.view, len(copies) + len(failures))
+        self.writer.about = extractor.facts()

@@ -1,0 +1,22 @@
+"""Fetch the pretrained models on the submitting machine, since a cluster's nodes may have no network."""
+
+from collections.abc import Iterable
+
+from corregen.pipeline.logs import say
+from corregen.pipeline.planning.plan import Plan
+from extractors import catalogue
+
+
+def fetch_models(plans: Iterable[Plan]) -> None:
+    """Each library fetches what it needs as it loads a model, so loading is the one way to have it all."""
+    entries = {
+        view: plan.config.extractor(view)
+        for plan in plans
+        if plan.raw_path is None or not plan.join.is_done
+        for view in plan.entry.views or []
+        if view in plan.config.values.extractors
+    }
+    for view, entry in entries.items():
+        if catalogue.settings_of(entry).neural:
+            say(f"Making sure that the model of {view} is here")
+            catalogue.build(entry, "cpu", "float32")

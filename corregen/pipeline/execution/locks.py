@@ -1,0 +1,81 @@
+"""Locks between runs of the workflow. The system frees them however a process ends, unlike Snakemake's own."""
+
+import fcntl
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from corregen.errors import InputError
+from corregen.pipeline.logs import say
+from corregen.pipeline.planning.jobs import Job
+from corregen.pipeline.planning.specs import RESULTS_STAGES, Spec
+
+_RECORDS = Path(".snakemake")
+_ALIVE = _RECORDS / "corregen.alive"
+_OURS = re.compile(r"/(source\.json|manifest\.json|features\.h5|\w+\.safetensors|scores\.json|report\.html)$", re.M)
+
+
+def show_alive() -> None:
+    """Every process that reads the Snakefile shares this lock."""
+    with suppress(OSError):  # a file system without locks, where nothing is cleared either
+        _RECORDS.mkdir(exist_ok=True)
+        fcntl.flock(os.open(_ALIVE, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_SH)
+
+
+def is_locked() -> bool:
+    return any(_RECORDS.glob("locks/*.lock"))
+
+
+def clear_if_dead() -> None:
+    """Clear Snakemake's lock after a run was killed, and never while one is alive."""
+    with suppress(OSError), _ALIVE.open("r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for lock in _RECORDS.glob("locks/*.output.lock"):
+            # Another workflow may be running in this folder.
+            if _OURS.search(lock.read_text(errors="replace")):
+                lock.with_name(lock.name.replace("output", "input")).unlink(missing_ok=True)
+                lock.unlink()
+
+
+class Claims:
+    """The jobs that this process is making. A run that needs one of them waits, and then uses the result.
+
+    Snakemake deletes a job's outputs before it runs the job, even if a run from another folder is reading them.
+    """
+
+    def __init__(self, cache_dir: Path) -> None:
+        self._cache_dir = cache_dir
+        self._file: int | None = None
+
+    def take_unfinished(self, jobs: Iterable[Job[Spec]], *folders: str) -> None:
+        """Take those of the cache's `jobs` that are not done, and any other `folders` below the cache."""
+        cached = (job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine"))
+        names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
+        # A job is one byte of a shared file, since an open file for each would pass the system's limit.
+        for place in sorted(zlib.crc32(name.encode()) for name in names):
+            with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
+                try:
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+                except BlockingIOError:
+                    say(f"Waiting for another run that is making the same files in {self._cache_dir}")
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, place)
+
+    def take_all(self) -> None:
+        try:
+            fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError) as error:
+            raise InputError(f"a run is using {self._cache_dir}, or it cannot be written; try again later") from error
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _opened(self) -> int:
+        if self._file is None:
+            self._cache_dir.mkdir(parents=True, exist_ok=True)
+            self._file = os.open(self._cache_dir / ".claims", os.O_RDWR | os.O_CREAT, 0o666)
+        return self._file

@@ -1,0 +1,53 @@
+"""All that a job of Snakemake's needs, in one file. A cluster node cannot plan, since that looks at every raw file."""
+
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from corregen.errors import InputError
+from corregen.io.storage import read_json, write_json
+from corregen.pipeline.execution.failures import explain
+from corregen.pipeline.execution.run_jobs import run_jobs
+from corregen.pipeline.logs import say
+from corregen.pipeline.planning.jobs import Job
+from corregen.pipeline.planning.specs import AnySpec, Spec
+from corregen.pipeline.settings.host import Host
+from corregen.pipeline.stages.context import Context
+
+
+class Order(BaseModel):
+    spec: AnySpec
+    folder: str
+    inputs: list[str]
+    """The outputs of the jobs before it."""
+    host: Host
+    raw_bytes: int
+    """The size of a matrix file or a table that it reads, and else 0."""
+
+    @classmethod
+    def of(cls, job: Job[Spec], host: Host, raw_bytes: int = 0) -> "Order":
+        inputs = [str(path) for earlier in job.after for path in earlier.outputs]
+        return cls.model_construct(spec=job.spec, folder=str(job.folder), inputs=inputs, host=host, raw_bytes=raw_bytes)
+
+    @classmethod
+    def read(cls, path: Path) -> "Order":
+        return cls.model_validate(read_json(path))
+
+    def write(self, path: Path) -> None:
+        write_json(path, self.model_dump(mode="json", exclude={"spec"}) | {"spec": self.spec.model_dump()})
+
+    def run(self) -> int:
+        """The exit status."""
+        spec = self.spec
+        if self.host.device == "cpu" or not spec.needs_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the cards are leased to other jobs
+        prefix = "[" + f"{spec.dataset} {spec.stage} {spec.title}".strip() + "] "
+        try:
+            run_jobs([Context(spec, Path(self.folder), self.host)], lambda _: prefix)
+        except (InputError, OSError) as error:
+            say(f"{prefix}error: {explain(error)}")
+            return 1
+        except KeyboardInterrupt:
+            return 130
+        return 0

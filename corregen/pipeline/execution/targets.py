@@ -1,0 +1,239 @@
+"""The Snakefile's targets, and the plans behind them. It must stay free of torch."""
+
+import atexit
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePath
+from typing import Any, NoReturn
+
+from corregen.errors import InputError
+from corregen.pipeline.datasets import raw_files
+from corregen.pipeline.execution import ending, locks
+from corregen.pipeline.execution.cards import visible_cards
+from corregen.pipeline.execution.failures import plain_errors
+from corregen.pipeline.execution.fetching import fetch_models
+from corregen.pipeline.logs import say
+from corregen.pipeline.planning.jobs import COMBINED, Job, with_all_before
+from corregen.pipeline.planning.plan import Plan, combining_job
+from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
+from corregen.pipeline.planning.survey import check_views
+from corregen.pipeline.settings.config import Configuration, Layer, experiment_files
+from corregen.pipeline.settings.host import host_of
+from corregen.pipeline.settings.schema import FIGURES, NAME_PATTERN
+
+DEFAULT_TARGET = "results/digits/"
+# Snakemake's wildcards, and a function of them.
+Wildcards = Any
+Lookup = Callable[[Wildcards], Any]
+
+
+def _results_files() -> set[str]:
+    names = [name for stage in RESULTS_STAGES for name in (*OUTPUTS[stage], f"{stage}.log")] + ["figure-{title}.log"]
+    return {name.format(title=title) for name in names for title in FIGURES}
+
+
+def _check_input_is_kept(plan: Plan) -> None:
+    written = (plan.results / name for name in _results_files())
+    if (given := plan.raw_path) and any(path.exists() and path.samefile(given) for path in written):
+        raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
+
+
+def _say_last(lines: list[str]) -> None:
+    """Snakemake goes on talking after its hooks, and would bury these."""
+    if lines:
+        atexit.register(say, "\n".join(lines))
+
+
+class Targets:
+    """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
+
+    def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
+        self.snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
+        self._compared: set[Path] = set()
+        self._plans: dict[tuple[str, str | None], Plan] = {}
+        self._announced: set[str] = set()
+        self._warned: set[str] = set()
+        self._asked_for: set[Job[Spec]] = set()
+        self._started = time.time()
+        # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
+        is_locked = locks.is_locked()
+        self._may_claim = lambda: not is_locked and not snakemake.dryrun
+        locks.show_alive()
+        with plain_errors():
+            self._config = Configuration(overrides)
+            self.host = host_of(self._config)
+        self._claims = locks.Claims(self.host.cache_dir)
+
+    @property
+    def constraints(self) -> dict[str, str]:
+        one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
+        results_files = "|".join(map(re.escape, sorted(_results_files())))
+        misspelt = f"(?:results|{'|'.join(OUTPUTS)})/(?!.*/(?:{results_files})$){one_or_two}"
+        return {
+            **dict.fromkeys(["dataset", "experiment"], NAME_PATTERN),
+            **{"key": "[^/]+", "folder": one_or_two, "title": "|".join(FIGURES)},
+            "misspelt": f"{misspelt}|{COMBINED}(?:/{NAME_PATTERN})?",
+        }
+
+    @property
+    def target_names(self) -> list[str]:
+        """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
+        datasets = self._config.values.datasets
+        names = [f"{first}/{dataset}" for first in ("results", *OUTPUTS) for dataset in datasets]
+        folders = [COMBINED, *(f"results/{dataset}" for dataset in datasets)]
+        names += [f"{folder}/{experiment}" for folder in folders for experiment in experiment_files()]
+        return [name + ending for name in names for ending in ("/", "")]
+
+    def target(self, name: str) -> Lookup:
+        first, *which = PurePath(name).parts
+        stage = "report" if first == "results" else first
+
+        def files(_: Wildcards) -> list[str]:
+            jobs: Sequence[Job[Spec]]
+            if which[0] == COMBINED.name:
+                jobs = [self._combined(which[1])]
+            else:
+                plan = self._plan(*which)
+                self._claim([plan.source])
+                jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
+            self._claim(jobs)
+            self._asked_for.update(jobs)
+            return [str(path) for job in jobs for path in job.outputs]
+
+        return files
+
+    def refuse(self, wildcards: Wildcards) -> NoReturn:
+        """Say what is wrong with something that looks like a target, but is not among them."""
+        _, *which = PurePath(wildcards.misspelt).parts
+        if which[0] == COMBINED.name:
+            with plain_errors():
+                Configuration(self._overrides, which[1] if which[1:] else None)
+                raise InputError(f"name an experiment, as in {COMBINED}/table1/")
+        plan = self._plan(*which)
+        with plain_errors():
+            raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
+
+    def start(self) -> None:
+        """Snakemake has its jobs, and is about to run them."""
+        if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
+            with plain_errors():
+                raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
+        if self.snakemake.non_local_exec:
+            with plain_errors():
+                fetch_models(self._plans.values())
+
+    def succeed(self) -> None:
+        _say_last([line for plan in self._reported for line in ending.scores_and_report(plan)] + self._joined_tables)
+
+    def fail(self) -> None:
+        planned = [job for plan in self._plans.values() for job in plan.jobs.values()]
+        failed = ending.failures(with_all_before([*planned, *self._asked_for]), self._started)
+        lines = []
+        for plan in self._reported if self.snakemake.execution_settings.keep_going else ():
+            lines += ending.write_finished_part(plan, failed.keys() & plan.jobs.values())
+        _say_last(lines + ending.error_lines(failed))
+
+    @property
+    def _reported(self) -> list[Plan]:
+        """The plans whose reports this run is to make."""
+        folders = {job.folder for job in with_all_before(self._asked_for) if job.spec.stage == "report"}
+        return [plan for plan in self._plans.values() if plan.results in folders]
+
+    @property
+    def _joined_tables(self) -> list[str]:
+        return sorted(
+            {f"Joined table: {job.folder / 'table.md'}" for job in self._asked_for if job.spec.stage == "combine"}
+        )
+
+    def _claim(self, jobs: Sequence[Job[Spec]]) -> None:
+        """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
+        if self._may_claim():
+            self._claims.take_unfinished(with_all_before(jobs))
+
+    def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
+        """Checked as far as it can be without the raw files."""
+        if (dataset, experiment) not in self._plans:
+            with plain_errors():
+                config = Configuration(self._overrides, experiment) if experiment else self._config
+                plan = Plan(config, self.host, dataset, experiment)
+                check_views(dataset, plan.entry, config)
+                _check_input_is_kept(plan)
+                named_folder = config.values.data_dir or os.environ.get("CORREGEN_DATA")
+                if plan.raw_path is None and plan.entry.path and named_folder and not self.host.data_dir.is_dir():
+                    raise InputError(
+                        f"the data folder {named_folder} does not exist; correct data_dir or CORREGEN_DATA"
+                    )
+                if plan.raw_path is None and not raw_files.can_fetch(plan.entry):
+                    advice = raw_files.how_to_get(plan.entry, self.host.data_dir)
+                    raise InputError(f"{dataset}: {plan.entry.path} was not found; {advice}")
+            self._plans[dataset, experiment] = plan
+        return self._plans[dataset, experiment]
+
+    def _combined(self, experiment: str) -> Job[Spec]:
+        """Of those of the experiment's data sets that are present or can be fetched."""
+        with plain_errors():
+            config = Configuration(self._overrides, experiment)
+            if not (names := list(dict.fromkeys(config.values.table_datasets))):
+                raise InputError(f"config table_datasets: list the data sets that {COMBINED}/{experiment}/ is to join")
+            plans = [Plan(config, self.host, name, experiment) for name in names]
+            absent = [plan.name for plan in plans if plan.raw_path is None and not raw_files.can_fetch(plan.entry)]
+        if absent and experiment not in self._warned:
+            self._warned.add(experiment)
+            say(f"{experiment}: left out, as their files were not found: {', '.join(absent)}")
+        # With none there, planning the first says how to get it.
+        present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
+        self._claim([plan.source for plan in present])
+        job = combining_job(experiment, list(map(self._planned, present)), absent)
+        with plain_errors():
+            self._force_if_stale(job)
+        return job
+
+    def _planned(self, plan: Plan) -> Plan:
+        """The plan with all its jobs, once the raw files are there."""
+        if plan.raw_path is None:
+            self._await_source(dataset=plan.name, key=plan.source.folder.name)
+        with plain_errors():
+            if plan.raw_path is None:
+                raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
+            notes = plan.aggregate.spec.notes
+            for job in (plan.aggregate, *plan.figures.values()):
+                self._force_if_stale(job)
+        if notes and plan.name not in self._announced:
+            self._announced.add(plan.name)
+            say(f"{plan.name}: {' '.join(notes)}")
+        return plan
+
+    def _force_if_stale(self, job: Job[Spec]) -> None:
+        """Snakemake's own record of a job's params may be gone."""
+        record = job.outputs[-1]
+        if record not in self._compared and job.is_stale:
+            self.snakemake.dag.forcefiles.update(map(str, job.outputs))
+        self._compared.add(record)
+
+    def raw_bytes(self, job: Job[Spec]) -> int:
+        """The size of the matrix file or the table that a job reads, and else 0."""
+        plan = next(plan for plan in self._plans.values() if plan.jobs.get(job.key) is job)
+        return plan.raw_path.stat().st_size if plan.raw_path and plan.raw_path.is_file() else 0
+
+    def job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
+        if stage == "combine":
+            return self._combined(wildcards.experiment)
+        if stage in RESULTS_STAGES:
+            dataset, _, experiment = wildcards.folder.partition("/")
+            plan = self._planned(self._plan(dataset, experiment or None))
+            if stage != "figure":
+                return plan.aggregate if stage == "aggregate" else plan.report
+            with plain_errors():
+                if wildcards.title not in plan.figures:
+                    raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")
+            return plan.figures[wildcards.title]
+        key = f"{stage}/{wildcards.key}"
+        # A file of the cache may be the target, and then every experiment may have to be tried.
+        known = [experiment for dataset, experiment in self._plans if dataset == wildcards.dataset]
+        for name in (*known, None, *experiment_files()):
+            plan = self._plan(wildcards.dataset, name)
+            if key in plan.jobs or (stage != "source" and key in self._planned(plan).jobs):
+                return plan.jobs[key]
+        raise InputError(f"the config asks for no job {key} of {wildcards.dataset}")

@@ -1,0 +1,135 @@
+"""A digest of what some code does. Comments, layout, the Python version and the folder that holds it do not count."""
+
+import ast
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from corregen import _HOMES
+from corregen.errors import InputError
+from corregen.home import PACKAGE
+from corregen.pipeline.datasets.digests import digest
+
+_OWN_PACKAGES = ("corregen", "extractors")
+# These check, report or store; editing them cannot change a result.
+_NEUTRAL = (
+    "corregen.curate",
+    "corregen.pipeline.datasets.bench",
+    "corregen.pipeline.datasets.digests",
+    "corregen.pipeline.datasets.pace",
+    "corregen.pipeline.logs",
+    "corregen.pipeline.planning",
+    "corregen.pipeline.settings",
+    "corregen.pipeline.stages.context",
+    "corregen.arrays",
+    "corregen.errors",
+    "corregen.io.model_file",
+    "corregen.io.storage",
+    "corregen.methods._saving",
+    "corregen.nn.progress",
+    "corregen.validation",
+    "extractors.catalogue",
+    "extractors.errors",
+)
+# The package loads these lazily, so no import statement leads to their code.
+_PUBLIC = {f"corregen.{name}": f"corregen.{home}" for name, home in _HOMES.items()}
+
+
+def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
+    """Of `modules` and all that they import, other than installed libraries and what lies under `without`."""
+    return _code_digest(modules, (*without, *_NEUTRAL), Path.cwd())
+
+
+@cache
+def _code_digest(modules: tuple[str, ...], without: tuple[str, ...], working_folder: Path) -> str:
+    named_packages = {module.partition(".")[0] for module in modules}
+    digests: dict[str, str] = {}
+    pending = [(module, working_folder) for module in modules]
+    while pending:
+        module, importers_folder = pending.pop()
+        module = _PUBLIC.get(module, module)
+        package = module.partition(".")[0]
+        if module in digests or module in _OWN_PACKAGES or any(f"{module}.".startswith(f"{x}.") for x in without):
+            continue
+        path = _source_of(module, working_folder, importers_folder)
+        if path is None and module in modules:
+            raise InputError(f"cannot find the module '{module}'; install it, or run from the folder that holds it")
+        if path is not None and (package in (*_OWN_PACKAGES, *named_packages) or not _is_library(path)):
+            digests[module], imports = _parse(path, module)
+            # Importing a module runs its packages first.
+            packages = accumulate(module.split("."), lambda above, name: f"{above}.{name}")
+            pending += [(name, path.parent) for name in (*imports, *packages)]
+    return digest(digests)
+
+
+def _source_of(module: str, *other_folders: Path) -> Path | None:
+    """Found as Python would find it, but without importing, which could load torch."""
+    package = module.partition(".")[0]
+    roots = [PACKAGE.parent] if package in _OWN_PACKAGES else [*_installed_in(package), *other_folders]
+    stems = (root.joinpath(*module.split(".")) for root in roots)
+    files = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
+    return next(filter(Path.is_file, files), None)
+
+
+def _installed_in(package: str) -> list[Path]:
+    found = find_spec(package) if package not in ("", "__main__") else None
+    if found is None:
+        return []
+    return [Path(place).parent for place in found.submodule_search_locations or [str(found.origin)]]
+
+
+def _is_library(path: Path) -> bool:
+    is_standard = path.is_relative_to(sysconfig.get_path("stdlib", vars={"installed_base": sys.base_prefix}))
+    return is_standard or "site-packages" in path.parts or "dist-packages" in path.parts
+
+
+@cache
+def _parse(path: Path, module: str) -> tuple[str, list[str]]:
+    try:
+        tree = ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    return digest(outline(tree)), [name for node in _run_time_nodes(tree) for name in _imported_by(node, package)]
+
+
+def _run_time_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
+    for child in getattr(node, "orelse", []) if is_for_types else ast.iter_child_nodes(node):
+        yield from _run_time_nodes(child)
+
+
+def outline(node: Any) -> Any:
+    """The tree as lists. Unlike `ast.dump`, it leaves out the empty parts that each Python version adds or drops."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return ["JoinedStr", [part for part in map(outline, node.values) if part != "''"]]
+    if isinstance(node, list):
+        is_docstring = [isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant) for item in node]
+        return [outline(item) for item, skipped in zip(node, is_docstring, strict=True) if not skipped]
+    if isinstance(node, ast.AST):
+        parts = {name: outline(value) for name, value in ast.iter_fields(node)}
+        return [type(node).__name__, {name: part for name, part in parts.items() if part not in (None, [])}]
+    return node
+
+
+def _imported_by(node: ast.AST, package: str) -> Iterator[str]:
+    match node:
+        case ast.Import():
+            yield from (alias.name for alias in node.names)
+        case ast.ImportFrom():
+            parents = [package.rsplit(".", node.level - 1)[0]] if node.level else []
+            origin = ".".join(filter(None, [*parents, node.module]))
+            yield from (f"{origin}.{alias.name}" for alias in node.names)
+            yield origin
+        case ast.Attribute(value=ast.Name(id="corregen")):
+            yield f"corregen.{node.attr}"
+        case ast.Call(args=[ast.Constant(value=str(name))]) if ast.unparse(node.func).endswith("import_module"):
+            yield name

@@ -1,0 +1,177 @@
+"""Every job that one results folder needs, worked out before any of them runs.
+
+A job's folder is named by a digest of its spec: its settings, its code, and the digests of the jobs before it. So a
+change makes new folders for exactly the jobs that it affects, and undoing it finds the old ones again.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from corregen.errors import InputError
+from corregen.home import PUBLISHED, REPORT_FILES
+from corregen.pipeline.datasets.digests import digest
+from corregen.pipeline.planning import specs
+from corregen.pipeline.planning.code_digest import code_digest
+from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
+from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
+from corregen.pipeline.planning.run_plan import RunPlan, has_pairs
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import Host
+from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
+from extractors.sources.folders import visible_files
+
+
+class Plan(RunPlan):
+    def __init__(
+        self, config: Configuration, host: Host, dataset: str, experiment: str | None, finished_runs_only: bool = False
+    ) -> None:
+        super().__init__(config, host, dataset)
+        self.experiment, self._finished_runs_only = experiment, finished_runs_only
+        self.results = Path("results", dataset, experiment or "")
+        self.runs_grid = True
+        """Whether the config's methods are run and scored, beside the final run."""
+
+    @cached_property
+    def aggregate(self) -> Job[specs.AggregateSpec]:
+        """Planning it plans all the jobs before it."""
+        inputs, fields = self._findings
+        return self._add(
+            specs.AggregateSpec, inputs, self.results, code=code_digest("corregen.pipeline.stages.aggregate"), **fields
+        )
+
+    @cached_property
+    def figures(self) -> dict[str, Job[specs.FigureSpec]]:
+        return {name: self._figure(name) for name in FIGURES if name in self.config.values.figures}
+
+    @cached_property
+    def report(self) -> Job[specs.ReportSpec]:
+        inputs, fields = self._findings
+        templates = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
+        code = digest([code_digest("corregen.pipeline.stages.report"), templates])
+        job = self._add(specs.ReportSpec, inputs, self.results, code=code, **fields)
+        job.after.extend([self.aggregate, *self.figures.values()])
+        return job
+
+    def stage(self, stage: str) -> list[Job[Any]]:
+        jobs: list[Job[Any]] = [self.aggregate, *self.figures.values(), self.report, *self.jobs.values()]
+        return [job for job in jobs if job.spec.stage == stage]
+
+    @property
+    def _has_final_run(self) -> bool:
+        if not self.config.values.final_methods:
+            return False
+        return not self._finished_runs_only or (self.suspects.is_done and self.topics.is_done)
+
+    @cached_property
+    def _findings(self) -> tuple[Inputs, dict[str, Any]]:
+        """The inputs and the fields of a `FindingsSpec`."""
+        values = self.config.values
+        grids = [values.grid(), *map(values.grid, sorted(values.figures))]
+        names = [name for grid in grids for name in grid.base_methods]
+        inputs: Inputs = {"manifests": self.manifests, "join": [self.join]}
+        if self._has_final_run:
+            inputs = {**self._final_run, "suspects": [self.suspects], "topics": [self.topics]}
+        scores = list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid)))
+        return {**inputs, "scores": scores}, {
+            **self._raw_files,
+            "method": values.final_method,
+            "threshold": self._threshold,
+            "flag_worst": values.flag_worst,
+            "has_pairs": has_pairs(self._kinds),
+            "config": self._resolved([*names, *values.final_methods]),
+            "notes": self._notes(grids),
+            "departures": departures(self.config, self.name, names),
+            "published": digest(PUBLISHED.read_text(encoding="utf-8")),
+            "tables": table_options(self.config),
+        }
+
+    def _figure(self, name: FigureName) -> Job[specs.FigureSpec]:
+        """It needs only its own runs, so it can be asked for alone."""
+        grid = self.config.values.grid(name)
+        runs = self._evaluations(grid)
+        noises, readouts = ([job.before(stage) for job in runs] for stage in ("noise", "readout"))
+        trainings = [job.before("train") for job in readouts]
+        return self._add(
+            specs.FigureSpec,
+            {"join": [self.join], "noise": noises, "train": trainings, "readout": readouts, "evaluate": list(runs)},
+            self.results,
+            title=name,
+            code=code_digest("corregen.pipeline.stages.figure"),
+            runs=[{"method": run.method.name, "seed": run.seed, **run.noise.model_dump()} for run in runs.values()],
+            sweeps=[
+                [
+                    {"method": method, "settings": [[key, shown(value)] for key, value in changes.items()]}
+                    for method, changes in variants(sweep).items()
+                ]
+                for sweep in grid.sweeps
+            ],
+            notes=[*departures(self.config, self.name, grid.base_methods), *self._notes([grid])],
+        )
+
+    def _evaluations(self, grid: Grid) -> dict[Job[specs.EvaluateSpec], Run]:
+        runs = {self._evaluate(run): run for run in runs_of(grid, self.config, self.name)}
+        return {job: run for job, run in runs.items() if job.is_done or not self._finished_runs_only}
+
+    def _notes(self, grids: Sequence[Grid]) -> list[str]:
+        """What a reader of the scores must be told."""
+        if not self._finished_runs_only:
+            return self.survey.notes
+        runs = {self._evaluate(run): run for grid in grids for run in runs_of(grid, self.config, self.name)}
+        counts = Counter(run.method.name for job, run in runs.items() if not job.is_done)
+        names = [f"{name} ({count} of its runs)" for name, count in counts.items()]
+        if self.config.values.final_methods and not self._has_final_run:
+            names.append(f"the final run of {self.config.values.final_method}")
+        return [*self.survey.notes, f"Left out, because they failed: {', '.join(names)}."]
+
+    def _resolved(self, names: Sequence[str]) -> dict[str, Any]:
+        """A config that gives the same results."""
+        values = self.config.values
+        methods = {name: self.config.method(name, self.name) for name in names}
+        entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
+        return {
+            **values.model_dump(
+                include={"methods", "seeds", "noise", "final_method", "threshold", "flag_worst", "precision"}
+            ),
+            **values.model_dump(include={"sweeps", "figures", "published", "compare_to"}, exclude_none=True),
+            "datasets": {self.name: entry | {"views": self.survey.views}},
+            "extractors": self.survey.extractors,
+            "method_catalogue": {
+                name: {
+                    "estimator": method.estimator,
+                    "gpu": method.gpu,
+                    "display_name": values.method_catalogue[name].display_name,
+                    "settings": {key: value for key, value in method.settings.items() if key != "precision"},
+                }
+                for name, method in methods.items()
+            },
+        }
+
+
+def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str]) -> Job[specs.CombineSpec]:
+    """The table of one experiment over several data sets."""
+    spec = specs.CombineSpec(
+        dataset=COMBINED.name,
+        title=experiment,
+        code=code_digest("corregen.pipeline.stages.combine"),
+        folders=[[plan.name, str(plan.results)] for plan in plans],
+        results=digest([plan.aggregate.spec.digest for plan in plans]),
+        tables=table_options(plans[0].config),
+        notes=[f"Left out, because their files were not found: {', '.join(absent)}."] if absent else [],
+    )
+    return Job(spec, COMBINED / experiment, [job for plan in plans for job in (plan.aggregate, plan.report)])
+
+
+def table_options(config: Configuration) -> specs.TableOptions:
+    values, grid = config.values, config.values.grid()
+    entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
+    names = [*grid.methods, *(name for sweep in grid.sweeps for name in variants(sweep))]
+    if values.compare_to not in (None, *names):
+        raise InputError(f"config compare_to: must be one of the methods that run ({', '.join(names[:20])})")
+    return specs.TableOptions(
+        published=list(values.published),
+        display_names={name: entry.display_name for name, entry in entries if entry.display_name},
+        compare_to=values.compare_to or names[0],
+    )

@@ -1,0 +1,175 @@
+"""Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
+
+import math
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from corregen.errors import InputError
+from corregen.io.storage import write_json
+from corregen.pipeline.datasets import raw_files
+from corregen.pipeline.datasets.digests import FileDigests, digest
+from corregen.pipeline.datasets.layouts import layouts_of, source_in
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.schema import Dataset
+from extractors.catalogue import FAMILIES
+from extractors.sources.base import Source
+from extractors.sources.folders import folder_of_pictures, visible_files
+from extractors.sources.sample import Listing, Sample
+
+_TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
+_MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
+_MASKED = "Class names were removed from the texts."
+
+
+@dataclass(frozen=True)
+class Survey:
+    views: list[str]
+    extractors: dict[str, dict[str, Any]]
+    """The catalogue entry of each view that is not ready vectors."""
+    layout: str
+    """The source's module."""
+    shard_digests: dict[str, str | None]
+    """By the shard's title: a digest of its samples and of their files' contents."""
+    parts: dict[str, str]
+    """By the shard's title: its file, where each is a shard. Their samples are then not all listed."""
+    n_samples: int | None
+    classes: list[str]
+    notes: list[str]
+    """What a reader of the scores must be told."""
+    model_digests: dict[str, str]
+    """For each view whose model is a local folder."""
+    vector_digests: dict[str, str]
+    """For each view of ready vectors."""
+    reads_images: bool
+
+
+def check_views(name: str, entry: Dataset, config: Configuration) -> None:
+    """Needs no files, so a misspelt name does not wait for a download."""
+    sources = [source_in(layout, entry, Path(entry.path)) for layout in layouts_of(entry)]
+    for view in entry.views or []:
+        try:
+            if any(source.holds(view) for source in sources):
+                continue
+        except InputError as error:
+            raise InputError(f"config datasets.{name}.views: {error}") from None
+        if view.lower().endswith(".npy"):
+            raise InputError(f"config datasets.{name}.views: {view} is no extractor; give it in `vectors`")
+        model = config.extractor(view).get("model", "")
+        if model.startswith((".", "/", "~")) and not Path(model).is_dir():
+            raise InputError(f"config extractors.{view}.model: there is no folder {model}")
+
+
+def survey(
+    name: str, entry: Dataset, source: Source, config: Configuration, file_digest: FileDigests, cache: Path
+) -> Survey:
+    views = source.all_views(entry.views)
+    if len(views) < 2:
+        raise InputError(
+            f"config datasets.{name}.views: two or more views are needed, anchor first, such as [vit, bert]"
+        )
+    extractors = {view: config.extractor(view) for view in views if not source.holds(view)}
+    kinds = {view: FAMILIES[settings["family"]].reads for view, settings in extractors.items()}
+    # Each part is a shard, unless an option needs every sample now.
+    needs_all = (entry.mask_class_names and kinds) or (entry.sample and len(source.parts) > 1)
+    parts = {} if needs_all else {f"shard{digest(part)[:8]}": part for part in source.parts}
+    listing = _first_usable(source, list(kinds.values())) if parts else source.listing
+    samples = raw_files.drawn(listing.samples, entry.sample)
+    for view, kind in kinds.items():
+        _check_content(name, listing, samples, view, kind, entry.max_skipped)
+    classes = [] if parts else sorted({sample.label for sample in samples if sample.label is not None})
+    if kinds and not classes and entry.mask_class_names:
+        raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
+    n_samples = len(samples) if samples and len(parts) < 2 else None
+    if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
+        raise InputError(f"config datasets.{name}.clusters: {entry.clusters} is more than its {n_samples} samples")
+    reads_images = "image" in kinds.values()
+    if parts:
+        checked = tqdm(parts.items(), "checking raw files", delay=3)
+        shards = {title: file_digest(source.path / part) for title, part in checked}
+    else:
+        shards = _dealt(samples, entry.shards, listing, file_digest, reads_images, cache)
+    notes = _notes(listing, entry) if "text" in kinds.values() else []
+    models = _model_digests(extractors, file_digest)
+    vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
+    source.check_unchanged()
+    layout = type(source).__module__
+    return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, reads_images)
+
+
+def _first_usable(source: Source, kinds: list[str]) -> Listing:
+    """One part stands for all. Ready vectors need no look at any."""
+    if not kinds:
+        return Listing(source.root, [])
+    listings = map(source.listed, source.parts)
+    usable = (own for own in listings if all(any(s.content(kind, own.root) for s in own.samples) for kind in kinds))
+    return next(usable, None) or source.listing
+
+
+def _dealt(
+    samples: list[Sample],
+    n_shards: int | None,
+    listing: Listing,
+    file_digest: FileDigests,
+    reads_images: bool,
+    cache: Path,
+) -> dict[str, str | None]:
+    """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
+    digests: dict[str, str | None] = {}
+    for title, own in raw_files.shards(samples, n_shards).items():
+        listed = raw_files.shard_listing(raw_files.with_digests(own, listing.root, file_digest, reads_images), listing)
+        digests[title] = content = digest(listed["samples"])
+        if not (kept := raw_files.kept_listing(cache, content)).exists():
+            with suppress(OSError):  # only an optimisation
+                write_json(kept, listed)
+    return digests
+
+
+def _notes(listing: Listing, entry: Dataset) -> list[str]:
+    if listing.titles_only:
+        return [_TITLES, _MASKED if entry.mask_class_names else _MASK_OFFER]
+    return [_MASKED] if entry.mask_class_names else []
+
+
+def _model_digests(extractors: dict[str, dict[str, Any]], file_digest: FileDigests) -> dict[str, str]:
+    folders = {view: Path(settings["model"]) for view, settings in extractors.items() if "model" in settings}
+    return {
+        view: digest({str(file): file_digest(folder.absolute() / file) for file in visible_files(folder)})
+        for view, folder in folders.items()
+        if folder.is_dir()
+    }
+
+
+def _check_content(
+    name: str, listing: Listing, samples: list[Sample], view: str, kind: str, max_skipped: float
+) -> None:
+    contents = [sample.content(kind, listing.root) for sample in samples]
+    if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
+        raise InputError(f"{name} has no {kind} for '{view}' to read{_how_to_get(name, listing, kind)}")
+    missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
+    if len(missing) > max_skipped * len(contents):
+        cures, relative = ["put them there"], [s.image for s in samples if s.image and not Path(s.image).is_absolute()]
+        if listing.columns and relative and kind == "image":
+            folder = folder_of_pictures(listing.root, relative)
+            place = f"{os.path.normpath(listing.root / folder)}, where they seem to be" if folder else None
+            cures = [f"set datasets.{name}.image_dir to {place or f'where the paths start, if not at {listing.root}'}"]
+        if len(missing) < len(contents):
+            cures.append(f"raise datasets.{name}.max_skipped to {math.ceil(100 * len(missing) / len(contents)) / 100}")
+        raise InputError(
+            f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "
+            + ", or ".join(cures)
+        )
+
+
+def _how_to_get(name: str, listing: Listing, kind: str) -> str:
+    if kind == "image" and listing.why_no_images:
+        return f": {listing.why_no_images}"
+    if column := listing.columns.get(kind):
+        return f": its column '{column}' is empty; set datasets.{name}.columns.{kind} to another"
+    if listing.columns:
+        return f"; change datasets.{name}.views, or set datasets.{name}.columns.{kind}"
+    return "; ".join(["", *listing.reading, f"change datasets.{name}.views"])

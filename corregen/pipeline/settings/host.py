@@ -1,0 +1,39 @@
+"""The machine that the jobs run on."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from corregen.errors import InputError
+from corregen.pipeline.settings.config import Configuration
+
+
+@dataclass(frozen=True)
+class Host:
+    """None of it is part of a cache key."""
+
+    data_dir: Path
+    cache_dir: Path
+    device: str
+    threads: int
+    slots: int | None = None
+    """How many trainings share a card; None leaves it to the card's memory."""
+    most_cards: int | None = None
+    """Snakemake's `--resources gpu=N`."""
+    extracts_afresh: bool = False
+    """Snakemake's `--forcerun features`: no vector is taken from the cache."""
+
+
+def host_of(config: Configuration) -> Host:
+    values = config.values
+    data_dir = Path(values.data_dir or os.environ.get("CORREGEN_DATA") or "data").expanduser().absolute()
+    if re.search("[{}]", values.cache_dir):
+        raise InputError("config cache_dir: Snakemake cannot use a path with braces in it")
+    threads = min(
+        values.threads, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        threads = max(min(threads, int(asked)), 1)
+    slots = None if values.trainings_per_job == "auto" else values.trainings_per_job
+    return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, threads, slots)

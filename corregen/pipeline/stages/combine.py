@@ -1,0 +1,23 @@
+"""Join one experiment's results on several data sets into one table, with their average."""
+
+from pathlib import Path
+
+from corregen.io.storage import read_json, write_json
+from corregen.pipeline.logs import log
+from corregen.pipeline.planning.specs import CombineSpec
+from corregen.pipeline.stages.context import Context
+from corregen.study.markup import write_tables
+from corregen.study.tables import read_metrics
+
+
+def run(context: Context[CombineSpec]) -> None:
+    folders = {name: Path(folder) for name, folder in context.spec.folders}
+    metrics = {name: read_metrics(folder) for name, folder in folders.items()}
+    notes = [
+        f"{name}: {note}" for name, folder in folders.items() for note in read_json(folder / "provenance.json")["notes"]
+    ]
+    notes += [f"{name} has no labels, and is left out." for name, own in metrics.items() if own.empty]
+    scored = {name: own for name, own in metrics.items() if len(own)} or metrics
+    write_tables(context.folder, scored, context.spec.tables, [*context.spec.notes, *notes])
+    write_json(context.folder / "provenance.json", context.about())
+    log.info(f"the table of {', '.join(scored)} is in {context.folder}/")

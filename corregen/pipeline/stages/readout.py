@@ -1,0 +1,28 @@
+"""Cluster with a trained model: the rows as observed and, where some were corrupted, the clean ones too."""
+
+import time
+
+from corregen.arrays import with_prefix
+from corregen.io.storage import read_arrays, write_arrays
+from corregen.methods import _steps as steps
+from corregen.pipeline.planning.specs import ReadoutSpec
+from corregen.pipeline.stages.context import Context
+from corregen.pipeline.stages.inputs import build_on, load_noise, load_views, without_junk
+from corregen.validation import FEWEST_ROWS_FOR_CARD
+
+
+def run(context: Context[ReadoutSpec]) -> None:
+    noise, (views, _) = load_noise(context), load_views(context)
+    state, training = read_arrays(context.input("train") / "model.safetensors")
+    if len(views[0]) >= FEWEST_ROWS_FOR_CARD:  # planning does not always know the rows
+        context.take_card()
+    method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
+    start = time.monotonic()
+    observed = steps.read_out(method, state, without_junk(context, noise.observed(views)), noise.seed)
+    seconds = training["seconds"] + time.monotonic() - start
+    clean = steps.read_out(method, state, noise.mismatched(views), noise.seed) if noise.corrupted.any() else observed
+    # The clean rows are only scored, so their model is not kept.
+    scored = {name: array for name, array in clean.arrays().items() if not name.startswith("fitted/")}
+    arrays = with_prefix("observed", observed.arrays()) | with_prefix("clean", scored)
+    about = context.about(seconds=seconds, training=training, alignment=steps.alignment(method))
+    write_arrays(context.folder / "clusters.safetensors", arrays, about)

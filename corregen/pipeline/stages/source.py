@@ -1,0 +1,50 @@
+"""Find a data set's files, or fetch them."""
+
+import shutil
+from pathlib import Path
+
+from corregen.errors import InputError
+from corregen.io.storage import write_json
+from corregen.pipeline.datasets import raw_files
+from corregen.pipeline.datasets.layouts import layouts_of
+from corregen.pipeline.logs import log
+from corregen.pipeline.planning.specs import SourceSpec
+from corregen.pipeline.settings.schema import Dataset
+from corregen.pipeline.stages.context import Context
+from extractors.errors import ExtractionError
+
+
+def run(context: Context[SourceSpec]) -> None:
+    spec, data_dir = context.spec, context.host.data_dir
+    entry = Dataset.model_validate({**spec.entry, "download": spec.download, "get": spec.get})
+    if raw_files.locate(entry, data_dir, context.folder) is None:
+        partial = context.folder / ".partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        try:
+            _fetch(entry, partial)
+            partial.rename(context.folder / raw_files.FETCHED)
+        except ExtractionError as error:
+            raise InputError(f"{error}; {raw_files.how_to_get(entry, data_dir)}") from error
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    path = raw_files.locate(entry, data_dir, context.folder)
+    if path is None:
+        raise InputError(f"the download holds no file called {Path(entry.path).name}; correct the data set's `path`")
+    log.info(f"files are at {path}")
+    write_json(context.folder / "source.json", context.about(path=str(path)))
+
+
+def _fetch(entry: Dataset, folder: Path) -> None:
+    if (layout := layouts_of(entry)[-1]).is_embedded:
+        layout.write(folder)
+        return
+    from extractors.sources.download import download, download_from_kaggle
+
+    if entry.download is None:
+        raise ExtractionError(f"{entry.path} was not found")
+    origin = entry.download
+    log.info(f"downloading {entry.path}" + (f" ({origin.size})" if origin.size else ""))
+    if origin.kaggle:
+        download_from_kaggle(origin.kaggle, folder, folder.with_name(".kaggle"))
+    else:
+        download(origin.urls, origin.checksum, folder, Path(entry.path).name if layout.endings else None)

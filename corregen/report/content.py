@@ -1,0 +1,50 @@
+"""The users' pictures, cut down to what a page can hold."""
+
+import base64
+import io
+from collections.abc import Collection
+
+from PIL import Image, ImageOps
+
+from corregen.report.findings import Findings
+from extractors.errors import UnreadableError
+from extractors.images import read_image
+
+# With the limits on rows and on text, this keeps the page under 20 MB.
+PICTURE_BYTES = 10_000_000
+_SMALL_SIDE, _LARGE_SIDE = 112, 256
+
+
+def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
+    """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
+    # In the order in which they lie in their files.
+    rows = sorted({*small, *large}, key=lambda row: (findings.samples[row].stored or (), row))
+    paths = {row: path for row in rows if (path := findings.samples[row].picture(findings.root))}
+    shares = {row: 3 if row in large else 1 for row in paths}
+    share = PICTURE_BYTES // max(sum(shares.values()), 1)
+    pictures: dict[int, str | None] = {}
+    for row, path in paths.items():
+        try:
+            image = read_image(path)
+        except UnreadableError:
+            pictures[row] = None
+            continue
+        if row in large:
+            image.thumbnail((_LARGE_SIDE, _LARGE_SIDE))
+        else:
+            side = min(_SMALL_SIDE, *image.size)
+            # Reducing first is many times faster on a camera's photo.
+            image = ImageOps.fit(image.reduce(max(min(image.size) // (2 * side), 1)), (side, side))
+        pictures[row] = _encoded(image, share * shares[row])
+    return pictures
+
+
+def _encoded(image: Image.Image, allowance: int) -> str:
+    while True:
+        file = io.BytesIO()
+        # A tiny picture is shown enlarged, and its flaws with it.
+        image.save(file, "WEBP", quality=55 if max(image.size) > 64 else 90, method=2)
+        encoded = base64.b64encode(file.getvalue()).decode()
+        if len(encoded) <= allowance or image.size == (1, 1):
+            return encoded
+        image = image.resize((max(image.width * 3 // 4, 1), max(image.height * 3 // 4, 1)))

@@ -1,0 +1,139 @@
+"""Measured scores beside published ones, arranged as the papers' tables are."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from corregen.study.published import CAVEATS, PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
+from corregen.study.tables import SCORES, over_seeds
+
+MEASURED, AVERAGE = "measured", "(average)"
+_LEVEL = ["mismatch", "corruption", "scored_on"]
+_COLUMNS = ["dataset", "views", *_LEVEL, "method", "source", "seeds"]
+_COLUMNS += [f"{score}_{kind}" for score in SCORES for kind in ("mean", "std")] + ["alignment"]
+_KEY = "Percent, as mean ± standard deviation over seeds. Bold is the best measured mean."
+_TIES = "† marks a mean within the seeds' spread of the best: the two ± ranges overlap, so neither wins."
+_ONE_SEED = "A single seed shows no spread, so a small lead may be chance."
+_ALIGNMENTS = (
+    "Where pairs are wrong, a method that re-pairs the rows before clustering has an advantage over one that does not."
+)
+_COPIED = "Published figures are copied from their sources; they were not measured here."
+
+
+class Cell(NamedTuple):
+    mean: str = ""
+    spread: str = ""
+    is_best: bool = False
+    is_tied: bool = False
+
+
+class Row(NamedTuple):
+    method: str
+    source: str
+    is_published: bool
+    cells: list[Cell]
+
+
+class Block(NamedTuple):
+    """The rows that compete with each other."""
+
+    mismatch: float
+    corruption: float
+    scored_on: str
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    datasets: list[str]
+    scores: list[str]
+    """Each row has a cell for every score of every data set."""
+    blocks: list[Block]
+    notes: list[str]
+
+
+def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd.DataFrame:
+    """The content of table.csv, from each data set's metrics. Published rows come from `sources` alone."""
+    runs = pd.concat([own.assign(dataset=name) for name, own in metrics.items()])
+    runs = runs.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float))
+    levels = runs[["dataset", *_LEVEL]].drop_duplicates()
+    papers = pd.concat(map(published_scores, metrics)).merge(levels)
+    papers = papers[papers["source"].isin(sources)]
+    alignments = runs.reindex(columns=["method", "alignment"]).groupby("method")["alignment"].first()
+    if len(metrics) > 1:
+        runs = pd.concat([runs, _average(runs, "seed", SCORES, len(metrics)).assign(views="")])
+        papers = pd.concat([papers, _average(papers, "source", PUBLISHED_SCORES, len(metrics))])
+    measured = over_seeds(runs, ["dataset", "views", *_LEVEL, "method"]).assign(source=MEASURED)
+    measured["alignment"] = measured["method"].map(alignments)
+    papers = papers.round(2).rename(columns={score: f"{score}_mean" for score in PUBLISHED_SCORES})
+    papers["source"] = [f"published: {SOURCES_BEST_FIRST[source]}" for source in papers["source"]]
+    table = pd.concat([measured, papers], ignore_index=True)[_COLUMNS].astype({"seeds": "Int64"})
+    order = {method: place for place, method in enumerate(table["method"].unique())}
+    table = table.assign(order=table["method"].map(order))
+    return table.sort_values(["corruption", "mismatch", "scored_on", "order"], kind="stable").drop(columns="order")
+
+
+def _average(table: pd.DataFrame, within: str, scores: list[str], n_datasets: int) -> pd.DataFrame:
+    """Only of rows that every data set has, so that two averages are of the same thing."""
+    groups = table.groupby([*_LEVEL, "method", within], sort=False)
+    return groups[scores].mean()[groups.size() == n_datasets].reset_index().assign(dataset=AVERAGE)
+
+
+def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
+    """`observed` rows stay only where there is corruption, since elsewhere they repeat `clean`."""
+    table = table[(table["scored_on"] == "clean") | (table["corruption"] > 0)]
+    datasets = list(table["dataset"].unique())
+    scores = SCORES if len(datasets) == 1 else PUBLISHED_SCORES
+    levels = table.groupby(_LEVEL, sort=False)
+    blocks = [Block(mr, cr, scored_on, _rows(own, datasets, scores)) for (mr, cr, scored_on), own in levels]
+    measured = table[table["source"] == MEASURED]
+    views = measured[measured["dataset"] != AVERAGE][["dataset", "views"]].drop_duplicates()
+    key = [_KEY]
+    if any(cell.is_tied for block in blocks for row in block.rows for cell in row.cells):
+        key.append(_TIES)
+    if (measured["seeds"] == 1).any():
+        key.append(_ONE_SEED)
+    if measured["alignment"].nunique() > 1:
+        key.append(_ALIGNMENTS)
+    key += [f"{name} was measured on views {used}, anchor first." for name, used in views.itertuples(index=False)]
+    if len(measured) < len(table):
+        key += [_COPIED, *(CAVEATS[name] for name in datasets if name in CAVEATS)]
+    return Sheet(datasets, scores, blocks, [*(key if blocks else ["There are no labels, and so no scores."]), *notes])
+
+
+def _rows(block: pd.DataFrame, datasets: list[str], scores: list[str]) -> list[Row]:
+    measured = block[block["source"] == MEASURED]
+    rivals = {name: own.to_dict("records") for name, own in measured.groupby("dataset")}
+    rows = []
+    for (method, source), own in block.groupby(["method", "source"], sort=False):
+        found = {record["dataset"]: record for record in own.to_dict("records")}
+        is_published = source != MEASURED
+        cells = [
+            _cell(found.get(name, {}), [] if is_published else rivals.get(name, []), score)
+            for name in datasets
+            for score in scores
+        ]
+        rows.append(Row(method, source if is_published else _measured(own), is_published, cells))
+    return rows
+
+
+def _measured(rows: pd.DataFrame) -> str:
+    seeds = rows["seeds"].min()
+    alignments = [
+        "as paired" if name == "paired" else f"{name} alignment" for name in rows["alignment"].dropna().unique()
+    ]
+    return ", ".join([MEASURED, "1 seed" if seeds == 1 else f"{seeds} seeds", *alignments])
+
+
+def _cell(own: Mapping[str, float], rivals: list[dict[str, float]], score: str) -> Cell:
+    mean, spread = f"{score}_mean", f"{score}_std"
+    if pd.isna(own.get(mean)):
+        return Cell()
+    cell = Cell(f"{own[mean]:.2f}", "" if pd.isna(own[spread]) else f"{own[spread]:.2f}")
+    if len(rivals) < 2:
+        return cell
+    best = max((rival for rival in rivals if pd.notna(rival[mean])), key=lambda rival: rival[mean])
+    gap = best[mean] - own[mean]
+    return cell._replace(is_best=gap == 0, is_tied=0 < round(gap, 2) <= round(best[spread] + own[spread], 2))

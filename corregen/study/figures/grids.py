@@ -1,0 +1,59 @@
+"""Figures of final scores: against corruption, and over swept settings."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from corregen.study.figures.canvas import Material, NothingToDraw, legend, noise_title, panels
+from corregen.study.tables import over_seeds
+
+_CELL = ["method", "mismatch", "corruption", "scored_on"]
+
+
+def corruption(page: Figure, material: Material) -> pd.DataFrame:
+    scores = over_seeds(material.metrics(), _CELL)
+    methods, rates = list(scores["method"].unique()), sorted(scores["mismatch"].unique())
+    columns = list(product(("clean", "observed"), rates))
+    grid = panels(page, 2, len(columns), (2.9, 2.7), sharex=True, sharey="row")
+    for row, score in zip(grid, ("acc", "car"), strict=True):
+        row[0].set_ylabel(f"{score.upper()} (%)")
+        for axes, (scored_on, rate) in zip(row, columns, strict=True):
+            shown = scores[(scores["scored_on"] == scored_on) & (scores["mismatch"] == rate)].sort_values("corruption")
+            for method, own in shown.groupby("method"):
+                points = own["corruption"], own[f"{score}_mean"], own[f"{score}_std"].fillna(0)
+                axes.errorbar(*points, marker="o", markersize=4, label=method, color=f"C{methods.index(method)}")
+            axes.set(title=f"MR {rate:g}, scored on {scored_on} rows", xticks=scores["corruption"].unique())
+            axes.grid(alpha=0.3)
+    for axes in grid[-1]:
+        axes.set_xlabel("corruption ratio (CR)")
+    legend(page)
+    return scores
+
+
+def sweeps(page: Figure, material: Material) -> pd.DataFrame:
+    if not material.sweeps:
+        raise NothingToDraw("This figure needs `sweeps` in the config.")
+    scores = over_seeds(material.metrics().query("scored_on == 'clean'"), _CELL)
+    levels = list(scores.groupby(["mismatch", "corruption"]))
+    grid = panels(page, len(levels), len(material.sweeps), (4.4, 3.4))
+    # One scale for all, so that a flat sweep looks flat beside a steep one.
+    scale = {"vmin": scores["acc_mean"].min(), "vmax": scores["acc_mean"].max()}
+    for row, (level, own) in zip(grid, levels, strict=True):
+        for axes, variants in zip(row, material.sweeps, strict=True):
+            settings = pd.DataFrame([dict(variant["settings"]) for variant in variants])
+            *others, across = settings.columns
+            found = own.set_index("method").loc[[variant["method"] for variant in variants]]
+            width = settings[across].nunique()
+            means, spreads = (found[name].to_numpy().reshape(-1, width) for name in ("acc_mean", "acc_std"))
+            image = axes.imshow(means, aspect="auto", origin="lower", **scale)
+            for (y, x), mean in np.ndenumerate(means):
+                text = f"{mean:.1f}" + (f"\n± {spreads[y, x]:.1f}" if np.isfinite(spreads[y, x]) else "")
+                axes.text(x, y, text, ha="center", va="center", color="black" if image.norm(mean) > 0.55 else "white")
+            axes.set_xticks(range(width), settings[across][:width])
+            axes.set_yticks(range(len(means)), [", ".join(values) for values in settings[others].to_numpy()[::width]])
+            title = f"{variants[0]['method'].partition('(')[0]}, {noise_title(*level)}"
+            axes.set(title=title, xlabel=across, ylabel=", ".join(others))
+    page.colorbar(image, ax=grid, label="ACC (%)")
+    return scores

@@ -1,0 +1,50 @@
+"""The scores' table and charts, within the page's limits."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from corregen.report.charts import Line, LineChart
+from corregen.study.comparison import Sheet, arrange, compare
+from corregen.study.tables import summarise
+
+MAX_SCORE_ROWS = 500
+
+
+class ScoreSection(NamedTuple):
+    sheet: Sheet
+    """Without labels, it has no blocks."""
+    charts: list[LineChart]
+    n_left_out: int
+
+
+def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str], notes: Sequence[str]) -> ScoreSection:
+    sheet, room = arrange(compare({dataset: metrics}, sources), notes), MAX_SCORE_ROWS
+    n_rows = sum(len(block.rows) for block in sheet.blocks)
+    for block in sheet.blocks:
+        del block.rows[room:]
+        room -= len(block.rows)
+    charts = noise_charts(summarise(metrics, dataset, []).query("scored_on == 'clean'").head(MAX_SCORE_ROWS))
+    return ScoreSection(sheet, charts, max(n_rows - MAX_SCORE_ROWS, 0))
+
+
+def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
+    """Accuracy against each kind of noise, wherever that varies while the other is fixed."""
+    charts = []
+    for varied, fixed in (("mismatch", "corruption"), ("corruption", "mismatch")):
+        for (views, level), rows in clean.groupby(["views", fixed]):
+            if rows[varied].nunique() > 1:
+                title = f"Accuracy against {varied}" + (f", at {level:.0%} {fixed}" if level else "")
+                title += f" ({views})" if clean["views"].nunique() > 1 else ""
+                charts.append(LineChart(title, f"{varied} added", _lines(rows.sort_values(varied), varied)))
+    return charts
+
+
+def _lines(rows: pd.DataFrame, x: str) -> list[Line]:
+    lines = [
+        Line(str(method), y == "published_acc", list(own[[x, y]].dropna().itertuples(index=False, name=None)))
+        for method, own in rows.groupby("method", sort=False)
+        for y in ("acc_mean", "published_acc")
+    ]
+    return [line for line in lines if line.points]

@@ -1,0 +1,136 @@
+"""The tables that users read: CSV for spreadsheets, and LaTeX."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from corregen.io.storage import write_text
+from corregen.numeric.clustering import Clustering
+from corregen.study.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
+from extractors.sources.formulas import defused, restored
+
+SCORES = ["acc", "nmi", "ari", "car"]
+METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
+_NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
+_CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
+_LATEX_ESCAPES = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+        **{"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "†": r"$\dagger$"},
+    }
+)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    texts = {name: table[name].map(_defused) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """One of our tables of rows. Only the numbers' columns are parsed, so that the id 007 and the text NA survive."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    for name in table:
+        if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
+            table[name] = pd.to_numeric(table[name])
+        else:
+            table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)
+    return table
+
+
+def _defused(cell: object) -> object:
+    return defused(cell) if isinstance(cell, str) else cell
+
+
+def brief(trust: float) -> float:
+    """Significant digits and not decimals, which would tie the worst pairs at 0."""
+    return float(f"{trust:.6g}")
+
+
+def assignments(ids: Sequence[str], clustering: Clustering) -> pd.DataFrame:
+    trust = clustering.pair_trust
+    return pd.DataFrame(
+        {
+            "id": ids,
+            "cluster": clustering.labels,
+            "confidence": clustering.confidence.astype(float).round(4),
+            "pair_trust": None if trust is None else list(map(brief, trust)),
+        }
+    )
+
+
+def similarities(clustering: Clustering) -> np.ndarray | None:
+    return None if clustering.similarity is None else clustering.similarity.astype(float).round(4)
+
+
+def read_metrics(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str})
+
+
+def over_seeds(metrics: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
+    groups = metrics.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float)).groupby(cell, sort=False)
+    return groups.agg(seeds=("seed", "count"), **statistics).round(dict.fromkeys(statistics, 2)).reset_index()
+
+
+def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:
+    """Mean and sample standard deviation over seeds, beside the published figure where there is one."""
+    summary = over_seeds(metrics, _CELL)
+    summary = summary.merge(_published(dataset), how="left", on=["method", "mismatch", "corruption", "scored_on"])
+    return summary.assign(note=" ".join(notes))
+
+
+def _published(dataset: str) -> pd.DataFrame:
+    table = published_scores(dataset).drop(columns="dataset").drop_duplicates(["method", "mismatch", "corruption"])
+    return table.rename(columns={name: f"published_{name}" for name in (*PUBLISHED_SCORES, "source")})
+
+
+def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
+    """A booktabs table. `observed` rows appear only where there is corruption, since elsewhere they repeat `clean`."""
+    shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
+    published = shown["published_source"].notna().any()
+    header = ["Method", "MR", "CR", "Scored on", "Seeds", *map(str.upper, SCORES)]
+    header += ["Published ACC / NMI / ARI", "Source"] if published else []
+    rows = []
+    for row in shown.to_dict("records"):
+        cells = [
+            latex_escaped(row["method"]),
+            f"{row['mismatch']:g}",
+            f"{row['corruption']:g}",
+            row["scored_on"],
+            str(row["seeds"]),
+        ]
+        cells += [_with_spread(row[f"{score}_mean"], row[f"{score}_std"]) for score in SCORES]
+        if pd.notna(row["published_source"]):
+            figures = " / ".join(f"{row[f'published_{score}']:.2f}" for score in PUBLISHED_SCORES)
+            cells += [figures, SOURCES_BEST_FIRST[row["published_source"]]]
+        rows.append(cells + [""] * (len(header) - len(cells)))
+    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
+    views = "".join(f", views {views}" for views in shown["views"].unique())
+    caption = latex_escaped(f"{dataset}{views}: percent, mean and standard deviation over seeds.")
+    lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
+    lines += [
+        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        r"\toprule",
+        head,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+    ]
+    lines += [r"\end{tabular}", *(rf"\par {latex_escaped(note)}" for note in notes), r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def latex_escaped(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
+
+
+def _with_spread(mean: float, deviation: float) -> str:
+    return f"{mean:.2f}" if pd.isna(deviation) else rf"{mean:.2f} $\pm$ {deviation:.2f}"

@@ -1,0 +1,32 @@
+import numpy as np
+
+from corregen.checks import names
+from corregen.checks.names import Phrase
+
+
+def best(clusters):
+    return [own[0].text for own in names.distinctive_phrases(clusters)]
+
+
+def test_a_name_is_the_phrase_that_sets_its_cluster_apart():
+    rings = ["salt, onion rings", "salt, fried onion rings", "the onion rings, salt"]
+    assert best([rings, ["salt, waffles", "waffles in a pile, salt"]]) == ["onion rings", "waffles"]
+    assert names.distinctive_phrases([["", "123"], []]) == [[], []]
+
+
+def test_file_names_give_their_words_less_the_sites_own():
+    files = [[f"x/{n}_{dish}_hostedLarge.jpg" for n in range(3)] for dish in ("apple_pie", "miso-soup")]
+    assert best(names.file_name_words(files)) == ["apple pie", "miso soup"]
+
+
+def test_the_pictures_rank_the_phrases():
+    vectors = {"baking": [1, 1], "waffles": [3, 0], "soup": [0, 2]}
+    phrases = [[Phrase("baking", 9), Phrase("waffles", 1)], [Phrase("soup", 1), Phrase("baking", 1)], []]
+    ranked = names.ranked_by_pictures(phrases, np.eye(3, 2), lambda texts: np.array([vectors[t] for t in texts]))
+    assert [[phrase.text for phrase in own] for own in ranked] == [["waffles", "baking"], ["soup", "baking"], []]
+
+
+def test_names_differ_and_reach_the_reasons():
+    chosen = names.unique_names([["dog", "snow"], ["dog", "beach"], ["bike", "road"], []])
+    assert chosen == ["dog, snow", "dog, beach", "bike", ""]
+    assert names.with_names("fits cluster 2, not cluster 3", chosen) == 'fits "bike" (cluster 2), not cluster 3'

@@ -1,0 +1,107 @@
+"""`corregen plan` and `corregen clean`, on a cache that the workflow's own jobs filled."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from support import blobs
+
+from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.execution.run_jobs import run_jobs
+from corregen.pipeline.planning.jobs import with_all_before
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
+
+KEYS = {"datasets": {"v": {"path": "v.npz"}}, "methods": ["kmeans"], "final_method": "kmeans"}
+
+
+def run(**keys):
+    config = Configuration([keys])
+    plan = Plan(config, host_of(config), "v", None)
+    jobs = [job for job in with_all_before([plan.aggregate]) if not job.is_done or job is plan.aggregate]
+    run_jobs([context_of(plan, job) for job in jobs], lambda _: None)
+
+
+@pytest.fixture
+def work(here):
+    (a, b), labels = blobs(30)
+    np.savez("v.npz", a=a, b=b, y=labels)
+    Path("config").mkdir()
+    Path("config/config.yaml").write_text(yaml.safe_dump(KEYS))
+    return here
+
+
+def counts(output, stage):
+    return tuple(map(int, re.search(rf"^  {stage} +(\d+) +(\d+)", output, re.MULTILINE).groups()))
+
+
+def test_plan_counts_what_is_to_do_and_what_is_cached(work):
+    assert counts(work("plan results/v/"), "train") == (1, 0)
+    run()
+    assert counts(work("plan aggregate/v/"), "in all")[0] == 0
+    output = work("plan results/v/ --config seeds=[0,1,2] methods=[kmeans,corregen]")
+    assert "v: 30 samples" in output
+    assert [counts(output, stage) for stage in ("join", "train", "aggregate")] == [(0, 1), (5, 1), (1, 0)]
+    assert counts(work("plan results/v/ --config published=[]"), "aggregate") == (1, 0)
+
+
+def test_plan_names_the_data_that_is_missing_or_would_be_downloaded(work, monkeypatch):
+    monkeypatch.delenv("CORREGEN_DATA", raising=False)
+    output = work("plan results/_all/table1/")
+    assert "scene15-paper: would be downloaded" in output
+    assert "caltech101-paper: missing; get the file" in output
+    assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [("v", "is no target"), ("results/digit/", "did you mean"), ("results/v/ results/v/", "no KEY=VALUE")],
+)
+def test_plan_refuses_a_wrong_target(work, words, message):
+    assert message in work(f"plan {words}", status=1)
+
+
+def jobs_in(stage):
+    return sorted(path.name.rpartition("-")[0] for path in Path("cache/v", stage).iterdir())
+
+
+def test_clean_removes_only_what_no_results_need_and_only_when_told(work, tmp_path):
+    run(seeds=[1], datasets={"v": {"views": [1, 0]}})
+    run()
+    own = [Path("cache/v/train/notes"), tmp_path / "elsewhere/train/old-0123456789abcdef"]
+    for folder in own:
+        folder.mkdir(parents=True)
+        (folder / "train.log").touch()
+    Path("cache/linked").symlink_to(tmp_path / "elsewhere")
+    assert "cache/v/train/" in work("clean")
+    assert "kmeans-mr0-cr0-seed1" in jobs_in("train")
+
+    work("clean --yes")
+    assert (jobs_in("train"), len(jobs_in("join"))) == (["", "kmeans-mr0-cr0-seed0"], 2)
+    work("clean --yes --vectors")
+    assert len(jobs_in("join")) == 1
+    assert all(folder.exists() for folder in own)
+    assert counts(work("plan aggregate/v/"), "in all")[0] == 0
+
+
+def test_clean_keeps_the_work_of_the_last_cluster_command(work):
+    line = "cluster v.npz --method kmeans --clusters "
+    for count in "23":
+        work(line + count)
+    work("clean --yes --vectors")
+    assert len(jobs_in("train")) == 1
+    assert "Fitting" not in work(line + "3")
+
+
+def test_clean_leaves_a_cache_that_is_in_use(work):
+    run()
+    hold = "import fcntl; fcntl.lockf(file := open('cache/.claims', 'a'), fcntl.LOCK_EX, 1, 99); print(); input()"
+    with subprocess.Popen([sys.executable, "-uc", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        assert "a run is using cache" in work("clean --yes", status=1)
+        other.kill()

@@ -1,0 +1,206 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support import blobs
+
+from corregen.pipeline.execution.cards import Card
+from corregen.pipeline.execution.fetching import fetch_models
+from corregen.pipeline.execution.gpus import slots_on
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import Host, host_of
+
+# PyTorch is a stand-in too, which knows the kernels of the pinned build.
+HOLDER = """
+import os, sys
+from types import SimpleNamespace as Some
+cuda = Some(get_arch_list=lambda: ["sm_75", "sm_90", "sm_120"], is_available=lambda: "OLD_DRIVER" not in os.environ)
+sys.modules["torch"] = Some(cuda=cuda, version=Some(cuda="13.0"))
+from corregen.pipeline.execution.gpus import leased_card
+from corregen.pipeline.logs import log
+from corregen.pipeline.settings.host import Host
+log.info = lambda line: line.startswith("waiting") and print("waiting", flush=True)
+log.warning = lambda line: print(line, flush=True)
+slots, most_cards = (int(word) or None for word in sys.argv[1:])
+with leased_card(Host(None, None, "auto", 1, slots, most_cards), 1000 if slots else None):
+    print(os.environ.get("CUDA_VISIBLE_DEVICES"), flush=True)
+    input()
+"""
+A, B = Card("GPU-a", "H100", 9.0, 80000), Card("GPU-b", "H100", 9.0, 80000)
+OLD = Card("GPU-old", "V100", 7.0, 16000)
+# Training waits until three runs have begun, so it ends only if three share the one card.
+MEETING = """
+import os, pathlib, time
+from dataclasses import dataclass
+from corregen import Method
+
+@dataclass
+class Meeting(Method):
+    device: str = 'auto'
+    precision: str = 'auto'
+
+    def _learn(self, views, seed, progress):
+        pathlib.Path(f"began-{seed}-on-{os.environ['CUDA_VISIBLE_DEVICES']}").touch()
+        print('seed', seed, 'has begun')
+        for _ in range(1200):
+            if len(list(pathlib.Path().glob("began-*"))) == 3:
+                return {}
+            time.sleep(0.1)
+        raise TimeoutError
+"""
+
+
+def write_nvidia_smi(folder, cards):
+    fields = dict(zip(["uuid", "name", "compute_cap", "memory.free"], zip(*cards, strict=True), strict=False))
+    fields["driver_version"] = ["550.54"] * len(cards)
+    cases = [f"*={field}) printf '%s\\n' {shlex.join(map(str, values))};;" for field, values in fields.items()]
+    (folder / "nvidia-smi").write_text(f"#!/bin/sh\ncase $1 in {' '.join(cases)} esac\n")
+    (folder / "nvidia-smi").chmod(0o755)
+
+
+@pytest.fixture
+def start_job(tmp_path):
+    jobs = []
+
+    def start(cards=(A, B), slots=0, most_cards=0, **variables):
+        write_nvidia_smi(tmp_path, cards)
+        env = {key: value for key, value in os.environ.items() if key not in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID")}
+        env |= {"PATH": str(tmp_path), "TMPDIR": str(tmp_path), **variables}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        jobs.append(subprocess.Popen([sys.executable, "-c", HOLDER, str(slots), str(most_cards)], env=env, **pipes))
+        return jobs[-1]
+
+    yield start
+    for job in jobs:
+        job.kill()
+        job.communicate()
+
+
+def card_of(job):
+    return job.stdout.readline().strip()
+
+
+def test_jobs_get_different_cards_and_a_killed_job_frees_its_own(start_job):
+    first = start_job()
+    assert card_of(first) == A.id
+    assert card_of(start_job()) == B.id
+    third = start_job()
+    assert card_of(third) == "waiting"
+    first.kill()
+    assert card_of(third) == A.id
+
+
+@pytest.mark.parametrize(
+    ("cards", "variables", "expected"),
+    [
+        ([], {}, ["None", "None"]),
+        ([A, B], {"CUDA_VISIBLE_DEVICES": ""}, ["", ""]),
+        ([A, B], {"CUDA_VISIBLE_DEVICES": "5,GPU-ab"}, ["5", "GPU-ab"]),
+        ([A, B], {"CUDA_VISIBLE_DEVICES": "1"}, [B.id, "waiting"]),
+        ([A, B._replace(name="A100")], {"CUDA_VISIBLE_DEVICES": "1"}, ["1", "waiting"]),
+        ([A, B], {"SLURM_JOB_ID": "9", "CUDA_VISIBLE_DEVICES": "0"}, ["0", "0"]),
+        ([A, B], {"SLURM_JOB_ID": "9", "CUDA_VISIBLE_DEVICES": "2,3"}, ["2", "3"]),
+    ],
+)
+def test_an_inherited_choice_is_respected(start_job, cards, variables, expected):
+    assert [card_of(start_job(cards, **variables)) for _ in range(2)] == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        (A._replace(free_megabytes=100), [B.id, "waiting"]),
+        (A._replace(free_megabytes=9000), [B.id, A.id]),
+        (A._replace(free_megabytes="[N/A]"), [B.id, A.id]),
+        (OLD, [B.id, "waiting"]),
+    ],
+)
+def test_the_emptiest_card_comes_first_and_a_full_or_old_one_never(start_job, first, expected):
+    assert [card_of(start_job([first, B])) for _ in range(2)] == expected
+
+
+@pytest.mark.parametrize(
+    ("cards", "variables", "cause"),
+    [
+        ([OLD], {}, "GPU-old (V100): its compute capability is 7.0, and this PyTorch needs 7.5"),
+        ([A], {"OLD_DRIVER": "1"}, "built for CUDA 13.0, and the driver is 550.54"),
+        ([A], {"OLD_DRIVER": "1", "SLURM_JOB_ID": "9"}, "built for CUDA 13.0, and the driver is 550.54"),
+    ],
+)
+def test_a_card_that_pytorch_cannot_use_is_named_with_the_cure(start_job, cards, variables, cause):
+    line = card_of(start_job(cards, **variables))
+    assert line.startswith("running on the CPU")
+    assert cause in line
+    assert "README" in line
+
+
+@pytest.mark.parametrize(("most_cards", "expected"), [(0, [A.id, B.id, A.id]), (1, [A.id, A.id, B.id])])
+def test_trainings_fill_slots_and_extraction_waits_for_a_whole_card(start_job, most_cards, expected):
+    assert [card_of(start_job([A, B], 2, most_cards)) for _ in range(3)] == expected
+    assert card_of(start_job()) == "waiting"
+
+
+@pytest.mark.parametrize(("free", "slots"), [(80000, 8), (6500, 3), (100, 1), (None, 1)])
+def test_a_cards_free_memory_limits_its_slots(tmp_path, monkeypatch, free, slots):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**40))
+    assert slots_on(A._replace(free_megabytes=free), Host(tmp_path, tmp_path, "auto", 8), 0) == slots
+
+
+def test_work_without_a_network_leases_no_card(here, monkeypatch):
+    monkeypatch.setattr("corregen.pipeline.execution.gpus.cards_to_share", lambda: pytest.fail("a card was sought"))
+    np.savez("views.npz", *blobs(30)[0])
+    assert "3 clusters" in here("cluster views.npz --clusters 3 --out run")
+    assert "Read 30 pairs" in here("predict run views.npz")
+
+
+def test_cluster_says_that_it_waits(here, monkeypatch, tmp_path):
+    looks = iter([[A], [A._replace(free_megabytes=100)], [A]])
+    monkeypatch.setattr("corregen.pipeline.execution.gpus.cards_to_share", lambda: next(looks))
+    monkeypatch.setattr("tempfile.gettempdir", lambda: tmp_path)
+    np.savez("views.npz", *blobs(30)[0])
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text("epochs: 1\nsettings: {infonce: {widths: [4, 4]}}")
+    assert "waiting for a GPU" in here("cluster views.npz --clusters 3 --method infonce")
+
+
+def test_only_jobs_that_use_a_card_go_to_its_partition(checkout):
+    np.savez(checkout.root / "views.npz", *blobs(30)[0])
+    checkout.configure(datasets={"mine": {"path": "views.npz", "clusters": 3}}, partitions={"cpu": "c", "gpu": "g"})
+    jobs = re.findall(r"^rule (\w+):$.*?slurm_partition=(\w)", checkout.run("snakemake -n readout/mine/"), re.M | re.S)
+    assert {("train", "g"), ("train", "c")} < set(jobs)
+    assert {rule for rule, partition in jobs if partition == "g"} == {"train", "readout"}
+
+
+def test_the_submitting_machine_loads_the_models_that_are_still_needed(tmp_path, monkeypatch):
+    loaded = []
+    monkeypatch.setattr("extractors.catalogue.build", lambda entry, *_: loaded.append(entry["model"]))
+    monkeypatch.chdir(tmp_path)
+    config = Configuration([{"data_dir": str(tmp_path), "datasets": {"digits": {"views": ["vit", "phog"]}}}])
+    fetch_models([Plan(config, host_of(config), "digits", None)])
+    assert loaded == ["google/vit-base-patch16-224"]
+
+
+@pytest.mark.slow
+def test_the_workflow_runs_as_many_trainings_on_a_card_as_it_has_slots(checkout, tmp_path):
+    np.savez(checkout.root / "views.npz", *blobs(30)[0])
+    (checkout.root / "meeting.py").write_text(MEETING)
+    checkout.env |= {"CUDA_VISIBLE_DEVICES": "7", "TMPDIR": str(tmp_path)}
+    checkout.configure(
+        datasets={"mine": {"path": "views.npz", "clusters": 3}},
+        method_catalogue={"meeting": {"estimator": "meeting:Meeting", "gpu": True}},
+        methods=["meeting"],
+        final_method="meeting",
+        seeds=[0, 1, 2],
+        precision="float32",
+        trainings_per_job=3,
+    )
+    checkout.run("snakemake --cores 3 --resources gpu=1 train/mine/")
+    assert sorted(path.name for path in checkout.root.glob("began-*")) == [f"began-{seed}-on-7" for seed in range(3)]
+    logs = [path.read_text() for path in checkout.root.glob("cache/mine/train/*/train.log")]
+    assert [bool(re.search(r"seed \d has begun\n", log)) for log in logs] == [True] * 3

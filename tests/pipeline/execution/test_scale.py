@@ -1,0 +1,68 @@
+"""What keeps large work cheap: kept vectors, shared jobs, preemption, and requests that follow the input."""
+
+import json
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SMALL_NETWORK, blobs
+
+from corregen import CorreGen
+from corregen.evaluation.noise import Noise
+from corregen.methods import _steps as steps
+from corregen.nn.progress import Progress
+from corregen.pipeline.execution import resources
+from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.planning.specs import TrainSpec
+from corregen.pipeline.settings.host import Host
+
+
+def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
+    thresholds, find = [], steps.find_suspects
+    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[3]) or find(*given))
+    np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
+    tables = []
+    for threshold in (0.5, 0.5, 0):
+        here(f"cluster views.npz --clusters 3 --method pair-mixture --out out --threshold {threshold}")
+        tables.append(Path("out/suspect_pairs.csv").read_text().splitlines())
+    assert thresholds == [0.5, 0]
+    assert tables[0] == tables[1]
+    assert len(tables[1]) > 20
+    assert len(tables[2]) == 1
+
+
+def test_sigterm_saves_the_epoch_and_ends_the_job(data, tmp_path):
+    def preempted_in_the_third(epochs):
+        for epoch in epochs:
+            if epoch == 2:
+                signal.raise_signal(signal.SIGTERM)
+            yield epoch
+
+    progress = Progress(preempted_in_the_third, tmp_path / "checkpoint")
+    with pytest.raises(SystemExit, match="143"), progress.saving_on_sigterm():
+        CorreGen(3, epochs=8, **SMALL_NETWORK)._learn(data[0], 0, progress)
+    assert signal.alarm(0) > 0
+    assert len(json.loads(progress.resume()["loop/curves"].tobytes())) == 3
+
+
+def test_requests_grow_with_the_input(tmp_path):
+    spec = TrainSpec(dataset="", estimator="", settings={"epochs": 200}, clusters=2, gpu=True)
+
+    def asked(n_rows):
+        for name, row_bytes in (("views.safetensors", 2 * 768 * 4), ("noise.safetensors", 18)):
+            with (tmp_path / name).open("wb") as file:
+                file.truncate(n_rows * row_bytes)
+        inputs, host = list(map(str, tmp_path.iterdir())), Host(tmp_path, tmp_path, "auto", 1)
+        order = Order(spec=spec, folder="", inputs=inputs, host=host, raw_bytes=0)
+        return np.array([resources.memory_mb(order), resources.minutes(order)])
+
+    assert (asked(10**6) > 5 * asked(5000)).all()
+    assert asked(10**6)[0] > 2 * 6144
+
+
+@pytest.mark.parametrize(("mismatch", "corruption", "shared"), [(0, 0, [1, 1]), (0.5, 0, [1, 0]), (0, 0.5, [0, 0])])
+def test_noise_copies_only_the_views_that_it_changes(data, mismatch, corruption, shared):
+    noisy = Noise.draw(180, 2, mismatch, corruption, 0).observed(data[0])
+    assert list(map(np.shares_memory, noisy, data[0])) == shared
+    np.testing.assert_equal(data[0], blobs()[0])
