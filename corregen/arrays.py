@@ -1,10 +1,16 @@
-"""Arrays by name: the form in which everything learnt is handed on and stored."""
+"""Arrays by name, the form in which everything learnt is handed on and stored; and views that are read in blocks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
+View = Any
+"""A matrix, or `StoredVectors`, which have a matrix's `shape` and read the rows that they are indexed by."""
+
+BLOCK = 8192
+_Record = TypeVar("_Record")
 
 
 def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
@@ -14,3 +20,59 @@ def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 def without_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """The arrays that have the prefix, under the rest of their names."""
     return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def as_arrays(record: Any) -> Arrays:
+    """The fields of a named tuple or a dataclass. Their names are stored, so renaming one changes a file's format."""
+    arrays: Arrays = {}
+    for name in type(record).__annotations__:
+        if isinstance(value := getattr(record, name), np.ndarray | np.generic | bool):
+            arrays[name] = np.asarray(value)
+        elif isinstance(value, list):
+            arrays |= {f"{name}{index}": item for index, item in enumerate(value)}
+        elif value is not None:
+            arrays |= with_prefix(name, value if isinstance(value, dict) else as_arrays(value))
+    return arrays
+
+
+def from_arrays(kind: type[_Record], arrays: Mapping[str, np.ndarray]) -> _Record:
+    """Undoes `as_arrays`."""
+    fields: dict[str, Any] = {}
+    for name, hint in get_type_hints(kind).items():
+        nested, kinds = without_prefix(name, arrays), get_args(hint) or [hint]
+        if hint is bool:
+            fields[name] = bool(arrays.get(name))
+        elif get_origin(hint) is list:
+            fields[name] = [arrays[key] for index in range(len(arrays)) if (key := f"{name}{index}") in arrays]
+        elif get_origin(hint) is dict:
+            fields[name] = nested
+        elif nested:
+            fields[name] = from_arrays(kinds[0], nested)
+        else:
+            fields[name] = arrays.get(name) if type(None) in kinds else arrays[name]
+    return kind(**fields)
+
+
+def blocks(rows: np.ndarray | int, size: int | None = None) -> Iterator[np.ndarray]:
+    """Some rows, or that many from 0, in parts. There is at least one, though it be empty."""
+    rows, size = np.arange(rows) if isinstance(rows, int) else rows, size or BLOCK
+    return (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
+
+
+def row_keys(view: View) -> np.ndarray:
+    """A 64-bit hash of each row's bytes. Stored vectors have theirs at hand."""
+    if not isinstance(view, np.ndarray):
+        return view.keys
+    parts = (np.ascontiguousarray(view[start : start + BLOCK]).view(np.uint32) for start in range(0, len(view), BLOCK))
+    factors = np.random.PCG64(0).random_raw(view.shape[1] * view.itemsize // 4) | np.uint64(1)
+    return np.concatenate([factors[:0], *(np.einsum("ij,j->i", part, factors) for part in parts)])
+
+
+def first_equal(*columns: np.ndarray) -> np.ndarray:
+    """For each row, the first row that equals it in every column."""
+    firsts = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes = firsts * len(firsts) + np.unique(column, return_inverse=True)[1]
+        _, first, places = np.unique(codes, return_index=True, return_inverse=True)
+        firsts = first[places]
+    return firsts

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from corregen.arrays import View, first_equal, row_keys
 from corregen.errors import InputError
 
 FEWEST_ROWS_FOR_CARD = 5000
@@ -97,17 +98,11 @@ def _check_view(view: Any, index: int) -> np.ndarray:
     return matrix
 
 
-def check_varies(name: str, view: np.ndarray) -> None:
-    if np.array_equal(view.min(0), view.max(0)):
-        raise InputError(f"{name} has no variance: all its rows are the same; use another view")
-
-
-def check_clusterable(views: Sequence[np.ndarray], n_clusters: int) -> None:
-    for index, view in enumerate(views):
-        check_varies(f"view {index}", view)
-    distinct: set[bytes] = set()
-    for row in zip(*views, strict=True):
-        distinct.add(b"".join(part.tobytes() for part in row))
-        if len(distinct) >= n_clusters:
-            return
-    raise InputError(f"{n_clusters} clusters were asked for, but there are only {len(distinct)} distinct rows")
+def check_clusterable(views: Sequence[View], n_clusters: int, names: Sequence[str] = ()) -> None:
+    keys = list(map(row_keys, views))
+    for index, own in enumerate(keys):
+        if (own == own[0]).all():
+            name = names[index] if names else f"view {index}"
+            raise InputError(f"{name} has no variance: all its rows are the same; use another view")
+    if (n_distinct := len(np.unique(first_equal(*keys)))) < n_clusters:
+        raise InputError(f"{n_clusters} clusters were asked for, but there are only {n_distinct} distinct rows")

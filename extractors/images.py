@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from extractors.errors import UnreadableError, unreadable_file
-from extractors.sources.sample import Stored
+from extractors.sources.stored import Stored
 
 MAX_PIXELS = 150_000_000
 # Models scale the short side up, which would turn a thin strip into gigabytes.

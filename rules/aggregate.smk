@@ -5,14 +5,16 @@ rule aggregate:
     """Write the tables of one results folder."""
     input:
         scores=AGGREGATE.input("scores.json"),
-        manifests=AGGREGATE.input("manifest.json"),
-        samples=AGGREGATE.input("samples.json"),
+        rows=AGGREGATE.input("join/*/rows.parquet"),
         views=AGGREGATE.input("views.safetensors"),
         model=AGGREGATE.input("model.safetensors"),
         clusters=AGGREGATE.input("clusters.safetensors"),
         suspects=AGGREGATE.input("suspects.json"),
         issues=AGGREGATE.input("issues.safetensors"),
         topics=AGGREGATE.input("topics.safetensors"),
+        screened=AGGREGATE.input("screened.parquet"),
+        pairs=AGGREGATE.input("pairs.parquet"),
+        off_topic=AGGREGATE.input("topics.parquet"),
     output:
         "results/{folder}/metrics.csv",
         "results/{folder}/summary.csv",
@@ -22,6 +24,7 @@ rule aggregate:
         "results/{folder}/table.tex",
         "results/{folder}/paper.tex",
         "results/{folder}/significance.csv",
+        "results/{folder}/rows.parquet",
         "results/{folder}/clusters.csv",
         "results/{folder}/suspect_pairs.csv",
         "results/{folder}/skipped.csv",

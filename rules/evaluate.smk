@@ -4,7 +4,8 @@ EVALUATE = flow.stage("evaluate")
 rule evaluate:
     """Score one run against the labels."""
     input:
-        samples=EVALUATE.input("samples.json"),
+        rows=EVALUATE.input("join/*/rows.parquet"),
+        views=EVALUATE.input("views.safetensors"),
         noise=EVALUATE.input("noise.safetensors"),
         clusters=EVALUATE.input("clusters.safetensors"),
     output:

@@ -4,7 +4,7 @@ FIGURE = flow.stage("figure")
 rule figure:
     """Draw one of a results folder's figures."""
     input:
-        samples=FIGURE.input("samples.json"),
+        rows=FIGURE.input("join/*/rows.parquet"),
         views=FIGURE.input("views.safetensors"),
         models=FIGURE.input("model.safetensors"),
         noise=FIGURE.input("noise.safetensors"),

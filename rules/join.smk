@@ -2,13 +2,14 @@ JOIN = flow.stage("join")
 
 
 rule join:
-    """Match the views by id."""
+    """Make the table of rows, and find each row's vectors."""
     input:
         manifests=JOIN.input("manifest.json"),
         features=JOIN.input("features.h5"),
     output:
         views=f"{JOIN.folder}/views.safetensors",
-        samples=f"{JOIN.folder}/samples.json",
+        measures=f"{JOIN.folder}/measures.safetensors",
+        rows=f"{JOIN.folder}/rows.parquet",
     log:
         f"{JOIN.folder}/join.log",
     threads: 1

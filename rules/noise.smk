@@ -4,7 +4,7 @@ NOISE = flow.stage("noise")
 rule noise:
     """Draw which rows are swapped and which corrupted."""
     input:
-        samples=NOISE.input("samples.json"),
+        views=NOISE.input("views.safetensors"),
     output:
         noise=f"{NOISE.folder}/noise.safetensors",
     log:

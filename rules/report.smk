@@ -8,14 +8,16 @@ rule report:
         run=REPORT.input("run.json"),
         provenance=REPORT.input("provenance.json"),
         figures=REPORT.input("figure-*.png"),
-        manifests=REPORT.input("manifest.json"),
-        samples=REPORT.input("samples.json"),
+        rows=REPORT.input("join/*/rows.parquet"),
         views=REPORT.input("views.safetensors"),
         model=REPORT.input("model.safetensors"),
         clusters=REPORT.input("clusters.safetensors"),
         suspects=REPORT.input("suspects.json"),
         issues=REPORT.input("issues.safetensors"),
         topics=REPORT.input("topics.safetensors"),
+        screened=REPORT.input("screened.parquet"),
+        pairs=REPORT.input("pairs.parquet"),
+        off_topic=REPORT.input("topics.parquet"),
     output:
         page="results/{folder}/report.html",
     log:

@@ -4,12 +4,12 @@ SCREEN = flow.stage("screen")
 rule screen:
     """Find junk and copies. Only the final run leaves the junk out."""
     input:
-        manifests=SCREEN.input("manifest.json"),
-        pictures=SCREEN.input("features.h5"),
-        samples=SCREEN.input("samples.json"),
+        measures=SCREEN.input("measures.safetensors"),
+        rows=SCREEN.input("join/*/rows.parquet"),
         views=SCREEN.input("views.safetensors"),
     output:
         issues=f"{SCREEN.folder}/issues.safetensors",
+        columns=f"{SCREEN.folder}/screened.parquet",
     log:
         f"{SCREEN.folder}/screen.log",
     threads: SCREEN.threads

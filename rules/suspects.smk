@@ -2,14 +2,16 @@ SUSPECTS = flow.stage("suspects")
 
 
 rule suspects:
-    """Name the pairs that the final run trusts least, and find better partners for them."""
+    """Give each row its cluster and its trust, and find better partners for the flagged pairs."""
     input:
+        rows=SUSPECTS.input("rows.parquet"),
         views=SUSPECTS.input("views.safetensors"),
         model=SUSPECTS.input("model.safetensors"),
         clusters=SUSPECTS.input("clusters.safetensors"),
         issues=SUSPECTS.input("issues.safetensors"),
     output:
         suspects=f"{SUSPECTS.folder}/suspects.json",
+        columns=f"{SUSPECTS.folder}/pairs.parquet",
     log:
         f"{SUSPECTS.folder}/suspects.log",
     threads: 1

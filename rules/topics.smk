@@ -4,14 +4,15 @@ TOPICS = flow.stage("topics")
 rule topics:
     """Name the final run's clusters, and find the pairs that are far from all of them."""
     input:
-        manifests=TOPICS.input("manifest.json"),
-        samples=TOPICS.input("samples.json"),
+        rows=TOPICS.input("join/*/rows.parquet"),
         views=TOPICS.input("views.safetensors"),
         issues=TOPICS.input("issues.safetensors"),
+        screened=TOPICS.input("screened.parquet"),
         model=TOPICS.input("model.safetensors"),
         clusters=TOPICS.input("clusters.safetensors"),
     output:
         topics=f"{TOPICS.folder}/topics.safetensors",
+        columns=f"{TOPICS.folder}/topics.parquet",
     log:
         f"{TOPICS.folder}/topics.log",
     threads: TOPICS.threads

@@ -2,7 +2,7 @@ TRAIN = flow.stage("train")
 
 
 rule train:
-    """Train one method at one noise level and seed. It never opens samples.json, which holds the labels."""
+    """Train one method at one noise level and seed. It never opens the table of rows, which holds the labels."""
     input:
         views=TRAIN.input("views.safetensors"),
         noise=TRAIN.input("noise.safetensors"),

@@ -6,45 +6,45 @@ import numpy as np
 import pandas as pd
 from support import blobs
 
-from corregen.checks.issues import Issues
+from corregen.checks.pairs import Rate
 from corregen.methods.kmeans import KMeans
-from corregen.numeric.clustering import Clustering, as_paired
 from corregen.report.findings import Findings
 from corregen.report.page import render
+from corregen.rows.table import Rows, content_digests, hashes, table_of, with_twins_numbered
 from corregen.study import tables
 from corregen.study.score_section import score_section
-from corregen.trust.suspects import Suspect
+from extractors.sources.sample import Sample
 
 MARKUP = "</script></style>\"'><!--<img src=x onerror=alert(1)>&amp;{{7*7}}"
 
 
-def made_up(samples, root=Path(), n_clusters=3, n_flagged=2):
+def made_up(samples, root=Path(), n_clusters=3, n_flagged=2, skipped=(), view_names=("a", "b"), **columns):
     """Clusters take the rows in turn. The first rows are flagged, each with the next one's text as its partner."""
-    views, rows = blobs(len(samples))[0], np.arange(len(samples))
-    trust = np.stack([np.ones(len(rows)), np.where(rows < n_flagged, 0.1, 0.6 + 0.3 * rows / len(rows))])
-    labels = rows % n_clusters
-    reason = "the image fits cluster 0, and the text fits cluster 1"
+    table = table_of([*samples, *(Sample(name) for name, _ in skipped)], root, "utf-8")
+    table["digest"] = with_twins_numbered(
+        content_digests(table, hashes(table["id"]) * table["pair_text"].isna()), table
+    )
+    table["fault"] = pd.Series([None] * len(samples) + [reason for _, reason in skipped], dtype="str")
+    views, rows = blobs(len(table))[0], np.arange(len(samples))
+    clusters = {"cluster": rows % n_clusters, f"cluster_{view_names[0]}": 0, f"cluster_{view_names[1]}": 1}
+    judged = pd.DataFrame(clusters | {"weak_view": 1}, dtype="Int64").assign(
+        confidence=1.0,
+        pair_trust=np.where(rows < n_flagged, 0.1, 0.6 + 0.3 * rows / len(rows)),
+        pair_code=pd.Series(["other_cluster"] * n_flagged),
+        suggested_partner=pd.Series([samples[(row + 1) % n_flagged].id for row in range(n_flagged)]),
+        duplicate_of=pd.Series(dtype="str"),
+        **columns,
+    )
     return Findings(
         dataset="made-up",
         method="corregen",
         model=KMeans(1, random_state=0).fit([view[:50] for view in views]),
-        views=views,
-        view_names=["a", "b"],
-        ids=[sample.id for sample in samples],
-        labels=[sample.label for sample in samples],
-        skipped=[],
-        samples=samples,
-        root=root,
-        encoding="utf-8",
-        clustering=Clustering(labels, trust[0], np.stack([labels, labels]), as_paired(views), {}, trust),
-        how_chosen=None,
+        rows=Rows(table, views, view_names, ["image", "text"], root).with_columns(judged),
+        rate=Rate(True, 0.2),
+        learnt={},
         threshold=0.5,
-        suspects=[Suspect(row, 0.1, 1, reason, (row + 1) % n_flagged) for row in range(n_flagged)],
-        issues=Issues.none(len(samples)),
-        text_view=1,
         cluster_names=[f"topic {chr(97 + cluster % 26)}" for cluster in range(n_clusters)],
         cluster_phrases=[[]] * n_clusters,
-        curation={},
     )
 
 
@@ -52,7 +52,8 @@ def written(folder, findings, metrics=(), notes=(), figures=None, final_scores=N
     scores = score_section(
         findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), ["corregen-table1"], notes
     )
-    (folder / "report.html").write_text(render(findings, scores, figures or {}, final_scores or {}), encoding="utf-8")
+    findings.summary.update(final_scores or {})
+    (folder / "report.html").write_text(render(findings, scores, figures), encoding="utf-8")
     return folder
 
 
@@ -101,10 +102,10 @@ def dot_places(page):
 
 
 def saved(page, button="#save"):
-    """The table that a click on `button` downloads, as it is written."""
+    """The table that a click on `button` downloads, as it is written, less any digests."""
     with page.expect_download() as download:
         page.click(button)
-    table = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False)
+    table = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False).drop(columns="digest", errors="ignore")
     return download.value.suggested_filename, [table.columns.tolist(), *table.to_numpy().tolist()]
 
 

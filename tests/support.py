@@ -15,6 +15,12 @@ import pandas as pd
 import yaml
 from PIL import Image
 
+from corregen.checks.issues import ISSUE_OF, ISSUES, codes_by_row
+from corregen.io.table_files import read_table
+from corregen.rows.table import Rows, table_of
+from corregen.rows.vectors import read_views
+from extractors.sources.sample import Sample
+
 REPOSITORY = Path(__file__).parent.parent
 SMALL_NETWORK = {"widths": [32, 32, 32, 16], "batch_size": 64, "precision": "float32"}
 WORDS = ["apple", "pie", "beef", "tartare", "miso", "soup", "recipe", "easy", "best", "with", "salt"]
@@ -57,6 +63,25 @@ def write_rows(path, rows):
 
 def table(path):
     return pd.read_csv(path, dtype={"id": str, "suggested_partner": str}, index_col="id")
+
+
+def joined_views(folder):
+    """What a join found: the ids of the rows that have every view, and their vectors."""
+    views, used, _ = read_views(folder)
+    return read_table(folder / "rows.parquet")[0]["id"][used].tolist(), [view[used] for view in views]
+
+
+def rows_of(views, texts=None, measures=None, kinds=("image", "text")):
+    """For the checks. A row's id is its number."""
+    samples = [Sample(str(row), text=texts and texts[row]) for row in range(len(views[0]))]
+    return Rows(table_of(samples, Path(), "utf-8"), views, ["a", "b"], list(kinds), measures=measures)
+
+
+def issues_in(found):
+    """By issue, the rows in which the checks' columns show it."""
+    by_row = codes_by_row(found.assign(pair_code=None))
+    marked = {issue: [row for row, own in by_row.items() if issue in map(ISSUE_OF.get, own)] for issue in ISSUES}
+    return {issue: rows for issue, rows in marked.items() if rows}
 
 
 def save_tiny_checkpoints(folder):

@@ -83,7 +83,7 @@ def test_predict_gives_the_recorded_answers(here, tmp_path, name):
 def test_a_cluster_folder_loads_whole_and_its_model_can_be_saved_again(here, name):
     run, model = corregen.load(V1 / "cluster" / name), corregen.load_model(V1 / "cluster" / name)
     assert (len(run.rows), len(run.suspects)) == (run.summary["n_samples"], run.summary["n_flagged"])
-    assert f"{run.summary['n_kept']} kept" in repr(run)
+    assert f"{run.summary['n_kept']} to export" in repr(run)
     with pytest.raises(ValueError, match="cluster its input again"):
         _ = run.vectors
     if name != "table":

@@ -3,10 +3,13 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
+from corregen.arrays import Arrays, blocks, first_equal
 from corregen.checks import sameness
-from corregen.checks.issues import Issues
-from corregen.checks.space import Space, chunks, sample
+from corregen.checks.issues import JUNK, columns, having
+from corregen.checks.sides import Sides
+from corregen.checks.space import Space, sample
 
 # Batches of other sizes move a network's vector by less than this.
 EQUAL = 1e-3
@@ -15,21 +18,31 @@ _RARE = 4
 _RESIZED_SHARE = 0.82
 
 
-def find_copies(space: Space, pictures: np.ndarray, texts: np.ndarray, areas: np.ndarray | None) -> Issues:
-    """`pictures` and `texts` are groupings. The best copy is the largest, then the first.
+def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
+    return {}
 
-    Without `areas` the pictures were not measured, and were grouped by their vectors alone.
-    """
-    pairs = sameness.by_value(zip(pictures.tolist(), texts.tolist(), strict=True))
-    if areas is None:
-        pairs, areas = _with_resized(space, pairs, texts), np.zeros(len(pairs), int)
-    best_first = np.argsort(-areas, kind="stable")
-    best = np.empty_like(pairs)
-    best[best_first] = best_first[sameness.by_value(pairs[best_first].tolist())]
-    is_copy, is_exact = best != np.arange(len(best)), np.zeros(len(best), bool)
-    copies = np.flatnonzero(is_copy)
-    is_exact[copies] = (space.distances(copies, best[copies]) < EQUAL) & (areas[copies] == areas[best[copies]])
-    return Issues({"duplicate": is_exact, "near_duplicate": is_copy & ~is_exact}, np.where(is_copy, best, -1))
+
+def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+    """The score is a copy's cosine to the best one, which is the largest and then the first. Junk is no copy."""
+    space, is_junk = sides.spaces[sides.anchor], having(found, *JUNK)
+    pairs, pixels = (
+        first_equal(sides.same_picture, sides.same_text),
+        sides.measures["width"].astype(int) * sides.measures["height"],
+    )
+    if not sides.is_measured:
+        pairs = _with_resized(space, pairs, sides.same_text)
+    best_first, best = np.argsort(-pixels, kind="stable"), np.empty_like(pairs)
+    best[best_first] = best_first[first_equal(pairs[best_first], is_junk[best_first])]
+    is_copy, distances = (best != np.arange(len(best))) & ~is_junk, np.ones(len(best))
+    # Equal texts do not prove ready vectors equal.
+    for other in sides.spaces if None in sides.rows.kinds else ():
+        if other is not space:
+            is_copy[is_copy] = other.distances(np.flatnonzero(is_copy), best[is_copy]) < EQUAL
+    distances[is_copy] = space.distances(np.flatnonzero(is_copy), best[is_copy])
+    is_exact = (distances < EQUAL) & (pixels == pixels[best])
+    copies = columns("copy", found.index, 1 - distances, {"duplicate": is_exact, "near_duplicate": is_copy})
+    best_ids = sides.rows.table["id"].iloc[best].set_axis(found.index)
+    return copies.assign(duplicate_of=best_ids.where(is_copy), picture_pixels=np.where(pixels > 0, pixels, np.nan))
 
 
 def _with_resized(space: Space, pairs: np.ndarray, texts: np.ndarray) -> np.ndarray:
@@ -40,7 +53,7 @@ def _with_resized(space: Space, pairs: np.ndarray, texts: np.ndarray) -> np.ndar
         return pairs
     candidates = distinct[np.array([pair for rows in rare for pair in combinations(rows, 2)])]
     reference, limits = space[sample(distinct)], np.zeros(len(pairs))
-    for rows in chunks(np.unique(candidates)):
+    for rows in blocks(np.unique(candidates), 1024):
         distances = np.partition(1 - space[rows] @ reference.T, sameness.NEIGHBOURS, axis=1)
         limits[rows] = _RESIZED_SHARE * distances[:, sameness.NEIGHBOURS]
 

@@ -1,78 +1,51 @@
-"""The kinds of junk and copies, and which rows have them."""
+"""What the checks can find in a row besides a wrong pair."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
-
-from corregen.arrays import Arrays
+import pandas as pd
 
 COPIES = ("duplicate", "near_duplicate")
 JUNK = ("placeholder", "boilerplate", "blank")
 """These rows are flagged, and take no part in the fit. The other issues are only marked."""
 ISSUES = (*COPIES, *JUNK, "tiny", "off_topic")
 
-CAUSES = {
-    "blank": ("blank", "the picture is blank"),
-    "shared_picture": ("placeholder", "the picture is a placeholder: it recurs with many unrelated texts"),
-    "notice": ("placeholder", "the picture is a placeholder: it recurs with the same stock text"),
-    "shared_text": ("boilerplate", "the text is boilerplate: it recurs with many unrelated pictures"),
-    "file_name": ("boilerplate", "the text is a file name or an address"),
-    "stock_phrase": ("boilerplate", "the text is a stock phrase that does not describe the picture"),
-    "duplicate": ("duplicate", "the same pair is in the data again"),
-    "near_duplicate": ("near_duplicate", "the same pair is in the data again, with the picture resized or re-encoded"),
-    "tiny": ("tiny", "the picture is far smaller than the others"),
-    "off_topic": ("off_topic", "the pair is far from every cluster"),
+ISSUE_OF = {
+    "blank": "blank",
+    **dict.fromkeys(["shared_picture", "notice"], "placeholder"),
+    **dict.fromkeys(["shared_text", "file_name", "stock_phrase"], "boilerplate"),
+    **{issue: issue for issue in (*COPIES, "tiny", "off_topic")},
 }
-"""For each thing that can be found in a row, its issue and its reason. A row's first cause gives its reason."""
+"""By the code of a reason, gravest first."""
 
 
-@dataclass(frozen=True)
-class Issues:
-    causes: Arrays
-    """For each of `CAUSES` that was looked for, whether each row has it."""
-    duplicate_of: np.ndarray
-    """The row of the best copy, or -1."""
+def columns(name: str, index: pd.Index, scores: np.ndarray, flags: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """A check's score and code. `flags` says by code which rows have it, and a row gets its first."""
+    numbers = np.select(list(flags.values()), range(len(flags)), -1)
+    codes = pd.Categorical.from_codes(numbers, list(flags))
+    return pd.DataFrame({f"{name}_score": scores.astype(np.float32), f"{name}_code": codes}, index)
 
-    @classmethod
-    def none(cls, n_rows: int) -> "Issues":
-        return cls({}, np.full(n_rows, -1))
 
-    def having(self, *issues: str) -> np.ndarray:
-        """Whether each row has any of `issues`."""
-        found = np.zeros(len(self.duplicate_of), bool)
-        for cause, rows in self.causes.items():
-            if CAUSES[cause][0] in issues:
-                found |= rows
-        return found
+def having(table: pd.DataFrame, *issues: str) -> np.ndarray:
+    """Whether a check has found any of `issues` in each row."""
+    codes = [code for code, issue in ISSUE_OF.items() if issue in issues]
+    return table.filter(regex="_code$").isin(codes).any(axis=1).to_numpy()
 
-    @property
-    def junk(self) -> np.ndarray:
-        return self.having(*JUNK)
 
-    def of(self, row: int) -> list[str]:
-        """The row's issues, gravest first."""
-        return list(dict.fromkeys(CAUSES[cause][0] for cause in self._causes_of(row)))
+def codes_by_row(table: pd.DataFrame) -> pd.Series:
+    """For each row with an issue, its codes, gravest first. A row is one kind of junk, so that the counts add up."""
 
-    def reason(self, row: int) -> str:
-        return CAUSES[self._causes_of(row)[0]][1]
+    def shown(found: set[str], is_wrong: bool) -> list[str]:
+        codes = [code for code in ISSUE_OF if code in found]
+        junk = [code for code in codes if ISSUE_OF[code] in JUNK]
+        # Only a right pair can be off topic.
+        return [code for code in codes if code not in junk[1:] and (code != "off_topic" or not (junk or is_wrong))]
 
-    def column(self) -> list[str]:
-        """Each row's issues, joined by semicolons."""
-        cells = [""] * len(self.duplicate_of)
-        for row in np.flatnonzero(self.having(*ISSUES)).tolist():
-            cells[row] = ";".join(self.of(row))
-        return cells
+    marked = table.filter(regex="_code$")[having(table, *ISSUES)]
+    codes = map(shown, map(set, marked.to_numpy(object)), marked["pair_code"].notna())
+    return pd.Series({row: own for row, own in zip(marked.index, codes, strict=True) if own}, dtype=object)
 
-    def plus(self, **causes: np.ndarray) -> "Issues":
-        merged = {cause: rows | self.causes.get(cause, False) for cause, rows in causes.items()}
-        return Issues(self.causes | merged, self.duplicate_of)
 
-    def arrays(self) -> Arrays:
-        return self.causes | {"duplicate_of": self.duplicate_of}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Issues":
-        return cls({cause: arrays[cause] for cause in CAUSES if cause in arrays}, arrays["duplicate_of"])
-
-    def _causes_of(self, row: int) -> list[str]:
-        return [cause for cause in CAUSES if cause in self.causes and self.causes[cause][row]]
+def with_issue(table: pd.DataFrame, *issues: str) -> np.ndarray:
+    """Whether a finished table's `issues` column names any of them."""
+    return table["issues"].str.contains(f"(?:^|;)(?:{'|'.join(issues)})(?:;|$)", na=False).to_numpy()

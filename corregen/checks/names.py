@@ -14,11 +14,11 @@ from corregen.numeric.scaling import unit
 PHRASES = 6
 _LONGEST_PHRASE = 3
 # scikit-learn's list has words that may well be what a cluster is about.
-_TELLING = "one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty full"
-_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING.split())) | {"jpg", "jpeg", "png", "img", "image", "photo"}
+_TELLING = """one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty
+    full""".split()
+_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING)) | {"jpg", "jpeg", "png", "img", "image", "photo"}
 _CLAUSE = re.compile(r"[^\n,.;:!?()\[\]|/\"]+")
 _WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W_]+)*")
-_MENTION = re.compile(r"\bcluster (\d+)\b")
 
 
 class Phrase(NamedTuple):
@@ -75,11 +75,6 @@ def unique_names(phrases: Sequence[Sequence[str]]) -> list[str]:
     """Each cluster's best phrase, and its next where that is another's best too. Without phrases, an empty name."""
     firsts = Counter(own[0] for own in phrases if own)
     return [", ".join(own[: 2 if own and firsts[own[0]] > 1 else 1]) for own in phrases]
-
-
-def with_names(reason: str, names: Sequence[str]) -> str:
-    """Turn each "cluster 4" into "waffles" (cluster 4)."""
-    return _MENTION.sub(lambda at: f'"{name}" ({at[0]})' if (name := names[int(at[1])]) else at[0], reason)
 
 
 def _phrases(text: str) -> set[str]:

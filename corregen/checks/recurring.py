@@ -6,6 +6,7 @@ things. The partners of a placeholder or of boilerplate are no more alike than r
 
 import numpy as np
 
+from corregen.arrays import Arrays, blocks, with_prefix, without_prefix
 from corregen.checks import sameness
 from corregen.checks.space import Space, sample
 from corregen.numeric.scaling import unit
@@ -21,6 +22,7 @@ _CHANCE_SHARE = 0.03
 _FEWEST_TRUE, _DEVIATIONS = 5, 4
 # Where the views share a space, a side that suits its partners better than this share of all pairs do is true.
 _SUITS_SHARE = 0.25
+_MOST_KEPT, _SAME_COSINE = 200, 0.999
 
 
 def with_unrelated_partners(
@@ -87,3 +89,22 @@ def share_a_space(own: Space, other: Space, rows: np.ndarray) -> bool:
 
 def _cosines(own: Space, other: Space, rows: np.ndarray) -> np.ndarray:
     return (own.directions(rows) * other.directions(rows)).sum(1)
+
+
+def remembered(code: str, space: Space, keys: np.ndarray, is_junk: np.ndarray) -> Arrays:
+    """The keys of all the junk, and the commonest vectors, by which it is known with other bytes too."""
+    if not is_junk.any():
+        return {}
+    vectors, counts = np.unique(space[sample(np.flatnonzero(is_junk))], axis=0, return_counts=True)
+    known = {"keys": np.unique(keys[is_junk]), "vectors": vectors[np.argsort(-counts)[:_MOST_KEPT]], "mean": space.mean}
+    return with_prefix(f"junk/{code}", known)
+
+
+def recognised(code: str, space: Space | None, keys: np.ndarray, learnt: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """Each side's cosine to the nearest junk that was `remembered`, and whether it is that junk."""
+    if space is None or not (known := without_prefix(f"junk/{code}", learnt)):
+        return np.zeros(len(keys)), np.zeros(len(keys), bool)
+    parts = (unit(space.directions(rows) - known["mean"]) @ known["vectors"].T for rows in blocks(len(keys)))
+    cosines = np.concatenate([part.max(1) for part in parts]).clip(0, 1)
+    cosines[np.isin(keys, known.get("keys", keys[:0]))] = 1
+    return cosines, cosines >= _SAME_COSINE

@@ -3,13 +3,14 @@
 A grouping gives each row its leader: the best row that it is the same as, which may be itself.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from corregen.checks.space import Space, chunks, neighbours
+from corregen.arrays import blocks, first_equal, row_keys
+from corregen.checks.space import Space, neighbours
 
 Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From two lists of rows: whether each row is the same as the other at its place."""
@@ -23,23 +24,12 @@ _GREY_SHARE, _GREY_ROUNDING, _COLOUR_LEVELS = 0.065, 0.5, 6
 _FAINT, _FAINT_DISTANCE = 15, 0.3
 
 
-def by_value(values: Iterable[Hashable]) -> np.ndarray:
-    """Each row's leader is the first with an equal value."""
-    first: dict[Hashable, int] = {}
-    return np.array([first.setdefault(value, row) for row, value in enumerate(values)])
-
-
-def by_bytes(array: np.ndarray) -> np.ndarray:
-    """By a 64-bit hash, since the bytes themselves would double the memory."""
-    return by_value(hash(row.tobytes()) for row in array)
-
-
 def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
     """Group vectors whose distance is under `share` of that to their tenth neighbours, or under a floor.
 
     There is a grouping for each of `floors`, from one search.
     """
-    leaders = by_bytes(space.vectors)
+    leaders = first_equal(row_keys(space.vectors))
     distinct, places = np.unique(leaders, return_inverse=True)
     if len(distinct) <= NEIGHBOURS or space.vectors.shape[1] < LEAST_WIDTH:
         return [leaders for _ in floors]
@@ -59,10 +49,10 @@ def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> li
 def by_thumbnails(measures: np.ndarray, space: Space) -> np.ndarray:
     """Group pictures that look the same at 16 x 16 pixels, whatever their size and compression."""
     # Equal thumbnails may be of two fine textures, which their vectors tell apart.
-    leaders = by_value(zip(by_bytes(measures), by_bytes(space.vectors), strict=True))
+    leaders = first_equal(*map(row_keys, (measures["grey"], measures["colour"], space.vectors)))
     distinct = np.unique(leaders)
     grey, colour = measures["grey"][distinct], measures["colour"][distinct].astype(np.int16)
-    deviations = np.concatenate([grey[chunk].std(1) for chunk in chunks(np.arange(len(grey)))])
+    deviations = np.concatenate([grey[chunk].std(1) for chunk in blocks(len(grey))])
     limits = _GREY_SHARE * deviations + _GREY_ROUNDING
 
     def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -107,4 +97,4 @@ def groups(leaders: np.ndarray, least: int) -> list[np.ndarray]:
 
 
 def _in_chunks(same: Same, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.concatenate([same(a, b) for a, b in zip(chunks(rows), chunks(others), strict=True)])
+    return np.concatenate([same(a, b) for a, b in zip(blocks(rows), blocks(others), strict=True)])

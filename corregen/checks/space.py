@@ -1,12 +1,13 @@
 """One view's vectors, centred so that unrelated rows have a cosine near 0, and their nearest neighbours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-_CHUNK = 1024
+from corregen.arrays import View, blocks
+from corregen.numeric.scaling import directions
+
 _SAMPLE = 4096
 _SEARCHED_IN_FULL = 8192
 _INDEXED_WIDTH = 64
@@ -16,7 +17,7 @@ _INDEXED_WIDTH = 64
 class Space:
     """Indexing gives centred unit vectors. They are made on demand, so a large view is never held twice."""
 
-    vectors: np.ndarray
+    vectors: View
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -33,30 +34,19 @@ class Space:
 
     def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """1 - cosine between each row and the other at the same place."""
-        parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(chunks(rows), chunks(others), strict=True)]
+        parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(blocks(rows), blocks(others), strict=True)]
         return np.concatenate(parts)
 
     def sketches(self, rows: np.ndarray) -> np.ndarray:
         """Narrow vectors with about the same distances: a random projection."""
         width = self.vectors.shape[1]
         projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, _INDEXED_WIDTH))))[0]
-        return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in chunks(rows)])
-
-
-def directions(vectors: np.ndarray) -> np.ndarray:
-    """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
-    return np.multiply(vectors, 1 / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
+        return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in blocks(rows)])
 
 
 def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:
     """At most `count` of the rows, the same each time."""
     return rows if len(rows) <= count else np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
-
-
-def chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    """At least one, though it be empty."""
-    return (rows[start : start + _CHUNK] for start in range(0, max(len(rows), 1), _CHUNK))
 
 
 def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -103,18 +103,15 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
     ends in a slash.
     """
     from corregen.curate.predict import predict_file, predict_folder
-    from corregen.curate.user_input import reading
+    from corregen.curate.user_input import has_cache, reading
 
-    with _errors_naming_flags(), reading(**flags) as user_input:
-        if out and _is_folder(out):
+    is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
+    with _errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
+        if out and is_folder:
             predict_folder(folder, user_input, Path(out), flag_worst)
             click.echo(f"\n{corregen.load(out)}")
         else:
             click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst), err=not out)
-
-
-def _is_folder(name: str) -> bool:
-    return name.endswith(os.sep) or Path(name).is_dir()
 
 
 @main.command()
@@ -132,15 +129,16 @@ def _is_folder(name: str) -> bool:
 )
 @click.option("--per-cluster", metavar="N", type=click.IntRange(min=1), help="At most N varied rows of each cluster.")
 @click.option("--keep", metavar="ISSUE,...", multiple=True, help="Do not drop rows for these, such as near_duplicate.")
-def export(keep: tuple[str, ...], **flags: Any) -> None:
+def export(folder: Path, **flags: Any) -> None:
     """Write the good rows of the run in DIR, with your own columns and your decisions applied.
 
     Flagged pairs, junk and copies are left out. The input is only read.
     """
     from corregen.curate.export import export as write
+    from corregen.curate.stored_run import StoredRun
 
     with _errors_naming_flags():
-        click.echo(write(keep=" ".join(keep).replace(",", " ").split(), **flags))
+        click.echo(write(StoredRun(folder), **flags))
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

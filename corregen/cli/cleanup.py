@@ -9,8 +9,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from corregen.cli.overview import aligned
+from corregen.curate.cleaning import unlinked_vectors, unneeded
 from corregen.pipeline.datasets.recipes import STORES
-from corregen.pipeline.execution.cleaning import unlinked_vectors, unneeded_jobs
 from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
@@ -24,12 +24,12 @@ def clean(config: Configuration, removes: bool, with_vectors: bool) -> Iterator[
         return
     with closing(Claims(cache_dir)) as claims:
         claims.take_all()
-        folders = unneeded_jobs(cache_dir, with_vectors)
+        folders = unneeded(cache_dir, with_vectors)
         total = f"{len(folders):,} jobs, {_size(folders)}"
         yield _listed(folders) if folders else f"The results need every job in {cache_dir} that could be removed."
         if removes:
             for folder in folders:
-                shutil.rmtree(folder)
+                shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
             for path in unlinked_vectors(cache_dir / STORES) if with_vectors else ():
                 path.unlink(missing_ok=True)
             yield f"Removed {total}."
@@ -46,4 +46,8 @@ def _listed(folders: list[Path]) -> str:
 
 
 def _size(folders: list[Path]) -> str:
-    return str(tqdm.format_sizeof(sum(path.lstat().st_size for folder in folders for path in folder.rglob("*")), "B"))
+    return str(
+        tqdm.format_sizeof(
+            sum(path.lstat().st_size for folder in folders for path in [folder, *folder.rglob("*")]), "B"
+        )
+    )

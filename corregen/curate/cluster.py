@@ -7,30 +7,31 @@ from pathlib import Path
 from typing import Any, Literal
 
 from corregen.curate import output_folder
+from corregen.curate.cleaning import note_needs
 from corregen.curate.numbering import Earlier, earlier_run, numbered_like
 from corregen.curate.run import Run
-from corregen.curate.user_input import Data, UserInput, Vectors, is_file_of_vectors, reading
+from corregen.curate.stored_run import decisions_to_carry
+from corregen.curate.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import has_no_name
 from corregen.io.model_file import ModelInput, SavedModel, method_id
-from corregen.io.storage import write_json
 from corregen.methods import _steps as steps
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.datasets.pace import clock
-from corregen.pipeline.execution.in_process import context_of, finished
+from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.survey import check_views
 from corregen.pipeline.settings.config import NOT_INHERITED, Configuration
-from corregen.pipeline.settings.host import host_of
 from corregen.pipeline.settings.schema import NO_METHOD
 from corregen.pipeline.stages.final_run import load_findings
 from corregen.report.findings import Findings
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
+from extractors.sources.tables.base import is_file_of_vectors
 
 _DEFAULT_METHOD = "corregen-plus"
 VIEWS_OF_PAIRS = ["siglip", "siglip-text"]
@@ -100,7 +101,7 @@ def cluster(
     Returns
     -------
     Run
-        It has `rows`, `suspects`, `summary`, `vectors` and `predict`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict` and `export`.
 
     Examples
     --------
@@ -130,7 +131,7 @@ def cluster(
             **_those_given(sample=sample, max_skipped=max_skipped),
         }
         _cluster(user_input, folder, keys, choices, earlier, fast)
-        return Run(folder)
+    return Run(folder)
 
 
 def _those_given(**arguments: Any) -> dict[str, Any]:
@@ -152,29 +153,22 @@ def _cluster(
         keys |= {"views": _faster(keys["views"], source, values.extractors)}
     one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}], **NOT_INHERITED}
     config = Configuration([choices, one_run, {"datasets": {user_input.name: user_input.keys() | keys}}])
-    plan = Plan(config, host_of(config), user_input.name, None)
-    plan.results = plan.host.cache_dir / plan.name / "cluster"
+    plan = Plan(config, user_input.host, user_input.name, None)
     plan.runs_grid, plan.opened = False, source
     check_views(plan.name, plan.entry, config)
+    decisions = decisions_to_carry(out, source)
     say(f"Views: {', '.join(keys['views'])}")
-    with finished(plan) as pace, own_threads(plan.host):
-        context = context_of(plan, plan.aggregate)
+    pace = finish(plan, plan.aggregate.after, user_input.claims)
+    note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
+    with own_threads(plan.host):
         # What is left embeds few rows, and holds no lease of a card.
-        found = load_findings(replace(context, host=replace(plan.host, device="cpu")))
+        found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
         if earlier is not None:
             found = numbered_like(earlier, found, _model_input(plan, found, source))
-        readout, (state, fitted) = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
-        model = SavedModel(
-            method=method_id(readout.estimator),
-            n_clusters=found.model.n_clusters_,
-            settings=readout.settings,
-            state=state,
-            fitted=fitted,
-            input=_model_input(plan, found, source),
-            curation=found.curation,
-        )
-        write_folder(out, found, model, source, user_input.keys() | keys, plan.join.folder)
-        write_json(plan.results / "provenance.json", context.about())  # `corregen clean` keeps what it names
+        spec, arrays = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
+        fit = method_id(spec.estimator), found.model.n_clusters_, spec.settings, *arrays
+        model = SavedModel(*fit, input=_model_input(plan, found, source), curation=found.learnt)
+        write_folder(out, found, model, plan, user_input.keys() | keys, decisions)
     n_rows = len(source.listing.samples)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
@@ -212,12 +206,10 @@ def _faster(views: list[str], source: Source, extractors: Container[str]) -> lis
 
 def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
     extractors = {}
-    for index, view in enumerate(found.view_names):
+    for index, view in enumerate(found.rows.view_names):
         if source.holds(view):
             continue
-        features = read_feature_file(
-            context_of(plan, plan.join).inputs(f"view{index}")[0] / "features.h5", with_vectors=False
-        )
+        features = read_feature_file(found.rows.views[index].files[0])
         settings = plan.config.extractor(view)
         if features.about.get("model_revision") and "revision" in FAMILIES[settings["family"]].model_fields:
             settings["revision"] = features.about["model_revision"]
@@ -230,7 +222,7 @@ def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
     if isinstance(source, Matrix) and not variables and not all(map(has_no_name, source.names)):
         variables = source.names
     return ModelInput(
-        views=found.view_names,
+        views=list(found.rows.view_names),
         extractors=extractors,
         columns={role: name for role, name in source.listing.columns.items() if role != "label"},
         variables=variables,

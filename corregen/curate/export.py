@@ -1,32 +1,33 @@
 """`corregen export`: a run's good rows, with the user's decisions applied, as a data set to train from."""
 
+import re
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from corregen.checks.issues import ISSUES
+from corregen.arrays import View
+from corregen.checks.issues import COPIES, ISSUES, with_issue
 from corregen.curate import output_folder
 from corregen.curate.calls import library_call
+from corregen.curate.exporting.input_check import checked_source
 from corregen.curate.exporting.pictures import write_imagefolder, write_webdataset
-from corregen.curate.exporting.selection import causes_of_removal, varied_subset
+from corregen.curate.exporting.selection import varied_subset
 from corregen.curate.exporting.tables import Row, Rows, write_csv, write_jsonl, write_parquet
-from corregen.curate.run import Run
-from corregen.curate.user_input import reopened
-from corregen.curate.writing import pairs_digest
+from corregen.curate.stored_run import StoredRun
 from corregen.errors import InputError, unknown_name
+from corregen.io.digests import digest
 from corregen.io.storage import flush, read_json, write_json
-from corregen.pipeline.datasets.digests import digest
 from corregen.pipeline.logs import say
-from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, Decision, read_decisions, read_own_names
-from corregen.study import tables
+from corregen.report import wording
+from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE
+from corregen.validation import OptionalCount, check_setting
 from extractors.sources.base import Source
 from extractors.sources.tables.captions import parsed, with_text
 
@@ -38,36 +39,55 @@ _EXPORTS = ".corregen-exports.json"
 
 
 def export(
-    folder: Path, to: Path, format: str | None, decisions: Path | None, per_cluster: int | None, keep: Sequence[str]
+    run: StoredRun, to: Path, format: str | None, decisions: Path | None, per_cluster: int | None, keep: Sequence[str]
 ) -> str:
     """Returns the closing lines."""
-    format = _format_of(to, format)
+    format, keep, path = (
+        _format_of(to, format),
+        " ".join(keep).replace(",", " ").split(),
+        decisions or run.folder / DECISIONS_FILE,
+    )
     for issue in set(keep) - set(ISSUES):
         raise InputError(f"`keep`: {unknown_name('issue', issue, ISSUES)}")
+    check_setting("`per_cluster`", per_cluster, OptionalCount)
+    if decisions and not decisions.is_file():
+        raise InputError(f"`decisions`: there is no file {decisions}")
     with library_call():
-        run, source = Run(folder), _source_of(folder)
-        _check_target(to, folder, source)
-        skipped = set(tables.read_csv(folder / "skipped.csv")["id"])
-        path = decisions or folder / DECISIONS_FILE
-        decided = read_decisions(path, set(run.rows["id"]), skipped) if decisions or path.exists() else {}
-        causes = causes_of_removal(run.rows, set(run.suspects["id"]), decided, keep)
+        source, order = checked_source(run)
+        _check_target(to, run.folder, source)
+        table, decided = run.decided(decisions, keep)
+        for fault in decided.faults:
+            raise InputError(f"{path}, {fault}")
         if per_cluster is not None:
-            chosen = varied_subset(run.rows["cluster"].to_numpy(), causes == "", _vectors(run), per_cluster)
-            causes[(causes == "") & ~chosen] = f"beyond {per_cluster:,} in their cluster"
-        n_input, staying = len(source.listing.samples), run.rows[causes == ""]
-        removed = Counter(causes[causes != ""].tolist())
-        removed += {"could not be read": len(skipped), "not in the sample": n_input - len(skipped) - len(run.rows)}
-        counts = [f"{count:>9,}  {cause}" for cause, count in removed.most_common()]
-        if staying.empty:
-            raise InputError(f"no row is left to export: {', '.join(' '.join(line.split()) for line in counts)}")
-        with _replacing(to, folder) as partial:
-            _WRITERS[format](_rows(source, staying, decided, read_own_names(folder)), partial)
-    lines = [f"Exported {len(staying):,} of {n_input:,} rows to {to}.", *(["Left out:", *counts] if counts else [])]
-    if decided:
-        actions = Counter(decision.action for decision in decided.values())
-        lines.append(f"Applied {path}: {', '.join(f'{count:,} {action}' for action, count in actions.items())}.")
-    else:
-        lines.append(f"No decisions were applied; the report saves them for {path}.")
+            chosen = varied_subset(
+                table["cluster"].to_numpy(int, na_value=-1), table["exported"].to_numpy(), _views(run), per_cluster
+            )
+            table.loc[table["exported"] & ~chosen, ["exported", "cause"]] = (
+                False,
+                f"beyond {per_cluster:,} in their cluster",
+            )
+        # An older run on a sample has no line for the other rows.
+        table = table.reindex(order).assign(exported=lambda own: own["exported"].eq(True))
+        table.loc[order < 0, "cause"] = "unsampled"
+        if not table["exported"].any():
+            raise InputError(f"no row is left to export: {', '.join(wording.left_out(table))}")
+        fixes = {row: decision.text for row, decision in decided.by_row.items() if decision.action == "fix"}
+        with _replacing(to, run.folder) as partial:
+            _WRITERS[format](_rows(source, table, fixes), partial)
+    lines = [f"Exported {table['exported'].sum():,} of {len(table):,} rows to {to}."]
+    lines += ["Left out:", *(f"  {line}" for line in causes)] if (causes := wording.left_out(table)) else []
+    lines += wording.on_decisions(decided, path) or [f"No decisions were applied; the report saves them for {path}."]
+    if n_taken := (
+        table["exported"] & with_issue(table, *set(COPIES) - set(keep) or ["none"]) & ~table.index.isin(decided.by_row)
+    ).sum():
+        lines.append(f"{n_taken:,} copies are exported, since the best copy of each is left out or fixed.")
+    if fixes and (columns := source.vector_columns):
+        cleared = _of_texts(columns)
+        lines += (
+            [f"The fixed rows have no vector in {', '.join(cleared)}, since it was of the old text."] if cleared else []
+        )
+        if others := [name for name in columns if name not in cleared]:
+            lines.append(f"They keep their vectors in {', '.join(others)}; make any that is of the text again.")
     if run.summary["mismatch_rate"] is None and not run.summary.get("flag_worst"):
         lines.append("This run could not tell which pairs are wrong, so any that are wrong are still there.")
     return "\n".join(lines)
@@ -82,44 +102,37 @@ def _format_of(to: Path, given: str | None) -> str:
     return chosen
 
 
-def _source_of(folder: Path) -> Source:
-    origin, again = output_folder.origin_of(folder), "cluster it again, which extracts only what is new"
-    if "input" not in origin.places:
-        raise InputError(f"{folder} does not record where its input is; give that to `corregen cluster` once more")
-    output_folder.check_unchanged(folder, ["clusters.csv", "suspect_pairs.csv", "skipped.csv"])
-    if not (path := origin.places["input"]).exists():
-        raise InputError(f"the run's input, {path}, is gone; put it back, or {again}")
-    if pairs_digest(source := reopened(origin)) != origin.digest:
-        raise InputError(f"the ids, pictures or texts in {path} have changed since the run; {again}")
-    return source
-
-
-def _vectors(run: Run) -> list[np.ndarray] | None:
+def _views(run: StoredRun) -> list[View] | None:
     with suppress(InputError):
-        return run.vectors
+        return run.views()
     say(f"The cache does not have the vectors of {run.folder}, so each cluster's rows are drawn at random.")
     return None
 
 
-def _rows(source: Source, staying: pd.DataFrame, decided: Mapping[str, Decision], names: Mapping[int, str]) -> Rows:
-    """The user's columns, and then ours."""
-    ours = staying.reindex(columns=list(_ADDED)).astype(object)
-    ours["cluster_name"] = staying["cluster"].map(names).astype(object).where(pd.notna, ours["cluster_name"])
-    added = dict(zip(staying["id"], ours.where(ours.notna(), None).to_numpy().tolist(), strict=True))
-    own = source.own_rows()
-    fixes = {name: decision.text for name, decision in decided.items() if decision.text is not None}
+def _of_texts(vector_columns: list[str]) -> list[str]:
+    """By their names, or else the second of two, since the picture's comes first."""
+    named = [name for name in vector_columns if re.search("text|txt|caption|title", name, re.IGNORECASE)]
+    return named or vector_columns[1:] * (
+        len(vector_columns) == 2 and not re.search("im[ag]", vector_columns[1].lower())
+    )
+
+
+def _rows(source: Source, table: pd.DataFrame, fixes: Mapping[int, str]) -> Rows:
+    """The user's columns, and then ours. The table is in the source's order."""
+    own, ours = source.own_rows(), table.reindex(columns=list(_ADDED))
     if fixes and own.text_column is None:
-        raise InputError(f"the decisions fix the text of '{next(iter(fixes))}', but {source.path} has no texts")
+        raise InputError(f"the decisions fix the text of '{table['id'][min(fixes)]}', but {source.path} has no texts")
+    stale = [own.columns.index(name) for name in _of_texts(source.vector_columns)]
 
     def read() -> Iterator[Row]:
-        for sample, given in source.own_rows().rows:
-            if sample.id not in added:
-                continue
-            cells: list[Any] = [*given, *added[sample.id]]
+        lines = zip(source.own_rows().rows, ours.itertuples(), strict=True)
+        for (sample, given), (row, *added) in compress(lines, table["exported"]):
+            cells: list[Any] = [*given, *(None if pd.isna(cell) else cell for cell in added)]
             text = ""
-            if (at := own.text_column) is not None and sample.id in fixes:
-                text = fixes[sample.id]
-                cells[at], cells[-1] = with_text(cells[at], text), None  # the trust was that of the old text
+            if (at := own.text_column) is not None and row in fixes:
+                cells[at], text = with_text(cells[at], fixes[row]), fixes[row]
+                for place in (*stale, -1):  # they were of the old text, as the trust was
+                    cells[place] = None
             elif at is not None:
                 # A sample's text has lost its outer spaces. A list or a chat has only that.
                 text = cells[at] if isinstance(parsed(cells[at]), str) else sample.text or ""

@@ -11,7 +11,7 @@ from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, method_id, read_model
 from corregen.io.storage import read_about, read_arrays, read_json
 from corregen.methods import _steps as steps
-from corregen.methods._saving import id_of, restored
+from corregen.methods._saving import id_of
 from corregen.methods.base import Method
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
@@ -52,7 +52,7 @@ def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: st
     name = saved.method.rpartition(":")[2]
     if kind is not None and kind.__qualname__ != name:
         raise InputError(f"the model was saved by {name}, not by {kind.__qualname__}")
-    method = restored(kind or _known_class(saved.method), saved)
+    method = steps.restored(kind or _known_class(saved.method), saved)
     if method.get_params().get("device") == "auto":
         method.set_params(device=device)
     return method
@@ -93,7 +93,7 @@ def cached_input(results: Path, role: str) -> Path:
     spec = read_json(results / "provenance.json")["spec"]
     if spec["stage"] != "aggregate":
         raise InputError(f"{results} joins several data sets; give the results folder of one")
-    # "final" is the first release's word for the read-out.
+    # "final" is format version 1's word for the read-out.
     if not (keys := spec["inputs"].get(role) or spec["inputs"].get("final")):
         raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
     (key,) = keys

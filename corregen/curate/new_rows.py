@@ -9,7 +9,6 @@ from corregen.errors import InputError
 from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables
 from corregen.io.model_file import ModelInput
-from corregen.pipeline.datasets.recipes import Recipe
 from corregen.pipeline.logs import say
 from corregen.pipeline.settings.config import Configuration
 from extractors.catalogue import FAMILIES
@@ -21,8 +20,8 @@ class NewRows(NamedTuple):
     source: Source
     keys: dict[str, Any]
     """Of its entry."""
-    views: list[str | Recipe]
-    """For each of the model's views, the name of the source's ready vectors, or how to extract it."""
+    views: list[str]
+    """For each of the model's views, the name of its extractor or of the source's ready vectors."""
 
 
 def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) -> NewRows:
@@ -34,8 +33,9 @@ def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) ->
     source, keys = _opened(user_input, saved)
     say(f"{user_input}: " + "; ".join([f"{len(source.listing.samples):,} samples", *source.listing.reading]))
     ready = _ready_views(source, saved)
-    views = [ready.get(view) or _recipe(view, saved.extractors[view], source, config) for view in saved.views]
-    return NewRows(source, keys, views)
+    for view, spec in saved.extractors.items():
+        _check_extractor(view, spec["extractor"], source, config)
+    return NewRows(source, keys, [ready.get(view, view) for view in saved.views])
 
 
 def _opened(user_input: UserInput, saved: ModelInput) -> tuple[Source, dict[str, Any]]:
@@ -65,8 +65,8 @@ def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
     return dict(zip(wanted, given, strict=True))
 
 
-def _recipe(view: str, spec: dict[str, Any], source: Source, config: Configuration) -> Recipe:
-    settings, entries = spec["extractor"], map(config.extractor, config.values.extractors)
+def _check_extractor(view: str, settings: dict[str, Any], source: Source, config: Configuration) -> None:
+    entries = map(config.extractor, config.values.extractors)
     if settings["family"] not in FAMILIES:
         raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
     trusted = {entry["model"] for entry in entries if entry.get("trust_remote_code")}
@@ -83,9 +83,6 @@ def _recipe(view: str, spec: dict[str, Any], source: Source, config: Configurati
         if column := source.listing.columns.get(kind):
             raise InputError(f"{problem}: its column '{column}' is empty")
         raise InputError(f"{problem}; name the column with `{kind}_column`" if source.listing.columns else problem)
-    # Vectors in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
-    precision = config.values.precision if spec["precision"] == "bfloat16" else spec["precision"]
-    return Recipe(settings, precision, state=spec["state"], view=view)
 
 
 def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:

@@ -1,6 +1,5 @@
 """Give a run's clusters the numbers and the names that they had in an earlier run."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +9,17 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
-from corregen.arrays import without_prefix
-from corregen.checks.topics import Topics
+from corregen.checks import off_topic
+from corregen.checks.issues import JUNK, having
 from corregen.curate.models import as_estimator
-from corregen.curate.run import Run
+from corregen.curate.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
 from corregen.methods import _steps as steps
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from corregen.rows.decisions import NAMES_FILE, read_own_names
+from corregen.rows.table import Rows
 
 _MOST_COMPARED, _FEWEST_COMPARED = 20_000, 10
 # A cluster is an earlier one if at least this share of its rows were in that, or would have been.
@@ -28,8 +28,7 @@ _LEAST_SHARE = 0.4
 
 class Earlier(NamedTuple):
     folder: Path
-    clusters: pd.Series
-    """By id."""
+    table: pd.DataFrame
     names: dict[int, str]
     """For every number that is taken."""
     model: SavedModel
@@ -44,17 +43,19 @@ def earlier_run(like: Path | None, out: Path) -> Earlier | None:
         like = out
     if like is None:
         return None
-    rows, model = Run(like).rows, read_model(like / MODEL_FILE)
+    table, model = StoredRun(like).table, read_model(like / MODEL_FILE)
     names = dict(enumerate(model.input.names if model.input else [""] * model.n_clusters))
-    return Earlier(like, rows.set_index("id")["cluster"], names | read_own_names(like), model)
+    return Earlier(like, table[["id", "digest", "cluster"]], names | read_own_names(like), model)
 
 
 def numbered_like(earlier: Earlier, found: Findings, reading: ModelInput) -> Findings:
     """A cluster that is none of the earlier ones gets a number that was never used."""
-    labels, count = found.clustering.labels, found.model.n_clusters_
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(~found.issues.junk))[:_MOST_COMPARED]
+    table, count = found.rows.table, found.model.n_clusters_
+    labels, good = table["cluster"].to_numpy(int, na_value=-1), table["cluster"].notna() & ~having(table, *JUNK)
+    drawn = found.rows.only(np.random.default_rng(0).permutation(np.flatnonzero(good))[:_MOST_COMPARED])
     # Ids may be row numbers that two inputs share by chance, and ready vectors may come from another network.
-    guesses = [guess for guess in (_by_id(earlier, found), _by_model(earlier, found, reading, rows)) if guess]
+    matched = [_by_column(earlier, table[name][good]) for name in ("digest", "id")]
+    guesses = [guess for guess in (*matched, _by_model(earlier, drawn, reading)) if guess]
     if not guesses:
         raise InputError(
             f"{earlier.folder} shares neither rows nor views with this run, so their clusters cannot be matched; "
@@ -75,28 +76,23 @@ def numbered_like(earlier: Earlier, found: Findings, reading: ModelInput) -> Fin
     return _renumbered(found, numbers, earlier.names)
 
 
-def _by_id(earlier: Earlier, found: Findings) -> tuple[np.ndarray, np.ndarray] | None:
-    before = earlier.clusters.reindex(found.ids).to_numpy(float)
-    rows = np.flatnonzero(~np.isnan(before) & ~found.issues.junk)
-    return (rows, before[rows].astype(int)) if len(rows) >= _FEWEST_COMPARED else None
+def _by_column(earlier: Earlier, column: pd.Series) -> tuple[np.ndarray, np.ndarray] | None:
+    before = column.map(earlier.table.dropna(subset=column.name).set_index(column.name)["cluster"]).dropna()
+    return (before.index.to_numpy(), before.to_numpy(int)) if len(before) >= _FEWEST_COMPARED else None
 
 
-def _by_model(
-    earlier: Earlier, found: Findings, reading: ModelInput, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    saved, views = earlier.model, [view[rows] for view in found.views]
-    widths = [view.shape[1] for view in views]
+def _by_model(earlier: Earlier, rows: Rows, reading: ModelInput) -> tuple[np.ndarray, np.ndarray] | None:
+    saved, widths = earlier.model, [view.shape[1] for view in rows.views]
     if saved.input is None or _meaning(saved.input) != _meaning(reading) or saved.fitted["widths"].tolist() != widths:
         return None
-    before = as_estimator(saved, device="cpu").predict(views)
-    if topics := without_prefix("topics", saved.curation):
-        before[Topics(**topics).is_far(views)] = -1
-    return rows, before
+    before = steps.assign(as_estimator(saved, device="cpu"), rows.views).labels
+    before[having(off_topic.judge(rows, saved.curation), "off_topic")] = -1
+    return rows.table.index.to_numpy(), before
 
 
 def _meaning(reading: ModelInput) -> list[object]:
     """What must be the same for two runs' vectors to be comparable."""
-    return [(spec["extractor"] | {"batch_size": None}, spec["state"]) for spec in reading.extractors.values()]
+    return [(spec["extractor"] | {"batch_size": None}, spec["state"]) for _, spec in sorted(reading.extractors.items())]
 
 
 def _renumbered(found: Findings, numbers: np.ndarray, kept_names: dict[int, str]) -> Findings:
@@ -104,15 +100,7 @@ def _renumbered(found: Findings, numbers: np.ndarray, kept_names: dict[int, str]
     names, phrases = [""] * size, [list[str]() for _ in range(size)]
     for number, name, own in zip(numbers.tolist(), found.cluster_names, found.cluster_phrases, strict=True):
         names[number], phrases[number] = kept_names.get(number) or name, own
-
-    def in_reason(match: re.Match[str]) -> str:
-        return f"cluster {numbers[int(match[1])]}"
-
     steps.renumber(found.model, numbers)
-    return replace(
-        found,
-        clustering=found.clustering.renumbered(numbers),
-        suspects=[s._replace(reason=re.sub(r"cluster (\d+)", in_reason, s.reason)) for s in found.suspects],
-        cluster_names=names,
-        cluster_phrases=phrases,
-    )
+    table, columns = found.rows.table, ["cluster", *(f"cluster_{view}" for view in found.rows.view_names)]
+    table = table.assign(**{name: table[name].map(dict(enumerate(numbers))).astype("Int64") for name in columns})
+    return replace(found, rows=replace(found.rows, table=table), cluster_names=names, cluster_phrases=phrases)

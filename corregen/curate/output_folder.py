@@ -12,14 +12,24 @@ from typing import Any
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_json, write_json
+from corregen.rows.table import TABLE_FILE
 from extractors.sources.formulas import RECORD
 
-FILES = ("clusters.csv", "suspect_pairs.csv", "skipped.csv", "kept.csv", MODEL_FILE, "report.html", "run.json")
+FILES = (
+    TABLE_FILE,
+    "clusters.csv",
+    "suspect_pairs.csv",
+    "skipped.csv",
+    "kept.csv",
+    MODEL_FILE,
+    "report.html",
+    "run.json",
+)
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What a folder's results came from. It is empty for a folder of the first release."""
+    """What a folder's results came from. It is empty for a folder of format version 1."""
 
     places: dict[str, Path] = field(default_factory=dict)
     """The `input`, the `root` of its paths, and the `join` folder in the cache."""
@@ -27,9 +37,9 @@ class Origin:
     """How the input was read: the keys of its entry, less those places."""
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column for each role, given or guessed."""
-    digest: str = ""
-    """Of its pairs."""
     has_stored_pictures: bool = False
+    digest: str = ""
+    """Of all its pairs, in a folder of format version 2, which has none for each row."""
 
 
 def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
@@ -38,7 +48,7 @@ def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
     for path in (folder / name for name in FILES if (folder / name).exists()):
         if path.samefile(input_path):
             raise InputError(f"{path} is the input, and would be overwritten; choose another `out`")
-        present[path.name] = [_digest(path)] if path.is_file() else [""]
+        present[path.name] = [file_digest(path)] if path.is_file() else [""]
         if present[path.name][0] not in written.get(path.name, []):
             why = "has been changed since corregen wrote it" if path.name in written else "was not written by corregen"
             raise InputError(f"{path} {why}, and would be overwritten; move it, or choose another `out`")
@@ -59,7 +69,7 @@ def check_unchanged(folder: Path, names: Sequence[str]) -> None:
     """Refuse files that were edited or damaged, or that belong to two runs."""
     written = _record(folder).get("files", {})
     for path in (folder / name for name in names if name in written):
-        if _digest(path) != written[path.name][-1]:
+        if file_digest(path) != written[path.name][-1]:
             raise InputError(
                 f"{path} is not as corregen wrote it; move it away and make the folder again. "
                 "To keep or drop rows, list them in decisions.csv"
@@ -78,7 +88,7 @@ def publishing(folder: Path, input_path: Path, origin: Origin) -> Iterator[Path]
             raise OSError(error.errno, error.strerror or str(error), shown) from error
         old = check_replaceable(folder, input_path)
         # Recorded first, so that both the old and the new files are ours if the renaming is cut short.
-        files = {name: [*old.get(name, []), _digest(staging / name)] for name in FILES}
+        files = {name: [*old.get(name, []), file_digest(staging / name)] for name in FILES}
         write_json(folder / RECORD, {"files": files, "origin": _stored(origin, folder)})
         for file in FILES:
             (staging / file).replace(folder / file)
@@ -91,25 +101,19 @@ def origin_of(folder: Path) -> Origin:
     for role, (relative, absolute) in stored["places"].items():
         beside = Path(os.path.normpath(folder.resolve() / relative))
         places[role] = beside if beside.exists() else Path(absolute)
-    return Origin(places, stored["keys"], stored["columns"], stored["digest"], stored["has_stored_pictures"])
+    return Origin(**stored | {"places": places})
 
 
 def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
     # The relative path outlives moving the whole project, and the absolute one moving this folder alone.
     places = {role: [os.path.relpath(path, folder.resolve()), str(path)] for role, path in origin.places.items()}
-    return {
-        "places": places,
-        "keys": origin.keys,
-        "columns": origin.columns,
-        "digest": origin.digest,
-        "has_stored_pictures": origin.has_stored_pictures,
-    }
+    return vars(origin) | {"places": places}
 
 
 def _record(folder: Path) -> dict[str, Any]:
     return read_json(folder / RECORD) if (folder / RECORD).exists() else {}
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,39 +1,41 @@
-"""Assign and check new pairs with a saved model. It neither reads nor fills the cache."""
+"""Assign and check new pairs: the jobs and the checks of `cluster`, with a stored model in place of a fit."""
 
 import errno
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from corregen.checks.curated import check_new_rows, rows_to_screen
-from corregen.checks.names import with_names
+from corregen.checks import off_topic, pairs
+from corregen.checks.issues import JUNK, having
+from corregen.checks.screen import screen
 from corregen.curate import output_folder
+from corregen.curate.cleaning import note_needs
 from corregen.curate.models import as_estimator
 from corregen.curate.new_rows import NewRows, new_rows
+from corregen.curate.stored_run import decisions_to_carry
 from corregen.curate.user_input import UserInput
+from corregen.curate.vector_fit import check_vectors_fit
 from corregen.curate.writing import write_folder
 from corregen.errors import InputError
-from corregen.io.join_by_id import join
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
-from corregen.pipeline.datasets.recipes import Recipe
-from corregen.pipeline.datasets.views import read_views
-from corregen.pipeline.execution.gpus import leased_card
+from corregen.io.storage import read_json, write_json
+from corregen.io.table_files import print_csv, write_csv
+from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
-from corregen.pipeline.logs import logging_to
-from corregen.pipeline.planning.run_plan import has_pairs, side_names, view_kinds
+from corregen.pipeline.planning.data_plan import DataPlan
+from corregen.pipeline.planning.run_plan import has_pairs
 from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.settings.host import host_of
+from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.rows.decisions import NAMES_FILE, read_own_names
-from corregen.study import tables
 from corregen.validation import Share, check_setting
-from extractors import catalogue
 
-_FIRST_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason"]
+_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
+# Beside the tables that `predict` wrote: their digests, by which an edited one is known.
+_WRITTEN = ".corregen-predictions.json"
 
 
 def model_in(folder: Path) -> SavedModel:
@@ -48,16 +50,10 @@ def model_in(folder: Path) -> SavedModel:
 
 def predict_table(saved: SavedModel, user_input: UserInput, flag_worst: float | None) -> tuple[pd.DataFrame, Findings]:
     """The table has a row for every row of the input, in its order."""
-    with _judged(saved, user_input, flag_worst) as (found, rows):
-        reasons = {found.ids[s.row]: with_names(s.reason, found.cluster_names) for s in found.suspects}
-        reasons |= {name: f"skipped: {reason}" for name, reason in found.skipped}
-        assigned = tables.assignments(found.ids, found.clustering).astype({"cluster": "Int64"})
-        assigned["similarity"] = tables.similarities(found.clustering)
-        assigned["issues"] = [cell or None for cell in found.issues.column()]
-        assigned["cluster_name"] = [found.cluster_names[label] or None for label in found.clustering.labels.tolist()]
-        table = pd.DataFrame({"id": [sample.id for sample in rows.source.listing.samples]}).merge(assigned, how="left")
-        table.insert(len(_FIRST_COLUMNS) - 1, "reason", table["id"].map(reasons))
-        return table, found
+    found = _judged(saved, _planned(saved, user_input)[0], user_input, flag_worst)
+    table = found.table
+    reasons = table["reason"].where(table["flagged"], "skipped: " + found.rows.table["fault"])
+    return table[_COLUMNS].assign(reason=reasons), found
 
 
 def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None) -> str:
@@ -67,12 +63,16 @@ def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_wor
         output_folder.check_writable(out.parent, "out")
     table, found = predict_table(model_in(folder), user_input, flag_worst)
     if out is None:
-        _print(tables.csv_text(table))
+        _print(table)
     else:
-        tables.write_csv(out, table)
-    counts = f"Read {len(table):,} pairs: {len(found.suspects):,} flagged, {len(found.skipped):,} skipped."
+        written = _check_replaceable(out, user_input.path)  # she may have edited it meanwhile
+        write_csv(out, table)
+        write_json(out.with_name(_WRITTEN), {"files": written | {out.name: output_folder.file_digest(out)}})
+    counts = "Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped."
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
-    return counts if found.verdict.reliable else f"{counts}\n{found.verdict.headline} {found.verdict.flagging}".strip()
+    return (
+        (counts if found.summary["reliable"] else counts + "\n{headline} {flagging}").format_map(found.summary).strip()
+    )
 
 
 def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: float | None) -> None:
@@ -86,81 +86,71 @@ def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: f
         if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).is_same_fit(saved):
             raise InputError(f"{out / NAMES_FILE} names another model's clusters; move it, or choose another `out`")
         saved = model_in(out)
-    with _judged(saved, user_input, flag_worst) as (found, rows):
-        write_folder(out, found, saved, rows.source, rows.keys)
+    plan, rows = _planned(saved, user_input)
+    decisions, found = decisions_to_carry(out, rows.source), _judged(saved, plan, user_input, flag_worst)
+    note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
+    with own_threads(plan.host):
+        write_folder(out, found, saved, plan, rows.keys, decisions)
 
 
-@contextmanager
-def _judged(saved: SavedModel, user_input: UserInput, flag_worst: float | None) -> Iterator[tuple[Findings, NewRows]]:
-    config, reading = Configuration(), saved.input
+def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRows]:
+    assert saved.input is not None
+    rows = new_rows(user_input, saved.input, Configuration())
+    extractors = {view: spec["extractor"] for view, spec in saved.input.extractors.items()}
+    entry = rows.keys | {"views": rows.views, "max_skipped": 1}
+    config = Configuration([{"extractors": extractors, "datasets": {user_input.name: entry}}])
+    plan = DataPlan(config, user_input.host, user_input.name, saved.input)
+    plan.opened = rows.source
+    return plan, rows
+
+
+def _judged(saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst: float | None) -> Findings:
+    reading = saved.input
     assert reading is not None
     if flag_worst is not None:
         check_setting("`flag_worst`", flag_worst, Share)
-    host, extractors = host_of(config), {view: spec["extractor"] for view, spec in reading.extractors.items()}
-    rows = new_rows(user_input, reading, config)
-    source, samples, kinds = rows.source, rows.source.listing.samples, view_kinds(reading.views, extractors)
-    recipes = [catalogue.settings_of(view.extractor) for view in rows.views if isinstance(view, Recipe)]
-    # Placing rows is light work, so it is worth a card only where extraction needs one anyway.
-    host = host if any(recipe.neural for recipe in recipes) else replace(host, device="cpu")
-    model = as_estimator(saved, device=host.device)
-    with logging_to(None, "  "), own_threads(host), leased_card(host):
-        features = read_views(source, samples, rows.views, host)
-        names = [f"view {view}" if view.isdecimal() else view for view in reading.views]
-        ids, views, skipped = join([(name, [own]) for name, own in zip(names, features, strict=True)])
-        if not ids:
-            first = samples[0].id
-            raise InputError(f"no row of {user_input.path} can be used, such as '{first}' ({skipped[first]})")
-        place = {sample.id: row for row, sample in enumerate(samples)}
-        order = [place[name] for name in ids]
-        measures = features[kinds.index("image")].measures if "image" in kinds else None
-        del features
-        joined = [samples[row] for row in order]
-        screened = rows_to_screen(
-            views, kinds, joined, source.root, source.encoding, None if measures is None else measures[order]
+    model = as_estimator(saved, device="cpu")  # placing rows is light work
+    finish(plan, [plan.join], user_input.claims)
+    with own_threads(plan.host):
+        everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
+        check_vectors_fit(saved, everything.only(used))
+        everything = replace(everything, view_names=reading.views)
+        rows = everything.only(used)
+        screened = (
+            screen(rows, saved.curation)[0]
+            if reading.is_screened
+            else pd.DataFrame({"duplicate_of": None}, used, dtype="str")
         )
-        sides = side_names(reading.views, extractors)
-        curation = saved.curation if reading.is_screened else None
-        clustering, suspects, issues = check_new_rows(model, screened, curation, sides, reading.threshold, flag_worst)
-        found = Findings(
+        good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
+        judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
+        return Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
-            views=views,
-            view_names=reading.views,
-            ids=ids,
-            labels=[None] * len(ids),
-            skipped=list(skipped.items()),
-            samples=joined,
-            root=source.root,
-            encoding=source.encoding,
-            clustering=clustering,
-            how_chosen="They are those of the saved model.",
-            threshold=reading.threshold,
-            suspects=suspects,
-            issues=issues,
-            text_view=screened.text_view,
+            rows=everything.with_columns(screened, judged, off_topic.judge(rows, saved.curation)),
+            rate=rate,
+            learnt=saved.curation,
             cluster_names=reading.names,
             cluster_phrases=reading.phrases,
-            curation=saved.curation,
+            threshold=reading.threshold,
             flag_worst=flag_worst,
-            # The first release flagged rows that had no pairs too.
-            has_pairs=has_pairs(kinds) or reading.threshold > 0,
+            # A model of format version 1 flagged rows that had no pairs too.
+            has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
+            how_chosen="They are those of the saved model.",
         )
-        yield found, rows
 
 
-def _check_replaceable(out: Path, user_input: Path) -> None:
-    """Only an earlier prediction is overwritten."""
-    if out.exists():
-        with out.open("rb") as file:
-            is_ours = file.readline(1000).startswith(",".join(_FIRST_COLUMNS).encode())
-        if not is_ours or out.samefile(user_input):
-            raise InputError(f"{out} exists and is not an earlier prediction; move it, or choose another `out`")
+def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:
+    """Returns the digests of the predictions in its folder."""
+    written = read_json(record)["files"] if (record := out.with_name(_WRITTEN)).exists() else {}
+    if out.exists() and (out.samefile(user_input) or written.get(out.name) != output_folder.file_digest(out)):
+        raise InputError(f"{out} exists and is not an unchanged prediction; move it, or choose another `out`")
+    return written
 
 
-def _print(text: str) -> None:
+def _print(table: pd.DataFrame) -> None:
     try:
-        sys.stdout.write(text)
+        print_csv(sys.stdout, table)
         sys.stdout.flush()
     except OSError as error:
         if error.errno == errno.EPIPE:

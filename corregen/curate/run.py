@@ -1,23 +1,25 @@
 """`corregen.load`, and the finished run that it and `corregen.cluster` return."""
 
-import json
+from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from corregen.curate import output_folder
 from corregen.curate.calls import library_call
-from corregen.curate.models import cached_input
+from corregen.curate.export import export
 from corregen.curate.predict import model_in, predict_table
+from corregen.curate.stored_run import StoredRun
 from corregen.curate.user_input import Data, Vectors, reading
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
-from corregen.io.storage import read_arrays, read_json
-from corregen.study import tables
+from corregen.pipeline.logs import say
+from corregen.report import wording
+from corregen.rows import results_table
+from corregen.rows.decisions import DECISIONS_FILE
+from corregen.rows.table import in_id_order
 
 
 class Run:
@@ -27,6 +29,8 @@ class Run:
     ----------
     folder : Path
         Where the files are.
+    table : DataFrame
+        rows.parquet: a line for each input row, under the folder's decisions as they are now. Ids have your own type.
     rows : DataFrame
         clusters.csv: each clustered row's `id`, `cluster`, `confidence` and `pair_trust`. Ids are texts.
     suspects : DataFrame
@@ -38,35 +42,41 @@ class Run:
     """
 
     def __init__(self, folder: Path) -> None:
-        if not (folder / "run.json").is_file():
-            raise InputError(f"there is no {folder / 'run.json'}; give a folder that corregen wrote its results to")
-        self.folder = folder
-        read_json(folder / "run.json")  # refuses a damaged or a newer one
-        self.summary: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
-        if self.summary["method"] is None:
-            raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
-        self.rows = tables.read_csv(folder / "clusters.csv")
-        self.suspects = tables.read_csv(folder / "suspect_pairs.csv")
-        if (len(self.rows), len(self.suspects)) != (self.summary["n_samples"], self.summary["n_flagged"]):
-            raise InputError(f"the tables in {folder} no longer have the rows that its run.json counts; make it again")
+        self._stored = StoredRun(folder)
+        self.folder, self.summary = folder, self._stored.summary
         self._saved = model_in(folder) if (folder / MODEL_FILE).exists() else None
-        self._origin, self._place = output_folder.origin_of(folder), folder.resolve()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return results_table.with_typed_ids(self._stored.decided()[0], self._stored.id_type)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return results_table.clustered(self._stored.table)
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        return results_table.suspects(self._stored.table)
 
     @cached_property
     def vectors(self) -> list[np.ndarray]:
+        table = self._stored.table
         with library_call():
-            is_of_workflow = (self._place / "provenance.json").is_file()
-            join = cached_input(self._place, "join") if is_of_workflow else self._origin.places.get("join")
-            if join is None or not (join / "views.safetensors").is_file():
-                raise InputError(f"the cache does not have the vectors of {self.folder}; cluster its input again")
-            arrays, _ = read_arrays(join / "views.safetensors")
-            ids = pd.Index(read_json(join / "samples.json")["ids"])
-        views = [arrays[f"view{index}"] for index in range(len(self.summary["views"]))]
-        if ids.equals(pd.Index(self.rows["id"])):
-            return views
-        if ((order := ids.get_indexer(self.rows["id"])) < 0).any():
-            raise InputError(f"the ids in {self.folder / 'clusters.csv'} have been changed; make it again")
-        return [view[order] for view in views]
+            return [view[in_id_order(table["id"][table["cluster"].notna()])] for view in self._stored.views()]
+
+    def export(
+        self,
+        to: str | PathLike[str],
+        *,
+        format: str | None = None,
+        decisions: str | PathLike[str] | None = None,
+        per_cluster: int | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> Path:
+        """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
+        path, chosen = Path(to).expanduser(), Path(decisions).expanduser() if decisions else None
+        say(export(self._stored, path, format, chosen, per_cluster, [keep] if isinstance(keep, str) else keep))
+        return path
 
     def predict(
         self,
@@ -91,16 +101,19 @@ class Run:
             return predict_table(self._saved, user_input, flag_worst)[0]
 
     def __repr__(self) -> str:
-        run = self.summary
-        read = run["n_samples"] + run["n_skipped"]
-        of_all = f" (a sample of the {run['n_input']:,})" if read < run.get("n_input", read) else ""
-        counts = f"{run['n_samples'] - run['n_flagged']:,} kept, {run['n_flagged']:,} flagged"
-        lines = [f"Read {read:,} pairs{of_all}: {counts}, {run['n_skipped']:,} skipped."]
+        run, path = self.summary, self.folder / DECISIONS_FILE
+        try:
+            table, decisions = self._stored.decided()
+        except InputError as error:
+            return f"The run in {self.folder}, whose decisions cannot be read: {error}"
+        lines = [f"Read {len(table):,} pairs: {table['exported'].sum():,} to export."]
+        lines += [f"Left out: {', '.join(causes)}."] if (causes := wording.left_out(table)) else []
+        lines += wording.on_decisions(decisions, path)
         if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
             lines.append(f"Junk and copies: {', '.join(issues)}.")
         if "headline" in run:
             lines += [sentence for key in ("headline", "meaning", "flagging") if (sentence := run[key])]
-        elif run["mismatch_rate"] is not None:  # a folder of the first release
+        elif run["mismatch_rate"] is not None:  # a folder of format version 1
             lines.append(f"Estimated mismatch rate: {run['mismatch_rate']:.1%}.")
         if n_empty := run.get("n_empty_clusters"):
             count = f"{run['n_clusters']} clusters; {n_empty} more stayed empty."
@@ -123,7 +136,7 @@ def load(folder: str | PathLike[str]) -> Run:
     Returns
     -------
     Run
-        It has `rows`, `suspects`, `summary`, `vectors` and `predict`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict` and `export`.
 
     Examples
     --------

@@ -2,9 +2,10 @@
 
 import hashlib
 import io
+import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -20,9 +21,12 @@ from corregen.curate.output_folder import Origin, origin_of
 from corregen.errors import InputError
 from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
+from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
+from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.settings.host import host_of
+from corregen.pipeline.settings.host import Host, host_of
 from extractors.sources.base import Source
+from extractors.sources.tables.base import is_file_of_vectors
 
 Data: TypeAlias = str | PathLike[str] | pd.DataFrame
 Vectors: TypeAlias = str | Sequence[str | PathLike[str] | np.ndarray]
@@ -39,8 +43,11 @@ class UserInput:
     image_dir: Path | None
     encoding: str
     vectors: list[str]
-    is_frame: bool = False
+    is_frame: bool
     """Whether the path is only our copy of a DataFrame."""
+    host: Host
+    claims: Claims
+    """These two are of the cache in which its jobs run."""
 
     def __str__(self) -> str:
         return "the DataFrame" if self.is_frame else str(self.path)
@@ -71,21 +78,24 @@ class UserInput:
         }
 
     def opened(self, **keys: Any) -> Source:
-        entry = Configuration([{"datasets": {self.name: self.keys() | keys}}]).dataset(self.name)
-        return open_source(checked(self.name, entry), Path(entry.path))
+        return _opened(self.name, self.keys() | keys)
+
+
+def _opened(name: str, keys: dict[str, Any]) -> Source:
+    entry = Configuration([{"datasets": {name: keys}}]).dataset(name)
+    return open_source(checked(name, entry), Path(entry.path))
 
 
 def reopened(origin: Origin) -> Source:
     """The input of a finished run, read as it was then."""
-    user_input = UserInput(origin.places["input"], None, None, None, None, "utf-8", [])
     root = {"image_dir": str(origin.places["root"])} if origin.keys.get("image_dir") else {}
     # Files of vectors may be gone, and hold nothing of the rows.
     columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
-    return user_input.opened(**origin.keys | root | {"vectors": columns})
+    return _opened("input", origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns})
 
 
-def is_file_of_vectors(name: str) -> bool:
-    return name.lower().endswith(".npy")
+def has_cache() -> bool:
+    return os.access(host_of(Configuration()).cache_dir, os.W_OK)
 
 
 @contextmanager
@@ -99,13 +109,25 @@ def reading(
     vectors: Vectors | None,
     keep: bool = False,
 ) -> Iterator[UserInput]:
-    """A library call on `data`. A DataFrame or an array becomes a file, which with `keep` stays in the cache."""
+    """A library call on `data`. A DataFrame or an array becomes a file in the cache.
+
+    Without `keep`, that cache goes when the call ends. It shares its vectors with the lasting one, if there is one.
+    """
     is_frame, root = isinstance(data, pd.DataFrame), Path(image_dir).expanduser() if image_dir else None
     if root is not None and not root.is_dir():
         raise InputError(f"`image_dir`: there is no folder {root}")
     with ExitStack() as stack:
-        folder = host_of(Configuration()).cache_dir if keep else Path(stack.enter_context(TemporaryDirectory()))
-        folder = folder.resolve() / "dataframe" / "input"
+        host = host_of(Configuration())
+        if not keep:
+            lasting = host.cache_dir if has_cache() else None
+            scratch = stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=lasting))
+            host = replace(host, cache_dir=Path(scratch), lasting_cache=lasting)
+        folder, claims = (
+            host.cache_dir.resolve() / COPIED_INPUTS,
+            stack.enter_context(closing(Claims(host.vectors_dir))),
+        )
+        if host.vectors_dir.exists():
+            claims.take_part()
         if isinstance(data, pd.DataFrame):
             path, root = _saved_frame(data, folder), root or Path.cwd()
         elif not isinstance(data, str | PathLike):
@@ -117,7 +139,9 @@ def reading(
             raise InputError(f"there is no {path}")
         given = vectors.split(",") if isinstance(vectors, str) else () if vectors is None else vectors
         ready = [_vectors_name(one, position, folder) for position, one in enumerate(given)]
-        user_input = UserInput(path, id_column, image_column, text_column, root, encoding, ready, is_frame)
+        user_input = UserInput(
+            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, claims
+        )
         with library_call(user_input.name, {str(path): str(user_input)}):
             yield _as_its_origin(user_input) if path.name == "kept.csv" else user_input
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corregen.arrays import View
+
 _MISMATCH, _CORRUPTION, _VALUES = range(3)
 
 
@@ -29,13 +31,13 @@ class Noise:
             corrupted[view, _pick(np.random.default_rng([seed, _CORRUPTION, view]), n_rows, corruption)] = True
         return cls(partners, corrupted, seed)
 
-    def mismatched(self, views: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def mismatched(self, views: Sequence[View]) -> list[View]:
         """The views with rows swapped but not corrupted: what the papers score on."""
         # A view that no noise touches is not copied.
         touched = self.corrupted.any(1) | (self.partners != self.partners[0]).any(1)
         return [view[rows] if copy else view for view, rows, copy in zip(views, self.partners, touched, strict=True)]
 
-    def observed(self, views: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def observed(self, views: Sequence[View]) -> list[View]:
         """The views with rows swapped and then corrupted: what training sees."""
         noisy = self.mismatched(views)
         for index, (view, rows) in enumerate(zip(noisy, self.corrupted, strict=True)):

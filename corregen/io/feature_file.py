@@ -5,7 +5,6 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,34 +19,56 @@ OK = "ok"
 MARKED_MISSING = "marked as missing in the file"
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(NamedTuple):
+    """All of a feature file but its vectors and their measures, which `read_rows` gives."""
+
     ids: list[str]
-    vectors: "np.ndarray | StoredVectors"
     status: list[str]
     """'ok', or why the row has no vector."""
     about: dict[str, Any]
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any]
     """What a fitted extractor learnt."""
-    measures: np.ndarray | None = None
-    """A record for each row, such as a text's number of tokens. Zeros mean that it was not measured."""
+    width: int
+    offset: int
+    """The byte at which its vectors start. They are float32, row after row."""
 
 
 class Rows(NamedTuple):
     vectors: np.ndarray
     measures: np.ndarray | None
+    """A record for each row, such as a text's number of tokens. Zeros mean that it was not measured."""
     is_whole: np.ndarray
 
 
-class FeatureWriter:
-    """Takes batches in any order. `about` and `state` are stored when the file is saved."""
+class _Forgiving(io.FileIO):
+    """HDF5 crashes the process when a disk fills up under it, so the error is kept from it, for the writer to raise."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        # Built in memory, because HDF5 crashes the process when a disk fills up under it.
-        self._content = io.BytesIO()
-        self._file = h5py.File(self._content, "w")
+    error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+        return size or 0
+
+
+class FeatureWriter:
+    """Takes batches in any order. `about` and `state` are stored at the end. `writing_features` makes one."""
+
+    def __init__(self, file: h5py.File, ids: Sequence[str]) -> None:
+        self._file = file
         self._checksums = np.zeros(len(ids), np.uint32)
-        self.ids = list(ids)
+        self.ids = ids
         self.status = ["not extracted"] * len(ids)
         self.measures: np.ndarray | None = None
         self.about: dict[str, Any] = {}
@@ -79,58 +100,43 @@ class FeatureWriter:
         for row, reason in reasons.items():
             self.status[row] = reason
 
-    def features(self) -> Features:
-        """What has been written, for a caller that needs no file."""
-        with self._file as file:
-            vectors = file["vectors"][()] if "vectors" in file else np.empty((len(self.ids), 0), np.float32)
-        return Features(self.ids, vectors, self.status, self.about, self.state, self.measures)
-
-    def save(self, path: Path) -> None:
-        with self._file as file:
-            if "vectors" not in file:
-                file["vectors"] = np.empty((len(self.ids), 0), np.float32)
-            file.create_dataset("ids", data=self.ids, dtype=h5py.string_dtype())
-            file.create_dataset("status", data=self.status, dtype=h5py.string_dtype())
-            if self.measures is not None:
-                file["measures"] = self.measures
-                self._checksums ^= _checksums(self.measures)
-            file["checksums"] = self._checksums
-            if self.state:
-                file["state"] = json.dumps(self.state)
-            about = json.dumps(self.about, sort_keys=True)
-            checksum = _checksum(self.ids, self.status, json.loads(about), self.state)
-            file.attrs.update(format_version=VERSION, about=about, checksum=checksum)
-        with atomic(path) as partial:
-            partial.write_bytes(self._content.getbuffer())
+    def finish(self) -> None:
+        file = self._file
+        if "vectors" not in file:
+            file["vectors"] = np.empty((len(self.ids), 0), np.float32)
+        file.create_dataset("ids", data=self.ids, dtype=h5py.string_dtype())
+        file.create_dataset("status", data=self.status, dtype=h5py.string_dtype())
+        if self.measures is not None:
+            file["measures"] = self.measures
+            self._checksums ^= _checksums(self.measures)
+        file["checksums"] = self._checksums
+        if self.state:
+            file["state"] = json.dumps(self.state)
+        about = json.dumps(self.about, sort_keys=True)
+        checksum = _checksum(self.ids, self.status, json.loads(about), self.state)
+        file.attrs.update(format_version=VERSION, about=about, checksum=checksum)
 
 
-@dataclass(frozen=True)
-class StoredVectors:
-    """A file's matrix, of which only the rows that are asked for are read, and checked."""
+@contextmanager
+def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
+    """Vectors go to the disk as they are added."""
+    with atomic(path) as partial, _Forgiving(partial, "w+") as disk:
+        try:
+            with h5py.File(disk, "w") as file:
+                yield (writer := FeatureWriter(file, ids))
+                writer.finish()
+        finally:
+            if disk.error:
+                raise disk.error
 
-    path: Path
-    shape: tuple[int, int]
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        if not (found := read_rows(self.path, rows)).is_whole.all():
-            raise InputError(f"{self.path} is damaged (a vector's checksum does not match); delete it and run again")
-        return found.vectors
-
-
-def read_feature_file(path: Path, with_vectors: bool = True) -> Features:
-    """Without its vectors, they stay on the disk until rows are taken from them, and there are no measures."""
+def read_feature_file(path: Path) -> Features:
     with _opened(path) as file:
         ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
         about, state = json.loads(file.attrs["about"]), json.loads(file["state"][()]) if "state" in file else {}
         if file.attrs["format_version"] > 1 and file.attrs["checksum"] != _checksum(ids, status, about, state):
             raise ValueError("its checksum does not match")
-        if not with_vectors:
-            return Features(ids, StoredVectors(path, file["vectors"].shape), status, about, state)
-        vectors, measures = file["vectors"][()], file["measures"][()] if "measures" in file else None
-        usable = [row for row, own in enumerate(status) if own == OK]
-        if not _are_whole(file, slice(None), vectors, measures)[usable].all():
-            raise ValueError("a vector's checksum does not match")
-        return Features(ids, vectors, status, about, state, measures)
+        return Features(ids, status, about, state, file["vectors"].shape[1], file["vectors"].id.get_offset() or 0)
 
 
 def read_rows(path: Path, rows: np.ndarray) -> Rows:
@@ -141,7 +147,10 @@ def read_rows(path: Path, rows: np.ndarray) -> Rows:
             return np.asarray(np.memmap(path, stored.dtype, "r", stored.id.get_offset(), stored.shape)[rows])
 
         vectors, measures = taken(file["vectors"]), taken(file["measures"]) if "measures" in file else None
-        return Rows(vectors, measures, _are_whole(file, rows, vectors, measures))
+        if file.attrs["format_version"] == 1:
+            return Rows(vectors, measures, np.ones(len(rows), bool))
+        found = _checksums(vectors) ^ (0 if measures is None else _checksums(measures))
+        return Rows(vectors, measures, taken(file["checksums"]) == found)
 
 
 def _checksums(rows: np.ndarray) -> np.ndarray:
@@ -150,14 +159,6 @@ def _checksums(rows: np.ndarray) -> np.ndarray:
 
 def _checksum(*described: Any) -> int:
     return zlib.crc32(json.dumps(described, sort_keys=True).encode())
-
-
-def _are_whole(
-    file: h5py.File, rows: np.ndarray | slice, vectors: np.ndarray, measures: np.ndarray | None
-) -> np.ndarray:
-    if file.attrs["format_version"] == 1:
-        return np.ones(len(vectors), bool)
-    return file["checksums"][()][rows] == _checksums(vectors) ^ (0 if measures is None else _checksums(measures))
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """A fitted model as arrays and JSON in one safetensors file. Reading one runs no code.
 
-The keys and the arrays' prefixes are written out here, so that renaming a field changes no file.
+Version 3 added the fitted array `by_direction`, without which an older release would misread new rows.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,12 @@ from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
 
 MODEL_FILE = "model.safetensors"
-_VERSION = 2
+_VERSION = 3
 
 
 @dataclass(frozen=True)
 class ModelInput:
-    """How `cluster` turned its input into views, so that `predict` can do the same."""
+    """How `cluster` turned its input into views, so that `predict` can do the same. The fields' names are stored."""
 
     views: list[str]
     """The names of extractors and of ready vectors, or positions in a matrix file."""
@@ -75,19 +75,8 @@ def write_model(path: Path, model: SavedModel) -> None:
         "model": {"method": model.method, "n_clusters": model.n_clusters, "settings": model.settings},
         "versions": {"corregen": __version__},
     }
-    if (source := model.input) is not None:
-        about["input"] = {
-            "views": source.views,
-            "extractors": source.extractors,
-            "columns": source.columns,
-            "variables": source.variables,
-            "threshold": source.threshold,
-            "vector_columns": source.vector_columns,
-            "method": source.method,
-            "names": source.names,
-            "phrases": source.phrases,
-            "is_screened": source.is_screened,
-        }
+    if model.input is not None:
+        about["input"] = asdict(model.input)
     arrays = with_prefix("state", model.state) | with_prefix("fitted", model.fitted)
     arrays |= with_prefix("verdicts", model.verdicts) | with_prefix("curation", model.curation)
     write_arrays(path, arrays, about, _VERSION)
@@ -108,7 +97,9 @@ def read_model(path: Path) -> SavedModel:
             state=without_prefix("state", arrays),
             fitted=without_prefix("fitted", arrays),
             verdicts=without_prefix("verdicts", arrays),
-            input=_input(about["input"]) if "input" in about else None,
+            input=ModelInput(**{key.name: about["input"][key.name] for key in fields(ModelInput)})
+            if "input" in about
+            else None,
             curation=without_prefix("curation", arrays),
         )
     except (KeyError, TypeError) as error:
@@ -123,19 +114,3 @@ def _from_version_1(model: dict[str, Any]) -> dict[str, Any]:
         if "model" in spec["extractor"]:  # it took no defaults from a checkpoint's type
             spec["extractor"]["model_defaults"] = False
     return {"model": model | {"method": method_id(model["estimator"])}, "input": model | lacking}
-
-
-def _input(stored: dict[str, Any]) -> ModelInput:
-    return ModelInput(
-        views=stored["views"],
-        # The JSON's keys are sorted, and the extractors must come in the order of the views.
-        extractors={view: stored["extractors"][view] for view in stored["views"] if view in stored["extractors"]},
-        columns=stored["columns"],
-        variables=stored["variables"],
-        threshold=stored["threshold"],
-        vector_columns=stored["vector_columns"],
-        method=stored["method"],
-        names=stored["names"],
-        phrases=stored["phrases"],
-        is_screened=stored["is_screened"],
-    )

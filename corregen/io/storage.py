@@ -6,6 +6,7 @@ Each format counts its own versions from 1. Its writer passes `version`, and its
 import json
 import os
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
@@ -35,7 +36,8 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     except OSError as error:
         # A failed write names no file, or only the hidden one.
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        named = error.filename if error.filename and partial.name not in str(error) else str(path)
+        raise OSError(error.errno, error.strerror or str(error), named) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -56,8 +58,9 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
-    rest = json.dumps({"format_version": version, **content}, indent=1, sort_keys=True).removeprefix("{") + "\n"
+def write_json(path: Path, content: Mapping[str, Any], version: int = 1, indent: int | None = 1) -> None:
+    """A long file is written many times as fast without an `indent`."""
+    rest = json.dumps({"format_version": version, **content}, indent=indent, sort_keys=True).removeprefix("{") + "\n"
     write_text(path, f'{{"checksum": "{_checksum(rest)}",{rest}')
 
 
@@ -133,3 +136,12 @@ def _checksum(text: str, arrays: Mapping[str, np.ndarray] | None = None) -> str:
         total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
         total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
     return f"{total:08x}"
+
+
+def link(original: Path, path: Path) -> None:
+    """A second name for a file that never changes, which takes no more space."""
+    with atomic(path) as partial:
+        try:
+            partial.hardlink_to(original)
+        except OSError:  # a file system without hard links
+            shutil.copyfile(original, partial)

@@ -4,7 +4,6 @@ An entry is a hard link to a feature file, which so takes no more space, and an 
 Entries never change and appear by a rename, so any number of jobs may read and add at once, on NFS too, with no lock.
 """
 
-import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import numpy as np
 
 from corregen.errors import InputError
 from corregen.io.feature_file import read_rows
-from corregen.io.storage import atomic, read_arrays, write_arrays
+from corregen.io.storage import link, read_arrays, write_arrays
 
 _INDEX = ".safetensors"
 
@@ -37,11 +36,7 @@ class VectorStore:
     def add(self, features: Path, rows: np.ndarray, keys: np.ndarray, about: dict[str, Any], name: str = "") -> None:
         """Offer some `rows` of a feature file. Of entries with the same key, the one whose name sorts last is used."""
         entry = self.folder / f"{name or f'{time.time_ns()}-{uuid.uuid4().hex[:8]}'}.h5"
-        with atomic(entry) as partial:
-            try:
-                partial.hardlink_to(features)
-            except OSError:  # a file system without hard links
-                shutil.copyfile(features, partial)
+        link(features, entry)
         distinct, firsts = np.unique(keys, return_index=True)
         write_arrays(entry.with_suffix(_INDEX), {"keys": distinct, "rows": rows[firsts]}, about)
 

@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, View, as_arrays, from_arrays, with_prefix, without_prefix
 from corregen.errors import InputError
 from corregen.io.model_file import write_model
 from corregen.methods._saving import as_saved
@@ -23,8 +23,9 @@ from corregen.nn.progress import Progress
 from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
 from corregen.numeric.readout import Embeddings, Metric, Partners
-from corregen.numeric.scaling import ZScore, unit
+from corregen.numeric.scaling import ZScore, directions, unit
 from corregen.trust.choose_k import choose_cluster_count
+from corregen.trust.reasons import reason, sentence
 from corregen.trust.suspects import find_suspects
 from corregen.validation import (
     Alignment,
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LOSSES = "loss_by_epoch"
+BY_DIRECTION = "by_direction"
+"""Among the fitted arrays: for each view, whether its rows were scaled to length 1 before the fit."""
 
 
 @dataclass(eq=False, repr=False)
@@ -103,6 +106,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     _metric: ClassVar[Metric] = "cosine"
     _restarts: ClassVar[int] = 10
+    _reads_in_blocks: ClassVar[bool] = False
+    """Whether `_learn` and `_read_out` only take rows from the views, which can then stay on the disk."""
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
@@ -116,7 +121,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         clustering = method._checked_read_out(state, checked, seed)
         self._restore(state, clustering.fitted)
         self.n_clusters_ = int(n_clusters)
-        self._keep_verdicts(clustering.arrays())
+        self._keep_verdicts(as_arrays(clustering))
         return self
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
@@ -150,12 +155,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
         check_setting("threshold", threshold, Share)
         checked = self._checked(views)
-        affinities = partial(self._with_count(self.n_clusters_)._affinities, checked)
-        sides = [f"view {index}" for index in range(len(checked))]
         if not (clustering := self._judged(checked)).reliable:
             warnings.warn("the views say too little to call a pair wrong; rank them with score_pairs", stacklevel=2)
-        found = find_suspects(clustering, affinities, sides, threshold)
-        rows = [(suspect.row, suspect.trust, suspect.reason, suspect.partner) for suspect in found]
+        rows = []
+        for row, trust, view, code, partner in find_suspects(clustering, partial(self._suiting, checked), threshold):
+            parts = reason(code, ["view 0", f"view {view}"], clustering.view_labels[[0, view], row].tolist())
+            rows.append((row, trust, sentence(parts), partner))
         types = {"row": "int64", "trust": "float64", "reason": "string", "partner": "Int64"}
         return pd.DataFrame(rows, columns=list(types)).astype(types)
 
@@ -190,7 +195,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         """Set the attributes about the fitted rows, from the arrays of their `Clustering`."""
-        clustering = Clustering.from_arrays(arrays)
+        clustering = from_arrays(Clustering, arrays)
         self._verdicts = {name: array for name, array in arrays.items() if not name.startswith("fitted/")}
         self.labels_ = clustering.labels
         if clustering.trust is not None:
@@ -198,11 +203,13 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
         check_is_fitted(self)
-        return check_views(views, self._fitted["widths"].tolist())
+        checked = check_views(views, self._fitted["widths"].tolist())
+        by_direction = self._fitted.get(BY_DIRECTION, [False] * len(checked))
+        return [directions(view) if is_so else view for view, is_so in zip(checked, by_direction, strict=True)]
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
-        scalers = (ZScore.from_arrays(without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
+        scalers = (from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
         return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
@@ -257,6 +264,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         if clustering.trust is None:
             raise InputError(f"{type(self).__name__} does not judge pairs; use PairMixture or CorreGenPlus")
         return clustering
+
+    def _suiting(self, views: Sequence[View], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """`_affinities`, which is shown only the rows that it needs."""
+        rows, places = np.unique(np.r_[anchors, sides], return_inverse=True)
+        shown = self._checked([own[rows] for own in views])
+        return self._with_count(self.n_clusters_)._affinities(shown, view, *np.split(places, [len(anchors)]))
 
     def _learn_with_losses(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         state = self._learn(views, seed, progress)
@@ -313,7 +326,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         clustering = self._fuse_and_cluster(state, *self._embed_and_pair(state, scaled, seed), seed)
         clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
         for index, scaler in enumerate(scalers):
-            clustering.fitted.update(with_prefix(f"scale{index}", scaler.arrays()))
+            clustering.fitted.update(with_prefix(f"scale{index}", as_arrays(scaler)))
         return replace(clustering, trust=self._trust(state, scaled))
 
     def _trust(self, state: Arrays, scaled: list[np.ndarray]) -> np.ndarray | None:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, with_prefix, without_prefix
 from corregen.methods.pair_mixture import PairMixture, judged
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
-from corregen.numeric.neighbours import consensus, graph, nearest, neighbour_count, votes
+from corregen.numeric.neighbours import consensus, graph, kmeans_labelings, nearest, neighbour_count
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
@@ -28,7 +28,7 @@ _AGREEMENT_IF_WIDE, _AGREEMENT_IF_NARROW = 0.75, 0.92
 # EM fits the evidence and the graph does not, so the mixture must win by a margin, in nats per pair.
 _MARGIN = 0.1
 _FURTHER_WHITENING = 0.125
-_BALLOTS = 24
+_KMEANS_RUNS = 24
 _LANDMARKS = 10_000
 
 
@@ -106,7 +106,7 @@ class CorreGenPlus(PairMixture):
         network.trust = _graph_trust(initial, mixtures)
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(initial.whitenings):
-            state |= with_prefix(f"input{view}", whitening.at(_NETWORK_EXPONENT).arrays())
+            state |= with_prefix(f"input{view}", as_arrays(whitening.at(_NETWORK_EXPONENT)))
         progress.history = None  # the network's course is not this method's
         return state | with_prefix("network", network._train(_network_inputs(state, views), seed, progress))
 
@@ -116,10 +116,12 @@ class CorreGenPlus(PairMixture):
         if not state and _mixture_wins(mixtures, views):
             return judged(views, mixtures.whitenings, mixtures.best)
         spaces = self._spaces(state, views, initial, _graph_trust(initial, mixtures))
-        ballots = []
+        labelings = []
         for index, points in enumerate(spaces):
-            ballots += votes(points, graph(points, n_clusters), n_clusters, seed + index, _BALLOTS // len(spaces))
-        labels = consensus(ballots, n_clusters)
+            labelings += kmeans_labelings(
+                points, graph(points, n_clusters), n_clusters, seed + index, _KMEANS_RUNS // len(spaces)
+            )
+        labels = consensus(labelings, n_clusters)
         found = judged(views, initial.whitenings, next(iterates(initial.points, labels, n_clusters)))
         pairs = _embedded(views, found, found.fitted)
         fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
@@ -178,6 +180,6 @@ def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.
 
 
 def _network_inputs(state: Arrays, views: list[np.ndarray]) -> list[np.ndarray]:
-    whitenings = [Whitening.from_arrays(without_prefix(f"input{view}", state)) for view in range(len(views))]
+    whitenings = [from_arrays(Whitening, without_prefix(f"input{view}", state)) for view in range(len(views))]
     inputs = [whitening.rescaled(view)(view) for whitening, view in zip(whitenings, views, strict=True)]
     return [(rows / max(rows.std(), 1e-12)).astype(np.float32) for rows in inputs]

@@ -1,15 +1,15 @@
 """The pair mixture: clusters, and a trust for each pair, without a network."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from corregen.arrays import Arrays
+from corregen.arrays import Arrays, blocks, from_arrays
 from corregen.methods.base import Method
-from corregen.numeric.clustering import BY_ROW, Clustering, as_paired
+from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_copies
 from corregen.numeric.whitening import Whitening
@@ -17,8 +17,6 @@ from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
 from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
-
-_CHUNK = 8192
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -68,6 +66,8 @@ class PairMixture(Method):
     alignment: ReadoutOnly[AsPaired] = "paired"
     device: Device = "auto"
 
+    _reads_in_blocks: ClassVar[bool] = True
+
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""
         checked = self._checked(views)
@@ -77,23 +77,26 @@ class PairMixture(Method):
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         checked = self._checked(views)
-        rows = np.arange(len(checked[0]))
         with self._computing(checked):
-            return _gathered(self._in_chunks(checked, rows, self._fitted), rows, checked, self._fitted)
+            parts = [self._place([view[rows] for view in checked], self._fitted) for rows in blocks(len(checked[0]))]
+        return replace(gathered(parts), fitted=self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         rows, originals = fitted_rows(views, seed), first_copies(views)
         with self._computing(views):
             found = self._cluster(state, [view[rows] for view in views], seed)
-            rest = self._in_chunks(views, np.setdiff1d(originals, rows), found.fitted)
-            return _gathered([(rows, found), *rest], originals, views, found.fitted)
+            rest = np.setdiff1d(originals, rows)
+            parts = [self._place([view[some] for view in views], found.fitted) for some in blocks(rest) if len(some)]
+        places = np.empty_like(originals)
+        places[np.r_[rows, rest]] = np.arange(len(rows) + len(rest))
+        return gathered([found, *parts], places[originals])
 
     def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
         return computing_on(self.device if len(views[0]) >= FEWEST_ROWS_FOR_CARD else "cpu")
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         super()._keep_verdicts(arrays)
-        clustering = Clustering.from_arrays(arrays)
+        clustering = from_arrays(Clustering, arrays)
         rate = clustering.mismatch_rate
         self.mismatch_rate_ = np.nan if rate is None else rate
         self.mismatch_interval_, self.reliable_ = clustering.mismatch_interval, clustering.reliable
@@ -110,27 +113,7 @@ class PairMixture(Method):
         """Judge rows that were not fitted."""
         return PairModel.from_arrays(fitted).verdict(views)
 
-    def _in_chunks(
-        self, views: list[np.ndarray], rows: np.ndarray, fitted: Arrays
-    ) -> Iterator[tuple[np.ndarray, Clustering]]:
-        for start in range(0, len(rows), _CHUNK):
-            chunk = rows[start : start + _CHUNK]
-            yield chunk, self._place([view[chunk] for view in views], fitted)
-
 
 def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit) -> Clustering:
     pair_model = PairModel.of(views, whitenings, fit)
     return replace(pair_model.verdict(views, fit.cosines), fitted=pair_model.arrays())
-
-
-def _gathered(
-    parts: Iterable[tuple[np.ndarray, Clustering]], wanted: np.ndarray, views: list[np.ndarray], fitted: Arrays
-) -> Clustering:
-    """One clustering of the `wanted` rows, from clusterings of some rows each."""
-    some_rows, found = zip(*parts, strict=True)
-    rows = np.concatenate(some_rows)
-    order = rows.argsort()
-    places = order[np.searchsorted(rows, wanted, sorter=order)]
-    names = [name for name in BY_ROW if getattr(found[0], name) is not None]
-    joined = {name: np.concatenate([getattr(part, name) for part in found], axis=-1)[..., places] for name in names}
-    return replace(found[0], **joined, partners=as_paired(views), fitted=fitted)

@@ -4,7 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,8 +17,8 @@ from corregen.nn.hardware import flushed_denormals, seeded
 from corregen.nn.layers import INFERENCE_ROWS
 from corregen.nn.progress import Progress
 
-if TYPE_CHECKING:
-    from corregen.methods.neural import Neural
+Hooks = Any
+"""A `Neural` method. That class is built on this module."""
 
 
 def phase_start(share: float, epochs: int) -> int:
@@ -43,7 +43,7 @@ def schedule(starts: Mapping[str, float], epochs: int) -> dict[str, range]:
 
 
 @torch.no_grad()
-def encode(method: "Neural", network: nn.Module, views: Sequence[Tensor]) -> list[Tensor]:
+def encode(method: Hooks, network: nn.Module, views: Sequence[Tensor]) -> list[Tensor]:
     """The method's `_encode` of any number of rows, in evaluation mode."""
     modes = [(module, module.training) for module in network.modules()]
     network.eval()
@@ -57,7 +57,7 @@ def encode(method: "Neural", network: nn.Module, views: Sequence[Tensor]) -> lis
 class Trainer:
     """Runs a `Neural` method, whose hooks get it as their view of the run."""
 
-    def __init__(self, method: "Neural", network: nn.Module, views: Sequence[Tensor], seed: int, precision: str):
+    def __init__(self, method: Hooks, network: nn.Module, views: Sequence[Tensor], seed: int, precision: str):
         self.method, self.views, self.seed = method, views, seed
         self.network: Any = network
         self.device, self.n_rows = views[0].device, len(views[0])

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, View
 
-BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "blank", "similarity")
+_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "blank", "similarity")
 """The fields of a clustering that hold a value for each row, along their last axis."""
 
 
@@ -62,37 +63,15 @@ class Clustering:
     def renumbered(self, numbers: np.ndarray) -> "Clustering":
         return replace(self, labels=numbers[self.labels], view_labels=numbers[self.view_labels])
 
-    def arrays(self) -> Arrays:
-        named = {
-            "labels": self.labels,
-            "confidence": self.confidence,
-            "view_labels": self.view_labels,
-            "partners": self.partners,
-            "trust": self.trust,
-            "fits": self.fits,
-            "blank": self.blank,
-            "similarity": self.similarity,
-            "rate_margins": self.rate_margins,
-            "says_little": np.array(True) if self.says_little else None,
-        }
-        return {name: array for name, array in named.items() if array is not None} | with_prefix("fitted", self.fitted)
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Clustering":
-        return cls(
-            labels=arrays["labels"],
-            confidence=arrays["confidence"],
-            view_labels=arrays["view_labels"],
-            partners=arrays["partners"],
-            fitted=without_prefix("fitted", arrays),
-            trust=arrays.get("trust"),
-            fits=arrays.get("fits"),
-            blank=arrays.get("blank"),
-            similarity=arrays.get("similarity"),
-            rate_margins=arrays.get("rate_margins"),
-            says_little="says_little" in arrays,
-        )
-
-
-def as_paired(views: Sequence[np.ndarray]) -> np.ndarray:
+def as_paired(views: Sequence[View] | np.ndarray) -> np.ndarray:
     return np.tile(np.arange(len(views[0])), (len(views), 1))
+
+
+def gathered(parts: Sequence[Clustering], places: np.ndarray | slice = slice(None)) -> Clustering:
+    """One clustering of the parts' rows, each as it was paired. `places` chooses among them."""
+    names = [name for name in _BY_ROW if getattr(parts[0], name) is not None]
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts], axis=-1)[..., places] for name in names
+    }
+    return replace(parts[0], **joined, partners=as_paired(joined["view_labels"]))

@@ -9,6 +9,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
+from corregen.arrays import View, first_equal, row_keys
 from corregen.numeric.axes import principal_axes
 from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
 from corregen.numeric.devices import computing_on, largest, placed, products
@@ -21,11 +22,9 @@ _SMOOTHING_STEPS = 3
 _MOST_IN_TREE = 2000
 
 
-def first_copies(views: Sequence[np.ndarray]) -> np.ndarray:
+def first_copies(views: Sequence[View]) -> np.ndarray:
     """[N]: for each row, the first row that equals it in every view."""
-    first: dict[int, int] = {}
-    keys = (hash(tuple(side.tobytes() for side in sides)) for sides in zip(*views, strict=True))
-    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+    return first_equal(*map(row_keys, views))
 
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -87,18 +86,20 @@ def ward_clusters(points: np.ndarray, n_clusters: int) -> np.ndarray:
     return euclidean_distances(points, means).argmin(1)
 
 
-def votes(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int, count: int) -> list[np.ndarray]:
+def kmeans_labelings(
+    points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed: int, count: int
+) -> list[np.ndarray]:
     """The labels from `count` k-means runs on the points, smoothed over their graph."""
     points = smoothed(points, edges, n_clusters, seed)
     starts = seeded_centres(points, n_clusters, seed, count)
     return [products(points, lloyd(points, start)).argmax(1) for start in starts]
 
 
-def consensus(ballots: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:
-    """Cluster the rows by how the ballots grouped them, which is steadier than the best ballot."""
-    columns = np.column_stack([ballot + index * n_clusters for index, ballot in enumerate(ballots)])
+def consensus(labelings: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:
+    """Cluster the rows by how the labelings grouped them, which is steadier than the best labeling."""
+    columns = np.column_stack([labeling + index * n_clusters for index, labeling in enumerate(labelings)])
     weights = unit(np.bincount(columns.ravel())[columns].astype(np.float32) ** -0.5)
-    agreed = sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, len(ballots))))
+    agreed = sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, len(labelings))))
     with computing_on("cpu"):  # a sparse product is light work
-        fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, ballot, n_clusters))).T for ballot in ballots)
+        fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, labeling, n_clusters))).T for labeling in labelings)
         return max(fits, key=lambda cosines: cosines.max(1).sum(dtype=np.float64)).argmax(1)

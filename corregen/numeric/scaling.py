@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.arrays import Arrays
-
 
 def unit(rows: np.ndarray) -> np.ndarray:
     """Scale rows to length 1; a zero row stays zero."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+
+def directions(rows: np.ndarray) -> np.ndarray:
+    """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    return np.multiply(rows, 1 / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
 
 
 class ZScore(NamedTuple):
@@ -26,13 +30,6 @@ class ZScore(NamedTuple):
         varies = (view.max(axis=0) > view.min(axis=0)) & (deviation > 0)
         inverse = np.divide(1.0, deviation, out=np.zeros_like(deviation), where=varies)
         return cls(view.mean(axis=0, dtype=np.float64), inverse)
-
-    def arrays(self) -> Arrays:
-        return {"mean": self.mean, "inverse_deviation": self.inverse_deviation}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "ZScore":
-        return cls(mean=arrays["mean"], inverse_deviation=arrays["inverse_deviation"])
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
         centred = view - self.mean

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.arrays import Arrays
 from corregen.numeric.axes import principal_axes
 from corregen.numeric.devices import products
 from corregen.numeric.neighbours import first_copies, links
@@ -62,31 +61,6 @@ class Whitening(NamedTuple):
         scale = _scale_of(values, squash)
         spread, directions = principal_axes(scale(values), _DIMENSIONS, 3, 0)
         return cls(bound, np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
-
-    def arrays(self) -> Arrays:
-        return {
-            "bound": self.bound,
-            "squash": self.squash,
-            "feature_weight": self.feature_weight,
-            "mean": self.mean,
-            "inverse_deviation": self.inverse_deviation,
-            "directions": self.directions,
-            "eigenvalues": self.eigenvalues,
-            "exponent": self.exponent,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Whitening":
-        return cls(
-            bound=arrays["bound"],
-            squash=arrays["squash"],
-            feature_weight=arrays["feature_weight"],
-            mean=arrays["mean"],
-            inverse_deviation=arrays["inverse_deviation"],
-            directions=arrays["directions"],
-            eigenvalues=arrays["eigenvalues"],
-            exponent=arrays["exponent"],
-        )
 
     def at(self, exponent: float) -> "Whitening":
         return self._replace(exponent=np.array(exponent))

@@ -25,11 +25,11 @@ class Atlas:
 
 
 def make_atlas(findings: Findings) -> Atlas:
-    rows = np.random.default_rng(0).permutation(len(findings.ids))[:MAX_DOTS]
+    rows = np.random.default_rng(0).permutation(findings.table["cluster"].dropna().index)[:MAX_DOTS]
     places = _flattened(findings.points(rows)).astype(float)
     places -= (places.min(0) + places.max(0)) / 2
     places = (50 + 46 * places / np.maximum(np.abs(places).max(0), 1e-6)).round(2)
-    clusters, centres = findings.clustering.labels[rows], {}
+    clusters, centres = findings.table["cluster"][rows].to_numpy(int), {}
     for cluster in np.unique(clusters).tolist():
         own = places[clusters == cluster]
         centres[cluster] = own[np.abs(own - np.median(own, 0)).sum(1).argmin()].tolist()

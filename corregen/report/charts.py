@@ -1,8 +1,7 @@
-"""The numbers behind the charts. workflow/report/charts.html draws them."""
+"""The numbers behind the histogram, and round ticks for any chart. workflow/report/charts.html draws them."""
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,32 +20,6 @@ class Bar(NamedTuple):
 class Histogram:
     bars: list[Bar]
     ticks: list[int]
-
-
-class Line(NamedTuple):
-    method: str
-    published: bool
-    points: list[tuple[float, float]]
-
-    @property
-    def pieces(self) -> list[tuple[tuple[float, float], tuple[float, float]]]:
-        return list(pairwise(self.points))
-
-
-@dataclass(frozen=True)
-class LineChart:
-    title: str
-    x_name: str
-    lines: list[Line]
-
-    @property
-    def x_ticks(self) -> list[float]:
-        return sorted({x for line in self.lines for x, _ in line.points})
-
-    @property
-    def y_ticks(self) -> list[int]:
-        values = [y for line in self.lines for _, y in line.points]
-        return ticks(min(values), max(values))
 
 
 def histogram(trust: np.ndarray, flagged: np.ndarray) -> Histogram:

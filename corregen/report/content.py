@@ -17,9 +17,7 @@ _SMALL_SIDE, _LARGE_SIDE = 112, 256
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
-    # In the order in which they lie in their files.
-    rows = sorted({*small, *large}, key=lambda row: (findings.samples[row].stored or (), row))
-    paths = {row: path for row in rows if (path := findings.samples[row].picture(findings.root))}
+    paths = {row: path for row in sorted({*small, *large}) if (path := findings.rows.picture(row))}
     shares = {row: 3 if row in large else 1 for row in paths}
     share = PICTURE_BYTES // max(sum(shares.values()), 1)
     pictures: dict[int, str | None] = {}

@@ -1,66 +1,126 @@
-"""All that the final run found about the data as given, for the tables and the report."""
+"""All that a run found. Its tables, its summary and its page are all made from the one finished table."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks.issues import Issues
+from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
+from corregen.checks.pairs import Rate
+from corregen.checks.policy import with_policy
+from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
-from corregen.numeric.clustering import Clustering
-from corregen.report.verdict import Verdict
-from corregen.trust.suspects import Suspect
-from extractors.sources.sample import Sample
+from corregen.report import wording
+from corregen.rows.decisions import Decision
+from corregen.rows.table import Rows, unread_codes
+from corregen.trust.reasons import Reason, reason, sentence
+
+_AFTER_POLICY = ["flagged", "reason", "reason_code", "suggested_partner", "suggested_text", "pair_image", "pair_text"]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Rows are those that were clustered, in the order of `ids`."""
-
     dataset: str
     method: str
     model: Method
-    views: list[np.ndarray]
-    view_names: list[str]
-    ids: list[str]
-    labels: list[str | None]
-    skipped: list[tuple[str, str]]
-    samples: list[Sample]
-    """For a matrix file they hold only the id and the label."""
-    root: Path
-    """Where the samples' paths start."""
-    encoding: str
-    clustering: Clustering
-    how_chosen: str | None
-    """A sentence on how the number of clusters was chosen, unless it was given."""
-    threshold: float
-    suspects: list[Suspect]
-    """Every flagged row: the junk, and then the wrong pairs from the worst."""
-    issues: Issues
-    text_view: int | None
+    rows: Rows
+    """All of the input's, with every check's columns."""
+    rate: Rate
+    learnt: Arrays
+    """By the checks."""
     cluster_names: list[str]
     """By cluster. A name may be empty."""
     cluster_phrases: list[list[str]]
-    curation: Arrays
-    """What it takes to know this run's junk, and what is off its topics, among new rows."""
+    threshold: float
     flag_worst: float | None = None
     has_pairs: bool = True
     """False if all the views were made from the picture, or all from the text."""
+    how_chosen: str | None = None
+    """A sentence on how the number of clusters was chosen, unless it was given."""
+    decisions: dict[int, Decision] = field(default_factory=dict)
+    """By row."""
 
-    def text(self, row: int) -> str:
-        """As the user wrote it; empty if the row has none."""
-        return self.samples[row].shown_text(self.root, self.encoding)
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """rows.parquet. The codes become issues and sentences here, when the clusters' numbers and names are final."""
+        found, codes = self.rows.table, codes_by_row(self.rows.table)
+        issues = codes.map(lambda own: ";".join(ISSUE_OF[code] for code in own)).astype("str")
+        table = found.assign(issues=issues, exported=False, cause=None)
+        table["cluster_name"] = (
+            found["cluster"].map({n: name for n, name in enumerate(self.cluster_names) if name}).astype("str")
+        )
+        table["flagged"] = found["pair_code"].notna() | with_issue(table, *JUNK)
+        table["reason_code"] = found["pair_code"].fillna(codes.map(lambda own: own[0]).astype("str"))
+        explained = table[table["reason_code"].notna()].filter(regex="^(reason_code|weak_view|cluster_.*)$")
+        reasons = (sentence(self.reason(line), self.cluster_names) for line in explained.to_dict("records"))
+        table["reason"] = found["fault"].fillna(pd.Series(reasons, explained.index, dtype="str"))
+        table["reason_code"] = table["reason_code"].fillna(unread_codes(found))
+        suggests = table["suggested_partner"].where(table["weak_view"].isin([self.rows.sides[1]])).dropna()
+        texts = table[table["flagged"]].set_index("id")["pair_text"]
+        table["suggested_text"] = texts.reindex(suggests).set_axis(suggests.index)
+        first = ["id", "cluster", "confidence", "pair_trust", *(f"cluster_{view}" for view in self.rows.view_names)]
+        first += ["label"] * int(table["label"].notna().any()) + [
+            "similarity",
+            "issues",
+            "duplicate_of",
+            "cluster_name",
+        ]
+        last = ["digest", "picture_digest", "picture_pixels", "weak_view", *table.filter(regex="_score$")]
+        return with_policy(table.reindex(columns=[*first, "exported", "cause", *_AFTER_POLICY, *last]), self.decisions)
 
-    @property
-    def verdict(self) -> Verdict:
-        """Junk is left out of the rate, as blank sides are."""
-        left_out = np.broadcast_to(self.issues.junk, self.clustering.partners.shape)
-        if self.clustering.blank is not None:
-            left_out = left_out | self.clustering.blank
-        clustering = replace(self.clustering, blank=left_out)
-        return Verdict.of(clustering, self.method, self.has_pairs, self.threshold, self.flag_worst)
+    def reason(self, line: dict[Any, Any]) -> Reason:
+        """Of a line of the table that was read, and has a `reason_code`."""
+        if (code := line["reason_code"]) in ISSUE_OF:
+            return [wording.ISSUE_REASONS[code]]
+        views = (0, line["weak_view"])
+        clusters = [int(line[f"cluster_{self.rows.view_names[view]}"]) for view in views]
+        return reason(code, [self._side_names[view] for view in views], clusters)
+
+    @cached_property
+    def _side_names(self) -> list[str]:
+        return wording.side_names(self.rows.view_names, self.rows.kinds)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """run.json"""
+        table, rate = self.table, self.rate if self.has_pairs else Rate(self.rate.judges_pairs)
+        n_samples, n_flagged, n_clusters = (
+            int(table["cluster"].count()),
+            int(table["flagged"].sum()),
+            table["cluster"].nunique(),
+        )
+        low, high = rate.interval or (None, None)
+        summary = {
+            "method": self.method,
+            "views": list(self.rows.view_names),
+            "n_input": len(table),
+            "n_samples": n_samples,
+            "n_skipped": int((table["reason_code"] == "unreadable").sum()),
+            "n_flagged": n_flagged,
+            "n_kept": n_samples - n_flagged,
+            "n_exported": int(table["exported"].sum()),
+            "n_junk": int(with_issue(table, *JUNK).sum()),
+            "issues": {issue: int(with_issue(table, issue).sum()) for issue in ISSUES},
+            "n_clusters": n_clusters,
+            "n_empty_clusters": int(self.model.n_clusters_) - n_clusters,
+            "how_chosen": self.how_chosen,
+            "threshold": self.threshold,
+            "flag_worst": self.flag_worst,
+            "mismatch_rate": rate.estimate,
+            "mismatch_rate_low": low,
+            "mismatch_rate_high": high,
+            "reliable": rate.estimate is not None,
+            **wording.verdict(rate, self.method, self.has_pairs, self.threshold, self.flag_worst),
+        }
+        if "label" in table and len(known := table[["label", "cluster"]].dropna()):
+            classes = pd.factorize(known["label"], sort=True)[0]
+            summary |= clustering_scores(classes, known["cluster"].to_numpy(int))
+            summary["cmr"] = category_mismatch_rate(classes)
+        return summary
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Unit embeddings of some rows."""
-        return self.model.transform([view[rows] for view in self.views])
+        return self.model.transform([view[rows] for view in self.rows.views])

@@ -2,83 +2,76 @@
 
 import base64
 import hashlib
-from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from corregen import __version__
-from corregen.checks.issues import ISSUES
+from corregen.checks.issues import JUNK, with_issue
 from corregen.home import REPORT_FILES
 from corregen.report import content
 from corregen.report.atlas import make_atlas
 from corregen.report.cards import make_cards
-from corregen.report.charts import histogram
+from corregen.report.charts import histogram, ticks
 from corregen.report.findings import Findings
 from corregen.report.selection import MAX_SKIPPED, page_data, select
-from corregen.study.score_section import ScoreSection
+from corregen.report.wording import left_out
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
 # They share one scope, and each uses those before it.
 _SCRIPTS = ("data", "csv", "decisions", "pairs", "lists", "map", "filters", "review")
 
 
-def render(
-    findings: Findings, scores: ScoreSection, figures: Mapping[str, bytes], final_scores: Mapping[str, float]
-) -> str:
-    """The whole page. `figures` are PNG files by name. Without labels, the final run has no `final_scores`."""
-    trust, labels, issues = findings.clustering.pair_trust, findings.clustering.labels, findings.issues
-    flagged, judged = np.zeros(len(findings.ids), bool), ~issues.junk
-    flagged[[suspect.row for suspect in findings.suspects]] = True
-    cards, atlas = make_cards(findings, flagged), make_atlas(findings)
+def render(findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None) -> str:
+    """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name."""
+    table, summary, cards, atlas = findings.table, findings.summary, make_cards(findings), make_atlas(findings)
+    trust, flagged = table["pair_trust"].to_numpy(), table["flagged"].to_numpy()
+    judged = ~np.isnan(trust) & ~with_issue(table, *JUNK)
     selection = select(findings, atlas.dots, [row for card in cards for row in card.typical])
     pictures = content.thumbnails(findings, selection.pictured, {*selection.suspects, *selection.marked})
     sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     script = "\n".join(['"use strict";', *sources])
-    template = _environment().get_template("page.html")
-    page = template.render(
+    return _page(
+        "page.html",
+        scores,
+        figures or {},
         findings=findings,
+        summary=summary,
+        table=table,
+        left_out=left_out(table),
         selection=selection,
         data=page_data(findings, selection, pictures),
-        cluster_of=labels,
-        n_clusters=len(np.unique(labels)),
-        shown_clusters=np.unique(labels[list(selection.texts)]).tolist(),
-        flagged=flagged,
-        text_of=selection.texts.get,
+        shown_clusters=sorted(set(table["cluster"][list(selection.texts)])),
         pictures=pictures,
         cards={card.cluster: card for card in cards},
         atlas=atlas,
-        histogram=histogram(trust[judged], flagged[judged]) if trust is not None and selection.suspects else None,
+        histogram=histogram(trust[judged], flagged[judged]) if selection.suspects else None,
         # Pairs can also be flagged by rank, or not at all.
-        cutoff=findings.threshold
-        if trust is not None and np.array_equal(flagged, trust < findings.threshold)
-        else None,
-        issue_counts={issue: count for issue in ISSUES if (count := int(issues.having(issue).sum()))},
-        n_marked=int(issues.having(*ISSUES).sum()),
-        scores=scores,
-        final_scores=final_scores,
-        has_scores=bool(scores.sheet.blocks or final_scores),
-        figures={name: base64.b64encode(picture).decode() for name, picture in figures.items()},
-        skip_reasons=Counter(reason for _, reason in findings.skipped).most_common(),
+        cutoff=findings.threshold if np.array_equal(flagged, trust < findings.threshold) else None,
+        issue_counts={issue: count for issue, count in summary["issues"].items() if count},
+        final_scores={name: summary[name] for name in ("acc", "nmi", "ari", "cmr") if name in summary},
+        skip_reasons=list(table["reason"][table["reason_code"] == "unreadable"].value_counts().items()),
         max_skipped=MAX_SKIPPED,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
-        format_version=FORMAT_VERSION,
     )
-    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
-    return page.encode(errors="replace").decode()
 
 
-def render_scores(dataset: str, scores: ScoreSection, figures: Mapping[str, bytes]) -> str:
+def render_scores(dataset: str, scores: Any, figures: Mapping[str, bytes]) -> str:
     """The page of a results folder that has no final run."""
+    return _page("scores_page.html", scores, figures, dataset=dataset, final_scores={})
+
+
+def _page(template: str, scores: Any, figures: Mapping[str, bytes], **values: Any) -> str:
     pictures = {name: base64.b64encode(picture).decode() for name, picture in figures.items()}
-    template = _environment().get_template("scores_page.html")
-    return template.render(
-        dataset=dataset, scores=scores, figures=pictures, final_scores={}, format_version=FORMAT_VERSION
-    )
+    values |= {"scores": scores or _NO_SCORES, "figures": pictures, "ticks": ticks, "format_version": FORMAT_VERSION}
+    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
+    return _environment().get_template(template).render(values).encode(errors="replace").decode()
 
 
 @cache

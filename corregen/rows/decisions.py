@@ -1,8 +1,10 @@
 """The two files in which the user says what she has decided. We read them, and never write over them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import pandas as pd
 
 from corregen.errors import InputError
 from extractors.errors import ExtractionError
@@ -14,32 +16,80 @@ _ACTIONS = ("keep", "drop", "fix")
 
 
 class Decision(NamedTuple):
+    line: int
+    id: str
     action: str
-    text: str | None
+    text: str
     """The new text of a `fix`."""
+    digest: str
+    """Of the content that it was made on. Without one, it goes by the id."""
 
 
-def read_decisions(path: Path, clustered: Collection[str], skipped: Collection[str]) -> dict[str, Decision]:
-    """By id. The run's rows are those that were `clustered` and those that were `skipped`."""
-    decisions: dict[str, Decision] = {}
-    lines: dict[str, int] = {}
-    for line, (sample_id, written, text) in _rows(path, ["id", "action"], ["text"]):
-        place, action = f"{path}, line {line}", written.strip().lower()
-        if sample_id not in clustered and sample_id not in skipped:
-            sample_id = sample_id.strip()
-        if sample_id not in clustered and sample_id not in skipped:
-            raise InputError(f"{place}: the id '{sample_id}' is not in this run; correct the line, or remove it")
-        if action not in _ACTIONS:
-            raise InputError(f"{place}: the action '{written}' is not keep, drop or fix")
+class Placed(NamedTuple):
+    by_row: dict[int, Decision]
+    unfit: list[Decision]
+    """Those whose content no row has."""
+    faults: list[str]
+    """Of the lines that cannot be applied as they are written."""
+
+
+def read_decisions(path: Path) -> list[Decision]:
+    decisions = []
+    for line, (name, written, text, digest) in _rows(path, ["id", "action"], ["text", "digest"]):
+        if (action := written.strip().lower()) not in _ACTIONS:
+            raise InputError(f"{path}, line {line}: the action '{written}' is not keep, drop or fix")
         if action == "fix" and not text.strip():
-            raise InputError(f"{place}: a fix needs the new text, in a column called text")
-        if action != "drop" and sample_id in skipped:
-            raise InputError(f"{place}: '{sample_id}' could not be read, so it cannot be kept; mend it in the input")
-        decision = Decision(action, text if action == "fix" else None)
-        if decisions.setdefault(sample_id, decision) != decision:
-            raise InputError(f"{path}, lines {lines[sample_id]} and {line}: two decisions on '{sample_id}'; keep one")
-        lines[sample_id] = line
+            raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
+        decisions.append(Decision(line, name, action, text, digest.strip().lower()))
     return decisions
+
+
+def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
+    """A decision goes to the row with its content, whatever that row's id is now.
+
+    Rows of equal content have digests that differ only after a dash, and among those the id chooses.
+    """
+    names = {name for decision in decisions for name in (decision.id, decision.id.strip())}
+    lines = table[table["id"].isin(names) | table["digest"].isin([decision.digest for decision in decisions])]
+    by_id, by_digest = (dict(zip(lines[name], lines.index, strict=True)) for name in ("id", "digest"))
+    cells = (
+        lines.reindex(columns=["id", "digest", "pair_text", "reason_code"]).astype("str").fillna("").to_dict("index")
+    )
+    found = Placed({}, [], [])
+
+    def named(decision: Decision) -> int | None:
+        row = by_id.get(decision.id, by_id.get(decision.id.strip()))
+        is_same = row is not None and cells[row]["digest"].partition("-")[0] == decision.digest.partition("-")[0]
+        return row if is_same or not decision.digest else None
+
+    taken = set(map(named, decisions))
+    for decision in decisions:
+        if (row := named(decision)) is None and decision.digest:
+            row = by_digest.get(decision.digest)
+            # That row's own decision is the nearer one, if it is a twin of the row that has gone.
+            if row is None or row in taken:
+                found.unfit.append(decision)
+                continue
+        fault = _fault(decision, None if row is None else cells[row])
+        if row is None or fault:
+            found.faults.append(f"line {decision.line}: {fault}")
+        elif _meaning(first := found.by_row.setdefault(row, decision)) != _meaning(decision):
+            found.faults.append(f"lines {first.line} and {decision.line}: two decisions on '{decision.id}'; keep one")
+    return found
+
+
+def _meaning(decision: Decision) -> str:
+    return f"fix {decision.text}" if decision.action == "fix" else decision.action
+
+
+def _fault(decision: Decision, row: dict[str, str] | None) -> str | None:
+    if row is None or row["reason_code"] == "unsampled":
+        return f"the id '{decision.id.strip()}' is not in this run; correct the line, or remove it"
+    if decision.action != "drop" and row["reason_code"] == "unreadable":
+        return f"'{row['id']}' could not be read, so it cannot be kept; mend it in the input"
+    if decision.action == "keep" and decision.text.strip() not in ("", row["pair_text"]):
+        return "a keep leaves the text as it is; make the action fix to use the text beside it, or clear that"
+    return None
 
 
 def read_own_names(folder: Path) -> dict[int, str]:

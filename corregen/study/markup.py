@@ -3,29 +3,31 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from corregen.io.storage import write_text
-from corregen.pipeline.planning.specs import TableOptions
+from corregen.io.table_files import write_csv
 from corregen.study.comparison import Block, Cell, Sheet, arrange, compare
 from corregen.study.paper import paper_table
 from corregen.study.significance import paired_tests
-from corregen.study.tables import latex_escaped, write_csv
+from corregen.study.tables import latex_escaped
 
 _LEADING = ["MR", "CR", "Method", "Source"]
 
 
 def write_tables(
-    folder: Path, metrics: Mapping[str, pd.DataFrame], options: TableOptions, notes: Sequence[str]
+    folder: Path, metrics: Mapping[str, pd.DataFrame], options: Mapping[str, Any], notes: Sequence[str]
 ) -> None:
-    table = compare(metrics, options.published)
+    """`options` are the config's `published` and `compare_to`, and the `display_names` of methods and data sets."""
+    table = compare(metrics, options["published"])
     sheet = arrange(table, notes)
     write_csv(folder / "table.csv", table)
     write_text(folder / "table.md", markdown(sheet))
     write_text(folder / "table.tex", latex(sheet))
-    write_text(folder / "paper.tex", paper_table(arrange(compare(metrics, []), notes), options.display_names))
-    write_csv(folder / "significance.csv", paired_tests(metrics, options.compare_to))
+    write_text(folder / "paper.tex", paper_table(arrange(compare(metrics, []), notes), options["display_names"]))
+    write_csv(folder / "significance.csv", paired_tests(metrics, options["compare_to"]))
 
 
 def markdown(sheet: Sheet) -> str:

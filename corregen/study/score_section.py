@@ -1,15 +1,42 @@
 """The scores' table and charts, within the page's limits."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import pandas as pd
 
-from corregen.report.charts import Line, LineChart
 from corregen.study.comparison import Sheet, arrange, compare
 from corregen.study.tables import summarise
 
 MAX_SCORE_ROWS = 500
+
+
+class Line(NamedTuple):
+    method: str
+    published: bool
+    points: list[tuple[float, float]]
+
+    @property
+    def pieces(self) -> list[tuple[tuple[float, float], tuple[float, float]]]:
+        return list(pairwise(self.points))
+
+
+@dataclass(frozen=True)
+class LineChart:
+    title: str
+    x_name: str
+    lines: list[Line]
+
+    @property
+    def x_ticks(self) -> list[float]:
+        return sorted({x for line in self.lines for x, _ in line.points})
+
+    @property
+    def y_range(self) -> tuple[float, float]:
+        values = [y for line in self.lines for _, y in line.points]
+        return min(values), max(values)
 
 
 class ScoreSection(NamedTuple):

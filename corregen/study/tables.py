@@ -1,19 +1,14 @@
-"""The tables that users read: CSV for spreadsheets, and LaTeX."""
+"""Scores over seeds, as a table and as LaTeX."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from corregen.io.storage import write_text
-from corregen.numeric.clustering import Clustering
 from corregen.study.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
-from extractors.sources.formulas import defused, restored
 
 SCORES = ["acc", "nmi", "ari", "car"]
 METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
-_NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
 _CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
 _LATEX_ESCAPES = str.maketrans(
     {
@@ -22,52 +17,6 @@ _LATEX_ESCAPES = str.maketrans(
         **{"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "†": r"$\dagger$"},
     }
 )
-
-
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    write_text(path, csv_text(table))
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    texts = {name: table[name].map(_defused) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
-    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
-
-
-def read_csv(path: Path) -> pd.DataFrame:
-    """One of our tables of rows. Only the numbers' columns are parsed, so that the id 007 and the text NA survive."""
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
-    for name in table:
-        if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
-            table[name] = pd.to_numeric(table[name])
-        else:
-            table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)
-    return table
-
-
-def _defused(cell: object) -> object:
-    return defused(cell) if isinstance(cell, str) else cell
-
-
-def brief(trust: float) -> float:
-    """Significant digits and not decimals, which would tie the worst pairs at 0."""
-    return float(f"{trust:.6g}")
-
-
-def assignments(ids: Sequence[str], clustering: Clustering) -> pd.DataFrame:
-    trust = clustering.pair_trust
-    return pd.DataFrame(
-        {
-            "id": ids,
-            "cluster": clustering.labels,
-            "confidence": clustering.confidence.astype(float).round(4),
-            "pair_trust": None if trust is None else list(map(brief, trust)),
-        }
-    )
-
-
-def similarities(clustering: Clustering) -> np.ndarray | None:
-    return None if clustering.similarity is None else clustering.similarity.astype(float).round(4)
 
 
 def read_metrics(folder: Path) -> pd.DataFrame:

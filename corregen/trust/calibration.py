@@ -7,8 +7,6 @@ from scipy.optimize import minimize
 from scipy.special import expit, gammaln, logit, logsumexp
 from scipy.stats import nbinom
 
-from corregen.arrays import Arrays
-
 _PRIORS, _FEWEST_DOUBTED = (0.01, 0.95), 2
 _TAILS = np.array([0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
 _TAIL_RISK, _TAIL_SLACK = 0.01, 0.005
@@ -113,13 +111,6 @@ class LossMixture(NamedTuple):
         # On average, right pairs cannot do worse than a blind guess among the rivals.
         shapes = (0.3, (1 + np.log(len(scores))) / _RIGHT_SCALE)
         return mixture(minimize(cost, [0.2, 0.5], bounds=[_PRIORS, shapes]).x)
-
-    def arrays(self) -> Arrays:
-        return {"shares": self.shares, "shapes": self.shapes, "scales": self.scales}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "LossMixture":
-        return cls(shares=arrays["shares"], shapes=arrays["shapes"], scales=arrays["scales"])
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
         """[N, 3]: that the pair is right, a near miss, or unrelated."""

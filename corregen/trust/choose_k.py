@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import rel_entr
 
+from corregen.arrays import View
 from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
 from corregen.numeric.devices import products
 from corregen.numeric.neighbours import graph, smoothed
@@ -15,8 +16,8 @@ _MOST_ROWS, _MOST_CLUSTERS, _SMALLEST_MEAN_SIZE = 10_000, 300, 8
 _STEP = 1.12
 
 
-def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, str]:
-    """The number, and a sentence on how it was found.
+def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[int]]:
+    """The number; and the largest that was tried, and the three estimates that it is the middle of, if any.
 
     Modularity tends to give too few and surprise too many, and the views' agreement is erratic where it is weak.
     """
@@ -25,7 +26,7 @@ def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, s
     n_distinct = len(rows)
     most = min(max(n_distinct // _SMALLEST_MEAN_SIZE, 2), n_distinct, _MOST_CLUSTERS)
     if most <= 2:
-        return most, f"K = {most}, since {n_distinct} distinct rows are too few to choose by."
+        return most, []
     rough = round((n_distinct / 2) ** 0.5)
     initial = InitialFit.of(views, rough, seed)
     edges = graph(initial.pairs, rough)
@@ -42,7 +43,4 @@ def choose_cluster_count(views: Sequence[np.ndarray], seed: int) -> tuple[int, s
 
     counts = np.unique(np.geomspace(2, most, round(np.log(most) / np.log(_STEP))).round().astype(int))
     best = counts[np.argmax([merits(count) for count in counts.tolist()], axis=0)].tolist()
-    return sorted(best)[1], (
-        f"K = {sorted(best)[1]} is the middle of three estimates from 2 to {most}: {best[0]} by the modularity of the "
-        f"neighbour graph, {best[1]} by its surprise, and {best[2]} by how well the views agree."
-    )
+    return sorted(best)[1], [most, *best]

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.arrays import Arrays
 from corregen.numeric.devices import products
-from corregen.numeric.scaling import unit
+from corregen.numeric.scaling import directions
 
 # CLIP's own. A sharper one would tell apart rivals that the encoder cannot.
 _LEAST_TEMPERATURE = 0.01
@@ -23,7 +22,7 @@ _USUAL_SHORTFALL = 4
 _SAMPLE = 1000
 
 
-class Contest(NamedTuple):
+class NegClipScore(NamedTuple):
     rivals: np.ndarray
     """[2, M, width]: the reference pairs' unit vectors."""
     repeats: np.ndarray
@@ -32,7 +31,7 @@ class Contest(NamedTuple):
     good_cosine: np.ndarray
 
     @classmethod
-    def of(cls, anchors: np.ndarray, sides: np.ndarray, repeats: np.ndarray) -> "Contest | None":
+    def of(cls, anchors: np.ndarray, sides: np.ndarray, repeats: np.ndarray) -> "NegClipScore | None":
         """None unless the views have one width and their own cosine tells partners from strangers.
 
         Rows must be in random order.
@@ -51,23 +50,6 @@ class Contest(NamedTuple):
         temperature = max(strangers.var() / gap, _LEAST_TEMPERATURE)
         good_cosine = np.quantile(own, _GOOD_QUANTILE)
         return cls(rivals.astype(np.float16), repeats, np.array(temperature), np.array(good_cosine))
-
-    def arrays(self) -> Arrays:
-        return {
-            "rivals": self.rivals,
-            "repeats": self.repeats,
-            "temperature": self.temperature,
-            "good_cosine": self.good_cosine,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Contest":
-        return cls(
-            rivals=arrays["rivals"],
-            repeats=arrays["repeats"],
-            temperature=arrays["temperature"],
-            good_cosine=arrays["good_cosine"],
-        )
 
     def competition(self, rows: np.ndarray, side: int, same: np.ndarray, same_partner: np.ndarray) -> np.ndarray:
         """[N]: the log of the summed weight of the rivals for each of `rows`, which are unit vectors of one `side`.
@@ -96,7 +78,3 @@ class Contest(NamedTuple):
         """[anchors, sides]: roughly, the log odds of a right pair against a near miss, by the cosine alone."""
         shortfalls = (self.good_cosine - directions(anchors) @ directions(sides).T) / self.temperature
         return _USUAL_SHORTFALL - shortfalls
-
-
-def directions(view: np.ndarray) -> np.ndarray:
-    return unit(view.astype(np.float64)).astype(np.float32)

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import products
-from corregen.numeric.scaling import unit
-from corregen.trust.contest import Contest, directions
-from corregen.trust.mixture import Fit, Odds, held_out_cosines
+from corregen.numeric.scaling import directions, unit
+from corregen.trust.contest import NegClipScore
+from corregen.trust.mixture import Fit, MixtureParameters, held_out_cosines
 
 MOST_REFERENCES, CHUNK = 5000, 1000
 # The columns of `Reference.evidence`.
@@ -48,13 +47,13 @@ class Reference(NamedTuple):
 
     points: list[np.ndarray]
     weights: np.ndarray
-    odds: Odds
+    odds: MixtureParameters
     centres: list[np.ndarray]
     """For each side, [folds, K, width]."""
     projections: list[np.ndarray]
     """For each side, [folds, width, directions]."""
     folds: np.ndarray
-    contest: Contest | None
+    contest: NegClipScore | None
 
     @classmethod
     def of(
@@ -63,7 +62,7 @@ class Reference(NamedTuple):
         """From the two sides, as given and whitened, of some `rows` of the fit: distinct, and in random order."""
         weights = fit.beliefs.trust[view, rows] + np.float32(_TINY)
         labels = fit.beliefs.shared[[0, view]].argmax(2)[:, rows]
-        odds = Odds(fit.odds.weights, fit.odds.concentrations[[0, view]], fit.odds.priors[[view - 1]])
+        odds = MixtureParameters(fit.odds.weights, fit.odds.concentrations[[0, view]], fit.odds.priors[[view - 1]])
         firsts, repeats = [], []
         for start in range(0, len(rows), CHUNK):
             cosines = [products(side[start : start + CHUNK], side) for side in sides]
@@ -80,28 +79,7 @@ class Reference(NamedTuple):
             [np.stack(side) for side in zip(*centres, strict=True)],
             [np.stack(side) for side in zip(*projections, strict=True)],
             folds,
-            Contest.of(views[0], views[1], np.hstack(repeats)),
-        )
-
-    def arrays(self) -> Arrays:
-        arrays = {"weights": self.weights, "folds": self.folds} | with_prefix("odds", self.odds.arrays())
-        for side in (0, 1):
-            arrays[f"points{side}"] = self.points[side]
-            arrays[f"centres{side}"] = self.centres[side]
-            arrays[f"projections{side}"] = self.projections[side]
-        return arrays if self.contest is None else arrays | with_prefix("contest", self.contest.arrays())
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Reference":
-        contest = without_prefix("contest", arrays)
-        return cls(
-            points=[arrays["points0"], arrays["points1"]],
-            weights=arrays["weights"],
-            odds=Odds.from_arrays(without_prefix("odds", arrays)),
-            centres=[arrays["centres0"], arrays["centres1"]],
-            projections=[arrays["projections0"], arrays["projections1"]],
-            folds=arrays["folds"],
-            contest=Contest.from_arrays(contest) if contest else None,
+            NegClipScore.of(views[0], views[1], np.hstack(repeats)),
         )
 
     def profiles(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> Profiles:
@@ -171,7 +149,7 @@ def _neighbours(cosines: np.ndarray, copies: np.ndarray, weights: np.ndarray) ->
     return kernel
 
 
-def _centres(sides: Sequence[np.ndarray], labels: np.ndarray, odds: Odds) -> list[np.ndarray]:
+def _centres(sides: Sequence[np.ndarray], labels: np.ndarray, odds: MixtureParameters) -> list[np.ndarray]:
     """The labels were found with the fold's help. A few steps of EM without it wash most of that out."""
     n_clusters = len(odds.weights)
     for _ in range(_REFITS):

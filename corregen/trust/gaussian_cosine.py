@@ -1,4 +1,4 @@
-"""How models of the first release weigh a pair's cosine in a shared space. Such models are read, and no longer made.
+"""How models of format version 1 weigh a pair's cosine in a shared space. Such models are read, and no longer made.
 
 A pair is right, or wrong within its cluster, or drawn at random. The cosine is Gaussian in each case.
 """
@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from corregen.arrays import Arrays
 from corregen.numeric.scaling import unit
-from corregen.trust.mixture import Beliefs, Odds
+from corregen.trust.mixture import Beliefs, MixtureParameters
 
 # Swaps inside a cluster overlap right pairs so much that their share cannot be estimated.
 _SWAPPED_INSIDE = 0.01
@@ -23,13 +22,9 @@ class GaussianCosine(NamedTuple):
     deviations: np.ndarray
     prior: np.ndarray
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "GaussianCosine":
-        return cls(
-            means=arrays["means"], levels=arrays["levels"], deviations=arrays["deviations"], prior=arrays["prior"]
-        )
-
-    def trust(self, anchor: np.ndarray, other: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> np.ndarray:
+    def trust(
+        self, anchor: np.ndarray, other: np.ndarray, beliefs: Beliefs, odds: MixtureParameters, view: int
+    ) -> np.ndarray:
         cosines = (_centred(anchor, self.means[0]) * _centred(other, self.means[1])).sum(1)
         return self._states(cosines, beliefs, odds, view)[0]
 
@@ -43,7 +38,7 @@ class GaussianCosine(NamedTuple):
         states = zip(self.levels, self.deviations, strict=True)
         return [-0.5 * ((cosines - level) / deviation) ** 2 - np.log(deviation) for level, deviation in states]
 
-    def _states(self, cosines: np.ndarray, beliefs: Beliefs, odds: Odds, view: int) -> np.ndarray:
+    def _states(self, cosines: np.ndarray, beliefs: Beliefs, odds: MixtureParameters, view: int) -> np.ndarray:
         ratio = np.log((beliefs.own[0] * beliefs.own[view] / odds.weights).sum(1))
         priors = np.log([self.prior * (1 - _SWAPPED_INSIDE), self.prior * _SWAPPED_INSIDE, 1 - self.prior])
         right, inside, at_random = self._log_densities(cosines)

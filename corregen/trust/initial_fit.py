@@ -7,9 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from corregen.arrays import View
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import products
-from corregen.numeric.neighbours import consensus, first_copies, graph, spectral_clusters, votes, ward_clusters
+from corregen.numeric.neighbours import (
+    consensus,
+    first_copies,
+    graph,
+    kmeans_labelings,
+    spectral_clusters,
+    ward_clusters,
+)
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening, choose_whitenings
 from corregen.trust.mixture import Fit, iterates
@@ -18,13 +26,13 @@ _MOST_FITTED = 25_000
 _ROUNDS = 2
 # The first trust needs only rough clusters, so further rows just go to the nearest.
 _ENOUGH_VOTERS, _VOTERS_A_CLUSTER = 10_000, 50
-_BALLOTS, _LONE_STARTS = 12, 4
+_KMEANS_RUNS, _LONE_STARTS = 12, 4
 _SHORT_RUN, _LONG_RUN = 3, 9
 _POSTERIOR_WEIGHT = 0.7
 _SHUFFLE = 103
 
 
-def fitted_rows(views: Sequence[np.ndarray], seed: int) -> np.ndarray:
+def fitted_rows(views: Sequence[View], seed: int) -> np.ndarray:
     """Without copies, which would vouch for each other.
 
     In random order, because files are often sorted by class, and ties would leak that.
@@ -74,7 +82,7 @@ class InitialFit(NamedTuple):
         n_voting = max(_ENOUGH_VOTERS, _VOTERS_A_CLUSTER * n_clusters)
         for _ in range(_ROUNDS):
             some, rest = np.split(pair_points(points, trust), [n_voting])
-            (labels,) = votes(some, graph(some, n_clusters), n_clusters, seed, 1)
+            (labels,) = kmeans_labelings(some, graph(some, n_clusters), n_clusters, seed, 1)
             labels = np.append(labels, products(rest, unit(cluster_sums(some, labels, n_clusters))).argmax(1))
             trust = next(iterates(points, labels, n_clusters)).beliefs.trust
         return cls(views, whitenings, points, pair_points(points, trust))
@@ -85,16 +93,16 @@ class InitialFit(NamedTuple):
         Hard EM often loses evidence as it goes on, so the best iterate is kept, not the last.
         """
         edges = graph(self.pairs, n_clusters)
-        ballots = votes(self.pairs, edges, n_clusters, seed, _BALLOTS)
-        voted = consensus(ballots, n_clusters)
-        starts = [voted, spectral_clusters(edges, n_clusters, seed), *ballots[:_LONE_STARTS]]
+        labelings = kmeans_labelings(self.pairs, edges, n_clusters, seed, _KMEANS_RUNS)
+        voted = consensus(labelings, n_clusters)
+        starts = [voted, spectral_clusters(edges, n_clusters, seed), *labelings[:_LONE_STARTS]]
         runs = (islice(iterates(self.points, start, n_clusters), _SHORT_RUN - 1, None) for start in starts)
         beliefs = ((found.trust, np.sqrt(found.shared[0])) for found in (next(run).beliefs for run in runs))
         trusts, posteriors = zip(*beliefs, strict=True)
         points = join([pair_points(self.points, np.mean(trusts, 0)), _POSTERIOR_WEIGHT * join(posteriors)])
         again = iterates(
             self.points,
-            consensus(votes(points, graph(points, n_clusters), n_clusters, seed, _BALLOTS), n_clusters),
+            consensus(kmeans_labelings(points, graph(points, n_clusters), n_clusters, seed, _KMEANS_RUNS), n_clusters),
             n_clusters,
         )
         fits = [(self.whitenings, _best(islice(again, _LONG_RUN))), *self._uneven_mixtures(n_clusters)]

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from corregen.arrays import Arrays
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import products
 
@@ -32,20 +31,13 @@ class Beliefs(NamedTuple):
     """[N]: log(the row's likelihood / its likelihood if the sides were unrelated)."""
 
 
-class Odds(NamedTuple):
+class MixtureParameters(NamedTuple):
     """The mixture less its centres."""
 
     weights: np.ndarray
     concentrations: np.ndarray
     priors: np.ndarray
     """For the views after the anchor."""
-
-    def arrays(self) -> Arrays:
-        return {"weights": self.weights, "concentrations": self.concentrations, "priors": self.priors}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Odds":
-        return cls(weights=arrays["weights"], concentrations=arrays["concentrations"], priors=arrays["priors"])
 
     def beliefs(self, cosines: np.ndarray) -> Beliefs:
         return self._shared(self.posteriors(cosines))
@@ -75,12 +67,12 @@ class Odds(NamedTuple):
         shared = np.concatenate([anchor[None], right + (1 - trust[..., None]) * own[1:]])
         return Beliefs(own, shared, np.vstack([np.ones_like(trust[0]), trust]), evidence)
 
-    def refitted(self, cosines: np.ndarray, steps: int) -> "Odds":
+    def refitted(self, cosines: np.ndarray, steps: int) -> "MixtureParameters":
         """The concentrations and priors under which the given pairs are likeliest."""
         n_views = len(cosines)
 
-        def odds(x: np.ndarray) -> Odds:
-            return Odds(self.weights, np.exp(x[:n_views]), expit(x[n_views:]))
+        def odds(x: np.ndarray) -> MixtureParameters:
+            return MixtureParameters(self.weights, np.exp(x[:n_views]), expit(x[n_views:]))
 
         def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
             trial = odds(x)
@@ -99,7 +91,7 @@ class Odds(NamedTuple):
 
 class Fit(NamedTuple):
     centres: list[np.ndarray]
-    odds: Odds
+    odds: MixtureParameters
     cosines: np.ndarray
     beliefs: Beliefs
 
@@ -127,7 +119,7 @@ def held_out_cosines(points: np.ndarray, labels: np.ndarray, n_clusters: int) ->
 def iterates(views: Sequence[np.ndarray], start: np.ndarray, n_clusters: int) -> Iterator[Fit]:
     """Endless hard EM from the clusters `start`. The first fit is of `start` itself. Rows are in random order."""
     labels = np.tile(start, (len(views), 1))
-    odds = Odds(np.empty(0), np.full(len(views), 15.0), np.full(len(views) - 1, 0.5))
+    odds = MixtureParameters(np.empty(0), np.full(len(views), 15.0), np.full(len(views) - 1, 0.5))
     for iteration in count():
         centres, parts = zip(
             *(held_out_cosines(v, row, n_clusters) for v, row in zip(views, labels, strict=True)), strict=True

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.scaling import directions
 from corregen.numeric.whitening import Whitening
-from corregen.trust.contest import directions
 from corregen.trust.evidence import MOST_REFERENCES, Reference
 from corregen.trust.gaussian_cosine import GaussianCosine
 from corregen.trust.initial_fit import pair_points, ridge_maps, whitened
-from corregen.trust.mixture import Fit, Odds
+from corregen.trust.mixture import Fit, MixtureParameters
 from corregen.trust.scorer import Scorer
 
 # A side fits no cluster when it is farther from them all than this share of the trusted sides.
@@ -25,13 +25,13 @@ _NARROWEST_WITH_BLANKS = 8
 class PairModel:
     whitenings: list[Whitening]
     centres: list[np.ndarray]
-    odds: Odds
+    odds: MixtureParameters
     least_cosines: np.ndarray
     maps: list[np.ndarray]
     scorers: dict[int, Scorer]
-    """For each view after the anchor. A model of the first release has none, and takes its trust from the mixture."""
+    """For each view after the anchor. A model of format version 1 has none, and takes its trust from the mixture."""
     gaussians: dict[int, GaussianCosine]
-    """Only in a model of the first release, for each view that shares the anchor's space."""
+    """Only in a model of format version 1, for each view that shares the anchor's space."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], whitenings: list[Whitening], fit: Fit) -> "PairModel":
@@ -106,12 +106,12 @@ class PairModel:
             "least_cosines": self.least_cosines,
             "widths": np.array([len(whitening.mean) for whitening in self.whitenings]),
         }
-        arrays |= with_prefix("odds", self.odds.arrays())
+        arrays |= with_prefix("odds", as_arrays(self.odds))
         arrays |= {f"map{view}": matrix for view, matrix in enumerate(self.maps, 1)}
         for view, whitening in enumerate(self.whitenings):
-            arrays |= with_prefix(f"scale{view}", whitening.arrays())
+            arrays |= with_prefix(f"scale{view}", as_arrays(whitening))
         for view, scorer in self.scorers.items():
-            arrays |= with_prefix(f"scorer{view}", scorer.arrays())
+            arrays |= with_prefix(f"scorer{view}", as_arrays(scorer))
         return arrays
 
     @classmethod
@@ -121,15 +121,15 @@ class PairModel:
         def by_view(prefix: str) -> dict[int, Arrays]:
             return {view: found for view in views if (found := without_prefix(f"{prefix}{view}", arrays))}
 
-        whitenings = [Whitening.from_arrays(found) for found in by_view("scale").values()]
+        whitenings = [from_arrays(Whitening, found) for found in by_view("scale").values()]
         return cls(
             whitenings=whitenings,
             centres=np.split(arrays["centres"], np.cumsum([len(w.eigenvalues) for w in whitenings])[:-1], axis=1),
-            odds=Odds.from_arrays(without_prefix("odds", arrays)),
+            odds=from_arrays(MixtureParameters, without_prefix("odds", arrays)),
             least_cosines=arrays["least_cosines"],
             maps=[arrays[f"map{view}"] for view in views[1:]],
-            scorers={view: Scorer.from_arrays(found) for view, found in by_view("scorer").items()},
-            gaussians={view: GaussianCosine.from_arrays(found) for view, found in by_view("space").items()},
+            scorers={view: from_arrays(Scorer, found) for view, found in by_view("scorer").items()},
+            gaussians={view: from_arrays(GaussianCosine, found) for view, found in by_view("space").items()},
         )
 
 

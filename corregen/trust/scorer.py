@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import mannwhitneyu
 
-from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.trust.calibration import LossMixture, Tail, bounded, log_ratio_weights, prior_for
 from corregen.trust.evidence import CHUNK, CONTEST, HELD_OUT, LEARNT, SAME, Reference
 
@@ -73,23 +72,6 @@ class Scorer:
         low, high = low + near_share / _DOUBT - _SLACK, tail.high + near_share * _DOUBT
         margins = np.array([rate - low, high - rate])
         return replace(scorer, margins=margins.clip(min=_SLACK), reliable=True)
-
-    def arrays(self) -> Arrays:
-        arrays = {"weights": self.weights, "line": self.line, "margins": self.margins}
-        arrays |= {"reliable": np.array(self.reliable)} | with_prefix("reference", self.reference.arrays())
-        return arrays if self.losses is None else arrays | with_prefix("losses", self.losses.arrays())
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Scorer":
-        losses = without_prefix("losses", arrays)
-        return cls(
-            reference=Reference.from_arrays(without_prefix("reference", arrays)),
-            weights=arrays["weights"],
-            line=arrays["line"],
-            losses=LossMixture.from_arrays(losses) if losses else None,
-            margins=arrays["margins"],
-            reliable=bool(arrays["reliable"]),
-        )
 
     def trust(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> np.ndarray:
         """From the two sides as given, and whitened."""

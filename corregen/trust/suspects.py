@@ -1,6 +1,6 @@
 """Name the pairs that are probably wrong, say why, and look for better partners among them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,17 +21,14 @@ class Suspect(NamedTuple):
     trust: float
     view: int
     """The view whose side is trusted least."""
-    reason: str
+    code: str
+    """Of its reason, which `reasons` puts into words."""
     partner: int | None
     """Another flagged row, whose side in that view suits this row's anchor better."""
 
 
 def find_suspects(
-    clustering: Clustering,
-    affinities: Affinities,
-    side_names: Sequence[str],
-    threshold: float,
-    worst_share: float | None = None,
+    clustering: Clustering, affinities: Affinities, threshold: float, worst_share: float | None = None
 ) -> list[Suspect]:
     """The flagged rows, worst first. A method without trust finds none."""
     if clustering.trust is None:
@@ -47,11 +44,7 @@ def find_suspects(
         here = flagged & (weakest == view)
         better = _better_partners(affinities, clustering, view, np.flatnonzero(here & ~is_blank))
         for row in np.flatnonzero(here).tolist():
-            if is_blank[row]:
-                reason = f"{side_names[int(blank[:, row].argmax())]} is blank: its vector is all zeros"
-            else:
-                reason = _reason(clustering, row, view, side_names)
-            suspects.append(Suspect(row, float(trust[row]), view, reason, better.get(row)))
+            suspects.append(Suspect(row, float(trust[row]), view, _code(clustering, row, view), better.get(row)))
     return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
 
 
@@ -81,12 +74,10 @@ def _greedy_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
             yield anchor, side
 
 
-def _reason(clustering: Clustering, row: int, view: int, names: Sequence[str]) -> str:
-    fits = clustering.fits
-    if misfits := [names[side] for side in (0, view) if fits is not None and not fits[side, row]]:
-        return f"{misfits[0]} fits no cluster" if len(misfits) == 1 else "neither side fits a cluster"
-    own, partners = clustering.view_labels[[0, view], row]
-    if own == partners:
-        return f"both sides are nearest to cluster {own}, but they match poorly"
-    nearest = f"{names[0]} fits cluster {own}, and {names[view]} fits cluster {partners}"
-    return f"the partner belongs to another cluster: {nearest}"
+def _code(clustering: Clustering, row: int, view: int) -> str:
+    if clustering.blank is not None and clustering.blank[:, row].any():
+        return "blank_anchor" if clustering.blank[0, row] else "blank_partner"
+    anchor_fits, partner_fits = (True, True) if clustering.fits is None else clustering.fits[[0, view], row]
+    if not (anchor_fits and partner_fits):
+        return "stray_partner" if anchor_fits else "stray_anchor" if partner_fits else "stray_pair"
+    return "poor_match" if clustering.view_labels[0, row] == clustering.view_labels[view, row] else "other_cluster"

@@ -13,7 +13,8 @@ from pathlib import PurePosixPath
 from extractors.errors import OTHER_ENCODING, ExtractionError
 from extractors.sources.base import Source
 from extractors.sources.folders import TAR_ENDINGS, not_read, walk_visible
-from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Member, Sample
+from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
+from extractors.sources.stored import Member
 
 _LONGEST_TEXT = 4_000_000
 _ByEnding = dict[str, tarfile.TarInfo]

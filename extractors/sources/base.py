@@ -89,6 +89,16 @@ class Source(ABC):
         """Refuse if the rows are no longer those that were listed."""
 
     @property
+    def id_type(self) -> str:
+        """Arrow's name for the type that the user gave the ids."""
+        return "string"
+
+    @property
+    def vector_columns(self) -> list[str]:
+        """The user's own columns that hold vectors, whether or not they are views."""
+        return []
+
+    @property
     def label_column(self) -> str | None:
         return self.labels if isinstance(self.labels, str) else None
 
@@ -107,8 +117,8 @@ class Source(ABC):
     def read(self, part: str | None) -> Listing:
         """The samples of one of the `parts`, or else all."""
 
-    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
-        """One of the `vector_views`, for `samples`, some at a time."""
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
+        """One of the `vector_views`, for some samples' `rows`, which are in order. They come some at a time."""
         raise NotImplementedError
 
     def own_rows(self, light: bool = False) -> OwnRows:
@@ -118,11 +128,3 @@ class Source(ABC):
         columns = ["id", "image", "text"] if has_texts else ["id", "image"]
         rows = ((s, [s.id, s.image or "", s.shown_text(self.root, self.encoding)][: len(columns)]) for s in samples)
         return OwnRows(columns, rows, 2 if has_texts else None)
-
-
-def in_batches(samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Places among `samples`, and their rows among the ready vectors."""
-    rows = np.array([sample.row for sample in samples])
-    for start in range(0, len(rows), VECTORS_AT_ONCE):
-        places = np.arange(start, min(start + VECTORS_AT_ONCE, len(rows)))
-        yield places, rows[places]

@@ -1,10 +1,8 @@
 """Parquet files, whose pictures and vectors stay on the disk until they are needed, and are then read by row group."""
 
 import io
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +12,15 @@ from pyarrow import parquet
 
 from extractors.errors import ExtractionError
 from extractors.sources.records import Embedded, Records
+from extractors.sources.stored import opened_parquet
 
 _PICTURE_NAMES = ("jpg", "jpeg", "png", "webp", "image")
 _ROWS_AT_ONCE = 2048
-_reading = threading.Lock()
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
-    try:
-        # With a buffer, a row group is not read whole before its first batch.
-        with parquet.ParquetFile(path, buffer_size=2**22, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):
-            raise
-        raise ExtractionError(f"{path} is not a readable Parquet file ({error}); get or save it again") from error
 
 
 def read_parquet(path: Path) -> Records:
     """A picture's cell is an `Embedded`, and a vector's is None."""
-    with _opened(path) as file:
+    with opened_parquet(path) as file:
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
         if len(set(schema.names)) < len(schema):
             raise ExtractionError(f"{path} has several columns of one name; rename them")
@@ -85,23 +71,9 @@ def _embedded(path: Path, file: parquet.ParquetFile, column: str) -> Iterator[Em
                 yield cell and cell["path"]
 
 
-def picture_bytes(path: Path, group: int, row: int, column: str) -> bytes:
-    """Empty if the cell is. The last two row groups are kept, so read pictures in the order of their rows."""
-    stat = path.stat()
-    with _reading:
-        cell = _row_group(path, (stat.st_size, stat.st_ctime_ns), group, column)[row].as_py()
-    return (cell["bytes"] if isinstance(cell, dict) else cell) or b""
-
-
-@lru_cache(maxsize=2)
-def _row_group(path: Path, _stamp: tuple[int, int], group: int, column: str) -> pa.ChunkedArray:
-    with _opened(path) as file:
-        return file.read_row_group(group, [column]).column(0)
-
-
 def stream_column(path: Path, column: str, n_rows: int) -> Iterator[Any]:
     """Each row's cell. A vector is an array."""
-    with _opened(path) as file:
+    with opened_parquet(path) as file:
         if file.metadata.num_rows != n_rows:
             raise ExtractionError(f"{path} has changed since the run began; run again")
         if column not in file.schema_arrow.names:  # another shard has it

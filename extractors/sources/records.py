@@ -1,4 +1,4 @@
-"""Read CSV, TSV, JSON Lines and Parquet into rows, as people save them."""
+"""Read CSV, TSV and JSON Lines into rows, as people save them."""
 
 import csv
 import io
@@ -153,10 +153,6 @@ def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
 
 def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
-    if path.suffix.lower() == ".parquet":
-        from extractors.sources.parquet import read_parquet  # slow to import
-
-        return read_parquet(path)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
     text = read_text(path, encoding, newline=None if is_json else "")
     if "\0" in text[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8

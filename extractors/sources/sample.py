@@ -6,40 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
+from extractors.sources.stored import Cell, Member, Stored
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
 # Pillow cannot read these, but they are photos, and must show among the skipped.
 IMAGE_SUFFIXES |= {".heic", ".heif"}
-
-
-class Member(NamedTuple):
-    """A file inside a tar file."""
-
-    archive: Path
-    offset: int
-    size: int
-
-    def read_bytes(self) -> bytes:
-        with self.archive.open("rb") as file:
-            file.seek(self.offset)
-            return file.read(self.size)
-
-
-class Cell(NamedTuple):
-    """A picture inside a Parquet file."""
-
-    table: Path
-    group: int
-    row: int
-    column: str
-
-    def read_bytes(self) -> bytes:
-        from extractors.sources.parquet import picture_bytes  # slow to import
-
-        return picture_bytes(*self)
-
-
-Stored = Member | Cell
 
 
 class Sample(NamedTuple):
@@ -103,13 +74,13 @@ class Listing:
         for at, sample in enumerate(self.samples):
             if not (sample.id + (sample.label or "")).isprintable():
                 self.samples[at] = sample._replace(
-                    id=_storable(sample.id), label=sample.label and _storable(sample.label)
+                    id=storable(sample.id), label=sample.label and storable(sample.label)
                 )
         repeated = [name for name, count in Counter(sample.id for sample in self.samples).items() if count > 1]
         if repeated:
             raise ExtractionError(f"{self.root} lists the id '{repeated[0]}' more than once; ids must be unique")
 
 
-def _storable(name: str) -> str:
-    """A file name need not be valid UTF-8, but an id or a label that is stored must be, and HDF5 takes no NUL."""
+def storable(name: str) -> str:
+    """A file name need not be valid UTF-8, but what is stored must be, and HDF5 takes no NUL."""
     return name.encode(errors="backslashreplace").decode().replace("\0", "\\x00")

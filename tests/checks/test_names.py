@@ -2,6 +2,7 @@ import numpy as np
 
 from corregen.checks import names
 from corregen.checks.names import Phrase
+from corregen.trust.reasons import sentence
 
 
 def best(clusters):
@@ -29,4 +30,4 @@ def test_the_pictures_rank_the_phrases():
 def test_names_differ_and_reach_the_reasons():
     chosen = names.unique_names([["dog", "snow"], ["dog", "beach"], ["bike", "road"], []])
     assert chosen == ["dog, snow", "dog, beach", "bike", ""]
-    assert names.with_names("fits cluster 2, not cluster 3", chosen) == 'fits "bike" (cluster 2), not cluster 3'
+    assert sentence(["fits ", 2, ", not ", 3], chosen) == 'fits "bike" (cluster 2), not cluster 3'

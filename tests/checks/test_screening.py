@@ -1,17 +1,27 @@
 """Junk and copies, planted among made-up vectors whose topics are known."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
+from support import issues_in, rows_of
 
-from corregen.checks import space
-from corregen.checks.issues import ISSUES
-from corregen.checks.known_junk import recognise_junk, remember_junk
+from corregen.checks import off_topic, space
+from corregen.checks.boilerplate import is_file_name, is_stock_phrase
 from corregen.checks.sameness import linked
-from corregen.checks.screen import Rows, screen
-from corregen.checks.stock_texts import is_file_name, is_stock_phrase
-from corregen.checks.topics import Topics
+from corregen.checks.screen import screen
 
 WIDTH, N_TOPICS = 96, 10
+
+
+class Pairs(NamedTuple):
+    views: list
+    texts: list | None = None
+    kinds: tuple = ("image", "text")
+
+    @property
+    def rows(self):
+        return rows_of(self.views, self.texts, kinds=self.kinds)
 
 
 def pairs(n_rows=300, seed=0, shared=False):
@@ -21,7 +31,7 @@ def pairs(n_rows=300, seed=0, shared=False):
         random.normal(size=(N_TOPICS, WIDTH))[topics] + random.normal(size=(n_rows, WIDTH)) for _ in "ab"
     )
     words = pictures + 2 * random.normal(size=pictures.shape) if shared else words
-    return Rows([pictures, words], 0, 1, [f"words {row}" for row in range(n_rows)])
+    return Pairs([pictures, words], [f"words {row}" for row in range(n_rows)])
 
 
 def give_text(rows, targets, source):
@@ -30,9 +40,8 @@ def give_text(rows, targets, source):
         rows.texts[target] = rows.texts[source]
 
 
-def found(rows):
-    issues = screen(rows)
-    return {issue: marked for issue in ISSUES if (marked := np.flatnonzero(issues.having(issue)).tolist())}
+def found(pairs):
+    return issues_in(screen(pairs.rows)[0])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -61,7 +70,7 @@ def test_templated_captions_with_weak_pictures_and_wrong_pairs_are_not_boilerpla
     random, rows = np.random.default_rng(seed), pairs(1400, seed)
     rows.views[0][:] += random.normal(size=(1400, WIDTH)) * random.uniform(0, 2, N_TOPICS)[np.arange(1400) % 10, None]
     templates = np.where(random.random(1400) < 0.25, random.integers(200, size=1400), np.arange(1400) % 200)
-    assert found(Rows([rows.views[0], rows.views[1][templates]], 0, 1, [f"words {n}" for n in templates])) == {}
+    assert found(Pairs([rows.views[0], rows.views[1][templates]], [f"words {n}" for n in templates])) == {}
 
 
 def test_in_a_shared_space_a_broad_text_that_suits_its_pictures_is_true():
@@ -80,15 +89,15 @@ def test_copies_from_vectors(with_texts):
     rows.views[0][[100, 101, 102]] = rows.views[0][0], rows.views[0][1] + 0.6 * noise, rows.views[0][2]
     for copy, original in ((100, 0), (101, 1), (103, 3)):  # 102 has another caption, and 103 another photo
         give_text(rows, copy, original)
-    rows = rows if with_texts else Rows(rows.views, are_ready=True)
+    rows = rows if with_texts else Pairs(rows.views, kinds=(None, None))
     assert found(rows) == {"duplicate": [100], "near_duplicate": [101]}
-    assert screen(rows).duplicate_of[99:103].tolist() == [-1, 0, 1, -1]
+    assert screen(rows.rows)[0]["duplicate_of"].dropna().to_dict() == {100: "0", 101: "1"}
 
 
 def test_ready_vectors_with_the_texts_first_are_no_copies():
     rows = pairs()
     give_text(rows, np.arange(5, 300, 10), 5)
-    assert found(rows._replace(views=rows.views[::-1], are_ready=True)) == {}
+    assert found(rows._replace(views=rows.views[::-1], kinds=(None, None))) == {}
 
 
 def test_file_names_are_junk_unless_they_are_all_the_texts():
@@ -101,7 +110,7 @@ def test_file_names_are_junk_unless_they_are_all_the_texts():
 def test_the_index_finds_what_a_full_search_finds(monkeypatch):
     rows = pairs(3000)
     rows.views[0][2000:2100] = rows.views[0][:100] + np.random.default_rng(1).normal(0, 0.1, (100, WIDTH))
-    rows = Rows(rows.views[:1] * 2, picture_view=0)
+    rows = Pairs(rows.views[:1] * 2, kinds=("image", "image"))
     assert found(rows) == {"near_duplicate": list(range(2000, 2100))}
     monkeypatch.setattr(space, "_SEARCHED_IN_FULL", 0)
     assert found(rows) == {"near_duplicate": list(range(2000, 2100))}
@@ -115,16 +124,24 @@ def test_a_chain_of_small_changes_is_not_one_picture():
 def test_known_junk_is_recognised_in_a_single_new_row():
     rows = pairs()
     give_text(rows, np.arange(12), 0)
-    known, new = remember_junk(rows, screen(rows)), Rows([view[11:13] for view in rows.views], 0, 1, rows.texts[11:13])
-    assert screen(new).column() == ["", ""]
-    assert screen(new, recognise_junk(new, known)).column() == ["boilerplate", ""]
+    learnt, new = screen(rows.rows)[1], Pairs([view[11:13] for view in rows.views], rows.texts[11:13])
+    assert found(new) == {}
+    assert issues_in(screen(new.rows, learnt)[0]) == {"boilerplate": [0]}
+
+
+def test_all_of_many_kinds_of_boilerplate_are_found(monkeypatch):
+    monkeypatch.setattr("corregen.checks.recurring._MOST_KEPT", 1)
+    rows = pairs()
+    for first in (0, 20, 40):
+        give_text(rows, np.arange(first, first + 12), first)
+    assert len(found(rows)["boilerplate"]) == 36
 
 
 def test_off_topic_rows_are_far_from_every_cluster():
-    views, rows = pairs(600).views, np.arange(300)
-    topics = Topics.of(views, rows % N_TOPICS, rows)
-    assert topics.is_far([view[300:] for view in views]).mean() < 0.02
-    assert topics.is_far(pairs(50, seed=1).views).all()
+    rows, first = pairs(600).rows, np.arange(300)
+    learnt = off_topic.learn(rows.only(first), first % N_TOPICS)
+    assert off_topic.judge(rows.only(300 + first), learnt)["off_topic_code"].count() < 6
+    assert (off_topic.judge(pairs(50, seed=1).rows, learnt)["off_topic_score"] > 1).all()
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def read_rows(path):
 def made(root, *stages):
     """When each of the stages' outputs was written."""
     paths = (path for stage in stages for path in root.glob(f"cache/*/{stage}/*/*"))
-    return {path: path.stat().st_mtime_ns for path in paths if path.name != "suspects.json"}  # kept by `aggregate`
+    return {path: path.stat().st_mtime_ns for path in paths}
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,12 @@ def test_the_swapped_pairs_are_named(done):
     assert run["mismatch_rate"] == pytest.approx(13 / 89, abs=0.1)
     assert run["reliable"] and run["mismatch_rate_low"] <= 13 / 89 <= run["mismatch_rate_high"]
     assert list(table(out / "skipped.csv").index) == [BROKEN]
-    for part in ("image: column 'pic'; text: column 'blurb'", "76 kept, 13 flagged, 1 skipped", f"{OUT}/report.html"):
+    for part in (
+        "image: column 'pic'; text: column 'blurb'",
+        "90 pairs: 76 to export",
+        "13 flagged as a wrong pair, 1 could not be read",
+        f"{OUT}/report.html",
+    ):
         assert part in done.first_output
     assert len(done.first_output.splitlines()) < 25
     assert sorted(path.name for path in out.glob("[!.]*")) == sorted(output_folder.FILES)
@@ -119,7 +124,7 @@ def test_kept_rows_are_the_users_own(done):
 def test_a_threshold_refits_nothing_and_another_k_or_method_extracts_nothing(done):
     features, fits = made(done.root, "features"), made(done.root, "train", "readout")
     assert features and fits
-    assert "89 kept, 0 flagged" in done.run(f"{CLUSTER} --threshold 0 --out other")
+    assert "89 to export" in done.run(f"{CLUSTER} --threshold 0 --out other")
     assert made(done.root, "train", "readout") == fits
     assert "kmeans does not judge pairs" in done.run(f"{CLUSTER} --clusters 2 --method kmeans --out other")
     assert table(done.root / "other/clusters.csv")["cluster"].nunique() == 2
@@ -142,7 +147,7 @@ def test_predict_needs_only_the_model(done, here, tmp_path):
     write_rows(tmp_path / "one.csv", [["id", "image", "caption"], rows[3][:3]])
     here("predict moved one.csv --out p.csv")
     assert table(tmp_path / "p.csv")["pair_trust"]["092"] == pytest.approx(new["pair_trust"]["092"], rel=1e-2)
-    assert "not an earlier prediction" in here("predict moved one.csv --out new.csv", status=1)
+    assert "not an unchanged prediction" in here("predict moved one.csv --out new.csv", status=1)
     assert not (tmp_path / "cache").exists()
 
 
@@ -192,7 +197,7 @@ def test_a_sample_of_an_img2dataset_folder(here, tmp_path, monkeypatch):
         (tmp_path / image).rename(stem.with_suffix(".png"))
         stem.with_suffix(".txt").write_text(text)
         stem.with_suffix(".json").write_text("{}")
-    assert "Read 45 pairs (a sample of the 90)" in here("cluster crawl --sample 45 --method pair-mixture")
+    assert "45 not in the sample" in here("cluster crawl --sample 45 --method pair-mixture")
     clusters = table(tmp_path / "crawl-clusters/clusters.csv")
     assert "label" not in clusters
     assert {name[:5] for name in clusters.index} == {"00000", "00001"}

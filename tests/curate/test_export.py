@@ -112,7 +112,7 @@ def test_decisions_and_names_win(work, here, good):
     (work / "run/decisions.csv").write_text("\r\n".join(lines), encoding="utf-8-sig", newline="")
     cluster = corregen.load("run").rows["cluster"][0]
     (work / "run/cluster_names.csv").write_text(f"cluster,name\n{cluster},Pies\n")
-    assert "1  dropped by a decision" in here("export run --to clean.parquet")
+    assert "1 dropped by a decision" in here("export run --to clean.parquet")
     clean = pd.read_parquet("clean.parquet").set_index("id")
     assert set(clean.index) == {row["id"] for row in good} - {"030"} | {"000", "011", COPY}
     assert (clean["caption"]["011"], clean["cluster_name"]["000"]) == ("=new; text\nhere", "Pies")
@@ -140,7 +140,7 @@ def test_keep_takes_back_an_issue_and_per_cluster_balances(work, here, good):
     here("export run --to all.jsonl --keep boilerplate,duplicate")
     assert ids_in(work / "all.jsonl") == {row["id"] for row in good} | {JUNK, COPY}
     assert "did you mean 'duplicate'" in here("export run --to all.jsonl --keep duplicates", status=1)
-    assert "43  beyond 4 in their cluster" in here("export run --to few.jsonl --per-cluster 4")
+    assert "43 beyond 4 in their cluster" in here("export run --to few.jsonl --per-cluster 4")
     assert not (few := ids_in(work / "few.jsonl")) & LEFT_OUT
     assert np.bincount([int(name) % 3 for name in few]).tolist() == [4, 4, 4]
 
@@ -199,7 +199,7 @@ def test_kept_csv_is_defused_and_runs_as_an_input_from_its_folder(work, here, go
         captions = {row["id"]: row["caption"] for row in csv.DictReader(file)}
     given = {row["id"]: row["caption"] for row in good}
     assert (captions["001"], captions["002"]) == (f"'{given['001']}", f"'{given['002']}")
-    assert "56 kept" in here("predict run run/kept.csv --out again/")
+    assert "56 pairs: 55 to export" in here("predict run run/kept.csv --out again/")
     here("export again --to clean.jsonl")
     assert pd.read_json("clean.jsonl", lines=True)["caption"].tolist() == list(given.values())
     assert "drawn at random" in here("export again --to few.csv --per-cluster 2")

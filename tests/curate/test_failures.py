@@ -118,7 +118,7 @@ def test_killed_training_resumes_to_the_unbroken_result(here, work, monkeypatch)
     (work / "cache").rename("first cache")
     here(LINE + "corregen --out unbroken")
     assert ran == [6, 7, *range(8)]
-    np.testing.assert_equal(*(read_arrays(work / out / "model.safetensors", 2)[0] for out in ("out", "unbroken")))
+    np.testing.assert_equal(*(read_arrays(work / out / "model.safetensors", 3)[0] for out in ("out", "unbroken")))
     assert (work / "out/clusters.csv").read_text() == (work / "unbroken/clusters.csv").read_text()
 
 

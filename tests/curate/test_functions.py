@@ -55,7 +55,7 @@ def test_a_dataframe_gives_the_rows_the_suspects_and_the_summary(done):
     assert run.rows["cluster"].tolist() == run.rows["cluster"][:3].tolist() * 15
     assert sorted(run.suspects["id"]) == [f"={number:03}" for number in SWAPPED]
     assert run.summary == json.loads((folder / "dataframe-clusters/run.json").read_text())
-    assert "40 kept, 5 flagged" in repr(run)
+    assert "45 pairs: 40 to export.\nLeft out: 5 flagged" in repr(run)
 
 
 def test_a_call_leaves_the_process_as_it_was(done):

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
-from support import save_pairs, table
+from support import issues_in, rows_of, save_pairs, table
 
-from corregen.checks.screen import Rows, screen
+from corregen.checks.screen import screen
 from corregen.io.storage import read_arrays
 from extractors.measures import measure
 
@@ -71,8 +71,8 @@ def issues_of(pictures, texts):
     views = list(np.random.default_rng(0).normal(size=(2, len(pictures), 8)))
     for row, picture in enumerate(pictures):
         views[0][row] = views[0][pictures.index(picture)]
-    column = screen(Rows(views, 0, 1, texts, measures)).column()
-    return {row: issues for row, issues in enumerate(column) if issues}
+    found = issues_in(screen(rows_of(views, texts, measures))[0])
+    return {row: issue for issue, rows in found.items() for row in rows}
 
 
 def test_a_resized_picture_is_a_copy_only_with_its_text(tmp_path):

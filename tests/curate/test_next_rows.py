@@ -60,9 +60,7 @@ def test_decisions_and_names_outlive_a_rerun_with_other_views(numbers, here, tmp
     mine = {"decisions.csv": "id,action,text\n7,drop,\n", "cluster_names.csv": f"cluster,name\n{numbers[2]},Soup\n"}
     for name, content in mine.items():
         (tmp_path / "first" / name).write_text(content)
-    with np.load("first.npz") as old:
-        np.savez("first.npz", image=old["text"][:, :9], text=old["image"])
-    here("cluster first.npz --clusters 4 --method kmeans --out first")
+    here("cluster first.npz --views 1,0 --clusters 4 --method kmeans --out first")
     assert {name: (tmp_path / "first" / name).read_text() for name in mine} == mine
     assert "could not tell which pairs are wrong" in here("export first --to clean.csv")
     clean = table(tmp_path / "clean.csv")
@@ -74,7 +72,7 @@ def test_predict_writes_the_folder_that_cluster_writes(numbers, here, tmp_path):
     (tmp_path / "first/cluster_names.csv").write_text(f"cluster,name\n{numbers[1]},Steak\n")
     save("new.npz", [1, 2, 1], 2, wrong=[1])
     shutil.rmtree("cache")
-    assert "2 kept, 1 flagged" in here("predict first new.npz --out checked/")
+    assert "3 pairs: 2 to export" in here("predict first new.npz --out checked/")
     here("predict first new.npz --out table")
     assert Path("table").read_text().startswith("id,cluster,")
     assert sorted(path.name for path in Path("checked").glob("[!.]*")) == sorted(FILES)
@@ -105,7 +103,7 @@ def test_variables_are_matched_by_name(numbers):
 
 def test_flag_worst_flags_that_share(numbers, here, tmp_path):
     line = "cluster first.npz --clusters 4 --method pair-mixture --flag-worst 0.1 --out first"
-    assert "72 kept, 8 flagged" in here(line)
+    assert "Left out: 8 flagged" in here(line)
     run = corregen.load("first")
     assert run.suspects["pair_trust"].tolist() == sorted(run.rows["pair_trust"])[:8]
     assert "80 pairs: 20 flagged" in here("predict first first.npz --flag-worst 0.25 --out p.csv")

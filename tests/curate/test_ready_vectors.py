@@ -36,7 +36,7 @@ def test_columns_are_found_again_by_name_and_are_exported(here, tmp_path):
     frame, images, texts = crawl()
     frame.assign(a=list(images), b=list(texts)).to_parquet("t.parquet")
     frame.assign(b=list(texts), a=list(images)).to_parquet("turned.parquet")
-    assert "57 kept, 3 flagged" in here("cluster t.parquet --vectors a,b --clusters 3 --method pair-mixture --out o")
+    assert "Left out: 3 flagged" in here("cluster t.parquet --vectors a,b --clusters 3 --method pair-mixture --out o")
     assert list(table(tmp_path / "o/kept.csv")) == ["caption"]
     for flags in ("", "--vectors b,a"):
         assert "60 pairs: 3 flagged" in here(f"predict o turned.parquet {flags} --out p.csv")

@@ -146,20 +146,6 @@ def test_bfloat16_is_close_to_float32(tiny_checkpoints, pictures):
     assert 0 < np.abs(full - half).max() < 0.1
 
 
-@pytest.mark.parametrize("name", ["vit", "bert"])
-def test_packed_layers_and_their_absence_give_the_same_vectors(name, tiny_checkpoints, pictures, monkeypatch):
-    def vectors():
-        extractor = extractors.create(name, model=tiny_checkpoints[name], device="cpu", precision="bfloat16")
-        return extractor(pictures if name == "vit" else TEXTS)
-
-    def refuse(*_):
-        raise RuntimeError("this CPU lacks the instructions")
-
-    packed = vectors()
-    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", refuse)
-    np.testing.assert_allclose(packed, vectors(), atol=0.02)
-
-
 def test_a_model_that_cannot_be_loaded_says_what_to_change(tmp_path):
     with pytest.raises(ExtractionError, match=r"cannot load the model .* local folder"):
         extractors.create("vit", model=str(tmp_path))

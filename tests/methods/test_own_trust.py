@@ -62,7 +62,7 @@ def test_a_users_trust_reaches_the_estimator_the_commands_and_the_report(own, he
     assert sorted(model.suspects(views)["row"]) == WRONG
 
     np.savez("v.npz", *views)
-    assert "176 kept, 4 flagged" in here(f"cluster v.npz --clusters 3 --method {name} --out o")
+    assert "Left out: 4 flagged" in here(f"cluster v.npz --clusters 3 --method {name} --out o")
     assert sorted(map(int, table(tmp_path / "o/suspect_pairs.csv").index)) == WRONG
     assert "belongs to another cluster" in (tmp_path / "o/report.html").read_text()
     assert "180 pairs: 4 flagged" in here("predict o v.npz --out p.csv")

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from support import SMALL_NETWORK, blobs, save_pairs, table, write_rows
+from support import SMALL_NETWORK, blobs, joined_views, save_pairs, table, write_rows
 
 import extractors
 from corregen import CorreGen, KMeans, PairMixture
 from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import clustering_scores
-from corregen.io.storage import read_arrays, read_json
+from corregen.io.storage import read_json
 
 (A, B), Y = blobs(60)
 AWKWARD = {
@@ -70,9 +70,9 @@ def test_rows_that_are_not_finite_are_left_out_of_every_view(here, tmp_path):
         "25": "view 1: vector holds NaN or infinity",
         "41": "view 1: a value is beyond 3e38; scale the view down",
     }
-    joined = read_arrays(next(tmp_path.glob("cache/v/join/*/views.safetensors")))[0]
-    for name, view in [("view0", A), ("view1", B)]:
-        np.testing.assert_array_equal(joined[name], np.delete(view, [3, 25, 41], 0).astype(np.float32))
+    joined = joined_views(next(tmp_path.glob("cache/v/join/*")))[1]
+    for own, view in zip(joined, (A, B), strict=True):
+        np.testing.assert_array_equal(own, np.delete(view, [3, 25, 41], 0).astype(np.float32))
 
 
 @pytest.mark.parametrize(
@@ -120,8 +120,8 @@ def test_shuffled_rows_keep_their_partners(here, tmp_path, seed):
     here("cluster t.csv --views lbp-59,tfidf --clusters 3 --method kmeans")
 
     (folder,) = tmp_path.glob("cache/t/join/*")
-    views, kept = read_arrays(folder / "views.safetensors")[0], np.delete(np.arange(20), [gone, wordless])
-    assert read_json(folder / "samples.json")["ids"] == [rows[row][0] for row in kept]
-    np.testing.assert_array_equal(views["view0"], extractors.create("lbp-59")([rows[row][1] for row in kept]))
+    (ids, views), kept = joined_views(folder), np.delete(np.arange(20), [gone, wordless])
+    assert ids == [rows[row][0] for row in kept]
+    np.testing.assert_array_equal(views[0], extractors.create("lbp-59")([rows[row][1] for row in kept]))
     # Each text is one word of its own, and the vocabulary is sorted.
-    np.testing.assert_array_equal(views["view1"].argmax(1), kept - (kept > wordless))
+    np.testing.assert_array_equal(views[1].argmax(1), kept - (kept > wordless))

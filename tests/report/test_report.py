@@ -26,7 +26,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from support import TOPICS, blobs, save_pairs, save_stripes
 
-from corregen.checks.issues import CAUSES, Issues
+from corregen.checks.issues import ISSUE_OF
 from corregen.cli import main
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.report import atlas, cards, content, selection
@@ -105,7 +105,7 @@ def test_the_figures_agree_with_the_run(crawl, visit):
     page, run = visit(crawl), json.loads((crawl / "run.json").read_text())
     assert figures(page) == {
         "Pairs": "90",
-        "Kept": str(run["n_kept"]),
+        "To export": str(run["n_kept"] - 1),
         "Flagged": str(run["n_flagged"]),
         "Wrong pairs": f"{run['mismatch_rate']:.1%}",
         "Clusters": "3",
@@ -187,7 +187,7 @@ def test_search_reads_a_pairs_own_words_in_full(tmp_path, visit):
     long = "filler " * 300 + "needle"
     samples = [Sample(f"id{row}", f"shots/file{row}x.png", f"text number{row}x") for row in range(9)]
     samples[5] = samples[5]._replace(text=long)
-    page = visit(written(tmp_path, replace(made_up(samples), skipped=[("lost7", "unreadable")])))
+    page = visit(written(tmp_path, made_up(samples, skipped=[("lost7", "unreadable")])))
     found = {}
     for words in ("needle", "fits", "number1x", "file8x", "lost7"):
         page.fill("#search", words)
@@ -217,7 +217,7 @@ def test_typing_does_not_move_the_page(crawl, visit):
 
 
 def test_pointing_at_the_map_shows_the_pair(crawl, visit):
-    page, ids = visit(crawl), pd.read_csv(crawl / "clusters.csv", dtype=str)["id"]
+    page, ids = visit(crawl), pd.read_parquet(crawl / "rows.parquet")["id"]
     places = dot_places(page)
     points = np.array(list(places.values()))
     row = list(places)[np.sort(np.linalg.norm(points - points[:, None], axis=2))[:, 1].argmax()]
@@ -268,22 +268,60 @@ def test_a_cluster_is_dropped_and_renamed_by_mouse(small, visit):
     assert sorted(saved(page)[1][1:]) == [["id0", "keep", ""], *([f"id{row}", "drop", ""] for row in (3, 6, 9))]
     page.click(".card[data-cluster='0'] [data-drop]")
     assert saved(page)[1] == [HEADER, ["id0", "keep", ""]]
-    assert page.inner_text(".reason") == "The image fits “topic a”, and the text fits “topic b”."
+    assert (
+        page.inner_text(".reason")
+        == "The partner belongs to another cluster: the image fits “topic a”, and the text fits “topic b”."
+    )
     page.click(".card[data-cluster='1'] [data-rename]")
     page.keyboard.insert_text(MARKUP)
     page.keyboard.press("Enter")
     page.reload()
-    assert page.inner_text(".reason") == f"The image fits “topic a”, and the text fits “{MARKUP}”."
+    assert (
+        page.inner_text(".reason")
+        == f"The partner belongs to another cluster: the image fits “topic a”, and the text fits “{MARKUP}”."
+    )
     assert saved(page, "#save-names") == ("cluster_names.csv", [["cluster", "name"], ["1", MARKUP]])
 
 
-def test_decisions_outlive_a_rerun_but_not_their_pairs(tmp_path, visit):
+def test_decisions_follow_their_content_through_a_rerun(tmp_path, visit):
     samples = [Sample(str(row), text=f"text {row}") for row in range(9)]
     page = visit(written(tmp_path, made_up(samples)))
-    load(page, b"id,action\n0,drop\n1,drop\n8,drop\n")
-    written(tmp_path, made_up([samples[1]._replace(text="another"), samples[0], *samples[2:8]], n_clusters=2))
+    load(page, b"id,action\n0,drop\n1,drop\n2,keep\n8,drop\n")
+    with page.expect_download() as download:
+        page.click("#save")
+    moved = [samples[2]._replace(id="3"), samples[3]._replace(id="2")]
+    written(tmp_path, made_up([samples[1]._replace(text="another"), samples[0], *moved, *samples[4:8]], n_clusters=2))
     page.reload()
-    assert saved(page)[1] == [HEADER, ["0", "drop", ""]]
+    assert saved(page)[1] == [HEADER, ["0", "drop", ""], ["3", "keep", ""]]
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    assert "of 2 more, such as line 3" in load(page, download.value.path().read_bytes())
+    assert saved(page)[1] == [HEADER, ["0", "drop", ""], ["3", "keep", ""]]
+
+
+def test_the_browsers_decisions_of_format_version_2_are_kept(small, visit):
+    page = visit(small)
+    made = [[f"id{row}", {"action": "drop", "on": f"shots/file{row}.png|text number2"}] for row in (2, 3)]
+    page.evaluate("all => remember('localStorage', 'review', {run: 'old', decisions: all})", made)
+    page.reload()
+    assert saved(page)[1] == [HEADER, ["id2", "drop", ""]]
+
+
+def test_the_terminal_the_page_and_the_export_give_one_count(crawl, visit, here, tmp_path):
+    shutil.copytree(crawl.parent, tmp_path, dirs_exist_ok=True)
+    page = visit(tmp_path / "out")
+    page.click("#suspects [data-do=keep] >> nth=0")
+    with page.expect_download() as download:
+        page.click("#save")
+    shutil.copy(download.value.path(), "out/decisions.csv")
+    said = here("cluster pairs.csv --out out --views phog-40,tfidf --method pair-mixture --labels kind --clusters 3")
+    here("export out --to clean.csv")
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    count = len(pd.read_csv("clean.csv"))
+    assert count == json.loads((crawl / "run.json").read_text())["n_exported"] + 1
+    assert f"{count} to export" in said and figures(page)["To export"] == str(count)
+    assert page.inner_text("#tally").startswith("1 kept")
 
 
 def test_a_file_of_decisions_is_loaded_or_refused_by_line(small, visit):
@@ -308,11 +346,15 @@ def test_a_file_of_decisions_is_loaded_or_refused_by_line(small, visit):
 def test_users_text_stays_text(tmp_path, visit):
     save_stripes(tmp_path / "a.png", 0)
     text = f"{MARKUP}, 寿司 {'w' * 80}"
-    found = made_up([Sample(f"{MARKUP}{row}", "a.png", text, label=MARKUP) for row in range(9)], tmp_path)
+    found = made_up(
+        [Sample(f"{MARKUP}{row}", "a.png", text, label=MARKUP) for row in range(9)],
+        tmp_path,
+        skipped=[(MARKUP, MARKUP)],
+        view_names=[MARKUP, "b"],
+    )
     named = dict.fromkeys(["dataset", "method", "how_chosen"], MARKUP)
     named |= {"cluster_names": [MARKUP] * 3, "cluster_phrases": [[MARKUP]] * 3}
-    suspects = [suspect._replace(reason=MARKUP) for suspect in found.suspects]
-    found = replace(found, **named, view_names=[MARKUP, "\ud800"], skipped=[(MARKUP, MARKUP)], suspects=suspects)
+    found = replace(found, **named | {"how_chosen": f"{MARKUP}\ud800"})
     metrics = [[MARKUP, MARKUP, rate, 0, 0, "clean", 50, 50, 50, 50, 1] for rate in (0, 0.5)]
     page = visit(written(tmp_path, found, metrics, [MARKUP]), width=320)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
@@ -327,7 +369,7 @@ def test_images_alone_without_trust_or_labels(tmp_path, visit):
         save_stripes(tmp_path / f"photos/{number}.png", number % 2, number)
     page = visit(cluster(tmp_path / "photos", "--views phog-40,lbp-59 --method kmeans --clusters 2"))
     assert sections(page) == ["clusters", "map", "browse"]
-    assert figures(page) == {"Pairs": "12", "Kept": "12", "Clusters": "2"}
+    assert figures(page) == {"Pairs": "12", "To export": "12", "Clusters": "2"}
     assert picture_widths(page, "#browse .picture") == [32] * 12
 
 
@@ -413,9 +455,10 @@ def test_the_worst_case_is_under_20_mb(tmp_path, monkeypatch):
     monkeypatch.setattr(content, "read_image", lambda path: opened.append(path) or Image.new("RGB", (1, 1)))
     monkeypatch.setattr(content, "_encoded", lambda image, allowance: "A" * allowance)
     monkeypatch.setattr(atlas, "_flattened", lambda points: points[:, :2])
-    issues = Issues({cause: random.random(n_rows) < 0.01 for cause in CAUSES}, np.full(n_rows, -1))
-    found = made_up(samples, n_clusters=2000, n_flagged=n_rows // 2)
-    found = replace(found, issues=issues, cluster_phrases=[["𠀀" * 74] * 6] * 2000, skipped=[(hard[:20], hard)] * 2000)
+    codes = {f"{code}_code": np.where(random.random(n_rows) < 0.01, code, None) for code in ISSUE_OF}
+    skipped = [(f"lost{row}{hard[:20]}", hard) for row in range(2000)]
+    found = made_up(samples, n_clusters=2000, n_flagged=n_rows // 2, skipped=skipped, **codes)
+    found = replace(found, cluster_phrases=[["𠀀" * 74] * 6] * 2000)
     metrics = [["a+b", "corregen", rate / 1000, 0, 0, "clean", 50, 50, 50, 50, 1] for rate in range(1000)]
     size = (written(tmp_path, found, metrics) / "report.html").stat().st_size
     assert content.PICTURE_BYTES < size < 20_000_000

@@ -7,14 +7,14 @@ from scipy.stats import gamma
 
 from corregen.numeric.scaling import unit
 from corregen.trust.calibration import LossMixture, Tail, log_ratio_weights
-from corregen.trust.contest import Contest
+from corregen.trust.contest import NegClipScore
 
 
 def test_the_contest_is_negcliploss():
     random = np.random.default_rng(0)
     content = random.normal(size=(200, 300))
     images, texts = (unit(content + 2 * random.normal(size=content.shape)).astype(np.float32) for _ in range(2))
-    contest = Contest.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05), good_cosine=-1)
+    contest = NegClipScore.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05), good_cosine=-1)
     own, logits = np.eye(200, dtype=bool), images @ texts.T / 0.05
     competition = np.stack([contest.competition(rows, side, own, own) for side, rows in enumerate((images, texts))])
     expected = logits.diagonal() - (logsumexp(logits, axis=0) + logsumexp(logits, axis=1)) / 2

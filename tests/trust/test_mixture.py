@@ -11,13 +11,15 @@ from sklearn.neighbors import NearestNeighbors
 from corregen.numeric.neighbours import consensus, nearest, spectral_clusters
 from corregen.numeric.scaling import unit
 from corregen.numeric.whitening import Squash, Whitening, choose_whitenings
-from corregen.trust.mixture import Fit, Odds, held_out_cosines
+from corregen.trust.mixture import Fit, MixtureParameters, held_out_cosines
 
 
 @pytest.mark.parametrize(("seed", "n_views"), list(product(range(3), [2, 3])))
 def test_beliefs_equal_a_sum_over_every_hidden_state(seed, n_views):
     random = np.random.default_rng(seed)
-    odds = Odds(random.dirichlet([3] * 4), random.uniform(2, 8, n_views), random.uniform(0.2, 0.9, n_views - 1))
+    odds = MixtureParameters(
+        random.dirichlet([3] * 4), random.uniform(2, 8, n_views), random.uniform(0.2, 0.9, n_views - 1)
+    )
     cosines = random.uniform(-1, 1, (n_views, 1, 4))
     likelihoods = np.exp(odds.concentrations[:, None] * cosines[:, 0])
     total, trust, shared = 0, np.zeros(n_views), np.zeros((n_views, 4))
@@ -39,7 +41,9 @@ def test_the_refitted_odds_have_the_most_evidence_beyond_chance(n_views):
     random, labels = np.random.default_rng(0), np.arange(300) % 4
     sides = np.where(random.random((n_views, 300)) < 0.2, random.integers(4, size=(n_views, 300)), labels)
     cosines = 0.3 * np.eye(4)[sides] + 0.15 * random.normal(size=(n_views, 300, 4))
-    best = Odds(np.array([0.4, 0.3, 0.2, 0.1]), np.full(n_views, 15.0), np.full(n_views - 1, 0.5)).refitted(cosines, 99)
+    best = MixtureParameters(
+        np.array([0.4, 0.3, 0.2, 0.1]), np.full(n_views, 15.0), np.full(n_views - 1, 0.5)
+    ).refitted(cosines, 99)
 
     def evidence(odds):
         return Fit([], odds, cosines, odds.beliefs(cosines)).evidence
@@ -72,7 +76,7 @@ def test_spectral_clusters_find_every_part_of_a_broken_graph():
 def test_the_consensus_is_right_where_every_ballot_errs():
     random, truth = np.random.default_rng(0), np.arange(200) % 4
     noisy = (np.where(random.random(200) < 0.2, random.integers(4, size=200), truth) for _ in range(12))
-    assert adjusted_rand_score(truth, consensus([random.permutation(4)[ballot] for ballot in noisy], 4)) == 1
+    assert adjusted_rand_score(truth, consensus([random.permutation(4)[labeling] for labeling in noisy], 4)) == 1
 
 
 def test_whitening_by_a_half_gives_unit_covariance():

@@ -12,7 +12,6 @@ from corregen.trust.choose_k import choose_cluster_count
 from corregen.trust.suspects import find_suspects as suspects_in
 
 both = pytest.mark.parametrize("estimator", [PairMixture, CorreGenPlus])
-SIDES = ["the image", "the text"]
 
 
 def crawl(rate, n_rows=600, widths=(24, 16), n_classes=10):
@@ -30,9 +29,9 @@ def embedded_together(n_rows=600):
     return [content + random.normal(size=64) + 0.4 * random.normal(size=content.shape) for _ in range(2)], labels
 
 
-def find_suspects(views, clustering, sides, threshold):
+def find_suspects(views, clustering, threshold):
     steps.restore(model := PairMixture(), {}, clustering.fitted)
-    return steps.suspects(model, views, clustering, sides, threshold)
+    return steps.suspects(model, views, clustering, threshold, None)
 
 
 def clustered(views, n_clusters):
@@ -68,7 +67,7 @@ def test_new_rows_are_assigned_and_judged(estimator):
 @both
 def test_rows_past_the_fitted_share_keep_their_place(estimator, monkeypatch):
     monkeypatch.setattr("corregen.trust.initial_fit._MOST_FITTED", 300)
-    monkeypatch.setattr("corregen.methods.pair_mixture._CHUNK", 70)
+    monkeypatch.setattr("corregen.arrays.BLOCK", 70)
     views, labels, wrong = crawl(0.3)
     model = estimator(10, random_state=0).fit(views)
     assert adjusted_rand_score(labels, model.labels_) > 0.95
@@ -139,7 +138,7 @@ def test_in_a_shared_space_swaps_inside_a_class_are_caught_and_undone():
     (images, texts), _ = embedded_together()
     rows = np.arange(0, 120, 6)
     texts[rows] = texts[np.roll(rows, 1)]
-    suspects = find_suspects([images, texts], clustered([images, texts], 6), SIDES, 0.9)
+    suspects = find_suspects([images, texts], clustered([images, texts], 6), 0.9)
     right = dict(zip(rows, np.roll(rows, -1), strict=True))
     assert {s.row for s in suspects} <= set(rows)
     assert sum(s.partner == right[s.row] for s in suspects) > 12
@@ -149,27 +148,27 @@ def test_suspects_come_worst_first_with_a_reason_and_a_partner_of_their_class():
     views, labels, wrong = crawl(0.3)
     text_labels = labels[Noise.draw(600, 2, 0.3, 0, 0).partners[1]]
     clustering = clustered(views, 10)
-    suspects = find_suspects(views, clustering, SIDES, 0.5)
+    suspects = find_suspects(views, clustering, 0.5)
     assert [s.trust for s in suspects] == sorted(s.trust for s in suspects)
-    assert np.mean(["the partner belongs to another cluster: the image fits" in s.reason for s in suspects]) > 0.9
+    assert np.mean([s.code == "other_cluster" for s in suspects]) > 0.9
     partners = {s.row: s.partner for s in suspects if s.partner is not None}
     assert len(set(partners.values())) == len(partners) > 0.9 * wrong.sum()
     assert set(partners.values()) <= {s.row for s in suspects}
     assert np.mean([text_labels[partner] == labels[row] for row, partner in partners.items()]) > 0.97
-    assert find_suspects(views, clustering, SIDES, 0) == []
+    assert find_suspects(views, clustering, 0) == []
 
 
 def test_a_side_that_fits_no_cluster_is_named():
     views, _, _ = crawl(0.2, widths=(24, 48))
     views[1][:5] = 3 * np.random.default_rng(1).normal(size=(5, 48))
-    reasons = {s.row: s.reason for s in find_suspects(views, clustered(views, 10), SIDES, 0.9)}
-    assert sum(reasons.get(row) == "the text fits no cluster" for row in range(5)) >= 3
+    reasons = {s.row: s.code for s in find_suspects(views, clustered(views, 10), 0.9)}
+    assert sum(reasons.get(row) == "stray_partner" for row in range(5)) >= 3
 
 
 def test_the_worst_share_is_flagged_whatever_the_trust():
     for views in (crawl(0)[0], list(np.random.default_rng(0).normal(size=(2, 600, 20)))):
         clustering = clustered(views, 10)
-        found = suspects_in(clustering, lambda _, rows, __: np.zeros((len(rows),) * 2), SIDES, 0.5, worst_share=0.05)
+        found = suspects_in(clustering, lambda _, rows, __: np.zeros((len(rows),) * 2), 0.5, worst_share=0.05)
         assert [suspect.row for suspect in found] == clustering.pair_trust.argsort(kind="stable")[:30].tolist()
 
 
@@ -177,7 +176,7 @@ def test_the_worst_share_is_flagged_whatever_the_trust():
 def test_the_number_of_clear_clusters_is_found(n_classes, rate):
     count, how = choose_cluster_count(crawl(rate, n_classes=n_classes)[0], 0)
     assert count == n_classes
-    assert f"K = {count}" in how
+    assert sorted(how[1:])[1] == count
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 9])

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from corregen.errors import InputError
+from corregen.io.digests import FileDigests, digest
 from corregen.io.feature_file import OK, read_feature_file
 from corregen.io.storage import read_json, write_text
 from corregen.pipeline.datasets.contents import Contents, as_numbers, text_key
-from corregen.pipeline.datasets.digests import FileDigests, digest
 from corregen.pipeline.datasets.recipes import STORES, Recipe
 from extractors.catalogue import FAMILIES
-from extractors.sources.sample import Member
+from extractors.sources.stored import Member
 
 # Only the jobs of that format left this file.
 _MARK = ".made"
@@ -42,7 +42,7 @@ def old_keys(contents: Contents, file_digest: FileDigests) -> dict[int, str]:
 
 
 def _adopt(cache: Path, folder: Path, name: str) -> None:
-    features = read_feature_file(folder / "features.h5", with_vectors=False)
+    features = read_feature_file(folder / "features.h5")
     about, spec = features.about, features.about["spec"]
     if "extractor" not in spec:
         return

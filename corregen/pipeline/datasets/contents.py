@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from corregen.pipeline.datasets.digests import content_digest, digest
+from corregen.io.digests import content_digest, digest
 from extractors.errors import UnreadableError, unreadable_file
 from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
-from extractors.sources.sample import Sample, Stored
+from extractors.sources.sample import Sample
+from extractors.sources.stored import Stored
 from extractors.texts import read_text_file, usable_text
 
 MAX_FILE_BYTES = 2**31

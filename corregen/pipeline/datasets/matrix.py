@@ -1,12 +1,15 @@
 """A matrix file as a source: its samples are its rows, and its views are ready vectors, named by position."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from corregen.arrays import blocks
 from corregen.errors import InputError
-from extractors.sources.base import OwnRows, ReadyVectors, Source, in_batches
+from extractors.sources.base import OwnRows, ReadyVectors, Source
 from extractors.sources.sample import Listing, Sample
 
 if TYPE_CHECKING:
@@ -45,6 +48,10 @@ class Matrix(Source):
         self.load()
         return self.names
 
+    @property
+    def id_type(self) -> str:
+        return "int64"
+
     def holds(self, view: str) -> bool:
         if not view.isdecimal():
             raise InputError(f"a matrix file's views are positions from 0, not '{view}'")
@@ -58,7 +65,7 @@ class Matrix(Source):
         samples = [Sample(str(row), label=name, row=row) for row, name in enumerate(names)]
         return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
 
-    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
         from corregen.io.feature_file import MARKED_MISSING  # slow to import
 
         data, position = self.load(), int(view)
@@ -68,9 +75,9 @@ class Matrix(Source):
             )
         matrix, is_present = data.views[position], data.present[:, position]
         del data  # the jobs of a file's views may run at once, so each lets go of the others
-        for places, rows in in_batches(samples):
-            absent = dict.fromkeys(places[~is_present[rows]].tolist(), MARKED_MISSING)
-            yield ReadyVectors(places.tolist(), matrix[rows], absent)
+        for places in blocks(len(rows)):
+            absent = dict.fromkeys(places[~is_present[rows[places]]].tolist(), MARKED_MISSING)
+            yield ReadyVectors(places.tolist(), matrix[rows[places]], absent)
 
     def own_rows(self, light: bool = False) -> OwnRows:
         return OwnRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))

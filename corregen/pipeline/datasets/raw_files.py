@@ -11,10 +11,11 @@ from typing import Any
 from tqdm import tqdm
 
 from corregen.errors import InputError
-from corregen.pipeline.datasets.digests import FileDigests, content_digest, digest
+from corregen.io.digests import FileDigests, content_digest, digest
 from corregen.pipeline.datasets.layouts import layouts_of
 from corregen.pipeline.settings.schema import Dataset, Reading
-from extractors.sources.sample import Cell, Listing, Sample
+from extractors.sources.sample import Listing, Sample
+from extractors.sources.stored import Cell
 
 FETCHED = "files"
 DIGEST_MEMO = "file-digests.json"
@@ -81,12 +82,12 @@ def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, list[Sa
     return {f"shard{index}": dealt[index] for index in sorted(dealt)}
 
 
-def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests, of_images: bool) -> list[Sample]:
+def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
     """For a picture inside another file, this is that file's digest, which is remembered and so costs no reading."""
     of = cache(lambda name: file_digest(root / name) if name else None)
     return [
         sample._replace(image_digest=of(image), text_digest=of(sample.text_file))
-        if (image := of_images and (sample.stored[0] if sample.stored else sample.image)) or sample.text_file
+        if (image := sample.stored[0] if sample.stored else sample.image) or sample.text_file
         else sample
         for sample in tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
     ]
@@ -108,7 +109,7 @@ def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDig
     return [own.get(sample.id, sample) for sample in samples]
 
 
-def shard_listing(samples: Sequence[Sample], whole: Listing) -> dict[str, Any]:
-    """The records go by row or by id, so that the input's order cannot matter."""
-    ordered = sorted(samples, key=lambda sample: (sample.row, sample.id))
+def shard_listing(samples: Sequence[Sample], whole: Listing, is_part: bool = False) -> dict[str, Any]:
+    """A part keeps its own order. Other records go by row or by id, so that sorting the input changes no shard."""
+    ordered = samples if is_part else sorted(samples, key=lambda sample: (sample.row, sample.id))
     return {"samples": [sample.record() for sample in ordered], "total": len(whole.samples), "reading": whole.reading}

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from corregen.io.digests import digest
 from corregen.io.vector_store import VectorStore
-from corregen.pipeline.datasets.digests import digest
 from extractors.catalogue import settings_of
 
-# No data set's name can start so.
-STORES = "_vectors"
+# Folders of the cache that are no job's. No data set's name can start with an underscore.
+STORES, SCRATCH, COPIED_INPUTS = "_vectors", "_scratch-", "dataframe/input"
 
 
 @dataclass(frozen=True)
@@ -35,5 +35,5 @@ class Recipe:
         if self.model_files:
             parts["model"] = self.model_files
         if settings.fitted:
-            parts["fitted_on"] = sorted(keys)
+            parts["fitted_on"] = self.state or sorted(keys)
         return VectorStore(cache / STORES / f"{settings.family}-{digest(parts)}")

@@ -54,6 +54,7 @@ class Claims:
         """Take those of the cache's `jobs` that are not done, and any other `folders` below the cache."""
         cached = (job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine"))
         names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
+        self.take_part()
         # A job is one byte of a shared file, since an open file for each would pass the system's limit.
         for place in sorted(zlib.crc32(name.encode()) for name in names):
             with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
@@ -62,6 +63,11 @@ class Claims:
                 except BlockingIOError:
                     say(f"Waiting for another run that is making the same files in {self._cache_dir}")
                     fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, place)
+
+    def take_part(self) -> None:
+        """Show that a run is at work, so that nothing is cleaned away from under it, though it have no job to make."""
+        with suppress(OSError):
+            fcntl.lockf(self._opened(), fcntl.LOCK_SH, 1, 2**32)
 
     def take_all(self) -> None:
         try:

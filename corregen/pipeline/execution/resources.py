@@ -6,12 +6,11 @@ from pathlib import Path
 
 from corregen.pipeline.execution.orders import Order
 from corregen.pipeline.planning.specs import FeaturesSpec, TrainSpec
+from corregen.rows.vectors import VIEWS_FILE, views_bytes
 
 _MEGABYTE = 2**20
-# Copies of its inputs that a stage may hold at its peak. The others do not load the views.
-_COPIES = {"train": 4, "readout": 4} | dict.fromkeys(
-    ["join", "screen", "suspects", "topics", "aggregate", "report"], 2.5
-)
+# Copies that a method may hold of the views, and how many times its files' size a table takes once it is loaded.
+_COPIES, _UNPACKED = 4, 25
 _BASE_MEGABYTES, _BASE_MINUTES = 2000, 15
 # What a manifest's entry, and a row of two views' noise, take up.
 _MANIFEST_BYTES, _NOISE_BYTES = 200, 18
@@ -20,18 +19,19 @@ _WIDEST_VECTOR_BYTES = 4 * 4096
 
 def memory_mb(order: Order) -> int:
     spec, stage = order.spec, order.spec.stage
-    held: float = _size([path for path in order.inputs if stage in _COPIES or not path.endswith("views.safetensors")])
     if stage in ("manifest", "features"):
         # A compressed or sparse matrix file can unpack to more, which a further attempt allows for.
         held = 2.5 * order.raw_bytes + 2 * _WIDEST_VECTOR_BYTES * _samples_to_extract(order)
     else:
-        held *= _COPIES.get(stage, 10 if stage in ("noise", "evaluate") else 1)
+        held = _UNPACKED * _size([path for path in order.inputs if path.endswith((".parquet", ".json"))])
+        held += _COPIES * _size([path for path in order.inputs if path.endswith(".safetensors")])
+        held += _COPIES * _views_bytes(order) if stage in ("train", "readout", "figure") else 0
     return math.ceil(_BASE_MEGABYTES * (2 if spec.needs_gpu else 1) + held / _MEGABYTE)
 
 
 def minutes(order: Order) -> int:
     spec, has_gpu = order.spec, order.spec.needs_gpu and order.host.device != "cpu"
-    seconds = (_size(order.inputs) + order.raw_bytes) / _MEGABYTE / 2
+    seconds = (_size(order.inputs) + _views_bytes(order) + order.raw_bytes) / _MEGABYTE / 2
     seconds += _samples_to_extract(order) * (0.05 if has_gpu else 1.0 if spec.needs_gpu else 0.2)
     if isinstance(spec, TrainSpec):
         rows = _size([path for path in order.inputs if path.endswith("noise.safetensors")]) / _NOISE_BYTES
@@ -43,6 +43,10 @@ def minutes(order: Order) -> int:
 def _samples_to_extract(order: Order) -> float:
     extracts = isinstance(order.spec, FeaturesSpec) and order.spec.extractor is not None
     return _size(order.inputs) / _MANIFEST_BYTES if extracts else 0
+
+
+def _views_bytes(order: Order) -> int:
+    return sum(views_bytes(Path(path).parent) for path in order.inputs if path.endswith(VIEWS_FILE))
 
 
 def _size(paths: list[str]) -> int:

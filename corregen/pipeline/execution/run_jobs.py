@@ -19,6 +19,7 @@ from corregen.pipeline.logs import log, logging_to
 from corregen.pipeline.planning.specs import Spec
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
+from corregen.rows.vectors import views_bytes
 
 _BYTES_WORTH_COLLECTING = 2**26
 
@@ -65,7 +66,7 @@ def working_folder_importable() -> Iterator[None]:
 
 
 def _views_bytes(job: Context[Spec]) -> int:
-    return (job.input("join") / "views.safetensors").stat().st_size if job.spec.inputs.get("join") else 0
+    return views_bytes(job.input("join")) if job.spec.inputs.get("join") else 0
 
 
 def _run(job: Context[Spec], log_path: Path) -> None:

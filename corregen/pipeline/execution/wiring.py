@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from corregen.home import HOME
-from corregen.pipeline.datasets.digests import digest
+from corregen.io.digests import digest
 from corregen.pipeline.execution import resources
 from corregen.pipeline.execution.cards import cards_to_share
 from corregen.pipeline.execution.orders import Order

@@ -1,6 +1,7 @@
-"""A digest of what some code does. Comments, layout, the Python version and the folder that holds it do not count."""
+"""A digest of what some code does. Comments, wording, layout, the Python version and its folder do not count."""
 
 import ast
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -13,20 +14,21 @@ from typing import Any
 from corregen import _HOMES
 from corregen.errors import InputError
 from corregen.home import PACKAGE
-from corregen.pipeline.datasets.digests import digest
+from corregen.io.digests import digest
 
 _OWN_PACKAGES = ("corregen", "extractors")
 # These check, report or store; editing them cannot change a result.
 _NEUTRAL = (
     "corregen.curate",
-    "corregen.pipeline.datasets.bench",
-    "corregen.pipeline.datasets.digests",
+    "corregen.pipeline.datasets.shared_work",
+    "corregen.pipeline.datasets.vector_order",
+    "corregen.io.digests",
     "corregen.pipeline.datasets.pace",
     "corregen.pipeline.logs",
     "corregen.pipeline.planning",
     "corregen.pipeline.settings",
     "corregen.pipeline.stages.context",
-    "corregen.arrays",
+    "corregen.home",
     "corregen.errors",
     "corregen.io.model_file",
     "corregen.io.storage",
@@ -36,17 +38,22 @@ _NEUTRAL = (
     "extractors.catalogue",
     "extractors.errors",
 )
+_WORDING = ("corregen.trust.reasons",)
+_SPEAKS, _PROSE = re.compile(r"print|say|warnings\.warn|log\w*\.(debug|info|warning)"), re.compile("[a-z][,;:]? [a-z]")
 # The package loads these lazily, so no import statement leads to their code.
 _PUBLIC = {f"corregen.{name}": f"corregen.{home}" for name, home in _HOMES.items()}
 
 
-def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
-    """Of `modules` and all that they import, other than installed libraries and what lies under `without`."""
-    return _code_digest(modules, (*without, *_NEUTRAL), Path.cwd())
+def code_digest(*modules: str, without: tuple[str, ...] = (), with_wording: bool = False) -> str:
+    """Of `modules` and all that they import, other than installed libraries and what lies under `without`.
+
+    The words of messages count only `with_wording`, which is for the stages that write them down.
+    """
+    return _code_digest(modules, (*without, *_NEUTRAL, *([] if with_wording else _WORDING)), with_wording, Path.cwd())
 
 
 @cache
-def _code_digest(modules: tuple[str, ...], without: tuple[str, ...], working_folder: Path) -> str:
+def _code_digest(modules: tuple[str, ...], without: tuple[str, ...], with_wording: bool, working_folder: Path) -> str:
     named_packages = {module.partition(".")[0] for module in modules}
     digests: dict[str, str] = {}
     pending = [(module, working_folder) for module in modules]
@@ -60,7 +67,7 @@ def _code_digest(modules: tuple[str, ...], without: tuple[str, ...], working_fol
         if path is None and module in modules:
             raise InputError(f"cannot find the module '{module}'; install it, or run from the folder that holds it")
         if path is not None and (package in (*_OWN_PACKAGES, *named_packages) or not _is_library(path)):
-            digests[module], imports = _parse(path, module)
+            digests[module], imports = _parse(path, module, with_wording)
             # Importing a module runs its packages first.
             packages = accumulate(module.split("."), lambda above, name: f"{above}.{name}")
             pending += [(name, path.parent) for name in (*imports, *packages)]
@@ -89,13 +96,40 @@ def _is_library(path: Path) -> bool:
 
 
 @cache
-def _parse(path: Path, module: str) -> tuple[str, list[str]]:
+def _parse(path: Path, module: str, with_wording: bool) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes(), path)
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    return digest(outline(tree)), [name for node in _run_time_nodes(tree) for name in _imported_by(node, package)]
+    imports = [name for node in _run_time_nodes(tree) for name in _imported_by(node, package)]
+    is_ours = module.partition(".")[0] in _OWN_PACKAGES
+    return digest(outline(tree if with_wording else _Wordless(is_ours).visit(tree))), imports
+
+
+class _Wordless(ast.NodeTransformer):
+    """Empties the messages that are raised or logged, and in our own code all other prose too.
+
+    Prose has two words in a row. A pattern for `re`, and a list of words that is `split`, are not prose.
+    """
+
+    def __init__(self, is_ours: bool) -> None:
+        self._is_ours = is_ours
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        return ast.Raise()
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if (called := ast.unparse(node.func)).startswith("re.") or called.endswith(".split"):
+            return node
+        return ast.Constant("") if _SPEAKS.fullmatch(called) else self.generic_visit(node)
+
+    def visit_Constant(self, node: ast.Constant | ast.JoinedStr) -> ast.AST:
+        parts = [part.value for part in getattr(node, "values", [node]) if isinstance(part, ast.Constant)]
+        is_prose = self._is_ours and any(isinstance(part, str) and _PROSE.search(part) for part in parts)
+        return ast.Constant("") if is_prose else node
+
+    visit_JoinedStr = visit_Constant
 
 
 def _run_time_nodes(node: ast.AST) -> Iterator[ast.AST]:

@@ -4,8 +4,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from corregen.io.digests import FileDigests
+from corregen.io.model_file import ModelInput
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.datasets.digests import FileDigests
 from corregen.pipeline.datasets.layouts import checked, open_source
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.jobs import Inputs, Job, cache_folder, keys_of
@@ -19,7 +20,9 @@ from extractors.sources.base import Source
 
 
 class DataPlan:
-    def __init__(self, config: Configuration, host: Host, dataset: str) -> None:
+    def __init__(self, config: Configuration, host: Host, dataset: str, stored: ModelInput | None = None) -> None:
+        """With `stored`, the rows are read for that model to judge."""
+        self._stored = stored
         self.config, self.host, self.name = config, host, dataset
         self.entry = entry = checked(dataset, config.dataset(dataset))
         self.jobs: dict[str, Job[Any]] = {}
@@ -59,7 +62,6 @@ class DataPlan:
         parts, inputs = self.survey.parts, {"source": [self.source]}
         # A part's digest does not show how it is read.
         fields: dict[str, Any] = self._raw_files | {"code": code_digest(self.survey.layout) if parts else ""}
-        fields["reads_images"] = self.survey.reads_images
         return [
             self._add(ManifestSpec, inputs, title=shard, shard=shard, part=parts.get(shard), content=content, **fields)
             for shard, content in self.survey.shard_digests.items()
@@ -69,8 +71,26 @@ class DataPlan:
     def join(self) -> Job[JoinSpec]:
         views = {f"view{index}": self._features(view) for index, view in enumerate(self.survey.views)}
         inputs: Inputs = {"manifests": self.manifests, **views}
-        code = code_digest("corregen.pipeline.stages.join")
-        return self._add(JoinSpec, inputs, code=code, views=self.survey.views, max_skipped=self.entry.max_skipped)
+        return self._add(
+            JoinSpec,
+            inputs,
+            code=code_digest("corregen.pipeline.stages.join"),
+            views=self.survey.views,
+            kinds=self.kinds,
+            order=self.survey.order,
+            vector_files={view: self.survey.vector_digests[view] for view in self.survey.views_beside},
+            max_skipped=self.entry.max_skipped,
+            is_for_fitting=self._stored is None,
+            **self._raw_files,
+        )
+
+    @property
+    def kinds(self) -> list[str | None]:
+        """What each view's extractor reads; None for ready vectors."""
+        extractors = self.survey.extractors
+        return [
+            FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in self.survey.views
+        ]
 
     @property
     def _raw_files(self) -> dict[str, Any]:
@@ -89,9 +109,14 @@ class DataPlan:
         fields["extractor_version"] = family.version
         if family.neural:
             fields |= {"precision": self.config.values.precision, "model_files": self.survey.model_digests.get(view)}
+        if self._stored is not None:
+            fields["state"] = self._stored.extractors[view]["state"]
+            # Vectors in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
+            if family.neural and self._stored.extractors[view]["precision"] == "float32":
+                fields["precision"] = "float32"
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
-        if family.fitted:
+        if family.fitted and self._stored is None:
             return [self._add(FeaturesSpec, all_shards, title=view, **fields)]
         return [
             self._add(FeaturesSpec, {"manifests": [manifest]}, title=f"{view}-{manifest.spec.shard}", **fields)

@@ -38,7 +38,7 @@ def cost_of(spec: Spec, n_rows: float) -> Cost | None:
     """`n_rows` is the number that the job handles. None for a class of the user's."""
     if isinstance(spec, FeaturesSpec):
         each = _NETWORK_SECONDS if spec.needs_gpu else _DESCRIPTOR_SECONDS if spec.extractor else 0
-        return Cost(_START_SECONDS + n_rows * each, 2 * n_rows * _VECTOR_MEGABYTES)  # `join` keeps a copy
+        return Cost(_START_SECONDS + n_rows * each, n_rows * _VECTOR_MEGABYTES)
     if not isinstance(spec, TrainSpec):
         return Cost(_START_SECONDS, 0)
     module, _, name = spec.estimator.partition(":")

@@ -12,7 +12,7 @@ from typing import Any
 
 from corregen.errors import InputError
 from corregen.home import PUBLISHED, REPORT_FILES
-from corregen.pipeline.datasets.digests import digest
+from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
@@ -39,7 +39,11 @@ class Plan(RunPlan):
         """Planning it plans all the jobs before it."""
         inputs, fields = self._findings
         return self._add(
-            specs.AggregateSpec, inputs, self.results, code=code_digest("corregen.pipeline.stages.aggregate"), **fields
+            specs.AggregateSpec,
+            inputs,
+            self.results,
+            code=code_digest("corregen.pipeline.stages.aggregate", with_wording=True),
+            **fields,
         )
 
     @cached_property
@@ -50,7 +54,7 @@ class Plan(RunPlan):
     def report(self) -> Job[specs.ReportSpec]:
         inputs, fields = self._findings
         templates = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
-        code = digest([code_digest("corregen.pipeline.stages.report"), templates])
+        code = digest([code_digest("corregen.pipeline.stages.report", with_wording=True), templates])
         job = self._add(specs.ReportSpec, inputs, self.results, code=code, **fields)
         job.after.extend([self.aggregate, *self.figures.values()])
         return job
@@ -71,7 +75,7 @@ class Plan(RunPlan):
         values = self.config.values
         grids = [values.grid(), *map(values.grid, sorted(values.figures))]
         names = [name for grid in grids for name in grid.base_methods]
-        inputs: Inputs = {"manifests": self.manifests, "join": [self.join]}
+        inputs: Inputs = {"join": [self.join]}
         if self._has_final_run:
             inputs = {**self._final_run, "suspects": [self.suspects], "topics": [self.topics]}
         scores = list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid)))
@@ -80,7 +84,7 @@ class Plan(RunPlan):
             "method": values.final_method,
             "threshold": self._threshold,
             "flag_worst": values.flag_worst,
-            "has_pairs": has_pairs(self._kinds),
+            "has_pairs": has_pairs(self.kinds),
             "config": self._resolved([*names, *values.final_methods]),
             "notes": self._notes(grids),
             "departures": departures(self.config, self.name, names),
@@ -99,7 +103,7 @@ class Plan(RunPlan):
             {"join": [self.join], "noise": noises, "train": trainings, "readout": readouts, "evaluate": list(runs)},
             self.results,
             title=name,
-            code=code_digest("corregen.pipeline.stages.figure"),
+            code=code_digest("corregen.pipeline.stages.figure", with_wording=True),
             runs=[{"method": run.method.name, "seed": run.seed, **run.noise.model_dump()} for run in runs.values()],
             sweeps=[
                 [
@@ -155,7 +159,7 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
     spec = specs.CombineSpec(
         dataset=COMBINED.name,
         title=experiment,
-        code=code_digest("corregen.pipeline.stages.combine"),
+        code=code_digest("corregen.pipeline.stages.combine", with_wording=True),
         folders=[[plan.name, str(plan.results)] for plan in plans],
         results=digest([plan.aggregate.spec.digest for plan in plans]),
         tables=table_options(plans[0].config),
@@ -164,14 +168,14 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
     return Job(spec, COMBINED / experiment, [job for plan in plans for job in (plan.aggregate, plan.report)])
 
 
-def table_options(config: Configuration) -> specs.TableOptions:
+def table_options(config: Configuration) -> dict[str, Any]:
     values, grid = config.values, config.values.grid()
     entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
     names = [*grid.methods, *(name for sweep in grid.sweeps for name in variants(sweep))]
     if values.compare_to not in (None, *names):
         raise InputError(f"config compare_to: must be one of the methods that run ({', '.join(names[:20])})")
-    return specs.TableOptions(
-        published=list(values.published),
-        display_names={name: entry.display_name for name, entry in entries if entry.display_name},
-        compare_to=values.compare_to or names[0],
-    )
+    return {
+        "published": list(values.published),
+        "display_names": {name: entry.display_name for name, entry in entries if entry.display_name},
+        "compare_to": values.compare_to or names[0],
+    }

@@ -1,9 +1,8 @@
 """The jobs from the joined views to one run's scores, and those of the final run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from corregen.pipeline.planning import specs
 from corregen.pipeline.planning.code_digest import code_digest
@@ -23,16 +22,13 @@ _READ_OUT_ON_CARD = ("corregen.methods.pair_mixture", "corregen.methods.corregen
 class RunPlan(DataPlan):
     @cached_property
     def screen(self) -> Job[specs.ScreenSpec]:
-        kinds = self._kinds
-        pictures = self._features(self.survey.views[kinds.index("image")]) if "image" in kinds else []
-        inputs: Inputs = {"manifests": self.manifests, "pictures": pictures, "join": [self.join]}
-        code = code_digest("corregen.pipeline.stages.screen", without=_FITTING)
-        return self._add(specs.ScreenSpec, inputs, code=code, kinds=kinds, **self._raw_files)
+        code = code_digest("corregen.pipeline.stages.screen")
+        return self._add(specs.ScreenSpec, {"join": [self.join]}, code=code, **self._raw_files)
 
     @cached_property
     def suspects(self) -> Job[specs.SuspectsSpec]:
         """Of the final method's run on the data as given."""
-        values, views = self.config.values, self.survey.views
+        values = self.config.values
         run = Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0])
         # A matrix file has neither pictures nor texts, so it has no junk, and its final run can be one of the grid's.
         screened: Inputs = {} if self.entry.source == "matrix" else {"screen": [self.screen]}
@@ -42,7 +38,6 @@ class RunPlan(DataPlan):
             {"join": [self.join], "train": [readout.before("train")], "readout": [readout], **screened},
             title=values.final_method,
             code=code_digest("corregen.pipeline.stages.suspects"),
-            sides=side_names(views, self.survey.extractors),
             threshold=self._threshold,
             flag_worst=values.flag_worst,
         )
@@ -50,31 +45,25 @@ class RunPlan(DataPlan):
     @cached_property
     def topics(self) -> Job[specs.TopicsSpec]:
         extractors = (self.survey.extractors.get(view) for view in self.survey.views)
-        text = next((own for own, kind in zip(extractors, self._kinds, strict=True) if kind == "text"), None)
+        text = next((own for own, kind in zip(extractors, self.kinds, strict=True) if kind == "text"), None)
         is_network = text is not None and FAMILIES[text["family"]].neural
         return self._add(
             specs.TopicsSpec,
             self._final_run,
             title=self.config.values.final_method,
             code=code_digest("corregen.pipeline.stages.topics", without=_FITTING),
-            kinds=self._kinds,
             text_extractor={key: text[key] for key in text if key != "batch_size"} if text and is_network else None,
-            **self._raw_files,
         )
 
     @property
     def _final_run(self) -> Inputs:
         fitted = {stage: [self.suspects.before(stage)] for stage in ("join", "train", "readout")}
-        return {"manifests": self.manifests, "screen": [self.screen], **fitted}
-
-    @property
-    def _kinds(self) -> list[str | None]:
-        return view_kinds(self.survey.views, self.survey.extractors)
+        return {"screen": [self.screen], **fitted}
 
     @property
     def _threshold(self) -> float:
         """Where there are no pairs, a low trust is no reason to flag a row."""
-        return self.config.values.threshold if has_pairs(self._kinds) else 0
+        return self.config.values.threshold if has_pairs(self.kinds) else 0
 
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
         readout = self._readout(run, {})
@@ -115,21 +104,6 @@ class RunPlan(DataPlan):
         return self._add(specs.NoiseSpec, {"join": [self.join]}, title=run.noise_title, **fields)
 
 
-def view_kinds(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str | None]:
-    """What each view's extractor reads; None for ready vectors."""
-    return [FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in views]
-
-
 def has_pairs(kinds: Sequence[str | None]) -> bool:
     """Views that are all made from the row's picture, or all from its text, cannot be wrongly paired."""
     return set(kinds) not in ({"image"}, {"text"})
-
-
-def side_names(views: Sequence[str], extractors: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
-    if not extractors:
-        return [f"view {view}" for view in views]
-    kinds = view_kinds(views, extractors)
-    if None not in kinds and len(set(kinds)) == len(kinds):
-        return [f"the {kind}" for kind in kinds]
-    return [f"the {view} view" for view in views]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
-from corregen.pipeline.datasets.digests import digest
+from corregen.io.digests import digest
 from corregen.pipeline.settings.schema import Download, FigureName, Reading
 
 
@@ -43,7 +43,7 @@ def digest_in(folder_name: str) -> str:
 
 
 class SourceSpec(Spec):
-    """Its key has stood since the first release. Changing it would download everything again."""
+    """Changing its key would download everything again."""
 
     stage: Literal["source"] = "source"
     entry: dict[str, str | None]
@@ -67,7 +67,6 @@ class ManifestSpec(RawFilesSpec):
     part: str | None
     """The file that is this shard, if the source has such parts."""
     content: str | None
-    reads_images: bool
 
     outputs = ("manifest.json",)
 
@@ -85,6 +84,8 @@ class FeaturesSpec(RawFilesSpec):
     """Only a network has one."""
     model_files: str | None = None
     masked_phrases: list[str] = []
+    state: dict[str, Any] = {}
+    """What a fitted extractor learnt for a stored model."""
 
     outputs = ("features.h5",)
     unkeyed: ClassVar = {"batch_size"}
@@ -98,21 +99,26 @@ class FeaturesSpec(RawFilesSpec):
         return self.precision is not None
 
 
-class JoinSpec(Spec):
+class JoinSpec(RawFilesSpec):
     stage: Literal["join"] = "join"
     views: list[str]
+    kinds: list[str | None]
+    """What each view's extractor reads; None for ready vectors."""
+    order: str | None
+    """The digest of the ids in the input's order, unless the manifests are the source's parts and so show it."""
+    vector_files: dict[str, str]
+    """The digest of each view that is in files of its own, beside the table."""
     max_skipped: float
+    is_for_fitting: bool
 
-    outputs = ("views.safetensors", "samples.json")
+    outputs = ("views.safetensors", "measures.safetensors", "rows.parquet")
     unkeyed: ClassVar = {"max_skipped"}
 
 
 class ScreenSpec(RawFilesSpec):
     stage: Literal["screen"] = "screen"
-    kinds: list[str | None]
-    """What each view's extractor reads; None for ready vectors."""
 
-    outputs = ("issues.safetensors",)
+    outputs = ("issues.safetensors", "screened.parquet")
 
 
 class NoiseSpec(Spec):
@@ -156,21 +162,18 @@ class ReadoutSpec(MethodSpec):
 
 class SuspectsSpec(Spec):
     stage: Literal["suspects"] = "suspects"
-    sides: list[str]
-    """What the reasons call each view."""
     threshold: float
     flag_worst: float | None
 
-    outputs = ("suspects.json",)
+    outputs = ("suspects.json", "pairs.parquet")
 
 
-class TopicsSpec(RawFilesSpec):
+class TopicsSpec(Spec):
     stage: Literal["topics"] = "topics"
-    kinds: list[str | None]
     text_extractor: dict[str, Any] | None
     """The network that ranks the phrases, if it turns out to share a space with the pictures."""
 
-    outputs = ("topics.safetensors",)
+    outputs = ("topics.safetensors", "topics.parquet")
 
 
 class EvaluateSpec(Spec):
@@ -178,13 +181,6 @@ class EvaluateSpec(Spec):
     method: str
 
     outputs = ("scores.json",)
-
-
-class TableOptions(BaseModel):
-    published: list[str]
-    display_names: dict[str, str]
-    """Of methods and data sets."""
-    compare_to: str
 
 
 class FindingsSpec(RawFilesSpec):
@@ -199,7 +195,7 @@ class FindingsSpec(RawFilesSpec):
     notes: list[str]
     departures: list[str]
     published: str
-    tables: TableOptions
+    tables: dict[str, Any]
 
     @property
     def has_final_run(self) -> bool:
@@ -215,7 +211,7 @@ class AggregateSpec(FindingsSpec):
 
     outputs = (
         *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
-        *(*_TABLES, "run.json", "config.yaml", "provenance.json"),
+        *(*_TABLES, "rows.parquet", "run.json", "config.yaml", "provenance.json"),
     )
 
 
@@ -244,7 +240,7 @@ class CombineSpec(Spec):
     folders: list[list[str]]
     """Each data set's name and results folder."""
     results: str
-    tables: TableOptions
+    tables: dict[str, Any]
     notes: list[str]
 
     outputs = (*_TABLES, "provenance.json")

@@ -10,9 +10,9 @@ from typing import Any
 from tqdm import tqdm
 
 from corregen.errors import InputError
+from corregen.io.digests import FileDigests, digest
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.datasets.digests import FileDigests, digest
 from corregen.pipeline.datasets.layouts import layouts_of, source_in
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
@@ -45,7 +45,10 @@ class Survey:
     """For each view whose model is a local folder."""
     vector_digests: dict[str, str]
     """For each view of ready vectors."""
-    reads_images: bool
+    views_beside: list[str]
+    """Those of them that lie in files of their own."""
+    order: str | None
+    """A digest of all the ids in the input's order, unless there are parts."""
 
 
 def check_views(name: str, entry: Dataset, config: Configuration) -> None:
@@ -87,18 +90,19 @@ def survey(
     n_samples = len(samples) if samples and len(parts) < 2 else None
     if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
         raise InputError(f"config datasets.{name}.clusters: {entry.clusters} is more than its {n_samples} samples")
-    reads_images = "image" in kinds.values()
     if parts:
         checked = tqdm(parts.items(), "checking raw files", delay=3)
         shards = {title: file_digest(source.path / part) for title, part in checked}
     else:
-        shards = _dealt(samples, entry.shards, listing, file_digest, reads_images, cache)
+        shards = _dealt(samples, entry.shards, listing, file_digest, cache)
     notes = _notes(listing, entry) if "text" in kinds.values() else []
     models = _model_digests(extractors, file_digest)
     vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
     source.check_unchanged()
     layout = type(source).__module__
-    return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, reads_images)
+    beside = [view for view in vectors if source.vector_files(view)[0].suffix.lower() == ".npy"]
+    order = None if parts else digest([sample.id for sample in listing.samples])
+    return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, beside, order)
 
 
 def _first_usable(source: Source, kinds: list[str]) -> Listing:
@@ -111,21 +115,16 @@ def _first_usable(source: Source, kinds: list[str]) -> Listing:
 
 
 def _dealt(
-    samples: list[Sample],
-    n_shards: int | None,
-    listing: Listing,
-    file_digest: FileDigests,
-    reads_images: bool,
-    cache: Path,
+    samples: list[Sample], n_shards: int | None, listing: Listing, file_digest: FileDigests, cache: Path
 ) -> dict[str, str | None]:
     """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
     digests: dict[str, str | None] = {}
     for title, own in raw_files.shards(samples, n_shards).items():
-        listed = raw_files.shard_listing(raw_files.with_digests(own, listing.root, file_digest, reads_images), listing)
+        listed = raw_files.shard_listing(raw_files.with_digests(own, listing.root, file_digest), listing)
         digests[title] = content = digest(listed["samples"])
         if not (kept := raw_files.kept_listing(cache, content)).exists():
             with suppress(OSError):  # only an optimisation
-                write_json(kept, listed)
+                write_json(kept, listed, indent=None)
     return digests
 
 

@@ -23,6 +23,13 @@ class Host:
     """Snakemake's `--resources gpu=N`."""
     extracts_afresh: bool = False
     """Snakemake's `--forcerun features`: no vector is taken from the cache."""
+    lasting_cache: Path | None = None
+    """Where `cache_dir` is only for one command."""
+
+    @property
+    def vectors_dir(self) -> Path:
+        """The cache that has the stores of vectors."""
+        return self.lasting_cache or self.cache_dir
 
 
 def host_of(config: Configuration) -> Host:

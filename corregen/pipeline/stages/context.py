@@ -1,7 +1,7 @@
 """What a running stage knows: its settings, its folders and its machine."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -12,8 +12,8 @@ from corregen import __version__
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.datasets.bench import Bench
 from corregen.pipeline.datasets.layouts import open_source
+from corregen.pipeline.datasets.shared_work import SharedWork
 from corregen.pipeline.planning.specs import RawFilesSpec, SomeSpec
 from corregen.pipeline.settings.host import Host
 from extractors.sources.base import Source
@@ -30,7 +30,7 @@ class Context(Generic[SomeSpec]):
     spec: SomeSpec
     folder: Path
     host: Host
-    bench: Bench = field(default_factory=Bench)
+    shared: SharedWork = field(default_factory=SharedWork)
     take_card: Callable[[], None] = lambda: None
     """Call it before anything asks PyTorch for a GPU. It may wait."""
 
@@ -43,6 +43,8 @@ class Context(Generic[SomeSpec]):
         return folder
 
     def source(self) -> Source:
+        if self.shared.source is not None:
+            return self.shared.source
         spec = self.spec
         assert isinstance(spec, RawFilesSpec)
         path = raw_files.locate(spec.entry, self.host.data_dir, self.host.cache_dir / spec.dataset / spec.source)
@@ -50,9 +52,10 @@ class Context(Generic[SomeSpec]):
             raise InputError(f"{spec.entry.path} has gone since the run began; put it back and run again")
         return open_source(spec.entry, path)
 
-    def samples(self) -> list[Sample]:
-        manifests = (read_json(folder / "manifest.json") for folder in self.inputs("manifests"))
-        return [Sample.of(record) for manifest in manifests for record in manifest["samples"]]
+    def shards(self) -> Iterator[list[Sample]]:
+        """The samples of each manifest in turn."""
+        for folder in self.inputs("manifests"):
+            yield list(map(Sample.of, read_json(folder / "manifest.json")["samples"]))
 
     def about(self, **facts: Any) -> dict[str, Any]:
         """What every output records of how it was made. The spec holds the settings and a digest of the code."""

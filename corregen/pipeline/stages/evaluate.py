@@ -3,19 +3,20 @@
 import numpy as np
 
 from corregen.evaluation.scores import run_scores
-from corregen.io.storage import read_arrays, read_json, write_json
+from corregen.io.storage import read_arrays, write_json
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import EvaluateSpec
 from corregen.pipeline.stages.context import Context
+from corregen.pipeline.stages.joined import load_labels
 
 
 def run(context: Context[EvaluateSpec]) -> None:
-    samples = read_json(context.input("join") / "samples.json")
+    labels, views = load_labels(context)
     noise, drawn = read_arrays(context.input("noise") / "noise.safetensors")
     clusters, about = read_arrays(context.input("readout") / "clusters.safetensors")
-    names = {name: number for number, name in enumerate(sorted(set(samples["labels"]) - {None}))}
-    classes = np.array([names.get(label, -1) for label in samples["labels"]])
-    run_columns = {"views": "+".join(samples["spec"]["views"]), "method": context.spec.method}
+    names = {name: number for number, name in enumerate(sorted({label for label in labels if label is not None}))}
+    classes = np.array([-1 if label is None else names[label] for label in labels])
+    run_columns = {"views": "+".join(views), "method": context.spec.method}
     run_columns |= {name: drawn["spec"][name] for name in ("mismatch", "corruption", "seed")}
     rows = []
     for scored_on in ("clean", "observed") if names else ():

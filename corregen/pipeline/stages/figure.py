@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from corregen.io.storage import atomic, read_json, write_json
+from corregen.io.storage import atomic, write_json
+from corregen.io.table_files import write_csv
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import FigureSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted, load_noise, load_views
+from corregen.pipeline.stages.joined import load_labels
 from corregen.study.figures import course, embeddings, grids
 from corregen.study.figures.canvas import FinishedRun, Material, NothingToDraw
-from corregen.study.tables import write_csv
 
 _DRAWERS = {
     "targets": course.targets,
@@ -37,21 +38,19 @@ def run(context: Context[FigureSpec]) -> None:
     stages = ("noise", "train", "readout", "evaluate")
     folders = (dict(zip(stages, own, strict=True)) for own in zip(*map(context.inputs, stages), strict=True))
     runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec.runs, folders, strict=True)]
-    samples = read_json(context.input("join") / "samples.json")
+    labels, views = load_labels(context)
     with matplotlib.rc_context(_STYLE):
         page = Figure((6, 1), layout="constrained")
         try:
             if not runs:
                 raise NothingToDraw("None of this figure's runs has finished.")
-            numbers = _DRAWERS[name](page, Material(runs, samples["labels"], spec.sweeps, partial(_embedded, context)))
+            numbers = _DRAWERS[name](page, Material(runs, labels, spec.sweeps, partial(_embedded, context)))
         except NothingToDraw as reason:
             log.info(str(reason))
             page.text(0.5, 0.3, str(reason), ha="center")
             numbers = pd.DataFrame({"note": [str(reason)]})
         seeds = ", ".join(map(str, dict.fromkeys(run.seed for run in runs)))
-        heading = " ".join(
-            [f"{spec.dataset}, views {'+'.join(samples['spec']['views'])}; seeds: {seeds}.", *spec.notes]
-        )
+        heading = " ".join([f"{spec.dataset}, views {'+'.join(views)}; seeds: {seeds}.", *spec.notes])
         page.suptitle(textwrap.fill(heading, int(_CHARACTERS_PER_INCH * page.get_figwidth())), fontsize=8)
         for kind, options in (("png", {"dpi": 150}), ("pdf", {"dpi": 300, "metadata": {"CreationDate": None}})):
             with atomic(context.folder / f"figure-{name}.{kind}") as path:

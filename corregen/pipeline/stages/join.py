@@ -1,48 +1,102 @@
-"""Match the views by id. Labels go in a file of their own, which training never opens."""
+"""Make the table of rows, and find each row's vectors by its id. Training never opens the table, with its labels."""
 
 import math
-from collections import Counter
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import blocks, row_keys
 from corregen.errors import InputError
-from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file
-from corregen.io.join_by_id import join
-from corregen.io.storage import write_arrays, write_json
+from corregen.io.digests import digest
+from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file, read_rows
+from corregen.io.storage import link, write_arrays
+from corregen.io.table_files import write_table
+from corregen.pipeline.datasets.vector_order import check_order
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import JoinSpec
 from corregen.pipeline.stages.context import Context
-from corregen.validation import check_varies
+from corregen.rows.table import TABLE_FILE, content_digests, in_id_order, table_of, with_twins_numbered
+from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
+from corregen.validation import check_clusterable
+from extractors.measures import MEASURES
 
 
 def run(context: Context[JoinSpec]) -> None:
-    spec = context.spec
-    shards = [
-        (
-            name if not name.isdecimal() else f"view {name}",
-            [read_feature_file(f / "features.h5", with_vectors=False) for f in context.inputs(f"view{i}")],
-        )
-        for i, name in enumerate(spec.views)
-    ]
-    extraction = {name: _how_extracted(name, files) for name, files in shards}
-    ids, views, skipped = join(shards)
-    total = len(ids) + len(skipped)
-    if len(skipped) > spec.max_skipped * total or not ids:
-        raise InputError(_too_many_skipped(spec.dataset, skipped, total))
-    for (name, _), view in zip(shards, views, strict=True):
-        check_varies(f"{name} of {spec.dataset}", view)
-    log.info(f"{len(ids)} samples, {len(skipped)} skipped; view widths {[view.shape[1] for view in views]}")
-    label_of = {sample.id: sample.label for sample in context.samples()}
-    labels = [label_of[sample_id] for sample_id in ids]
-    arrays = {f"view{index}": view for index, view in enumerate(views)}
-    write_arrays(context.folder / "views.safetensors", arrays, context.about(n_classes=len(set(labels) - {None})))
-    samples = {"ids": ids, "labels": labels, "skipped": list(skipped.items()), "extraction": extraction}
-    write_json(context.folder / "samples.json", context.about(**samples))
+    spec, source = context.spec, context.source()
+    if spec.vector_files:
+        check_order(source, spec.vector_files, context.host.vectors_dir)
+    table, is_sampled = _listed(context)
+    names = [f"view {name}" if name.isdecimal() else name for name in spec.views]
+    views, extraction, faults, ids = [], {}, dict[int, str](), pd.Index(table["id"])
+    measures = np.zeros(len(table) if "image" in spec.kinds else 0, MEASURES)
+    for index, name in enumerate(names):
+        is_first_of_pictures = "image" in spec.kinds and index == spec.kinds.index("image")
+        view, own, extraction[name] = _view(context, index, ids, measures if is_first_of_pictures else None)
+        faults |= {row: "; ".join(filter(None, [faults.get(row), f"{name}: {own[row]}"])) for row in own}
+        views.append(view)
+    table["fault"] = pd.Series(list(faults.values()), list(faults), "str").reindex(table.index)
+    used, skipped = in_id_order(table["id"][is_sampled & table["fault"].isna()]), table[["id", "fault"]].dropna()
+    if len(skipped) > spec.max_skipped * is_sampled.sum() or not len(used):
+        raise InputError(_too_many_skipped(spec.dataset, skipped, is_sampled.sum()))
+    if spec.is_for_fitting:
+        check_clusterable([subset(view, used) for view in views], 1, [f"{name} of {spec.dataset}" for name in names])
+    log.info(f"{len(used)} samples, {len(skipped)} skipped; view widths {[view.width for view in views]}")
+
+    ready = (view.keys for view, kind in zip(views, spec.kinds, strict=True) if kind is None)
+    digests = with_twins_numbered(
+        content_digests(table, sum(ready, np.zeros(len(table), np.uint64)))[is_sampled], table
+    )
+    write_arrays(context.folder / "measures.safetensors", {"records": measures.view(np.uint8)}, {})
+    write_views(context.folder, views, used, context.about(n_classes=table["label"][used].nunique()))
+    about = context.about(extraction=extraction, id_type=source.id_type)
+    write_table(context.folder / TABLE_FILE, table.assign(digest=digests), about)
 
 
-def _too_many_skipped(dataset: str, skipped: dict[str, str], total: int) -> str:
+def _listed(context: Context[JoinSpec]) -> tuple[pd.DataFrame, np.ndarray]:
+    """A line for each of the input's rows, and whether it is in a manifest."""
+    spec, source = context.spec, context.source()
+    table = pd.concat(
+        (table_of(samples, source.root, source.encoding) for samples in context.shards()), ignore_index=True
+    )
+    if spec.order is None and not spec.entry.sample:  # each manifest is one of the source's parts
+        return table, np.ones(len(table), bool)
+    ids = [sample.id for sample in source.listing.samples]
+    if spec.order not in (None, digest(ids)):
+        raise InputError(f"{source.path} has changed since the run began; run again")
+    places = pd.Index(table["id"]).get_indexer(ids := pd.Series(ids, dtype="str"))
+    return table.reindex(places).reset_index(drop=True).assign(id=ids), places >= 0
+
+
+def _view(
+    context: Context[JoinSpec], index: int, ids: pd.Index, measures: np.ndarray | None
+) -> tuple[StoredVectors, dict[int, str], dict[str, Any]]:
+    """Also the fault of each row that has no vector, and how they were made. It fills in the pictures' `measures`."""
+    places, files, shards, faults = np.zeros(len(ids), PLACE), [], [], dict[int, str]()
+    for number, folder in enumerate(context.inputs(f"view{index}")):
+        shard = read_feature_file(path := folder / "features.h5")
+        rows, is_ok = ids.get_indexer(shard.ids), np.array([status == OK for status in shard.status])
+        faults |= {rows[at]: shard.status[at] for at in np.flatnonzero(~is_ok)}
+        for some in blocks(np.flatnonzero(is_ok)) if is_ok.any() else ():
+            if not (found := read_rows(path, some)).is_whole.all():
+                raise InputError(f"{path} is damaged (a vector's checksum does not match); delete it and run again")
+            offsets = shard.offset + 4 * shard.width * some
+            places[rows[some]] = np.rec.fromarrays(
+                [np.full(len(some), number), offsets, row_keys(found.vectors)], PLACE
+            )
+            if measures is not None and found.measures is not None:
+                measures[rows[some]] = found.measures
+        # With a name of its own, the file stays as it is now whatever becomes of its job.
+        link(path, own := context.folder / f"view{index}-{number}.h5")
+        files.append(own)
+        shards.append(shard._replace(ids=[], status=[OK] * int(is_ok.any())))
+    view = StoredVectors(files, max(shard.width for shard in shards), places)
+    return view, faults, _how_extracted(context.spec.views[index], shards)
+
+
+def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> str:
     """The example is of the commonest reason."""
-    reason = Counter(skipped.values()).most_common(1)[0][0]
-    example = next(name for name in skipped if skipped[name] == reason)
+    example, reason = skipped[skipped["fault"] == skipped["fault"].mode()[0]].iloc[0]
     problem = f"{len(skipped)} of {dataset}'s {total} samples cannot be used, such as '{example}' ({reason})"
     enough = math.ceil(100 * len(skipped) / total) / 100
     way_out = f"raise datasets.{dataset}.max_skipped to {enough}" if len(skipped) < total else None

@@ -3,9 +3,9 @@
 from typing import Any
 
 from corregen.errors import InputError
+from corregen.io.digests import FileDigests, digest
 from corregen.io.storage import read_json, write_json
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.datasets.digests import FileDigests, digest
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import ManifestSpec
 from corregen.pipeline.stages.context import Context
@@ -24,7 +24,7 @@ def run(context: Context[ManifestSpec]) -> None:
         samples = raw_files.with_own_digests(list(map(Sample.of, records)), context.source().root, file_digest)
         records = [sample.record() for sample in samples]
     log.info("; ".join([f"{len(records)} of {listed['total']} samples", *listed["reading"]]))
-    write_json(context.folder / "manifest.json", context.about(samples=records))
+    write_json(context.folder / "manifest.json", context.about(samples=records), indent=None)
 
 
 def _listed(context: Context[ManifestSpec], file_digest: FileDigests) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def _listed(context: Context[ManifestSpec], file_digest: FileDigests) -> dict[st
     listing = source.listed(spec.part)
     samples = raw_files.drawn(listing.samples, spec.entry.sample)
     own = samples if spec.part else raw_files.shards(samples, spec.entry.shards).get(spec.shard, [])
-    listed = raw_files.shard_listing(raw_files.with_digests(own, source.root, file_digest, spec.reads_images), listing)
+    listed = raw_files.shard_listing(raw_files.with_digests(own, source.root, file_digest), listing, bool(spec.part))
     if (file_digest(source.path / spec.part) if spec.part else digest(listed["samples"])) != spec.content:
         raise InputError(f"{source.path} has changed since the run began; run again")
     return listed

@@ -2,12 +2,15 @@
 
 import time
 
-from corregen.arrays import with_prefix
+import numpy as np
+
+from corregen.arrays import as_arrays, with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
+from corregen.methods.base import BY_DIRECTION
 from corregen.pipeline.planning.specs import ReadoutSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import build_on, load_noise, load_views, without_junk
+from corregen.pipeline.stages.inputs import build_on, load_noise, load_views
 from corregen.validation import FEWEST_ROWS_FOR_CARD
 
 
@@ -18,11 +21,12 @@ def run(context: Context[ReadoutSpec]) -> None:
         context.take_card()
     method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
-    observed = steps.read_out(method, state, without_junk(context, noise.observed(views)), noise.seed)
+    observed = steps.read_out(method, state, noise.observed(views), noise.seed)
+    observed.fitted[BY_DIRECTION] = np.array([view.by_direction for view in views])
     seconds = training["seconds"] + time.monotonic() - start
     clean = steps.read_out(method, state, noise.mismatched(views), noise.seed) if noise.corrupted.any() else observed
     # The clean rows are only scored, so their model is not kept.
-    scored = {name: array for name, array in clean.arrays().items() if not name.startswith("fitted/")}
-    arrays = with_prefix("observed", observed.arrays()) | with_prefix("clean", scored)
+    scored = {name: array for name, array in as_arrays(clean).items() if not name.startswith("fitted/")}
+    arrays = with_prefix("observed", as_arrays(observed)) | with_prefix("clean", scored)
     about = context.about(seconds=seconds, training=training, alignment=steps.alignment(method))
     write_arrays(context.folder / "clusters.safetensors", arrays, about)

@@ -15,9 +15,7 @@ def run(context: Context[ReportSpec]) -> None:
     notes = read_json(folder / "provenance.json")["notes"]
     scores = score_section(context.spec.dataset, read_metrics(folder), config["published"], notes)
     figures = {name: (folder / f"figure-{name}.png").read_bytes() for name in FIGURES if name in config["figures"]}
-    if not context.spec.has_final_run:
+    if context.spec.has_final_run:
+        write_text(folder / "report.html", render(load_findings(context), scores, figures))
+    else:
         write_text(folder / "report.html", render_scores(context.spec.dataset, scores, figures))
-        return
-    run = read_json(folder / "run.json")
-    final_scores: dict[str, float] = {name: run[name] for name in ("acc", "nmi", "ari", "cmr") if name in run}
-    write_text(folder / "report.html", render(load_findings(context), scores, figures, final_scores))

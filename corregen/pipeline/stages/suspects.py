@@ -1,19 +1,20 @@
-"""Name the pairs that the final run trusts least, with a reason and a better partner for each.
+"""Give each row its cluster and its trust, and each flagged pair a reason's code and a better partner."""
 
-Rows are numbered among those that were fitted, which leaves out the junk.
-"""
-
-from corregen.io.storage import write_json
-from corregen.methods import _steps as steps
+from corregen.checks import pairs
+from corregen.io.storage import read_arrays, write_json
+from corregen.io.table_files import write_table
 from corregen.pipeline.planning.specs import SuspectsSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_fitted, load_views, without_junk
+from corregen.pipeline.stages.inputs import load_fitted
+from corregen.pipeline.stages.joined import load_rows
 
 
 def run(context: Context[SuspectsSpec]) -> None:
-    (method, clustering, _), (views, _) = load_fitted(context), load_views(context)
-    views = without_junk(context, views)
-    suspects = steps.suspects(
-        method, views, clustering, context.spec.sides, context.spec.threshold, context.spec.flag_worst
-    )
-    write_json(context.folder / "suspects.json", context.about(suspects=[suspect._asdict() for suspect in suspects]))
+    spec, (model, clustering, _), (rows, used) = context.spec, load_fitted(context), load_rows(context)
+    screened = {"fitted": used, "junk": used[:0]}
+    if "screen" in spec.inputs:
+        screened = read_arrays(context.input("screen") / "issues.safetensors")[0]
+    good, junk = rows.only(screened["fitted"]), rows.only(screened["junk"])
+    columns, rate = pairs.judge(model, good, junk, spec.threshold, spec.flag_worst, clustering)
+    write_table(context.folder / "pairs.parquet", columns)
+    write_json(context.folder / "suspects.json", context.about(rate=rate._asdict()))

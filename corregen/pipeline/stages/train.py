@@ -12,7 +12,7 @@ from corregen.nn.progress import Progress
 from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.planning.specs import TrainSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import build_on, load_noise, load_views, without_junk
+from corregen.pipeline.stages.inputs import build_on, load_noise, load_views
 from corregen.trust.choose_k import choose_cluster_count
 from corregen.validation import check_clusterable
 
@@ -20,9 +20,9 @@ from corregen.validation import check_clusterable
 def run(context: Context[TrainSpec]) -> None:
     noise = load_noise(context)
     observed, n_classes = load_views(context)
-    observed = without_junk(context, noise.observed(observed))
+    observed = noise.observed(observed)
     asked = context.spec.clusters or n_classes or "auto"
-    n_clusters, how_chosen = (asked, None) if isinstance(asked, int) else choose_cluster_count(observed, noise.seed)
+    n_clusters, estimates = (asked, None) if isinstance(asked, int) else choose_cluster_count(observed, noise.seed)
     method = build_on(context.host, context.spec.estimator, n_clusters, context.spec.settings)
     check_clusterable(observed, method.n_clusters)
     facts: dict[str, Any] = {"threads": context.host.threads, "device": "cpu"}
@@ -38,7 +38,7 @@ def run(context: Context[TrainSpec]) -> None:
     progress = Progress(course.track, checkpoint, f"{context.spec.digest} {facts}", history={}, report=course.report)
     with progress.saving_on_sigterm():
         state = steps.learn(method, observed, noise.seed, progress)
-    facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "how_chosen": how_chosen}
+    facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "estimates": estimates}
     write_arrays(context.folder / "history.safetensors", progress.history or {}, context.about())
     write_arrays(context.folder / "model.safetensors", state, context.about(**facts))
     checkpoint.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """A source of rows and columns. A layout of this kind says only how its files become `Records`."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from extractors.errors import ExtractionError
 from extractors.sources.base import OwnRows, ReadyVectors, Source
-from extractors.sources.records import Records, column_key, read_records, stamp_of
+from extractors.sources.records import Records, as_text, column_key, read_records, stamp_of
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.tables import vectors as ready
 from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of, why_no_images
 from extractors.sources.tables.pairs import TextColumn, samples_of
+
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 
 
 @dataclass
@@ -42,6 +47,10 @@ class Tabular(Source):
     def read_rows(self) -> Records: ...
 
     def read_file(self, path: Path) -> Records:
+        if path.suffix.lower() == ".parquet":
+            from extractors.sources.parquet import read_parquet  # slow to import
+
+            return read_parquet(path)
         named = [*self._named.values(), *self.vectors]
         return read_records(path, self.encoding, {*map(column_key, named), *chain(*USUAL_NAMES.values())})
 
@@ -62,7 +71,7 @@ class Tabular(Source):
     @cached_property
     def positions(self) -> dict[str, int]:
         """The column of each role that has one."""
-        taken = [position_of(self.path, self.records, name) for name in self.vectors if not _is_file(name)]
+        taken = [position_of(self.path, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
         positions = choose_columns(self.path, self.records, self._named, self.labels is not False, taken)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
@@ -90,12 +99,25 @@ class Tabular(Source):
         no_images = None if "image" in positions else why_no_images(records)
         return Listing(self.root, samples, reading=reading + records.notes, columns=chosen, why_no_images=no_images)
 
+    @property
+    def id_type(self) -> str:
+        """A CSV file has no types, so its ids are whole numbers if that loses nothing, as it would of 007."""
+        if not self.listing or self._has_captions or (at := self.positions.get("id")) is None:
+            return "string"
+        if (schema := self.records.schema) is not None:
+            kind = str(getattr(schema.types[at], "value_type", schema.types[at]))
+            return "string" if "string" in kind else kind
+        is_typed = self.files[0].suffix.lower() not in (".csv", ".tsv", ".txt")
+        ids = (cells[at] for _, cells in self.records.rows)
+        is_whole = all(type(own) is int if is_typed else _WHOLE_NUMBER.fullmatch(as_text(own)) for own in ids)
+        return "int64" if is_whole else "string"
+
     @cached_property
     def vector_views(self) -> list[str]:
         """A file goes by its name, unless two have the same."""
         if len(set(self.vectors)) < len(self.vectors):
             raise ExtractionError("`vectors` names the same vectors twice; each view needs its own")
-        names = [Path(name).name if _is_file(name) else name for name in self.vectors]
+        names = [Path(name).name if is_file_of_vectors(name) else name for name in self.vectors]
         return names if len(set(names)) == len(names) else self.vectors
 
     def holds(self, view: str) -> bool:
@@ -110,20 +132,29 @@ class Tabular(Source):
 
     def vector_files(self, view: str) -> list[Path]:
         name = self.vectors[self.vector_views.index(view)]
-        return [self.folder / Path(name).expanduser()] if _is_file(name) else self.files
+        return [self.folder / Path(name).expanduser()] if is_file_of_vectors(name) else self.files
 
-    def read_vectors(self, view: str, samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
         if (files := self.vector_files(view)) != self.files:
-            return ready.of_samples(ready.file_blocks(files), samples)
+            return ready.of_rows(ready.file_blocks(files), rows)
         cells = self._column(position_of(self.path, self.records, view))
-        return ready.of_samples(ready.cell_blocks(cells, f"{self.path}: the column '{view}'"), samples)
+        return ready.of_rows(ready.cell_blocks(cells, f"{self.path}: the column '{view}'"), rows)
+
+    @property
+    def vector_columns(self) -> list[str]:
+        named = (
+            self.records.columns[position_of(self.path, self.records, v)]
+            for v in self.vectors
+            if not is_file_of_vectors(v)
+        )
+        return list(dict.fromkeys([*named, *self.records.vectors]))
 
     def own_rows(self, light: bool = False) -> OwnRows:
         """Where a list of captions became several pairs, each has its own id and caption."""
         records, samples, text_at = self.records, self.listing.samples, self.positions.get("text")
         heavy = {*records.pictures, *records.vectors}
         if light:
-            heavy |= {records.columns[position_of(self.path, records, v)] for v in self.vectors if not _is_file(v)}
+            heavy |= set(self.vector_columns)
         kept = [at for at, name in enumerate(records.columns) if not light or name not in heavy]
         columns, id_at = [records.columns[at] for at in kept], self.positions.get("id")
         # Without an id, a row could not be told from the others of its picture, or be found again at all.
@@ -154,7 +185,7 @@ class Tabular(Source):
         return self.columns | ({"label": self.label_column} if self.label_column else {})
 
     def _view_of(self, name: str) -> str:
-        return Path(name).name if _is_file(name) and name not in self.vector_views else name
+        return Path(name).name if is_file_of_vectors(name) and name not in self.vector_views else name
 
     def _column(self, position: int) -> Iterator[Any]:
         """Also one that was left on the disk."""
@@ -178,5 +209,5 @@ class Tabular(Source):
             )
 
 
-def _is_file(name: str) -> bool:
+def is_file_of_vectors(name: str) -> bool:
     return name.lower().endswith(".npy")

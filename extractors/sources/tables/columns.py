@@ -11,7 +11,7 @@ from extractors.sources.tables import captions
 
 USUAL_NAMES = {
     "id": ["id", "key", "uid", "sampleid", "pairid", "imageid"],
-    "image": "image img imagepath imgpath imagefile path file filepath filename photo picture".split(),  # noqa: SIM905
+    "image": "image img imagepath imgpath imagefile path file filepath filename photo picture".split(),
     "text": ["text", "txt", "caption", "description", "title", "recipe", "ingredients", "alt", "alttext"],
     "label": ["label", "class", "category"],
 }

@@ -1,6 +1,6 @@
 """Ready vectors for a table's rows: in .npy files, which are mapped and not loaded, or in a column."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from extractors.errors import ExtractionError
 from extractors.sources.base import VECTORS_AT_ONCE, ReadyVectors
-from extractors.sources.sample import Sample
 from extractors.sources.tables.captions import parsed
 
 # Some rows' vectors, and the reason for each of those rows that has none.
@@ -54,14 +53,12 @@ def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
         yield np.array([vector if len(vector) else np.zeros(width or 0) for vector in batch]), absent
 
 
-def of_samples(blocks: Iterable[Block], samples: Sequence[Sample]) -> Iterator[ReadyVectors]:
+def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[ReadyVectors]:
     """`blocks` go through all the table's rows, in order."""
-    rows = np.array([sample.row for sample in samples])
-    order = np.argsort(rows, kind="stable")
-    rows, start = rows[order], 0
+    start = 0
     for vectors, absent in blocks:
         low, high = np.searchsorted(rows, [start, start + len(vectors)])
-        places, own = order[low:high].tolist(), (rows[low:high] - start).tolist()
+        places, own = list(range(low, high)), (rows[low:high] - start).tolist()
         reasons = {place: absent[row] for place, row in zip(places, own, strict=True) if row in absent}
         yield ReadyVectors(places if vectors.size else [], vectors[own if vectors.size else []], reasons)
         start += len(vectors)

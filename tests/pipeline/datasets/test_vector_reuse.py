@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import REPOSITORY, save_pairs, save_stripes, write_rows
+from support import REPOSITORY, joined_views, save_pairs, save_stripes, write_rows
 
 import extractors
 from corregen.errors import InputError
-from corregen.io.storage import read_arrays, read_json
+from corregen.io.storage import read_json
+from corregen.io.table_files import read_table
 from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
@@ -72,8 +73,8 @@ def joined(plan):
     for job in with_all_before([plan.join]):
         if job.spec.stage in stages and not job.is_done:
             stages[job.spec.stage].run(context_of(plan, job))
-    views = np.hstack(list(read_arrays(plan.join.folder / "views.safetensors")[0].values()))
-    return dict(zip(read_json(plan.join.folder / "samples.json")["ids"], views.tolist(), strict=True))
+    ids, views = joined_views(plan.join.folder)
+    return dict(zip(ids, np.hstack(views).tolist(), strict=True))
 
 
 def test_kept_rows_and_the_workflow_after_cluster(here, rows, extracted):
@@ -147,7 +148,7 @@ def test_what_cannot_be_read_loads_no_model_and_cut_texts_stay_counted(rows, ext
         extracted()
         plan = planned("pairs.csv", name)
         assert len(joined(plan)) == N - 2
-        counts.append(read_json(plan.join.folder / "samples.json")["extraction"]["bert"]["truncated_texts"])
+        counts.append(read_table(plan.join.folder / "rows.parquet")[1]["extraction"]["bert"]["truncated_texts"])
     assert extracted() == NOTHING
     assert counts == [N - 9, N - 9]  # six words, two marks and nine or more "salt" are over 16 tokens
 
@@ -188,7 +189,7 @@ def test_a_shard_with_nothing_to_read_is_not_of_another_revision(rows, monkeypat
     monkeypatch.setattr("corregen.pipeline.datasets.raw_files.shard_of", lambda sample, _: int(sample.id != "000"))
     write_rows(Path("pairs.csv"), [HEADER, [*rows[0][:2], "", ""], *rows[1:]])
     joined(plan := planned("pairs.csv", views=["bert", "phog-40"]))
-    assert read_json(plan.join.folder / "samples.json")["extraction"]["bert"]["model_revision"] == "fetched"
+    assert read_table(plan.join.folder / "rows.parquet")[1]["extraction"]["bert"]["model_revision"] == "fetched"
 
 
 def test_a_fitted_extractor_is_reused_only_for_the_same_texts(rows, extracted):

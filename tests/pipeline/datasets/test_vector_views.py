@@ -12,9 +12,10 @@ from support import save_pairs, write_rows
 from test_vector_reuse import joined, planned
 
 from corregen.errors import InputError
-from corregen.io.feature_file import read_feature_file
-from corregen.io.storage import read_json
+from corregen.io.table_files import read_table
 from corregen.pipeline.datasets.layouts import open_source
+from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.stages.joined import load_rows
 from extractors.errors import ExtractionError
 from extractors.sources.tables import vectors
 
@@ -37,7 +38,7 @@ def table(here, monkeypatch):
 
 
 def skipped(plan):
-    return dict(read_json(plan.join.folder / "samples.json")["skipped"])
+    return dict(read_table(plan.join.folder / "rows.parquet", ["id", "fault"])[0].dropna().to_numpy())
 
 
 def test_files_and_a_sample_of_their_rows():
@@ -159,7 +160,7 @@ def test_pictures_in_parquet_give_the_vectors_and_measures_of_their_files():
     pd.DataFrame({"key": [row[0] for row in rows], "jpg": contents}).to_parquet("t.parquet", row_group_size=5)
     inside = joined(plan := planned("t.parquet", views=views))
     assert ["has no image" in skipped(plan)["000"], "not an image" in skipped(plan)["001"]] == [True, True]
-    measures = np.concatenate([read_feature_file(p).measures for p in Path("cache/mine").glob("features/lbp*/*.h5")])
+    measures = load_rows(context_of(plan, plan.join), with_measures=True)[0].measures
     assert sorted(measures["width"]) == [0] * 2 + [32] * 10
     Path("cache").rename("aside")
     assert len(inside) == 10

@@ -75,6 +75,13 @@ def test_after_a_kill_in_each_stage_the_same_command_finishes(work, tmp_path):
     assert work.table("results/mine/metrics.csv")["acc"].tolist() == [100, 100]
 
 
+def test_after_a_kill_in_training_the_same_command_finishes(work, tmp_path):
+    with held(work, RUN + "train/mine/", "train"):
+        pass
+    assert not list(tmp_path.rglob("model.safetensors"))
+    assert work.jobs(RUN + "train/mine/") == {"train": 1}
+
+
 def test_bare_snakemake_needs_the_documented_flags(work):
     line = "snakemake --cores 1 manifest/mine/"
     with held(work, line, "manifest"):

@@ -20,7 +20,7 @@ from corregen.pipeline.settings.host import Host
 
 def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
     thresholds, find = [], steps.find_suspects
-    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[3]) or find(*given))
+    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[2]) or find(*given))
     np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
     tables = []
     for threshold in (0.5, 0.5, 0):
@@ -50,7 +50,7 @@ def test_requests_grow_with_the_input(tmp_path):
     spec = TrainSpec(dataset="", estimator="", settings={"epochs": 200}, clusters=2, gpu=True)
 
     def asked(n_rows):
-        for name, row_bytes in (("views.safetensors", 2 * 768 * 4), ("noise.safetensors", 18)):
+        for name, row_bytes in (("view0-0.h5", 2 * 768 * 4), ("views.safetensors", 56), ("noise.safetensors", 18)):
             with (tmp_path / name).open("wb") as file:
                 file.truncate(n_rows * row_bytes)
         inputs, host = list(map(str, tmp_path.iterdir())), Host(tmp_path, tmp_path, "auto", 1)

@@ -74,7 +74,7 @@ def test_class_names_can_be_masked(checkout):
     checkout.configure(datasets={"food101": {"shards": 3, "views": ["lbp-59", "tfidf"], "mask_class_names": True}})
     assert checkout.jobs("snakemake --cores 2 features/food101/") == {"source": 1, "manifest": 3, "features": 4}
     (path,) = checkout.root.glob("cache/food101/features/tfidf-*/features.h5")
-    assert read_feature_file(path).vectors.shape == (18, 2)  # easy, recipe
+    assert (len(read_feature_file(path).ids), read_feature_file(path).width) == (18, 2)  # easy, recipe
 
 
 @pytest.mark.slow

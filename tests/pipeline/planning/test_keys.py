@@ -9,7 +9,7 @@ import pytest
 from support import blobs
 
 from corregen.errors import InputError
-from corregen.pipeline.datasets.digests import digest
+from corregen.io.digests import digest
 from corregen.pipeline.planning import code_digest, jobs
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
@@ -105,6 +105,6 @@ def test_one_training_serves_every_name_that_asks_for_it(here):
     assert alone.stage("readout")[0].folder == both.stage("readout")[1].folder
 
 
-def test_downloads_of_the_first_release_are_found(here):
+def test_downloads_of_format_version_1_are_found(here):
     config = Configuration([{"data_dir": "none"}])
     assert Plan(config, host_of(config), "food101", None).source.folder == Path("cache/food101/source/f15cfbb6376c1b48")

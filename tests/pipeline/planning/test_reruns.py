@@ -87,7 +87,6 @@ def test_results_do_not_go_stale_without_snakemakes_own_records(done):
         (done.root / "aside").rename(done.root / ".snakemake")
 
 
-@pytest.mark.slow
 def test_swapping_an_extractor_and_back(done):
     before = (done.root / "results/mine/metrics.csv").read_text()
     (done.root / "results/mine/notes.txt").write_text("mine")
@@ -152,6 +151,25 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
 )
 def test_editing_code(done, file, addition, expected):
     with changed(done.root / file, lambda code: code + addition.encode()):
+        assert done.jobs(DRY) == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "expected"),
+    [
+        ("corregen/pipeline/stages/join.py", "check the files", {}),
+        ("corregen/pipeline/stages/screen.py", "nothing to cluster", {}),
+        ("corregen/pipeline/stages/train.py", "resumed at", {}),
+        ("corregen/methods/neural.py", "lower learning_rate", {}),
+        ("corregen/methods/_steps.py", "has no class", RESULTS),
+        ("corregen/trust/reasons.py", "fits no cluster", RESULTS),
+        ("corregen/report/wording.py", "is blank", RESULTS),
+        ("corregen/checks/names.py", "bill fire", {"topics": 1, **RESULTS}),  # words that are no message
+    ],
+)
+def test_rewording_a_message_trains_nothing(done, file, old, expected):
+    with changed(done.root / file, lambda code: code.replace(old.encode(), b"other words")) as path:
+        assert b"other words" in path.read_bytes()
         assert done.jobs(DRY) == expected
 
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from corregen.errors import InputError
-from corregen.pipeline.datasets.digests import FileDigests
+from corregen.io.digests import FileDigests
+from corregen.io.table_files import write_csv
 from corregen.pipeline.datasets.layouts import checked
 from corregen.pipeline.settings.config import Configuration
 from corregen.study import tables
@@ -141,5 +142,5 @@ def test_the_summary_stands_beside_the_published_figure():
 
 
 def test_text_is_not_left_as_a_formula(tmp_path):
-    tables.write_csv(tmp_path / "t.csv", pd.DataFrame({"id": ["=1+1", "@x", "-a", "-1", "007"]}))
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"id": ["=1+1", "@x", "-a", "-1", "007"]}))
     assert (tmp_path / "t.csv").read_text().split() == ["id", "'=1+1", "'@x", "'-a", "-1", "007"]

@@ -1,24 +1,35 @@
-// What the user has decided, and its history. It is kept in the browser under this file's path, by id, so it outlives a rerun.
+// What the user has decided, and its history. It is kept in the browser under this file's path, so it outlives a rerun.
 
 const ACTIONS = ["keep", "drop", "fix"];
 const UNDO_STEPS = 100;
 
-const members = data.names.map((_, cluster) => [...(data.otherIds?.[cluster] ?? [])]);
-for (const pair of data.pairs) members[pair.cluster].push(pair.id);
-const knownIds = new Set([...members.flat(), ...data.skipped.map(({ id }) => id)]);
-const mayExist = (id) => !data.otherIds || knownIds.has(id);
+const known = [...data.pairs, ...data.skipped, ...(data.others ?? []).map(([id, digest, cluster]) => ({ id, digest, cluster }))];
+const members = data.names.map(() => []);
+for (const { id, cluster } of known) members[cluster]?.push(id);
+const digests = new Map(known.map(({ id, digest }) => [id, digest]));
+const idsByDigest = new Map(known.map(({ id, digest }) => [digest, id]));
+const mayExist = (id) => !data.others || digests.has(id);
 
-// Another crawl may be written to this folder with the same ids, so a decision notes the pair that it was made on.
-function fingerprint(id) {
-  const pair = pairsById.get(id);
-  return pair && `${(pair.file ?? "").slice(-24)}|${(pair.text ?? "").slice(0, 24)}`;
+// The id that the content has now, if it may be in this run. Rows of equal content differ only after a dash.
+function idOf(id, digest) {
+  if (!digest) return mayExist(id) ? id : undefined;
+  if (digests.get(id)?.split("-")[0] === digest.split("-")[0]) return id;
+  return idsByDigest.get(digest) ?? (data.others || digests.has(id) ? undefined : id);
 }
-const stillApplies = ([id, { on }]) => mayExist(id) && (!on || !pairsById.has(id) || on === fingerprint(id));
+
+// A page of format version 2 noted the end of the file's name and the start of the text, in place of a digest.
+function withDigest([id, made]) {
+  if (!made.on?.includes("|")) return [id, made];
+  const { file = "", text = "", digest } = pairsById.get(id) ?? {};
+  return [id, { ...made, on: made.on === `${file.slice(-24)}|${text.slice(0, 24)}` ? digest : "gone" }];
+}
 
 const stored = recall("localStorage", "review") ?? {};
 const isSameRun = stored.run === data.run;
-// By id: {action, text, on, withCluster}.
-const decisions = new Map((stored.decisions ?? []).filter(stillApplies));
+const inFile = data.decided.map(([id, action, text, on]) => [id, { action, text: action === "fix" ? text : undefined, on }]);
+const followed = (stored.decisions ?? []).map(withDigest).map(([id, made]) => [idOf(id, made.on), made]);
+// By id: {action, text, on, withCluster}, where `on` is the digest of the content that it was made on.
+const decisions = new Map([...(isSameRun ? [] : inFile), ...followed.filter(([id]) => id !== undefined)]);
 // By cluster. Another run may number its clusters otherwise.
 const ownNames = new Map(isSameRun ? stored.names : []);
 const undoSteps = isSameRun ? stored.undoSteps : [];
@@ -62,7 +73,7 @@ function undo() {
   return step.decisions.length === 1 ? step.decisions[0][0] : undefined;
 }
 
-const decision = (id, action, text) => [id, { action, text, on: fingerprint(id) }];
+const decision = (id, action, text, on) => [id, { action, text, on: digests.get(id) ?? on }];
 const decide = (id, action, text) => change({ decisions: [decision(id, action, text)] });
 const rename = (cluster, name) => change({ names: [[cluster, name && name !== data.names[cluster] ? name : null]] });
 
@@ -70,12 +81,12 @@ const rename = (cluster, name) => change({ names: [[cluster, name && name !== da
 function dropOrRestore(cluster) {
   const ids = members[cluster].filter((id) => decisions.get(id)?.withCluster ?? !decisions.has(id));
   const value = isDropped(cluster) ? null : { action: "drop", withCluster: true };
-  change({ decisions: ids.map((id) => [id, value && { ...value, on: fingerprint(id) }]) });
+  change({ decisions: ids.map((id) => [id, value && { ...value, on: digests.get(id) }]) });
 }
 
 function saveDecisions() {
-  const rows = [...decisions].map(([id, { action, text }]) => [id, action, text ?? ""]);
-  downloadCsv("decisions.csv", [["id", "action", "text"], ...rows]);
+  const rows = [...decisions].map(([id, { action, text, on }]) => [id, action, text ?? "", digests.get(id) ?? on ?? ""]);
+  downloadCsv("decisions.csv", [["id", "action", "text", "digest"], ...rows]);
   store(true);
 }
 
@@ -84,21 +95,24 @@ function saveNames() {
   downloadCsv("cluster_names.csv", [["cluster", "name"], ...rows]);
 }
 
-// Adds a file's decisions to those made here, or throws and adds none. Returns their number.
+// Adds a file's decisions to those made here, or throws and adds none. Returns their number, and the lines that fit no row.
 function loadDecisions(content) {
   const [header, ...rows] = parseCsv(content);
-  const columns = ["id", "action", "text"].map((name) => header?.cells.findIndex((cell) => cell.trim().toLowerCase() === name));
+  const columns = ["id", "action", "text", "digest"].map((name) => header?.cells.findIndex((cell) => cell.trim().toLowerCase() === name));
   if (!(columns[0] >= 0 && columns[1] >= 0)) throw new Error("its first line must be id,action,text");
   const loaded = rows.map(({ line, cells }) => {
-    const [id, written, text] = columns.map((column) => cells[column] ?? "");
+    const [given, written, text, noted] = columns.map((column) => cells[column] ?? "");
+    const digest = noted.trim().toLowerCase();
+    const id = idOf(given, digest);
     const action = written.trim().toLowerCase();
     if (cells.slice(header.cells.length).some(Boolean)) throw new Error(`line ${line} has too many cells; put its text in quotation marks`);
-    if (!mayExist(id)) throw new Error(`line ${line} has the id "${id}", which is not in this run`);
+    if (id === undefined && !digest) throw new Error(`line ${line} has the id "${given}", which is not in this run`);
     if (!ACTIONS.includes(action)) throw new Error(`line ${line} has the action "${written}", not keep, drop or fix`);
     if (action === "fix" && !text.trim()) throw new Error(`line ${line} is a fix without a text`);
-    return decision(id, action, action === "fix" ? text : undefined);
+    if (action === "keep" && text.trim() && text.trim() !== pairsById.get(id)?.text) throw new Error(`line ${line} is a keep with a text; make it a fix, or clear the text`);
+    return decision(id, action, action === "fix" ? text : undefined, digest);
   });
-  const entries = new Map(loaded);
+  const entries = new Map(loaded.filter(([id]) => id !== undefined));
   change({ decisions: [...entries] });
-  return entries.size;
+  return [entries.size, rows.filter((_, place) => loaded[place][0] === undefined).map(({ line }) => line)];
 }

@@ -7,15 +7,13 @@ const clusterTitle = (cluster) => (nameOf(cluster) ? `${cluster} · ${nameOf(clu
 const shownId = ({ id }) => (/^\d+$/.test(id) ? `id ${id}` : id);
 const shownTrust = ({ trust }) => (trust === undefined ? "" : `trust ${trust < 0.001 ? "< 0.001" : trust.toFixed(3)}`);
 const shownText = (pair) => (pair.isCut ? `${pair.text}… (cut short)` : pair.text);
-const isCopy = (pair) => pair.copyOf !== undefined;
 // A text that was cut short cannot be taken, since the fix would lose its end.
 const suggestedText = (pair) => (pair.partnerIsText && !pairs.get(pair.partner).isCut ? pairs.get(pair.partner).text : "");
 
 function shownReason({ reason }) {
   if (!reason) return "";
-  const named = reason.replace(/\bcluster (\d+)\b/g, (mention, cluster) =>
-    nameOf(Number(cluster)) ? `“${nameOf(Number(cluster))}”` : mention,
-  );
+  const cluster = (number) => (nameOf(number) ? `“${nameOf(number)}”` : `cluster ${number}`);
+  const named = reason.map((part) => (typeof part === "number" ? cluster(part) : part)).join("");
   return `${named[0].toUpperCase()}${named.slice(1)}.`;
 }
 
@@ -85,7 +83,7 @@ function refreshed(item) {
     fill(one(".fate", item), DECIDED[action] ?? (pair.isFlagged ? "flagged" : ""));
     return item;
   }
-  const byDefault = pair.isFlagged ? "Left out by default" : isCopy(pair) ? "A copy: left out" : "Not flagged";
+  const byDefault = pair.isFlagged ? "Left out by default" : pair.isSpare ? "A copy: left out" : "Not flagged";
   fill(one(".fate", item), DECIDED[action] ?? byDefault);
   fill(one(".reason", item), shownReason(pair));
   fillText(one(".fixed", item), text);

@@ -118,7 +118,9 @@ one("#file").addEventListener("change", async ({ target }) => {
   const [file] = target.files;
   try {
     const content = new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
-    say(`Loaded ${counted(loadDecisions(content), "decision")}.`);
+    const [count, unfit] = loadDecisions(content);
+    const passedOver = unfit.length ? ` No row has the picture and text of ${counted(unfit.length, "more", "more")}, such as line ${unfit[0]}.` : "";
+    say(`Loaded ${counted(count, "decision")}.${passedOver}`);
   } catch (error) {
     say(`${file.name} was not loaded: ${error instanceof TypeError ? "save it as UTF-8" : error.message}.`);
   }

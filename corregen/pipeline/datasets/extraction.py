@@ -1,4 +1,4 @@
-"""One view of some samples: ready vectors are copied, and contents are looked up in the cache or else extracted."""
+"""One view of some samples, whose contents are looked up in the cache or else extracted."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,16 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from corregen.errors import InputError
-from corregen.io.feature_file import OK, Features, FeatureWriter
+from corregen.io.digests import FileDigests
+from corregen.io.feature_file import OK, FeatureWriter
 from corregen.io.vector_store import VectorStore
 from corregen.pipeline.datasets import adoption
-from corregen.pipeline.datasets.bench import Bench
 from corregen.pipeline.datasets.contents import Contents, as_numbers
-from corregen.pipeline.datasets.digests import FileDigests
 from corregen.pipeline.datasets.pace import Pace
-from corregen.pipeline.datasets.raw_files import with_digests, with_own_digests
 from corregen.pipeline.datasets.recipes import Recipe
+from corregen.pipeline.datasets.shared_work import SharedWork
 from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.settings.host import Host
 from extractors import catalogue
@@ -27,41 +25,17 @@ from extractors.sources.sample import Sample
 from extractors.texts import TextExtractor
 
 
-def read_views(source: Source, samples: Sequence[Sample], views: Sequence[str | Recipe], host: Host) -> list[Features]:
-    """Each is one of the source's `vector_views`, or what a recipe extracts. The cache is neither read nor filled."""
-    kinds = {view.view: catalogue.settings_of(view.extractor).reads for view in views if isinstance(view, Recipe)}
-    bench = Bench(Pace(kinds, len(samples)))
-    return [_read_view(source, samples, view, host, bench) for view in views]
-
-
-def _read_view(source: Source, samples: Sequence[Sample], view: str | Recipe, host: Host, bench: Bench) -> Features:
-    writer = FeatureWriter([sample.id for sample in samples])
-    if isinstance(view, str):
-        copy_vectors(source, samples, view, writer)
-    else:
-        file_digest, of_images = FileDigests(None), catalogue.settings_of(view.extractor).reads == "image"
-        samples = with_own_digests(with_digests(samples, source.root, file_digest, of_images), source.root, file_digest)
-        extraction = Extraction(view, source, samples, host, writer, bench)
-        extraction.extract()
-        extraction.check_unchanged()
-    source.check_unchanged()
-    return writer.features()
-
-
-def copy_vectors(source: Source, samples: Sequence[Sample], view: str, writer: FeatureWriter) -> None:
-    for rows, given, absent in source.read_vectors(view, samples):
-        with np.errstate(over="ignore"):
-            vectors = given.astype(np.float32, copy=False)
-        writer.add(rows, vectors)
-        vast = np.flatnonzero(np.isinf(vectors).any(1) & np.isfinite(given).all(1))
-        writer.fail({rows[at]: "a value is beyond 3e38; scale the view down" for at in vast} | absent)
-
-
 class Extraction:
     """Fills `writer`. The model is loaded only if some content needs it, and each content is encoded once."""
 
     def __init__(
-        self, recipe: Recipe, source: Source, samples: Sequence[Sample], host: Host, writer: FeatureWriter, bench: Bench
+        self,
+        recipe: Recipe,
+        source: Source,
+        samples: Sequence[Sample],
+        host: Host,
+        writer: FeatureWriter,
+        shared: SharedWork,
     ) -> None:
         self.settings, self.device = catalogue.settings_of(recipe.extractor), "cpu"
         if self.settings.neural:
@@ -72,8 +46,8 @@ class Extraction:
             recipe = replace(recipe, precision=choose_precision(recipe.precision or "auto", device))
         self.recipe, self.host, self.writer = recipe, host, writer
         self.contents = Contents(self.settings.reads, source, samples)
-        self._bench = bench
-        self._pace = bench.pace or Pace({recipe.view: self.settings.reads}, len(samples))
+        self._shared = shared
+        self._pace = shared.pace or Pace({recipe.view: self.settings.reads}, len(samples))
         self._pending = dict(self.contents.keys)
         self._stored: set[int] = set()
         """The rows that the store has under their keys."""
@@ -82,7 +56,7 @@ class Extraction:
     def recall(self, file_digest: FileDigests) -> None:
         """Take what the cache has."""
         revision = self.settings.cached_revision()
-        adoption.adopt_old_files(self.host.cache_dir)
+        adoption.adopt_old_files(self.host.vectors_dir)
         self._pending, old_keys = dict(self.contents.keys), adoption.old_keys(self.contents, file_digest)
         self._stored = self._take(self.contents.keys)
         if old_keys != self.contents.keys:
@@ -108,22 +82,12 @@ class Extraction:
         if "max_tokens" in about and measures is not None and measures["tokens"][self._done()].all():
             about["truncated_texts"] = int((measures["tokens"] > about["max_tokens"]).sum())
 
-    def save(self, path: Path) -> None:
-        """The new vectors go into the store first, so that a run that has to stop keeps them."""
-        self.writer.save(unfinished := path.with_name(f".{path.name}.unfinished"))
-        try:
-            if rows := [row for row in self._done() if row not in self._stored]:
-                facts = {key: value for key, value in self.writer.about.items() if key not in ("spec", "versions")}
-                keys, store = as_numbers([self.contents.keys[row] for row in rows]), self._store(self.contents.keys)
-                store.add(unfinished, np.array(rows), keys, facts | {"state": self.writer.state})
-            self.check_unchanged()
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-
-    def check_unchanged(self) -> None:
-        if changed := self.contents.changed:
-            raise InputError(f"{changed[0]} has changed or gone since the run began; run again")
+    def store(self, path: Path) -> None:
+        """Offer the new vectors in the finished file to later jobs."""
+        if rows := [row for row in self._done() if row not in self._stored]:
+            facts = {key: value for key, value in self.writer.about.items() if key not in ("spec", "versions")}
+            keys, store = as_numbers([self.contents.keys[row] for row in rows]), self._store(self.contents.keys)
+            store.add(path, np.array(rows), keys, facts | {"state": self.writer.state})
 
     def _measure(self) -> None:
         """An adopted vector comes without its picture's measures, so that picture is decoded once more."""
@@ -145,7 +109,7 @@ class Extraction:
         return [row for row, status in enumerate(self.writer.status) if status == OK]
 
     def _store(self, keys: Mapping[int, str]) -> VectorStore:
-        return self.recipe.store(self.host.cache_dir, self.settings.cached_revision(), keys.values())
+        return self.recipe.store(self.host.vectors_dir, self.settings.cached_revision(), keys.values())
 
     def _take(self, keys: Mapping[int, str]) -> set[int]:
         sought, taken = np.array(list(self._pending), int), set()
@@ -166,15 +130,15 @@ class Extraction:
         return False
 
     def _loaded(self) -> Extractor:
-        if self._bench.loaded is None or self._bench.loaded[0] != self.recipe:
-            self._bench.loaded = None  # two models need not be in memory together
+        if self._shared.loaded is None or self._shared.loaded[0] != self.recipe:
+            self._shared.loaded = None  # two models need not be in memory together
             extractor = catalogue.build(self.recipe.extractor, self.device, self.recipe.precision or "float32")
             if isinstance(extractor, TextExtractor):
                 extractor.masked_phrases = self.recipe.masked_phrases
             if self.recipe.state:
                 extractor.restore(self.recipe.state)
-            self._bench.loaded = self.recipe, extractor
-        return self._bench.loaded[1]
+            self._shared.loaded = self.recipe, extractor
+        return self._shared.loaded[1]
 
     def _encode(self, extractor: Extractor) -> None:
         rows_by_key: dict[str, list[int]] = {}

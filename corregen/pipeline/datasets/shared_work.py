@@ -1,18 +1,17 @@
-"""What the extractions of one process share."""
+"""What the jobs of one process share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from corregen.pipeline.datasets.pace import Pace
-
-if TYPE_CHECKING:
-    from corregen.pipeline.datasets.recipes import Recipe
-    from extractors.base import Extractor
+from corregen.pipeline.datasets.recipes import Recipe
+from extractors.base import Extractor
+from extractors.sources.base import Source
 
 
 @dataclass
-class Bench:
+class SharedWork:
+    source: Source | None = None
     pace: Pace | None = None
     """Of the whole input. Without it, each extraction reports on its own rows."""
-    loaded: "tuple[Recipe, Extractor] | None" = None
+    loaded: tuple[Recipe, Extractor] | None = None
     """The last model, which the next shard will probably need too."""

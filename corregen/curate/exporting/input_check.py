@@ -1,0 +1,56 @@
+"""An export reads the input again, so it must first make sure that the rows still hold what was checked."""
+
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import blocks
+from corregen.curate import older_folders, output_folder
+from corregen.curate.stored_run import StoredRun
+from corregen.curate.user_input import reopened
+from corregen.errors import InputError
+from corregen.io.digests import FileDigests
+from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_own_digests
+from corregen.rows.table import TABLE_FILE, table_of
+from extractors.sources.base import Source
+
+_AGAIN = "cluster it again, which extracts only what is new"
+
+
+def checked_source(run: StoredRun) -> tuple[Source, np.ndarray]:
+    """The input, and the table's row for each of its rows, since it may have been sorted. -1 is for none."""
+    origin, table = run.origin, run.table
+    if "input" not in origin.places:
+        raise InputError(f"{run.folder} does not record where its input is; give that to `corregen cluster` once more")
+    output_folder.check_unchanged(run.folder, [TABLE_FILE, "clusters.csv", "suspect_pairs.csv", "skipped.csv"])
+    if not (path := origin.places["input"]).exists():
+        raise InputError(f"the run's input, {path}, is gone; put it back, or {_AGAIN}")
+    source = reopened(origin)
+    samples = source.listing.samples
+    order = pd.Index(table["id"]).get_indexer([sample.id for sample in samples])
+    changed = InputError(f"the ids, pictures or texts in {path} have changed since the run; {_AGAIN}")
+    if run.has_digests:
+        if len(order) != len(table) or (order < 0).any():
+            raise changed
+    elif older_folders.pairs_digest(source) != origin.digest:
+        raise changed
+    else:
+        known = {name: sample.image_digest for name, sample in older_folders.listed_samples(origin).items()}
+        table = table.assign(picture_digest=table["id"].map(known).astype("str"))
+    file_digest = FileDigests(origin.places["join"].parents[1] / DIGEST_MEMO if "join" in origin.places else None)
+    for some in blocks(np.flatnonzero(order >= 0)):
+        then, own = table.iloc[order[some]].reset_index(), [samples[at] for at in some]
+        if then["picture_digest"].notna().any():
+            own = with_own_digests(with_digests(own, source.root, file_digest), source.root, file_digest)
+        now = table_of(own, source.root, source.encoding)
+        for name in ("pair_image", "pair_text"):
+            if (then["digest"].notna() & (then[name].fillna("") != now[name].fillna(""))).any():
+                raise changed
+        # A picture that has only gone is missed by the formats that copy it.
+        replaced = now["pair_image"][
+            then["picture_digest"].notna()
+            & now["picture_digest"].notna()
+            & (then["picture_digest"] != now["picture_digest"])
+        ]
+        if len(replaced):
+            raise InputError(f"the picture {replaced.iloc[0]} has changed since the run, and is unchecked; {_AGAIN}")
+    return source, order

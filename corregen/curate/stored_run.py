@@ -1,0 +1,88 @@
+"""A results folder as it is on the disk, and what the user's decisions make of its rows."""
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from corregen.arrays import View
+from corregen.checks.policy import with_policy
+from corregen.curate import older_folders, output_folder
+from corregen.curate.models import cached_input
+from corregen.errors import InputError
+from corregen.io.storage import read_json, write_json
+from corregen.rows.decisions import DECISIONS_FILE, Decision, Placed, placed, read_decisions, read_own_names
+from corregen.rows.results_table import read_results
+from corregen.rows.vectors import VIEWS_FILE, read_views
+from extractors.sources.base import Source
+
+# For each file of decisions, the digests of the rows that its lines without one were first seen to name.
+_BINDINGS = ".corregen-decisions.json"
+
+
+class StoredRun:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / "run.json").is_file():
+            raise InputError(f"there is no {folder / 'run.json'}; give a folder that corregen wrote its results to")
+        self.folder, self._place = folder, folder.resolve()
+        read_json(folder / "run.json")  # refuses a damaged or a newer one
+        self.summary: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
+        if self.summary["method"] is None:
+            raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
+        self.table, self.id_type = read_results(folder, self.summary["n_samples"], self.summary["n_flagged"])
+        self.has_digests, self.origin = self.table["digest"].notna().any(), output_folder.origin_of(folder)
+
+    def views(self) -> list[View]:
+        """They are indexed by the table's rows."""
+        is_of_workflow = (self._place / "provenance.json").is_file()
+        join = cached_input(self._place, "join") if is_of_workflow else self.origin.places.get("join")
+        if join is None or not (join / VIEWS_FILE).is_file():
+            raise InputError(f"the cache does not have the vectors of {self.folder}; cluster its input again")
+        if self.has_digests:
+            return read_views(join)[0]
+        places = pd.Index(read_json(join / "samples.json")["ids"]).get_indexer(self.table["id"])
+        if (places[self.table["cluster"].notna()] < 0).any():
+            raise InputError(f"the ids in {self.folder / 'clusters.csv'} have been changed; make it again")
+        return [view[places] for view in read_views(join)[0]]
+
+    def decided(self, path: Path | None = None, kept_issues: Collection[str] = ()) -> tuple[pd.DataFrame, Placed]:
+        """The table under the folder's names and its decisions, or those in `path`, as they are now."""
+        found = placed(_bound(self._place, path or self._place / DECISIONS_FILE, self._digests_of), self.table)
+        table = with_policy(self.table, found.by_row, kept_issues)
+        if names := read_own_names(self._place):
+            table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
+        return table, found
+
+    def _digests_of(self, ids: Collection[str]) -> dict[str, str]:
+        return dict(self.table[["id", "digest"]][self.table["id"].isin(ids)].dropna().to_numpy())
+
+
+def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:
+    """Before the rows of `source` replace a folder's: its decisions, each bound to the content that it was made on."""
+
+    def digests_of(ids: Collection[str]) -> dict[str, str]:
+        if not (folder / "run.json").exists():
+            return {}
+        run = StoredRun(folder)
+        return run._digests_of(ids) if run.has_digests else older_folders.digests_of(ids, run.origin, source)
+
+    return _bound(folder, folder / DECISIONS_FILE, digests_of)
+
+
+def _bound(folder: Path, path: Path, digests_of: Callable[[Collection[str]], Mapping[str, str]]) -> list[Decision]:
+    """A line written by hand names only an id. The file is the user's, so that id's digest is noted beside it."""
+    decisions = read_decisions(path) if path.exists() else []
+    files = read_json(folder / _BINDINGS)["files"] if (folder / _BINDINGS).exists() else {}
+    name = path.name if path.resolve().parent == folder.resolve() else str(path.resolve())
+    lines = {own: json.dumps([own.id, own.action, own.text]) for own in decisions if not own.digest}
+    noted = {line: files[name][line] for line in lines.values() if line in files.get(name, ())}
+    if new := [own for own, line in lines.items() if line not in noted]:
+        digests = digests_of({spelling for own in new for spelling in (own.id, own.id.strip())})
+        noted |= {lines[own]: digest for own in new if (digest := digests.get(own.id, digests.get(own.id.strip())))}
+    if noted != files.get(name, {}):
+        with suppress(OSError):  # the run's folder may be someone else's
+            write_json(folder / _BINDINGS, {"files": files | {name: noted}})
+    return [own._replace(digest=own.digest or noted.get(lines[own], "")) for own in decisions]

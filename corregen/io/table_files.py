@@ -1,0 +1,59 @@
+"""Tables on the disk: Parquet for our own use, and CSV for people and their spreadsheets."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from corregen.io.storage import atomic, check_version, damaged
+from extractors.sources.formulas import defused, restored
+
+_KEY = b"corregen"
+_NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
+
+
+def write_table(path: Path, table: pd.DataFrame, about: Mapping[str, Any] | None = None) -> None:
+    arrow, described = pa.Table.from_pandas(table), json.dumps({"format_version": 1, **(about or {})})
+    arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {_KEY: described})
+    with atomic(path) as partial, partial.open("wb") as file:
+        parquet.write_table(arrow, file, row_group_size=2**16, write_page_checksum=True)
+
+
+def read_table(path: Path, columns: Sequence[str] | None = None) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table and the description that `write_table` stored."""
+    with path.open("rb") as file:
+        try:
+            stored = parquet.ParquetFile(file, page_checksum_verification=True)
+            about = json.loads(stored.metadata.metadata[_KEY])
+            table = stored.read(columns, use_threads=False).to_pandas()
+        except (pa.ArrowInvalid, OSError, KeyError, TypeError) as error:
+            raise damaged(path, error) from error
+    check_version(path, about.pop("format_version"))
+    return table, about
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        print_csv(file, table)
+
+
+def print_csv(file: IO[str], table: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    safe = {name: table[name].map(lambda cell: defused(cell) if isinstance(cell, str) else cell) for name in texts}
+    table.assign(**safe).to_csv(file, index=False, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """One of our tables of rows. Only the numbers' columns are parsed, so that the id 007 and the text NA survive."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    for name in table:
+        if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
+            table[name] = pd.to_numeric(table[name])
+        else:
+            table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)
+    return table

@@ -1,0 +1,30 @@
+"""Load the table of rows, for the stages that may see more than vectors."""
+
+from pathlib import Path
+
+import numpy as np
+
+from corregen.io.storage import read_arrays
+from corregen.io.table_files import read_table
+from corregen.pipeline.planning.specs import RawFilesSpec, Spec
+from corregen.pipeline.stages.context import Context
+from corregen.rows.table import TABLE_FILE, Rows
+from corregen.rows.vectors import read_views
+from extractors.measures import MEASURES
+
+
+def load_rows(context: Context[Spec], with_measures: bool = False) -> tuple[Rows, np.ndarray]:
+    """All the rows, and the numbers of those that have every view, in the order of their ids."""
+    folder = context.folder if context.spec.stage == "join" else context.input("join")
+    views, used, about = read_views(folder)
+    measures = read_arrays(folder / "measures.safetensors")[0]["records"].view(MEASURES) if with_measures else ()
+    root = context.source().root if isinstance(context.spec, RawFilesSpec) else Path()
+    table, spec = read_table(folder / TABLE_FILE)[0], about["spec"]
+    return Rows(table, views, spec["views"], spec["kinds"], root, np.asarray(measures) if len(measures) else None), used
+
+
+def load_labels(context: Context[Spec]) -> tuple[list[str | None], list[str]]:
+    """Those of the rows that a scored run sees, and the views' names."""
+    table, about = read_table(context.input("join") / TABLE_FILE, ["label"])
+    labels = table["label"].to_numpy(object, na_value=None)[read_views(context.input("join"))[1]]
+    return labels.tolist(), about["spec"]["views"]

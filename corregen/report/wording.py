@@ -1,0 +1,106 @@
+"""What a run says, in plain words. The terminal, run.json and the page all take it from here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from corregen.checks.pairs import Rate
+from corregen.rows.decisions import Placed
+
+ISSUE_REASONS = {
+    "blank": "the picture is blank",
+    "shared_picture": "the picture is a placeholder: it recurs with many unrelated texts",
+    "notice": "the picture is a placeholder: it recurs with the same stock text",
+    "shared_text": "the text is boilerplate: it recurs with many unrelated pictures",
+    "file_name": "the text is a file name or an address",
+    "stock_phrase": "the text is a stock phrase that does not describe the picture",
+    "duplicate": "the same pair is in the data again",
+    "near_duplicate": "the same pair is in the data again, with the picture resized or re-encoded",
+    "tiny": "the picture is far smaller than the others",
+    "off_topic": "the pair is far from every cluster",
+}
+_CAUSES = {
+    "wrong_pair": "flagged as a wrong pair",
+    "dropped": "dropped by a decision",
+    "unreadable": "could not be read",
+    "unsampled": "not in the sample",
+}
+_MOST_NAMED = 10
+_IN_A_SHARED_SPACE = (
+    "The rate counts pairs whose sides are unrelated, or fit each other clearly worse than the other pairs do. "
+    "It cannot see a partner that fits about as well as the true one would, such as a caption with a wrong name, "
+    "date or place, so look at the lowest-ranked pairs too."
+)
+_IN_SEPARATE_SPACES = (
+    "The rate counts pairs whose sides are unrelated. It cannot see most wrong partners that are on the same topic as "
+    "the true one, so look at the lowest-ranked pairs too."
+)
+_OF_ANOTHER_METHOD = "The rate is one less the mean trust that the method gave. It has not been checked."
+
+
+def left_out(table: pd.DataFrame) -> list[str]:
+    """The policy's causes with their counts, commonest first."""
+    return [f"{count:,} {_CAUSES.get(str(cause), cause)}" for cause, count in table["cause"].value_counts().items()]
+
+
+def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
+    """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
+    if not any(kinds):
+        return [f"view {view}" for view in views]
+    if all(kinds) and len(set(kinds)) == len(kinds):
+        return [f"the {kind}" for kind in kinds]
+    return [f"the {view} view" for view in views]
+
+
+def how_chosen(count: int, estimates: Sequence[int] | None) -> str | None:
+    """From what `choose_cluster_count` returned. None is for a number that was given."""
+    if not estimates:
+        return None if estimates is None else f"K = {count}, since the distinct rows are too few to choose by."
+    return (
+        "K = {} is the middle of three estimates from 2 to {}: {} by the modularity of the neighbour graph, "
+        "{} by its surprise, and {} by how well the views agree."
+    ).format(count, *estimates)
+
+
+def verdict(rate: Rate, method: str, has_pairs: bool, threshold: float, flag_worst: float | None) -> dict[str, str]:
+    """A `headline`; the `meaning` of the rate, or why there is none; and how the `flagging` was done."""
+    if not rate.judges_pairs:
+        headline = f"{method} does not judge pairs, so no mismatch rate is estimated."
+        return {"headline": headline, "meaning": "", "flagging": ""}
+    if flag_worst is not None:
+        flagging = f"The lowest-ranked {100 * flag_worst:g}% of the pairs are flagged as asked, whatever their trust."
+    elif rate.estimate is not None:
+        flagging = f"A pair is flagged when its trust is below {threshold:g}."
+    else:
+        flagging = "No pair is flagged as wrong. To flag the lowest-ranked tenth, use --flag-worst 0.1." * has_pairs
+    if not has_pairs:
+        headline = "There are no pairs that could be wrong: every view was made from the same picture or text."
+        meaning = "Trust only ranks the rows by how well their views agree."
+    elif rate.estimate is None:
+        headline = "These views say little about each other, so the share of wrong pairs is unknown."
+        meaning = (
+            "This is no all-clear: the views may be too weak, the rows too few, or nearly all the pairs wrong. "
+            "Trust still ranks the pairs, but it is not a probability."
+        )
+    else:
+        share = "Under 1%" if rate.estimate < 0.01 else f"About {rate.estimate:.0%}"
+        between = " (probably between {:.0%} and {:.0%})".format(*rate.interval) if rate.interval else ""
+        headline = f"{share} of the pairs look wrong{between}."
+        meaning = (
+            _OF_ANOTHER_METHOD if not between else _IN_A_SHARED_SPACE if rate.in_shared_space else _IN_SEPARATE_SPACES
+        )
+    return {"headline": headline, "meaning": meaning, "flagging": flagging}
+
+
+def on_decisions(decisions: Placed, path: Path) -> list[str]:
+    actions = Counter(decision.action for decision in decisions.by_row.values())
+    lines = [f"Applied {path}: {', '.join(f'{n:,} {action}' for action, n in actions.items())}."] if actions else []
+    if unfit := decisions.unfit:
+        named = ", ".join(f"line {decision.line} ('{decision.id}')" for decision in unfit[:_MOST_NAMED])
+        lines.append(
+            f"{len(unfit):,} decision(s) in {path} no longer fit, since no row has the picture and text that they were "
+            f"made on: {named}{', ...' * (len(unfit) > _MOST_NAMED)}. Decide on those rows again in the report."
+        )
+    return lines + [f"Not applied: {path}, {fault}." for fault in decisions.faults[:_MOST_NAMED]]

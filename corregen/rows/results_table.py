@@ -1,0 +1,89 @@
+"""rows.parquet in a results folder, and the CSV files that are made from it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from corregen.errors import InputError
+from corregen.io.table_files import read_csv, read_table, write_csv, write_table
+from corregen.rows.table import TABLE_FILE, in_id_order
+
+_IDS = ("id", "duplicate_of", "suggested_partner")
+# The most that a spreadsheet's cell holds.
+_CELL_CHARACTERS = 32_000
+
+
+def write_results(folder: Path, table: pd.DataFrame, id_type: str) -> None:
+    write_table(folder / TABLE_FILE, with_typed_ids(table, id_type), {"id_type": id_type})
+    write_csv(folder / "clusters.csv", clustered(table))
+    write_csv(folder / "suspect_pairs.csv", suspects(table))
+    skipped = _by_id(table[["id", "reason"]], table["reason_code"] == "unreadable")
+    write_csv(folder / "skipped.csv", skipped)
+
+
+def read_results(folder: Path, n_samples: int, n_flagged: int) -> tuple[pd.DataFrame, str]:
+    """The table, with its ids as texts, and the type that the user gave them. The counts are those of run.json."""
+    if (folder / TABLE_FILE).exists():
+        table, about = read_table(folder / TABLE_FILE)
+        id_type = about["id_type"]
+        if "id_text" in table:
+            texts = pd.Series(table.pop("id_text").array, table["id"])
+            table = table.assign(**{name: texts.reindex(table[name]).array for name in _IDS})
+    else:
+        table, id_type = _from_csv_files(folder), "string"
+    if (table["cluster"].count(), table["flagged"].sum()) != (n_samples, n_flagged):
+        raise InputError(f"the tables in {folder} no longer have the rows that its run.json counts; make it again")
+    return table, id_type
+
+
+def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
+    """`id_type` is Arrow's name for one. The ids as the other files spell them are then in `id_text`."""
+    with suppress(ValueError, pa.ArrowException):  # a type that cannot be read from a text
+        if id_type != "string":
+            typed = pd.Series(pa.array(table["id"]).cast(pa.type_for_alias(id_type)).to_pandas().array, table["id"])
+            others = {name: typed.convert_dtypes().reindex(table[name]).array for name in _IDS[1:]}
+            return table.assign(id=typed.array, **others, id_text=table["id"])
+    return table
+
+
+def clustered(table: pd.DataFrame) -> pd.DataFrame:
+    """clusters.csv: the columns before `exported`, of the rows that were read."""
+    rows = _by_id(table.iloc[:, : table.columns.get_loc("exported")], table["cluster"].notna())
+    return rows.astype({name: np.int64 for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype)})
+
+
+def suspects(table: pd.DataFrame) -> pd.DataFrame:
+    """suspect_pairs.csv"""
+    rows = table.loc[worst_first(table)].reset_index(drop=True)
+    found = rows[["id", "pair_trust", "reason", "suggested_partner"]]
+    if table["pair_image"].notna().any():
+        found["image"] = rows["pair_image"]
+    if table["pair_text"].notna().any():
+        found["text"] = rows["pair_text"].str[:_CELL_CHARACTERS]
+        found["suggested_text"] = rows["suggested_text"].str[:_CELL_CHARACTERS]
+    return found
+
+
+def worst_first(table: pd.DataFrame) -> np.ndarray:
+    """The flagged rows."""
+    rows = in_id_order(table["id"][table["flagged"]])
+    return rows[table["pair_trust"][rows].argsort(kind="stable")]
+
+
+def _by_id(table: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
+    return table.loc[in_id_order(table["id"][wanted])].reset_index(drop=True)
+
+
+def _from_csv_files(folder: Path) -> pd.DataFrame:
+    """Format versions 1 and 2 have no table of rows. They know neither the input's order nor the rows' digests."""
+    rows, flagged, skipped = (read_csv(folder / f"{name}.csv") for name in ("clusters", "suspect_pairs", "skipped"))
+    rows = rows.astype({name: "Int64" for name in rows if rows[name].dtype == np.int64 and name.startswith("cluster")})
+    rows["exported"], rows["flagged"] = False, rows["id"].isin(flagged["id"])
+    flagged = flagged.drop(columns="pair_trust").rename(columns={"image": "pair_image", "text": "pair_text"})
+    unread = skipped.assign(exported=False, flagged=False, reason_code="unreadable")
+    table = pd.concat([rows.merge(flagged, how="left", on="id"), unread], ignore_index=True)
+    lacking = ("issues", "duplicate_of", "pair_image", "pair_text", "suggested_text", "digest", "picture_digest")
+    return table.assign(**{name: pd.Series(dtype="str") for name in lacking if name not in table})

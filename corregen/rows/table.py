@@ -1,0 +1,131 @@
+"""The table of rows: a line for each of the input's rows, in its order. Its index is the only number that a row has.
+
+| column           | meaning                                                                        |
+| `id`             | as a text                                                                      |
+| `pair_image`     | the picture's path, as it is shown                                             |
+| `location`       | JSON, where that path does not lead to the picture, as when it is in a tar file |
+| `pair_text`      | as the user wrote it                                                           |
+| `label`          | the known class, which only scores                                             |
+| `picture_digest` | of the picture's bytes, if they could be read                                  |
+| `digest`         | of the row's content. Only a row that is not in the sample has none            |
+| `fault`          | why the row could not be read                                                  |
+
+Each check adds columns of its own.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import View
+from corregen.rows.vectors import subset
+from extractors.sources.sample import Sample, storable
+from extractors.sources.stored import Stored
+
+TABLE_FILE = "rows.parquet"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some lines of the table, and at the same positions their vectors."""
+
+    table: pd.DataFrame
+    views: Sequence[View]
+    view_names: Sequence[str]
+    kinds: Sequence[str | None]
+    """What each view's extractor reads; None for ready vectors."""
+    root: Path = Path()
+    """Where the pictures' paths start."""
+    measures: np.ndarray | None = None
+    """A record for each picture, as `extractors.measures` takes them. A width of 0 marks one that was not measured."""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def only(self, positions: np.ndarray) -> "Rows":
+        measures = None if self.measures is None else self.measures[positions]
+        views = [subset(view, positions) for view in self.views]
+        return replace(self, table=self.table.iloc[positions], views=views, measures=measures)
+
+    def with_columns(self, *columns: pd.DataFrame) -> "Rows":
+        """They may cover only some of the rows."""
+        return replace(self, table=pd.concat([self.table, *(own.reindex(self.table.index) for own in columns)], axis=1))
+
+    @cached_property
+    def sides(self) -> tuple[int | None, int | None]:
+        """The first view of pictures and the first of texts.
+
+        A ready view has no kind. Of two views beside pictures or texts, the anchor is taken for the picture's.
+        """
+        kinds = self.kinds
+        if len(kinds) == 2 and None in kinds and self.table[["pair_image", "pair_text"]].notna().any(axis=None):
+            return (1, 0) if kinds[0] == "text" or kinds[1] == "image" else (0, 1)
+        return kinds.index("image") if "image" in kinds else None, kinds.index("text") if "text" in kinds else None
+
+    def picture(self, row: int) -> Path | Stored | None:
+        image, location = self.table.at[row, "pair_image"], self.table.at[row, "location"]
+        if pd.notna(location):
+            return Sample("", **json.loads(location)).picture(self.root)
+        return self.root / image if pd.notna(image) else None
+
+
+def table_of(samples: Sequence[Sample], root: Path, encoding: str) -> pd.DataFrame:
+    """The columns that the source gives."""
+
+    def location(sample: Sample) -> str | None:
+        is_plain = not sample.stored and (not sample.image or storable(sample.image) == sample.image)
+        return None if is_plain else json.dumps({"image": sample.image, "stored": sample.stored})
+
+    columns = {
+        "id": [sample.id for sample in samples],
+        "pair_image": [sample.image and storable(sample.image) for sample in samples],
+        "location": list(map(location, samples)),
+        "pair_text": [storable(sample.shown_text(root, encoding)) or None for sample in samples],
+        "label": [sample.label for sample in samples],
+        "picture_digest": [sample.image_digest for sample in samples],
+    }
+    return pd.DataFrame(columns, dtype="str")
+
+
+def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
+    """Of each row's picture and text. Where its picture is not at hand, its name and its ready vectors stand for it.
+
+    They start with a letter, so that no spreadsheet takes one for a number.
+    """
+    contents = zip(*(table[name].fillna("") for name in ("picture_digest", "pair_image", "pair_text")), strict=True)
+    digests = (
+        hashlib.blake2b(f"{picture or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
+        for (picture, name, text), key in zip(contents, ready_keys, strict=True)
+    )
+    return "c" + pd.Series(digests, table.index, dtype="str")
+
+
+def with_twins_numbered(digests: pd.Series, table: pd.DataFrame) -> pd.Series:
+    """Rows of equal content get -2, -3 and so on, so that dropping a copy never comes to mean its original."""
+    twins = digests[in_id_order(table["id"][digests.index[digests.duplicated(keep=False)]])]
+    later = (twins.groupby(twins).cumcount() + 1)[twins.duplicated()]
+    return digests + ("-" + later.astype("str")).reindex(digests.index, fill_value="")
+
+
+def unread_codes(table: pd.DataFrame) -> pd.Series:
+    """The reason's code for each row that no check has seen."""
+    codes = pd.Series(index=table.index, dtype="str")
+    return codes.mask(table["fault"].notna(), "unreadable").mask(table["digest"].isna(), "unsampled")
+
+
+def in_id_order(ids: pd.Series) -> np.ndarray:
+    """The rows' numbers, with 9 before 10. Whatever is fitted sees them so, and the input's order cannot matter."""
+    keys = pd.DataFrame({"digits": ids.str.len().where(ids.str.isdigit(), 0), "id": ids})
+    return keys.sort_values(["digits", "id"]).index.to_numpy()
+
+
+def hashes(texts: pd.Series) -> np.ndarray:
+    """64 bits for each text, which are the same in every release."""
+    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts.astype("str").fillna(""))
+    return np.fromiter(digests, "S8", len(texts)).view("<u8")

@@ -1,0 +1,93 @@
+"""The vectors of a table's rows. They stay in their feature files, and only the rows that are asked for are read."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corregen.arrays import Arrays, View, blocks, row_keys, with_prefix
+from corregen.errors import InputError
+from corregen.io.storage import read_arrays, write_arrays
+from corregen.numeric.scaling import directions
+
+VIEWS_FILE = "views.safetensors"
+NARROWEST_EMBEDDING = 16
+"""In a narrower view, a vector's length is as likely to be a measurement as an accident of its model."""
+PLACE = np.dtype([("file", "<i8"), ("offset", "<i8"), ("key", "<u8")])
+"""Where a row's vector lies, and its hash. A row without one has zeros."""
+
+
+@dataclass(frozen=True)
+class StoredVectors:
+    files: Sequence[Path]
+    width: int
+    places: np.ndarray
+    by_direction: bool = False
+    """Whether rows are scaled to length 1 as they are read."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.places["key"]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        places = self.places[rows]
+        vectors = np.empty((len(places), self.width), np.float32)
+        for some in blocks(np.lexsort([places["offset"], places["file"]])):
+            for number in np.unique(files := places["file"][some]):
+                own = some[files == number]
+                read = self._read(self.files[number], places[own])
+                vectors[own] = directions(read) if self.by_direction else read
+        return vectors
+
+    def _read(self, path: Path, places: np.ndarray) -> np.ndarray:
+        """The pages of a mapped file would count as our memory, so each run of rows is read with one call."""
+        vectors, offsets = np.empty((len(places), self.width), np.float32), places["offset"]
+        starts = np.flatnonzero(np.diff(offsets, prepend=offsets[0]) != 4 * self.width)
+        with path.open("rb", buffering=0) as file:
+            for start, end, offset in np.c_[starts, np.r_[starts[1:], len(places)], offsets[starts]].tolist():
+                os.preadv(file.fileno(), [vectors[start:end].data], offset)
+        if (row_keys(vectors) != places["key"]).any():
+            raise InputError(f"{path} is damaged (a vector has changed); delete {path.parent} and run again")
+        return vectors
+
+
+def subset(view: View, rows: np.ndarray) -> View:
+    return replace(view, places=view.places[rows]) if isinstance(view, StoredVectors) else view[rows]
+
+
+def write_views(folder: Path, views: Sequence[StoredVectors], used: np.ndarray, about: dict[str, Any]) -> None:
+    """Their files must be in that folder."""
+    arrays: Arrays = {"used": used}
+    for index, view in enumerate(views):
+        arrays |= with_prefix(f"view{index}", {name: view.places[name] for name in PLACE.names or ()})
+    layouts = [{"files": [path.name for path in view.files], "width": view.width} for view in views]
+    write_arrays(folder / VIEWS_FILE, arrays, about | {"layouts": layouts}, version=2)
+
+
+def read_views(folder: Path) -> tuple[list[View], np.ndarray, dict[str, Any]]:
+    """The views of all the table's rows; the rows that have every view, in the order of their ids; a description."""
+    arrays, about = read_arrays(folder / VIEWS_FILE, newest=2)
+    if about["format_version"] == 1:  # it held the vectors themselves, of those rows alone
+        return [arrays[f"view{index}"] for index in range(len(arrays))], np.arange(len(arrays["view0"])), about
+    views = []
+    for index, layout in enumerate(about["layouts"]):
+        places = np.rec.fromarrays([arrays[f"view{index}/{name}"] for name in PLACE.names or ()], dtype=PLACE)
+        views.append(StoredVectors([folder / name for name in layout["files"]], layout["width"], np.asarray(places)))
+    return views, arrays["used"], about
+
+
+def views_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob("*.h5"))

@@ -1,0 +1,65 @@
+"""Pictures that lie inside another file."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from extractors.errors import ExtractionError
+
+_reading = threading.Lock()
+
+
+class Member(NamedTuple):
+    """A file inside a tar file."""
+
+    archive: Path
+    offset: int
+    size: int
+
+    def read_bytes(self) -> bytes:
+        with self.archive.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.size)
+
+
+class Cell(NamedTuple):
+    """A picture inside a Parquet file."""
+
+    table: Path
+    group: int
+    row: int
+    column: str
+
+    def read_bytes(self) -> bytes:
+        """Empty if the cell is. The last two row groups are kept, so read pictures in the order of their rows."""
+        stat = self.table.stat()
+        with _reading:
+            cell = _row_group(self.table, (stat.st_size, stat.st_ctime_ns), self.group, self.column)[self.row].as_py()
+        return (cell["bytes"] if isinstance(cell, dict) else cell) or b""
+
+
+Stored = Member | Cell
+
+
+@lru_cache(maxsize=2)
+def _row_group(path: Path, _stamp: tuple[int, int], group: int, column: str) -> Any:
+    with opened_parquet(path) as file:
+        return file.read_row_group(group, [column]).column(0)
+
+
+@contextmanager
+def opened_parquet(path: Path) -> Iterator[Any]:
+    import pyarrow as pa  # slow to import
+    from pyarrow import parquet
+
+    try:
+        # With a buffer, a row group is not read whole before its first batch.
+        with parquet.ParquetFile(path, buffer_size=2**22, pre_buffer=False) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise ExtractionError(f"{path} is not a readable Parquet file ({error}); get or save it again") from error
