@@ -90,7 +90,7 @@ def _headline(folder: Path, models: dict[str, str], is_small: bool) -> Iterator[
     )
     yield Row("the headline command", f"{time.perf_counter() - start:.0f} s", "", None)
     cache = folder / "cache/food101"
-    devices = [read_feature_file(path, with_vectors=False).about["device"] for path in cache.glob("features/*/*.h5")]
+    devices = [read_feature_file(path).about["device"] for path in cache.glob("features/*/*.h5")]
     is_trained = "using GPU" in next(cache.glob("train/corregen-mr*/train.log")).read_text()
     yield Row("its jobs", f"extracted on {devices}", "check: on the card", set(devices) == {"cuda"} and is_trained)
 

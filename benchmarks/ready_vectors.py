@@ -1,4 +1,4 @@
-"""Peak memory of `corregen cluster` on a table with ready vectors: python benchmarks/ready_vectors.py ROWS...
+"""Memory and time of `cluster`, `export` and `predict` on ready vectors: python benchmarks/ready_vectors.py ROWS...
 
 The data is synthetic: a Parquet table of ids, addresses and captions, and two .npy files of 768 float16 numbers a row,
 with 10 classes, 10 % wrong pairs and some junk. It also times looking up that many keys in a store of vectors.
@@ -40,29 +40,36 @@ def write_input(n_rows: int) -> None:
     pd.DataFrame({"key": ids, "url": urls, "caption": captions}).to_parquet("pairs.parquet")
 
 
-def cluster(n_rows: int, method: str) -> str:
+def measured(line: str) -> str:
+    with subprocess.Popen([Path(sys.executable).with_name("corregen"), *line.split()]) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"corregen {line} failed")
+    return f"{line.split()[0]} {usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+
+
+def commands(n_rows: int, method: str) -> list[str]:
     # In a process of its own, since a child's peak memory starts at its parent's.
     writer = multiprocessing.Process(target=write_input, args=[n_rows])
     writer.start()
     writer.join()
-    line = f"cluster pairs.parquet --vectors img.npy,txt.npy --clusters {_CLASSES} --method {method}"
-    with subprocess.Popen([Path(sys.executable).with_name("corregen"), *line.split()]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("corregen cluster failed")
-    return f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+    given = "pairs.parquet --vectors img.npy,txt.npy"
+    return [
+        measured(f"cluster {given} --clusters {_CLASSES} --method {method} --out run"),
+        measured("export run --to clean.parquet"),
+        measured(f"predict run {given} --out checked.csv"),
+    ]
 
 
 def look_up(n_rows: int) -> str:
     """The vectors are narrow, so that the time is that of finding them and not of the disk."""
-    from corregen.io.feature_file import FeatureWriter
+    from corregen.io.feature_file import writing_features
     from corregen.io.vector_store import VectorStore
 
     keys, store = np.random.default_rng(0).integers(2**63, size=n_rows, dtype=np.uint64), VectorStore(Path("store"))
     for own in np.array_split(keys, max(n_rows // _SHARD, 1)):
-        writer = FeatureWriter(list(map(str, own)))
-        writer.add(range(len(own)), np.ones((len(own), 8)))
-        writer.save(Path("features.h5"))
+        with writing_features(Path("features.h5"), list(map(str, own))) as writer:
+            writer.add(range(len(own)), np.ones((len(own), 8)))
         store.add(Path("features.h5"), np.arange(len(own)), own, {})
     start = time.process_time()
     # As four shards do, after the table has been dealt anew.
@@ -77,4 +84,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for count in arguments.rows:
         with TemporaryDirectory() as scratch, chdir(scratch):
-            print(f"{count:,} rows: {cluster(count, arguments.method)}; {look_up(count)}", flush=True)
+            print(f"{count:,} rows: {'; '.join(commands(count, arguments.method))}; {look_up(count)}", flush=True)

@@ -29,7 +29,7 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2, skipped=(), view_na
     clusters = {"cluster": rows % n_clusters, f"cluster_{view_names[0]}": 0, f"cluster_{view_names[1]}": 1}
     judged = pd.DataFrame(clusters | {"weak_view": 1}, dtype="Int64").assign(
         confidence=1.0,
-        pair_trust=np.where(rows < n_flagged, 0.1, 0.6 + 0.3 * rows / len(rows)),
+        pair_trust=np.where(rows < n_flagged, 0.1 + rows / 1e6, 0.6 + 0.3 * rows / len(rows)),
         pair_code=pd.Series(["other_cluster"] * n_flagged),
         suggested_partner=pd.Series([samples[(row + 1) % n_flagged].id for row in range(n_flagged)]),
         duplicate_of=pd.Series(dtype="str"),

@@ -56,6 +56,7 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     A neighbour that the index misses is given as the point itself.
     """
     import faiss
+    from faiss.contrib.ivf_tools import add_preassigned, search_preassigned
 
     points, count = np.ascontiguousarray(points, np.float32), min(count, len(points))
     if len(points) <= _SEARCHED_IN_FULL:
@@ -64,7 +65,8 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     graph = faiss.IndexHNSWFlat(points.shape[1], 16)
     graph.add(centres)
     index = faiss.IndexIVFFlat(graph, points.shape[1], len(centres))
-    index.add(points)
     index.nprobe = 2
-    distances, rows = index.search(points, count)
+    cells = np.concatenate([graph.search(points[some], index.nprobe)[1] for some in blocks(len(points))])
+    add_preassigned(index, points, np.ascontiguousarray(cells[:, 0]))
+    distances, rows = search_preassigned(index, points, count, cells)
     return np.where(rows < 0, 0, distances), np.where(rows < 0, np.arange(len(points))[:, None], rows)

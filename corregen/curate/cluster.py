@@ -169,7 +169,7 @@ def _cluster(
         fit = method_id(spec.estimator), found.model.n_clusters_, spec.settings, *arrays
         model = SavedModel(*fit, input=_model_input(plan, found, source), curation=found.learnt)
         write_folder(out, found, model, plan, user_input.keys() | keys, decisions)
-    n_rows = len(source.listing.samples)
+    n_rows = len(found.rows)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
 
@@ -224,7 +224,7 @@ def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
     return ModelInput(
         views=list(found.rows.view_names),
         extractors=extractors,
-        columns={role: name for role, name in source.listing.columns.items() if role != "label"},
+        columns={role: name for role, name in source.roles.items() if role != "label"},
         variables=variables,
         threshold=found.threshold,
         vector_columns=[] if any(map(is_file_of_vectors, vectors)) else vectors,

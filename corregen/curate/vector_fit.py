@@ -14,7 +14,7 @@ from corregen.rows.vectors import NARROWEST_EMBEDDING
 
 # A network's vectors fill a narrow cone: their cosine to their mean is above the first, and another network's below
 # the second. So are pictures' vectors to the mean of the texts' in a shared space.
-_IN_A_CONE, _OUTSIDE = 0.6, 0.2
+_IN_A_CONE, _OUTSIDE = 0.6, 0.25
 # Fewer rows may lie outside by being of a new topic.
 _FEWEST_ROWS, _LEAST_WIDTH = 10, 64
 

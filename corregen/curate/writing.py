@@ -34,16 +34,16 @@ def write_folder(
         places={"input": source.path, "root": source.root}
         | ({"join": plan.join.folder.resolve()} if is_lasting else {}),
         keys={key: value for key, value in keys.items() if key not in ("path", "sample")},
-        columns=source.listing.columns,
-        has_stored_pictures=any(sample.stored for sample in source.listing.samples),
+        columns=source.roles,
+        has_stored_pictures=bool(rows["location"].str.contains('"stored": [', regex=False).any()),
     )
     with publishing(out, source.path, origin) as folder:
-        _write_kept(folder / "kept.csv", source, (found.table["cluster"].notna() & ~found.table["flagged"]).tolist())
         write_results(folder, found.table, source.id_type)
         write_json(folder / "run.json", found.summary)
         write_model(folder / MODEL_FILE, model)
         say("Drawing the report")
         write_text(folder / "report.html", render(found))
+        _write_kept(folder / "kept.csv", source, (found.table["cluster"].notna() & ~found.table["flagged"]).tolist())
 
 
 def _write_kept(path: Path, source: Source, is_kept: list[bool]) -> None:

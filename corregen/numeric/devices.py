@@ -63,7 +63,7 @@ def largest(scores: Placed, count: int) -> np.ndarray:
     if not isinstance(scores, np.ndarray):
         return fetched(scores.topk(count, sorted=False).indices)
     n_rows, width = scores.shape
-    if (n_groups := width // _GROUP) < 32 * count:
+    if (n_groups := width // _GROUP) < 16 * count:
         return np.argpartition(-scores, count - 1, axis=1)[:, :count].copy()
     # They lie in the groups of columns with the largest maxima, or in the rest. Maxima are quicker than a partition.
     grouped = _GROUP * n_groups

@@ -14,7 +14,9 @@ def unit(rows: np.ndarray) -> np.ndarray:
 def directions(rows: np.ndarray) -> np.ndarray:
     """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    return np.multiply(rows, 1 / np.maximum(lengths, 1e-30)[:, None], dtype=np.float32)
+    return (rows * (1 / np.maximum(lengths, 1e-30))[:, None].astype(np.result_type(rows, np.float32))).astype(
+        np.float32, copy=False
+    )
 
 
 class ZScore(NamedTuple):

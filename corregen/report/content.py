@@ -11,7 +11,7 @@ from extractors.errors import UnreadableError
 from extractors.images import read_image
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
-PICTURE_BYTES = 10_000_000
+PICTURE_BYTES = 8_500_000
 _SMALL_SIDE, _LARGE_SIDE = 112, 256
 
 

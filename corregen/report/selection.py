@@ -16,7 +16,7 @@ from corregen.rows.results_table import worst_first
 MAX_SUSPECTS, MAX_PER_ISSUE, MAX_PAIRS, MAX_SKIPPED = 500, 60, 20_000, 1000
 UNFLAGGED_SUSPECTS = 20
 # With the pictures' share, these keep the page under 20 MB.
-_TEXT_BYTES, _MORE_PAIRS_BYTES, _ID_BYTES = 2_000_000, 2_500_000, 3_500_000
+_TEXT_BYTES, _MORE_PAIRS_BYTES, _ID_BYTES = 2_000_000, 2_000_000, 2_500_000
 _BYTES_BESIDE_TEXT = 100
 
 

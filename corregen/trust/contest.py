@@ -57,7 +57,7 @@ class NegClipScore(NamedTuple):
         The masks [N, M] mark the reference pairs that hold the row itself, and those that hold its partner. A row's
         other partners, such as a picture's other captions, may all be right, so their mean stands as one rival.
         """
-        logits = products(rows, self.rivals[1 - side].astype(np.float32))
+        logits = products(rows, self.rivals[1 - side].astype(np.float32, copy=False))
         logits /= float(self.temperature)
         others = same & ~same_partner
         count = others.sum(1)

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import linalg
 
 from corregen.numeric.cosine_kmeans import cluster_sums
-from corregen.numeric.devices import products
+from corregen.numeric.devices import largest, products
 from corregen.numeric.scaling import directions, unit
 from corregen.trust.contest import NegClipScore
 from corregen.trust.mixture import Fit, MixtureParameters, held_out_cosines
 
-MOST_REFERENCES, CHUNK = 5000, 1000
+MOST_REFERENCES, CHUNK = 5000, 500
 # The columns of `Reference.evidence`.
 LEARNT, HELD_OUT, CONTEST = [0, 1, 2], [1, 2], 3
 # Cosines of whitened sides.
@@ -33,8 +33,8 @@ class Profiles(NamedTuple):
 
     clusters: np.ndarray
     """[2, N, K]: each side's posterior, over the root of the prior."""
-    neighbours: np.ndarray
-    """[2, N, M]: each side's weights on the reference pairs."""
+    neighbours: list[np.ndarray]
+    """Twice [N, M]: each side's weights on the reference pairs."""
     canonical: np.ndarray
     """[2, N, directions]"""
     directions: np.ndarray | None
@@ -84,7 +84,10 @@ class Reference(NamedTuple):
 
     def profiles(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> Profiles:
         """From the two sides as given, and whitened."""
-        cosines = [products(side, known.astype(np.float32)) for side, known in zip(points, self.points, strict=True)]
+        cosines = [
+            products(side, known.astype(np.float32, copy=False))
+            for side, known in zip(points, self.points, strict=True)
+        ]
         copies = _copies(cosines)
         folds = self.folds[copies.argmax(1)]  # any fold will do for a new pair
         to_centres = np.stack([_by_fold(points[side], self.centres[side].mT, folds) for side in (0, 1)])
@@ -96,7 +99,7 @@ class Reference(NamedTuple):
             competition = np.stack(
                 [self.contest.competition(shared[side], side, same[side], same[1 - side] | copies) for side in (0, 1)]
             )
-        neighbours = np.stack([_neighbours(side, copies, self.weights) for side in cosines])
+        neighbours = [_neighbours(side, copies, self.weights) for side in cosines]
         return Profiles(clusters, neighbours, canonical, shared, competition)
 
     def evidence(self, profiles: Profiles, partners: np.ndarray | slice) -> np.ndarray:
@@ -106,7 +109,7 @@ class Reference(NamedTuple):
         sides agree along the directions in which the views correlate; and, in a shared space, the contest.
         """
 
-        def product(parts: np.ndarray) -> np.ndarray:
+        def product(parts: np.ndarray | list[np.ndarray]) -> np.ndarray:
             return np.einsum("ij,ij->i", parts[0], parts[1][partners])
 
         kinds = [
@@ -124,7 +127,8 @@ def _copies(cosines: Sequence[np.ndarray]) -> np.ndarray:
     """[N, M]: the reference pairs that are nearly the row on both sides. Only a few, as a tight cluster is no copy."""
     closeness = np.minimum(*cosines)
     copies = closeness > _NEAR_COPY
-    crowded = np.flatnonzero(copies.sum(1) > _MOST_NEAR_COPIES)
+    some = np.flatnonzero(copies.any(1))
+    crowded = some[copies[some].sum(1) > _MOST_NEAR_COPIES]
     if len(crowded):
         copies[crowded] = closeness[crowded] >= _largest(closeness[crowded], _MOST_NEAR_COPIES)
     return copies
@@ -132,14 +136,16 @@ def _copies(cosines: Sequence[np.ndarray]) -> np.ndarray:
 
 def _largest(values: np.ndarray, rank: int) -> np.ndarray:
     """[N, 1]: the value of that rank in each row."""
-    position = max(values.shape[1] - rank, 0)
-    return np.partition(values, position, axis=1)[:, [position]]
+    return np.take_along_axis(values, largest(values, min(rank, values.shape[1])), 1).min(1, keepdims=True)
 
 
 def _neighbours(cosines: np.ndarray, copies: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Kernel weights, scaled so that two sides' product estimates p(anchor, partner) / (p(anchor) p(partner))."""
+    """Kernel weights, scaled so that two sides' product estimates p(anchor, partner) / (p(anchor) p(partner)).
+
+    They take the place of the `cosines`.
+    """
     mean = cosines.mean(1, keepdims=True)
-    cosines = np.where(copies, -1, cosines)
+    np.copyto(cosines, -1, where=copies)
     near = _largest(cosines, min(_NEIGHBOURS, cosines.shape[1] // 4 + 1))
     cosines -= near
     cosines *= _SHARPNESS / np.maximum(near - mean, 0.01)

@@ -75,11 +75,18 @@ class Scorer:
 
     def trust(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> np.ndarray:
         """From the two sides as given, and whitened."""
-        found = []
+        found, reference = (
+            [],
+            self.reference._replace(points=[side.astype(np.float32) for side in self.reference.points]),
+        )
+        if reference.contest is not None:
+            reference = reference._replace(
+                contest=reference.contest._replace(rivals=reference.contest.rivals.astype(np.float32))
+            )
         for start in range(0, len(views[0]), CHUNK):
             rows = slice(start, start + CHUNK)
-            profiles = self.reference.profiles([view[rows] for view in views], [side[rows] for side in points])
-            found.append(self.reference.evidence(profiles, slice(None)))
+            profiles = reference.profiles([view[rows] for view in views], [side[rows] for side in points])
+            found.append(reference.evidence(profiles, slice(None)))
         return self._trust(self._scores(np.vstack(found)))
 
     def _scores(self, evidence: np.ndarray) -> np.ndarray:

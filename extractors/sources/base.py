@@ -88,10 +88,18 @@ class Source(ABC):
     def check_unchanged(self) -> None:  # noqa: B027
         """Refuse if the rows are no longer those that were listed."""
 
-    @property
+    def release(self) -> None:  # noqa: B027
+        """Free the memory of the rows, if it can read the very same again or else refuse."""
+
+    @cached_property
     def id_type(self) -> str:
         """Arrow's name for the type that the user gave the ids."""
         return "string"
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The table's column for each role."""
+        return self.listing.columns
 
     @property
     def vector_columns(self) -> list[str]:

@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
-        return cls(record["id"], *map(record.get, cls._fields[1:]))
+        return cls(**record | {"stored": tuple(record["stored"])} if "stored" in record else record)
 
     def record(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}

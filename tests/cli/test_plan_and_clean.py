@@ -1,15 +1,19 @@
 """`corregen plan` and `corregen clean`, on a cache that the workflow's own jobs filled."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from support import blobs
 
+import corregen
+from corregen.curate import writing
 from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
@@ -105,3 +109,34 @@ def test_clean_leaves_a_cache_that_is_in_use(work):
         other.stdout.readline()
         assert "a run is using cache" in work("clean --yes", status=1)
         other.kill()
+
+
+def test_clean_keeps_what_each_folder_needs_wherever_it_is_and_no_more(work, tmp_path_factory):
+    far = tmp_path_factory.mktemp("far")
+    for seed, (name, out) in enumerate([("jan", "jan-out"), ("feb", far), ("mar", "to-move"), ("apr", "to-delete")]):
+        Path(name).mkdir()
+        np.savez(f"{name}/v.npz", *blobs(30, seed=seed)[0])
+        work(f"cluster {name}/v.npz --method kmeans --clusters 3 --out", out)
+    Path("to-move").rename("jan/moved")
+    shutil.rmtree("to-delete")
+    work("clean --yes --vectors")
+    assert len(jobs_in("join")) == 3
+    assert all(len(corregen.load(out).vectors[0]) == 30 for out in ("jan-out", far, "jan/moved"))
+
+
+def test_clean_removes_the_copies_of_dataframes_that_no_results_need(work):
+    for turn in range(3):
+        frame = pd.DataFrame({"id": range(30), "text": [f"thing {row}" for row in range(30)], "private": turn})
+        corregen.cluster(frame, 3, vectors=blobs(30, seed=turn)[0], method="kmeans", out="out")
+    work("clean --yes")
+    assert [len(list(Path("cache/dataframe/input").rglob(name))) for name in ("*.parquet", "*.npy")] == [1, 2]
+    assert "30 of 30" in work("export out --to clean.csv")
+
+
+def test_clean_refuses_while_a_run_that_has_no_job_to_make_is_at_work(work, monkeypatch):
+    line, seen = "cluster v.npz --method kmeans --clusters 3", []
+    work(line)
+    clean = [Path(sys.executable).with_name("corregen"), "clean", "--yes"]
+    monkeypatch.setattr(writing, "render", lambda _: seen.append(subprocess.run(clean, capture_output=True)) or "")
+    work(line)
+    assert b"a run is using cache" in seen[0].stderr

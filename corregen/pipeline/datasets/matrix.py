@@ -48,7 +48,7 @@ class Matrix(Source):
         self.load()
         return self.names
 
-    @property
+    @cached_property
     def id_type(self) -> str:
         return "int64"
 

@@ -27,6 +27,7 @@ def run(context: Context[JoinSpec]) -> None:
     if spec.vector_files:
         check_order(source, spec.vector_files, context.host.vectors_dir)
     table, is_sampled = _listed(context)
+    source.release()
     names = [f"view {name}" if name.isdecimal() else name for name in spec.views]
     views, extraction, faults, ids = [], {}, dict[int, str](), pd.Index(table["id"])
     measures = np.zeros(len(table) if "image" in spec.kinds else 0, MEASURES)

@@ -56,12 +56,17 @@ class Tabular(Source):
 
     @cached_property
     def records(self) -> Records:
-        self._stamps = list(map(stamp_of, self.files))
+        self._stamps: list[Any] = getattr(self, "_stamps", None) or list(map(stamp_of, self.files))
         records = self.read_rows()
         self.check_unchanged()
         if not records.rows:
             raise ExtractionError(f"{self.path} has no rows")
         return records
+
+    def release(self) -> None:
+        _ = self.roles, self.id_type
+        for name in ("records", "listing", "_indices"):
+            vars(self).pop(name, None)
 
     def check_unchanged(self) -> None:
         for path, stamp in zip(self.files, getattr(self, "_stamps", ()), strict=False):
@@ -99,7 +104,7 @@ class Tabular(Source):
         no_images = None if "image" in positions else why_no_images(records)
         return Listing(self.root, samples, reading=reading + records.notes, columns=chosen, why_no_images=no_images)
 
-    @property
+    @cached_property
     def id_type(self) -> str:
         """A CSV file has no types, so its ids are whole numbers if that loses nothing, as it would of 007."""
         if not self.listing or self._has_captions or (at := self.positions.get("id")) is None:
