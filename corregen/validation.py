@@ -101,7 +101,8 @@ def _check_view(view: Any, index: int) -> np.ndarray:
 def check_clusterable(views: Sequence[View], n_clusters: int, names: Sequence[str] = ()) -> None:
     keys = list(map(row_keys, views))
     for index, own in enumerate(keys):
-        if (own == own[0]).all():
+        # 0 and -0 differ in their bytes.
+        if (own == own[0]).all() or (isinstance(view := views[index], np.ndarray) and not view.any()):
             name = names[index] if names else f"view {index}"
             raise InputError(f"{name} has no variance: all its rows are the same; use another view")
     if (n_distinct := len(np.unique(first_equal(*keys)))) < n_clusters:

@@ -7,6 +7,14 @@ class ExtractionError(ValueError):
     """Something the user can put right; the message names it and says how."""
 
 
+class EncodingError(ExtractionError):
+    """A file is in another encoding. The cure depends on whether its reader can be told which."""
+
+    def __init__(self, problem: str, cure: str = "") -> None:
+        super().__init__(f"{problem}; {cure}" if cure else problem)
+        self.problem = problem
+
+
 class UnreadableError(ExtractionError):
     """One sample's image or text cannot be used. The workflow skips that sample and lists it."""
 

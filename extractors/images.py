@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from extractors.errors import UnreadableError, unreadable_file
 from extractors.sources.stored import Stored
@@ -16,6 +16,8 @@ MAX_PIXELS = 150_000_000
 MAX_ASPECT = 200
 # Pillow warns of images that are within our own limit.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# It refuses a PNG with over 1 MB of colour profile or editing history.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 _TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -93,7 +93,7 @@ def cluster(**flags: Any) -> None:
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=_FOLDER)
-@click.option("--out", metavar="PATH", help="A CSV file, or a folder.  [default: standard output]")
+@click.option("--out", metavar="PATH", help="A .csv or .parquet file, or a folder.  [default: standard output]")
 @_flag_worst
 @_reads_input
 def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: Any) -> None:
@@ -119,8 +119,8 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
 @click.option("--to", required=True, type=click.Path(path_type=Path), help="The file or the folder to write.")
 @click.option(
     "--format",
-    type=click.Choice(["parquet", "jsonl", "csv", "webdataset", "imagefolder"]),
-    help="[default: by the ending of --to]",
+    type=click.Choice("parquet jsonl json csv tsv coco karpathy webdataset imagefolder folder".split()),
+    help="[default: by the ending of --to, or else the input's own]",
 )
 @click.option(
     "--decisions",
@@ -129,16 +129,23 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
 )
 @click.option("--per-cluster", metavar="N", type=click.IntRange(min=1), help="At most N varied rows of each cluster.")
 @click.option("--keep", metavar="ISSUE,...", multiple=True, help="Do not drop rows for these, such as near_duplicate.")
-def export(folder: Path, **flags: Any) -> None:
+@click.option("--where", metavar="SQL", help="Only rows that meet this condition on your columns and ours.")
+@click.option("--rows", metavar="N", type=click.IntRange(min=1), help="N trusted and varied rows of those that stay.")
+@click.option("--balance", metavar="COLUMN", help="Spread --rows evenly over this column's values, or over cluster.")
+@click.option("--split", metavar="NAME=SHARE,...", help="Deal the rows into splits, such as train=0.9,test=0.1.")
+def export(
+    folder: Path, to: Path, format: str | None, decisions: Path | None, keep: tuple[str, ...], **choice: Any
+) -> None:
     """Write the good rows of the run in DIR, with your own columns and your decisions applied.
 
     Flagged pairs, junk and copies are left out. The input is only read.
     """
+    from corregen.curate.export import Choice
     from corregen.curate.export import export as write
     from corregen.curate.stored_run import StoredRun
 
     with _errors_naming_flags():
-        click.echo(write(StoredRun(folder), **flags))
+        click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice))[1])
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

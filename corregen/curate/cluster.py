@@ -194,6 +194,11 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
     say(f"{user_input}: " + "; ".join([f"{total:,} samples, {with_text:,} with text", *listing.reading]))
     # A stray text file does not make a folder of pairs.
     is_paired = "text" in listing.columns or 2 * with_text > total
+    if with_text and not is_paired and not views:
+        say(
+            f"The {with_text:,} texts are not used, since most pictures have none. To check those pairs alone, "
+            f"give --views {','.join(VIEWS_OF_PAIRS)} --max-skipped 1."
+        )
     return keys | {"views": views or (VIEWS_OF_PAIRS if is_paired else VIEWS_OF_IMAGES)}, source
 
 

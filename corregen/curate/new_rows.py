@@ -10,6 +10,7 @@ from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables
 from corregen.io.model_file import ModelInput
 from corregen.pipeline.logs import say
+from corregen.pipeline.planning.survey import why_none
 from corregen.pipeline.settings.config import Configuration
 from extractors.catalogue import FAMILIES
 from extractors.errors import ExtractionError
@@ -77,12 +78,9 @@ def _check_extractor(view: str, settings: dict[str, Any], source: Source, config
         )
     kind = FAMILIES[settings["family"]].reads
     if not any(sample.content(kind, source.root) for sample in source.listing.samples):
-        problem = f"{source.path} has no {kind} for '{view}' to read"
-        if kind == "image" and source.listing.why_no_images:
-            raise InputError(f"{problem}: {source.listing.why_no_images}")
-        if column := source.listing.columns.get(kind):
-            raise InputError(f"{problem}: its column '{column}' is empty")
-        raise InputError(f"{problem}; name the column with `{kind}_column`" if source.listing.columns else problem)
+        # The model has chosen the views.
+        advice = why_none(source.listing, kind).removesuffix(", or change `views`")
+        raise InputError(f"{source.path} has no {kind} for '{view}' to read: {advice}")
 
 
 def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:

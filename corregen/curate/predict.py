@@ -22,7 +22,7 @@ from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
-from corregen.io.table_files import print_csv, write_csv
+from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.planning.data_plan import DataPlan
@@ -58,7 +58,10 @@ def predict_table(saved: SavedModel, user_input: UserInput, flag_worst: float | 
 
 def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None) -> str:
     """Write that table to `out` or to standard output, and return the closing lines."""
+    is_parquet = out is not None and out.suffix.lower() == ".parquet"
     if out is not None:
+        if is_of_another_kind(out) and not is_parquet:
+            raise InputError(f"{out} is named as a {out.suffix} file, which is not written; end it in .csv or .parquet")
         _check_replaceable(out, user_input.path)
         output_folder.check_writable(out.parent, "out")
     table, found = predict_table(model_in(folder), user_input, flag_worst)
@@ -66,7 +69,7 @@ def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_wor
         _print(table)
     else:
         written = _check_replaceable(out, user_input.path)  # she may have edited it meanwhile
-        write_csv(out, table)
+        write_table(out, table) if is_parquet else write_csv(out, table)
         write_json(out.with_name(_WRITTEN), {"files": written | {out.name: output_folder.file_digest(out)}})
     counts = "Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped."
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.

@@ -1,6 +1,6 @@
 """`corregen.load`, and the finished run that it and `corregen.cluster` return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.curate.calls import library_call
-from corregen.curate.export import export
+from corregen.curate.export import Choice, export
 from corregen.curate.predict import model_in, predict_table
 from corregen.curate.stored_run import StoredRun
 from corregen.curate.user_input import Data, Vectors, reading
@@ -72,10 +72,16 @@ class Run:
         decisions: str | PathLike[str] | None = None,
         per_cluster: int | None = None,
         keep: str | Sequence[str] = (),
+        where: str | None = None,
+        rows: int | None = None,
+        balance: str | None = None,
+        split: str | Mapping[str, float] | None = None,
     ) -> Path:
         """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
         path, chosen = Path(to).expanduser(), Path(decisions).expanduser() if decisions else None
-        say(export(self._stored, path, format, chosen, per_cluster, [keep] if isinstance(keep, str) else keep))
+        choice = Choice(where, per_cluster, rows, balance, split)
+        path, lines = export(self._stored, path, format, chosen, [keep] if isinstance(keep, str) else keep, choice)
+        say(lines)
         return path
 
     def predict(

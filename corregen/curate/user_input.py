@@ -91,7 +91,10 @@ def reopened(origin: Origin) -> Source:
     root = {"image_dir": str(origin.places["root"])} if origin.keys.get("image_dir") else {}
     # Files of vectors may be gone, and hold nothing of the rows.
     columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
-    return _opened("input", origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns})
+    keys = origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns}
+    # A column that she has added since must not change the guess.
+    roles = {role: name for role, name in origin.columns.items() if role != "label"} | keys.get("columns", {})
+    return _opened("input", keys | {"columns": roles})
 
 
 def has_cache() -> bool:

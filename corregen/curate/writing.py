@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from corregen.curate.output_folder import Origin, publishing
-from corregen.io.cells import as_csv
 from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
 from corregen.io.storage import atomic, write_json, write_text
 from corregen.pipeline.datasets.recipes import SCRATCH
@@ -20,6 +19,7 @@ from corregen.rows.results_table import write_results
 from corregen.rows.table import unread_codes
 from extractors.sources.base import Source
 from extractors.sources.formulas import defused
+from extractors.sources.writing.cells import as_csv
 
 
 def write_folder(
@@ -48,7 +48,7 @@ def write_folder(
 
 def _write_kept(path: Path, source: Source, is_kept: list[bool]) -> None:
     """The user's own rows, in her order and with her values."""
-    own = source.own_rows(light=True)
+    own = source.own_rows("brief")
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(defused, own.columns))

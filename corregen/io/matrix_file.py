@@ -37,6 +37,8 @@ class MatrixData:
     """Which variables were taken for what."""
     names: list[str]
     """The variable of each view."""
+    is_transposed: bool = False
+    """Whether the file has a sample in each column."""
 
 
 def read_features(path: str | Path, *, variables: Sequence[str] | None = None, labels: str | None = None) -> MatrixData:
@@ -91,7 +93,7 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
         if any(_as_labels(found[name]) is None for name in label_names):
             raise InputError(f"'{label_name}' does not hold one label per row")
     else:
-        label_names = _find_labels({name: value for name, value in found.items() if name not in names})
+        label_names = _find_labels(found, names)
     if not variables:
         names, label_names = _find_views(found, label_names)
     if len(names) < 2 and variables:
@@ -99,7 +101,18 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
     if len(names) < 2:
         raise InputError(f"two or more views are needed, but it has {len(names)}; name them with `variables`")
     _check_ids_agree(found)
-    labels, matrices = _the_labels(found, label_names), [found[name] for name in names]
+    matrices = [found[name] for name in names]
+    if all(map(_is_triplets, matrices)):
+        raise InputError(
+            f"{names[0]} is a sparse matrix saved as lines of row, column and value; "
+            "save the views as matrices, as MATLAB's spconvert or scipy.sparse.coo_array makes them"
+        )
+    lengths = {name: len(np.asarray(_as_labels(found[name]))) for name in label_names}
+    if len(set(lengths.values())) > 1 and not variables:
+        sizes = " and ".join(map(str, dict.fromkeys(lengths.values())))
+        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
+    label_names = [name for name in label_names if all(lengths[name] in m.shape for m in matrices)] or label_names
+    labels = _the_labels(found, label_names)
     n_rows, *others = _row_counts(matrices, labels)
     # A square view follows the others.
     oblong = [m for m in matrices if len(m) != m.shape[1]]
@@ -119,7 +132,7 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
         unused and f"not used: {_brief(found, unused)}",
         f"labels from {_brief(found, label_names)}" if label_names else "no labels",
     ]
-    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part), names)
+    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part), names, transposed)
 
 
 def has_no_name(variable: str) -> bool:
@@ -178,6 +191,15 @@ def _is_matrix(value: np.ndarray) -> bool:
     return value.dtype.kind in "biuf" and value.ndim == 2 and value.size > 1
 
 
+def _is_triplets(value: np.ndarray) -> bool:
+    """Each line has a place of its own, and they are in order by row or by column, with several in most."""
+    if value.shape[1] != 3 or not _is_whole(places := value[:, :2]) or not (places >= 0).all():
+        return False
+    steps = np.diff(places.astype(float), axis=0)
+    is_in_order = ((steps >= 0).all(0) & ((steps == 0).mean(0) > 0.5)).any()
+    return bool(is_in_order) and len(np.unique(places, axis=0)) == len(places)
+
+
 def _is_vector(value: np.ndarray) -> bool:
     return value.size > 1 and value.size == max(value.shape)
 
@@ -203,9 +225,10 @@ def _grouping(value: np.ndarray) -> bytes:
     return firsts[classes].tobytes()
 
 
-def _find_labels(found: Arrays) -> list[str]:
+def _find_labels(found: Arrays, views: Sequence[str] = ()) -> list[str]:
     sizes = {size for value in found.values() if _is_matrix(value) and not _is_vector(value) for size in value.shape}
-    vectors = {name: _as_labels(value) for name, value in found.items() if _LABELS.fullmatch(_own_name(name))}
+    named = (name for name in found if name not in views and _LABELS.fullmatch(_own_name(name)))
+    vectors = {name: _as_labels(found[name]) for name in named}
     lengths = {name: len(vector) for name, vector in vectors.items() if vector is not None}
     # A list of another length is the names of the classes, or else a fault to report.
     fitting = [name for name, length in lengths.items() if length in sizes]

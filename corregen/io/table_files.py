@@ -57,3 +57,10 @@ def read_csv(path: Path) -> pd.DataFrame:
         else:
             table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)
     return table
+
+
+def is_of_another_kind(path: Path) -> bool:
+    """Whether its name promises a known kind of file other than plain text."""
+    kinds = """gz bz2 xz zst zstd lz4 zip 7z rar tar tgz parquet pq arrow feather ipc orc avro lance tfrecord tfrecords
+    json jsonl ndjson tsv xml yaml yml html xls xlsx ods pkl pickle npy npz mat h5 hdf5 pt safetensors db sqlite"""
+    return path.suffix.lower().removeprefix(".") in kinds.split()

@@ -69,7 +69,9 @@ class Findings:
             "cluster_name",
         ]
         last = ["digest", "picture_digest", "picture_pixels", "weak_view", *table.filter(regex="_score$")]
-        return with_policy(table.reindex(columns=[*first, "exported", "cause", *_AFTER_POLICY, *last]), self.decisions)
+        return with_policy(
+            table.reindex(columns=[*first, "exported", "cause", "split", *_AFTER_POLICY, *last]), self.decisions
+        )
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.errors import InputError
-from extractors.errors import ExtractionError
+from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.formulas import restored
 from extractors.sources.records import column_key, read_records
 
@@ -106,13 +106,14 @@ def read_own_names(folder: Path) -> dict[int, str]:
 def _rows(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, list[str]]]:
     try:
         table = read_records(path, "utf-8-sig", {*needed, *optional})
-        rows = list(table.rows)
+    except EncodingError as error:
+        raise InputError(f"{error.problem}; save it as UTF-8, which Excel calls CSV UTF-8") from None
     except ExtractionError as error:
-        # That reader's advice is about a table of pairs.
-        raise InputError(str(error).partition(", or set ")[0].replace("image,text", ",".join(needed))) from None
+        # That reader's example is of a table of pairs.
+        raise InputError(str(error).replace("image,text", ",".join(needed))) from None
     keys = list(map(column_key, table.columns))
     if any(keys.count(name) != 1 for name in needed):
         raise InputError(f"{path} must have the columns {', '.join([*needed, *optional])}, each once")
-    for line, cells in rows:
+    for line, cells in table.rows:
         row = dict(zip(keys, cells, strict=True))
         yield line, ["" if row.get(name) is None else restored(str(row[name])) for name in (*needed, *optional)]

@@ -6,6 +6,7 @@
 | `location`       | JSON, where that path does not lead to the picture, as when it is in a tar file |
 | `pair_text`      | as the user wrote it                                                           |
 | `label`          | the known class, which only scores                                             |
+| `split`          | the input's own, if it has splits                                              |
 | `picture_digest` | of the picture's bytes, if they could be read                                  |
 | `digest`         | of the row's content. Only a row that is not in the sample has none            |
 | `fault`          | why the row could not be read                                                  |
@@ -88,6 +89,7 @@ def table_of(samples: Sequence[Sample], root: Path, encoding: str) -> pd.DataFra
         "location": list(map(location, samples)),
         "pair_text": [storable(sample.shown_text(root, encoding)) or None for sample in samples],
         "label": [sample.label for sample in samples],
+        "split": [sample.split and storable(sample.split) for sample in samples],
         "picture_digest": [sample.image_digest for sample in samples],
     }
     return pd.DataFrame(columns, dtype="str")

@@ -4,17 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from extractors.sources.sample import Listing, Sample
+from extractors.sources.writing.chosen import Chosen
 
 if TYPE_CHECKING:
     import pyarrow
 
 VECTORS_AT_ONCE = 8192
+Extent = Literal["brief", "light", "all"]
+"""How many of the user's columns: those that she would call her table's, all but pictures and vectors, or all."""
 
 
 class OwnRows(NamedTuple):
@@ -24,6 +27,8 @@ class OwnRows(NamedTuple):
     rows: Iterator[tuple[Sample, list[Any]]]
     text_column: int | None = None
     schema: "pyarrow.Schema | None" = None
+    picture_column: int | None = None
+    """The one that holds the picture's bytes."""
 
 
 class ReadyVectors(NamedTuple):
@@ -129,10 +134,33 @@ class Source(ABC):
         """One of the `vector_views`, for some samples' `rows`, which are in order. They come some at a time."""
         raise NotImplementedError
 
-    def own_rows(self, light: bool = False) -> OwnRows:
-        """`light` leaves out the columns that hold pictures or vectors."""
+    def own_rows(self, extent: Extent) -> OwnRows:
         samples = self.listing.samples
         has_texts = any(sample.text or sample.text_file for sample in samples)
         columns = ["id", "image", "text"] if has_texts else ["id", "image"]
         rows = ((s, [s.id, s.image or "", s.shown_text(self.root, self.encoding)][: len(columns)]) for s in samples)
         return OwnRows(columns, rows, 2 if has_texts else None)
+
+    @property
+    def formats(self) -> Sequence[str]:
+        """The names of what `write_back` writes, its own first."""
+        return [self.kind]
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether its own format is one."""
+        return self.path.is_dir()
+
+    @property
+    def other_files(self) -> list[PurePosixPath]:
+        """Those below `path` that belong to no row, such as a licence."""
+        return []
+
+    @property
+    def beside_rows(self) -> list[str]:
+        """What else it holds that `own_rows` does not give."""
+        return []
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        """Write the chosen samples whole, as a file or into a folder that exists. Returns notes for the user."""
+        raise NotImplementedError

@@ -1,19 +1,27 @@
-"""A folder of images, in class folders or not, with or without same-named .txt files."""
+"""A folder of images, in class folders or not, with or without side files of the same names, such as a .txt."""
 
 import glob
+import json
 import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
 from extractors.errors import ExtractionError
-from extractors.sources.base import Source
-from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
+from extractors.sources.bundles import Bundle, Bundles, record_in, with_new_text
+from extractors.sources.sample import IMAGE_SUFFIXES, MASK, TEXT_SUFFIXES, Listing, Sample
+from extractors.sources.splits import splits_of
+from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen, copy_file
 
 TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet")
+NEEDS_A_TABLE = (
+    "save the views in one file, as with numpy.savez('views.npz', first, second), and give that as the input; "
+    "or give a table with a row for each vector"
+)
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 
 
@@ -69,18 +77,81 @@ def folder_of_pictures(root: Path, names: Sequence[str]) -> str | None:
     return None
 
 
-@dataclass
-class Folders(Source):
-    kind = "folders"
-
-    exclude: list[str]
+class Folders(Bundles):
+    formats = ("folder",)
 
     def read(self, part: str | None) -> Listing:
         return list_folders(self.path, self.exclude)
 
+    @cached_property
+    def bundles(self) -> list[Bundle]:
+        stems = [_stem(sample.image or sample.id) for sample in self.listing.samples]
+        by_stem: dict[str, Bundle] = {stem: {} for stem in stems}
+        used = {name for sample in self.listing.samples for name in (sample.image, sample.text_file)}
+        for name in map(str, visible_files(self.path, self.exclude)):
+            if name not in used and (stem := _owner(name, by_stem)):
+                by_stem[stem][name[len(stem) + 1 :]] = self.path / name
+        return [by_stem[stem] for stem in stems]
+
+    @property
+    def other_files(self) -> list[PurePosixPath]:
+        owned = {file for position in range(len(self.bundles)) for file in self._files(position)}
+        return [name for name in visible_files(self.path, self.exclude) if self.path / name not in owned]
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        samples = self.listing.samples
+        for position in compress(range(len(samples)), chosen.stays):
+            for file in self._files(position):
+                copy_file(file, chosen.place(to, file.relative_to(self.path)))
+        uses = Counter(sample.text_file for sample in compress(samples, chosen.stays))
+        for position, text in chosen.texts.items():
+            if not chosen.stays[position]:
+                continue
+            sample = samples[position]
+            if sample.text_file and uses[sample.text_file] > 1:
+                raise ExtractionError(f"{sample.text_file} is the text of several pictures; drop all but the fixed one")
+            name = sample.text_file or f"{_stem(sample.id)}.txt"
+            chosen.place(to, name).write_bytes(encoded(text, self.encoding))
+            if isinstance(file := self.bundles[position].get("json"), Path):
+                record = record_in(file.read_text(self.encoding, "replace")) or {}
+                if (fixed := with_new_text(record, sample.shown_text(self.root, self.encoding), text)) != record:
+                    chosen.place(to, file.relative_to(self.path)).write_text(json.dumps(fixed))
+        return [NO_PLACE_FOR_OURS]
+
+    def _files(self, position: int) -> list[Path]:
+        sample = self.listing.samples[position]
+        own = [self.path / name for name in (sample.image, sample.text_file) if name]
+        return own + [file for file in self.bundles[position].values() if isinstance(file, Path)]
+
+
+def encoded(text: str, encoding: str) -> bytes:
+    """A fixed text, in the encoding of the files around it."""
+    try:
+        return text.encode(encoding.removesuffix("-sig"))
+    except UnicodeError:
+        raise ExtractionError(
+            f"{encoding} cannot hold the fixed text {text[:40]!r}; export to a .parquet file"
+        ) from None
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def _owner(name: str, stems: Collection[str]) -> str | None:
+    """The picture's name, less its ending, that a side file's starts with: 7.json, 7.jpg.json or 7-mask.png."""
+    cuts = [at for at in range(len(name) - 1, name.rfind("/"), -1) if name[at] in "._-"]
+    return next((name[:at] for at in cuts if name[:at] in stems and (name[at] == "." or _is_mask(name[at:]))), None)
+
+
+def _is_mask(ending: str) -> bool:
+    return bool(MASK.fullmatch(_stem(ending)[1:]))
+
 
 def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     """An image's label is the folder that holds it, provided that there are several such folders."""
+    if root.suffix.lower() == ".npy":
+        raise ExtractionError(f"{root} holds only one view; {NEEDS_A_TABLE}")
     if root.is_file():
         raise ExtractionError(
             f"{root} is no folder, table (.csv .tsv .json .jsonl .parquet), .tar file or matrix file (.mat .npz .h5); "
@@ -91,13 +162,22 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     if not images:
         tables = [path for path in files if path.suffix.lower() in (*_TABLE_ENDINGS, ".mat", ".npz", ".h5")]
         advice = f"give a file as the input, such as {root / tables[0]}" if tables else "check the path"
+        advice = NEEDS_A_TABLE if not tables and any(path.suffix.lower() == ".npy" for path in files) else advice
         raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); {advice}")
-    texts = {path.with_suffix(""): str(path) for path in files if path.suffix.lower() == ".txt"}
+    texts = {p.with_suffix(""): str(p) for ending in TEXT_SUFFIXES[::-1] for p in files if p.suffix.lower() == ending}
+    stems = {_stem(str(path)) for path in images}
+    images = [path for path in images if path.with_suffix("") in texts or not _is_mask_of_another(str(path), stems)]
     labels = list(map(_class_folder, images))
     labelled = len(set(labels) - {None}) > 1
     samples = [
-        Sample(str(path), str(path), text_file=texts.get(path.with_suffix("")), label=label if labelled else None)
-        for path, label in zip(images, labels, strict=True)
+        Sample(
+            str(path),
+            str(path),
+            text_file=texts.get(path.with_suffix("")) or texts.get(path),
+            label=label if labelled else None,
+            split=split,
+        )
+        for path, label, split in zip(images, labels, splits_of(images), strict=True)
     ]
     paired = {sample.text_file for sample in samples if sample.text_file}
     if 2 * len(paired) > len(samples):
@@ -111,7 +191,13 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     reading = ([passed_over] if n_tars else []) + not_read(others)
     if not paired and any(path.suffix.lower() in _TABLE_ENDINGS for path in others):
         reading.append("if a table holds the captions, give that file as the input")
-    return Listing(root, samples, reading=reading)
+    lacks = {"text": "no picture has a .txt file of its name; add those, or give a table of captions as the input"}
+    return Listing(root, samples, reading=reading, lacks=lacks)
+
+
+def _is_mask_of_another(name: str, stems: Collection[str]) -> bool:
+    cuts = (cut.start() for cut in re.finditer("[._-]", _stem(name)))
+    return any(name[:at] in stems and _is_mask(name[at:]) for at in cuts)
 
 
 def _class_folder(image: PurePosixPath) -> str | None:

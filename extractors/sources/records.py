@@ -1,4 +1,4 @@
-"""Read CSV, TSV and JSON Lines into rows, as people save them."""
+"""Read CSV, TSV and JSON Lines into rows, as people save them, and write some of those rows back."""
 
 import csv
 import io
@@ -13,8 +13,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from extractors.errors import ExtractionError
+from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.sample import IMAGE_SUFFIXES
+from extractors.sources.writing.cells import as_csv, json_line, text_file
+from extractors.sources.writing.chosen import Edits
 
 if TYPE_CHECKING:
     import pyarrow
@@ -50,6 +52,12 @@ class Records:
     unit: str = "line"
     folder: Path | None = None
     """The input, where that is not one file."""
+    separator: str = ""
+    """Of a file of delimited text."""
+    further: list[str] = field(default_factory=list)
+    """Columns that a layout only carries along. They have no role."""
+    per_caption: list[str] = field(default_factory=list)
+    """Columns of lists that have an item for each of the row's captions."""
 
     def where(self, *indices: int) -> str:
         """For a message about some rows."""
@@ -91,6 +99,7 @@ def concatenated(folder: Path, tables: Sequence[Records]) -> Records:
         aligned = ((line, [None if at is None else cells[at] for at in places]) for line, cells in table.rows)
         whole.rows += table.rows if table.columns == columns else aligned
         whole.files += table.files
+        whole.notes += table.notes
         whole.pictures += [name for name in table.pictures if name not in whole.pictures]
         whole.vectors += [name for name in table.vectors if name not in whole.vectors]
     if all(table.schema is not None and table.schema.equals(tables[0].schema) for table in tables):
@@ -145,9 +154,9 @@ def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
     others = [name for name in ("cp1252", "utf-16", "utf-16-le") if name != encoding]
     if not encoding.startswith("utf-8"):
         others.insert(0, "utf-8")
-    return ExtractionError(
-        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}; "
-        f"set the data set's `encoding` to the one that it was saved in, such as {' or '.join(others)}"
+    return EncodingError(
+        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}",
+        f"set the data set's `encoding` to the one that it was saved in, such as {' or '.join(others)}",
     )
 
 
@@ -170,7 +179,13 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
                 f"put quotes around text that holds {separator!r}"
             )
         cells[:] = (cells + [""] * len(header))[: len(header)]
-    return Records(header, rows, [(path, len(rows))])
+    # A stray quote that a later one happens to close is valid, but its cell then holds whole rows.
+    notes = [
+        f"line {line} has a cell of several lines that look like rows; if they are, close its quote"
+        for line, cells in rows
+        if any(_holds_rows(cell, separator) for cell in cells if "\n" in cell or "\r" in cell)
+    ]
+    return Records(header, rows, [(path, len(rows))], notes=notes[:5], separator=separator)
 
 
 def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:
@@ -227,9 +242,6 @@ def _delimited_rows(path: Path, lines: list[str], separator: str, start: int) ->
     reader = csv.reader(lines[above:], delimiter=separator, strict=True, skipinitialspace=True)
     try:
         for cells in reader:
-            # A stray quote that a later one happens to close parses well, but its cell then holds whole rows.
-            if any(_holds_rows(cell, separator) for cell in cells):
-                raise csv.Error
             end = above + reader.line_num
             if any(map(str.strip, cells)):
                 # Spaces before a cell belong to it, unless they stand before its opening quote.
@@ -268,3 +280,20 @@ def from_objects(
     columns = list(dict.fromkeys(name for _, record in objects for name in record))
     rows = [(line, [record.get(name) for name in columns]) for line, record in objects]
     return Records(columns, rows, [(path, len(rows))], notes=list(notes), unit=unit)
+
+
+def write_delimited(records: Records, edits: Edits, to: Path) -> None:
+    """With the separator that the name `to` stands for, or else with their own."""
+    columns = [*records.columns, *edits.added.column_names]
+    with text_file(to) as file:
+        writer = csv.writer(file, delimiter={".csv": ",", ".tsv": "\t"}.get(to.suffix, records.separator))
+        writer.writerow(columns)
+        for (_, cells), new in edits.applied(records.rows):
+            writer.writerow(as_csv(new[name]) if name in new else cells[at] for at, name in enumerate(columns))
+
+
+def write_json_lines(path: Path, encoding: str, edits: Edits, to: Path) -> None:
+    """From the file, since a row there may lack a key."""
+    with text_file(to) as file:
+        rows = json_lines(path, read_text(path, encoding))
+        file.writelines(json_line(row | new) for (_, row), new in edits.applied(rows))

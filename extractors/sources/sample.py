@@ -1,5 +1,6 @@
 """What a source lists."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,11 @@ from extractors.sources.stored import Cell, Member, Stored
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
 # Pillow cannot read these, but they are photos, and must show among the skipped.
 IMAGE_SUFFIXES |= {".heic", ".heif"}
+TEXT_SUFFIXES = (".txt", ".text", ".caption", ".cap")
+MASK = re.compile(
+    r"(?<![a-z])(?:\w*mask\w*|seg|segmentation|depth|alpha|matte|trimap|condlabel)(?![a-z])", re.IGNORECASE
+)
+"""In the name of a file, a member or a column whose picture only annotates another."""
 
 
 class Sample(NamedTuple):
@@ -30,6 +36,7 @@ class Sample(NamedTuple):
     image_digest: str | None = None
     text_digest: str | None = None
     """Of the image's and the text file's bytes, once they have been checked; None for one that could not be read."""
+    split: str | None = None
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
@@ -68,7 +75,8 @@ class Listing:
     """The choices that were made in reading it, for the log."""
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column for each role."""
-    why_no_images: str | None = None
+    lacks: dict[str, str] = field(default_factory=dict)
+    """For "image" or "text", where it has none: what it has instead, and what to do."""
 
     def __post_init__(self) -> None:
         for at, sample in enumerate(self.samples):

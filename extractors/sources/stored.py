@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
+from extractors.sources.writing.cells import bytes_in
 
 _reading = threading.Lock()
 
@@ -38,7 +39,7 @@ class Cell(NamedTuple):
         stat = self.table.stat()
         with _reading:
             cell = _row_group(self.table, (stat.st_size, stat.st_ctime_ns), self.group, self.column)[self.row].as_py()
-        return (cell["bytes"] if isinstance(cell, dict) else cell) or b""
+        return bytes_in(cell) or b""
 
 
 Stored = Member | Cell
@@ -46,8 +47,11 @@ Stored = Member | Cell
 
 @lru_cache(maxsize=2)
 def _row_group(path: Path, _stamp: tuple[int, int], group: int, column: str) -> Any:
+    import pyarrow  # slow to import
+
     with opened_parquet(path) as file:
-        return file.read_row_group(group, [column]).column(0)
+        # In parts, since one array holds under 2 GiB.
+        return pyarrow.chunked_array([batch.column(0) for batch in file.iter_batches(64, [group], [column])])
 
 
 @contextmanager

@@ -4,6 +4,9 @@ import csv
 import datetime
 import json
 import shutil
+import subprocess
+import sys
+import tarfile
 from decimal import Decimal
 
 import numpy as np
@@ -16,7 +19,6 @@ from support import save_pairs
 
 import corregen
 from corregen.curate.exporting import pictures, tables
-from corregen.curate.exporting.selection import varied_subset
 
 SWAPPED, BROKEN, JUNK, COPY = ["000", "011", "022"], "004", "007", "900"
 LEFT_OUT = {*SWAPPED, BROKEN, JUNK, COPY}
@@ -65,7 +67,7 @@ def test_parquet_keeps_the_users_columns_types_and_order(work, here, good):
     for part in ("55 of 61 rows", "3 flagged as a wrong pair", "1 boilerplate", "1 duplicate", "1 could not be read"):
         assert part in said
     clean, schema = parquet.read_table("clean.parquet"), parquet.read_schema("crawl.parquet")
-    assert clean.column_names == [*schema.names, "corregen_cluster", "cluster_name", "pair_trust"]
+    assert clean.column_names == [*schema.names, "corregen_cluster", "cluster_name", "pair_trust", "similarity"]
     assert clean.select(schema.names).schema.equals(schema)
     assert clean.select(schema.names).to_pylist() == good
     rows = corregen.load("run").rows.set_index("id").loc[clean["id"].to_pylist()]
@@ -86,7 +88,7 @@ def test_texts_are_exact(work, here, good, ending):
 def test_webdataset_reads_the_shards(work, here, good, monkeypatch):
     import webdataset
 
-    monkeypatch.setattr(pictures, "_SHARD_SAMPLES", 20)
+    monkeypatch.setattr(pictures, "SHARD_SAMPLES", 20)
     here("export run --to shards --format webdataset --keep duplicate")
     shards = sorted(map(str, (work / "shards").iterdir()))
     copy, *samples = webdataset.WebDataset(shards, shardshuffle=False).decode(only=["txt", "json"])
@@ -145,14 +147,6 @@ def test_keep_takes_back_an_issue_and_per_cluster_balances(work, here, good):
     assert np.bincount([int(name) % 3 for name in few]).tolist() == [4, 4, 4]
 
 
-def test_a_varied_subset_reaches_the_small_groups_inside_a_cluster():
-    random, groups = np.random.default_rng(0), np.repeat(range(4), [188, 4, 4, 4])
-    views = [random.normal(size=(4, 9))[groups] + random.normal(0, 1e-3, (200, 9)) for _ in range(2)]
-    one, all_stay = np.zeros(200, int), np.ones(200, bool)
-    assert groups[varied_subset(one, all_stay, views, 4)].tolist() == [0, 1, 2, 3]
-    assert varied_subset(one, all_stay, [np.ones((200, 2))] * 2, 7).sum() == 7
-
-
 def test_only_an_unchanged_export_is_replaced(work, here):
     for _ in range(2):
         here("export run --to shards --format webdataset")
@@ -161,7 +155,8 @@ def test_only_an_unchanged_export_is_replaced(work, here):
         ("--to shards --format webdataset", "not an unchanged export"),
         ("--to crawl.parquet", "would change the input"),
         ("--to run/decisions.csv", "one of the run's own files"),
-        ("--to clean", "or set --format"),
+        ("--to clean.csv.gz --format csv", "is named as a .gz file"),
+        ("--to clean.xlsx", "is named as a .xlsx file"),
         ("--to clean.csv --format parquet", "but --format is parquet"),
     ]:
         assert message in here(f"export run {flags}", status=1)
@@ -182,7 +177,7 @@ def test_the_input_may_be_sorted_but_its_pairs_and_the_results_may_not_change(wo
 def test_a_picture_that_has_gone_leaves_no_half_export(work, here):
     (work / "my images/30.png").unlink()
     assert "the picture of '030' cannot be read" in here("export run --to photos --format imagefolder", status=1)
-    assert not [*work.glob("photos"), *work.glob(".*.partial")]
+    assert not [*work.glob("photos"), *work.glob(".corregen-export-*")]
 
 
 def test_types_without_a_schema_come_from_all_rows(tmp_path, monkeypatch):
@@ -202,4 +197,68 @@ def test_kept_csv_is_defused_and_runs_as_an_input_from_its_folder(work, here, go
     assert "56 pairs: 55 to export" in here("predict run run/kept.csv --out again/")
     here("export again --to clean.jsonl")
     assert pd.read_json("clean.jsonl", lines=True)["caption"].tolist() == list(given.values())
-    assert "drawn at random" in here("export again --to few.csv --per-cluster 2")
+    shutil.rmtree("cache")
+    assert "by their trust alone" in here("export again --to few.csv --per-cluster 2")
+
+
+def test_a_folder_keeps_its_permissions_and_a_killed_export_is_cleared(work, here):
+    (work / "private").mkdir(0o700)
+    number = (work / "private").stat().st_ino
+    for _ in range(2):
+        here("export run --to private --format webdataset")
+    assert ((work / "private").stat().st_mode & 0o777, (work / "private").stat().st_ino) == (0o700, number)
+    for target, step in [("private", "Path.rename"), ("other", "Path.replace"), ("other", "tarfile.TarFile.addfile")]:
+        kill = f"real = {step}; {step} = lambda own, *more: real(own, *more) if '.json' in str(more) else os._exit(9)"
+        code = f"import os, tarfile, corregen; from pathlib import Path; {kill}"
+        killed = subprocess.run(
+            [sys.executable, "-c", f"{code}\ncorregen.load('run').export('{target}', format='webdataset')"]
+        )
+        assert killed.returncode == 9
+        assert list(work.rglob(".corregen-export-*"))
+        here("export run --to private --format imagefolder")
+        assert not list(work.rglob(".corregen-export-*"))
+        assert [path.name for path in (work / "private").iterdir()] == ["train"]
+
+
+def test_an_output_is_what_its_name_says(work, here, good):
+    here("export run --to one.tar")
+    with tarfile.open("one.tar") as archive:
+        assert len(archive.getnames()) == 3 * len(good)
+    here("export run --to rows.json")
+    assert [row["id"] for row in json.loads((work / "rows.json").read_text())] == [row["id"] for row in good]
+    (work / "empty").mkdir()
+    here("export run --to empty")
+    assert len(parquet.read_table("empty/crawl.parquet")) == len(good)
+    here("predict run crawl.parquet --out checked.parquet")
+    assert len(parquet.read_table("checked.parquet")) == 61
+    assert "is named as a .gz file" in here("predict run crawl.parquet --out checked.csv.gz", status=1)
+
+
+def test_where_sees_her_columns_and_ours_but_no_file(work, here, good):
+    said = here("export run --to some.jsonl --where", "width >= 30 and corregen_cluster is not null and 'a' in tags")
+    expected = {row["id"] for row in good if (row["width"] or 0) >= 30}
+    assert ids_in(work / "some.jsonl") == expected
+    assert f"{len(good) - len(expected)} not matching the condition" in said
+    for condition, message in [
+        ("id in (select id from 'run/clusters.csv')", "--where"),
+        ("(select count(*) from read_text('run/run.json')) > 0", "disabled"),
+        ("true; copy (select 1) to 'leak.csv'", "--where"),
+        ("hieght > 3", "the columns are id, image, caption"),
+        ("false", "no row is left"),
+    ]:
+        assert message in here("export run --to none.csv --where", condition, status=1)
+    assert not [*work.glob("none.csv"), *work.glob("leak.csv")]
+
+
+def test_rows_are_balanced_and_dealt_into_splits(work, here):
+    run = corregen.load("run")
+    clean = pd.read_parquet(run.export("a.parquet", rows=20, balance="cluster", where="width > 1"))
+    assert sorted(clean["cluster"].value_counts()) == [6, 7, 7]
+    assert "give that number as --rows" in here("export run --to b.csv --balance cluster", status=1)
+    assert "did you mean 'width'" in here("export run --to b.csv --rows 5 --balance widht", status=1)
+    assert "add up to 1" in here("export run --to b.csv --split train=0.9,test=0.9", status=1)
+    assert "Fewer than the 99 rows" in here("export run --to b.csv --rows 99")
+    here("export run --to b.parquet --split train=0.8,test=0.2 --keep duplicate")
+    splits = pd.read_parquet("b.parquet").set_index("id")["split"]
+    assert splits[COPY] == splits["009"]
+    assert 10 <= (splits == "test").sum() <= 12

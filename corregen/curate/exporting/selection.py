@@ -1,31 +1,96 @@
-"""Choose among the rows that stay."""
+"""Choose among the rows that stay, and deal them into splits."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.cluster import kmeans_plusplus
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from corregen.arrays import View
-from corregen.numeric.scaling import join, unit
+from corregen.arrays import View, row_keys
+from corregen.checks.space import Space, neighbours
+from corregen.errors import InputError
+from corregen.rows.table import hashes
 
-# The choice takes time in proportion to the rows that it looks at, so a large cluster is thinned at random first.
-_CANDIDATES_EACH, _FEWEST_CANDIDATES = 5, 2000
+_NEIGHBOURS = 16
+# A row with a trust of 0.85 must be twice as far from the others as a sure one.
+_TRUST_POWER = 4
 
 
-def varied_subset(clusters: np.ndarray, stays: np.ndarray, views: Sequence[View] | None, count: int) -> np.ndarray:
-    """Which rows are among at most `count` of each cluster that are spread over it, as k-means++ spreads its seeds.
+def even_counts(sizes: np.ndarray, total: int) -> np.ndarray:
+    """How many to take of each group. What a small group cannot give, the larger ones share."""
+    counts = np.zeros_like(sizes)
+    for done, group in enumerate(np.argsort(sizes, kind="stable")):
+        counts[group] = min(sizes[group], total // (len(sizes) - done))
+        total -= counts[group]
+    return counts
 
-    Without `views`, they are drawn at random.
+
+def varied_subset(
+    groups: Sequence[np.ndarray], counts: Sequence[int], trust: np.ndarray, views: Sequence[View] | None
+) -> np.ndarray:
+    """So many of each group's rows: those that are trusted, and far from every row that is trusted more.
+
+    Without `views`, trust alone decides.
     """
-    chosen, random = np.zeros(len(clusters), bool), np.random.default_rng(0)
-    for cluster in np.unique(clusters[stays]):
-        members = random.permutation(np.flatnonzero(stays & (clusters == cluster)))
-        if len(members) > count and views is not None:
-            members = members[: max(_CANDIDATES_EACH * count, _FEWEST_CANDIDATES)]
-            points = join([unit(own - own.mean(0)) for own in (view[members] for view in views)])
-            seeds = kmeans_plusplus(points, count, random_state=0)[1]
-            # Seeds repeat when the cluster has too few distinct vectors.
-            members = pd.unique(np.concatenate([members[seeds], members]))
-        chosen[members[:count]] = True
-    return chosen
+    random, spaces, chosen = np.random.default_rng(0), list(map(Space, views or ())), []
+    for rows, count in zip(groups, counts, strict=True):
+        if 0 < count < len(rows):
+            rows = random.permutation(rows)
+            rows = rows[np.argsort(-trust[rows].round(2), kind="stable")]
+            if spaces:
+                novelty = _novelty(np.hstack([space.sketches(rows) for space in spaces]))
+                rows = rows[np.argsort(-novelty * (trust[rows] ** _TRUST_POWER + 1e-9), kind="stable")]
+        chosen.append(rows[:count])
+    return np.concatenate(chosen)
+
+
+def _novelty(points: np.ndarray) -> np.ndarray:
+    """Each point's distance to the nearest that comes before it.
+
+    Most have one among their neighbours. The few that have none are searched again, among themselves.
+    """
+    novelty, waiting = np.zeros(len(points)), np.sort(np.unique(row_keys(points), return_index=True)[1])
+    novelty[waiting] = np.inf
+    while len(waiting) > 1:
+        distances, near = neighbours(points[waiting], _NEIGHBOURS)
+        nearest = np.where(near < np.arange(len(waiting))[:, None], distances, np.inf).min(1)
+        if np.isinf(nearest).all():
+            break
+        novelty[waiting], waiting = np.sqrt(nearest.clip(0)), waiting[np.isinf(nearest)]
+    return novelty
+
+
+def shares_of(split: str | Mapping[str, float]) -> dict[str, float]:
+    fault = InputError(f"`split`: give names with shares that add up to 1, such as train=0.9,test=0.1, and not {split}")
+    parts = [part.partition("=")[::2] for part in split.split(",")] if isinstance(split, str) else list(split.items())
+    try:
+        shares = {name.strip(): float(share) for name, share in parts}
+    except ValueError:
+        raise fault from None
+    is_named = len(shares) == len(parts) and all(name.isidentifier() for name in shares)
+    if not is_named or min(shares.values()) <= 0 or not math.isclose(sum(shares.values()), 1, abs_tol=0.011):
+        raise fault
+    return shares
+
+
+def dealt(table: pd.DataFrame, shares: Mapping[str, float]) -> pd.Series:
+    """A split for each exported row. Rows of one picture stay together, even if the row that links them is out."""
+    ties = table.reindex(columns=["id", "picture_group", "picture_digest", "pair_image", "duplicate_of"])
+    ties["duplicate_of"] = ties["duplicate_of"].astype("str").fillna(ties.pop("id"))
+    rows, firsts = [], []
+    for name in ties:
+        rows.append(own := np.flatnonzero(ties[name].notna()))
+        codes = pd.factorize(ties[name].iloc[own])[0]
+        firsts.append(own[np.unique(codes, return_index=True)[1]][codes])
+    edges = (np.concatenate(rows), np.concatenate(firsts))
+    groups = connected_components(sparse.coo_array((np.ones(len(edges[0])), edges), (len(table),) * 2), False)[1]
+    # By their ids, so that the input's order does not matter.
+    kept = pd.DataFrame({"group": groups, "key": hashes(table["id"])}, table.index)[table["exported"]]
+    sizes = kept.groupby("group")["key"].agg(["min", "size"]).sort_values("min")["size"]
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    numbers = np.searchsorted(np.cumsum(list(shares.values()))[:-1] / sum(shares.values()), middles)
+    for name in (name for number, name in enumerate(shares) if number not in numbers):
+        raise InputError(f"`split`: {len(sizes):,} different pictures leave none for {name}; raise its share")
+    return kept["group"].map(pd.Series(np.array(list(shares))[numbers], sizes.index)).reindex(table.index)

@@ -1,26 +1,27 @@
-"""Write the exported rows as one table: Parquet, JSON Lines or CSV."""
+"""Write rows that came in another format as one table: Parquet, JSON, JSON Lines, CSV or TSV."""
 
 import csv
-import json
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from corregen.errors import InputError
-from corregen.io.cells import as_csv, as_json
+from extractors.sources.parquet import BYTES_AT_ONCE
 from extractors.sources.sample import Sample
+from extractors.sources.writing.cells import as_csv, as_json, bytes_in, json_line, text_file
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 8192
+_MIXED = {b"corregen": b"mixed types, as texts"}
 
 
 class Row(NamedTuple):
     sample: Sample
     cells: list[Any]
     text: str
+    split: str | None = None
 
 
 class Rows(NamedTuple):
@@ -33,65 +34,109 @@ class Rows(NamedTuple):
     metadata: dict[bytes, bytes] | None
     """What pandas or Hugging Face noted in a Parquet input."""
     root: Path
+    text_column: str | None = None
+    picture_column: str | None = None
+    """The one that holds the picture's bytes."""
+
+    def record(self, row: Row) -> dict[str, Any]:
+        return dict(zip(self.columns, row.cells, strict=True))
 
 
-def write_csv(rows: Rows, path: Path) -> None:
+def write_csv(rows: Rows, path: Path, separator: str = ",") -> list[str]:
     with text_file(path) as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter=separator)
         writer.writerow(rows.columns)
         writer.writerows(map(as_csv, row.cells) for row in rows.read())
+    return lost_names(rows)
 
 
-def write_jsonl(rows: Rows, path: Path) -> None:
+def write_jsonl(rows: Rows, path: Path) -> list[str]:
     with text_file(path) as file:
-        file.writelines(json_line(zip(rows.columns, row.cells, strict=True)) for row in rows.read())
+        file.writelines(json_line(as_json(rows.record(row))) for row in rows.read())
+    return lost_names(rows)
 
 
-def write_parquet(rows: Rows, path: Path) -> None:
-    types = rows.types | _inferred_types(rows)
-    schema = pa.schema([(name, types[name] or pa.string()) for name in rows.columns], rows.metadata)
+def write_json(rows: Rows, path: Path) -> list[str]:
+    with text_file(path) as file:
+        file.writelines(
+            ("," if at else "[") + json_line(as_json(rows.record(row))) for at, row in enumerate(rows.read())
+        )
+        file.write("]\n")
+    return lost_names(rows)
+
+
+def write_parquet(rows: Rows, path: Path) -> list[str]:
+    schema = schema_of(rows)
     with parquet.ParquetWriter(path, schema) as writer:
-        for batch in _batches(rows):
-            arrays = [_array(name, cells, types[name]) for name, cells in batch.items()]
-            writer.write_batch(pa.record_batch(arrays, schema=schema))
+        for batch in batches(rows, schema):
+            writer.write_batch(batch)
+    return mixed_types(schema)
 
 
-def text_file(path: Path) -> IO[str]:
-    # JSON can hold half a surrogate pair, which UTF-8 cannot. Written as its escape, it reads back the same.
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-
-
-def json_line(cells: Iterable[tuple[str, Any]]) -> str:
-    line = json.dumps(as_json(dict(cells)), ensure_ascii=False)
-    # Some readers split lines at these too.
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
-
-
-def _batches(rows: Rows) -> Iterator[dict[str, tuple[Any, ...]]]:
-    cells = (row.cells for row in rows.read())
-    while batch := list(islice(cells, _ROWS_AT_ONCE)):
-        yield dict(zip(rows.columns, zip(*batch, strict=True), strict=True))
-
-
-def _inferred_types(rows: Rows) -> dict[str, pa.DataType | None]:
-    """From all rows, since a column may be empty or whole at first. None for one that no single type can hold."""
+def schema_of(rows: Rows) -> pa.Schema:
+    """From all rows, since a column may be empty or whole at first. One that no single type can hold becomes texts."""
     types: dict[str, pa.DataType | None] = {name: pa.null() for name in rows.columns if name not in rows.types}
-    for batch in _batches(rows) if types else ():
+    for block in _blocks(rows) if types else ():
         for name, so_far in types.items():
             if so_far is not None:
-                try:
-                    both = [pa.schema({name: kind}) for kind in (so_far, pa.array(batch[name]).type)]
-                    types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
-                except (pa.ArrowException, OverflowError, UnicodeError):
-                    types[name] = None
-    # Parquet has no type for {}.
-    return {name: None if "struct<>" in str(kind) else kind for name, kind in types.items()}
+                types[name] = _widened(so_far, block[name])
+    for name in (name for name, kind in types.items() if kind == pa.float64()):
+        at = rows.columns.index(name)
+        # A float would round it.
+        if any(isinstance(row.cells[at], int) and abs(row.cells[at]) > 2**53 for row in rows.read()):
+            types[name] = None
+    # Categories are numbered anew here, so their order would be a false one.
+    types |= {name: kind.value_type if pa.types.is_dictionary(kind) else kind for name, kind in rows.types.items()}
+    fields = (
+        pa.field(name, types[name] or pa.string(), metadata=None if types[name] else _MIXED) for name in rows.columns
+    )
+    return pa.schema(fields, rows.metadata)
 
 
-def _array(name: str, cells: tuple[Any, ...], kind: pa.DataType | None) -> pa.Array:
-    if kind is None:
+def batches(rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    for block in _blocks(rows):
+        yield pa.record_batch([_array(field, block[field.name]) for field in schema], schema=schema)
+
+
+def mixed_types(schema: pa.Schema) -> list[str]:
+    names = [field.name for field in schema if field.metadata == _MIXED]
+    return [f"No one type holds all the values of {', '.join(names)}, so they are written as texts."] if names else []
+
+
+def lost_names(rows: Rows) -> list[str]:
+    """Hugging Face stores a class as a number, and its name beside the table."""
+    has_names = b"ClassLabel" in (rows.metadata or {}).get(b"huggingface", b"")
+    return ["Not carried: the names of Hugging Face's classes, whose numbers are."] if has_names else []
+
+
+def _blocks(rows: Rows) -> Iterator[dict[str, tuple[Any, ...]]]:
+    block, n_bytes = [], 0
+    for row in rows.read():
+        block.append(row.cells)
+        n_bytes += sum(len(cell if isinstance(cell, str) else bytes_in(cell) or "") for cell in row.cells)
+        if len(block) == _ROWS_AT_ONCE or n_bytes >= BYTES_AT_ONCE:
+            yield dict(zip(rows.columns, zip(*block, strict=True), strict=True))
+            block, n_bytes = [], 0
+    if block:
+        yield dict(zip(rows.columns, zip(*block, strict=True), strict=True))
+
+
+def _widened(so_far: pa.DataType, cells: tuple[Any, ...]) -> pa.DataType | None:
+    kinds = set(map(type, cells)) - {type(None)}
+    try:
+        is_unsigned = kinds == {int} and (so_far == pa.uint64() or any(cell and cell >= 2**63 for cell in cells))
+        both = [pa.schema({"": kind}) for kind in (so_far, pa.array(cells, pa.uint64() if is_unsigned else None).type)]
+        kind = pa.uint64() if is_unsigned else pa.unify_schemas(both, promote_options="permissive").types[0]
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return None
+    # Parquet has no type for {}, and Arrow would take true for 1.0.
+    return None if "struct<>" in str(kind) or (bool in kinds and len(kinds) > 1) else kind
+
+
+def _array(field: pa.Field, cells: tuple[Any, ...]) -> pa.Array:
+    if field.metadata == _MIXED:
         return pa.array([c if c is None else as_csv(c).encode(errors="backslashreplace") for c in cells], pa.string())
     try:
-        return pa.array(cells, kind)
-    except pa.ArrowException as error:
-        raise InputError(f"Parquet cannot hold the column '{name}' ({error}); set `format` to jsonl") from error
+        return pa.array(cells, field.type)
+    except (pa.ArrowException, OverflowError) as error:
+        raise InputError(f"Parquet cannot hold the column '{field.name}' ({error}); export to a .jsonl file") from error

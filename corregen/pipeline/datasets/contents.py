@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from corregen.io.digests import content_digest, digest
-from extractors.errors import UnreadableError, unreadable_file
+from extractors.errors import ExtractionError, UnreadableError, unreadable_file
 from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
@@ -53,8 +53,13 @@ class Contents:
         if self.kind == "text":
             return item
         sample = self.samples[item]
-        image, size = read_with_size(self._checked(sample.picture(self.source.root), sample.image_digest), least_side)
-        self.measures[item] = measure(image, size)
+        try:
+            image, size = read_with_size(
+                self._checked(sample.picture(self.source.root), sample.image_digest), least_side
+            )
+            self.measures[item] = measure(image, size)
+        except MemoryError:
+            raise ExtractionError(f"out of memory while decoding {sample.image}; scale that picture down") from None
         return image
 
     def fault_of(self, row: int) -> str | None:

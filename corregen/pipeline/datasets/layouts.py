@@ -10,7 +10,7 @@ from corregen.pipeline.settings.schema import Dataset, Reading
 from extractors.sources.archives import Archives
 from extractors.sources.base import Source
 from extractors.sources.digits import Digits
-from extractors.sources.folders import Folders
+from extractors.sources.folders import NEEDS_A_TABLE, Folders
 from extractors.sources.food101 import Food101
 from extractors.sources.tables.clip_retrieval import ClipRetrieval
 from extractors.sources.tables.flickr import FlickrTokens
@@ -41,7 +41,8 @@ def open_source(entry: Reading, path: Path) -> Source:
     *particular, general = (source_in(layout, entry, path) for layout in layouts_of(entry))
     source = next((source for source in particular if source.fits()), general)
     for key in _keys_of_others(entry, [type(source)]):
-        raise InputError(f"`{key}` does not apply to {path}, which has no table; leave it out")
+        cure = NEEDS_A_TABLE if key == "vectors" else "leave it out"
+        raise InputError(f"`{key}` does not apply to {path}, which has no table; {cure}")
     if source.label_column and not source.has_columns:
         raise InputError(f"`labels`: {path} has no table, and so no column '{source.label_column}'")
     return source

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from corregen.arrays import blocks
 from corregen.errors import InputError
-from extractors.sources.base import OwnRows, ReadyVectors, Source
+from extractors.sources.base import Extent, OwnRows, ReadyVectors, Source
 from extractors.sources.sample import Listing, Sample
+from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen
 
 if TYPE_CHECKING:
     from corregen.io.matrix_file import MatrixData
@@ -79,5 +81,15 @@ class Matrix(Source):
             absent = dict.fromkeys(places[~is_present[rows[places]]].tolist(), MARKED_MISSING)
             yield ReadyVectors(places.tolist(), matrix[rows[places]], absent)
 
-    def own_rows(self, light: bool = False) -> OwnRows:
+    def own_rows(self, extent: Extent) -> OwnRows:
         return OwnRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))
+
+    @property
+    def beside_rows(self) -> list[str]:
+        return ["the views and the labels, of which `id` gives the row"]
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        from corregen.io.matrix_rows import write_rows  # slow to import
+
+        write_rows(self.path, chosen.stays, self.load().is_transposed, to)
+        return [NO_PLACE_FOR_OURS]

@@ -20,6 +20,7 @@ from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
 from extractors.sources.folders import folder_of_pictures, visible_files
 from extractors.sources.sample import Listing, Sample
+from extractors.sources.tables.pairs import is_absolute
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
 _MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
@@ -148,14 +149,12 @@ def _check_content(
 ) -> None:
     contents = [sample.content(kind, listing.root) for sample in samples]
     if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
-        raise InputError(f"{name} has no {kind} for '{view}' to read{_how_to_get(name, listing, kind)}")
+        raise InputError(f"{name} has no {kind} for '{view}' to read: {why_none(listing, kind)}")
     missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
     if len(missing) > max_skipped * len(contents):
-        cures, relative = ["put them there"], [s.image for s in samples if s.image and not Path(s.image).is_absolute()]
-        if listing.columns and relative and kind == "image":
-            folder = folder_of_pictures(listing.root, relative)
-            place = f"{os.path.normpath(listing.root / folder)}, where they seem to be" if folder else None
-            cures = [f"set datasets.{name}.image_dir to {place or f'where the paths start, if not at {listing.root}'}"]
+        cures = [
+            _where_pictures_are(name, listing, samples) if listing.columns and kind == "image" else "put them there"
+        ]
         if len(missing) < len(contents):
             cures.append(f"raise datasets.{name}.max_skipped to {math.ceil(100 * len(missing) / len(contents)) / 100}")
         raise InputError(
@@ -164,11 +163,19 @@ def _check_content(
         )
 
 
-def _how_to_get(name: str, listing: Listing, kind: str) -> str:
-    if kind == "image" and listing.why_no_images:
-        return f": {listing.why_no_images}"
+def _where_pictures_are(name: str, listing: Listing, samples: list[Sample]) -> str:
+    paths, key = [sample.image for sample in samples if sample.image], f"datasets.{name}.image_dir"
+    if all(map(is_absolute, paths)):
+        return (
+            f"the paths are absolute, and their ends are not in {listing.root}; set {key} to the folder that has them"
+        )
+    if folder := folder_of_pictures(listing.root, paths):
+        return f"set {key} to {os.path.normpath(listing.root / folder)}, where they seem to be"
+    return f"the paths are such as '{paths[0]}', so set {key} to the folder that has that, in place of {listing.root}"
+
+
+def why_none(listing: Listing, kind: str) -> str:
+    """Why no sample has an image, or a text, and what to do."""
     if column := listing.columns.get(kind):
-        return f": its column '{column}' is empty; set datasets.{name}.columns.{kind} to another"
-    if listing.columns:
-        return f"; change datasets.{name}.views, or set datasets.{name}.columns.{kind}"
-    return "; ".join(["", *listing.reading, f"change datasets.{name}.views"])
+        return f"its column '{column}' is empty; set the data set's `columns.{kind}` to another"
+    return listing.lacks.get(kind, "change the data set's `views`")

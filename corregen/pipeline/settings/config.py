@@ -30,6 +30,12 @@ _UNEDITED |= {"datasets": {}, "method_catalogue": {}}
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
 
 
+class _FileLayer(dict[str, Any]):
+    def __init__(self, path: Path, content: Layer) -> None:
+        super().__init__(content)
+        self.path = path
+
+
 @dataclass(frozen=True)
 class MethodChoice:
     name: str
@@ -62,6 +68,24 @@ class Configuration:
             for key in layers[-1].keys() & _OF_THE_MACHINE:
                 raise InputError(f"{files[experiment]}: an experiment cannot set {key}; move it to {USER_CONFIG}")
         layers += overrides
+        try:
+            self._take(layers, _merged(catalogues))
+        except InputError as error:
+            if (path := self._file_at_fault(layers, _merged(catalogues), str(error))) is None:
+                raise
+            raise InputError(f"{error} (in {path})") from None
+
+    def _file_at_fault(self, layers: Sequence[Layer], shipped: Layer, fault: str) -> Path | None:
+        """That of the first layer with which the fault appears. In a checkout, she edits the shipped one."""
+        for count, layer in enumerate(layers, start=1):
+            try:
+                self._take(layers[:count], shipped)
+            except InputError as error:
+                if str(error) == fault:
+                    return getattr(layer, "path", HOME / USER_CONFIG if count == 1 else None)
+        return None
+
+    def _take(self, layers: Sequence[Layer], shipped: Layer) -> None:
         self.values = _validated(_merged(layers))
         for entry in self.values.method_catalogue.values():
             if not entry.like:
@@ -74,7 +98,7 @@ class Configuration:
             )
             for layer in layers
         ]
-        self._check_names(_merged(catalogues))
+        self._check_names(shipped)
 
     def dataset(self, name: str) -> Dataset:
         if name not in self.values.datasets:
@@ -228,7 +252,7 @@ def _parsed(path: Path, text: bytes) -> Layer:
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines")
     _refuse_repeated_keys(path, yaml.compose(text, yaml.SafeLoader))
-    return content
+    return _FileLayer(path, content)
 
 
 def _refuse_repeated_keys(path: Path, node: yaml.Node | None) -> None:

@@ -76,7 +76,7 @@ def _view(
     places, files, shards, faults = np.zeros(len(ids), PLACE), [], [], dict[int, str]()
     for number, folder in enumerate(context.inputs(f"view{index}")):
         shard = read_feature_file(path := folder / "features.h5")
-        rows, is_ok = ids.get_indexer(shard.ids), np.array([status == OK for status in shard.status])
+        rows, is_ok = ids.get_indexer(shard.ids), np.array([status == OK for status in shard.status], bool)
         faults |= {rows[at]: shard.status[at] for at in np.flatnonzero(~is_ok)}
         for some in blocks(np.flatnonzero(is_ok)) if is_ok.any() else ():
             if not (found := read_rows(path, some)).is_whole.all():

@@ -12,12 +12,23 @@ from typing import Any
 import numpy as np
 
 from extractors.errors import ExtractionError
-from extractors.sources.base import OwnRows, ReadyVectors, Source
-from extractors.sources.records import Records, as_text, column_key, read_records, stamp_of
+from extractors.sources.base import Extent, OwnRows, ReadyVectors, Source
+from extractors.sources.records import (
+    Records,
+    as_text,
+    column_key,
+    read_records,
+    stamp_of,
+    write_delimited,
+    write_json_lines,
+)
 from extractors.sources.sample import Listing, Sample
+from extractors.sources.splits import WORDS, splits_of
 from extractors.sources.tables import vectors as ready
-from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of, why_no_images
-from extractors.sources.tables.pairs import TextColumn, samples_of
+from extractors.sources.tables.advice import lacking, unused
+from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of
+from extractors.sources.tables.pairs import TextColumn, foreign_start, samples_of
+from extractors.sources.writing.chosen import Chosen, Edits
 
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 
@@ -77,6 +88,7 @@ class Tabular(Source):
     def positions(self) -> dict[str, int]:
         """The column of each role that has one."""
         taken = [position_of(self.path, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
+        taken += map(self.records.columns.index, self.records.further)
         positions = choose_columns(self.path, self.records, self._named, self.labels is not False, taken)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
@@ -88,10 +100,14 @@ class Tabular(Source):
             self._check_vectors(view)
         text_column = TextColumn.of(records, positions.get("text"))
         self._has_captions, self._indices, samples = text_column.has_captions, [], []
-        for index, sample in samples_of(records, positions, text_column, self.root):
+        start, splits = (
+            foreign_start(records, positions.get("image"), self.root) if self.image_dir else "",
+            self._splits(),
+        )
+        for index, sample in samples_of(records, positions, text_column, self.root, start):
             self._indices.append(index)
             # Only ready vectors depend on the rows' order.
-            samples.append(sample._replace(row=index) if self.vector_views else sample)
+            samples.append(sample._replace(row=index if self.vector_views else None, split=splits[index]))
         chosen = {role: records.columns[position].strip() for role, position in positions.items()}
         reading = [] if "id" in chosen else ["id: the image's path" if "image" in chosen else "id: the line's number"]
         reading += [
@@ -101,8 +117,20 @@ class Tabular(Source):
             reading.append(f"ready vectors: {', '.join(self.vector_views)}")
         elif records.vectors:
             reading.append(f"not used, unless `vectors` names them: the numbers in {', '.join(records.vectors)}")
-        no_images = None if "image" in positions else why_no_images(records)
-        return Listing(self.root, samples, reading=reading + records.notes, columns=chosen, why_no_images=no_images)
+        reading += [f"the images' paths are read without their start, {start}"] if start else []
+        reading += [*unused(records, positions, self.vectors), *records.notes]
+        return Listing(self.root, samples, reading=reading, columns=chosen, lacks=lacking(records, positions))
+
+    def _splits(self) -> list[str | None]:
+        """Each row's: from a column, or else from its file's name."""
+        records = self.records
+        for at, key in enumerate(map(column_key, records.columns)):
+            if key in ("split", "subset", "partition", "set", "usage"):
+                names = [as_text(cells[at]) or None for _, cells in records.rows]
+                if any(names) and (key == "split" or all(not name or name.lower() in WORDS for name in set(names))):
+                    return names
+        names = splits_of((path.relative_to(self.folder) for path, _ in records.files), are_shards=self.path.is_dir())
+        return [name for name, (_, n_rows) in zip(names, records.files, strict=True) for _ in range(n_rows)]
 
     @cached_property
     def id_type(self) -> str:
@@ -154,28 +182,31 @@ class Tabular(Source):
         )
         return list(dict.fromkeys([*named, *self.records.vectors]))
 
-    def own_rows(self, light: bool = False) -> OwnRows:
+    def own_rows(self, extent: Extent) -> OwnRows:
         """Where a list of captions became several pairs, each has its own id and caption."""
         records, samples, text_at = self.records, self.listing.samples, self.positions.get("text")
         heavy = {*records.pictures, *records.vectors}
-        if light:
-            heavy |= set(self.vector_columns)
-        kept = [at for at, name in enumerate(records.columns) if not light or name not in heavy]
+        left = {*heavy, *self.vector_columns, *records.further * (extent == "brief")} if extent != "all" else set()
+        kept = [at for at, name in enumerate(records.columns) if name not in left]
         columns, id_at = [records.columns[at] for at in kept], self.positions.get("id")
         # Without an id, a row could not be told from the others of its picture, or be found again at all.
         adds_id = id_at is None and (self._has_captions or self.positions.get("image") not in kept)
         if adds_id:
             columns = ["pair_id" if "id" in map(column_key, columns) else "id", *columns]
 
+        per_caption = list(map(records.columns.index, records.per_caption))
+
         def rows() -> Iterator[tuple[Sample, list[Any]]]:
             streams, last = {at: self._column(at) for at in kept if records.columns[at] in heavy}, -1
             for sample, index in zip(samples, self._indices, strict=True):
                 if index != last:
-                    given, last = dict(enumerate(records.rows[index][1])), index
+                    given, last, number = dict(enumerate(records.rows[index][1])), index, 0
                     given |= {at: next(stream) for at, stream in streams.items()}
                 cells: dict[Any, Any] = dict(given)
                 if self._has_captions:
                     cells |= {id_at: sample.id, text_at: sample.text}
+                    cells |= {at: given[at][number] if given[at] else None for at in per_caption}
+                number += 1
                 yield sample, [sample.id][:adds_id] + [cells[at] for at in kept]
             if streams:
                 self.check_unchanged()
@@ -183,7 +214,34 @@ class Tabular(Source):
         texts = [0] if adds_id else []
         texts += [kept.index(at) + adds_id for at in (id_at, text_at) if self._has_captions and at is not None]
         text_column = None if text_at is None else kept.index(text_at) + adds_id
-        return OwnRows(columns, rows(), text_column, records.schema_of(columns, texts))
+        image_at = self.positions.get("image", -1)
+        picture = kept.index(image_at) + adds_id if image_at in kept and records.columns[image_at] in heavy else None
+        return OwnRows(columns, rows(), text_column, records.schema_of(columns, texts), picture)
+
+    def edits(self, chosen: Chosen) -> tuple[Edits, list[str]]:
+        from extractors.sources.tables.edits import edits_of  # slow to import
+
+        _ = self.listing
+        return edits_of(self.records, self.positions.get("text"), self._indices, self._has_captions, chosen)
+
+    def by_file(self, edits: Edits) -> Iterator[tuple[Path, Edits]]:
+        """The files of which a row stays."""
+        start = 0
+        for path, n_rows in self.records.files:
+            if (part := edits.part(start, n_rows)).stays.any():
+                yield path, part
+            start += n_rows
+
+    def write_file(self, path: Path, edits: Edits, to: Path) -> None:
+        """The counterpart of `read_file`."""
+        if path.suffix.lower() == ".parquet":
+            from extractors.sources.parquet import write_parquet_rows  # slow to import
+
+            write_parquet_rows([path], edits, to)
+        elif path.suffix.lower() in (".jsonl", ".ndjson"):
+            write_json_lines(path, self.encoding, edits, to)
+        else:
+            write_delimited(self.records if path == self.path else self.read_file(path), edits, to)
 
     @property
     def _named(self) -> dict[str, str]:

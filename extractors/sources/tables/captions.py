@@ -4,7 +4,9 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 from extractors.sources.records import as_text, check_depth
@@ -47,13 +49,30 @@ def texts_in(cell: Any) -> list[str] | None:
 
 def with_text(cell: Any, text: str) -> Any:
     """The cell with its text replaced. A chat keeps its turns up to the first answer, which becomes the text."""
+    if isinstance(cell, dict):
+        key = next((key for key in _CAPTION_KEYS if key in cell), "text")
+        return cell | {key: text} | ({"tokens": tokens_of(text)} if "tokens" in cell else {})
     if not is_chat(turns := parsed(cell)):
-        return [text] if isinstance(cell, list) else text
+        return [with_text(cell[0], text) if cell else text] if isinstance(cell, list) else text
     first = next(place for place, turn in enumerate(turns) if _speaker(turn) in _ANSWERERS)
     key = "value" if "value" in turns[first] else "content"
     content = [{"type": "text", "text": text}] if isinstance(turns[first].get(key), list) else text
-    changed = [*turns[:first], turns[first] | {key: content}]
-    return json.dumps(changed, ensure_ascii=False) if isinstance(cell, str) else changed
+    return _as_it_was(cell, [*turns[:first], turns[first] | {key: content}])
+
+
+def with_items(cell: Any, stays: Sequence[bool], texts: Mapping[int, str]) -> Any:
+    """A cell's list, less the items that do not stay, and with some new texts."""
+    items = (with_text(item, texts[at]) if at in texts else item for at, item in enumerate(parsed(cell)))
+    return _as_it_was(cell, list(compress(items, stays)))
+
+
+def tokens_of(text: str) -> list[str]:
+    """As Karpathy's files have them."""
+    return re.findall(r"\w+", text.lower())
+
+
+def _as_it_was(cell: Any, items: list[Any]) -> Any:
+    return json.dumps(items, ensure_ascii=False) if isinstance(cell, str) else items
 
 
 def is_prose(text: str) -> bool:

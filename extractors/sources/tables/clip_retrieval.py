@@ -3,12 +3,16 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from extractors.errors import ExtractionError
+from extractors.sources.folders import visible_files
 from extractors.sources.records import Records, concatenated
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.vectors import mapped
+from extractors.sources.writing.chosen import Chosen
 
 _VIEWS = ("img_emb", "text_emb")
 
@@ -16,6 +20,7 @@ _VIEWS = ("img_emb", "text_emb")
 @dataclass
 class ClipRetrieval(Tabular):
     kind = "folders"
+    formats = ("clip-retrieval",)
 
     exclude: list[str]
 
@@ -52,6 +57,25 @@ class ClipRetrieval(Tabular):
                 if shape != (expected := (len(table.rows), shapes[0][1])):
                     raise ExtractionError(f"{path} has the shape {list(shape)}, not {list(expected)}; make it again")
         return concatenated(self.path, tables)
+
+    @property
+    def other_files(self) -> list[PurePosixPath]:
+        own = {*self.files, *(path for view in self.vector_views for path in self.vector_files(view))}
+        return [name for name in visible_files(self.path, self.exclude) if self.path / name not in own]
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        edits, notes = self.edits(chosen)
+        for path, part in self.by_file(edits):
+            self.write_file(path, part, chosen.place(to, path.relative_to(self.path)))
+            for view in self.vector_views:
+                file = self.vector_files(view)[self.files.index(path)]
+                vectors = np.load(file, "r")[part.stays]
+                if view == "text_emb" and part.cells:
+                    vectors[np.isin(np.flatnonzero(part.stays), list(part.cells))] = np.nan
+                np.save(chosen.place(to, file.relative_to(self.path)), vectors)
+        return notes + ["The fixed rows' vectors in text_emb are NaN, since they were of the old text."] * bool(
+            chosen.texts
+        )
 
     def _numbered(self, name: str, ending: str) -> dict[int, Path]:
         found: dict[int, Path] = {}

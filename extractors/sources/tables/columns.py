@@ -7,6 +7,7 @@ from typing import Any
 
 from extractors.errors import ExtractionError
 from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
+from extractors.sources.sample import MASK
 from extractors.sources.tables import captions
 
 USUAL_NAMES = {
@@ -43,14 +44,15 @@ def choose_columns(
             # A column called id is meant to be one, so its faults are reported. The other names are only a guess.
             found = [p for p in found if keys[p] == "id"] or [p for p in found if _identifies(table, p)][:1]
         elif role == "image":
-            files = [p for p in range(len(keys)) if _mostly(table, p, _is_image_path)]
-            files = [p for p in files if _mostly(table, p, lambda cell: isinstance(cell, Embedded))] or files
+            others = (p for p, name in enumerate(table.columns) if not MASK.search(name) and name not in table.further)
+            files = [p for p in others if mostly(table, p, is_image_path)]
+            files = [p for p in files if mostly(table, p, lambda cell: isinstance(image_of(cell), Embedded))] or files
             found = [p for p in found if p in files] or [p for p in files if p in free] or found or files
         elif role == "text" and not found:
             found = _longest_prose(table, [p for p in free if keys[p] not in USUAL_NAMES["label"]])
         if found:
             positions[role] = _only(path, table, role, found)
-    if "image" in positions and _mostly(table, positions["image"], _is_no_file):
+    if "image" in positions and mostly(table, positions["image"], is_no_file):
         del positions["image"]
     return {role: positions[role] for role in USUAL_NAMES if role in positions}
 
@@ -69,7 +71,7 @@ def some_cells(table: Records, position: int) -> list[Any]:
     return cells[:: len(cells) // _ROWS_LOOKED_AT + 1]
 
 
-def _mostly(table: Records, position: int, holds: Callable[[Any], bool]) -> bool:
+def mostly(table: Records, position: int, holds: Callable[[Any], bool]) -> bool:
     cells = some_cells(table, position)
     return 2 * sum(map(holds, cells)) > len(cells)
 
@@ -78,18 +80,18 @@ def _identifies(table: Records, position: int) -> bool:
     return len({as_text(cells[position]) for _, cells in table.rows} - {""}) == len(table.rows)
 
 
-def _is_url(cell: Any) -> bool:
+def is_url(cell: Any) -> bool:
     return isinstance(cell, str) and bool(re.match(r"\s*(https?|ftp|s3|gs)://\S+\s*$", cell, re.IGNORECASE))
 
 
-def _is_image_path(cell: Any) -> bool:
+def is_image_path(cell: Any) -> bool:
     cell = image_of(cell)
-    return isinstance(cell, Embedded) or (isinstance(cell, str) and is_image_name(cell) and not _is_url(cell))
+    return isinstance(cell, Embedded) or (isinstance(cell, str) and is_image_name(cell) and not is_url(cell))
 
 
-def _is_no_file(cell: Any) -> bool:
+def is_no_file(cell: Any) -> bool:
     cell = image_of(cell)
-    return _is_url(cell) or isinstance(cell, bytes | dict) or (isinstance(cell, str) and len(cell) > _LONGEST_PATH)
+    return is_url(cell) or isinstance(cell, bytes | dict) or (isinstance(cell, str) and len(cell) > _LONGEST_PATH)
 
 
 def image_of(cell: Any) -> Any:
@@ -102,31 +104,24 @@ def _text(cell: Any) -> str:
     return " ".join(captions.texts_in(captions.parsed(cell)) or ()) if isinstance(cell, str | list) else ""
 
 
-def _is_prose(cell: Any) -> bool:
+def is_prose_cell(cell: Any) -> bool:
     if isinstance(cell := captions.parsed(cell), list) and cell and isinstance(cell[0], int | float):
         return False
-    return not _is_url(cell) and not is_image_name(text := _text(cell)) and captions.is_prose(text)
+    return not is_url(cell) and not is_image_name(text := _text(cell)) and captions.is_prose(text)
 
 
 def _longest_prose(table: Records, free: list[int]) -> list[int]:
-    prose = [position for position in free if _mostly(table, position, _is_prose)]
+    prose = [position for position in free if mostly(table, position, is_prose_cell)]
+    prose = [position for position in prose if not any(_lists(table, position, other) for other in prose)]
     if len(prose) < 2:
         return prose
     lengths = {position: sum(len(_text(cells[position])) for _, cells in table.rows) for position in prose}
     return [position for position, length in lengths.items() if length * _CLEAR_LEAD > max(lengths.values())]
 
 
-def why_no_images(table: Records) -> str | None:
-    """Advice for a table whose pictures are there in a form that is not read."""
-    for position, name in enumerate(table.columns):
-        if _mostly(table, position, _is_url):
-            return (
-                f"the column '{name}' holds web addresses, and nothing is fetched; "
-                "download them first, such as with img2dataset, and give the folder that it writes"
-            )
-        if column_key(name).removesuffix("s") in USUAL_NAMES["image"] and _mostly(table, position, _is_no_file):
-            return (
-                f"the column '{name}' holds the images themselves, which are read only from Parquet, one in a cell; "
-                "save them as files, and list their paths"
-            )
-    return None
+def _lists(table: Records, position: int, other: int) -> bool:
+    """Whether it lists the other's text among more, as a column of references does."""
+    rows = [cells for _, cells in table.rows[:: len(table.rows) // _ROWS_LOOKED_AT + 1]]
+    lists = ((captions.parsed(cells[position]), as_text(cells[other])) for cells in rows)
+    hits = sum(isinstance(own, list) and text in (captions.texts_in(own) or ()) for own, text in lists)
+    return position != other and 2 * hits > len(rows)

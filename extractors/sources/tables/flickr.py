@@ -1,17 +1,21 @@
 """Flickr8k's and Flickr30k's token files: lines of `name.jpg#0`, a tab and a caption, with no header."""
 
 import re
+from pathlib import Path
 
 from extractors.errors import ExtractionError
 from extractors.sources.folders import folder_of_pictures
 from extractors.sources.records import Records, read_text
 from extractors.sources.tables.base import Tabular
+from extractors.sources.writing.cells import text_file
+from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen
 
 _LINE = re.compile(r"(?P<id>(?P<image>[^\t#]+\.(?:jpe?g|png)[^\t#]*)#\d+)(?:\t(?P<text>[^\t]*))?\t*", re.IGNORECASE)
 
 
 class FlickrTokens(Tabular):
     kind = "table"
+    formats = ("flickr",)
     endings = (".txt", ".token", ".tsv")
 
     def fits(self) -> bool:
@@ -35,3 +39,10 @@ class FlickrTokens(Tabular):
             cells[1] = folder + cells[1]
         notes = [f"the images are in {folder}"] if folder else []
         return Records(["id", "image", "text"], rows, [(self.path, len(rows))], notes=notes)
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        with text_file(to) as file:
+            for (_, (name, _, text)), new in self.edits(chosen)[0].applied(self.records.rows):
+                # The format has no quotes, so a fixed text cannot keep a tab or a new line.
+                file.write(f"{name}\t{' '.join(new['text'].split()) if 'text' in new else text}\n")
+        return [NO_PLACE_FOR_OURS]

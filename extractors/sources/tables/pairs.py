@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
-from extractors.sources.records import Embedded, Records, as_text, column_key
+from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import Sample
 from extractors.sources.tables import captions
 from extractors.sources.tables.columns import image_of, some_cells
@@ -59,9 +59,9 @@ class TextColumn(NamedTuple):
 
 
 def samples_of(
-    records: Records, positions: dict[str, int], column: TextColumn, root: Path
+    records: Records, positions: dict[str, int], column: TextColumn, root: Path, start: str
 ) -> Iterator[tuple[int, Sample]]:
-    """Each with the index of its row."""
+    """Each with the index of its row. `start` is taken off the pictures' paths."""
     id_at, image_at, text_at, label_at = map(positions.get, ("id", "image", "text", "label"))
     firsts: dict[str, int] = {}
     uses: Counter[str] = Counter()
@@ -77,30 +77,52 @@ def samples_of(
         if (first := firsts.setdefault(name, index)) != index:
             raise ExtractionError(f"{records.where(first, index)}: the id '{name}' is repeated; {_ID_ADVICE}")
         label = None if label_at is None else as_text(cells[label_at]) or None
-        image = image if stored or not image else _as_on_disk(root, image)
+        image = image if stored or not image else _as_on_disk(root, image.removeprefix(start))
         for ending, text in [("", None)] if text_at is None else column.texts(cells[text_at]):
             fault = "its cell holds a nested record, not a text" if text is None and text_at is not None else None
             yield index, Sample(name + ending, image or None, text, label=label, stored=stored, text_fault=fault)
 
 
 def _picture(cell: Any, records: Records, index: int, root: Path) -> tuple[str, tuple[str, int, int, str] | None]:
-    if isinstance(cell, Embedded):
-        file = cell.file.relative_to(root) if cell.file.is_relative_to(root) else cell.file.absolute()
-        return cell.name or records.name_of(index), (str(file), cell.group, cell.row, cell.column)
     if isinstance(cell, list) and len(cell) > 1:
         raise ExtractionError(f"{records.where(index)}: it lists {len(cell)} images; give each image a row of its own")
-    return as_text(image_of(cell)).replace("\\", "/"), None
+    if isinstance(cell := image_of(cell), Embedded):
+        file = cell.file.relative_to(root) if cell.file.is_relative_to(root) else cell.file.absolute()
+        return cell.name or records.name_of(index), (str(file), cell.group, cell.row, cell.column)
+    return as_text(cell).replace("\\", "/"), None
+
+
+def foreign_start(records: Records, position: int | None, root: Path) -> str:
+    """The start that the absolute paths of another machine share, and without which they lead from `root`.
+
+    It is the same for all, so that two folders' pictures of one name are never taken for each other.
+    """
+    cells = () if position is None else (image_of(cells[position]) for _, cells in records.rows)
+    paths = [path for cell in cells if isinstance(cell, str) and is_absolute(path := as_text(cell).replace("\\", "/"))]
+    some, shared = paths[:: len(paths) // 20 + 1], os.path.commonprefix(paths)  # noqa: RUF071  it is cut at a slash
+    starts = ["", *(shared[: slash.end()] for slash in re.finditer("/", shared))]
+    hits = [sum(os.path.lexists(root / _as_on_disk(root, path.removeprefix(own))) for path in some) for own in starts]
+    return starts[hits.index(max(hits))]
+
+
+def is_absolute(path: str) -> bool:
+    """On any system."""
+    return bool(re.match(r"/|~/|[A-Za-z]:/|file:/", path))
 
 
 def _as_on_disk(root: Path, image: str) -> str:
     """A table made on a Mac or on Windows may differ from its files in how accents are stored, or an ending's case.
 
-    One that was made from Flickr's token file numbers each picture's captions, as in 7.jpg#0.
+    One that was made from Flickr's token file numbers each picture's captions, as in 7.jpg#0. Some leave out
+    the ending.
     """
     if os.path.lexists(os.path.join(root, image)):  # noqa: PTH118  pathlib is slow at a million rows
         return image
     stem, dot, ending = image.rpartition(".")
     spellings = [image, stem + dot + ending.lower(), stem + dot + ending.upper(), re.sub(r"#\d+$", "", image)]
     spellings += [unicodedata.normalize(form, name) for form in ("NFC", "NFD") for name in spellings]
+    spellings += (
+        [] if is_image_name(image) else [image + ending for ending in (".jpg", ".jpeg", ".png", ".webp", ".JPG")]
+    )
     others = (name for name in dict.fromkeys(spellings) if name != image)
     return next((name for name in others if os.path.lexists(root / name)), image)

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from extractors.sources.folders import in_numeric_order, not_read, walk_visible
+from extractors.sources.folders import in_numeric_order, not_read, visible_files, walk_visible
 from extractors.sources.records import Records, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.tables.base import Tabular
+from extractors.sources.writing.chosen import Chosen
 
 
 @dataclass
 class ParquetShards(Tabular):
     kind = "folders"
+    formats = ("parquet",)
 
     exclude: list[str]
 
@@ -39,3 +41,18 @@ class ParquetShards(Tabular):
         others = [name for name in self._everything if name.suffix.lower() != ".parquet"]
         records.notes += [f"{len(self.files):,} Parquet file(s)", *not_read(others)]
         return records
+
+    @property
+    def other_files(self) -> list[PurePosixPath]:
+        return [name for name in visible_files(self.path, self.exclude) if name.suffix.lower() != ".parquet"]
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        from extractors.sources.parquet import write_parquet_rows  # slow to import
+
+        edits, notes = self.edits(chosen)
+        if not to.is_dir():
+            write_parquet_rows(self.files, edits, to)
+            return notes
+        for path, part in self.by_file(edits):
+            write_parquet_rows([path], part, chosen.place(to, path.relative_to(self.path)))
+        return notes

@@ -1,8 +1,12 @@
 """One file with a sample in each row: an image, a text, and perhaps an id, a label and vectors."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from extractors.sources.formulas import is_defused, restored
 from extractors.sources.records import Records
 from extractors.sources.tables.base import Tabular
+from extractors.sources.writing.chosen import Chosen
 
 
 class Table(Tabular):
@@ -15,3 +19,14 @@ class Table(Tabular):
             for cells in (records.columns, *(cells for _, cells in records.rows)):
                 cells[:] = map(restored, cells)
         return records
+
+    @property
+    def formats(self) -> Sequence[str]:
+        if self.records.separator:
+            return ["tsv", "csv"] if self.path.suffix.lower() == ".tsv" else ["csv", "tsv"]
+        return ["parquet" if self.path.suffix.lower() == ".parquet" else "jsonl"]
+
+    def write_back(self, chosen: Chosen, to: Path) -> list[str]:
+        edits, notes = self.edits(chosen)
+        self.write_file(self.path, edits, to)
+        return notes

@@ -1,5 +1,6 @@
 """Ready vectors for a table's rows: in .npy files, which are mapped and not loaded, or in a column."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 
 from extractors.errors import ExtractionError
 from extractors.sources.base import VECTORS_AT_ONCE, ReadyVectors
-from extractors.sources.tables.captions import parsed
 
 # Some rows' vectors, and the reason for each of those rows that has none.
 Block = tuple[np.ndarray, dict[int, str]]
+# As JSON, Python, NumPy, PyTorch and SQL print a vector.
+_OPENS, _SECOND_ROW = re.compile(r"\s*(?:[\w.]+\(|[\[({])"), re.compile(r"\][,\s]*\[")
+_AROUND_NUMBERS = re.compile(r"\b(?:dtype|device|shape|grad_fn)=.*|\b[a-z][\w.]*\(|[][(){},]", re.DOTALL)
 
 
 def mapped(path: Path) -> np.ndarray:
@@ -67,9 +70,15 @@ def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[ReadyVectors]
 def _vector(cell: Any, where: str) -> np.ndarray:
     if cell is None or (isinstance(cell, str) and not cell.strip()):
         return np.empty(0)
+    if isinstance(cell, str) and "..." in cell:
+        raise ExtractionError(
+            f"{where} holds vectors that were cut short with '...' when they were printed; "
+            "save the table as Parquet, or the vectors with numpy.save"
+        )
     try:
-        vector = cell if isinstance(cell, np.ndarray) and cell.dtype.kind == "f" else np.array(parsed(cell), float)
-        if vector.ndim == 1:
+        numbers = _AROUND_NUMBERS.sub(" ", cell).split() if isinstance(cell, str) and _OPENS.match(cell) else cell
+        vector = cell if isinstance(cell, np.ndarray) and cell.dtype.kind == "f" else np.array(numbers, float)
+        if vector.ndim == 1 and not (isinstance(cell, str) and _SECOND_ROW.search(cell)):
             return vector
     except (ValueError, TypeError, OverflowError):
         pass

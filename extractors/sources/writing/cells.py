@@ -4,7 +4,9 @@ import base64
 import datetime
 import json
 import math
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
@@ -36,6 +38,19 @@ def as_csv(value: Any) -> str:
     return "" if plain is None else str(plain)
 
 
-def holds_bytes(value: Any) -> bool:
-    """Whether it is a picture itself, as img2dataset and Hugging Face store one."""
-    return isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes)
+def bytes_in(value: Any) -> bytes | None:
+    """The file that a cell holds, as img2dataset and Hugging Face store one."""
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    content = value.get("bytes") if isinstance(value, dict) else value
+    return content if isinstance(content, bytes) else None
+
+
+def text_file(path: Path) -> IO[str]:
+    # JSON can hold half a surrogate pair, which UTF-8 cannot. Written as its escape, it reads back the same.
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def json_line(record: Mapping[str, Any]) -> str:
+    line = json.dumps(record, ensure_ascii=False)
+    # Some readers split lines at these too.
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"

@@ -1,0 +1,81 @@
+"""What a table holds that is not read, and what to do about it."""
+
+from collections.abc import Collection, Mapping
+
+from extractors.sources.records import Embedded, Records, column_key
+from extractors.sources.tables.captions import parsed
+from extractors.sources.tables.columns import (
+    USUAL_NAMES,
+    image_of,
+    is_image_path,
+    is_no_file,
+    is_prose_cell,
+    is_url,
+    mostly,
+    some_cells,
+)
+
+_MOST_SHOWN = 12
+
+
+def unused(table: Records, positions: Mapping[str, int], vectors: Collection[str]) -> list[str]:
+    """Notes on the other columns that may hold the pairs."""
+    left = {*table.further, *vectors, *table.vectors}
+    free = [at for at, name in enumerate(table.columns) if at not in positions.values() and name not in left]
+    notes = [
+        f"not read: the {kind} in {', '.join(names)}"
+        for kind, holds in (("pictures", is_image_path), ("texts", is_prose_cell))
+        if (names := [table.columns[at] for at in free if mostly(table, at, holds)])
+    ]
+    if not positions.keys() >= {"image", "text"} and (nested := _nested(table)):
+        notes.append(nested)
+    return notes
+
+
+def lacking(table: Records, positions: Mapping[str, int]) -> dict[str, str]:
+    """For the image or the text, if the table has no column for it: what it has, and what to do."""
+    reasons = {}
+    for role in {"image", "text"} - positions.keys():
+        shown = ", ".join(f"{name} ({_example(table, at)})" for at, name in enumerate(table.columns[:_MOST_SHOWN]))
+        advice = f"its columns are {shown}; set the data set's `columns.{role}` to one, or change `views`"
+        reasons[role] = (_why_no_images(table) if role == "image" else None) or _nested(table) or advice
+    return reasons
+
+
+def _example(table: Records, position: int) -> str:
+    cell = next(iter(some_cells(table, position)), "")
+    return (
+        "a picture"
+        if isinstance(image_of(cell), Embedded)
+        else f"such as {str(cell)[:30]!r}"
+        if cell != ""
+        else "empty"
+    )
+
+
+def _nested(table: Records) -> str | None:
+    for position, name in enumerate(table.columns):
+        cell = parsed(next(iter(some_cells(table, position)), None))
+        if isinstance(cell, dict) and any(
+            is_image_path(own) or is_url(own) or is_prose_cell(own) for own in cell.values()
+        ):
+            return (
+                f"the column '{name}' holds nested records of {', '.join(list(cell)[:_MOST_SHOWN])}, as Label Studio's "
+                'does, and those are not read; save flat rows, such as [{"image": ..., "text": ...}, ...]'
+            )
+    return None
+
+
+def _why_no_images(table: Records) -> str | None:
+    for position, name in enumerate(table.columns):
+        if mostly(table, position, is_url):
+            return (
+                f"the column '{name}' holds web addresses, and nothing is fetched; "
+                "download them first, such as with img2dataset, and give the folder that it writes"
+            )
+        if column_key(name).removesuffix("s") in USUAL_NAMES["image"] and mostly(table, position, is_no_file):
+            return (
+                f"the column '{name}' holds the images themselves, which are read only from Parquet, one in a cell; "
+                "save them as files, and list their paths"
+            )
+    return None

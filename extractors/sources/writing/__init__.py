@@ -1,0 +1,1 @@
+"""What the sources share to write some of their rows back."""
