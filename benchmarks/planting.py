@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 import extractors
 
-N_COPIES = 100
+N_OF_EACH_EDIT = 40
 NOTICES = [
     ("No image\navailable", "lightgrey", "dimgrey"),
     ("404", "white", "black"),
@@ -45,6 +45,9 @@ def real_pairs(name: str) -> Pairs:
     vectors = np.load(data / f"vectors/{name}-siglip.npz")
     if name == "recipes5k":
         table = pd.read_csv(data / "recipes5k/labels.csv").rename(columns={"ingredients": "text", "class": "label"})
+    elif name == "fashion":
+        table = pd.read_csv(data / "fashion/products.csv").rename(columns={"title": "text"})
+        table["image"] = table["image"].str.removeprefix("images/")
     else:  # only these rows' photos are at hand
         table = pd.read_csv(data / "vectors/flickr8k-siglip.csv").rename(columns={"caption": "text"})[1000:2000]
     table["path"] = [str(data / name / "images" / image) for image in table["image"]]
@@ -52,14 +55,42 @@ def real_pairs(name: str) -> Pairs:
     return Pairs(table.reset_index(drop=True), images, texts)
 
 
-def save_copies(pairs: Pairs, folder: Path) -> dict[int, str]:
-    """Some rows' photos at half size and JPEG quality 50."""
+def cropped(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """To between a half and nine tenths of the area, anywhere."""
+    area = random.uniform(0.5, 0.9)
+    share = random.uniform(area, 1)
+    width, height = round(image.width * share), round(image.height * area / share)
+    left, top = random.integers(image.width - width + 1), random.integers(image.height - height + 1)
+    return image.crop((left, top, left + width, top + height))
+
+
+def watermarked(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    layer, place = Image.new("RGBA", image.size), random.uniform([0.05, 0.05], [0.5, 0.88]) * image.size
+    ink = (255, 255, 255, int(random.integers(140, 256)))
+    ImageDraw.Draw(layer).text(tuple(place), "© Stockpics", ink, font_size=image.width // 13, stroke_width=1, stroke_fill="grey")
+    return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+
+EDITS = {
+    "resized": lambda image, random: image.resize([round(side * share) for share in [random.uniform(0.4, 0.9)] for side in image.size], int(random.integers(1, 4))),
+    "re-encoded": lambda image, random: image,
+    "cropped": cropped,
+    "mirrored": lambda image, random: ImageOps.mirror(image),
+    "padded": lambda image, random: ImageOps.expand(image, tuple(random.integers(0, 50, 2).tolist()), ["white", "black"][random.integers(2)]),
+    "watermarked": watermarked,
+}
+
+
+def save_copies(pairs: Pairs, folder: Path) -> pd.DataFrame:
+    """Some rows' pictures, each with one edit and at a JPEG quality from 40 to 90. The index is the original's row."""
     folder.mkdir(parents=True, exist_ok=True)
-    copies = {}
-    for row in np.random.default_rng(0).permutation(len(pairs.table))[:N_COPIES].tolist():
-        copies[row] = str(folder / f"{row}.jpg")
-        Image.open(pairs.table["path"][row]).convert("RGB").reduce(2).save(copies[row], quality=50)
-    return copies
+    random, copies = np.random.default_rng(0), {}
+    rows = random.permutation(np.flatnonzero(pairs.table["path"].map(os.path.exists)))
+    for row, edit in zip(rows.tolist(), list(EDITS) * N_OF_EACH_EDIT, strict=False):
+        copies[row] = {"path": str(folder / f"{row}.jpg"), "fault": edit}
+        image = EDITS[edit](Image.open(pairs.table["path"][row]).convert("RGB"), random)
+        image.save(copies[row]["path"], quality=int(random.integers(40, 91)))
+    return pd.DataFrame.from_dict(copies, orient="index")
 
 
 def save_notices(folder: Path) -> list[list[str]]:

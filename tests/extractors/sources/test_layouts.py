@@ -255,9 +255,9 @@ def test_files_that_are_not_read_are_named():
     written("set/captions.json", {})
     written("set/metadata.csv", "file_name,label\nphotos/a.png,1\n")
     for name in NAMES:
-        written(f"set/photos/{name}.caption", "a caption")
+        written(f"set/photos/{name}.notes", "a caption")
     said = "; ".join(opened("set").listing.reading)
-    assert all(name in said for name in ("captions.json", "metadata.csv", "a.png.caption", "give that file"))
+    assert all(name in said for name in ("captions.json", "metadata.csv", "a.png.notes", "give that file"))
     assert opened("set", labels="label").listing.samples[0].label == "1"
     written("set/metadata.csv", "file_name,text\nphotos/a.png,a car\n")
     assert "2 images that no metadata names" in "; ".join(opened("set").listing.reading)

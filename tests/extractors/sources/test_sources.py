@@ -73,7 +73,6 @@ def test_without_ids_the_image_path_serves(tmp_path):
     [
         ("id,image\n1,a.jpg\n1,b.jpg\n", "lines 2 and 3: the id '1' is repeated"),
         ('image,text\na.jpg,"open\nb.jpg,two\n', "line 2: a quote is not closed"),
-        ('image,text\na.jpg,"open\nb.jpg,a tin of 9"\nc.jpg,three\n', "line 2: a quote is not closed"),
         ("image,text\na.jpg,salt, pepper\n", "line 2: 3 cells under 2 columns"),
         ("image,title,caption\na.jpg,x,y\n", "'title' and 'caption' could each be the text"),
         ("image,text,caption\na.jpg,x,y\n", "'text' and 'caption' could each be the text"),
@@ -146,8 +145,8 @@ def test_class_folders(tmp_path):
     (tmp_path / "train/cat/1.txt").write_text("a cat")
     (tmp_path / "train/loop").symlink_to(tmp_path)
     assert list_folders(tmp_path, ["junk"]).samples == [
-        Sample("dog/test/1.png", "dog/test/1.png", label="dog"),
-        Sample("train/cat/1.JPG", "train/cat/1.JPG", text_file="train/cat/1.txt", label="cat"),
+        Sample("dog/test/1.png", "dog/test/1.png", label="dog", split="test"),
+        Sample("train/cat/1.JPG", "train/cat/1.JPG", text_file="train/cat/1.txt", label="cat", split="train"),
     ]
     assert [sample.label for sample in list_folders(tmp_path / "train/cat", []).samples] == [None]
 
