@@ -1,8 +1,10 @@
 """Recall and precision on junk and copies planted in real pairs: python benchmarks/junk_and_copies.py SCRATCH
 
-The first run extracts the vectors of 240 planted pictures, and keeps them in the folder SCRATCH.
+The first run extracts the vectors of 520 planted pictures, and keeps them in the folder SCRATCH. The checks are then
+given SigLIP's vectors as ready ones, with the pictures on the disk and without.
 """
 
+import io
 import sys
 import time
 from pathlib import Path
@@ -10,28 +12,36 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import planting
+from PIL import Image
 from planting import FILE_NAMES, NOTICE_CAPTIONS, SLOGANS, Pairs
 
-from corregen.checks.issues import COPIES, ISSUES, JUNK, Issues
-from corregen.checks.screen import Rows, screen
-from extractors.images import read_image
-from extractors.measures import measure
+from corregen.checks import elsewhere
+from corregen.checks.issues import COPIES, ISSUES, JUNK, having
+from corregen.checks.screen import screen
+from corregen.io.digests import content_digest
+from corregen.rows.table import Rows, table_of
+from extractors.images import read_with_size
+from extractors.measures import MEASURES, measure
+from extractors.sources.sample import Sample
 
 REPEATS = 12
 
 
-def planted(name: str, scratch: Path) -> Pairs:
-    """The table gains `fault`, and `original` for a planted copy. Junk takes the place of a side of a real pair."""
-    real = planting.real_pairs(name)
+def with_copies(name: str, real: Pairs, scratch: Path) -> Pairs:
+    """The table gains `fault`, and `original` for a planted copy, which has its original's text."""
     copies = planting.save_copies(real, scratch / name)
-    notices, blanks = planting.save_notices(scratch / "notices"), planting.save_blanks(scratch / "blanks")
-    junk = [path for paths in [*notices, blanks] for path in paths]
-    vectors = dict(zip(real.table["path"], real.images, strict=True))
-    vectors |= dict(zip(real.table["text"], real.texts, strict=True))
-    vectors |= planting.extracted("siglip", list(copies.values()), scratch / f"{name}.npy")
-    vectors |= planting.extracted("siglip", junk, scratch / "junk.npy")
-    vectors |= planting.extracted("siglip-text", [*NOTICE_CAPTIONS, *SLOGANS, *FILE_NAMES], scratch / "texts.npy")
+    vectors = planting.extracted("siglip", copies["path"].tolist(), scratch / f"{name}.npy")
+    added = copies.assign(text=real.table["text"], original=copies.index)
+    table = pd.concat([real.table[["path", "text"]].assign(fault="", original=-1), added], ignore_index=True)
+    return Pairs(table, np.r_[real.images, list(vectors.values())], np.r_[real.texts, real.texts[copies.index]])
 
+
+def with_junk(real: Pairs, scratch: Path) -> Pairs:
+    """Junk takes the place of a side of a real pair."""
+    notices, blanks = planting.save_notices(scratch / "notices"), planting.save_blanks(scratch / "blanks")
+    vectors = dict(zip([*real.table["path"], *real.table["text"]], [*real.images, *real.texts], strict=True))
+    vectors |= planting.extracted("siglip", [path for own in [*notices, blanks] for path in own], scratch / "junk.npy")
+    vectors |= planting.extracted("siglip-text", [*NOTICE_CAPTIONS, *SLOGANS, *FILE_NAMES], scratch / "texts.npy")
     # The first two notices keep the texts of the pairs that they replace.
     faults = [
         ("placeholder", paths[repeat % len(paths)], caption)
@@ -40,69 +50,94 @@ def planted(name: str, scratch: Path) -> Pairs:
     ]
     faults += [("blank", path, None) for path in blanks]
     faults += [("boilerplate", None, text) for text in SLOGANS * REPEATS + FILE_NAMES]
-    table = real.table[["path", "text"]].assign(fault="", original=-1)
-    free = np.random.default_rng(1).permutation(table.index.difference(list(copies)))
-    for row, (fault, path, text) in zip(free, faults, strict=False):
+    table = real.table[["path", "text"]].assign(fault="")
+    for row, (fault, path, text) in zip(np.random.default_rng(1).permutation(len(table)), faults, strict=False):
         table.loc[row, ["fault", "path", "text"]] = fault, path or table["path"][row], text or table["text"][row]
-    added = table.loc[list(copies)].assign(path=list(copies.values()), fault="copy", original=list(copies))
-    table = pd.concat([table, added], ignore_index=True)
     return Pairs(table, *(np.stack([vectors[item] for item in table[side]]) for side in ("path", "text")))
 
 
-def measured(paths: pd.Series) -> np.ndarray:
-    return np.stack([measure(image, image.size) for image in map(read_image, paths)])
+def rows_of(pairs: Pairs, has_pictures: bool = True) -> Rows:
+    samples, measures = [], np.zeros(len(pairs.table), MEASURES)
+    for row, (path, text) in enumerate(pairs.table[["path", "text"]].to_numpy()):
+        content = Path(path).read_bytes() if has_pictures and Path(path).exists() else None
+        samples.append(Sample(str(row), path, text, image_digest=content and content_digest(content)))
+        measures[row] = measure(*read_with_size(io.BytesIO(content), 256)) if content else measures[row]
+    return Rows(table_of(samples, Path(), "utf-8"), [pairs.images, pairs.texts], "ab", [None, None], measures=measures)
 
 
-def scores(table: pd.DataFrame, issues: Issues, real_copies: np.ndarray) -> pd.DataFrame:
-    """The set's own copies are neither planted nor false, and nor is junk that was missed and is called a copy."""
-    is_junk = table["fault"].isin(JUNK).to_numpy()
-    found = {"copy": issues.having(*COPIES) & ~real_copies & ~is_junk, "placeholder": issues.having("placeholder")}
-    found |= {"boilerplate": issues.having("boilerplate"), "blank": issues.having("blank")}
-    rows = {}
-    for fault, marked in (found | {"any junk": issues.junk}).items():
-        truth = is_junk if fault == "any junk" else (table["fault"] == fault).to_numpy()
-        hits = (marked & truth).sum()
-        rows[fault] = {"planted": truth.sum(), "recall": hits / truth.sum(), "precision": hits / max(marked.sum(), 1)}
-    return pd.DataFrame.from_dict(rows, orient="index").round(3)
+def screened(rows: Rows) -> pd.DataFrame:
+    start, found = time.process_time(), screen(rows)[0]
+    if n_seen := np.count_nonzero(rows.measures["width"]):
+        print(f"  {1000 * (time.process_time() - start) / n_seen:.1f} ms of CPU for each of {n_seen:,} pictures")
+    return found
 
 
-def growth() -> None:
-    """Time on made-up ready vectors in 100 topics, of which one row in a hundred is a near copy."""
-    for n_rows in (20_000, 200_000):
-        random = np.random.default_rng(0)
-        views = [random.standard_normal((n_rows, 768), np.float32) for _ in range(2)]
-        for view in views:
-            view += random.standard_normal((100, 768), np.float32)[np.arange(n_rows) % 100]
-        n_copies = n_rows // 100
-        views[0][-n_copies:] = views[0][:n_copies] + 0.2 * views[0][-n_copies:]
-        views[1][-n_copies:] = views[1][:n_copies]
-        start = time.process_time()
-        found = screen(Rows(views, 0, 1, are_ready=True)).having(*COPIES)
-        seconds, recall = time.process_time() - start, found[-n_copies:].mean()
-        print(f"{n_rows:,} rows: {seconds:.1f} CPU seconds, recall {recall:.3f}, {found[:-n_copies].sum()} false")
+def report_copies(dirty: Pairs) -> None:
+    """A pair of rows is truly of one photograph if one was made from the other, or they come from equal files."""
+    found, table = screened(rows := rows_of(dirty)), dirty.table
+    planted, groups = table[table["original"] >= 0], found["picture_group"]
+    is_copy = having(found, *COPIES)
+    is_grouped = groups[planted.index].to_numpy() == groups[planted["original"]].to_numpy()
+    left_out = (is_copy[planted.index] | is_copy[planted["original"]]) & is_grouped
+    held_out = rows.only(np.flatnonzero(table["original"] < 0))
+    leaks = elsewhere.leaks(rows.only(planted.index.to_numpy()), {"": held_out})["leak_code"] == "leak"
+    shares = pd.DataFrame({"grouped": is_grouped, "left out": left_out, "a leak": leaks})
+    print(shares.groupby(planted["fault"]).mean().round(3))
+    sources = rows.table["picture_digest"].fillna(rows.table["id"])[
+        table["original"].where(table["original"] >= 0, table.index)
+    ]
+    n_pairs = [
+        int((sizes * (sizes - 1) // 2).sum())
+        for sizes in (groups.value_counts(), groups.groupby(sources.to_numpy()).value_counts())
+    ]
+    print(f"  precision of picture_group: {n_pairs[1] / n_pairs[0]:.3f} of {n_pairs[0]} pairs")
+    unit = dirty.images / np.linalg.norm(dirty.images, axis=1, keepdims=True)
+    close, is_true = np.triu(unit @ unit.T, 1), sources.to_numpy()[:, None] == sources.to_numpy()
+    for limit in (0.9, 0.95):
+        recall = (close[planted["original"], planted.index] > limit).mean()
+        print(f"  a cosine over {limit} alone: recall {recall:.3f}, precision {is_true[close > limit].mean():.3f}")
 
 
-def main(scratch: Path) -> None:
-    for name in ("recipes5k", "flickr8k"):
-        real, dirty = planting.real_pairs(name), planted(name, scratch)
-        measures = [measured(pairs.table["path"]) for pairs in (real, dirty)]
-        clean = screen(Rows([real.images, real.texts], 0, 1, real.table["text"].tolist(), measures[0]))
-        real_copies = np.isin(np.arange(len(dirty.table)), np.flatnonzero(clean.having(*COPIES)))
-        for mode in ("pictures and texts", "ready vectors and texts"):
-            print(f"\n{name}, from {mode}")
-            for pairs, own_measures in zip((real, dirty), measures, strict=True):
-                texts, start = pairs.table["text"].tolist(), time.process_time()
-                are_ready = "pictures" not in mode
-                issues = screen(
-                    Rows([pairs.images, pairs.texts], 0, 1, texts, None if are_ready else own_measures, are_ready)
-                )
-                if pairs is real:
-                    counts = {issue: int(issues.having(issue).sum()) for issue in ISSUES}
-                    print("as it is:", {issue: count for issue, count in counts.items() if count})
-                else:
-                    print(scores(pairs.table, issues, real_copies), f"\n{time.process_time() - start:.1f} CPU seconds")
+def report_junk(dirty: Pairs) -> None:
+    for has_pictures in (True, False):
+        found, truth = screened(rows_of(dirty, has_pictures)), dirty.table["fault"]
+        is_junk = having(found, *JUNK)
+        recalls = pd.Series(is_junk).groupby(truth).mean().drop("").round(3).to_dict()
+        print(
+            f"  {'with' if has_pictures else 'without'} pictures: {recalls}; {(is_junk & (truth == '')).sum()} true rows"
+        )
+
+
+def growth(real: Pairs, scratch: Path) -> None:
+    """One picture under one text, in as many different files."""
+    (scratch / "repeats").mkdir(exist_ok=True)
+    image, random = Image.open(real.table["path"][0]).convert("RGB"), np.random.default_rng(0)
+    for count in (1000, 10_000):
+        paths = [str(scratch / f"repeats/{number}.jpg") for number in range(count)]
+        for number, path in enumerate(paths):
+            image.resize((150 + number % 75,) * 2).save(path, quality=50 + number % 41, comment=str(number))
+        images = real.images[0] + random.normal(0, 0.02 * real.images.std(), (count, real.images.shape[1]))
+        table = pd.concat([real.table, pd.DataFrame({"path": paths, "text": real.table["text"][0]})], ignore_index=True)
+        print(f"one picture {count:,} times")
+        pairs = Pairs(
+            table, np.r_[real.images, images.astype(np.float32)], real.texts[np.r_[: len(real.table), [0] * count]]
+        )
+        print(f"  {having(screened(rows_of(pairs)), *COPIES).sum():,} are copies")
+
+
+def main(scratch: Path, names: list[str]) -> None:
+    for name in names or ("fashion", "flickr8k", "recipes5k"):
+        print(f"{name}, as it is")
+        found = screened(rows_of(real := planting.real_pairs(name)))
+        print(" ", {issue: count for issue in ISSUES if (count := int(having(found, issue).sum()))})
+        if name != "recipes5k":  # it has many crops of its own
+            print(f"{name}, with copies")
+            report_copies(with_copies(name, real, scratch))
+        print(f"{name}, with junk")
+        report_junk(with_junk(real, scratch))
+    if not names:
+        growth(planting.real_pairs("flickr8k"), scratch)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
-    growth()
+    main(Path(sys.argv[1]), sys.argv[2:])

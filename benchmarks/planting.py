@@ -67,16 +67,22 @@ def cropped(image: Image.Image, random: np.random.Generator) -> Image.Image:
 def watermarked(image: Image.Image, random: np.random.Generator) -> Image.Image:
     layer, place = Image.new("RGBA", image.size), random.uniform([0.05, 0.05], [0.5, 0.88]) * image.size
     ink = (255, 255, 255, int(random.integers(140, 256)))
-    ImageDraw.Draw(layer).text(tuple(place), "© Stockpics", ink, font_size=image.width // 13, stroke_width=1, stroke_fill="grey")
+    ImageDraw.Draw(layer).text(
+        tuple(place), "© Stockpics", ink, font_size=image.width // 13, stroke_width=1, stroke_fill="grey"
+    )
     return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
 
 
 EDITS = {
-    "resized": lambda image, random: image.resize([round(side * share) for share in [random.uniform(0.4, 0.9)] for side in image.size], int(random.integers(1, 4))),
+    "resized": lambda image, random: image.resize(
+        [round(side * share) for share in [random.uniform(0.4, 0.9)] for side in image.size], int(random.integers(1, 4))
+    ),
     "re-encoded": lambda image, random: image,
     "cropped": cropped,
     "mirrored": lambda image, random: ImageOps.mirror(image),
-    "padded": lambda image, random: ImageOps.expand(image, tuple(random.integers(0, 50, 2).tolist()), ["white", "black"][random.integers(2)]),
+    "padded": lambda image, random: ImageOps.expand(
+        image, tuple(random.integers(0, 50, 2).tolist()), ["white", "black"][random.integers(2)]
+    ),
     "watermarked": watermarked,
 }
 

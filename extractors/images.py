@@ -29,12 +29,15 @@ _TURNS: dict[object, Image.Transpose] = {
     8: Image.Transpose.ROTATE_90,
 }
 
+FAINT = 64
+"""Of 255 levels. A picture that spans fewer when it is shown in the usual way is shown in another, if it has more."""
+
 PictureFile = str | Path | Stored | io.BytesIO
 Picture = PictureFile | Image.Image
 
 
 def read_image(picture: Picture, least_side: int | None = None) -> Image.Image:
-    """Upright 8-bit RGB, with anything transparent laid on white. `least_side` lets a JPEG be decoded smaller."""
+    """Upright 8-bit RGB, in which all that the file holds can be seen. `least_side` lets a JPEG be decoded smaller."""
     if isinstance(picture, Image.Image):
         return picture if picture.mode == "RGB" else _to_rgb(picture)
     return read_with_size(picture, least_side)[0]
@@ -43,9 +46,8 @@ def read_image(picture: Picture, least_side: int | None = None) -> Image.Image:
 def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
     """That picture, and its upright size in the file."""
     try:
-        with Image.open(
-            picture if isinstance(picture, str | os.PathLike | io.BytesIO) else io.BytesIO(picture.read_bytes())
-        ) as image:
+        file = picture if isinstance(picture, str | os.PathLike | io.BytesIO) else io.BytesIO(picture.read_bytes())
+        with Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):
@@ -53,8 +55,10 @@ def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.
             width, height = image.size
             if least_side:
                 image.draft(None, (least_side, least_side))
+            is_deep = ";16" in str(image.tile[:1]) and image.mode == "RGB"
             image.load()
-            upright = _upright(_to_rgb(image), _orientation(image))
+            shown = _from_deep_colour(image, file) if is_deep else image
+            upright = _upright(_to_rgb(shown), _orientation(image))
             is_turned = (upright.width > upright.height) != (width > height)
             return upright, (height, width) if is_turned else (width, height)
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
@@ -91,10 +95,37 @@ def _upright(image: Image.Image, orientation: object) -> Image.Image:
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
         # Pillow's own conversion clips these at 255.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        usual_whites = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
-        white = next((white for white in usual_whites if values.max() <= white), values.max())
-        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+        image = _in_8_bits(np.asarray(image, np.float32), [65535] if image.mode.startswith("I;16") else [1, 255, 65535])
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    layer = image.convert("RGBA")
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer).convert("RGB")
+    if _span(on_white) >= FAINT // 2 or _span(layer.getchannel("A")) < FAINT:
+        return on_white
+    # It is made for a dark page, as a white logo is.
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black"), layer).convert("RGB")
+
+
+def _in_8_bits(values: np.ndarray, usual_whites: list[int]) -> Image.Image:
+    """Cameras and scanners put 10 or 12 bits into 16, and thermal ones a narrow band."""
+    values = np.nan_to_num(values)
+    low, high = values.min(), values.max()
+    black, white = 0, next((white for white in usual_whites if high <= white), high)
+    if white / 4096 < high - low < white * FAINT / 255:
+        black, white = low, high
+    return Image.fromarray(((values - black) * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
+
+
+def _from_deep_colour(image: Image.Image, file: str | os.PathLike[str] | io.BytesIO) -> Image.Image:
+    """Pillow keeps only the high byte of 16-bit colour."""
+    if _span(image) >= FAINT:
+        return image
+    import cv2  # slow to import
+
+    content = file.getvalue() if isinstance(file, io.BytesIO) else Path(file).read_bytes()
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    return image if values is None else _in_8_bits(values[..., 2::-1].astype(np.float32), [65535])
+
+
+def _span(image: Image.Image) -> int:
+    return max(int(np.ptp(band.getextrema())) for band in image.split())

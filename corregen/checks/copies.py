@@ -1,21 +1,11 @@
-"""Find the pairs that are in the data more than once. A copy has both the picture and the text of another row."""
-
-from itertools import combinations
+"""Find the pairs that are in the data more than once. A copy has the same whole picture and the same text as another row."""
 
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import Arrays, blocks, first_equal
-from corregen.checks import sameness
+from corregen.arrays import Arrays, first_equal, row_keys
 from corregen.checks.issues import JUNK, columns, having
 from corregen.checks.sides import Sides
-from corregen.checks.space import Space, sample
-
-# Batches of other sizes move a network's vector by less than this.
-EQUAL = 1e-3
-# A text on no more pictures than this is particular enough to be evidence of a copy.
-_RARE = 4
-_RESIZED_SHARE = 0.82
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
@@ -23,41 +13,36 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
 
 
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    """The score is a copy's cosine to the best one, which is the largest and then the first. Junk is no copy."""
-    space, is_junk = sides.spaces[sides.anchor], having(found, *JUNK)
-    pairs, pixels = (
-        first_equal(sides.same_picture, sides.same_text),
-        sides.measures["width"].astype(int) * sides.measures["height"],
-    )
-    if not sides.is_measured:
-        pairs = _with_resized(space, pairs, sides.same_text)
-    best_first, best = np.argsort(-pixels, kind="stable"), np.empty_like(pairs)
-    best[best_first] = best_first[first_equal(pairs[best_first], is_junk[best_first])]
-    is_copy, distances = (best != np.arange(len(best))) & ~is_junk, np.ones(len(best))
-    # Equal texts do not prove ready vectors equal.
-    for other in sides.spaces if None in sides.rows.kinds else ():
-        if other is not space:
-            is_copy[is_copy] = other.distances(np.flatnonzero(is_copy), best[is_copy]) < EQUAL
-    distances[is_copy] = space.distances(np.flatnonzero(is_copy), best[is_copy])
-    is_exact = (distances < EQUAL) & (pixels == pixels[best])
-    copies = columns("copy", found.index, 1 - distances, {"duplicate": is_exact, "near_duplicate": is_copy})
-    best_ids = sides.rows.table["id"].iloc[best].set_axis(found.index)
+    """The score is a copy's cosine to the best one, which is the largest and then the first.
+
+    Junk is no copy, and nor is a row of another split, since leaving it out would change a test set.
+    """
+    table, gallery, is_junk = sides.rows.table, sides.gallery, having(found, *JUNK)
+    sets = first_equal(sides.same_picture, other_keys(sides), pd.factorize(table["split"])[0], is_junk)
+    pixels = sides.measures["width"].astype(int) * sides.measures["height"]
+    best_first, best = np.argsort(-pixels, kind="stable"), np.empty_like(sets)
+    best[best_first] = best_first[first_equal(sets[best_first])]
+    is_copy = (best != np.arange(len(best))) & ~is_junk
+    is_exact = is_copy & (sides.picture_keys == sides.picture_keys[best])
+    # Each was matched with a larger picture, which need not be the best under its text.
+    rows = np.flatnonzero(is_copy & ~is_exact)
+    pairs, places = np.unique(gallery.numbers[np.c_[best[rows], rows]], axis=0, return_inverse=True)
+    is_copy[rows] = np.array([gallery.is_same_whole(a, gallery, b) for a, b in pairs.tolist()], bool)[places.ravel()]
+    scores = np.zeros(len(best))
+    scores[is_copy] = 1 - sides.spaces[sides.anchor].distances(np.flatnonzero(is_copy), best[is_copy])
+    # The same pixels may be in a file with other metadata.
+    is_exact |= is_copy & (pixels == pixels[best]) & (scores > 1 - 1e-6)
+    copies = columns("copy", found.index, scores, {"duplicate": is_exact, "near_duplicate": is_copy})
+    best_ids = table["id"].iloc[best].set_axis(found.index)
     return copies.assign(duplicate_of=best_ids.where(is_copy), picture_pixels=np.where(pixels > 0, pixels, np.nan))
 
 
-def _with_resized(space: Space, pairs: np.ndarray, texts: np.ndarray) -> np.ndarray:
-    """Resizing moves a vector almost as far as another photo of the subject does, so the text must vouch for it."""
-    distinct = np.unique(pairs)
-    rare = [rows for rows in sameness.groups(texts[distinct], 2) if len(rows) <= _RARE]
-    if not rare or len(distinct) < 4 * sameness.NEIGHBOURS or space.vectors.shape[1] < sameness.LEAST_WIDTH:
-        return pairs
-    candidates = distinct[np.array([pair for rows in rare for pair in combinations(rows, 2)])]
-    reference, limits = space[sample(distinct)], np.zeros(len(pairs))
-    for rows in blocks(np.unique(candidates), 1024):
-        distances = np.partition(1 - space[rows] @ reference.T, sameness.NEIGHBOURS, axis=1)
-        limits[rows] = _RESIZED_SHARE * distances[:, sameness.NEIGHBOURS]
-
-    def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return space.distances(rows, others) <= np.maximum(limits[rows], limits[others])
-
-    return sameness.linked(len(pairs), candidates[:, 0], candidates[:, 1], same)[pairs]
+def other_keys(sides: Sides) -> np.ndarray:
+    """Equal for rows that are equal but for their pictures. Where a side cannot be seen, the ready vectors must be too."""
+    rows = sides.rows
+    is_shown = sides.is_seen & rows.table["pair_text"].notna().to_numpy()
+    keys = np.where(rows.table["pair_text"].notna(), sides.text_keys, np.uint64(0))
+    for at, (view, kind) in enumerate(zip(rows.views, rows.kinds, strict=True)):
+        if kind is None and at != sides.anchor:
+            keys += np.where(is_shown, np.uint64(0), row_keys(view) * np.uint64(2 * at + 1))
+    return keys

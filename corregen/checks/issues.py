@@ -7,14 +7,18 @@ import pandas as pd
 
 COPIES = ("duplicate", "near_duplicate")
 JUNK = ("placeholder", "boilerplate", "blank")
-"""These rows are flagged, and take no part in the fit. The other issues are only marked."""
-ISSUES = (*COPIES, *JUNK, "tiny", "off_topic")
+"""These rows are flagged, and take no part in the fit. Copies and leaks are left out of an export, and the rest only marked."""
+ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "doubtful")
 
 ISSUE_OF = {
     "blank": "blank",
     **dict.fromkeys(["shared_picture", "notice"], "placeholder"),
     **dict.fromkeys(["shared_text", "file_name", "stock_phrase"], "boilerplate"),
-    **{issue: issue for issue in (*COPIES, "tiny", "off_topic")},
+    **{issue: issue for issue in ("leak", *COPIES)},
+    **{f"fitted_{issue}": issue for issue in COPIES},
+    **dict.fromkeys(["maybe_leak", "across_splits", "fitted_picture", "same_picture"], "same_picture"),
+    **dict.fromkeys(["worded_file_name", "suited_text", "suited_picture"], "doubtful"),
+    **{issue: issue for issue in ("tiny", "off_topic")},
 }
 """By the code of a reason, gravest first."""
 
@@ -37,6 +41,9 @@ def codes_by_row(table: pd.DataFrame) -> pd.Series:
 
     def shown(found: set[str], is_wrong: bool) -> list[str]:
         codes = [code for code in ISSUE_OF if code in found]
+        codes = [code for code in codes if code == next(own for own in codes if ISSUE_OF[own] == ISSUE_OF[code])]
+        # A row is one kind of copy.
+        codes = [code for code in codes if ISSUE_OF[code] != COPIES[1] or COPIES[0] not in map(ISSUE_OF.get, codes)]
         junk = [code for code in codes if ISSUE_OF[code] in JUNK]
         # Only a right pair can be off topic.
         return [code for code in codes if code not in junk[1:] and (code != "off_topic" or not (junk or is_wrong))]

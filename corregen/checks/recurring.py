@@ -91,12 +91,14 @@ def _cosines(own: Space, other: Space, rows: np.ndarray) -> np.ndarray:
     return (own.directions(rows) * other.directions(rows)).sum(1)
 
 
-def remembered(code: str, space: Space, keys: np.ndarray, is_junk: np.ndarray) -> Arrays:
+def remembered(code: str, space: Space, other: Space, keys: np.ndarray, is_junk: np.ndarray) -> Arrays:
     """The keys of all the junk, and the commonest vectors, by which it is known with other bytes too."""
     if not is_junk.any():
         return {}
     vectors, counts = np.unique(space[sample(np.flatnonzero(is_junk))], axis=0, return_counts=True)
     known = {"keys": np.unique(keys[is_junk]), "vectors": vectors[np.argsort(-counts)[:_MOST_KEPT]], "mean": space.mean}
+    if len(good := sample(np.flatnonzero(~is_junk), 2000)) >= LEAST_REPEATS and share_a_space(space, other, good):
+        known["suits"] = np.array(np.quantile(_cosines(space, other, good), _SUITS_SHARE))
     return with_prefix(f"junk/{code}", known)
 
 
@@ -108,3 +110,12 @@ def recognised(code: str, space: Space | None, keys: np.ndarray, learnt: Arrays)
     cosines = np.concatenate([part.max(1) for part in parts]).clip(0, 1)
     cosines[np.isin(keys, known.get("keys", keys[:0]))] = 1
     return cosines, cosines >= _SAME_COSINE
+
+
+def suited(code: str, own: Space | None, other: Space | None, is_known: np.ndarray, learnt: Arrays) -> np.ndarray:
+    """A side that is junk on many rows may be true on the one that it was taken from."""
+    found = np.zeros(len(is_known), bool)
+    if own is not None and other is not None and (least := learnt.get(f"junk/{code}/suits")) is not None:
+        for rows in blocks(np.flatnonzero(is_known)):
+            found[rows] = _cosines(own, other, rows) >= least
+    return found

@@ -1,4 +1,4 @@
-"""Which rows have the same picture, or the same text.
+"""Which rows have nearly the same vector.
 
 A grouping gives each row its leader: the best row that it is the same as, which may be itself.
 """
@@ -18,10 +18,6 @@ Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 NEIGHBOURS = 11
 # In fewer dimensions, distinct things lie close together by chance.
 LEAST_WIDTH = 64
-# Thumbnails of one picture differ by under 6 % of their deviation, and the likest handwritten digits by 9 %.
-_GREY_SHARE, _GREY_ROUNDING, _COLOUR_LEVELS = 0.065, 0.5, 6
-# A thumbnail with a lower deviation, as of a texture or a page of print, shows too little to be judged alone.
-_FAINT, _FAINT_DISTANCE = 15, 0.3
 
 
 def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
@@ -43,31 +39,8 @@ def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> li
         rows, columns = np.nonzero(distances <= limits[:, None])
         return distinct[linked(len(distinct), rows, near[rows, columns], same)][places]
 
-    return [grouped(np.maximum(share * distances.max(1), 2 * floor * (sketches**2).sum(1))) for floor in floors]
-
-
-def by_thumbnails(measures: np.ndarray, space: Space) -> np.ndarray:
-    """Group pictures that look the same at 16 x 16 pixels, whatever their size and compression."""
-    # Equal thumbnails may be of two fine textures, which their vectors tell apart.
-    leaders = first_equal(*map(row_keys, (measures["grey"], measures["colour"], space.vectors)))
-    distinct = np.unique(leaders)
-    grey, colour = measures["grey"][distinct], measures["colour"][distinct].astype(np.int16)
-    deviations = np.concatenate([grey[chunk].std(1) for chunk in blocks(len(grey))])
-    limits = _GREY_SHARE * deviations + _GREY_ROUNDING
-
-    def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        differences = grey[rows].astype(np.float32) - grey[others]
-        alike = np.sqrt((differences**2).mean(1)) <= np.minimum(limits[rows], limits[others])
-        alike &= np.abs(colour[rows] - colour[others]).max(1) <= _COLOUR_LEVELS
-        faint = alike & (deviations[rows] < _FAINT)
-        alike[faint] = space.distances(distinct[rows[faint]], distinct[others[faint]]) <= _FAINT_DISTANCE
-        return alike
-
-    # Averaging can only bring two thumbnails closer, so no match is lost by indexing them at 8 x 8.
-    coarse = grey.reshape(-1, 8, 2, 8, 2).mean((2, 4), dtype=np.float32).reshape(-1, 64)
-    distances, near = neighbours(coarse, NEIGHBOURS)
-    rows, places = np.nonzero(distances <= 64 * limits[:, None] ** 2)
-    return distinct[linked(len(distinct), rows, near[rows, places], same)][np.searchsorted(distinct, leaders)]
+    tenth = distances.max(1, where=np.isfinite(distances), initial=0)
+    return [grouped(np.maximum(share * tenth, 2 * floor * (sketches**2).sum(1))) for floor in floors]
 
 
 def linked(n_rows: int, rows: np.ndarray, others: np.ndarray, same: Same) -> np.ndarray:

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks import blank, boilerplate, copies, placeholder, tiny
+from corregen.checks import blank, boilerplate, copies, placeholder, same_picture, tiny
 from corregen.checks.sides import Sides
 from corregen.rows.table import Rows
 
 # Each is shown the columns of those before it.
-_CHECKS = (blank, tiny, boilerplate, placeholder, copies)
+_CHECKS = (blank, tiny, boilerplate, placeholder, copies, same_picture)
 
 
 def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:

@@ -1,17 +1,23 @@
 """What several checks ask about the rows' pictures and texts. Each answer is worked out once, if it is needed."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from corregen.arrays import first_equal, row_keys
 from corregen.checks import sameness
+from corregen.checks.pictures.gallery import Gallery
+from corregen.checks.pictures.groups import whole_sets
 from corregen.checks.space import Space
+from corregen.checks.text_forms import form_of
 from corregen.rows.table import Rows, hashes
+from corregen.rows.vectors import subset
 from extractors.measures import MEASURES
 
 # How near two vectors of one picture, or of one text, are: as a share of the distance to their tenth neighbours.
-_PICTURE_SHARE, _TEXT_SHARE = 0.1, 0.01
+PICTURE_SHARE, _TEXT_SHARE = 0.1, 0.01
 # 1 - cosine between a notice and its resized copies.
 _ALIKE = 0.15
 
@@ -19,12 +25,13 @@ _ALIKE = 0.15
 class Sides:
     """Junk is looked for only in views that are known to be of pictures or of texts. Any views can have copies."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, centre: np.ndarray | None = None, is_comparable: bool = True) -> None:
+        """The last two are for rows that are compared with others: those pictures' mean, and whether their vectors can be."""
         self.rows, self.anchor = rows, rows.sides[0] or 0
-        self.spaces = list(map(Space, rows.views))
+        self.spaces = [Space(view, centre if at == self.anchor else None) for at, view in enumerate(rows.views)]
         self.picture, self.text = (None if view is None else self.spaces[view] for view in rows.sides)
         self.measures = np.broadcast_to(np.zeros(1, MEASURES), len(rows)) if rows.measures is None else rows.measures
-        self.is_measured = bool(self.measures["width"].all())
+        self.is_seen, self.is_comparable = self.measures["width"] > 0, is_comparable
 
     @cached_property
     def picture_keys(self) -> np.ndarray:
@@ -39,14 +46,42 @@ class Sides:
         keys = hashes(texts.map(lambda text: " ".join(text.casefold().split()), na_action="ignore"))
         return keys if view is None else np.where(texts.notna(), keys, row_keys(self.rows.views[view]))
 
-    @property
+    @cached_property
+    def text_forms(self) -> pd.Series:
+        """The code of each text that has a form of junk. Texts that no view reads have none."""
+        texts = self.rows.table["pair_text"]
+        return (
+            (texts.where(np.full(len(texts), self.text is not None)))
+            .map(form_of, na_action="ignore")
+            .astype("category")
+        )
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        space = self.spaces[self.anchor] if self.is_comparable else None
+        return Gallery(replace(self.rows, measures=self.measures), self.is_seen, self.picture_keys, space)
+
+    @cached_property
+    def wholes(self) -> np.ndarray:
+        """For each picture of the gallery, the largest that is the same whole picture."""
+        return whole_sets(self.gallery)
+
+    @cached_property
     def same_picture(self) -> np.ndarray:
-        return self._picture_groupings[0]
+        """A grouping by the pixels, and where those cannot be seen, by equal vectors."""
+        found = first_equal(self.picture_keys)
+        found[self.is_seen] = self.gallery.positions[self.wholes[self.gallery.numbers[self.is_seen]]]
+        return found
+
+    @property
+    def close(self) -> np.ndarray:
+        """The same, but vectors need only be very near."""
+        return self._by_vectors[0]
 
     @property
     def alike(self) -> np.ndarray:
-        """A placeholder's vectors need only be close, since the test of its texts guards against a wide group."""
-        return self._picture_groupings[-1]
+        """A placeholder's vectors need only be near, since the test of its texts guards against a wide group."""
+        return self._by_vectors[1]
 
     @cached_property
     def same_text(self) -> np.ndarray:
@@ -59,7 +94,16 @@ class Sides:
         return first_equal(np.where(texts.notna(), self.text_keys, 0), *by_vectors)
 
     @cached_property
-    def _picture_groupings(self) -> list[np.ndarray]:
-        if self.is_measured:
-            return [sameness.by_thumbnails(self.measures, self.spaces[self.anchor])]
-        return sameness.by_vectors(self.spaces[self.anchor], _PICTURE_SHARE, (0, _ALIKE))
+    def _by_vectors(self) -> list[np.ndarray]:
+        found, unseen, space = (
+            [self.same_picture.copy() for _ in "ab"],
+            np.flatnonzero(~self.is_seen),
+            self.spaces[self.anchor],
+        )
+        if len(unseen):
+            groupings = sameness.by_vectors(
+                Space(subset(space.vectors, unseen), space.mean), PICTURE_SHARE, (0, _ALIKE)
+            )
+            for own, grouping in zip(found, groupings, strict=True):
+                own[unseen] = unseen[grouping]
+        return found

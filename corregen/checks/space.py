@@ -18,6 +18,8 @@ class Space:
     """Indexing gives centred unit vectors. They are made on demand, so a large view is never held twice."""
 
     vectors: View
+    centre: np.ndarray | None = None
+    """Another space's mean, to be compared with it."""
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -30,17 +32,17 @@ class Space:
 
     @cached_property
     def mean(self) -> np.ndarray:
-        return self.directions(sample(np.arange(len(self)))).mean(0)
+        return self.directions(sample(np.arange(len(self)))).mean(0) if self.centre is None else self.centre
 
     def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """1 - cosine between each row and the other at the same place."""
         parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(blocks(rows), blocks(others), strict=True)]
         return np.concatenate(parts)
 
-    def sketches(self, rows: np.ndarray) -> np.ndarray:
+    def sketches(self, rows: np.ndarray, most: int = _INDEXED_WIDTH) -> np.ndarray:
         """Narrow vectors with about the same distances: a random projection."""
         width = self.vectors.shape[1]
-        projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, _INDEXED_WIDTH))))[0]
+        projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, most))))[0]
         return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in blocks(rows)])
 
 
@@ -49,24 +51,31 @@ def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:
     return rows if len(rows) <= count else np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
 
 
-def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Squared distances to each point's `count` nearest, itself included, and their rows. Both are [N, count].
+def neighbours(
+    points: np.ndarray, count: int, sought: np.ndarray | None = None, n_probes: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances from each of `sought`, or else each point, to its `count` nearest points, and their rows.
 
     Many points go into an inverted file with cells of a fixed size, which a graph finds, so the time grows as N log N.
-    A neighbour that the index misses is given as the point itself.
+    A neighbour that the index misses is given as the first point, infinitely far away.
     """
     import faiss
     from faiss.contrib.ivf_tools import add_preassigned, search_preassigned
 
     points, count = np.ascontiguousarray(points, np.float32), min(count, len(points))
+    sought = points if sought is None else np.ascontiguousarray(sought, np.float32)
     if len(points) <= _SEARCHED_IN_FULL:
-        return faiss.knn(points, points, count)
+        return faiss.knn(sought, points, count)
     centres = points[sample(np.arange(len(points)), len(points) // 64)]
     graph = faiss.IndexHNSWFlat(points.shape[1], 16)
     graph.add(centres)
     index = faiss.IndexIVFFlat(graph, points.shape[1], len(centres))
-    index.nprobe = 2
-    cells = np.concatenate([graph.search(points[some], index.nprobe)[1] for some in blocks(len(points))])
+    index.nprobe = n_probes
+
+    def cells_of(some: np.ndarray) -> np.ndarray:
+        return np.concatenate([graph.search(some[rows], index.nprobe)[1] for rows in blocks(len(some))])
+
+    cells = cells_of(points)
     add_preassigned(index, points, np.ascontiguousarray(cells[:, 0]))
-    distances, rows = search_preassigned(index, points, count, cells)
-    return np.where(rows < 0, 0, distances), np.where(rows < 0, np.arange(len(points))[:, None], rows)
+    distances, rows = search_preassigned(index, sought, count, cells if sought is points else cells_of(sought))
+    return np.where(rows < 0, np.inf, distances), rows.clip(0)

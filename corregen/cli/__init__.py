@@ -70,6 +70,13 @@ def _count_or_auto(value: str) -> int | str:
 @click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
 @_flag_worst
 @click.option("--like", metavar="DIR", type=_FOLDER, help="Keep that run's cluster numbers and names.")
+@click.option(
+    "--against",
+    metavar="OTHER",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Leave out rows whose picture is in this input or results folder. May be repeated.",
+)
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
 @click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
 @click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")

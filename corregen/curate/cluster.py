@@ -6,9 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
+
+from corregen.checks import elsewhere
 from corregen.curate import output_folder
 from corregen.curate.cleaning import note_needs
 from corregen.curate.numbering import Earlier, earlier_run, numbered_like
+from corregen.curate.other_sets import OtherSet
 from corregen.curate.run import Run
 from corregen.curate.stored_run import decisions_to_carry
 from corregen.curate.user_input import Data, UserInput, Vectors, reading
@@ -28,6 +32,7 @@ from corregen.pipeline.planning.survey import check_views
 from corregen.pipeline.settings.config import NOT_INHERITED, Configuration
 from corregen.pipeline.settings.schema import NO_METHOD
 from corregen.pipeline.stages.final_run import load_findings
+from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
@@ -49,6 +54,7 @@ def cluster(
     threshold: float | None = None,
     flag_worst: float | None = None,
     like: str | PathLike[str] | None = None,
+    against: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
     labels: str | None = None,
     sample: int | None = None,
     fast: bool = False,
@@ -83,6 +89,8 @@ def cluster(
         Flag this share of the pairs, those with the least trust, in place of using a threshold.
     like : str or path, optional
         An earlier run's folder. Clusters keep the numbers and the names that they had there.
+    against : str, path or list of them, optional
+        Other inputs or results folders, such as a test set. A row whose picture is in one is a leak, and is left out.
     labels : str, optional
         The column of known classes, used only to score. For class folders it is "folder".
     sample : int, optional
@@ -130,7 +138,9 @@ def cluster(
             "views": views.replace(",", " ").split() if isinstance(views, str) else views and list(map(str, views)),
             **_those_given(sample=sample, max_skipped=max_skipped),
         }
-        _cluster(user_input, folder, keys, choices, earlier, fast)
+        paths = [against] if isinstance(against, str | PathLike) else against
+        others = [OtherSet(Path(path).expanduser(), user_input) for path in paths]
+        _cluster(user_input, folder, keys, choices, earlier, others, fast)
     return Run(folder)
 
 
@@ -139,7 +149,13 @@ def _those_given(**arguments: Any) -> dict[str, Any]:
 
 
 def _cluster(
-    user_input: UserInput, out: Path, keys: dict[str, Any], choices: dict[str, Any], earlier: Earlier | None, fast: bool
+    user_input: UserInput,
+    out: Path,
+    keys: dict[str, Any],
+    choices: dict[str, Any],
+    earlier: Earlier | None,
+    others: list[OtherSet],
+    fast: bool,
 ) -> None:
     """`keys` go into the input's entry and `choices` into the config."""
     values = Configuration([choices]).values
@@ -158,11 +174,13 @@ def _cluster(
     check_views(plan.name, plan.entry, config)
     decisions = decisions_to_carry(out, source)
     say(f"Views: {', '.join(keys['views'])}")
+    leaks = _leaks(plan, others, user_input) if others else []
     pace = finish(plan, plan.aggregate.after, user_input.claims)
     note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
     with own_threads(plan.host):
         # What is left embeds few rows, and holds no lease of a card.
         found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
+        found = replace(found, rows=found.rows.with_columns(*leaks))
         if earlier is not None:
             found = numbered_like(earlier, found, _model_input(plan, found, source))
         spec, arrays = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
@@ -172,6 +190,17 @@ def _cluster(
     n_rows = len(found.rows)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
+
+
+def _leaks(plan: Plan, others: list[OtherSet], user_input: UserInput) -> list[pd.DataFrame]:
+    """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
+    finish(plan, [plan.join], user_input.claims)
+    everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
+    rows = everything.only(used)
+    theirs = {str(other.path): other.rows(rows) for other in others}
+    say("Looking for leaks")
+    with own_threads(plan.host):
+        return [elsewhere.leaks(rows, theirs)]
 
 
 def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:

@@ -83,7 +83,12 @@ def export(
     lines = [f"Exported {table['exported'].sum():,} of {len(table):,} rows to {to}."]
     lines += ["Left out:", *(f"  {line}" for line in causes)] if (causes := wording.left_out(table)) else []
     lines += wording.on_decisions(decided, path) or [f"No decisions were applied; the report saves them for {path}."]
-    if n_taken := (table["exported"] & with_issue(table, *set(COPIES) - set(keep) or ["none"]) & ~has_decision).sum():
+    if n_taken := (
+        table["exported"]
+        & with_issue(table, *set(COPIES) - set(keep) or ["none"])
+        & ~has_decision
+        & table["duplicate_of"].notna()
+    ).sum():
         lines.append(f"{n_taken:,} copies are exported, since the best copy of each is left out or fixed.")
     if files := [Path(name).name for name in run.origin.keys["vectors"] if is_file_of_vectors(name)]:
         notes.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.checks import off_topic, pairs
+from corregen.checks import elsewhere, off_topic, pairs
 from corregen.checks.issues import JUNK, having
 from corregen.checks.screen import screen
 from corregen.curate import output_folder
 from corregen.curate.cleaning import note_needs
 from corregen.curate.models import as_estimator
 from corregen.curate.new_rows import NewRows, new_rows
+from corregen.curate.other_sets import fitted_rows
 from corregen.curate.stored_run import decisions_to_carry
 from corregen.curate.user_input import UserInput
 from corregen.curate.vector_fit import check_vectors_fit
@@ -22,15 +23,17 @@ from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
-from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
+from corregen.io.table_files import is_of_another_kind, print_csv, read_table, write_csv, write_table
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.run_plan import has_pairs
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.rows.decisions import NAMES_FILE, read_own_names
+from corregen.rows.table import TABLE_FILE, Rows
 from corregen.validation import Share, check_setting
 
 _COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
@@ -48,9 +51,11 @@ def model_in(folder: Path) -> SavedModel:
     return replace(saved, input=replace(saved.input, names=names))
 
 
-def predict_table(saved: SavedModel, user_input: UserInput, flag_worst: float | None) -> tuple[pd.DataFrame, Findings]:
+def predict_table(
+    folder: Path, saved: SavedModel, user_input: UserInput, flag_worst: float | None
+) -> tuple[pd.DataFrame, Findings]:
     """The table has a row for every row of the input, in its order."""
-    found = _judged(saved, _planned(saved, user_input)[0], user_input, flag_worst)
+    found = _judged(folder, saved, _planned(saved, user_input)[0], user_input, flag_worst)
     table = found.table
     reasons = table["reason"].where(table["flagged"], "skipped: " + found.rows.table["fault"])
     return table[_COLUMNS].assign(reason=reasons), found
@@ -64,7 +69,7 @@ def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_wor
             raise InputError(f"{out} is named as a {out.suffix} file, which is not written; end it in .csv or .parquet")
         _check_replaceable(out, user_input.path)
         output_folder.check_writable(out.parent, "out")
-    table, found = predict_table(model_in(folder), user_input, flag_worst)
+    table, found = predict_table(folder, model_in(folder), user_input, flag_worst)
     if out is None:
         _print(table)
     else:
@@ -90,7 +95,7 @@ def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: f
             raise InputError(f"{out / NAMES_FILE} names another model's clusters; move it, or choose another `out`")
         saved = model_in(out)
     plan, rows = _planned(saved, user_input)
-    decisions, found = decisions_to_carry(out, rows.source), _judged(saved, plan, user_input, flag_worst)
+    decisions, found = decisions_to_carry(out, rows.source), _judged(folder, saved, plan, user_input, flag_worst)
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
     with own_threads(plan.host):
         write_folder(out, found, saved, plan, rows.keys, decisions)
@@ -107,7 +112,9 @@ def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRow
     return plan, rows
 
 
-def _judged(saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst: float | None) -> Findings:
+def _judged(
+    folder: Path, saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst: float | None
+) -> Findings:
     reading = saved.input
     assert reading is not None
     if flag_worst is not None:
@@ -126,11 +133,12 @@ def _judged(saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst
         )
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
+        copies = _copies_of_fitted(folder, good) if reading.is_screened and len(good) else []
         return Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
-            rows=everything.with_columns(screened, judged, off_topic.judge(rows, saved.curation)),
+            rows=everything.with_columns(screened, judged, off_topic.judge(rows, saved.curation), *copies),
             rate=rate,
             learnt=saved.curation,
             cluster_names=reading.names,
@@ -141,6 +149,16 @@ def _judged(saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst
             has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
             how_chosen="They are those of the saved model.",
         )
+
+
+def _copies_of_fitted(folder: Path, rows: Rows) -> list[pd.DataFrame]:
+    if (fitted := fitted_rows(folder)) is None:
+        say(f"The cache does not have the vectors of {folder}, so copies of its rows are not marked.")
+        return []
+    is_exported = read_table(folder / TABLE_FILE, ["exported"])[0]["exported"].to_numpy()[fitted.table.index]
+    return [
+        elsewhere.copies_of_fitted(rows, replace(fitted, view_names=rows.view_names, scratch=rows.scratch), is_exported)
+    ]
 
 
 def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:

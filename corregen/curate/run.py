@@ -104,7 +104,7 @@ class Run:
         if self._saved is None:
             raise InputError(f"{self.folder} has no {MODEL_FILE}; use corregen.load_model, and give it views")
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
-            return predict_table(self._saved, user_input, flag_worst)[0]
+            return predict_table(self.folder, self._saved, user_input, flag_worst)[0]
 
     def __repr__(self) -> str:
         run, path = self.summary, self.folder / DECISIONS_FILE
@@ -117,6 +117,8 @@ class Run:
         lines += wording.on_decisions(decisions, path)
         if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
             lines.append(f"Junk and copies: {', '.join(issues)}.")
+        if n_spanning := run.get("n_pictures_across_splits"):
+            lines.append(f"{n_spanning:,} pictures are in more than one of the input's splits. Their rows stay.")
         if "headline" in run:
             lines += [sentence for key in ("headline", "meaning", "flagging") if (sentence := run[key])]
         elif run["mismatch_rate"] is not None:  # a folder of format version 1

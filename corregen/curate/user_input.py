@@ -88,13 +88,17 @@ def _opened(name: str, keys: dict[str, Any]) -> Source:
 
 def reopened(origin: Origin) -> Source:
     """The input of a finished run, read as it was then."""
+    return _opened("input", keys_of(origin))
+
+
+def keys_of(origin: Origin) -> dict[str, Any]:
     root = {"image_dir": str(origin.places["root"])} if origin.keys.get("image_dir") else {}
     # Files of vectors may be gone, and hold nothing of the rows.
     columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
     keys = origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns}
     # A column that she has added since must not change the guess.
-    roles = {role: name for role, name in origin.columns.items() if role != "label"} | keys.get("columns", {})
-    return _opened("input", keys | {"columns": roles})
+    roles = {role: name for role, name in origin.columns.items() if role != "label"}
+    return keys | {"columns": roles | keys.get("columns", {})}
 
 
 def has_cache() -> bool:

@@ -168,7 +168,7 @@ def _listed(items: Iterable[str]) -> str:
 
 def _merge_splits(found: Arrays) -> Arrays:
     """Put x_train above x_val and x_test, as the Reuters file needs. Apart, they could pass for views."""
-    spelt = {name.lower(): name for name in found}
+    spelt, given = {name.lower(): name for name in found}, found
     for name in [name for name in found if "train" in name.lower()]:
         twins = (name.lower().replace("train", split) for split in ("val", "valid", "test"))
         parts = [name, *(spelt[twin] for twin in twins if twin in spelt and spelt[twin] in found)]
@@ -178,7 +178,10 @@ def _merge_splits(found: Arrays) -> Arrays:
             with suppress(ValueError, TypeError):  # unlike arrays stay apart
                 whole = _stacked([found[part] for part in parts])
                 found = {stem if n in parts else n: whole if n in parts else value for n, value in found.items()}
-    return found
+    # The labels' parts stay apart where the views' do.
+    return (
+        found if any(not _is_vector(value) for name, value in found.items() if value is not given.get(name)) else given
+    )
 
 
 def _stacked(parts: list[np.ndarray]) -> np.ndarray:

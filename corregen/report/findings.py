@@ -68,10 +68,18 @@ class Findings:
             "duplicate_of",
             "cluster_name",
         ]
-        last = ["digest", "picture_digest", "picture_pixels", "weak_view", *table.filter(regex="_score$")]
-        return with_policy(
-            table.reindex(columns=[*first, "exported", "cause", "split", *_AFTER_POLICY, *last]), self.decisions
-        )
+        last = [
+            "digest",
+            "picture_digest",
+            "picture_pixels",
+            "weak_view",
+            "found_in",
+            "original_exported",
+            *table.filter(regex="_score$"),
+        ]
+        table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
+        table = table.astype({"picture_group": "str", "found_in": "str"})
+        return with_policy(table.assign(original_exported=table["original_exported"].eq(True)), self.decisions)
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""
@@ -106,6 +114,7 @@ class Findings:
             "n_exported": int(table["exported"].sum()),
             "n_junk": int(with_issue(table, *JUNK).sum()),
             "issues": {issue: int(with_issue(table, issue).sum()) for issue in ISSUES},
+            "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
             "n_clusters": n_clusters,
             "n_empty_clusters": int(self.model.n_clusters_) - n_clusters,
             "how_chosen": self.how_chosen,

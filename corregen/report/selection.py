@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corregen.checks.issues import COPIES, ISSUES, JUNK, with_issue
 from corregen.io.digests import digest
@@ -46,7 +47,7 @@ def select(findings: Findings, mapped: Collection[int], typical: Collection[int]
     by_issue = [np.sort(random.permutation(np.flatnonzero(with_issue(table, kind)))[:MAX_PER_ISSUE]) for kind in kinds]
     turns = zip_longest(*(rows.tolist() for rows in by_issue))
     marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))
-    beside = [*table["suggested_partner"][suspects].dropna(), *table["duplicate_of"][marked].dropna()]
+    beside = [*table["suggested_partner"][suspects].dropna(), *_twins(table)[marked].dropna()]
     pictured = [*mapped, *typical, *suspects, *marked, *table.index[table["id"].isin(beside)]]
 
     whole = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
@@ -73,7 +74,7 @@ def select(findings: Findings, mapped: Collection[int], typical: Collection[int]
 def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, str | None]) -> str:
     """JSON that is safe inside a script element."""
     table, ranks = findings.table, {row: rank for rank, row in enumerate(selection.suspects, 1)}
-    shown = table.loc[list(selection.texts)]
+    shown, twins = table.loc[list(selection.texts)], _twins(table)
     rows, pairs = dict(zip(shown["id"], selection.texts, strict=True)), []
     for row, line in shown.astype(object).where(shown.notna(), None).to_dict("index").items():
         image, trust, issues = line["pair_image"], line["pair_trust"], line["issues"] and line["issues"].split(";")
@@ -92,12 +93,13 @@ def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, s
             "reason": line["reason_code"] and findings.reason(line),
             # The partner of a row that no section shows may not be on the page.
             "partner": rows.get(line["suggested_partner"]),
-            "copyOf": rows.get(line["duplicate_of"]),
+            "copyOf": rows.get(twins[row]),
         }
         marks = {
             "isFlagged": line["flagged"],
             "isJunk": set(issues or ()) & set(JUNK),
             "isSpare": line["cause"] in COPIES,
+            "isLeak": line["cause"] == "leak",
             "isCut": row in selection.cut,
             "partnerIsText": line["suggested_text"] and pair["partner"] is not None,
         }
@@ -121,6 +123,11 @@ def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, s
             ],
         }
     )
+
+
+def _twins(table: pd.DataFrame) -> pd.Series:
+    """The id of the row to show beside each: its best copy, or else the first of its picture's group."""
+    return table["duplicate_of"].fillna(table["picture_group"].where(table["picture_group"] != table["id"]))
 
 
 def _picture_state(row: int, pictures: Mapping[int, str | None]) -> str:

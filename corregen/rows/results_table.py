@@ -11,7 +11,7 @@ from corregen.errors import InputError
 from corregen.io.table_files import read_csv, read_table, write_csv, write_table
 from corregen.rows.table import TABLE_FILE, in_id_order
 
-_IDS = ("id", "duplicate_of", "suggested_partner")
+_IDS = ("id", "duplicate_of", "suggested_partner", "picture_group")
 # The most that a spreadsheet's cell holds.
 _CELL_CHARACTERS = 32_000
 
@@ -85,5 +85,15 @@ def _from_csv_files(folder: Path) -> pd.DataFrame:
     flagged = flagged.drop(columns="pair_trust").rename(columns={"image": "pair_image", "text": "pair_text"})
     unread = skipped.assign(exported=False, flagged=False, reason_code="unreadable")
     table = pd.concat([rows.merge(flagged, how="left", on="id"), unread], ignore_index=True)
-    lacking = ("issues", "duplicate_of", "pair_image", "pair_text", "suggested_text", "digest", "picture_digest")
+    lacking = (
+        "split",
+        "picture_group",
+        "issues",
+        "duplicate_of",
+        "pair_image",
+        "pair_text",
+        "suggested_text",
+        "digest",
+        "picture_digest",
+    )
     return table.assign(**{name: pd.Series(dtype="str") for name in lacking if name not in table})

@@ -45,6 +45,8 @@ class Rows:
     """Where the pictures' paths start."""
     measures: np.ndarray | None = None
     """A record for each picture, as `extractors.measures` takes them. A width of 0 marks one that was not measured."""
+    scratch: Path | None = None
+    """A folder with room for the pictures, if a check must unpack them."""
 
     def __len__(self) -> int:
         return len(self.table)

@@ -33,6 +33,8 @@ class Likeness(IntEnum):
     DOUBTFUL = 1
     """They may differ in what matters, as two slides of one deck do."""
     SAME = 2
+    WHOLE = 3
+    """The very same picture, at most resized or re-encoded."""
 
 
 class Sketch:
@@ -112,7 +114,8 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
     is_tiny, size = max(first.grey.shape) <= _TINY, first.grey.shape[::-1]
     blur, region = (0.6, 5) if is_tiny else (1.5, 9)
     seen = cv2.warpAffine(np.full(second.grey.shape, 255, np.uint8), move, size)
-    inside = cv2.erode(seen, np.ones((region, region), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0) == 255
+    margin = np.ones((2 * region - 3,) * 2, np.uint8)  # as far as the blurs carry a border
+    inside = cv2.erode(seen, margin, borderType=cv2.BORDER_CONSTANT, borderValue=0) == 255
     if not inside.any() or np.count_nonzero(seen) < _LEAST_OVERLAP * min(seen.size, growth * second.grey.size):
         return Likeness.NONE
     one = cv2.GaussianBlur(first.pixels, (0, 0), blur).astype(np.float32)
@@ -127,10 +130,14 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
         return Likeness.NONE
     is_plain = np.convolve(np.bincount(first.grey[inside]), np.ones(5)).max() >= _PLAIN_SHARE * inside.sum()
     is_reframed = is_mirrored or np.count_nonzero(seen) < 0.95 * max(seen.size, growth * second.grey.size)
-    return Likeness.DOUBTFUL if is_plain and (differs.any() or not is_reframed) else Likeness.SAME
+    # A tiny picture without colour, such as a digit, can be made to fit another by chance.
+    is_simple = is_tiny and (is_plain or not np.ptp(first.pixels, axis=2).any())
+    return Likeness.DOUBTFUL if is_simple or (is_plain and (differs.any() or not is_reframed)) else Likeness.SAME
 
 
 def _in_the_light_of(one: np.ndarray, other: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Thumbnails of one photo often differ in their contrast."""
     gain = np.clip(one[inside].std() / (other[inside].std() + 1e-3), 0.7, 1.4)
-    return (other - other[inside].mean()) * gain + np.clip(one[inside].mean(), *(other[inside].mean() + np.array([-25, 25], np.float32)))
+    return (other - other[inside].mean()) * gain + np.clip(
+        one[inside].mean(), *(other[inside].mean() + np.array([-25, 25], np.float32))
+    )

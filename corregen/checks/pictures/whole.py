@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_BLOCK, _LONGEST_SIDE = 8, 2048
+_BLOCK, LONGEST_SIDE = 8, 2048
 # A block's difference counts against its own detail plus this, since compression errs most at edges.
 _DETAIL_FLOOR = 40
 # Compression spreads its errors over all the detail. A changed word, in a picture that is otherwise the same, does not.
@@ -17,7 +17,7 @@ _SHARE_IF_RESIZED, _SHARE_AT_ONE_SIZE, _ROUNDING = 0.25, 0.05, 1
 def is_same_whole(first: np.ndarray, second: np.ndarray) -> bool:
     """Of RGB arrays. They are compared at the size of the smaller, which is all that leaving that one out can lose."""
     height, width = min(first.shape[:2], second.shape[:2], key=np.prod)
-    scale = min(1, _LONGEST_SIDE / max(height, width))
+    scale = min(1, LONGEST_SIDE / max(height, width))
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     one, other = (cv2.cvtColor(resized(own, size), cv2.COLOR_RGB2YCrCb).astype(np.float32) for own in (first, second))
     if (shift := np.abs(cv2.blur(one - other, (_REGION, _REGION))).max()) > _MOST_LEVELS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from corregen.io.digests import content_digest, digest
 from extractors.errors import ExtractionError, UnreadableError, unreadable_file
-from extractors.images import read_with_size
+from extractors.images import FAINT, read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
@@ -69,6 +69,12 @@ class Contents:
         except UnreadableError as error:
             return str(error)
         return None
+
+    def looks_otherwise(self, row: int, stored: np.ndarray) -> bool:
+        """Whether a cached vector is of a faint picture that is now shown properly. `stored` are its measures."""
+        if self.kind != "image" or not stored["width"] or stored["contrast"] > FAINT or self.fault_of(row):
+            return False
+        return int(self.measures[row]["contrast"]) > 1.5 * int(stored["contrast"]) + 8
 
     def _picture(self, row: int) -> tuple[str, int]:
         sample = self.samples[row]

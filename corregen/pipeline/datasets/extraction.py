@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -114,7 +115,11 @@ class Extraction:
     def _take(self, keys: Mapping[int, str]) -> set[int]:
         sought, taken = np.array(list(self._pending), int), set()
         for found in self._store(keys).find(as_numbers([keys[row] for row in self._pending])):
-            self.writer.add(rows := sought[found.places].tolist(), found.vectors, found.measures)
+            rows, vectors, measures = sought[found.places].tolist(), found.vectors, found.measures
+            if measures is not None:
+                holds = [not self.contents.looks_otherwise(row, own) for row, own in zip(rows, measures, strict=True)]
+                rows, vectors, measures = list(compress(rows, holds)), vectors[holds], measures[holds]
+            self.writer.add(rows, vectors, measures)
             self.writer.about = found.about
             taken.update(rows)
         self._pending = {row: key for row, key in self._pending.items() if row not in taken}

@@ -18,11 +18,14 @@ from corregen.pipeline.settings.schema import Reading
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
 
+# A change here runs the pictures' jobs again. They extract only what `Contents.looks_otherwise` says.
+_DECODING = "faint pictures are shown properly"
+
 
 class DataPlan:
     def __init__(self, config: Configuration, host: Host, dataset: str, stored: ModelInput | None = None) -> None:
         """With `stored`, the rows are read for that model to judge."""
-        self._stored = stored
+        self._stored, self.is_for_fitting = stored, stored is None
         self.config, self.host, self.name = config, host, dataset
         self.entry = entry = checked(dataset, config.dataset(dataset))
         self.jobs: dict[str, Job[Any]] = {}
@@ -80,7 +83,7 @@ class DataPlan:
             order=self.survey.order,
             vector_files={view: self.survey.vector_digests[view] for view in self.survey.views_beside},
             max_skipped=self.entry.max_skipped,
-            is_for_fitting=self._stored is None,
+            is_for_fitting=self.is_for_fitting,
             **self._raw_files,
         )
 
@@ -107,6 +110,8 @@ class DataPlan:
         family = FAMILIES[extractor["family"]]
         fields |= {"batch_size": extractor.pop("batch_size", None), "extractor": extractor}
         fields["extractor_version"] = family.version
+        if family.reads == "image":
+            fields["code"] = _DECODING
         if family.neural:
             fields |= {"precision": self.config.values.precision, "model_files": self.survey.model_digests.get(view)}
         if self._stored is not None:

@@ -1,6 +1,8 @@
 """Make the table of rows, and find each row's vectors by its id. Training never opens the table, with its labels."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,17 @@ from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_
 from corregen.io.storage import link, write_arrays
 from corregen.io.table_files import write_table
 from corregen.pipeline.datasets.vector_order import check_order
-from corregen.pipeline.logs import log
+from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.planning.specs import JoinSpec
 from corregen.pipeline.stages.context import Context
-from corregen.rows.table import TABLE_FILE, content_digests, in_id_order, table_of, with_twins_numbered
+from corregen.rows.table import TABLE_FILE, Rows, content_digests, in_id_order, table_of, with_twins_numbered
 from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
 from corregen.validation import check_clusterable
-from extractors.measures import MEASURES
+from extractors.errors import UnreadableError
+from extractors.images import read_with_size
+from extractors.measures import MEASURES, measure
+
+_SIDE_TO_MEASURE = 256
 
 
 def run(context: Context[JoinSpec]) -> None:
@@ -48,6 +54,8 @@ def run(context: Context[JoinSpec]) -> None:
     digests = with_twins_numbered(
         content_digests(table, sum(ready, np.zeros(len(table), np.uint64)))[is_sampled], table
     )
+    if "image" not in spec.kinds and table["picture_digest"].notna().any():
+        measures = _measured(Rows(table, views, spec.views, spec.kinds, source.root), context.host.threads)
     write_arrays(context.folder / "measures.safetensors", {"records": measures.view(np.uint8)}, {})
     write_views(context.folder, views, used, context.about(n_classes=table["label"][used].nunique()))
     about = context.about(extraction=extraction, id_type=source.id_type)
@@ -93,6 +101,24 @@ def _view(
         shards.append(shard._replace(ids=[], status=[OK] * int(is_ok.any())))
     view = StoredVectors(files, max(shard.width for shard in shards), places)
     return view, faults, _how_extracted(context.spec.views[index], shards)
+
+
+def _measured(rows: Rows, threads: int) -> np.ndarray:
+    """Beside ready vectors no extractor has decoded the pictures. One that cannot be decoded is only not seen."""
+
+    def measures_of(row: int) -> np.ndarray:
+        with suppress(UnreadableError):
+            if (picture := rows.picture(row)) is not None:
+                return measure(*read_with_size(picture, _SIDE_TO_MEASURE))
+        return np.zeros((), MEASURES)
+
+    numbers, digests = pd.factorize(rows.table["picture_digest"])
+    firsts, found = np.unique(numbers, return_index=True)[1][-len(digests) :], np.zeros(len(digests) + 1, MEASURES)
+    with ThreadPoolExecutor(threads) as pool:
+        measured = (own for some in blocks(firsts) for own in pool.map(measures_of, some.tolist()))
+        for number, own in enumerate(progress_bar("images measured", measured, total=len(firsts))):
+            found[number] = own
+    return found[numbers]
 
 
 def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> str:

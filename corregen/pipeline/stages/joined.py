@@ -1,5 +1,6 @@
 """Load the table of rows, for the stages that may see more than vectors."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,15 @@ from extractors.measures import MEASURES
 def load_rows(context: Context[Spec], with_measures: bool = False) -> tuple[Rows, np.ndarray]:
     """All the rows, and the numbers of those that have every view, in the order of their ids."""
     folder = context.folder if context.spec.stage == "join" else context.input("join")
+    root = context.source().root if isinstance(context.spec, RawFilesSpec) else Path()
+    rows, used = rows_in(folder, root, with_measures)
+    return replace(rows, scratch=context.folder), used
+
+
+def rows_in(folder: Path, root: Path, with_measures: bool) -> tuple[Rows, np.ndarray]:
+    """The same, from the folder of a `join` job."""
     views, used, about = read_views(folder)
     measures = read_arrays(folder / "measures.safetensors")[0]["records"].view(MEASURES) if with_measures else ()
-    root = context.source().root if isinstance(context.spec, RawFilesSpec) else Path()
     table, spec = read_table(folder / TABLE_FILE)[0], about["spec"]
     return Rows(table, views, spec["views"], spec["kinds"], root, np.asarray(measures) if len(measures) else None), used
 

@@ -62,7 +62,8 @@ function pairCard(pair) {
   const [other, box] = [pairs.get(pair.partner ?? pair.copyOf), one(".partner", card)];
   if (other) {
     const isText = pair.partner !== undefined && pair.partnerIsText;
-    one("h4", box).textContent = pair.partner === undefined ? "The best copy" : isText ? "Suggested text" : "Suggested partner";
+    const twin = pair.issues?.some((issue) => issue.endsWith("duplicate")) ? "The best copy" : "The same picture";
+    one("h4", box).textContent = pair.partner === undefined ? twin : isText ? "Suggested text" : "Suggested partner";
     fillText(one(".text", box), isText ? shownText(other) : "");
     fill(one(".id", box), isText ? `from ${shownId(other)}` : shownId(other));
     // Beside a suggested text, its own photo would mislead: that pair is flagged too.
@@ -83,7 +84,7 @@ function refreshed(item) {
     fill(one(".fate", item), DECIDED[action] ?? (pair.isFlagged ? "flagged" : ""));
     return item;
   }
-  const byDefault = pair.isFlagged ? "Left out by default" : pair.isSpare ? "A copy: left out" : "Not flagged";
+  const byDefault = pair.isFlagged || pair.isLeak ? "Left out by default" : pair.isSpare ? "A copy: left out" : "Not flagged";
   fill(one(".fate", item), DECIDED[action] ?? byDefault);
   fill(one(".reason", item), shownReason(pair));
   fillText(one(".fixed", item), text);

@@ -1,0 +1,87 @@
+"""Texts that say nothing of their picture, as their words show."""
+
+import re
+from urllib.parse import unquote
+
+_LONGEST = 300
+_ADDRESS = re.compile(r"(?:https?://|ftp://|www\.)\S+|data:image/\S+", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(\S+(?: \S+){0,7})\.(?:jpe?g|png|gif|webp|avif|bmp|tiff?|svg|heic)(?:\?\S*)?", re.IGNORECASE)
+_CAMERAS_NAME = re.compile(
+    r"""_?(?:img|dsc[nf]?|dcim|pxl|imgp|gopr|mg)[ _-]?\d[\d _-]*
+    | screen\ ?shot[ _-]\d[\d _.:-]*(?:at[\d _.:-]+)?(?:[ap]m)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_WORD = re.compile(r"[^\W\d_]+")
+# A hash, in which letters and digits take turns.
+_CODE = re.compile(
+    r"[a-z]*(?:\d+[a-z]+){2,}\d*|(?<![a-z])[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}|(?=[a-f]*\d)[a-f\d]{8,}"
+)
+# A stock phrase has one of the first words, and no word outside the two lists.
+_KEY_WORDS = frozenset(
+    """image images photo photos picture pictures pic img thumbnail placeholder untitled click enlarge caption
+    description preview alt undefined unavailable""".split()
+)
+_STOCK_WORDS = _KEY_WORDS | frozenset(
+    """a an the this that is are was be been has have of for to on in it here there no not none sorry please yet
+    available found missing removed deleted provided longer coming soon loading load loaded could cannot may
+    currently temporarily default featured stock product item recipe post user profile gallery view see show open zoom
+    expand full size larger bigger large version original more text error or and""".split()
+)
+_FILES_WORDS = _STOCK_WORDS - {"recipe", "post", "gallery"} | frozenset(
+    """dsc dscn dscf dcim pxl imgp gopr dji screenshot screen shot whatsapp signal snapshot capture scan scanned file
+    copy final edit edited new small medium thumb thumbs scaled resized crop cropped upload uploads download unnamed
+    output frame asset assets media attachment index jpg jpeg png gif webp html php foto bild imagen main temp""".split()
+)
+# These are verbs only here. A can and a tap are things.
+_VERBS = re.compile(r"\bcan(?:.?t| not)\b|\btap (?:here |image |photo )?(?:to|for)\b")
+# "A photo of a post" names a thing, and "a picture of a 7" does, where "Picture 7" does not.
+_NAMES_A_THING = re.compile(
+    r"\b(?:of|an?) (?:(?:an?|the|this) )?(?:(?:large|open|full) )?"
+    r"(?:stock|product|item|recipe|post|user|profile|gallery|view|show|text|error|load|zoom)\b(?! (?:photo|image|pic))"
+    r"|\bof (?:an? |the )?\W*\d*$|\bof an? (?:photo|picture|image)"
+)
+_NO_PICTURE = re.compile(
+    r"""(?:\w+,?\ ){0,6}(?:keine?\ (?:bild|foto|abbildung)(?:\ (?:verfügbar|vorhanden))?
+    | (?:bild|foto)\ nicht\ (?:verfügbar|vorhanden|gefunden))
+    | (?:image|photo|imagen|foto|immagine|imagem)\ (?:no|non|não|in)\ ?dispon\w+
+    | (?:pas\ d.|aucune\ |sin\ |sem\ |nessuna\ |geen\ )(?:image|photo|imagen|imagem|foto|immagine|afbeelding)
+      (?:\ dispon\w+|\ beschikbaar)?
+    | нет\ (?:фото|изображения) | 暂无图片 | 画像なし | 画像はありません""",
+    re.VERBOSE,
+)
+# What a program writes for nothing. Nan is a bread and Na an element.
+_NOTHING = re.compile(
+    r"(?i:n/a|n\.a\.|#n/a|null|\(null\)|none|nil|unknown|<na>|tbd|\[\]|\{\})|NA|NaN|nan|\\N|[-\u2013\u2014_.?/ ]+"
+)
+
+
+def form_of(text: str) -> str | None:
+    """`file_name`, `stock_phrase`, or `worded_file_name` for a file's name or an address with words of its own."""
+    if len(text := text.strip()) > 10 * _LONGEST or not text:
+        return None
+    if _CAMERAS_NAME.fullmatch(text):
+        return "file_name"
+    if (name := _name_in(text)) is not None:
+        words = _WORD.findall(_CODE.sub(" ", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name).lower()))
+        return "worded_file_name" if any(map(_describes, words)) else "file_name"
+    return "stock_phrase" if len(text) <= _LONGEST and _is_stock_phrase(text) else None
+
+
+def _name_in(text: str) -> str | None:
+    """The last step of an address or of a picture's path. None for any other text."""
+    if _ADDRESS.fullmatch(text):
+        path = re.sub(r"^data:.*|^(?:\w+://)?[^/]*|[?#].*", "", text, flags=re.IGNORECASE)
+        return unquote(path.rstrip("/").rpartition("/")[2])
+    return found[1].replace("\\", "/").rpartition("/")[2] if (found := _FILE_NAME.fullmatch(text)) else None
+
+
+def _describes(word: str) -> bool:
+    return word not in _FILES_WORDS and (not word.isascii() or (len(word) > 2 and bool(re.search("[aeiouy]", word))))
+
+
+def _is_stock_phrase(text: str) -> bool:
+    """Whether it speaks only of pictures and pages, as "No image available" does. Most of what it knows is English."""
+    if _NOTHING.fullmatch(text) or _NO_PICTURE.fullmatch(plain := text.lower().rstrip(".! ")):
+        return True
+    words = _WORD.findall(_VERBS.sub(" ", plain))
+    return _STOCK_WORDS.issuperset(words) and not _KEY_WORDS.isdisjoint(words) and not _NAMES_A_THING.search(plain)
