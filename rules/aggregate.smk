@@ -5,16 +5,16 @@ rule aggregate:
     """Write the tables of one results folder."""
     input:
         scores=AGGREGATE.input("scores.json"),
-        rows=AGGREGATE.input("join/*/rows.parquet"),
+        rows=AGGREGATE.input("rows.table"),
         views=AGGREGATE.input("views.safetensors"),
         model=AGGREGATE.input("model.safetensors"),
         clusters=AGGREGATE.input("clusters.safetensors"),
         suspects=AGGREGATE.input("suspects.json"),
         issues=AGGREGATE.input("issues.safetensors"),
         topics=AGGREGATE.input("topics.safetensors"),
-        screened=AGGREGATE.input("screened.parquet"),
-        pairs=AGGREGATE.input("pairs.parquet"),
-        off_topic=AGGREGATE.input("topics.parquet"),
+        screened=AGGREGATE.input("screened.table"),
+        pairs=AGGREGATE.input("pairs.table"),
+        off_topic=AGGREGATE.input("topics.table"),
     output:
         "results/{folder}/metrics.csv",
         "results/{folder}/summary.csv",

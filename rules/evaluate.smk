@@ -4,7 +4,7 @@ EVALUATE = flow.stage("evaluate")
 rule evaluate:
     """Score one run against the labels."""
     input:
-        rows=EVALUATE.input("join/*/rows.parquet"),
+        rows=EVALUATE.input("rows.table"),
         views=EVALUATE.input("views.safetensors"),
         noise=EVALUATE.input("noise.safetensors"),
         clusters=EVALUATE.input("clusters.safetensors"),

@@ -4,7 +4,7 @@ FIGURE = flow.stage("figure")
 rule figure:
     """Draw one of a results folder's figures."""
     input:
-        rows=FIGURE.input("join/*/rows.parquet"),
+        rows=FIGURE.input("rows.table"),
         views=FIGURE.input("views.safetensors"),
         models=FIGURE.input("model.safetensors"),
         noise=FIGURE.input("noise.safetensors"),

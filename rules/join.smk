@@ -9,7 +9,7 @@ rule join:
     output:
         views=f"{JOIN.folder}/views.safetensors",
         measures=f"{JOIN.folder}/measures.safetensors",
-        rows=f"{JOIN.folder}/rows.parquet",
+        rows=f"{JOIN.folder}/rows.table",
     log:
         f"{JOIN.folder}/join.log",
     threads: 1

@@ -5,11 +5,11 @@ rule screen:
     """Find junk and copies. Only the final run leaves the junk out."""
     input:
         measures=SCREEN.input("measures.safetensors"),
-        rows=SCREEN.input("join/*/rows.parquet"),
+        rows=SCREEN.input("rows.table"),
         views=SCREEN.input("views.safetensors"),
     output:
         issues=f"{SCREEN.folder}/issues.safetensors",
-        columns=f"{SCREEN.folder}/screened.parquet",
+        columns=f"{SCREEN.folder}/screened.table",
     log:
         f"{SCREEN.folder}/screen.log",
     threads: SCREEN.threads

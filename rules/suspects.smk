@@ -4,14 +4,14 @@ SUSPECTS = flow.stage("suspects")
 rule suspects:
     """Give each row its cluster and its trust, and find better partners for the flagged pairs."""
     input:
-        rows=SUSPECTS.input("rows.parquet"),
+        rows=SUSPECTS.input("rows.table"),
         views=SUSPECTS.input("views.safetensors"),
         model=SUSPECTS.input("model.safetensors"),
         clusters=SUSPECTS.input("clusters.safetensors"),
         issues=SUSPECTS.input("issues.safetensors"),
     output:
         suspects=f"{SUSPECTS.folder}/suspects.json",
-        columns=f"{SUSPECTS.folder}/pairs.parquet",
+        columns=f"{SUSPECTS.folder}/pairs.table",
     log:
         f"{SUSPECTS.folder}/suspects.log",
     threads: 1

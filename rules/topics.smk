@@ -4,15 +4,15 @@ TOPICS = flow.stage("topics")
 rule topics:
     """Name the final run's clusters, and find the pairs that are far from all of them."""
     input:
-        rows=TOPICS.input("join/*/rows.parquet"),
+        rows=TOPICS.input("rows.table"),
         views=TOPICS.input("views.safetensors"),
         issues=TOPICS.input("issues.safetensors"),
-        screened=TOPICS.input("screened.parquet"),
+        screened=TOPICS.input("screened.table"),
         model=TOPICS.input("model.safetensors"),
         clusters=TOPICS.input("clusters.safetensors"),
     output:
         topics=f"{TOPICS.folder}/topics.safetensors",
-        columns=f"{TOPICS.folder}/topics.parquet",
+        columns=f"{TOPICS.folder}/topics.table",
     log:
         f"{TOPICS.folder}/topics.log",
     threads: TOPICS.threads

@@ -68,7 +68,7 @@ def table(path):
 def joined_views(folder):
     """What a join found: the ids of the rows that have every view, and their vectors."""
     views, used, _ = read_views(folder)
-    return read_table(folder / "rows.parquet")[0]["id"][used].tolist(), [view[used] for view in views]
+    return read_table(folder / "rows.table")[0]["id"][used].tolist(), [view[used] for view in views]
 
 
 def rows_of(views, texts=None, measures=None, kinds=("image", "text")):

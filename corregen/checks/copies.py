@@ -1,4 +1,4 @@
-"""Find the pairs that are in the data more than once. A copy has the same whole picture and the same text as another row."""
+"""Pairs that are in the data more than once. A copy has the same whole picture and the same text as another row."""
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
 
 
 def other_keys(sides: Sides) -> np.ndarray:
-    """Equal for rows that are equal but for their pictures. Where a side cannot be seen, the ready vectors must be too."""
+    """Equal for rows that are equal but for their pictures. Where a side cannot be seen, ready vectors count too."""
     rows = sides.rows
     is_shown = sides.is_seen & rows.table["pair_text"].notna().to_numpy()
     keys = np.where(rows.table["pair_text"].notna(), sides.text_keys, np.uint64(0))

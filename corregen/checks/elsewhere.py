@@ -35,7 +35,7 @@ def leaks(rows: Rows, others: Mapping[str, Rows]) -> pd.DataFrame:
         is_better = (best["level"] > levels).to_numpy()
         levels[is_better] = best["level"][is_better]
         places[is_better] = f"{name}: " + other.table["id"].to_numpy(object)[best["row"][is_better].astype(int)]
-    codes = np.select([levels >= Likeness.SAME, levels > 0], ["leak", "maybe_leak"], None)
+    codes = pd.Categorical.from_codes(levels.clip(max=Likeness.SAME) - 1, ["maybe_leak", "leak"])
     columns = {"leak_score": levels.astype(np.float32), "leak_code": codes, "found_in": places.array}
     return pd.DataFrame(columns, rows.table.index)
 

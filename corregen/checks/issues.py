@@ -7,7 +7,7 @@ import pandas as pd
 
 COPIES = ("duplicate", "near_duplicate")
 JUNK = ("placeholder", "boilerplate", "blank")
-"""These rows are flagged, and take no part in the fit. Copies and leaks are left out of an export, and the rest only marked."""
+"""These rows are flagged, and take no part in the fit. Copies and leaks do, but are left out of an export."""
 ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "doubtful")
 
 ISSUE_OF = {
@@ -17,6 +17,7 @@ ISSUE_OF = {
     **{issue: issue for issue in ("leak", *COPIES)},
     **{f"fitted_{issue}": issue for issue in COPIES},
     **dict.fromkeys(["maybe_leak", "across_splits", "fitted_picture", "same_picture"], "same_picture"),
+    "maybe_same_picture": "same_picture",
     **dict.fromkeys(["worded_file_name", "suited_text", "suited_picture"], "doubtful"),
     **{issue: issue for issue in ("tiny", "off_topic")},
 }

@@ -27,23 +27,28 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     wanted = np.unique(sides.wholes[gallery.numbers[is_seen & has_picture]])
     groups = sides.close.copy()
     groups[is_seen] = gallery.positions[photographs(gallery, sides.wholes, wanted)[gallery.numbers[is_seen]]]
-    if not is_seen.all():
-        groups = _with_resized(sides.spaces[sides.anchor], groups, ~is_seen, sides.same_text)
+    wider = pd.Series(_with_resized(sides.spaces[sides.anchor], groups, ~is_seen, sides.same_text), found.index)
+    wider = wider[~having(found, *JUNK, *COPIES)]
     groups = pd.Series(groups, found.index)[has_picture]
     sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
-    others = groups[~having(found, *JUNK, *COPIES)[has_picture]]
+    others = groups[wider.index]
     marked = others[others.duplicated(keep=False)]
     spans = table["split"][marked.index].groupby(marked).transform("nunique") > 1
     flags = {"across_splits": found.index.isin(spans.index[spans]), "same_picture": found.index.isin(marked.index)}
+    flags["maybe_same_picture"] = found.index.isin(wider.index[wider.duplicated(keep=False)])
     names = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
     return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=names)
 
 
 def _with_resized(space: Space, groups: np.ndarray, is_unseen: np.ndarray, texts: np.ndarray) -> np.ndarray:
-    """Resizing moves a vector almost as far as another photo of the subject does, so the text must vouch for it."""
+    """Resizing moves a vector almost as far as another photo of the subject does, so the text must vouch for it.
+
+    That is enough for a mark, and not for a group.
+    """
     distinct = np.unique(groups[is_unseen])
-    rare = [rows for rows in sameness.groups(texts[distinct], 2) if len(rows) <= _RARE]
-    if not rare or len(distinct) < 4 * sameness.NEIGHBOURS or space.vectors.shape[1] < sameness.LEAST_WIDTH:
+    if len(distinct) < 4 * sameness.NEIGHBOURS or space.vectors.shape[1] < sameness.LEAST_WIDTH:
+        return groups
+    if not (rare := [rows for rows in sameness.groups(texts[distinct], 2) if len(rows) <= _RARE]):
         return groups
     candidates = distinct[np.array([pair for rows in rare for pair in combinations(rows, 2)])]
     reference, limits = space[sample(distinct)], np.zeros(len(groups))

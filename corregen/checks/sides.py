@@ -26,7 +26,7 @@ class Sides:
     """Junk is looked for only in views that are known to be of pictures or of texts. Any views can have copies."""
 
     def __init__(self, rows: Rows, centre: np.ndarray | None = None, is_comparable: bool = True) -> None:
-        """The last two are for rows that are compared with others: those pictures' mean, and whether their vectors can be."""
+        """To compare them with other rows: those pictures' mean, and whether the vectors can be compared."""
         self.rows, self.anchor = rows, rows.sides[0] or 0
         self.spaces = [Space(view, centre if at == self.anchor else None) for at, view in enumerate(rows.views)]
         self.picture, self.text = (None if view is None else self.spaces[view] for view in rows.sides)

@@ -28,9 +28,10 @@ _STOCK_WORDS = _KEY_WORDS | frozenset(
     expand full size larger bigger large version original more text error or and""".split()
 )
 _FILES_WORDS = _STOCK_WORDS - {"recipe", "post", "gallery"} | frozenset(
-    """dsc dscn dscf dcim pxl imgp gopr dji screenshot screen shot whatsapp signal snapshot capture scan scanned file
-    copy final edit edited new small medium thumb thumbs scaled resized crop cropped upload uploads download unnamed
-    output frame asset assets media attachment index jpg jpeg png gif webp html php foto bild imagen main temp""".split()
+    """dsc dscn dscf dcim pxl imgp gopr dji screenshot screen shot whatsapp whats app signal snapshot capture scan
+    scanned file copy final edit edited new small medium thumb thumbs scaled resized crop cropped upload
+    uploads download unnamed output frame asset assets media attachment index jpg jpeg png gif webp html php foto bild
+    imagen main temp""".split()
 )
 # These are verbs only here. A can and a tap are things.
 _VERBS = re.compile(r"\bcan(?:.?t| not)\b|\btap (?:here |image |photo )?(?:to|for)\b")

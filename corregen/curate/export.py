@@ -119,11 +119,11 @@ def _choose(
     def narrow(stays: np.ndarray, cause: str) -> None:
         table.loc[table["exported"] & ~stays, ["exported", "cause"]] = False, cause
 
-    def take(values: np.ndarray, per_group: int | None, total: int | None, cause: str) -> None:
+    def take(values: np.ndarray, count: int, is_total: bool, cause: str) -> None:
         staying = np.flatnonzero(table["exported"].to_numpy()[usable])
         groups = [staying[own] for own in pd.Series(staying).groupby(values[usable][staying]).indices.values()]
         sizes = np.array(list(map(len, groups)), int)
-        counts = sizes.clip(max=per_group) if total is None else selection.even_counts(sizes, total)
+        counts = selection.even_counts(sizes, count) if is_total else sizes.clip(max=count)
         if (counts < sizes).any():
             taken = selection.varied_subset(groups, counts.tolist(), trust[usable], views())
             narrow(np.isin(np.arange(len(table)), usable[taken]), cause)
@@ -134,11 +134,11 @@ def _choose(
     if choice.where is not None:
         narrow(query.matching(columns(), choice.where), "not matching the condition")
     if (count := choice.per_cluster) is not None:
-        take(table["cluster"].to_numpy(int, na_value=-1), count, None, f"beyond {count:,} in their cluster")
+        take(table["cluster"].to_numpy(int, na_value=-1), count, False, f"beyond {count:,} in their cluster")
     notes = []
     if (count := choice.rows) is not None:
         values = np.zeros(len(table), int) if choice.balance is None else query.values_of(columns(), choice.balance)
-        take(values, None, count, f"beyond the {count:,} rows that were asked for")
+        take(values, count, True, f"beyond the {count:,} rows that were asked for")
         notes += [f"Fewer than the {count:,} rows that were asked for stay."] * int(table["exported"].sum() < count)
     if not table["exported"].any():
         raise InputError(f"no row is left to export: {', '.join(wording.left_out(table))}")

@@ -13,7 +13,7 @@ from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import rows_in
-from corregen.rows.table import TABLE_FILE, Rows
+from corregen.rows.table import JOINED_FILE, Rows
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
 
@@ -24,7 +24,7 @@ _CHEAP_VIEW = "phog-40"
 def fitted_rows(folder: Path) -> Rows | None:
     """Those of a results folder that were read, if its cache has them."""
     places = origin_of(folder).places
-    if "join" not in places or not (places["join"] / TABLE_FILE).exists():
+    if "join" not in places or not (places["join"] / JOINED_FILE).exists():
         return None
     rows, used = rows_in(places["join"], places["root"], with_measures=True)
     return rows.only(used)
@@ -51,13 +51,11 @@ class OtherSet:
         if found is None or (can_redo and (len(found) < self._n_rows or not can_compare_vectors(ours, found))):
             found = self._joined(ours)
         is_seen = [own.measures is not None and own.measures["width"].any() for own in (ours, found)]
-        if not can_compare_vectors(ours, found):
-            if not all(is_seen):
-                raise InputError(
-                    f"`against`: {self.path} and the input have neither pictures on the disk nor vectors of one network; "
-                    "cluster it with its own `vectors`, and give that results folder"
-                )
-            say(f"{self.path} has no vectors like the input's, so a crop of one of its pictures may not be found.")
+        if not can_compare_vectors(ours, found) and not all(is_seen):
+            raise InputError(
+                f"`against`: {self.path} and the input have neither pictures on the disk nor vectors of one network; "
+                "cluster it with its own `vectors`, and give that results folder"
+            )
         return found
 
     @property

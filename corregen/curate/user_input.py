@@ -95,7 +95,7 @@ def keys_of(origin: Origin) -> dict[str, Any]:
     root = {"image_dir": str(origin.places["root"])} if origin.keys.get("image_dir") else {}
     # Files of vectors may be gone, and hold nothing of the rows.
     columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
-    keys = origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns}
+    keys: dict[str, Any] = origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns}
     # A column that she has added since must not change the guess.
     roles = {role: name for role, name in origin.columns.items() if role != "label"}
     return keys | {"columns": roles | keys.get("columns", {})}

@@ -107,13 +107,13 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
             f"{names[0]} is a sparse matrix saved as lines of row, column and value; "
             "save the views as matrices, as MATLAB's spconvert or scipy.sparse.coo_array makes them"
         )
-    lengths = {name: len(np.asarray(_as_labels(found[name]))) for name in label_names}
-    if len(set(lengths.values())) > 1 and not variables:
-        sizes = " and ".join(map(str, dict.fromkeys(lengths.values())))
-        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
-    label_names = [name for name in label_names if all(lengths[name] in m.shape for m in matrices)] or label_names
     labels = _the_labels(found, label_names)
     n_rows, *others = _row_counts(matrices, labels)
+    # Parts that share only their width would pass for views with a sample in each column.
+    lengths = {own.size for name, own in found.items() if "label" in name.lower() and _is_vector(own)}
+    if labels is None and len(parts := lengths & set(map(len, matrices)) - {n_rows}) > 1:
+        sizes = " and ".join(map(str, sorted(parts, reverse=True)))
+        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
     # A square view follows the others.
     oblong = [m for m in matrices if len(m) != m.shape[1]]
     transposed = bool(oblong) and all(len(m) != n_rows for m in oblong)

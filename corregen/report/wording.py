@@ -25,6 +25,7 @@ ISSUE_REASONS = {
     "fitted_picture": "the picture is among the fitted rows",
     "across_splits": "the picture is in another split too",
     "same_picture": "another row shows the same picture",
+    "maybe_same_picture": "another row has the same text and a near vector, but the pictures could not be compared",
     "worded_file_name": "the text is a file name or an address, but it has words that may describe the picture",
     "suited_text": "the text recurs with many unrelated pictures, but it suits this one",
     "suited_picture": "the picture recurs with many unrelated texts, but it suits this one",

@@ -29,7 +29,8 @@ from corregen.rows.vectors import subset
 from extractors.sources.sample import Sample, storable
 from extractors.sources.stored import Stored
 
-TABLE_FILE = "rows.parquet"
+TABLE_FILE, JOINED_FILE = "rows.parquet", "rows.table"
+"""In a results folder, and in the cache before any check has added to it."""
 
 
 @dataclass(frozen=True)

@@ -112,10 +112,10 @@ class Folders(Bundles):
                 raise ExtractionError(f"{sample.text_file} is the text of several pictures; drop all but the fixed one")
             name = sample.text_file or f"{_stem(sample.id)}.txt"
             chosen.place(to, name).write_bytes(encoded(text, self.encoding))
-            if isinstance(file := self.bundles[position].get("json"), Path):
-                record = record_in(file.read_text(self.encoding, "replace")) or {}
+            if isinstance(side := self.bundles[position].get("json"), Path):
+                record = record_in(side.read_text(self.encoding, "replace")) or {}
                 if (fixed := with_new_text(record, sample.shown_text(self.root, self.encoding), text)) != record:
-                    chosen.place(to, file.relative_to(self.path)).write_text(json.dumps(fixed))
+                    chosen.place(to, side.relative_to(self.path)).write_text(json.dumps(fixed))
         return [NO_PLACE_FOR_OURS]
 
     def _files(self, position: int) -> list[Path]:

@@ -7,9 +7,9 @@ import pytest
 from support import issues_in, rows_of
 
 from corregen.checks import off_topic, space
-from corregen.checks.boilerplate import is_file_name, is_stock_phrase
 from corregen.checks.sameness import linked
 from corregen.checks.screen import screen
+from corregen.checks.text_forms import form_of
 
 WIDTH, N_TOPICS = 96, 10
 
@@ -40,8 +40,8 @@ def give_text(rows, targets, source):
         rows.texts[target] = rows.texts[source]
 
 
-def found(pairs):
-    return issues_in(screen(pairs.rows)[0])
+def found(pairs, *, but=("same_picture",)):
+    return {issue: rows for issue, rows in issues_in(screen(pairs.rows)[0]).items() if issue not in but}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -84,14 +84,16 @@ def test_in_a_shared_space_a_broad_text_that_suits_its_pictures_is_true():
 
 
 @pytest.mark.parametrize("with_texts", [True, False])
-def test_copies_from_vectors(with_texts):
+def test_without_pictures_only_equal_vectors_are_copies(with_texts):
     rows, noise = pairs(), np.random.default_rng(1).normal(size=WIDTH)
     rows.views[0][[100, 101, 102]] = rows.views[0][0], rows.views[0][1] + 0.6 * noise, rows.views[0][2]
     for copy, original in ((100, 0), (101, 1), (103, 3)):  # 102 has another caption, and 103 another photo
         give_text(rows, copy, original)
     rows = rows if with_texts else Pairs(rows.views, kinds=(None, None))
-    assert found(rows) == {"duplicate": [100], "near_duplicate": [101]}
-    assert screen(rows.rows)[0]["duplicate_of"].dropna().to_dict() == {100: "0", 101: "1"}
+    assert found(rows, but=()) == {"duplicate": [100], "same_picture": [1, 2, 101, 102]}
+    columns = screen(rows.rows)[0]
+    assert columns["duplicate_of"].dropna().to_dict() == {100: "0"}
+    assert columns["picture_group"].dropna().to_dict() == {0: "0", 100: "0", 2: "2", 102: "2"}
 
 
 def test_ready_vectors_with_the_texts_first_are_no_copies():
@@ -111,9 +113,9 @@ def test_the_index_finds_what_a_full_search_finds(monkeypatch):
     rows = pairs(3000)
     rows.views[0][2000:2100] = rows.views[0][:100] + np.random.default_rng(1).normal(0, 0.1, (100, WIDTH))
     rows = Pairs(rows.views[:1] * 2, kinds=("image", "image"))
-    assert found(rows) == {"near_duplicate": list(range(2000, 2100))}
+    assert found(rows, but=()) == {"same_picture": [*range(100), *range(2000, 2100)]}
     monkeypatch.setattr(space, "_SEARCHED_IN_FULL", 0)
-    assert found(rows) == {"near_duplicate": list(range(2000, 2100))}
+    assert found(rows, but=()) == {"same_picture": [*range(100), *range(2000, 2100)]}
 
 
 def test_a_chain_of_small_changes_is_not_one_picture():
@@ -144,14 +146,32 @@ def test_off_topic_rows_are_far_from_every_cluster():
     assert (off_topic.judge(pairs(50, seed=1).rows, learnt)["off_topic_score"] > 1).all()
 
 
-@pytest.mark.parametrize(
-    ("text", "is_junk"),
-    [
-        *((text, True) for text in ("IMG_2041.JPG", "DSC04410", "my holiday.png", "https://a.example/b?c", "Photo 3")),
-        *((text, True) for text in ("Click to enlarge", "Sorry, no image available!", "Screenshot 2020-01-02 at 1.2")),
-        *((text, False) for text in ("A photo of a dog", "a picture of a 7", "7", "product", "寿司", "stock", "")),
-        *((text, False) for text in ("Waffles, from www.example.com", "MG 1100 saloon", "Photo of Zoë", "3.14")),
+def test_in_a_shared_space_junk_is_true_on_the_row_that_it_suits():
+    rows = pairs(shared=True)
+    rows.views[1][20] = rows.views[0][20]
+    give_text(rows, np.arange(21, 50), 20)
+    assert found(rows)["doubtful"][0] == 20
+    assert len(found(rows)["boilerplate"]) > 24
+
+
+FORMS = {
+    "file_name": [
+        *("IMG_2041.JPG", "DSC04410", "https://a.example/b?c", "Screenshot 2020-01-02 at 1.2", "www.example.com"),
+        *("3f2a9bc81de04faa.jpg", "WhatsApp Image 2021-03-04 at 10.22.jpeg", "photos/2019/image-1-300x200.png"),
     ],
-)
-def test_texts_that_are_junk_by_their_form(text, is_junk):
-    assert (is_file_name(text) or is_stock_phrase(text)) == is_junk
+    "worded_file_name": ["Golden retriever on the beach.jpg", "sunset.png", "https://a.example/red-shirt", "寿司.jpg"],
+    "stock_phrase": [
+        *("Photo 3", "Click to enlarge", "Sorry, no image available!", "Image can't be loaded", "Tap to enlarge"),
+        *("product image", "a stock photo", "N/A", "null", "-", "nan", "Kein Bild vorhanden", "Imagen no disponible"),
+    ],
+    None: [
+        *("A photo of a dog", "a picture of a 7", "7", "product", "寿司", "stock", "", "Nan", "😀", "3.14"),
+        *("Waffles, from www.example.com", "MG 1100 saloon", "Photo of Zoë", "a photo of a can", "a can in a picture"),
+        *("a photo of a post", "an image of a recipe", "Eine Wand, an der kein Bild hängt"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("text", "form"), [(text, form) for form, texts in FORMS.items() for text in texts])
+def test_a_text_is_junk_only_if_its_words_say_nothing(text, form):
+    assert form_of(text) == form

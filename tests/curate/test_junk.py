@@ -1,22 +1,19 @@
 """Junk and copies, from the files to the tables."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageDraw
-from support import issues_in, rows_of, save_pairs, table
+import pytest
+from pictures import WORDS, photo, slide
+from PIL import Image, ImageDraw, ImageOps
+from support import save_pairs, table
 
-from corregen.checks.screen import screen
+import corregen
 from corregen.io.storage import read_arrays
-from extractors.measures import measure
 
 FLAGS = "--views phog-40,tfidf --method pair-mixture --clusters 3"
-
-
-def photo(seed, side=120):
-    coarse = np.random.default_rng(seed).integers(256, size=(6, 6, 3), dtype=np.uint8)
-    return Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC)
 
 
 def notice():
@@ -39,7 +36,8 @@ def test_junk_is_flagged_and_not_fitted_and_every_row_has_one_place(here, tmp_pa
     found = pd.read_csv("out/clusters.csv", dtype=str, keep_default_na=False, index_col="id")
     junk = dict.fromkeys(rows["id"][:12], "placeholder") | dict.fromkeys(rows["id"][14:24], "boilerplate")
     junk["012"] = "blank"
-    issues = found["issues"][~found["issues"].isin(["", "off_topic"])].to_dict()
+    # The made-up stripes differ only by their noise, so most show the same picture as another row.
+    issues = found["issues"][~found["issues"].str.fullmatch("(same_picture|off_topic|;)*")].to_dict()
     assert issues == junk | {"090": "duplicate", "025": "near_duplicate"}
     assert found["duplicate_of"][found["duplicate_of"] != ""].to_dict() == {"090": "024", "025": "091"}
 
@@ -65,33 +63,74 @@ def test_nothing_but_junk_is_refused(here, tmp_path):
     assert "4 of the 5 pairs are junk" in here(f"cluster a.csv {FLAGS}", status=1)
 
 
-def issues_of(pictures, texts):
-    """The vectors are unrelated to the pictures, as a descriptor's may be after resizing."""
-    measures = np.stack([measure(picture, picture.size) for picture in pictures])
-    views = list(np.random.default_rng(0).normal(size=(2, len(pictures), 8)))
-    for row, picture in enumerate(pictures):
-        views[0][row] = views[0][pictures.index(picture)]
-    found = issues_in(screen(rows_of(views, texts, measures))[0])
-    return {row: issue for issue, rows in found.items() for row in rows}
+def crawl(name, pictures, **columns):
+    """Returns the table. Its texts differ, unless they are given."""
+    names = [f"{name}-{number}.png" for number in range(len(pictures))]
+    for file, picture in zip(names, pictures, strict=True):
+        picture.save(file)
+    texts = [f"a view of {WORDS[number % 7]} and {WORDS[number % 5]} {name} {number}" for number in range(len(names))]
+    rows = pd.DataFrame({"id": names, "image": names, "text": texts} | columns)
+    rows.to_csv(f"{name}.csv", index=False)
+    return rows
 
 
-def test_a_resized_picture_is_a_copy_only_with_its_text(tmp_path):
-    photo(0).reduce(2).save(tmp_path / "small.jpg", quality=50)
-    swapped_colours = Image.merge("RGB", photo(1).split()[::-1])
-    pictures = [*map(photo, range(20)), Image.open(tmp_path / "small.jpg"), swapped_colours, photo(2).reduce(2)]
-    texts = [*(f"dish {row}" for row in range(20)), "Dish  0", "dish 1", "another true caption"]
-    assert issues_of(pictures, texts) == {20: "near_duplicate"}
+def by_id(folder, column):
+    return pd.read_parquet(f"{folder}/rows.parquet").set_index("id")[column].dropna().to_dict()
 
 
-def test_tiny_is_relative_and_a_fine_texture_is_not_blank():
-    texts = [f"dish {row}" for row in range(21)]
-    checks = Image.fromarray((np.indices((120, 120)).sum(0) % 2 * 255).astype(np.uint8)).convert("RGB")
-    assert issues_of([*map(photo, range(19)), checks, photo(99, 16)], texts) == {20: "tiny"}
-    assert issues_of([photo(seed, 8) for seed in range(21)], texts) == {}
+@pytest.mark.parametrize("views", ["--views phog-40,tfidf", "--vectors a.npy,b.npy"])
+def test_leaks_are_left_out_and_a_slide_that_differs_in_a_word_stays(here, views):
+    crawl("test", [*map(photo, range(100, 112)), slide("costs")])
+    edited = [photo(100), photo(101).reduce(2), photo(102).crop((20, 10, 190, 150)), ImageOps.mirror(photo(103))]
+    crawl("train", [*edited, slide("staff"), *map(photo, range(25))])
+    for name in "ab":
+        np.save(name, np.random.default_rng(ord(name)).normal(size=(30, 8)))
+    command = f"cluster train.csv {views} --method kmeans --clusters 2"
+    assert "4 leak" in here(f"{command} --against test.csv --out out")
+    assert by_id("out", "cause") == {f"train-{n}.png": "leak" for n in range(4)}
+    assert by_id("out", "found_in")["train-2.png"] == "test.csv: test-2.png"
+    assert by_id("out", "issues")["train-4.png"] == "same_picture"
+    assert "Exported 30 of 30" in here("export out --to all.csv --keep leak")
+    here("cluster test.csv --views phog-40,tfidf --method kmeans --clusters 2 --out held")
+    said = here(f"{command} --against held --out again")
+    assert by_id("again", "cause") == by_id("out", "cause")
+    assert "Fitting" not in said
+    assert "is the input itself" in here(f"{command} --against train.csv", status=1)
+    pd.DataFrame({"image": ["gone.png"], "text": ["a b"]}).to_csv("gone.csv")
+    assert "none of its pictures is on the disk" in here(f"{command} --against gone.csv", status=1)
 
 
-def test_a_notice_under_one_caption_is_a_placeholder_in_any_language():
-    pictures = [*map(photo, range(30)), *[notice()] * 6, *[photo(0)] * 6]
-    texts = [*(f"dish {row}" for row in range(30)), *["Kein Bild vorhanden"] * 6, *["dish 0"] * 6]
-    expected = dict.fromkeys(range(30, 36), "placeholder") | dict.fromkeys(range(36, 42), "duplicate")
-    assert issues_of(pictures, texts) == expected
+def test_a_pair_in_two_splits_is_counted_and_stays_in_both(here):
+    texts = [f"thing {number} of {WORDS[number % 7]}" for number in (*range(20), 0, 1)]
+    crawl("all", [*map(photo, range(20)), photo(0), photo(1)], text=texts, split=["train"] * 21 + ["test"])
+    assert "1 pictures are in more than one" in here(
+        "cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out"
+    )
+    assert by_id("out", "cause") == {"all-20.png": "duplicate"}
+    assert by_id("out", "reason_code")["all-21.png"] == "across_splits"
+
+
+def test_predict_marks_copies_of_the_fitted_rows(here):
+    old = crawl("old", list(map(photo, range(20))))
+    here("cluster old.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out")
+    texts = [old["text"][0], old["text"][1], "a view of something else", old["text"][3]]
+    crawl("new", [photo(0), photo(1).reduce(2), photo(2), photo(50)], text=texts)
+    here("predict out new.csv --out next/")
+    expected = {"new-0.png": "duplicate", "new-1.png": "near_duplicate"}
+    assert by_id("next", "cause") == expected
+    assert by_id("next", "found_in") == {f"new-{n}.png": f"old-{n}.png" for n in range(3)}
+    assert "20 to export" in here("predict out old.csv --out same/")
+    shutil.rmtree("cache")
+    assert "copies of its rows are not marked" in here("predict out new.csv --out next/")
+    assert by_id("next", "cause") == {}
+
+
+def test_a_faint_pictures_cached_vector_is_extracted_again(here, monkeypatch):
+    deep = Image.fromarray(np.asarray(photo(0).convert("L")).astype(np.uint16) * 4)
+    crawl("all", [deep, *map(photo, range(1, 12))])
+    with monkeypatch.context() as patch:
+        patch.setattr("extractors.images.FAINT", 0)
+        patch.setattr("corregen.pipeline.planning.data_plan._DECODING", "")
+        before = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
+    after = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
+    assert (before != after).any(1).tolist() == [True] + [False] * 11

@@ -142,7 +142,8 @@ def test_caption_files_are_written_from_any_source_with_picture_files(clustered,
 def test_what_a_format_cannot_hold_is_named(clustered, here):
     assert "mask.png of each row" in here(f"export {clustered('webdataset')[2].folder} --to a.csv")
     assert "the document's 'licenses'" in here(f"export {clustered('coco')[2].folder} --to b.csv")
-    assert "names of Hugging Face's classes" in here(f"export {(shards := clustered('shards')[2].folder)} --to c.jsonl")
+    shards = clustered("shards")[2].folder
+    assert "names of Hugging Face's classes" in here(f"export {shards} --to c.jsonl")
     here(f"export {shards} --to d.parquet")
     assert pd.read_parquet("d.parquet")["split"].value_counts().to_dict() == {"train": 12, "test": 6}
     assert "set --format to imagefolder" in here(f"export {shards} --to e.json --format coco", status=1)

@@ -74,7 +74,7 @@ def _moves(first: Sketch, second: Sketch) -> Iterator[tuple[Sketch, np.ndarray]]
     stretch = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]], np.float32)
     coarse = [resized(own.grey, (8, 8)).astype(np.float32).ravel() for own in (first, second, second.mirrored)]
     with np.errstate(invalid="ignore", divide="ignore"):
-        correlations = np.nan_to_num(np.corrcoef(coarse)[0, 1:])
+        correlations = np.nan_to_num(np.asarray(np.corrcoef(coarse))[0, 1:])
     for other, correlation in zip((second, second.mirrored), correlations, strict=True):
         if correlation > 0.9:
             yield other, stretch

@@ -13,13 +13,14 @@ from corregen.arrays import blocks
 from corregen.checks.pictures.aligned import SIDE, Likeness, Sketch, likeness
 from corregen.checks.pictures.whole import LONGEST_SIDE, is_same_whole, resized
 from corregen.checks.space import Space, neighbours
+from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError
 from extractors.images import read_image
 from extractors.sources.stored import Cell, Member
 
 # A vector's nearest few are looked at, if they are nearer than this share of the distance to its tenth nearest.
-_NEAREST, _TENTH, _STANDS_OUT, _WIDTH = 3, 10, 0.8, 192
+_NEAREST, _TENTH, _STANDS_OUT, _WIDTH, _COLOURS_WEIGHT = 2, 10, 0.7, 128, 2
 # How far two thumbnails may differ, as a share of their deviation: if one is resized, and if one has a watermark.
 _RESIZED, _MARKED, _ROUNDING = 0.12, 0.25, 2
 # At a sketch's size, in levels. It spares most unlike pictures a look at their full size.
@@ -80,15 +81,25 @@ class Gallery:
         return np.concatenate(found)
 
     def by_vectors(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray) -> np.ndarray:
-        """Pairs of those pictures whose vectors are near."""
-        if self.space is None or gallery.space is None:
-            return np.empty((0, 2), int)
-        points, is_own = gallery.space.sketches(gallery.positions[theirs], _WIDTH), gallery is self
-        sought = points if is_own else self.space.sketches(self.positions[ours], _WIDTH)
-        distances, near = neighbours(points, _TENTH + is_own, sought, n_probes=16)
-        limits = _STANDS_OUT * distances[:, -1:] if len(theirs) > 2 * _TENTH else np.finfo(np.float32).max
-        rows, places = np.nonzero(distances[:, : _NEAREST + is_own] <= limits)
-        return np.c_[ours[rows], theirs[near[rows, places]]]
+        """Pairs of those pictures whose colours are near, alone or with their vectors.
+
+        Among a shop's shirts, vectors alone miss half of the crops. Colours alone serve where the vectors are weak.
+        """
+        found, is_own = [], gallery is self
+        for has_vectors in {False, self.space is not None and gallery.space is not None}:
+            points = gallery._points(theirs, has_vectors)
+            sought = points if is_own else self._points(ours, has_vectors)
+            distances, near = neighbours(points, _TENTH + is_own, sought, n_probes=16)
+            limits = _STANDS_OUT * distances[:, -1:] if len(theirs) > 2 * _TENTH else np.finfo(np.float32).max
+            rows, places = np.nonzero(distances[:, : _NEAREST + is_own] <= limits)
+            found.append(np.c_[ours[rows], theirs[near[rows, places]]])
+        return np.concatenate(found)
+
+    def _points(self, numbers: np.ndarray, has_vectors: bool) -> np.ndarray:
+        colours = self.measures["palette"][numbers] * np.float32(_COLOURS_WEIGHT / 255)
+        if self.space is None or not has_vectors:
+            return colours
+        return np.hstack([colours, directions(self.space.sketches(self.positions[numbers], _WIDTH))])
 
     @cached_property
     def _coarse(self) -> np.ndarray:

@@ -46,7 +46,7 @@ def photographs(gallery: Gallery, wholes: np.ndarray, wanted: np.ndarray) -> np.
 
 
 def led(count: int, order: np.ndarray, pairs: np.ndarray, is_same: Callable[[int, int], bool]) -> np.ndarray:
-    """In that order, each item that has no leader leads those that `pairs` reach from it and that are the same as it."""
+    """In that order, each item that has no leader leads those that `pairs` reach from it and that match it."""
     graph, leaders, is_free = _graph(count, pairs), np.arange(count), np.ones(count, bool)
     for leader in order[np.diff(graph.indptr)[order] > 0].tolist():
         reached, tried = [leader] if is_free[leader] else [], set()

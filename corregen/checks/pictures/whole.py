@@ -22,7 +22,7 @@ def is_same_whole(first: np.ndarray, second: np.ndarray) -> bool:
     one, other = (cv2.cvtColor(resized(own, size), cv2.COLOR_RGB2YCrCb).astype(np.float32) for own in (first, second))
     if (shift := np.abs(cv2.blur(one - other, (_REGION, _REGION))).max()) > _MOST_LEVELS:
         return False
-    one, other = (cv2.GaussianBlur(own[..., 0], (0, 0), 1) for own in (one, other))
+    one, other = (np.asarray(cv2.GaussianBlur(own[..., 0], (0, 0), 1), np.float32) for own in (one, other))
     details = np.minimum(*(_by_block(own) + _by_block(-own) for own in (one, other)))
     gaps = _by_block(np.abs(one - other)) / (details + _DETAIL_FLOOR)
     usual = np.quantile(gaps[details >= np.quantile(details, 0.99) / 4], 0.5)

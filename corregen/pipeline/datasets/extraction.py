@@ -21,6 +21,7 @@ from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.settings.host import Host
 from extractors import catalogue
 from extractors.base import Extractor
+from extractors.measures import MEASURES
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
 from extractors.texts import TextExtractor
@@ -119,6 +120,8 @@ class Extraction:
             if measures is not None:
                 holds = [not self.contents.looks_otherwise(row, own) for row, own in zip(rows, measures, strict=True)]
                 rows, vectors, measures = list(compress(rows, holds)), vectors[holds], measures[holds]
+                # Those of an older release lack a field, and are taken again.
+                measures = None if self.settings.reads == "image" and measures.dtype != MEASURES else measures
             self.writer.add(rows, vectors, measures)
             self.writer.about = found.about
             taken.update(rows)

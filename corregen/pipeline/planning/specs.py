@@ -111,14 +111,14 @@ class JoinSpec(RawFilesSpec):
     max_skipped: float
     is_for_fitting: bool
 
-    outputs = ("views.safetensors", "measures.safetensors", "rows.parquet")
+    outputs = ("views.safetensors", "measures.safetensors", "rows.table")
     unkeyed: ClassVar = {"max_skipped"}
 
 
 class ScreenSpec(RawFilesSpec):
     stage: Literal["screen"] = "screen"
 
-    outputs = ("issues.safetensors", "screened.parquet")
+    outputs = ("issues.safetensors", "screened.table")
 
 
 class NoiseSpec(Spec):
@@ -165,7 +165,7 @@ class SuspectsSpec(Spec):
     threshold: float
     flag_worst: float | None
 
-    outputs = ("suspects.json", "pairs.parquet")
+    outputs = ("suspects.json", "pairs.table")
 
 
 class TopicsSpec(Spec):
@@ -173,7 +173,7 @@ class TopicsSpec(Spec):
     text_extractor: dict[str, Any] | None
     """The network that ranks the phrases, if it turns out to share a space with the pictures."""
 
-    outputs = ("topics.safetensors", "topics.parquet")
+    outputs = ("topics.safetensors", "topics.table")
 
 
 class EvaluateSpec(Spec):

@@ -19,14 +19,14 @@ from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.final_run import load_findings
 from corregen.pipeline.stages.joined import load_labels
 from corregen.rows.results_table import write_results
-from corregen.rows.table import TABLE_FILE, unread_codes
+from corregen.rows.table import JOINED_FILE, unread_codes
 from corregen.study import tables
 from corregen.study.markup import write_tables
 
 
 def run(context: Context[AggregateSpec]) -> None:
     spec, folder = context.spec, context.folder
-    table, joined = read_table(context.input("join") / TABLE_FILE, ["id", "digest", "fault"])
+    table, joined = read_table(context.input("join") / JOINED_FILE, ["id", "digest", "fault"])
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
     notes = _write_scores(context, [row for scores in runs.values() for row in scores["rows"]], load_labels(context)[0])
     final_run = None

@@ -11,7 +11,7 @@ from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.report.wording import how_chosen
 
-_COLUMNS = {"screen": "screened.parquet", "suspects": "pairs.parquet", "topics": "topics.parquet"}
+_COLUMNS = {"screen": "screened.table", "suspects": "pairs.table", "topics": "topics.table"}
 
 
 def load_findings(context: Context[FindingsSpec]) -> Findings:

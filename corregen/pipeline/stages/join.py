@@ -18,7 +18,7 @@ from corregen.pipeline.datasets.vector_order import check_order
 from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.planning.specs import JoinSpec
 from corregen.pipeline.stages.context import Context
-from corregen.rows.table import TABLE_FILE, Rows, content_digests, in_id_order, table_of, with_twins_numbered
+from corregen.rows.table import JOINED_FILE, Rows, content_digests, in_id_order, table_of, with_twins_numbered
 from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
 from corregen.validation import check_clusterable
 from extractors.errors import UnreadableError
@@ -59,7 +59,7 @@ def run(context: Context[JoinSpec]) -> None:
     write_arrays(context.folder / "measures.safetensors", {"records": measures.view(np.uint8)}, {})
     write_views(context.folder, views, used, context.about(n_classes=table["label"][used].nunique()))
     about = context.about(extraction=extraction, id_type=source.id_type)
-    write_table(context.folder / TABLE_FILE, table.assign(digest=digests), about)
+    write_table(context.folder / JOINED_FILE, table.assign(digest=digests), about)
 
 
 def _listed(context: Context[JoinSpec]) -> tuple[pd.DataFrame, np.ndarray]:

@@ -9,7 +9,7 @@ from corregen.io.storage import read_arrays
 from corregen.io.table_files import read_table
 from corregen.pipeline.planning.specs import RawFilesSpec, Spec
 from corregen.pipeline.stages.context import Context
-from corregen.rows.table import TABLE_FILE, Rows
+from corregen.rows.table import JOINED_FILE, Rows
 from corregen.rows.vectors import read_views
 from extractors.measures import MEASURES
 
@@ -26,12 +26,12 @@ def rows_in(folder: Path, root: Path, with_measures: bool) -> tuple[Rows, np.nda
     """The same, from the folder of a `join` job."""
     views, used, about = read_views(folder)
     measures = read_arrays(folder / "measures.safetensors")[0]["records"].view(MEASURES) if with_measures else ()
-    table, spec = read_table(folder / TABLE_FILE)[0], about["spec"]
+    table, spec = read_table(folder / JOINED_FILE)[0], about["spec"]
     return Rows(table, views, spec["views"], spec["kinds"], root, np.asarray(measures) if len(measures) else None), used
 
 
 def load_labels(context: Context[Spec]) -> tuple[list[str | None], list[str]]:
     """Those of the rows that a scored run sees, and the views' names."""
-    table, about = read_table(context.input("join") / TABLE_FILE, ["label"])
+    table, about = read_table(context.input("join") / JOINED_FILE, ["label"])
     labels = table["label"].to_numpy(object, na_value=None)[read_views(context.input("join"))[1]]
     return labels.tolist(), about["spec"]["views"]

@@ -23,6 +23,6 @@ def run(context: Context[ScreenSpec]) -> None:
             f"'{rows.table['id'][is_junk].iloc[0]}' is marked {issue}. Check that the right pictures and texts are read"
         )
     log.info(f"{is_junk.sum()} pairs are junk, and {having(found, *COPIES).sum()} are copies")
-    write_table(context.folder / "screened.parquet", found)
+    write_table(context.folder / "screened.table", found)
     arrays = {"fitted": used[~is_junk], "junk": used[is_junk]} | with_prefix("learnt", learnt)
     write_arrays(context.folder / "issues.safetensors", arrays, context.about())

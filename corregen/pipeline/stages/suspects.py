@@ -16,5 +16,5 @@ def run(context: Context[SuspectsSpec]) -> None:
         screened = read_arrays(context.input("screen") / "issues.safetensors")[0]
     good, junk = rows.only(screened["fitted"]), rows.only(screened["junk"])
     columns, rate = pairs.judge(model, good, junk, spec.threshold, spec.flag_worst, clustering)
-    write_table(context.folder / "pairs.parquet", columns)
+    write_table(context.folder / "pairs.table", columns)
     write_json(context.folder / "suspects.json", context.about(rate=rate._asdict()))

@@ -29,7 +29,7 @@ _CHARACTERS = 600
 def run(context: Context[TopicsSpec]) -> None:
     (rows, used), (model, clustering, _) = load_rows(context), load_fitted(context)
     fitted = read_arrays(context.input("screen") / "issues.safetensors")[0]["fitted"]
-    is_copy = read_table(context.input("screen") / "screened.parquet")[0]["duplicate_of"][fitted].notna().to_numpy()
+    is_copy = read_table(context.input("screen") / "screened.table")[0]["duplicate_of"][fitted].notna().to_numpy()
     trust = np.ones(len(fitted)) if clustering.pair_trust is None else clustering.pair_trust
     # By rank, so that it holds whatever the threshold, and even where few pairs are trusted.
     is_telling = (trust >= min(0.5, np.median(trust))) & ~is_copy
@@ -40,7 +40,7 @@ def run(context: Context[TopicsSpec]) -> None:
     phrases = [[phrase.text for phrase in own] for own in _phrases(rows, members, context.spec.text_extractor)]
 
     learnt = off_topic.learn(rows.only(fitted[is_telling]), clustering.labels[is_telling])
-    write_table(context.folder / "topics.parquet", off_topic.judge(rows.only(used), learnt))
+    write_table(context.folder / "topics.table", off_topic.judge(rows.only(used), learnt))
     about = context.about(phrases=phrases, names=names.unique_names(phrases))
     write_arrays(context.folder / "topics.safetensors", learnt, about)
 

@@ -31,6 +31,8 @@ _NAMES = {"coco": "COCO's layout", "karpathy": "Karpathy's layout"}
 class JsonFile(Tabular):
     kind = "table"
     endings = (".json",)
+    _shape: tuple[str, list[str]]
+    """Once it is read: its format, and the document's keys beside the rows."""
 
     def fits(self) -> bool:
         return self.path.suffix.lower() in self.endings

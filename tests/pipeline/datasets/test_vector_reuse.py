@@ -148,7 +148,7 @@ def test_what_cannot_be_read_loads_no_model_and_cut_texts_stay_counted(rows, ext
         extracted()
         plan = planned("pairs.csv", name)
         assert len(joined(plan)) == N - 2
-        counts.append(read_table(plan.join.folder / "rows.parquet")[1]["extraction"]["bert"]["truncated_texts"])
+        counts.append(read_table(plan.join.folder / "rows.table")[1]["extraction"]["bert"]["truncated_texts"])
     assert extracted() == NOTHING
     assert counts == [N - 9, N - 9]  # six words, two marks and nine or more "salt" are over 16 tokens
 
@@ -189,7 +189,7 @@ def test_a_shard_with_nothing_to_read_is_not_of_another_revision(rows, monkeypat
     monkeypatch.setattr("corregen.pipeline.datasets.raw_files.shard_of", lambda sample, _: int(sample.id != "000"))
     write_rows(Path("pairs.csv"), [HEADER, [*rows[0][:2], "", ""], *rows[1:]])
     joined(plan := planned("pairs.csv", views=["bert", "phog-40"]))
-    assert read_table(plan.join.folder / "rows.parquet")[1]["extraction"]["bert"]["model_revision"] == "fetched"
+    assert read_table(plan.join.folder / "rows.table")[1]["extraction"]["bert"]["model_revision"] == "fetched"
 
 
 def test_a_fitted_extractor_is_reused_only_for_the_same_texts(rows, extracted):

@@ -39,7 +39,7 @@ def table(here, monkeypatch):
 
 
 def skipped(plan):
-    return dict(read_table(plan.join.folder / "rows.parquet", ["id", "fault"])[0].dropna().to_numpy())
+    return dict(read_table(plan.join.folder / "rows.table", ["id", "fault"])[0].dropna().to_numpy())
 
 
 def test_files_and_a_sample_of_their_rows():
