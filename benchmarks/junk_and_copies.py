@@ -102,10 +102,9 @@ def report_junk(dirty: Pairs) -> None:
     for has_pictures in (True, False):
         found, truth = screened(rows_of(dirty, has_pictures)), dirty.table["fault"]
         is_junk = having(found, *JUNK)
+        n_lost = (is_junk & (truth == "")).sum()
         recalls = pd.Series(is_junk).groupby(truth).mean().drop("").round(3).to_dict()
-        print(
-            f"  {'with' if has_pictures else 'without'} pictures: {recalls}; {(is_junk & (truth == '')).sum()} true rows"
-        )
+        print(f"  {'with' if has_pictures else 'without'} pictures: {recalls}; {n_lost} true rows")
 
 
 def growth(real: Pairs, scratch: Path) -> None:

@@ -18,7 +18,7 @@ FLAGS = "--views phog-40,tfidf --method pair-mixture --clusters 3"
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """Both weeks have wrong pairs and junk. The new one's is so common that it would sway a check that saw its batch."""
+    """Both weeks have wrong pairs and junk. The new one's is common enough to sway a check that saw its batch."""
     folder = tmp_path_factory.mktemp("predict")
     rows = pd.DataFrame(save_pairs(folder, 120, range(0, 120, 7)), columns=["id", "image", "text", "kind"])
     rows.loc[[*range(10), 100], "text"] = "Subscribe to our newsletter"

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 
@@ -31,7 +32,8 @@ def driver_version() -> str | None:
 
 def visible_cards() -> list[Card]:
     inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
-    chosen = [word.strip() for word in (inherited or "").split(",") if word.strip() not in ("", "-1")]
+    # CUDA hides every card after an entry that names none.
+    chosen = list(takewhile(lambda word: word[:1] not in ("", "-"), map(str.strip, (inherited or "").split(","))))
     if inherited is not None and not chosen:
         return []
     # An old driver knows no compute_cap, and would refuse a query that held it.
@@ -40,7 +42,8 @@ def visible_cards() -> list[Card]:
     cards = [Card(uuid, name, capabilities.get(index), _number(free)) for index, (uuid, name, free) in facts]
     if inherited is None:
         return cards
-    known = {card.id: card for card in cards}
+    known = {word: card for card in cards for word in chosen if word.startswith("GPU-") and card.id.startswith(word)}
+    known |= {card.id: card for card in cards}
     # CUDA numbers the fastest card first, and nvidia-smi goes by their places on the bus.
     if len({card.name for card in cards}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
         known |= {str(index): card for index, card in enumerate(cards)}

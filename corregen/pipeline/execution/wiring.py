@@ -25,7 +25,8 @@ class Wiring(Targets):
         super().__init__(*arguments, **named)
         self.partitions = self._config.values.partitions
         if (limit := self.snakemake.global_resources.get("gpu").value) is not None:
-            self.host = replace(self.host, most_cards=limit)
+            # With no cards, Snakemake lowers each job's need to none, and runs it.
+            self.host = replace(self.host, most_cards=limit, device=self.host.device if limit else "cpu")
             self.snakemake.register_resource("gpu_slots", limit * (self.host.slots or self.host.threads))
 
     @cached_property

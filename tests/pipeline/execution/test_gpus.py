@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import blobs
 
-from corregen.pipeline.execution.cards import Card
+from corregen.pipeline.execution.cards import Card, visible_cards
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.gpus import slots_on
 from corregen.pipeline.planning.plan import Plan
@@ -204,3 +204,16 @@ def test_the_workflow_runs_as_many_trainings_on_a_card_as_it_has_slots(checkout,
     assert sorted(path.name for path in checkout.root.glob("began-*")) == [f"began-{seed}-on-7" for seed in range(3)]
     logs = [path.read_text() for path in checkout.root.glob("cache/mine/train/*/train.log")]
     assert [bool(re.search(r"seed \d has begun\n", log)) for log in logs] == [True] * 3
+
+
+def test_cards_are_those_that_cuda_would_show(monkeypatch):
+    answers = {
+        "uuid": ["GPU-aa11", "GPU-bb22"],
+        "name": ["A", "A"],
+        "memory.free": ["9", "9"],
+        "compute_cap": ["8", "7"],
+    }
+    monkeypatch.setattr("corregen.pipeline.execution.cards._ask", answers.get)
+    for chosen, expected in [("0,-1,1", [("GPU-aa11", 8)]), ("GPU-bb", [("GPU-bb22", 7)])]:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+        assert [(card.id, card.capability) for card in visible_cards()] == expected
