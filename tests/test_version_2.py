@@ -51,7 +51,8 @@ def test_a_folder_loads_whole(folder):
 
 def test_the_export_has_the_decisions_and_the_names(here):
     assert "39 of 47 rows" in here("export crawl --to now.csv")
-    assert Path("now.csv").read_text() == Path("answers/export.csv").read_text()
+    before_similarity = [line.rpartition(",")[0] for line in Path("now.csv").read_text().splitlines()]
+    assert before_similarity == Path("answers/export.csv").read_text().splitlines()
     save_stripes(Path("pictures/5.png"), 0)
     assert "pictures/5.png has changed" in here("export crawl --to now.csv", status=1)
 

@@ -1,7 +1,5 @@
 """Pictures with nothing in them. The score is 1 less a thumbnail's contrast, as a share of the greatest."""
 
-from contextlib import suppress
-
 import cv2
 import numpy as np
 import pandas as pd
@@ -9,8 +7,6 @@ import pandas as pd
 from corregen.arrays import Arrays
 from corregen.checks.issues import columns
 from corregen.checks.sides import Sides
-from extractors.errors import UnreadableError
-from extractors.images import read_image
 
 # Of 255 levels. A sensor's noise spans about 5 in a thumbnail, and the flattest of 5,800 photos 105.
 _CONTRAST = 10
@@ -25,11 +21,8 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     """A thin line or a star fades in a thumbnail, so each flat one is looked at again."""
     contrast, gallery = np.where(sides.is_seen, sides.measures["contrast"], np.nan), sides.gallery
-    blank = []
-    for number in np.flatnonzero(gallery.measures["contrast"] <= _CONTRAST):
-        with suppress(UnreadableError):
-            picture = sides.rows.picture(found.index[gallery.positions[number]])
-            blank += [number] if picture and is_blank(np.asarray(read_image(picture))) else []
+    flat = np.flatnonzero(gallery.measures["contrast"] <= _CONTRAST)
+    blank = [number for number in flat if (pixels := gallery.read(number)) is not None and is_blank(pixels)]
     return columns("blank", found.index, 1 - contrast / 255, {"blank": np.isin(gallery.numbers, blank)})
 
 

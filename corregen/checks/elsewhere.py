@@ -40,28 +40,20 @@ def leaks(rows: Rows, others: Mapping[str, Rows]) -> pd.DataFrame:
     return pd.DataFrame(columns, rows.table.index)
 
 
-def copies_of_fitted(rows: Rows, fitted: Rows, is_exported: np.ndarray) -> pd.DataFrame:
-    """A copy is spare only if its original is exported, and is not the row itself, checked once more under its id."""
+def copies_of_fitted(rows: Rows, fitted: Rows) -> pd.DataFrame:
+    """They are only marked, since the fitted rows may be checked once more, or not be used beside the new ones."""
     ours, theirs = _both(rows, fitted)
     found = _matches(ours, theirs).assign(other=lambda own: theirs.picture_keys[own["row"]])
     own = pd.DataFrame({"key": ours.picture_keys, "rest": other_keys(ours), "at": np.arange(len(rows))})
-    originals = pd.DataFrame(
-        {"other": theirs.picture_keys, "rest": other_keys(theirs), "original": np.arange(len(fitted))}
-    )
-    originals = originals.iloc[np.argsort(~is_exported, kind="stable")].drop_duplicates(["other", "rest"])
-    copies = own.merge(found[found["level"] == Likeness.WHOLE]).merge(originals)
+    originals = pd.DataFrame({"other": theirs.picture_keys, "rest": other_keys(theirs)}).drop_duplicates()
+    copies = own.merge(found[found["level"] == Likeness.WHOLE]).merge(originals.reset_index(names="original"))
     copies = copies.assign(is_exact=copies["key"] == copies["other"]).sort_values("is_exact").groupby("at").last()
     places = found.groupby("key")["row"].first().reindex(ours.picture_keys).reset_index(drop=True)
     codes = pd.Series("fitted_picture", places.index).where(places.notna())
     codes[copies.index] = np.where(copies["is_exact"], "fitted_duplicate", "fitted_near_duplicate")
-    places[copies.index], is_spare = copies["original"], np.zeros(len(rows), bool)
-    namesakes = pd.Index(fitted.table["id"]).get_indexer(rows.table["id"].iloc[copies.index])
-    is_itself = (namesakes >= 0) & (theirs.picture_keys[namesakes] == copies["key"].to_numpy())
-    is_spare[copies.index] = is_exported[copies["original"]] & ~is_itself
+    places[copies.index] = copies["original"]
     names = fitted.table["id"].reset_index(drop=True).reindex(places)
-    return pd.DataFrame(
-        {"fitted_code": codes.array, "found_in": names.array, "original_exported": is_spare}, rows.table.index
-    )
+    return pd.DataFrame({"fitted_code": codes.array, "found_in": names.array}, rows.table.index)
 
 
 def _both(rows: Rows, other: Rows) -> tuple[Sides, Sides]:

@@ -23,8 +23,7 @@ def with_policy(
     # Junk is flagged for being junk, so keeping that issue takes back the flag.
     causes["wrong_pair"] = table["flagged"] & ~with_issue(table, *JUNK) & undecided
     causes["leak"] = with_issue(table, "leak") & undecided & ("leak" not in kept_issues)
-    is_spare = _spare_copies(table, ~np.any(list(causes.values()), axis=0) & (action != "fix"))
-    is_spare = (is_spare | table.get("original_exported", pd.Series(False, table.index)).eq(True)) & undecided
+    is_spare = _spare_copies(table, ~np.any(list(causes.values()), axis=0) & (action != "fix")) & undecided
     causes |= {issue: with_issue(table, issue) & is_spare for issue in COPIES if issue not in kept_issues}
     numbers = np.select([np.asarray(rows, bool) for rows in causes.values()], range(len(causes)), -1)
     return table.assign(exported=numbers < 0, cause=pd.Categorical.from_codes(numbers, list(causes)).astype("str"))

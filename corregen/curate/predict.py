@@ -23,7 +23,7 @@ from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
-from corregen.io.table_files import is_of_another_kind, print_csv, read_table, write_csv, write_table
+from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.logs import say
@@ -33,7 +33,7 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.rows.decisions import NAMES_FILE, read_own_names
-from corregen.rows.table import TABLE_FILE, Rows
+from corregen.rows.table import Rows
 from corregen.validation import Share, check_setting
 
 _COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
@@ -155,10 +155,7 @@ def _copies_of_fitted(folder: Path, rows: Rows) -> list[pd.DataFrame]:
     if (fitted := fitted_rows(folder)) is None:
         say(f"The cache does not have the vectors of {folder}, so copies of its rows are not marked.")
         return []
-    is_exported = read_table(folder / TABLE_FILE, ["exported"])[0]["exported"].to_numpy()[fitted.table.index]
-    return [
-        elsewhere.copies_of_fitted(rows, replace(fitted, view_names=rows.view_names, scratch=rows.scratch), is_exported)
-    ]
+    return [elsewhere.copies_of_fitted(rows, replace(fitted, view_names=rows.view_names, scratch=rows.scratch))]
 
 
 def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:

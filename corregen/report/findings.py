@@ -68,18 +68,9 @@ class Findings:
             "duplicate_of",
             "cluster_name",
         ]
-        last = [
-            "digest",
-            "picture_digest",
-            "picture_pixels",
-            "weak_view",
-            "found_in",
-            "original_exported",
-            *table.filter(regex="_score$"),
-        ]
+        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *table.filter(regex="_score$")]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
-        table = table.astype({"picture_group": "str", "found_in": "str"})
-        return with_policy(table.assign(original_exported=table["original_exported"].eq(True)), self.decisions)
+        return with_policy(table.astype({"picture_group": "str", "found_in": "str"}), self.decisions)
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""

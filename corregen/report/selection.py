@@ -127,7 +127,9 @@ def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, s
 
 def _twins(table: pd.DataFrame) -> pd.Series:
     """The id of the row to show beside each: its best copy, or else the first of its picture's group."""
-    return table["duplicate_of"].fillna(table["picture_group"].where(table["picture_group"] != table["id"]))
+    return table["duplicate_of"].fillna(
+        table["picture_group"].mask((table["picture_group"] == table["id"]) | table["flagged"])
+    )
 
 
 def _picture_state(row: int, pictures: Mapping[int, str | None]) -> str:

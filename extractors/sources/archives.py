@@ -122,12 +122,13 @@ class Archives(Bundles):
     def _write(self, file: tarfile.TarFile, path: Path, group: _Group, text: str | None, added: dict[str, Any]) -> None:
         contents = {own: Member(path, m.offset_data, m.size).read_bytes() for own, m in group.members.items()}
         if group.sample:
-            record = record_in(contents.get(".json", b"{}").decode(self.encoding, "replace"))
+            about = next((own for own in contents if own.lower() == ".json"), ".json")
+            record = record_in(contents.get(about, b"{}").decode(self.encoding, "replace"))
             if text is not None:
                 record = record and with_new_text(record, group.sample.text, text)
                 if group.text or not group.sample.text:
                     contents[group.text or ".txt"] = encoded(text, self.encoding)
-            contents[".corregen.json" if record is None else ".json"] = json.dumps((record or {}) | added).encode()
+            contents[".corregen.json" if record is None else about] = json.dumps((record or {}) | added).encode()
         ending, first = next(iter(group.members.items()))
         for own, content in contents.items():
             member = _renamed(group.members.get(own, first), first.name.removesuffix(ending) + own)

@@ -16,9 +16,10 @@ _NUMBERED_SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")
 
 
 def splits_of(names: Iterable[str | PurePath], are_shards: bool = False) -> list[str | None]:
-    """A lone folder called train, among others that are no splits, is a class."""
     found = [_split_of(PurePosixPath(name), are_shards) for name in names]
-    return [None] * len(found) if None in found and len(set(found)) < 3 and not are_shards else found
+    # A lone folder called train, among others that are no splits, is a class. Shards may all be called part or data.
+    is_class = not are_shards and None in found and len(set(found)) < 3
+    return [None] * len(found) if is_class or (len(set(found)) == 1 and found[0] not in WORDS) else found
 
 
 def _split_of(path: PurePosixPath, is_shard: bool) -> str | None:

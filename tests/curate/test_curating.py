@@ -243,7 +243,7 @@ def test_predict_uses_the_models_own_checkpoints(here, tmp_path, tiny_checkpoint
         ("id,image\n1,1.png\n1,1.png\n", "", "set --id-column to another column"),
         ("image,text\n1.png,café\n", "", "set --encoding to the one that it was saved in"),
         ("image,text\n2.png,x\n", "", "set --image-dir to"),
-        ("id,text\n1,x\n", "", "change --views, or set --image-column"),
+        ("id,text\n1,x\n", "", "set --image-column to one, or change --views"),
         ("image,text\n1.png,x\n", "--clusters 2", "--clusters: 2 is more than its 1 samples"),
         ("image,text\n1.png,x\n", "--labels kind", "has no column 'kind'"),
         ("image,text\n1.png,x\n", "--views phog", "--views: two or more"),

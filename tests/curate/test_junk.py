@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -116,13 +117,16 @@ def test_predict_marks_copies_of_the_fitted_rows(here):
     texts = [old["text"][0], old["text"][1], "a view of something else", old["text"][3]]
     crawl("new", [photo(0), photo(1).reduce(2), photo(2), photo(50)], text=texts)
     here("predict out new.csv --out next/")
-    expected = {"new-0.png": "duplicate", "new-1.png": "near_duplicate"}
-    assert by_id("next", "cause") == expected
+    marks = {
+        name: own.removesuffix(";off_topic") for name, own in by_id("next", "issues").items() if own != "off_topic"
+    }
+    assert marks == {"new-0.png": "duplicate", "new-1.png": "near_duplicate", "new-2.png": "same_picture"}
     assert by_id("next", "found_in") == {f"new-{n}.png": f"old-{n}.png" for n in range(3)}
-    assert "20 to export" in here("predict out old.csv --out same/")
+    assert "Exported 4 of 4" in here("export next --to all.csv")
+    assert "Exported 1 of 4" in here("export next --to some.csv --where", "found_in is null")
     shutil.rmtree("cache")
     assert "copies of its rows are not marked" in here("predict out new.csv --out next/")
-    assert by_id("next", "cause") == {}
+    assert by_id("next", "found_in") == {}
 
 
 def test_a_faint_pictures_cached_vector_is_extracted_again(here, monkeypatch):
@@ -134,3 +138,13 @@ def test_a_faint_pictures_cached_vector_is_extracted_again(here, monkeypatch):
         before = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
     after = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
     assert (before != after).any(1).tolist() == [True] + [False] * 11
+
+
+def test_pictures_inside_parquet_are_compared_too(here):
+    pictures = [*map(photo, range(12)), photo(3).reduce(2), Image.new("RGB", (99, 99))]
+    rows = crawl("all", pictures).assign(
+        text=[f"thing {number} of {WORDS[number % 7]}" for number in (*range(12), 3, 20)]
+    )
+    rows.assign(image=[Path(name).read_bytes() for name in rows["image"]]).to_parquet("all.parquet", row_group_size=4)
+    here("cluster all.parquet --views phog-40,tfidf --method kmeans --clusters 2 --out out")
+    assert by_id("out", "cause") == {"all-12.png": "near_duplicate", "all-13.png": "blank"}

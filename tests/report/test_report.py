@@ -368,7 +368,7 @@ def test_images_alone_without_trust_or_labels(tmp_path, visit):
     for number in range(12):
         save_stripes(tmp_path / f"photos/{number}.png", number % 2, number)
     page = visit(cluster(tmp_path / "photos", "--views phog-40,lbp-59 --method kmeans --clusters 2"))
-    assert sections(page) == ["clusters", "map", "browse"]
+    assert sections(page) == ["clusters", "map", "junk", "browse"]
     assert figures(page) == {"Pairs": "12", "To export": "12", "Clusters": "2"}
     assert picture_widths(page, "#browse .picture") == [32] * 12
 

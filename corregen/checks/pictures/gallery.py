@@ -1,10 +1,13 @@
 """The distinct pictures of some rows, and the pairs of them that are worth a look."""
 
+import io
+import os
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryFile
+from typing import IO
 
 import cv2
 import numpy as np
@@ -17,7 +20,7 @@ from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError
 from extractors.images import read_image
-from extractors.sources.stored import Cell, Member
+from extractors.sources.stored import Cell
 
 # A vector's nearest few are looked at, if they are nearer than this share of the distance to its tenth nearest.
 _NEAREST, _TENTH, _STANDS_OUT, _WIDTH, _COLOURS_WEIGHT = 2, 10, 0.7, 128, 2
@@ -41,7 +44,7 @@ class Gallery:
         assert rows.measures is not None
         self.measures = rows.measures[self.positions]
         self.sketch: Callable[[int], Sketch | None] = lru_cache(1024)(self._sketch)
-        self._pixels = lru_cache(4)(self._read)
+        self._pixels = lru_cache(4)(self.read)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -107,24 +110,29 @@ class Gallery:
         return np.concatenate([grey[some].mean((2, 4), dtype=np.float32) for some in blocks(len(grey))])
 
     def _sketch(self, number: int) -> Sketch | None:
-        return None if (pixels := self._read(number, SIDE)) is None else Sketch(pixels)
+        return None if (pixels := self.read(number, SIDE)) is None else Sketch(pixels)
 
-    def _read(self, number: int, least_side: int) -> np.ndarray | None:
+    def read(self, number: int, least_side: int | None = None) -> np.ndarray | None:
         """None for a picture that has gone since it was measured."""
         picture = self.rows.picture(self.rows.table.index[self.positions[number]])
         with suppress(ExtractionError, FileNotFoundError):
             if isinstance(picture, Cell):
-                picture = self._unpacked[picture]
+                file, places = self._unpacked
+                return np.asarray(read_image(io.BytesIO(os.pread(file.fileno(), *places[picture])), least_side))
             return None if picture is None else np.asarray(read_image(picture, least_side))
         return None
 
     @cached_property
-    def _unpacked(self) -> dict[Cell, Member]:
-        """Parquet gives a picture only with its whole row group, so they are copied once, in order, to a plain file."""
-        self._file, found = NamedTemporaryFile(dir=self.rows.scratch), {}  # noqa: SIM115  it goes with the gallery
+    def _unpacked(self) -> tuple[IO[bytes], dict[Cell, tuple[int, int]]]:
+        """Parquet gives a picture only with its whole row group, so they are copied once, in order, to a plain file.
+
+        Each has its length and its offset there.
+        """
+        file, places = TemporaryFile(dir=self.rows.scratch), {}  # noqa: SIM115  it goes with the gallery
+        weakref.finalize(self, file.close)
         pictures = map(self.rows.picture, self.rows.table.index[self.positions])
         for cell in sorted(own for own in pictures if isinstance(own, Cell)):
-            found[cell] = Member(Path(self._file.name), self._file.tell(), len(content := cell.read_bytes()))
-            self._file.write(content)
-        self._file.flush()
-        return found
+            places[cell] = len(content := cell.read_bytes()), file.tell()
+            file.write(content)
+        file.flush()
+        return file, places
