@@ -47,7 +47,7 @@ def select(findings: Findings, mapped: Collection[int], typical: Collection[int]
     by_issue = [np.sort(random.permutation(np.flatnonzero(with_issue(table, kind)))[:MAX_PER_ISSUE]) for kind in kinds]
     turns = zip_longest(*(rows.tolist() for rows in by_issue))
     marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))
-    beside = [*table["suggested_partner"][suspects].dropna(), *_twins(table)[marked].dropna()]
+    beside = [*table["suggested_partner"][suspects].dropna(), *_twins(table, suspects)[marked].dropna()]
     pictured = [*mapped, *typical, *suspects, *marked, *table.index[table["id"].isin(beside)]]
 
     whole = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
@@ -74,7 +74,7 @@ def select(findings: Findings, mapped: Collection[int], typical: Collection[int]
 def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, str | None]) -> str:
     """JSON that is safe inside a script element."""
     table, ranks = findings.table, {row: rank for rank, row in enumerate(selection.suspects, 1)}
-    shown, twins = table.loc[list(selection.texts)], _twins(table)
+    shown, twins = table.loc[list(selection.texts)], _twins(table, selection.suspects)
     rows, pairs = dict(zip(shown["id"], selection.texts, strict=True)), []
     for row, line in shown.astype(object).where(shown.notna(), None).to_dict("index").items():
         image, trust, issues = line["pair_image"], line["pair_trust"], line["issues"] and line["issues"].split(";")
@@ -125,11 +125,10 @@ def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, s
     )
 
 
-def _twins(table: pd.DataFrame) -> pd.Series:
-    """The id of the row to show beside each: its best copy, or else the first of its picture's group."""
-    return table["duplicate_of"].fillna(
-        table["picture_group"].mask((table["picture_group"] == table["id"]) | table["flagged"])
-    )
+def _twins(table: pd.DataFrame, suspects: list[int]) -> pd.Series:
+    """The id of the row to show beside each: its best copy, or else its picture's leader, unless it is a suspect."""
+    has_none = (table["picture_group"] == table["id"]) | table["flagged"] | table.index.isin(suspects)
+    return table["duplicate_of"].fillna(table["picture_group"].mask(has_none))
 
 
 def _picture_state(row: int, pictures: Mapping[int, str | None]) -> str:

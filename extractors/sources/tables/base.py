@@ -128,7 +128,7 @@ class Tabular(Source):
             if key in ("split", "subset", "partition", "set", "usage"):
                 names = [as_text(cells[at]) or None for _, cells in records.rows]
                 if any(names) and (key == "split" or all(not name or name.lower() in WORDS for name in set(names))):
-                    return names
+                    return [name.lower() if name and name.lower() in WORDS else name for name in names]
         names = splits_of((path.relative_to(self.folder) for path, _ in records.files), are_shards=self.path.is_dir())
         return [name for name, (_, n_rows) in zip(names, records.files, strict=True) for _ in range(n_rows)]
 
