@@ -32,6 +32,9 @@ _TURNS: dict[object, Image.Transpose] = {
 FAINT = 64
 """Of 255 levels. A picture that spans fewer when it is shown in the usual way is shown in another, if it has more."""
 
+HAS_MORE_FRAMES = "has_more_frames"
+"""In a decoded picture's `info`: it is only the first frame or page of its file."""
+
 PictureFile = str | Path | Stored | io.BytesIO
 Picture = PictureFile | Image.Image
 
@@ -59,6 +62,8 @@ def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.
             image.load()
             shown = _from_deep_colour(image, file) if is_deep else image
             upright = _upright(_to_rgb(shown), _orientation(image))
+            # A phone's MPO file holds only previews besides.
+            upright.info[HAS_MORE_FRAMES] = image.format != "MPO" and getattr(image, "is_animated", False)
             is_turned = (upright.width > upright.height) != (width > height)
             return upright, (height, width) if is_turned else (width, height)
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached

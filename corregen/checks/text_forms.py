@@ -33,13 +33,14 @@ _FILES_WORDS = _STOCK_WORDS - {"recipe", "post", "gallery"} | frozenset(
     uploads download unnamed output frame asset assets media attachment index jpg jpeg png gif webp html php foto bild
     imagen main temp""".split()
 )
+_BARE_NAMES = _KEY_WORDS | set("default download index jpeg jpg not available found png thumb unnamed".split())
 # These are verbs only here. A can and a tap are things.
 _VERBS = re.compile(r"\bcan(?:.?t| not)\b|\btap (?:here |image |photo )?(?:to|for)\b")
 # "A photo of a post" names a thing, and "a picture of a 7" does, where "Picture 7" does not.
 _NAMES_A_THING = re.compile(
     r"\b(?:of|an?) (?:(?:an?|the|this) )?(?:(?:large|open|full) )?"
     r"(?:stock|product|item|recipe|post|user|profile|gallery|view|show|text|error|load|zoom)\b(?! (?:photo|image|pic))"
-    r"|\bof (?:an? |the )?\W*\d*$|\bof an? (?:photo|picture|image)"
+    r"|(?<!\d )\bof (?:an? |the )?\W*\d*$|\bof an? (?:photo|picture|image)"
 )
 _NO_PICTURE = re.compile(
     r"""(?:\w+,?\ ){0,6}(?:keine?\ (?:bild|foto|abbildung)(?:\ (?:verfügbar|vorhanden))?
@@ -64,7 +65,10 @@ def form_of(text: str) -> str | None:
         return "file_name"
     if (name := _name_in(text)) is not None:
         words = _WORD.findall(_CODE.sub(" ", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name).lower()))
-        return "worded_file_name" if any(map(_describes, words)) else "file_name"
+        # "Picture frame.jpg" may show one, where "frame_0042.jpg" need not.
+        known = _FILES_WORDS if re.search(r"\d", name) else _BARE_NAMES
+        describes = (word not in known and (len(word) > 2 or not word.isascii()) for word in words)
+        return "worded_file_name" if any(describes) else "file_name"
     return "stock_phrase" if len(text) <= _LONGEST and _is_stock_phrase(text) else None
 
 
@@ -74,10 +78,6 @@ def _name_in(text: str) -> str | None:
         path = re.sub(r"^data:.*|^(?:\w+://)?[^/]*|[?#].*", "", text, flags=re.IGNORECASE)
         return unquote(path.rstrip("/").rpartition("/")[2])
     return found[1].replace("\\", "/").rpartition("/")[2] if (found := _FILE_NAME.fullmatch(text)) else None
-
-
-def _describes(word: str) -> bool:
-    return word not in _FILES_WORDS and (not word.isascii() or (len(word) > 2 and bool(re.search("[aeiouy]", word))))
 
 
 def _is_stock_phrase(text: str) -> bool:

@@ -41,7 +41,7 @@ class Bundles(Source):
 
         def rows() -> Iterator[tuple[Sample, list[Any]]]:
             for (sample, cells), bundle in zip(plain.rows, self.bundles, strict=True):
-                own, picture = self._cells(bundle), sample.picture(self.root)
+                own, picture = self.cells(sample, bundle), sample.picture(self.root)
                 files = [*map(bundle.get, heavy), *[picture] * holds_pictures]
                 yield sample, [*cells, *map(own.get, self._fields), *(file and file.read_bytes() for file in files)]
 
@@ -53,12 +53,13 @@ class Bundles(Source):
         """Less one that only repeats the text, as img2dataset's caption does."""
         differs: dict[str, bool] = {}
         for sample, bundle in zip(self.listing.samples, self.bundles, strict=True):
-            cells = self._cells(bundle)
+            cells = self.cells(sample, bundle)
             text = sample.shown_text(self.root, self.encoding) if cells else ""
             differs |= {name: differs.get(name, False) or not is_text(cell, text) for name, cell in cells.items()}
         return [name for name, own in differs.items() if own]
 
-    def _cells(self, bundle: Bundle) -> dict[str, Any]:
+    def cells(self, sample: Sample, bundle: Bundle) -> dict[str, Any]:
+        """What its side files say in words."""
         cells: dict[str, Any] = {}
         for ending in filter(_is_in_words, bundle):
             text = bundle[ending].read_bytes().decode(self.encoding, "backslashreplace")

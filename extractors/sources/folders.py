@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from extractors.errors import ExtractionError
 from extractors.sources.bundles import Bundle, Bundles, record_in, with_new_text
@@ -92,6 +93,15 @@ class Folders(Bundles):
             if name not in used and (stem := _owner(name, by_stem)):
                 by_stem[stem][name[len(stem) + 1 :]] = self.path / name
         return [by_stem[stem] for stem in stems]
+
+    def cells(self, sample: Sample, bundle: Bundle) -> dict[str, Any]:
+        """Also its class folder, which another format would lose."""
+        label = {"label": _class_folder(PurePosixPath(sample.id))} if self._has_classes else {}
+        return label | super().cells(sample, bundle)
+
+    @cached_property
+    def _has_classes(self) -> bool:
+        return len({_class_folder(PurePosixPath(sample.id)) for sample in self.listing.samples} - {None}) > 1
 
     @property
     def other_files(self) -> list[PurePosixPath]:

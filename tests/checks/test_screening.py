@@ -159,10 +159,26 @@ FORMS = {
         *("IMG_2041.JPG", "DSC04410", "https://a.example/b?c", "Screenshot 2020-01-02 at 1.2", "www.example.com"),
         *("3f2a9bc81de04faa.jpg", "WhatsApp Image 2021-03-04 at 10.22.jpeg", "photos/2019/image-1-300x200.png"),
     ],
-    "worded_file_name": ["Golden retriever on the beach.jpg", "sunset.png", "https://a.example/red-shirt", "寿司.jpg"],
+    "worded_file_name": [
+        "Golden retriever on the beach.jpg",
+        "BMW X5.png",
+        "Picture frame.jpg",
+        "https://a.example/red-shirt",
+        "寿司.jpg",
+    ],
     "stock_phrase": [
         *("Photo 3", "Click to enlarge", "Sorry, no image available!", "Image can't be loaded", "Tap to enlarge"),
-        *("product image", "a stock photo", "N/A", "null", "-", "nan", "Kein Bild vorhanden", "Imagen no disponible"),
+        *(
+            "Image 1 of 3",
+            "product image",
+            "a stock photo",
+            "N/A",
+            "null",
+            "-",
+            "nan",
+            "Kein Bild vorhanden",
+            "Imagen no disponible",
+        ),
     ],
     None: [
         *("A photo of a dog", "a picture of a 7", "7", "product", "寿司", "stock", "", "Nan", "😀", "3.14"),

@@ -179,7 +179,7 @@ def read_tars(path):
 def save_folder(folder, rows):
     for row in rows:
         for name, content in members(row).items():
-            save(folder / "set" / row["split"] / "cats" / name, content)
+            save(folder / "set" / row["split"] / ["cats", "dogs"][int(name[2]) % 2] / name, content)
     return save(folder / "set/LICENSE", "Free.").parent
 
 

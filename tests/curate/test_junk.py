@@ -148,3 +148,12 @@ def test_pictures_inside_parquet_are_compared_too(here):
     rows.assign(image=[Path(name).read_bytes() for name in rows["image"]]).to_parquet("all.parquet", row_group_size=4)
     here("cluster all.parquet --views phog-40,tfidf --method kmeans --clusters 2 --out out")
     assert by_id("out", "cause") == {"all-12.png": "near_duplicate", "all-13.png": "blank"}
+
+
+def test_an_animation_is_not_judged_by_its_first_frame(here):
+    rows = crawl("all", list(map(photo, range(12))))
+    for number, first in enumerate([photo(50), photo(50), Image.new("RGB", (200, 160))]):
+        first.save(f"{number}.gif", save_all=True, append_images=[photo(60 + number)])
+        rows.loc[12 + number] = f"gif{number}", f"{number}.gif", "a view of boats"
+    rows.to_csv("all.csv", index=False)
+    assert "15 to export" in here("cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2")

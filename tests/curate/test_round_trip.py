@@ -122,6 +122,7 @@ def test_another_format_has_each_pair_in_its_split_with_its_fields(clustered, he
             expected = dict(row["fields"])
             if name in ("jsonl", "parquet"):  # each caption is a row, with an id of its own
                 expected["key"] = f"{expected['key']}#{row['texts'].index(text)}"
+            expected |= {"label": ["cats", "dogs"][int(row["name"][2]) % 2]} if name == "folder" else {}
             assert {key: fields[key] for key in expected} == expected
 
 

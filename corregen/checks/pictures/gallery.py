@@ -11,6 +11,7 @@ from typing import IO
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from corregen.arrays import blocks
 from corregen.checks.pictures.aligned import SIDE, Likeness, Sketch, likeness
@@ -19,7 +20,7 @@ from corregen.checks.space import Space, neighbours
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError
-from extractors.images import read_image
+from extractors.images import HAS_MORE_FRAMES, read_image
 from extractors.sources.stored import Cell
 
 # A vector's nearest few are looked at, if they are nearer than this share of the distance to its tenth nearest.
@@ -44,7 +45,7 @@ class Gallery:
         assert rows.measures is not None
         self.measures = rows.measures[self.positions]
         self.sketch: Callable[[int], Sketch | None] = lru_cache(1024)(self._sketch)
-        self._pixels = lru_cache(4)(self.read)
+        self._pixels = lru_cache(4)(self.read_whole)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -110,16 +111,21 @@ class Gallery:
         return np.concatenate([grey[some].mean((2, 4), dtype=np.float32) for some in blocks(len(grey))])
 
     def _sketch(self, number: int) -> Sketch | None:
-        return None if (pixels := self.read(number, SIDE)) is None else Sketch(pixels)
+        return None if (image := self._read(number, SIDE)) is None else Sketch(np.asarray(image))
 
-    def read(self, number: int, least_side: int | None = None) -> np.ndarray | None:
+    def read_whole(self, number: int, least_side: int | None = None) -> np.ndarray | None:
+        """All that the file shows. None for an animation, whose first frame says too little to leave it out."""
+        image = self._read(number, least_side)
+        return None if image is None or image.info[HAS_MORE_FRAMES] else np.asarray(image)
+
+    def _read(self, number: int, least_side: int | None) -> Image.Image | None:
         """None for a picture that has gone since it was measured."""
         picture = self.rows.picture(self.rows.table.index[self.positions[number]])
         with suppress(ExtractionError, FileNotFoundError):
             if isinstance(picture, Cell):
                 file, places = self._unpacked
-                return np.asarray(read_image(io.BytesIO(os.pread(file.fileno(), *places[picture])), least_side))
-            return None if picture is None else np.asarray(read_image(picture, least_side))
+                return read_image(io.BytesIO(os.pread(file.fileno(), *places[picture])), least_side)
+            return None if picture is None else read_image(picture, least_side)
         return None
 
     @cached_property
