@@ -12,6 +12,7 @@ from corregen.checks.sides import Sides
 _CONTRAST = 10
 # At full size: the most noise that is nothing, and how far a pixel may stray.
 _MOST_NOISE, _DEVIATIONS, _ROUNDING = 4, 7, 3
+_FAINTEST_SHAPE = 1.5
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
@@ -34,6 +35,6 @@ def is_blank(pixels: np.ndarray) -> bool:
             return False
         # Noise averages away, and a faint shape does not.
         coarse = cv2.resize(channel.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA)
-        if np.ptp(coarse) > _ROUNDING + _DEVIATIONS * noise * 8 / np.sqrt(channel.size):
+        if np.ptp(coarse) > _FAINTEST_SHAPE + _DEVIATIONS * noise * 8 / np.sqrt(channel.size):
             return False
     return True
