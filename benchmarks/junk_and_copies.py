@@ -76,9 +76,9 @@ def report_copies(dirty: Pairs) -> None:
     """A pair of rows is truly of one photograph if one was made from the other, or they come from equal files."""
     found, table = screened(rows := rows_of(dirty)), dirty.table
     planted, groups = table[table["original"] >= 0], found["picture_group"]
-    is_copy = having(found, *COPIES)
     is_grouped = groups[planted.index].to_numpy() == groups[planted["original"]].to_numpy()
-    left_out = (is_copy[planted.index] | is_copy[planted["original"]]) & is_grouped
+    best = found["duplicate_of"].fillna(rows.table["id"])
+    left_out = best[planted.index].to_numpy() == best[planted["original"]].to_numpy()
     held_out = rows.only(np.flatnonzero(table["original"] < 0))
     leaks = elsewhere.leaks(rows.only(planted.index.to_numpy()), {"": held_out})["leak_code"] == "leak"
     shares = pd.DataFrame({"grouped": is_grouped, "left out": left_out, "a leak": leaks})

@@ -22,7 +22,7 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     """A thin line or a star fades in a thumbnail, so each flat one is looked at again."""
     contrast, gallery = np.where(sides.is_seen, sides.measures["contrast"], np.nan), sides.gallery
-    flat = np.flatnonzero(gallery.measures["contrast"] <= _CONTRAST)
+    flat = np.flatnonzero(gallery.measures["contrast"] <= _CONTRAST).tolist()
     blank = [number for number in flat if (pixels := gallery.read_whole(number)) is not None and is_blank(pixels)]
     return columns("blank", found.index, 1 - contrast / 255, {"blank": np.isin(gallery.numbers, blank)})
 

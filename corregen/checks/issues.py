@@ -1,5 +1,6 @@
 """What the checks can find in a row besides a wrong pair."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -56,4 +57,4 @@ def codes_by_row(table: pd.DataFrame) -> pd.Series:
 
 def with_issue(table: pd.DataFrame, *issues: str) -> np.ndarray:
     """Whether a finished table's `issues` column names any of them."""
-    return table["issues"].str.contains(f"(?:^|;)(?:{'|'.join(issues)})(?:;|$)", na=False).to_numpy()
+    return table["issues"].str.contains(f"(?:^|;)(?:{'|'.join(map(re.escape, issues))})(?:;|$)", na=False).to_numpy()

@@ -77,6 +77,7 @@ def _count_or_auto(value: str) -> int | str:
     type=click.Path(exists=True, path_type=Path),
     help="Leave out rows whose picture is in this input or results folder. May be repeated.",
 )
+@click.option("--check", metavar="COLUMN,...", default="", help="Judge these columns' values too, such as a class.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
 @click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
 @click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
@@ -153,6 +154,19 @@ def export(
 
     with _errors_naming_flags():
         click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice))[1])
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.argument("text", required=False)
+@click.option("--image", type=click.Path(exists=True, dir_okay=False), help="Search by this picture.")
+@click.option("--top", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="How many rows.")
+def search(folder: Path, **flags: Any) -> None:
+    """List the rows of the run in DIR whose pictures best match TEXT or --image, as CSV, best first."""
+    from corregen.io.table_files import print_csv
+
+    with _errors_naming_flags():
+        print_csv(sys.stdout, corregen.load(folder).search(**flags))
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

@@ -10,6 +10,7 @@ import pandas as pd
 
 from corregen.checks import elsewhere
 from corregen.curate import output_folder
+from corregen.curate.checked_columns import cells_to_check, with_values_learnt
 from corregen.curate.cleaning import note_needs
 from corregen.curate.numbering import Earlier, earlier_run, numbered_like
 from corregen.curate.other_sets import OtherSet
@@ -55,6 +56,7 @@ def cluster(
     flag_worst: float | None = None,
     like: str | PathLike[str] | None = None,
     against: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
+    check: str | Sequence[str] = (),
     labels: str | None = None,
     sample: int | None = None,
     fast: bool = False,
@@ -91,6 +93,8 @@ def cluster(
         An earlier run's folder. Clusters keep the numbers and the names that they had there.
     against : str, path or list of them, optional
         Other inputs or results folders, such as a test set. A row whose picture is in one is a leak, and is left out.
+    check : str or list, optional
+        Columns whose values are judged too, such as a class or a colour. A row with a wrong one is marked, and stays.
     labels : str, optional
         The column of known classes, used only to score. For class folders it is "folder".
     sample : int, optional
@@ -109,7 +113,7 @@ def cluster(
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search` and `export`.
 
     Examples
     --------
@@ -140,7 +144,8 @@ def cluster(
         }
         paths = [against] if isinstance(against, str | PathLike) else against
         others = [OtherSet(Path(path).expanduser(), user_input) for path in paths]
-        _cluster(user_input, folder, keys, choices, earlier, others, fast)
+        checked = [name.strip() for name in (check.split(",") if isinstance(check, str) else check) if name.strip()]
+        _cluster(user_input, folder, keys, choices, earlier, others, checked, fast)
     return Run(folder)
 
 
@@ -155,6 +160,7 @@ def _cluster(
     choices: dict[str, Any],
     earlier: Earlier | None,
     others: list[OtherSet],
+    checked: list[str],
     fast: bool,
 ) -> None:
     """`keys` go into the input's entry and `choices` into the config."""
@@ -172,7 +178,7 @@ def _cluster(
     plan = Plan(config, user_input.host, user_input.name, None)
     plan.runs_grid, plan.opened = False, source
     check_views(plan.name, plan.entry, config)
-    decisions = decisions_to_carry(out, source)
+    decisions, cells = decisions_to_carry(out, source), cells_to_check(source, checked)
     say(f"Views: {', '.join(keys['views'])}")
     leaks = _leaks(plan, others, user_input) if others else []
     pace = finish(plan, plan.aggregate.after, user_input.claims)
@@ -180,7 +186,7 @@ def _cluster(
     with own_threads(plan.host):
         # What is left embeds few rows, and holds no lease of a card.
         found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
-        found = replace(found, rows=found.rows.with_columns(*leaks))
+        found = with_values_learnt(replace(found, rows=found.rows.with_columns(*leaks)), cells)
         if earlier is not None:
             found = numbered_like(earlier, found, _model_input(plan, found, source))
         spec, arrays = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
@@ -266,4 +272,5 @@ def _model_input(plan: Plan, found: Findings, source: Source) -> ModelInput:
         names=found.cluster_names,
         phrases=found.cluster_phrases,
         is_screened=True,
+        checked=found.checked,
     )

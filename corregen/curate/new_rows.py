@@ -66,7 +66,8 @@ def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
     return dict(zip(wanted, given, strict=True))
 
 
-def _check_extractor(view: str, settings: dict[str, Any], source: Source, config: Configuration) -> None:
+def check_runnable(view: str, settings: dict[str, Any], config: Configuration) -> None:
+    """A model file may come from anyone."""
     entries = map(config.extractor, config.values.extractors)
     if settings["family"] not in FAMILIES:
         raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
@@ -76,6 +77,10 @@ def _check_extractor(view: str, settings: dict[str, Any], source: Source, config
             f"the extractor {view} runs code from '{settings['model']}'; "
             "if you trust it, add it with trust_remote_code to extractors in config/config.yaml"
         )
+
+
+def _check_extractor(view: str, settings: dict[str, Any], source: Source, config: Configuration) -> None:
+    check_runnable(view, settings, config)
     kind = FAMILIES[settings["family"]].reads
     if not any(sample.content(kind, source.root) for sample in source.listing.samples):
         # The model has chosen the views.

@@ -12,6 +12,7 @@ from corregen.checks import elsewhere, off_topic, pairs
 from corregen.checks.issues import JUNK, having
 from corregen.checks.screen import screen
 from corregen.curate import output_folder
+from corregen.curate.checked_columns import cells_in, with_values_judged
 from corregen.curate.cleaning import note_needs
 from corregen.curate.models import as_estimator
 from corregen.curate.new_rows import NewRows, new_rows
@@ -58,7 +59,8 @@ def predict_table(
     found = _judged(folder, saved, _planned(saved, user_input)[0], user_input, flag_worst)
     table = found.table
     reasons = table["reason"].where(table["flagged"], "skipped: " + found.rows.table["fault"])
-    return table[_COLUMNS].assign(reason=reasons), found
+    checked = [f"{name}_{part}" for name in found.checked for part in ("trust", "suggested")]
+    return table[_COLUMNS + checked].assign(reason=reasons), found
 
 
 def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None) -> str:
@@ -134,7 +136,7 @@ def _judged(
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
         copies = _copies_of_fitted(folder, good) if reading.is_screened and len(good) else []
-        return Findings(
+        found = Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
@@ -148,7 +150,10 @@ def _judged(
             # A model of format version 1 flagged rows that had no pairs too.
             has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
             how_chosen="They are those of the saved model.",
+            checked=reading.checked,
         )
+        assert plan.opened is not None
+        return with_values_judged(found, cells_in(plan.opened, reading.checked))
 
 
 def _copies_of_fitted(folder: Path, rows: Rows) -> list[pd.DataFrame]:

@@ -11,6 +11,7 @@ import pandas as pd
 from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
 from corregen.curate.predict import model_in, predict_table
+from corregen.curate.search import Search
 from corregen.curate.stored_run import StoredRun
 from corregen.curate.user_input import Data, Vectors, reading
 from corregen.errors import InputError
@@ -106,6 +107,19 @@ class Run:
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
             return predict_table(self.folder, self._saved, user_input, flag_worst)[0]
 
+    def search(self, text: str | None = None, image: str | PathLike[str] | None = None, top: int = 20) -> pd.DataFrame:
+        """The rows whose pictures best match a text or a picture, best first: `id`, `score`, `image` and `text`.
+
+        The score is the cosine. A search by text needs views that share a space, as SigLIP's do.
+        """
+        return self._search.best(text, Path(image).expanduser() if image else None, top)
+
+    @cached_property
+    def _search(self) -> Search:
+        if self._saved is None or self._saved.input is None:
+            raise InputError(f"{self.folder} holds no extractors to search with; give a folder that `cluster` wrote")
+        return Search(self._stored, self._saved.input)
+
     def __repr__(self) -> str:
         run, path = self.summary, self.folder / DECISIONS_FILE
         try:
@@ -144,7 +158,7 @@ def load(folder: str | PathLike[str]) -> Run:
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search` and `export`.
 
     Examples
     --------

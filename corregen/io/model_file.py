@@ -39,10 +39,15 @@ class ModelInput:
     """These two are by the cluster's number."""
     is_screened: bool
     """Whether its run looked for junk and copies, so that `predict` does too."""
+    checked: dict[str, list[str]] = field(default_factory=dict)
+    """For each of the user's columns that was checked, the values that were learnt."""
 
     @property
     def is_of_matrix_file(self) -> bool:
         return not self.extractors and not self.columns and all(map(str.isdecimal, self.views))
+
+
+_INPUT_KEYS = [key.name for key in fields(ModelInput)]
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ def read_model(path: Path) -> SavedModel:
             state=without_prefix("state", arrays),
             fitted=without_prefix("fitted", arrays),
             verdicts=without_prefix("verdicts", arrays),
-            input=ModelInput(**{key.name: about["input"][key.name] for key in fields(ModelInput)})
+            input=ModelInput(**{key: own for key, own in about["input"].items() if key in _INPUT_KEYS})
             if "input" in about
             else None,
             curation=without_prefix("curation", arrays),

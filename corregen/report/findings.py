@@ -11,6 +11,7 @@ from corregen.arrays import Arrays
 from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import with_policy
+from corregen.checks.values import LEAST_TRUST
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
 from corregen.report import wording
@@ -42,6 +43,12 @@ class Findings:
     """A sentence on how the number of clusters was chosen, unless it was given."""
     decisions: dict[int, Decision] = field(default_factory=dict)
     """By row."""
+    checked: dict[str, list[str]] = field(default_factory=dict)
+    """The user's columns that were checked, each with the values that are judged."""
+
+    @property
+    def issues(self) -> list[str]:
+        return [*ISSUES, *(f"wrong_{name}" for name in self.checked)]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -54,7 +61,13 @@ class Findings:
         )
         table["flagged"] = found["pair_code"].notna() | with_issue(table, *JUNK)
         table["reason_code"] = found["pair_code"].fillna(codes.map(lambda own: own[0]).astype("str"))
-        explained = table[table["reason_code"].notna()].filter(regex="^(reason_code|weak_view|cluster_.*)$")
+        for name in self.checked:
+            is_wrong, issue = found[f"{name}_trust"] < LEAST_TRUST, f"wrong_{name}"
+            table["issues"] = table["issues"].mask(is_wrong, (table["issues"] + ";").fillna("") + issue)
+            table["reason_code"] = table["reason_code"].mask(is_wrong & table["reason_code"].isna(), issue)
+        explained = table[table["reason_code"].notna()].filter(
+            regex="^(reason_code|weak_view|cluster_.*|.*_suggested)$"
+        )
         reasons = (sentence(self.reason(line), self.cluster_names) for line in explained.to_dict("records"))
         table["reason"] = found["fault"].fillna(pd.Series(reasons, explained.index, dtype="str"))
         table["reason_code"] = table["reason_code"].fillna(unread_codes(found))
@@ -69,6 +82,7 @@ class Findings:
             "cluster_name",
         ]
         last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *table.filter(regex="_score$")]
+        last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
         return with_policy(table.astype({"picture_group": "str", "found_in": "str"}), self.decisions)
 
@@ -76,6 +90,8 @@ class Findings:
         """Of a line of the table that was read, and has a `reason_code`."""
         if (code := line["reason_code"]) in ISSUE_OF:
             return [wording.ISSUE_REASONS[code]]
+        if (name := code.removeprefix("wrong_")) in self.checked:
+            return [wording.wrong_value(name, line[f"{name}_suggested"])]
         views = (0, line["weak_view"])
         clusters = [int(line[f"cluster_{self.rows.view_names[view]}"]) for view in views]
         return reason(code, [self._side_names[view] for view in views], clusters)
@@ -104,7 +120,7 @@ class Findings:
             "n_kept": n_samples - n_flagged,
             "n_exported": int(table["exported"].sum()),
             "n_junk": int(with_issue(table, *JUNK).sum()),
-            "issues": {issue: int(with_issue(table, issue).sum()) for issue in ISSUES},
+            "issues": {issue: int(with_issue(table, issue).sum()) for issue in self.issues},
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
             "n_clusters": n_clusters,
             "n_empty_clusters": int(self.model.n_clusters_) - n_clusters,

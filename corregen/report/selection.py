@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.checks.issues import COPIES, ISSUES, JUNK, with_issue
+from corregen.checks.issues import COPIES, JUNK, with_issue
 from corregen.io.digests import digest
 from corregen.report.findings import Findings
 from corregen.rows.results_table import worst_first
@@ -43,7 +43,7 @@ class Selection:
 def select(findings: Findings, mapped: Collection[int], typical: Collection[int]) -> Selection:
     """The rows that a section shows come first, with long texts cut. Others follow while they fit whole."""
     table, random = findings.table, np.random.default_rng(0)
-    suspects, kinds = _lowest_ranked(findings), dict.fromkeys([*JUNK, *ISSUES])
+    suspects, kinds = _lowest_ranked(findings), dict.fromkeys([*JUNK, *findings.issues])
     by_issue = [np.sort(random.permutation(np.flatnonzero(with_issue(table, kind)))[:MAX_PER_ISSUE]) for kind in kinds]
     turns = zip_longest(*(rows.tolist() for rows in by_issue))
     marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))

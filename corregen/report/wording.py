@@ -56,6 +56,10 @@ def left_out(table: pd.DataFrame) -> list[str]:
     return [f"{count:,} {_CAUSES.get(str(cause), cause)}" for cause, count in table["cause"].value_counts().items()]
 
 
+def wrong_value(column: str, suggested: object) -> str:
+    return f"its {column} does not fit the pair" + (f"; '{suggested}' would" if isinstance(suggested, str) else "")
+
+
 def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
     """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
     if not any(kinds):

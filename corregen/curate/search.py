@@ -1,0 +1,67 @@
+"""Rank a run's rows by how well their pictures match a text or a picture, with the run's own extractors and vectors."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import blocks
+from corregen.curate.calls import library_call
+from corregen.curate.new_rows import check_runnable
+from corregen.curate.stored_run import StoredRun
+from corregen.errors import InputError
+from corregen.io.model_file import ModelInput
+from corregen.numeric.scaling import directions
+from corregen.pipeline.settings.config import Configuration
+from corregen.rows.results_table import with_typed_ids
+from corregen.validation import OptionalCount, check_setting
+from extractors import catalogue
+from extractors.base import Extractor
+from extractors.images import read_image
+
+
+class Search:
+    """It keeps each extractor that it has loaded."""
+
+    def __init__(self, run: StoredRun, reading: ModelInput) -> None:
+        self._run, self._reading, self._loaded = run, reading, dict[str, Extractor]()
+
+    def best(self, text: str | None, image: Path | None, top: int) -> pd.DataFrame:
+        if bool(text and text.strip()) == (image is not None):
+            raise InputError("give a text or an `image` to search by, and not both")
+        check_setting("`top`", top, OptionalCount)
+        table, pictures = self._run.table, self._view_of("image")
+        if text and not ("similarity" in table and table["similarity"].notna().any()):
+            raise InputError(
+                "a search by text needs views that share a space, as siglip and siglip-text do; search by an `image`"
+            )
+        if image and not image.is_file():
+            raise InputError(f"`image`: there is no file {image}")
+        with library_call():
+            view, rows = (
+                self._run.views()[self._reading.views.index(pictures)],
+                np.flatnonzero(table["cluster"].notna()),
+            )
+            sought = self._vector(pictures, read_image(image)) if image else self._vector(self._view_of("text"), text)
+            scores = np.concatenate([directions(view[some]) @ sought for some in blocks(rows)])
+        order = np.argsort(-scores, kind="stable")[:top]
+        found = with_typed_ids(table, self._run.id_type).iloc[rows[order]]
+        columns = {"id": found["id"], "score": scores[order].round(4), "image": found["pair_image"]}
+        return pd.DataFrame(columns | {"text": found["pair_text"]}).reset_index(drop=True)
+
+    def _view_of(self, kind: str) -> str:
+        for view, spec in sorted(self._reading.extractors.items(), key=lambda own: self._reading.views.index(own[0])):
+            check_runnable(view, spec["extractor"], Configuration())
+            if catalogue.FAMILIES[spec["extractor"]["family"]].reads == kind:
+                return view
+        raise InputError(
+            f"{self._run.folder} has no extractor for the {kind}s; cluster its input without ready vectors"
+        )
+
+    def _vector(self, view: str, item: object) -> np.ndarray:
+        if view not in self._loaded:
+            spec = self._reading.extractors[view]
+            self._loaded[view] = catalogue.build(spec["extractor"], "cpu", "float32")
+            if spec["state"]:
+                self._loaded[view].restore(spec["state"])
+        return directions(self._loaded[view]([item]))[0]

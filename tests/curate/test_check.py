@@ -1,0 +1,48 @@
+"""`--check`: wrong values in the user's own columns."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import corregen
+
+KINDS, WRONG, RARE, EMPTY = np.array(["Cup", "Hat", "Shoe"]), [5, 40, 77], 9, 10
+
+
+def products(seed, n_rows=150):
+    fixed, random, kinds = np.random.default_rng(0), np.random.default_rng(seed), np.arange(n_rows) % 3
+    views = [fixed.normal(size=(3, 24))[kinds] + random.normal(0, 0.5, (n_rows, 24)) for _ in "ab"]
+    frame = pd.DataFrame({"id": range(n_rows), "text": [f"thing {row}" for row in range(n_rows)], "kind": KINDS[kinds]})
+    frame.loc[WRONG, "kind"] = KINDS[(kinds[WRONG] + 1) % 3]
+    frame.loc[[20, 21, 22, 23], "kind"] = "Vase"  # too few to be learnt
+    frame.loc[[RARE, EMPTY, 12], "kind"] = "Kettle", None, " cup"
+    return frame, views
+
+
+def test_wrong_values_are_marked_and_stay_and_change_nothing_else(here):
+    frame, views = products(1)
+    plain = corregen.cluster(frame, 3, vectors=views, method="pair-mixture", out="plain").table
+    run = corregen.cluster(frame, 3, vectors=views, method="pair-mixture", check="kind")
+    table = run.table
+    assert table.index[table["issues"].str.contains("wrong_kind", na=False)].tolist() == WRONG
+    assert table["kind_suggested"][WRONG].to_dict() == {row: KINDS[row % 3] for row in WRONG}
+    assert table.index[table["kind_trust"].isna()].tolist() == [RARE, EMPTY]
+    assert table["reason"][5] == "its kind does not fit the pair; 'Shoe' would"
+    pd.testing.assert_frame_equal(*(own[["cluster", "pair_trust", "exported"]] for own in (table, plain)))
+    assert "3 wrong kind" in (run.folder / "report.html").read_text()
+
+    assert np.allclose(run.predict(frame, vectors=views)["kind_trust"], table["kind_trust"], equal_nan=True, atol=1e-5)
+    new, new_views = products(2, 90)
+    assert np.flatnonzero(run.predict(new, vectors=new_views)["kind_trust"] < 0.5).tolist() == WRONG
+    assert "kind_trust" not in run.predict(new.drop(columns="kind"), vectors=new_views)
+
+
+def test_a_column_that_cannot_be_checked_is_refused_before_the_work(here):
+    frame, views = products(1)
+    frame.to_csv("t.csv", index=False)
+    for name, view in zip("ab", views, strict=True):
+        np.save(name, view)
+    for column, message in [("knid", "did you mean 'kind'"), ("text", "fewer than two values of 'text'")]:
+        assert message in here(f"cluster t.csv --vectors a.npy,b.npy --check {column}", status=1)
+    assert not list(Path().glob("cache/*/train"))
