@@ -77,12 +77,18 @@ def _name_in(text: str) -> str | None:
     if _ADDRESS.fullmatch(text):
         path = re.sub(r"^data:.*|^(?:\w+://)?[^/]*|[?#].*", "", text, flags=re.IGNORECASE)
         return unquote(path.rstrip("/").rpartition("/")[2])
-    return found[1].replace("\\", "/").rpartition("/")[2] if (found := _FILE_NAME.fullmatch(text)) else None
+    return (
+        found[1].replace("\\", "/").rpartition("/")[2]
+        if "." in text and (found := _FILE_NAME.fullmatch(text))
+        else None
+    )
 
 
 def _is_stock_phrase(text: str) -> bool:
     """Whether it speaks only of pictures and pages, as "No image available" does. Most of what it knows is English."""
-    if _NOTHING.fullmatch(text) or _NO_PICTURE.fullmatch(plain := text.lower().rstrip(".! ")):
+    plain = text.lower().rstrip(".! ")
+    if _NOTHING.fullmatch(text) or (plain.count(" ") < 9 and _NO_PICTURE.fullmatch(plain)):
         return True
-    words = _WORD.findall(_VERBS.sub(" ", plain))
-    return _STOCK_WORDS.issuperset(words) and not _KEY_WORDS.isdisjoint(words) and not _NAMES_A_THING.search(plain)
+    if _KEY_WORDS.isdisjoint(_WORD.findall(plain)):
+        return False
+    return _STOCK_WORDS.issuperset(_WORD.findall(_VERBS.sub(" ", plain))) and not _NAMES_A_THING.search(plain)

@@ -1,5 +1,6 @@
 """The `corregen` command. Imports are late, so that --help is quick."""
 
+import gc
 import os
 import re
 import sys
@@ -27,6 +28,8 @@ _flag_worst = click.option(
 def main() -> None:
     """Cluster multi-view data whose pairs may be wrong."""
     let_idle_threads_sleep()
+    # A table's rows are millions of small objects in no cycle, which the collector would go through again and again.
+    gc.set_threshold(100_000)
 
 
 def _reads_input(command: Callable[..., None]) -> Callable[..., None]:

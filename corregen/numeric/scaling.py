@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# The float64 copy of so many rows stays in the processor's cache.
+_ROWS_IN_CACHE = 64
+
 
 def unit(rows: np.ndarray) -> np.ndarray:
     """Scale rows to length 1; a zero row stays zero."""
@@ -34,9 +37,11 @@ class ZScore(NamedTuple):
         return cls(view.mean(axis=0, dtype=np.float64), inverse)
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
-        centred = view - self.mean
-        centred *= self.inverse_deviation
-        return centred.astype(np.float32, order="C")
+        found = np.empty(view.shape, np.float32)
+        for start in range(0, len(view), _ROWS_IN_CACHE):
+            centred = view[start : start + _ROWS_IN_CACHE] - self.mean
+            np.multiply(centred, self.inverse_deviation, out=found[start : start + _ROWS_IN_CACHE])
+        return found
 
 
 def fit_scaling(view: np.ndarray, how: str) -> ZScore:
