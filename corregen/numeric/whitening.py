@@ -86,7 +86,8 @@ class Whitening(NamedTuple):
 
     def _standardised(self, rows: np.ndarray) -> np.ndarray:
         values = _squashed(rows, Squash(self.squash.item()), self.feature_weight)
-        return ZScore(self.mean, self.inverse_deviation)(np.where(self._is_tame(rows), values, self.mean))
+        values = values if (is_tame := self._is_tame(rows)).all() else np.where(is_tame, values, self.mean)
+        return ZScore(self.mean, self.inverse_deviation)(values)
 
     def _is_tame(self, rows: np.ndarray) -> np.ndarray:
         return np.abs(rows).max(1, keepdims=True) <= self.bound

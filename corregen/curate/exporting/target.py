@@ -30,8 +30,9 @@ def check_target(to: Path, run_folder: Path, input_path: Path) -> None:
     if place.parent == run_folder.resolve() and place.name in (*output_folder.FILES, DECISIONS_FILE, NAMES_FILE):
         raise InputError(f"{to} is one of the run's own files; choose another `to`")
     for staging in (*place.parent.glob(f"{_STAGING}*"), *place.parent.glob(f"*/{_STAGING}*")):
-        with suppress(OSError), _locked(staging):  # another export is at work in it, or it is someone else's
-            _clear(staging)
+        with suppress(OSError), _locked(staging):  # another export is at work in it
+            if staging.stat().st_uid == os.getuid():
+                _clear(staging)
     _check_replaceable(to, run_folder)
     output_folder.check_writable(place if place.is_dir() else place.parent, "to")
 

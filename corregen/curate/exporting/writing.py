@@ -75,6 +75,8 @@ def write(
     if form.is_folder and (is_dealt or not form.is_own):
         pattern = "{}-*.tar" if form.name == "webdataset" and not form.is_own else "{}/**"
         notes += hugging_face.name_splits(to, {name: pattern.format(name) for name in present})
+    if is_dealt and names[-1] != "split" and form.name != "karpathy":
+        notes.append(f"The new splits are in {names[-1]}, and your own column, split, is as it was.")
     notes += [f"Not carried: {other_files.listed(left)}."] if left else []
     return [*dict.fromkeys(notes), *_on_vectors(source.vector_columns if texts else [], cleared)]
 
