@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
+from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import columns
-from corregen.checks.sides import Sides
 
 # Of 255 levels. A sensor's noise spans about 5 in a thumbnail, and the flattest of 5,800 photos 105.
 _CONTRAST = 10

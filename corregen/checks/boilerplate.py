@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
+from corregen.checks.evidence.recurring import LEAST_REPEATS, recognised, remembered, suited, with_unrelated_partners
+from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import JUNK, columns, having
-from corregen.checks.recurring import LEAST_REPEATS, recognised, remembered, suited, with_unrelated_partners
-from corregen.checks.sides import Sides
 
 # Where this share of many texts has such a form, the user has chosen it, as by clustering on file names.
 _MEANT_SHARE = 0.9

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, first_equal, row_keys
+from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import JUNK, columns, having
-from corregen.checks.sides import Sides
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:

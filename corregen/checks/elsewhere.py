@@ -7,9 +7,9 @@ import pandas as pd
 
 from corregen.arrays import row_keys
 from corregen.checks.copies import other_keys
+from corregen.checks.evidence.sides import PICTURE_SHARE, Sides
+from corregen.checks.evidence.space import neighbours
 from corregen.checks.pictures.aligned import Likeness
-from corregen.checks.sides import PICTURE_SHARE, Sides
-from corregen.checks.space import neighbours
 from corregen.rows.table import Rows
 
 _TENTH = 10

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks
+from corregen.checks.evidence.space import sample
 from corregen.checks.issues import columns
-from corregen.checks.space import sample
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.scaling import directions, unit
 from corregen.rows.table import Rows

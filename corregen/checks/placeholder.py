@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks import sameness
+from corregen.checks.evidence import sameness
+from corregen.checks.evidence.recurring import LEAST_REPEATS, recognised, remembered, suited, with_unrelated_partners
+from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import columns, having
-from corregen.checks.recurring import LEAST_REPEATS, recognised, remembered, suited, with_unrelated_partners
-from corregen.checks.sides import Sides
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks
-from corregen.checks import sameness
+from corregen.checks.evidence import sameness
+from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.space import Space, sample
 from corregen.checks.issues import COPIES, JUNK, columns, having
 from corregen.checks.pictures.groups import photographs
-from corregen.checks.sides import Sides
-from corregen.checks.space import Space, sample
 
 # A text on no more pictures than this is particular enough to be evidence of a copy.
 _RARE = 4

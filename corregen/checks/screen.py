@@ -4,7 +4,7 @@ import pandas as pd
 
 from corregen.arrays import Arrays
 from corregen.checks import blank, boilerplate, copies, placeholder, same_picture, tiny
-from corregen.checks.sides import Sides
+from corregen.checks.evidence.sides import Sides
 from corregen.rows.table import Rows
 
 # Each is shown the columns of those before it.

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
+from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import columns
-from corregen.checks.sides import Sides
 
 # It is relative too, since some sets are small throughout.
 _SIDE, _SHARE = 64, 1 / 4

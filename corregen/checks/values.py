@@ -16,8 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from corregen.arrays import Arrays, blocks, with_prefix, without_prefix
-from corregen.checks.sides import Sides
-from corregen.checks.space import sample
+from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.space import sample
 from corregen.errors import InputError
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows

@@ -113,8 +113,8 @@ def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: An
     A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
     ends in a slash.
     """
+    from corregen.curate.inputs.user_input import has_cache, reading
     from corregen.curate.predict import predict_file, predict_folder
-    from corregen.curate.user_input import has_cache, reading
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
     with _errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
@@ -153,7 +153,7 @@ def export(
     """
     from corregen.curate.export import Choice
     from corregen.curate.export import export as write
-    from corregen.curate.stored_run import StoredRun
+    from corregen.curate.folder.stored_run import StoredRun
 
     with _errors_naming_flags():
         click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice))[1])

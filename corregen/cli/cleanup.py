@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from corregen.cli.overview import aligned
-from corregen.curate.cleaning import unlinked_vectors, unneeded
+from corregen.curate.folder.cleaning import unlinked_vectors, unneeded
 from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.settings.config import Configuration

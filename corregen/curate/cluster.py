@@ -9,15 +9,15 @@ from typing import Any, Literal
 import pandas as pd
 
 from corregen.checks import elsewhere
-from corregen.curate import output_folder
-from corregen.curate.checked_columns import cells_to_check, with_values_learnt
-from corregen.curate.cleaning import note_needs
-from corregen.curate.numbering import Earlier, earlier_run, numbered_like
-from corregen.curate.other_sets import OtherSet
+from corregen.curate.folder import output_folder
+from corregen.curate.folder.cleaning import note_needs
+from corregen.curate.folder.numbering import Earlier, earlier_run, numbered_like
+from corregen.curate.folder.stored_run import decisions_to_carry
+from corregen.curate.folder.writing import write_folder
+from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
+from corregen.curate.inputs.other_sets import OtherSet
+from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.run import Run
-from corregen.curate.stored_run import decisions_to_carry
-from corregen.curate.user_input import Data, UserInput, Vectors, reading
-from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import has_no_name

@@ -16,7 +16,7 @@ from corregen.curate.calls import library_call
 from corregen.curate.exporting import query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
 from corregen.curate.exporting.input_check import checked_source
-from corregen.curate.stored_run import StoredRun
+from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError, unknown_name
 from corregen.pipeline.logs import say
 from corregen.pipeline.settings.config import Configuration

@@ -11,16 +11,16 @@ import pandas as pd
 from corregen.checks import elsewhere, off_topic, pairs
 from corregen.checks.issues import JUNK, having
 from corregen.checks.screen import screen
-from corregen.curate import output_folder
-from corregen.curate.checked_columns import cells_in, with_values_judged
-from corregen.curate.cleaning import note_needs
+from corregen.curate.folder import output_folder
+from corregen.curate.folder.cleaning import note_needs
+from corregen.curate.folder.stored_run import decisions_to_carry
+from corregen.curate.folder.writing import write_folder
+from corregen.curate.inputs.checked_columns import cells_in, with_values_judged
+from corregen.curate.inputs.new_rows import NewRows, new_rows
+from corregen.curate.inputs.other_sets import fitted_rows
+from corregen.curate.inputs.user_input import UserInput
+from corregen.curate.inputs.vector_fit import check_vectors_fit
 from corregen.curate.models import as_estimator
-from corregen.curate.new_rows import NewRows, new_rows
-from corregen.curate.other_sets import fitted_rows
-from corregen.curate.stored_run import decisions_to_carry
-from corregen.curate.user_input import UserInput
-from corregen.curate.vector_fit import check_vectors_fit
-from corregen.curate.writing import write_folder
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json

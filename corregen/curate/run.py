@@ -10,10 +10,10 @@ import pandas as pd
 
 from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.inputs.user_input import Data, Vectors, reading
 from corregen.curate.predict import model_in, predict_table
 from corregen.curate.search import Search
-from corregen.curate.stored_run import StoredRun
-from corregen.curate.user_input import Data, Vectors, reading
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.pipeline.logs import say

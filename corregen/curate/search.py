@@ -7,8 +7,8 @@ import pandas as pd
 
 from corregen.arrays import blocks
 from corregen.curate.calls import library_call
-from corregen.curate.new_rows import check_runnable
-from corregen.curate.stored_run import StoredRun
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.inputs.new_rows import check_runnable
 from corregen.errors import InputError
 from corregen.io.model_file import ModelInput
 from corregen.numeric.scaling import directions

@@ -13,7 +13,7 @@ import yaml
 from support import blobs
 
 import corregen
-from corregen.curate import writing
+from corregen.curate.folder import writing
 from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before

@@ -12,7 +12,8 @@ from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from corregen import PairMixture
-from corregen.curate import cluster, output_folder
+from corregen.curate import cluster
+from corregen.curate.folder import output_folder
 from corregen.io.model_file import read_model, write_model
 
 CHEAP = "--views phog-40,tfidf --method pair-mixture"

@@ -9,8 +9,8 @@ import pytest
 from support import table
 
 import corregen
-from corregen.curate import writing
-from corregen.curate.output_folder import FILES
+from corregen.curate.folder import writing
+from corregen.curate.folder.output_folder import FILES
 
 CENTRES = 4 * np.random.default_rng(0).normal(size=(2, 6, 12))
 

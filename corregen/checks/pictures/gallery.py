@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 from corregen.arrays import blocks
+from corregen.checks.evidence.space import Space, neighbours
 from corregen.checks.pictures.aligned import SIDE, Likeness, Sketch, likeness
 from corregen.checks.pictures.whole import LONGEST_SIDE, is_same_whole, resized
-from corregen.checks.space import Space, neighbours
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import blocks
-from corregen.curate import older_folders, output_folder
-from corregen.curate.stored_run import StoredRun
-from corregen.curate.user_input import reopened
+from corregen.curate.folder import older_folders, output_folder
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.inputs.user_input import reopened
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_own_digests

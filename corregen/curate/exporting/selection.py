@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import View, row_keys
-from corregen.checks.space import Space, neighbours
+from corregen.checks.evidence.space import Space, neighbours
 from corregen.errors import InputError
 from corregen.rows.table import hashes
 

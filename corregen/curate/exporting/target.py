@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from corregen.curate import output_folder
+from corregen.curate.folder import output_folder
 from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.storage import flush, read_json, write_json

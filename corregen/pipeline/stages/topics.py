@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from corregen.checks import names, off_topic
-from corregen.checks.recurring import share_a_space
-from corregen.checks.space import Space, sample
+from corregen.checks.evidence.recurring import share_a_space
+from corregen.checks.evidence.space import Space, sample
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.io.table_files import read_table, write_table
 from corregen.numeric.scaling import directions

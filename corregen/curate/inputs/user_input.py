@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from corregen.curate.calls import library_call
-from corregen.curate.output_folder import Origin, origin_of
+from corregen.curate.folder.output_folder import Origin, origin_of
 from corregen.errors import InputError
 from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from corregen.curate.user_input import UserInput
+from corregen.curate.inputs.user_input import UserInput
 from corregen.errors import InputError
 from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables

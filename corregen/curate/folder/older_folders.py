@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import row_keys
-from corregen.curate.output_folder import Origin
+from corregen.curate.folder.output_folder import Origin
 from corregen.io.digests import FileDigests
 from corregen.io.storage import read_json
 from corregen.pipeline.datasets.raw_files import with_digests

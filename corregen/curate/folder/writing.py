@@ -6,7 +6,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from corregen.curate.output_folder import Origin, publishing
+from corregen.curate.folder.output_folder import Origin, publishing
 from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
 from corregen.io.storage import atomic, write_json, write_text
 from corregen.pipeline.datasets.recipes import SCRATCH

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from corregen.checks.elsewhere import can_compare_vectors
-from corregen.curate.output_folder import origin_of
-from corregen.curate.user_input import UserInput, keys_of
+from corregen.curate.folder.output_folder import origin_of
+from corregen.curate.inputs.user_input import UserInput, keys_of
 from corregen.errors import InputError
 from corregen.pipeline.execution.in_process import finish
 from corregen.pipeline.logs import say

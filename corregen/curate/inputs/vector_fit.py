@@ -3,7 +3,7 @@
 import numpy as np
 
 from corregen.arrays import without_prefix
-from corregen.checks.space import sample
+from corregen.checks.evidence.space import sample
 from corregen.errors import InputError
 from corregen.io.model_file import SavedModel
 from corregen.methods.base import BY_DIRECTION

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import blocks, first_equal, row_keys
-from corregen.checks.space import Space, neighbours
+from corregen.checks.evidence.space import Space, neighbours
 
 Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From two lists of rows: whether each row is the same as the other at its place."""

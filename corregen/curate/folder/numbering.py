@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from corregen.checks import off_topic
 from corregen.checks.issues import JUNK, having
+from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import as_estimator
-from corregen.curate.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
 from corregen.methods import _steps as steps

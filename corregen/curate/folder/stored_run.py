@@ -10,7 +10,7 @@ import pandas as pd
 
 from corregen.arrays import View
 from corregen.checks.policy import with_policy
-from corregen.curate import older_folders, output_folder
+from corregen.curate.folder import older_folders, output_folder
 from corregen.curate.models import cached_input
 from corregen.errors import InputError
 from corregen.io.storage import read_json, write_json

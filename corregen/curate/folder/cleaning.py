@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from corregen.curate.output_folder import origin_of
+from corregen.curate.folder.output_folder import origin_of
 from corregen.io.digests import digest
 from corregen.io.storage import read_about, read_json, write_json
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH

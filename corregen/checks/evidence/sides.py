@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import first_equal, row_keys
-from corregen.checks import sameness
+from corregen.checks.evidence import sameness
+from corregen.checks.evidence.space import Space
+from corregen.checks.evidence.text_forms import form_of
 from corregen.checks.pictures.gallery import Gallery
 from corregen.checks.pictures.groups import whole_sets
-from corregen.checks.space import Space
-from corregen.checks.text_forms import form_of
 from corregen.rows.table import Rows, hashes
 from corregen.rows.vectors import subset
 from extractors.measures import MEASURES

@@ -7,8 +7,8 @@ things. The partners of a placeholder or of boilerplate are no more alike than r
 import numpy as np
 
 from corregen.arrays import Arrays, blocks, with_prefix, without_prefix
-from corregen.checks import sameness
-from corregen.checks.space import Space, sample
+from corregen.checks.evidence import sameness
+from corregen.checks.evidence.space import Space, sample
 from corregen.numeric.scaling import unit
 
 LEAST_REPEATS = 6

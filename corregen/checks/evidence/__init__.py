@@ -1,0 +1,1 @@
+"""What several checks ask about the rows' texts and vectors."""
