@@ -6,7 +6,9 @@ import json
 import zlib
 from pathlib import Path
 
+import h5py
 import layouts
+import numpy as np
 import pandas as pd
 import pytest
 from layouts import LAYOUTS, without_ours
@@ -107,11 +109,11 @@ def pixels(content):
     return Image.open(io.BytesIO(content)).tobytes()
 
 
-@pytest.mark.parametrize("name", WITH_PICTURES)
-@pytest.mark.parametrize("form", ["imagefolder", "webdataset", "folder"])
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [(name, form) for name in WITH_PICTURES for form in ("imagefolder", "webdataset", "folder") if name != form],
+)
 def test_another_format_has_each_pair_in_its_split_with_its_fields(clustered, here, name, form):
-    if name == form:
-        return
     rows, _, run = clustered(name)
     found, by_text = pairs_in(run.export("clean", format=form), form), {t: row for row in rows for t in row["texts"]}
     assert sorted(text for _, text, _, _ in found) == sorted(run.table["pair_text"])
@@ -157,3 +159,19 @@ def test_new_splits_replace_a_folders_own(clustered, here, name, second):
     _, _, run = clustered(name)
     found = layouts.read_dataset(run.export("clean", split={"train": 0.5, second: 0.5}))
     assert {split: len(own[0]) for split, own in found.items()} == {"train": 9, second: 9}
+
+
+@pytest.mark.parametrize("ending", ["npz", "h5"])
+def test_other_matrix_files_lose_only_the_dropped_row(here, ending):
+    random = np.random.default_rng(0)
+    given = {"a": random.random((12, 12), np.float32), "b": random.integers(99, size=(12, 5)), "y": np.arange(12) % 2}
+    if ending == "npz":
+        np.savez("views.npz", **given)
+    else:
+        with h5py.File("views.h5", "w") as file:
+            file.update(given)
+    run = corregen.cluster(f"views.{ending}", 2, method="kmeans")
+    path = run.export(f"clean.{ending}", decisions=decide((4, "drop", "")))
+    with (np.load if ending == "npz" else h5py.File)(path) as found:
+        for name, array in given.items():
+            np.testing.assert_array_equal(found[name][:], np.delete(array, 4, axis=0), strict=True)
