@@ -1,6 +1,7 @@
 """What keeps large work cheap: kept vectors, shared jobs, preemption, and requests that follow the input."""
 
 import json
+import multiprocessing
 import signal
 from pathlib import Path
 
@@ -32,18 +33,29 @@ def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
     assert len(tables[2]) == 1
 
 
-def test_sigterm_saves_the_epoch_and_ends_the_job(data, tmp_path):
+def train_until_preempted(checkpoint, alarms):
     def preempted_in_the_third(epochs):
         for epoch in epochs:
             if epoch == 2:
                 signal.raise_signal(signal.SIGTERM)
+                alarms.value = signal.alarm(0)  # or else a slow disk would decide the test
             yield epoch
 
-    progress = Progress(preempted_in_the_third, tmp_path / "checkpoint")
-    with pytest.raises(SystemExit, match="143"), progress.saving_on_sigterm():
-        CorreGen(3, epochs=8, **SMALL_NETWORK)._learn(data[0], 0, progress)
-    assert signal.alarm(0) > 0
-    assert len(json.loads(progress.resume()["loop/curves"].tobytes())) == 3
+    progress = Progress(preempted_in_the_third, checkpoint)
+    with progress.saving_on_sigterm():
+        CorreGen(3, epochs=8, **SMALL_NETWORK)._learn(blobs()[0], 0, progress)
+
+
+def test_sigterm_saves_the_epoch_and_ends_the_job(tmp_path):
+    """In a process of its own, since these signals end whichever process does not handle them."""
+    context, checkpoint = multiprocessing.get_context("spawn"), tmp_path / "checkpoint"
+    alarms = context.Value("i", 0)
+    job = context.Process(target=train_until_preempted, args=(checkpoint, alarms))
+    job.start()
+    job.join()
+    assert job.exitcode == 128 + signal.SIGTERM
+    assert alarms.value > 0
+    assert len(json.loads(Progress(checkpoint=checkpoint).resume()["loop/curves"].tobytes())) == 3
 
 
 def test_requests_grow_with_the_input(tmp_path):
