@@ -1,6 +1,7 @@
 """Arrays by name, the form in which everything learnt is handed on and stored; and views that are read in blocks."""
 
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -29,7 +30,9 @@ def as_arrays(record: Any) -> Arrays:
         if isinstance(value := getattr(record, name), np.ndarray | np.generic | bool):
             arrays[name] = np.asarray(value)
         elif isinstance(value, list):
-            arrays |= {f"{name}{index}": item for index, item in enumerate(value)}
+            for index, item in enumerate(value):
+                key = f"{name}{index}"
+                arrays |= {key: item} if isinstance(item, np.ndarray) else with_prefix(key, as_arrays(item))
         elif value is not None:
             arrays |= with_prefix(name, value if isinstance(value, dict) else as_arrays(value))
     return arrays
@@ -43,7 +46,7 @@ def from_arrays(kind: type[_Record], arrays: Mapping[str, np.ndarray]) -> _Recor
         if hint is bool:
             fields[name] = bool(arrays.get(name))
         elif get_origin(hint) is list:
-            fields[name] = [arrays[key] for index in range(len(arrays)) if (key := f"{name}{index}") in arrays]
+            fields[name] = list(_items(kinds[0], name, arrays))
         elif get_origin(hint) is dict:
             fields[name] = nested
         elif nested:
@@ -51,6 +54,16 @@ def from_arrays(kind: type[_Record], arrays: Mapping[str, np.ndarray]) -> _Recor
         else:
             fields[name] = arrays.get(name) if type(None) in kinds else arrays[name]
     return kind(**fields)
+
+
+def _items(kind: type, name: str, arrays: Mapping[str, np.ndarray]) -> Iterator[Any]:
+    for key in (f"{name}{index}" for index in count()):
+        if key in arrays:
+            yield arrays[key]
+        elif nested := without_prefix(key, arrays):
+            yield from_arrays(kind, nested)
+        else:
+            return
 
 
 def blocks(rows: np.ndarray | int, size: int | None = None) -> Iterator[np.ndarray]:

@@ -12,6 +12,7 @@ rule suspects:
     output:
         suspects=f"{SUSPECTS.folder}/suspects.json",
         columns=f"{SUSPECTS.folder}/pairs.table",
+        judge=f"{SUSPECTS.folder}/judge.safetensors",
     log:
         f"{SUSPECTS.folder}/suspects.log",
     threads: 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from corregen.checks import words
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
@@ -25,11 +26,13 @@ class Rate(NamedTuple):
 def judge(
     model: Method, good: Rows, junk: Rows, threshold: float, flag_worst: float | None, fitted: Clustering | None = None
 ) -> tuple[pd.DataFrame, Rate]:
-    """`fitted` is the read-out of the `good` rows, if they are the model's own. Junk gets a cluster and no trust."""
+    """`fitted` is the clustering of the `good` rows, if it is at hand. Junk gets a cluster and no trust."""
     parts, rate = [], None
     if len(good):
-        found = fitted or steps.assign(model, good.views)
-        parts.append(_columns(good, found, steps.suspects(model, good.views, found, threshold, flag_worst)))
+        found = fitted or assessed(model, good)
+        suspects = steps.suspects(model, good.views, found, threshold, flag_worst)
+        flagged = good.only(np.array([own.row for own in suspects if not own.code.startswith("blank")], int))
+        parts.append(_columns(good, found, suspects).join(words.blamed(model, flagged)))
         rate = Rate(found.trust is not None, found.mismatch_rate, found.mismatch_interval, found.similarity is not None)
     if len(junk):
         found = steps.assign(model, junk.views)
@@ -37,6 +40,11 @@ def judge(
         rate = rate or Rate(found.trust is not None)
     assert rate is not None
     return pd.concat(parts), rate
+
+
+def assessed(model: Method, rows: Rows) -> Clustering:
+    """As new rows."""
+    return words.with_words(model, rows, steps.assign(model, rows.views))
 
 
 def _columns(rows: Rows, found: Clustering, suspects: list[Suspect]) -> pd.DataFrame:

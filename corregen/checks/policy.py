@@ -15,9 +15,8 @@ def with_policy(
 ) -> pd.DataFrame:
     """The finished table, with `exported` and `cause` set. `decisions` are by row, and win over all else."""
     action = pd.Series({row: own.action for row, own in decisions.items()}, table.index, "str")
-    causes = {code: table["reason_code"] == code for code in ("unsampled", "unreadable")} | {
-        "dropped": action == "drop"
-    }
+    causes = {code: table["reason_code"] == code for code in ("unsampled", "unreadable")}
+    causes |= {"dropped": action == "drop", "wrong": action == "wrong"}
     undecided = action.isna()
     causes |= {issue: with_issue(table, issue) & undecided for issue in JUNK if issue not in kept_issues}
     # Junk is flagged for being junk, so keeping that issue takes back the flag.

@@ -172,6 +172,20 @@ def search(folder: Path, **flags: Any) -> None:
         print_csv(sys.stdout, corregen.load(folder).search(**flags))
 
 
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+def learn(folder: Path) -> None:
+    """Judge the pairs of the run in DIR again, taught by its decisions.csv.
+
+    A keep teaches that a pair is right, a wrong or a fix that it is wrong, and a drop nothing. The results and the
+    model are written again, so `predict` gains too.
+    """
+    from corregen.curate.learn import learn as command
+
+    with _errors_naming_flags():
+        click.echo(command(folder))
+
+
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm. Give it before the other arguments.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)

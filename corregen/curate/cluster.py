@@ -17,11 +17,12 @@ from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
 from corregen.curate.inputs.other_sets import OtherSet
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
+from corregen.curate.learn import learn
 from corregen.curate.run import Run
 from corregen.errors import InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import has_no_name
-from corregen.io.model_file import ModelInput, SavedModel, method_id
+from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, method_id, read_model
 from corregen.methods import _steps as steps
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.datasets.pace import clock
@@ -113,7 +114,7 @@ def cluster(
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn` and `export`.
 
     Examples
     --------
@@ -145,7 +146,13 @@ def cluster(
         paths = [against] if isinstance(against, str | PathLike) else against
         others = [OtherSet(Path(path).expanduser(), user_input) for path in paths]
         checked = [name.strip() for name in (check.split(",") if isinstance(check, str) else check) if name.strip()]
+        was_taught = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).is_taught
         _cluster(user_input, folder, keys, choices, earlier, others, checked, fast)
+    if was_taught:
+        try:
+            say(learn(folder))
+        except InputError as error:
+            say(f"What the folder had learnt from your decisions is not in the new results: {error}")
     return Run(folder)
 
 

@@ -38,6 +38,7 @@ from corregen.rows.table import Rows
 from corregen.validation import Share, check_setting
 
 _COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
+_COLUMNS += ["suspect_word", "suggested_word"]
 # Beside the tables that `predict` wrote: their digests, by which an edited one is known.
 _WRITTEN = ".corregen-predictions.json"
 
@@ -93,9 +94,9 @@ def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: f
     output_folder.check_replaceable(out, user_input.path)
     output_folder.check_writable(out, "out")
     if (out / NAMES_FILE).exists():
-        if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).is_same_fit(saved):
+        if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
             raise InputError(f"{out / NAMES_FILE} names another model's clusters; move it, or choose another `out`")
-        saved = model_in(out)
+        saved = replace(saved, input=model_in(out).input)
     plan, rows = _planned(saved, user_input)
     decisions, found = decisions_to_carry(out, rows.source), _judged(folder, saved, plan, user_input, flag_worst)
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)

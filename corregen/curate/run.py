@@ -12,6 +12,7 @@ from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import Data, Vectors, reading
+from corregen.curate.learn import learn
 from corregen.curate.predict import model_in, predict_table
 from corregen.curate.search import Search
 from corregen.errors import InputError
@@ -107,6 +108,12 @@ class Run:
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
             return predict_table(self.folder, self._saved, user_input, flag_worst)[0]
 
+    def learn(self) -> "Run":
+        """Judge the pairs again, taught by the folder's decisions, as `corregen learn` does. Returns this run."""
+        say(learn(self.folder))
+        self.__dict__ = vars(Run(self.folder))
+        return self
+
     def search(self, text: str | None = None, image: str | PathLike[str] | None = None, top: int = 20) -> pd.DataFrame:
         """The rows whose pictures best match a text or a picture, best first: `id`, `score`, `image` and `text`.
 
@@ -158,7 +165,7 @@ def load(folder: str | PathLike[str]) -> Run:
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn` and `export`.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """A fitted model as arrays and JSON in one safetensors file. Reading one runs no code.
 
-Version 3 added the fitted array `by_direction`, without which an older release would misread new rows.
+Version 3 has other scorers, and the fitted array `by_direction`, without which an older release would misread new rows.
 """
 
 import re
@@ -65,9 +65,15 @@ class SavedModel:
     curation: Arrays = field(default_factory=dict)
     """What it takes to know the run's junk, and what is off its topics, among new rows."""
 
-    def is_same_fit(self, other: "SavedModel") -> bool:
-        arrays = (np.array_equal(array, other.fitted.get(name, ())) for name, array in self.fitted.items())
-        return self.fitted.keys() == other.fitted.keys() and all(arrays)
+    @property
+    def is_taught(self) -> bool:
+        return "scorer1/taught/scores" in self.fitted
+
+    def has_clusters_of(self, other: "SavedModel") -> bool:
+        return all(
+            np.array_equal(self.fitted.get(key, ()), other.fitted.get(key, ()))
+            for key in ("centres", "cluster_numbers")
+        )
 
 
 def method_id(estimator: str) -> str:

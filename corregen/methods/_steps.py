@@ -15,6 +15,7 @@ from corregen.methods._saving import id_of
 from corregen.methods.base import Method
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering, gathered
+from corregen.trust.judge import Judge, with_judge
 from corregen.trust.suspects import Suspect, find_suspects
 
 
@@ -115,3 +116,12 @@ def suspects(
     method: Method, views: Sequence[View], clustering: Clustering, threshold: float, worst_share: float | None
 ) -> list[Suspect]:
     return find_suspects(clustering, partial(method._suiting, views), threshold, worst_share)
+
+
+def judge_of(method: Method) -> Judge | None:
+    """That of one of our own methods. A subclass of the user's may make its trust in any way."""
+    return None if ":" in id_of(type(method)) else Judge.from_arrays(method._fitted)
+
+
+def set_judge(method: Method, judge: Judge) -> None:
+    method._restore(method._state, with_judge(method._fitted, judge))

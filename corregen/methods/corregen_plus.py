@@ -14,6 +14,7 @@ from corregen.numeric.neighbours import consensus, graph, kmeans_labelings, near
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
+from corregen.trust.judge import Judge
 from corregen.trust.mixture import iterates
 from corregen.trust.pair_model import PairModel
 from corregen.validation import Count, Precision
@@ -103,7 +104,7 @@ class CorreGenPlus(PairMixture):
             return {}
         network = self._network()
         state: Arrays = {}
-        network.trust = _graph_trust(initial, mixtures)
+        network.trust = _trust_by(Judge.of(views, seed), initial, mixtures)
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(initial.whitenings):
             state |= with_prefix(f"input{view}", as_arrays(whitening.at(_NETWORK_EXPONENT)))
@@ -112,17 +113,17 @@ class CorreGenPlus(PairMixture):
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         initial, n_clusters = InitialFit.of(views, self.n_clusters, seed), self.n_clusters
-        mixtures = initial.mixtures(n_clusters, seed)
+        mixtures, judge = initial.mixtures(n_clusters, seed), Judge.of(views, seed)
         if not state and _mixture_wins(mixtures, views):
-            return judged(views, mixtures.whitenings, mixtures.best)
-        spaces = self._spaces(state, views, initial, _graph_trust(initial, mixtures))
+            return judged(views, mixtures.whitenings, mixtures.best, judge)
+        spaces = self._spaces(state, views, initial, _trust_by(judge, initial, mixtures))
         labelings = []
         for index, points in enumerate(spaces):
             labelings += kmeans_labelings(
                 points, graph(points, n_clusters), n_clusters, seed + index, _KMEANS_RUNS // len(spaces)
             )
         labels = consensus(labelings, n_clusters)
-        found = judged(views, initial.whitenings, next(iterates(initial.points, labels, n_clusters)))
+        found = judged(views, initial.whitenings, next(iterates(initial.points, labels, n_clusters)), judge)
         pairs = _embedded(views, found, found.fitted)
         fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
         near = labels[nearest(pairs, min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1))]
@@ -168,8 +169,8 @@ def _mixture_wins(mixtures: Mixtures, views: list[np.ndarray]) -> bool:
     return bool(is_round or mixtures.is_uneven or mixtures.best.evidence >= mixtures.of_graph.evidence + _MARGIN)
 
 
-def _graph_trust(initial: InitialFit, mixtures: Mixtures) -> np.ndarray:
-    trust = judged(list(initial.views), initial.whitenings, mixtures.of_graph).trust
+def _trust_by(judge: Judge, initial: InitialFit, mixtures: Mixtures) -> np.ndarray:
+    trust = judged(list(initial.views), initial.whitenings, mixtures.of_graph, judge).trust
     assert trust is not None
     return trust
 

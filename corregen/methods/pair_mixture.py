@@ -14,6 +14,7 @@ from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_copies
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, fitted_rows
+from corregen.trust.judge import Judge, reference_rows, with_todays_scorers
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
 from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
@@ -87,9 +88,14 @@ class PairMixture(Method):
             found = self._cluster(state, [view[rows] for view in views], seed)
             rest = np.setdiff1d(originals, rows)
             parts = [self._place([view[some] for view in views], found.fitted) for some in blocks(rest) if len(some)]
+        if found.blank is not None:  # the words of their texts can then be learnt, which no method is shown
+            found.fitted["reference_rows"] = rows[reference_rows(found.blank, 1)]
         places = np.empty_like(originals)
         places[np.r_[rows, rest]] = np.arange(len(rows) + len(rest))
         return gathered([found, *parts], places[originals])
+
+    def _restore(self, state: Arrays, fitted: Arrays) -> None:
+        super()._restore(state, with_todays_scorers(fitted))
 
     def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
         return computing_on(self.device if len(views[0]) >= FEWEST_ROWS_FOR_CARD else "cpu")
@@ -107,13 +113,13 @@ class PairMixture(Method):
     def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Fit to rows in random order."""
         mixtures = InitialFit.of(views, self.n_clusters, seed).mixtures(self.n_clusters, seed)
-        return judged(views, mixtures.whitenings, mixtures.best)
+        return judged(views, mixtures.whitenings, mixtures.best, Judge.of(views, seed))
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""
         return PairModel.from_arrays(fitted).verdict(views)
 
 
-def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit) -> Clustering:
-    pair_model = PairModel.of(views, whitenings, fit)
+def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> Clustering:
+    pair_model = PairModel.of(views, whitenings, fit, judge)
     return replace(pair_model.verdict(views, fit.cosines), fitted=pair_model.arrays())

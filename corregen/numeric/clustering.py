@@ -8,7 +8,7 @@ import numpy as np
 
 from corregen.arrays import Arrays, View
 
-_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "blank", "similarity")
+_BY_ROW = ("labels", "confidence", "view_labels", "trust", "fits", "blank", "similarity", "signs")
 """The fields of a clustering that hold a value for each row, along their last axis."""
 
 
@@ -31,6 +31,10 @@ class Clustering:
     """[views, N]: True for a side that holds nothing. Its pair has no trust, and is not counted in the rate."""
     similarity: np.ndarray | None = None
     """[N]: the pair's own cosine, where the views share a space. With several partners, the least."""
+    signs: np.ndarray | None = None
+    """[views - 1, kinds, N]: what our own methods weigh into each partner's trust."""
+    weak: np.ndarray | None = None
+    """[views - 1]: True for a partner's view that is too loosely tied to the anchor to condemn a row by itself."""
     rate_margins: np.ndarray | None = None
     """From the mismatch rate down to its interval's low end, and up to its high end."""
     says_little: bool = False
@@ -38,7 +42,15 @@ class Clustering:
 
     @property
     def pair_trust(self) -> np.ndarray | None:
-        return None if self.trust is None else self.trust.min(0)
+        return None if self.trust is None else self.partner_trust.min(0)
+
+    @property
+    def partner_trust(self) -> np.ndarray:
+        """[views - 1, N]: as it counts for the row. A weak or blank side counts no lower than the row's best."""
+        assert self.trust is not None
+        if self.weak is None or self.blank is None:
+            return np.minimum(self.trust[1:], self.trust[0])
+        return np.where(self.weak[:, None] | self.blank[1:], self.trust[1:].max(0), self.trust[1:])
 
     @property
     def reliable(self) -> bool:

@@ -46,6 +46,12 @@ def links(points: np.ndarray, count: int) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(len(points), len(points)))
 
 
+def averaging(near: np.ndarray, n_rows: int) -> sparse.csr_array:
+    """[N, n_rows]: times a matrix, it gives the mean of the rows that each line of `near` lists."""
+    parts = np.full(near.size, 1 / near.shape[1], np.float32), near.ravel(), np.arange(0, near.size + 1, near.shape[1])
+    return sparse.csr_array(parts, shape=(len(near), n_rows))
+
+
 def neighbour_count(n_rows: int, n_clusters: int) -> int:
     """Few enough to stay inside an average cluster."""
     return int(np.clip(0.6 * n_rows / n_clusters, 1, _MOST_NEIGHBOURS))

@@ -19,6 +19,7 @@ from corregen.rows.decisions import Decision
 from corregen.rows.table import Rows, unread_codes
 from corregen.trust.reasons import Reason, reason, sentence
 
+_WORDS = ["suspect_word", "suggested_word"]
 _AFTER_POLICY = ["flagged", "reason", "reason_code", "suggested_partner", "suggested_text", "pair_image", "pair_text"]
 
 
@@ -66,7 +67,7 @@ class Findings:
             table["issues"] = table["issues"].mask(is_wrong, (table["issues"] + ";").fillna("") + issue)
             table["reason_code"] = table["reason_code"].mask(is_wrong & table["reason_code"].isna(), issue)
         explained = table[table["reason_code"].notna()].filter(
-            regex="^(reason_code|weak_view|cluster_.*|.*_suggested)$"
+            regex="^(reason_code|weak_view|cluster_.*|.*_suggested|.*_word)$"
         )
         reasons = (sentence(self.reason(line), self.cluster_names) for line in explained.to_dict("records"))
         table["reason"] = found["fault"].fillna(pd.Series(reasons, explained.index, dtype="str"))
@@ -81,10 +82,11 @@ class Findings:
             "duplicate_of",
             "cluster_name",
         ]
-        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *table.filter(regex="_score$")]
+        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS]
+        last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
-        return with_policy(table.astype({"picture_group": "str", "found_in": "str"}), self.decisions)
+        return with_policy(table.astype(dict.fromkeys(["picture_group", "found_in", *_WORDS], "str")), self.decisions)
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""
@@ -92,6 +94,8 @@ class Findings:
             return [wording.ISSUE_REASONS[code]]
         if (name := code.removeprefix("wrong_")) in self.checked:
             return [wording.wrong_value(name, line[f"{name}_suggested"])]
+        if isinstance(word := line.get("suspect_word"), str):
+            return [wording.wrong_word(word, line["suggested_word"])]
         views = (0, line["weak_view"])
         clusters = [int(line[f"cluster_{self.rows.view_names[view]}"]) for view in views]
         return reason(code, [self._side_names[view] for view in views], clusters)

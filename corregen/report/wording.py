@@ -35,6 +35,7 @@ ISSUE_REASONS = {
 _CAUSES = {
     "wrong_pair": "flagged as a wrong pair",
     "dropped": "dropped by a decision",
+    "wrong": "called wrong by a decision",
     "unreadable": "could not be read",
     "unsampled": "not in the sample",
 }
@@ -58,6 +59,12 @@ def left_out(table: pd.DataFrame) -> list[str]:
 
 def wrong_value(column: str, suggested: object) -> str:
     return f"its {column} does not fit the pair" + (f"; '{suggested}' would" if isinstance(suggested, str) else "")
+
+
+def wrong_word(word: str, suggested: object) -> str:
+    return f"the word '{word}' does not fit the picture" + (
+        f"; '{suggested}' would" if isinstance(suggested, str) else ""
+    )
 
 
 def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:

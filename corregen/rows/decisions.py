@@ -12,7 +12,7 @@ from extractors.sources.formulas import restored
 from extractors.sources.records import column_key, read_records
 
 DECISIONS_FILE, NAMES_FILE = "decisions.csv", "cluster_names.csv"
-_ACTIONS = ("keep", "drop", "fix")
+_ACTIONS = ("keep", "drop", "wrong", "fix")
 
 
 class Decision(NamedTuple):
@@ -37,7 +37,7 @@ def read_decisions(path: Path) -> list[Decision]:
     decisions = []
     for line, (name, written, text, digest) in _rows(path, ["id", "action"], ["text", "digest"]):
         if (action := written.strip().lower()) not in _ACTIONS:
-            raise InputError(f"{path}, line {line}: the action '{written}' is not keep, drop or fix")
+            raise InputError(f"{path}, line {line}: the action '{written}' is not keep, drop, wrong or fix")
         if action == "fix" and not text.strip():
             raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
         decisions.append(Decision(line, name, action, text, digest.strip().lower()))
@@ -85,7 +85,7 @@ def _meaning(decision: Decision) -> str:
 def _fault(decision: Decision, row: dict[str, str] | None) -> str | None:
     if row is None or row["reason_code"] == "unsampled":
         return f"the id '{decision.id.strip()}' is not in this run; correct the line, or remove it"
-    if decision.action != "drop" and row["reason_code"] == "unreadable":
+    if decision.action in ("keep", "fix") and row["reason_code"] == "unreadable":
         return f"'{row['id']}' could not be read, so it cannot be kept; mend it in the input"
     if decision.action == "keep" and decision.text.strip() not in ("", row["pair_text"]):
         return "a keep leaves the text as it is; make the action fix to use the text beside it, or clear that"

@@ -9,7 +9,7 @@ from corregen.arrays import View
 from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
 from corregen.numeric.devices import products
 from corregen.numeric.neighbours import graph, smoothed
-from corregen.trust.initial_fit import InitialFit, fitted_rows
+from corregen.trust.initial_fit import InitialFit, fitted_rows, rough_count
 from corregen.trust.mixture import iterates
 
 _MOST_ROWS, _MOST_CLUSTERS, _SMALLEST_MEAN_SIZE = 10_000, 300, 8
@@ -27,7 +27,7 @@ def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[in
     most = min(max(n_distinct // _SMALLEST_MEAN_SIZE, 2), n_distinct, _MOST_CLUSTERS)
     if most <= 2:
         return most, []
-    rough = round((n_distinct / 2) ** 0.5)
+    rough = rough_count(n_distinct)
     initial = InitialFit.of(views, rough, seed)
     edges = graph(initial.pairs, rough)
     points, edges = smoothed(initial.pairs, edges, most // 2, seed), edges.tocoo()

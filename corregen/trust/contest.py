@@ -1,20 +1,20 @@
 """Where two views share an embedding space, as SigLIP's and CLIP's do: does a pair beat its rivals?
 
-The score is negCLIPLoss (Wang et al., NeurIPS 2024): the log of the chance that each side picks the other from among
-the rivals, averaged over the two sides. Here the rivals are a fixed set, so a score does not depend on its batch.
+negCLIPLoss (Wang et al., NeurIPS 2024) is the log of the chance that each side picks the other from among the rivals,
+averaged over the two sides. Here the rivals are a fixed set, so a score does not depend on its batch.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from corregen.numeric.devices import products
+from corregen.numeric.neighbours import averaging
 from corregen.numeric.scaling import directions
 
 # CLIP's own. A sharper one would tell apart rivals that the encoder cannot.
 _LEAST_TEMPERATURE = 0.01
-# Among few rivals even a poor pair wins, so a low cosine costs a little in itself: this over their number.
-_COSINE_WEIGHT, _FEW_RIVALS = 10, 100
 _GOOD_QUANTILE = 0.9
 _LEAST_GAP = 1.0
 # In nats: how far a middling right pair lies below a good one.
@@ -22,7 +22,7 @@ _USUAL_SHORTFALL = 4
 _SAMPLE = 1000
 
 
-class NegClipScore(NamedTuple):
+class Contest(NamedTuple):
     rivals: np.ndarray
     """[2, M, width]: the reference pairs' unit vectors."""
     repeats: np.ndarray
@@ -31,7 +31,7 @@ class NegClipScore(NamedTuple):
     good_cosine: np.ndarray
 
     @classmethod
-    def of(cls, anchors: np.ndarray, sides: np.ndarray, repeats: np.ndarray) -> "NegClipScore | None":
+    def of(cls, anchors: np.ndarray, sides: np.ndarray, repeats: np.ndarray) -> "Contest | None":
         """None unless the views have one width and their own cosine tells partners from strangers.
 
         Rows must be in random order.
@@ -68,13 +68,22 @@ class NegClipScore(NamedTuple):
         logits -= top[:, None]
         return np.logaddexp(top + np.log(np.exp(logits.clip(min=-60, out=logits), out=logits).sum(1)), mean_other)
 
-    def scores(self, cosines: np.ndarray, competition: np.ndarray) -> np.ndarray:
-        """In nats, at most 0. `competition` is [2, N]."""
-        losses = np.logaddexp(0, competition - cosines / self.temperature).mean(0)
-        weight = _COSINE_WEIGHT / max(self.rivals.shape[1], _FEW_RIVALS)
-        return weight * np.minimum(cosines - self.good_cosine, 0) / self.temperature - losses
+    def log_odds(self, cosines: np.ndarray, competition: np.ndarray) -> np.ndarray:
+        """[2, N]: that the anchor picks its partner, and the partner its anchor. `competition` is [2, N] too."""
+        return cosines / self.temperature - competition
+
+    def details(self, sides: Sequence[np.ndarray], near: np.ndarray) -> np.ndarray:
+        """[N]: the cosine after each side has lost the mean of the `near` reference pairs, which is its topic."""
+        first, second = (
+            directions(rows - averaging(near, len(rivals)) @ rivals.astype(np.float32, copy=False))
+            for rows, rivals in zip(sides, self.rivals, strict=True)
+        )
+        return np.einsum("ij,ij->i", first, second)
+
+    def shortfalls(self, cosines: np.ndarray) -> np.ndarray:
+        """In nats, below a good pair's cosine."""
+        return (self.good_cosine - cosines) / self.temperature
 
     def log_ratios(self, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """[anchors, sides]: roughly, the log odds of a right pair against a near miss, by the cosine alone."""
-        shortfalls = (self.good_cosine - directions(anchors) @ directions(sides).T) / self.temperature
-        return _USUAL_SHORTFALL - shortfalls
+        return _USUAL_SHORTFALL - self.shortfalls(directions(anchors) @ directions(sides).T)

@@ -3,28 +3,32 @@
 No pair vouches for itself: it is judged without the reference pairs that are copies of it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
+from corregen.arrays import blocks
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import largest, products
 from corregen.numeric.scaling import directions, unit
-from corregen.trust.contest import NegClipScore
-from corregen.trust.mixture import Fit, MixtureParameters, held_out_cosines
+from corregen.numeric.whitening import Whitening
+from corregen.trust.contest import Contest
+from corregen.trust.initial_fit import InitialFit, rough_count, whitened
+from corregen.trust.mixture import MixtureParameters, held_out_cosines
 
-MOST_REFERENCES, CHUNK = 5000, 500
-# The columns of `Reference.evidence`.
-LEARNT, HELD_OUT, CONTEST = [0, 1, 2], [1, 2], 3
+MOST_REFERENCES, _CHUNK = 5000, 500
+# The columns of `Reference.evidence`. All but the first three need a shared space.
+LEARNT, HELD_OUT, CONTEST, DETAIL, SHORTFALL = [0, 1, 2], [1, 2], [3, 4], 5, 6
 # Cosines of whitened sides.
-SAME, _NEAR_COPY = 0.9995, 0.97
+_SAME, _NEAR_COPY = 0.9995, 0.97
 _MOST_NEAR_COPIES = 8
-_FOLDS = 5
+_FOLDS, _REFITS = 5, 2
 _NEIGHBOURS, _SHARPNESS, _NEAREST_CAP = 10, 4.0, 0.3
+_TOPIC_PAIRS = 20
 _RIDGE, _CANONICAL_DIRECTIONS, _CORRELATION_POWER = 0.5, 64, 1.5
-_REFITS = 2
+_SHUFFLES, _ENOUGH_DECOYS, _NEAR_MISSES, _NEAR_SHARE = 6, 15_000, 4, 0.02
 _LEAST_RATIO, _TINY = 1e-3, 1e-6
 
 
@@ -42,9 +46,18 @@ class Profiles(NamedTuple):
     competition: np.ndarray | None
 
 
+class Trials(NamedTuple):
+    """Pairs of one reference pair's anchor and another's partner, or its own."""
+
+    rows: np.ndarray
+    """[N, 2]: those two."""
+    evidence: np.ndarray
+
+
 class Reference(NamedTuple):
     """Up to 5,000 fitted pairs of the anchor and one other view, and what was learnt from them without each fold."""
 
+    whitenings: list[Whitening]
     points: list[np.ndarray]
     weights: np.ndarray
     odds: MixtureParameters
@@ -53,41 +66,67 @@ class Reference(NamedTuple):
     projections: list[np.ndarray]
     """For each side, [folds, width, directions]."""
     folds: np.ndarray
-    contest: NegClipScore | None
+    contest: Contest | None
 
     @classmethod
-    def of(
-        cls, views: Sequence[np.ndarray], sides: Sequence[np.ndarray], fit: Fit, view: int, rows: np.ndarray
-    ) -> "Reference":
-        """From the two sides, as given and whitened, of some `rows` of the fit: distinct, and in random order."""
-        weights = fit.beliefs.trust[view, rows] + np.float32(_TINY)
-        labels = fit.beliefs.shared[[0, view]].argmax(2)[:, rows]
-        odds = MixtureParameters(fit.odds.weights, fit.odds.concentrations[[0, view]], fit.odds.priors[[view - 1]])
-        firsts, repeats = [], []
-        for start in range(0, len(rows), CHUNK):
-            cosines = [products(side[start : start + CHUNK], side) for side in sides]
-            firsts.append(_copies(cosines).argmax(1))
-            repeats.append([np.count_nonzero(side > SAME, axis=1).clip(min=1) for side in cosines])
-        folds = np.concatenate(firsts) % _FOLDS  # so that near copies share one
+    def of(cls, views: Sequence[np.ndarray], seed: int) -> "Reference":
+        """From the two sides of distinct rows in random order. The number of clusters that was asked for has no say."""
+        initial = InitialFit.of(views, rough_count(len(views[0])), seed)
+        distinct, places = np.unique(_recurrences(initial.points)[0], return_inverse=True)
+        if len(distinct) < _FOLDS:
+            distinct = places = np.arange(len(places))
+        whitenings, fit = initial.only(distinct).mixture_of_any_size(seed)  # near copies would make clusters
+        weights, labels = fit.beliefs.trust[1, places] + np.float32(_TINY), fit.beliefs.shared.argmax(2)[:, places]
+        firsts, repeats = _recurrences(sides := whitened(whitenings, views))
+        folds = firsts % _FOLDS  # so that near copies share one
         others = [folds != fold for fold in range(_FOLDS)]
-        centres = [_centres([side[kept] for side in sides], labels[:, kept], odds) for kept in others]
+        centres = [_centres([side[kept] for side in sides], labels[:, kept], fit.odds) for kept in others]
         projections = [_canonical([side[kept] for side in sides], weights[kept]) for kept in others]
         return cls(
+            whitenings,
             [side.astype(np.float16) for side in sides],
             weights,
-            odds,
+            fit.odds,
             [np.stack(side) for side in zip(*centres, strict=True)],
             [np.stack(side) for side in zip(*projections, strict=True)],
             folds,
-            NegClipScore.of(views[0], views[1], np.hstack(repeats)),
+            Contest.of(views[0], views[1], repeats),
         )
 
-    def profiles(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> Profiles:
-        """From the two sides as given, and whitened."""
-        cosines = [
-            products(side, known.astype(np.float32, copy=False))
-            for side, known in zip(points, self.points, strict=True)
-        ]
+    def evidence(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        """[N, kinds], from the two sides."""
+        ready, points, found = self._ready(), whitened(self.whitenings, views), []
+        for rows in blocks(len(views[0]), _CHUNK):
+            profiles = ready._profiles([view[rows] for view in views], [side[rows] for side in points])
+            found.append(ready._evidence(profiles, slice(None)))
+        return np.vstack(found)
+
+    def trials(self) -> tuple[Trials, Trials, Trials]:
+        """Its own pairs in their order; decoys that are unrelated; and, in a shared space, near misses.
+
+        A decoy takes its partner from its own fold, so that it is judged exactly as a wrong pair in the data would be.
+        """
+        ready, found = self._ready(), list[list[Trials]]([[], [], []])
+        for fold in np.unique(self.folds):
+            rows = np.flatnonzero(self.folds == fold)
+            points = [side[rows] for side in ready.points]
+            profiles = ready._profiles(ready.contest.rivals[:, rows] if ready.contest else points, points)
+            # A partner from a row with the same anchor, or one that equals the row's own, would make a right pair.
+            same = np.maximum(*(side @ side.T for side in points)) > _SAME
+            for kind, partners in _partners(same, profiles, len(self.folds)):
+                kept = ~same[np.arange(len(rows)), partners] | (kind == 0)
+                found[kind].append(Trials(np.c_[rows, rows[partners]][kept], ready._evidence(profiles, partners)[kept]))
+        none = Trials(*(part[:0] for part in found[0][0]))
+        given, unrelated, near = (Trials(*map(np.concatenate, zip(none, *kind, strict=True))) for kind in found)
+        return Trials(*(part[given.rows[:, 0].argsort()] for part in given)), unrelated, near
+
+    def _ready(self) -> "Reference":
+        """It is stored in half precision."""
+        contest = self.contest and self.contest._replace(rivals=self.contest.rivals.astype(np.float32))
+        return self._replace(points=[directions(side) for side in self.points], contest=contest)
+
+    def _profiles(self, views: Sequence[np.ndarray] | np.ndarray, points: Sequence[np.ndarray]) -> Profiles:
+        cosines = [products(side, known) for side, known in zip(points, self.points, strict=True)]
         copies = _copies(cosines)
         folds = self.folds[copies.argmax(1)]  # any fold will do for a new pair
         to_centres = np.stack([_by_fold(points[side], self.centres[side].mT, folds) for side in (0, 1)])
@@ -95,32 +134,59 @@ class Reference(NamedTuple):
         canonical = np.stack([unit(_by_fold(points[side], self.projections[side], folds)) for side in (0, 1)])
         shared, competition = None, None
         if self.contest is not None:
-            shared, same = np.stack([directions(view) for view in views]), [side > SAME for side in cosines]
+            shared, same = np.stack([directions(view) for view in views]), [side > _SAME for side in cosines]
             competition = np.stack(
                 [self.contest.competition(shared[side], side, same[side], same[1 - side] | copies) for side in (0, 1)]
             )
         neighbours = [_neighbours(side, copies, self.weights) for side in cosines]
         return Profiles(clusters, neighbours, canonical, shared, competition)
 
-    def evidence(self, profiles: Profiles, partners: np.ndarray | slice) -> np.ndarray:
-        """[N, kinds], for each row's anchor with the other side of its row in `partners`. Higher speaks for the pair.
+    def _evidence(self, profiles: Profiles, partners: np.ndarray | slice) -> np.ndarray:
+        """For each row's anchor with the other side of its row in `partners`.
 
         The kinds are: do the sides fall in one cluster; have the anchor's neighbours partners like this one; do the
-        sides agree along the directions in which the views correlate; and, in a shared space, the contest.
+        sides agree along the directions in which the views correlate; and, in a shared space, each side's contest,
+        their details and their cosine.
         """
-
-        def product(parts: np.ndarray | list[np.ndarray]) -> np.ndarray:
-            return np.einsum("ij,ij->i", parts[0], parts[1][partners])
-
-        kinds = [
-            np.log(product(profiles.clusters) + _LEAST_RATIO),
-            np.log(product(profiles.neighbours) + _LEAST_RATIO),
-            product(profiles.canonical),
-        ]
+        near_both = profiles.neighbours[0] * profiles.neighbours[1][partners]
+        ratio, correlation = (
+            np.einsum("ij,ij->i", own[0], own[1][partners]) for own in (profiles.clusters, profiles.canonical)
+        )
+        kinds = [np.log(ratio + _LEAST_RATIO), np.log(near_both.sum(1) + _LEAST_RATIO), correlation]
         if self.contest is not None and profiles.directions is not None and profiles.competition is not None:
+            sides = profiles.directions[0], profiles.directions[1][partners]
+            cosines, near = np.einsum("ij,ij->i", *sides), largest(near_both, _few(_TOPIC_PAIRS, near_both))
             competition = np.stack([profiles.competition[0], profiles.competition[1][partners]])
-            kinds.append(self.contest.scores(product(profiles.directions), competition))
+            kinds += [*self.contest.log_odds(cosines, competition), self.contest.details(sides, near)]
+            kinds.append(self.contest.shortfalls(cosines))
         return np.column_stack(kinds).astype(np.float64)
+
+
+def _partners(same: np.ndarray, profiles: Profiles, n_references: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Ways to pair some rows, each with its place among the trials."""
+    own = np.arange(len(same))
+    yield 0, own
+    yield from (
+        (1, np.roll(own, shift)) for shift in range(1, len(own))[: min(_SHUFFLES, _ENOUGH_DECOYS // n_references)]
+    )
+    if profiles.directions is not None:
+        nearest = np.where(same, np.inf, -profiles.directions[1] @ profiles.directions[1].T).argsort(1)
+        ranks = np.linspace(0, max(_NEAR_SHARE * len(own), _NEAR_MISSES - 1), _NEAR_MISSES).astype(int)
+        yield from ((2, partners) for partners in nearest.T[ranks[ranks < len(own)]])
+
+
+def _few(count: int, by_reference: np.ndarray) -> int:
+    return min(count, by_reference.shape[1] // 4 + 1)
+
+
+def _recurrences(sides: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair its first near copy, and [2, N]: how many pairs hold each of its sides."""
+    firsts, repeats = [], []
+    for rows in blocks(len(sides[0]), _CHUNK):
+        cosines = [products(side[rows], side) for side in sides]
+        firsts.append(_copies(cosines).argmax(1))
+        repeats.append([np.count_nonzero(side > _SAME, axis=1).clip(min=1) for side in cosines])
+    return np.concatenate(firsts), np.hstack(repeats)
 
 
 def _copies(cosines: Sequence[np.ndarray]) -> np.ndarray:
@@ -146,7 +212,7 @@ def _neighbours(cosines: np.ndarray, copies: np.ndarray, weights: np.ndarray) ->
     """
     mean = cosines.mean(1, keepdims=True)
     np.copyto(cosines, -1, where=copies)
-    near = _largest(cosines, min(_NEIGHBOURS, cosines.shape[1] // 4 + 1))
+    near = _largest(cosines, _few(_NEIGHBOURS, cosines))
     cosines -= near
     cosines *= _SHARPNESS / np.maximum(near - mean, 0.01)
     kernel = np.exp(cosines.clip(-20, _SHARPNESS * _NEAREST_CAP, out=cosines), out=cosines)

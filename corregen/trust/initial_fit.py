@@ -30,6 +30,11 @@ _KMEANS_RUNS, _LONE_STARTS = 12, 4
 _SHORT_RUN, _LONG_RUN = 3, 9
 _POSTERIOR_WEIGHT = 0.7
 _SHUFFLE = 103
+_SIZES, _UNEVEN_SIZES, _ROWS_A_CLUSTER = (2, 3, 4, 6, 9, 14, 25, 50, 100), (2, 3, 6), 6
+# Without it, two clusters would win by merging those whose partners were swapped.
+_SIZE_ALLOWED = 3
+# What each further cluster earns in all, by fitting the noise.
+_NATS_BY_CHANCE = 2
 
 
 def fitted_rows(views: Sequence[View], seed: int) -> np.ndarray:
@@ -39,6 +44,11 @@ def fitted_rows(views: Sequence[View], seed: int) -> np.ndarray:
     """
     distinct = np.unique(first_copies(views))
     return np.random.default_rng([seed, _SHUFFLE]).permutation(distinct)[:_MOST_FITTED]
+
+
+def rough_count(n_rows: int) -> int:
+    """A number of clusters for where any will do."""
+    return round((n_rows / 2) ** 0.5)
 
 
 def whitened(whitenings: Sequence[Whitening], views: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -110,6 +120,19 @@ class InitialFit(NamedTuple):
         of_graph = next(iterates(self.points, voted, n_clusters))
         return Mixtures(voted, of_graph, best, whitenings, is_uneven=whitenings is not self.whitenings)
 
+    def only(self, rows: np.ndarray) -> "InitialFit":
+        views, points = ([side[rows] for side in sides] for sides in (self.views, self.points))
+        return InitialFit(views, self.whitenings, points, self.pairs[rows])
+
+    def mixture_of_any_size(self, seed: int) -> tuple[list[Whitening], Fit]:
+        """Of a few numbers of clusters, the one that tells most about the pairs for its size."""
+        edges, fits = graph(self.pairs, rough_count(len(self.pairs))), []
+        for count in (own for own in _SIZES if own <= max(len(self.pairs) / _ROWS_A_CLUSTER, _SIZES[0])):
+            voted = consensus(kmeans_labelings(self.pairs, edges, count, seed, _LONE_STARTS), count)
+            fits.append((self.whitenings, _best(islice(iterates(self.points, voted, count), _SHORT_RUN))))
+            fits += self._uneven_mixtures(count) if count in _UNEVEN_SIZES else []
+        return max(fits, key=lambda own: _merit(own[1]))
+
     def _uneven_mixtures(self, n_clusters: int) -> list[tuple[list[Whitening], Fit]]:
         """Whitening, unit rows and k-means all hide small clusters beside a huge one, so these fits do without."""
         plain = [whitening.at(0) for whitening in self.whitenings]
@@ -121,6 +144,11 @@ class InitialFit(NamedTuple):
             run = iterates(whitened(centred, self.views), labels, n_clusters)
             fits.append((centred, _best(islice(run, _SHORT_RUN))))
         return fits
+
+
+def _merit(fit: Fit) -> float:
+    count = len(fit.odds.weights)
+    return float((fit.evidence - _NATS_BY_CHANCE * count / fit.cosines.shape[1]) / np.log(_SIZE_ALLOWED + count))
 
 
 def _best(fits: Iterable[Fit]) -> Fit:

@@ -1,19 +1,27 @@
 """The trust of any pair of the anchor and one other view, and how far the rate that follows can be relied on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import mannwhitneyu
 
-from corregen.trust.calibration import LossMixture, Tail, bounded, log_ratio_weights, prior_for
-from corregen.trust.evidence import CHUNK, CONTEST, HELD_OUT, LEARNT, SAME, Reference
+from corregen.trust.calibration import LossMixture, Rule, Tail, Weights, bounded, log_ratio_weights, prior_for
+from corregen.trust.evidence import CONTEST, DETAIL, HELD_OUT, LEARNT, SHORTFALL, Reference, Trials
 
-_SHUFFLES, _NEAR_MISSES, _NEAR_SHARE = 6, 4, 0.02
+SIGNS = ("topic", "anchor's contest", "partner's contest", "detail", "words", "cosine")
+"""Higher speaks for the pair. All but the first need a shared space."""
+WORDS = SIGNS.index("words")
+_IN_SEPARATE_SPACES = Weights(np.zeros(len(SIGNS)), np.eye(len(SIGNS))[0])
+_OF_CHANCES_IF_SHARED = np.array([0.5, 0.4, 1, 1.4, 2.8, 0])
+# The other signs then weigh more, so that right pairs' scores have the same spread.
+_WITHOUT_WORDS = 1.12
+# Among few rivals even a poor pair wins, so a low cosine costs a little in itself: this over their number.
+_COSINE_WEIGHT, _FEW_RIVALS = 10, 100
 _FEWEST_DECOYS = 10
 _LEAST_SEPARATION, _SIGNIFICANCE, _WIDEST_INTERVAL = 0.55, 1e-4, 0.28
-_SEPARATION_GIVEN_UP = 0.04
+_SEPARATION_GIVEN_UP, _STRONG_SEPARATION = 0.04, 0.88
 # How many right pairs stray among the decoys, and how many pairs are near misses, are known only within this factor.
 _DOUBT = 2
 _SLACK = 0.01
@@ -22,109 +30,94 @@ _SLACK = 0.01
 @dataclass(frozen=True)
 class Scorer:
     reference: Reference
-    weights: np.ndarray
-    """Of the learnt kinds of evidence, and last an offset."""
-    line: np.ndarray
-    """The slope and offset that turn a score into the log odds that the pair's sides are related."""
-    losses: LossMixture | None
-    """In a shared space, where near misses can be seen too."""
+    topic: np.ndarray
+    """The weights and the offset that make one log ratio of the learnt kinds of evidence."""
+    detail_scale: np.ndarray
+    usual_words: np.ndarray
+    """The sign of a pair whose text is not given."""
+    rule: Rule
     margins: np.ndarray
     """From the rate down to its interval's low end, and up to its high end."""
     reliable: bool
+    is_weak: bool
+    """So many right pairs score as decoys do that a low trust is no proof."""
+    taught: Rule | None = None
+    """What the user's decisions made of the rule."""
 
     @classmethod
-    def of(cls, reference: Reference, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> "Scorer":
-        """`views` and `points` are the two sides of the rows that made the reference, as given and whitened."""
-        given, unrelated, near = _with_decoys(reference, views, points)
-        if len(unrelated) < _FEWEST_DECOYS:
-            weights = np.append(np.full(len(LEARNT), 0.1), 0)
-            return cls(reference, weights, np.array([1.0, 0.0]), None, np.ones(2), reliable=False)
-        weights = log_ratio_weights(given[:, LEARNT], unrelated[:, LEARNT])
-        scorer = cls(reference, weights, np.array([1.0, 0.0]), None, np.ones(2), reliable=False)
-        # The clusters were fitted to these very pairs, so they cannot testify that the views are related.
-        separation, p_value = _separation(*(rows[:, HELD_OUT] @ weights[HELD_OUT] for rows in (given, unrelated)))
+    def of(cls, reference: Reference, trials: Sequence[Trials], words: Sequence[np.ndarray] | None = None) -> "Scorer":
+        """From the reference's `trials` and, if its texts are known, the signs of their `words`."""
+        (given, unrelated, _), topic = (own.evidence for own in trials), np.append(np.full(len(LEARNT), 0.1), 0)
+        separation, p_value = 0.5, 1.0
+        if len(unrelated) >= _FEWEST_DECOYS:
+            topic = log_ratio_weights(given[:, LEARNT], unrelated[:, LEARNT], reference.weights)
+            # The clusters were fitted to these very pairs, so they cannot testify that the views are related.
+            separation, p_value = _separation(*(rows[:, HELD_OUT] @ topic[HELD_OUT] for rows in (given, unrelated)))
+            if reference.contest is not None:
+                in_contest = _separation(given[:, CONTEST].sum(1), unrelated[:, CONTEST].sum(1))
+                if in_contest[0] >= separation - _SEPARATION_GIVEN_UP - 0.5 / np.sqrt(len(given)):
+                    separation, p_value = in_contest
+                else:  # views of one width that happen to be a little aligned
+                    reference = reference._replace(contest=None)
+        weights, detail_scale = _IN_SEPARATE_SPACES, np.array(1.0)
         if reference.contest is not None:
-            in_contest = _separation(given[:, CONTEST], unrelated[:, CONTEST])
-            by_chance = 0.5 / np.sqrt(len(given))
-            if in_contest[0] >= separation - _SEPARATION_GIVEN_UP - by_chance:
-                separation, p_value = in_contest
-            else:  # views of one width that happen to be a little aligned
-                scorer = replace(scorer, reference=reference._replace(contest=None))
+            weights = Weights(
+                _OF_CHANCES_IF_SHARED * (_WITHOUT_WORDS if words is None else 1),
+                np.eye(len(SIGNS))[-1] * _COSINE_WEIGHT / max(len(given), _FEW_RIVALS),
+            )
+            detail_scale = np.array(given[:, DETAIL].std() + 1e-6)
+        usual_words = np.array(0.0 if words is None else np.median(words[0]))
+        ranking = Rule(weights, np.zeros(1), np.zeros(1))
+        scorer = cls(reference, topic, detail_scale, usual_words, ranking, np.ones(2), reliable=False, is_weak=True)
         if separation < _LEAST_SEPARATION or p_value > _SIGNIFICANCE:
             return scorer
-        return scorer._calibrated(*map(scorer._scores, (given, unrelated, near)))
+        signs = [scorer._signs(own.evidence) for own in trials]
+        for own, word_signs in zip(signs, words or (), strict=False):
+            own[:, WORDS] = word_signs
+        return scorer._calibrated(signs, separation)
 
-    def _calibrated(self, given: np.ndarray, unrelated: np.ndarray, near: np.ndarray) -> "Scorer":
-        tail = Tail.of(given, unrelated)
-        slope, offset, losses, near_share = 1.0, 0.0, None, 0.0
+    def _calibrated(self, signs: Sequence[np.ndarray], separation: float) -> "Scorer":
+        given, unrelated, near = (self.rule.weights(own) for own in signs)
+        best = (every := np.r_[given, unrelated, near]).max()
+        tail, slope, offset, losses, near_share = Tail.of(given, unrelated), 1.0, 0.0, None, 0.0
         if self.reference.contest is not None:
             slope, offset = log_ratio_weights(given[:, None], unrelated[:, None])
-            losses = LossMixture.of(given, near, unrelated, bounded(tail.share, len(given)))
-            near_share = losses.chances(given)[:, 1].mean()
-        offset -= logit(prior_for(slope * given + offset, tail.share))
-        scorer = replace(self, line=np.array([slope, offset]), losses=losses)
-        trust = scorer._trust(given)
+            losses = LossMixture.of(given - best, near - best, unrelated - best, bounded(tail.share, len(given)))
+            near_share = losses.chances(given - best)[:, 1].mean()
+
+        def curve(share: float) -> Callable[[np.ndarray], np.ndarray]:
+            """A pair is no likelier to be right than to be related, which the decoys tell more sharply than gammas."""
+            shift = offset - logit(prior_for(slope * given + offset, share))
+            return lambda own: np.minimum(
+                slope * own + shift, np.inf if losses is None else losses.log_odds(own - best)
+            )
+
+        # The tail's share counts right pairs that stray into it. Among mostly wrong pairs, those cannot be told.
+        trust = expit(curve(tail.share)(given))
         strays = np.average(given <= tail.cut, weights=trust) * trust.mean() / np.mean(unrelated <= tail.cut)
-        low = tail.low - _DOUBT * strays
+        low, log_odds = tail.low - _DOUBT * strays, curve(tail.share - strays * (1 - tail.share))
         if tail.high - low > _WIDEST_INTERVAL:
             return self
-        rate = 1 - trust.mean()
+        rate, surely_wrong = 1 - expit(log_odds(given)).mean(), max(low, 0)
+        is_weak = bool(separation - surely_wrong / 2 < _STRONG_SEPARATION * (1 - surely_wrong))
         low, high = low + near_share / _DOUBT - _SLACK, tail.high + near_share * _DOUBT
-        margins = np.array([rate - low, high - rate])
-        return replace(scorer, margins=margins.clip(min=_SLACK), reliable=True)
+        margins, rule = np.array([rate - low, high - rate]), Rule.of(self.rule.weights, every, log_odds)
+        return replace(self, rule=rule, margins=margins.clip(min=_SLACK), reliable=True, is_weak=is_weak)
 
-    def trust(self, views: Sequence[np.ndarray], points: Sequence[np.ndarray]) -> np.ndarray:
-        """From the two sides as given, and whitened."""
-        found, reference = (
-            [],
-            self.reference._replace(points=[side.astype(np.float32) for side in self.reference.points]),
-        )
-        if reference.contest is not None:
-            reference = reference._replace(
-                contest=reference.contest._replace(rivals=reference.contest.rivals.astype(np.float32))
-            )
-        for start in range(0, len(views[0]), CHUNK):
-            rows = slice(start, start + CHUNK)
-            profiles = reference.profiles([view[rows] for view in views], [side[rows] for side in points])
-            found.append(reference.evidence(profiles, slice(None)))
-        return self._trust(self._scores(np.vstack(found)))
+    def signs(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        """[N, signs], from the two sides."""
+        return self._signs(self.reference.evidence(views))
 
-    def _scores(self, evidence: np.ndarray) -> np.ndarray:
-        """In nats. Beside a contest, what was learnt can only count against a pair, since near misses fool it."""
-        learnt = evidence[:, LEARNT] @ self.weights[:-1] + self.weights[-1]
-        return learnt if self.reference.contest is None else evidence[:, CONTEST] + np.minimum(learnt, 0)
+    def trust(self, signs: np.ndarray) -> np.ndarray:
+        return expit((self.taught or self.rule).log_odds_of(signs))
 
-    def _trust(self, scores: np.ndarray) -> np.ndarray:
-        """A pair is no likelier to be right than to be related, which the decoys tell more sharply than the gammas."""
-        related = expit(self.line[0] * scores + self.line[1])
-        return related if self.losses is None else np.minimum(related, self.losses.chances(scores)[:, 0])
-
-
-def _with_decoys(
-    reference: Reference, views: Sequence[np.ndarray], points: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The evidence for the reference's own pairs, for unrelated ones, and in a shared space for near misses.
-
-    A decoy takes its partner from its own fold, so that it is judged exactly as a wrong pair in the data would be.
-    """
-    given, unrelated, near = [], [], []
-    for fold in np.unique(reference.folds):
-        rows = np.flatnonzero(reference.folds == fold)
-        profiles = reference.profiles([view[rows] for view in views], [side[rows] for side in points])
-        given.append(reference.evidence(profiles, slice(None)))
-        # A partner from a row with the same anchor, or one that equals the row's own, would make a right pair.
-        same = np.maximum(*(side[rows] @ side[rows].T for side in points)) > SAME
-        own = np.arange(len(rows))
-        for shift in range(1, min(_SHUFFLES + 1, len(rows))):
-            partners = np.roll(own, shift)
-            unrelated.append(reference.evidence(profiles, partners)[~same[own, partners]])
-        if profiles.directions is not None:
-            nearest = np.where(same, np.inf, -profiles.directions[1] @ profiles.directions[1].T).argsort(1)
-            ranks = np.linspace(0, max(_NEAR_SHARE * len(rows), _NEAR_MISSES - 1), _NEAR_MISSES).astype(int)
-            for partners in nearest.T[ranks[ranks < len(rows)]]:
-                near.append(reference.evidence(profiles, partners)[~same[own, partners]])
-    none = given[0][:0]
-    return np.vstack(given), np.vstack([none, *unrelated]), np.vstack([none, *near])
+    def _signs(self, evidence: np.ndarray) -> np.ndarray:
+        signs = np.zeros((len(evidence), len(SIGNS)))
+        signs[:, 0] = evidence[:, LEARNT] @ self.topic[:-1] + self.topic[-1]
+        if self.reference.contest is not None:
+            signs[:, 1:WORDS] = np.c_[evidence[:, CONTEST], evidence[:, DETAIL] / self.detail_scale]
+            signs[:, WORDS], signs[:, -1] = self.usual_words, -evidence[:, SHORTFALL].clip(min=0)
+        return signs
 
 
 def _separation(given: np.ndarray, decoys: np.ndarray) -> tuple[float, float]:

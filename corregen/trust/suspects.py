@@ -34,7 +34,8 @@ def find_suspects(
     if clustering.trust is None:
         return []
     blank = np.zeros(clustering.trust.shape, bool) if clustering.blank is None else clustering.blank
-    trust, weakest, is_blank = clustering.trust.min(0), clustering.trust[1:].argmin(0) + 1, blank.sum(0) > 0
+    trust, is_blank = clustering.partner_trust.min(0), blank[0] | blank[1:].all(0)
+    weakest = np.where(blank[1:] | (clustering.partner_trust > trust), 2, clustering.trust[1:]).argmin(0) + 1
     if worst_share is not None:
         flagged = np.isin(np.arange(len(trust)), trust.argsort(kind="stable")[: round(worst_share * len(trust))])
     else:
@@ -75,7 +76,7 @@ def _greedy_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _code(clustering: Clustering, row: int, view: int) -> str:
-    if clustering.blank is not None and clustering.blank[:, row].any():
+    if clustering.blank is not None and clustering.blank[[0, view], row].any():
         return "blank_anchor" if clustering.blank[0, row] else "blank_partner"
     anchor_fits, partner_fits = (True, True) if clustering.fits is None else clustering.fits[[0, view], row]
     if not (anchor_fits and partner_fits):

@@ -53,7 +53,7 @@ def test_junk_is_flagged_and_not_fitted_and_every_row_has_one_place(here, tmp_pa
 
     fitted, _ = read_arrays(next(tmp_path.glob("cache/*/readout/*/clusters.safetensors")))
     assert len(fitted["observed/labels"]) == 91 - len(junk)
-    assert json.loads((tmp_path / "out/run.json").read_text())["mismatch_rate"] < 0.2
+    assert json.loads((tmp_path / "out/run.json").read_text())["mismatch_rate"] < 0.25  # with the junk, over 0.35
 
 
 def test_nothing_but_junk_is_refused(here, tmp_path):

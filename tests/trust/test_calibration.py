@@ -2,23 +2,24 @@
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import log_expit, logsumexp
 from scipy.stats import gamma
 
 from corregen.numeric.scaling import unit
 from corregen.trust.calibration import LossMixture, Tail, log_ratio_weights
-from corregen.trust.contest import NegClipScore
+from corregen.trust.contest import Contest
 
 
 def test_the_contest_is_negcliploss():
     random = np.random.default_rng(0)
     content = random.normal(size=(200, 300))
     images, texts = (unit(content + 2 * random.normal(size=content.shape)).astype(np.float32) for _ in range(2))
-    contest = NegClipScore.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05), good_cosine=-1)
+    contest = Contest.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05))
     own, logits = np.eye(200, dtype=bool), images @ texts.T / 0.05
     competition = np.stack([contest.competition(rows, side, own, own) for side, rows in enumerate((images, texts))])
     expected = logits.diagonal() - (logsumexp(logits, axis=0) + logsumexp(logits, axis=1)) / 2
-    np.testing.assert_allclose(contest.scores((images * texts).sum(1), competition), expected, atol=0.005)
+    found = log_expit(contest.log_odds((images * texts).sum(1), competition)).mean(0)
+    np.testing.assert_allclose(found, expected, atol=0.005)
 
 
 @pytest.mark.parametrize("n_wrong", [0, 60, 200])

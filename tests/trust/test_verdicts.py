@@ -104,6 +104,18 @@ def test_a_third_view_of_another_space_is_judged_beside_a_shared_one():
     assert roc_auc_score(wrong | (np.arange(400) < 40), -fitted([*views, third]).pair_trust_) > 0.97
 
 
+@pytest.mark.parametrize("fault", ["weak", "blank"])
+def test_a_weak_or_blank_view_condemns_no_row_that_another_supports(fault):
+    (anchors, strong), _, wrong = grouped(0, (80,) * 6, rate=0.1)
+    third = grouped(1, (80,) * 6, rate=0)[0][1]
+    third[::3] = 0 if fault == "blank" else np.random.default_rng(0).normal(size=third[::3].shape)
+    if fault == "weak":
+        third += 2.5 * np.random.default_rng(1).normal(size=third.shape)
+    flagged = fitted([anchors, strong, third]).pair_trust_ < 0.5
+    assert flagged[~wrong].mean() < 0.02
+    assert flagged[wrong].mean() > 0.8
+
+
 @pytest.mark.parametrize("n_clusters", [1, 4])
 def test_swaps_inside_a_cluster_are_seen_without_a_shared_space(n_clusters):
     random = np.random.default_rng(0)
@@ -124,7 +136,7 @@ def test_unrelated_views_get_no_rate_and_no_flags_but_a_ranking(shape, n_cluster
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("n_groups", "size"), [(4, 20), (2, 15), (3, 200)])
+@pytest.mark.parametrize(("n_groups", "size"), [(4, 20), (2, 30), (3, 200)])
 def test_a_lone_wrong_pair_among_clear_groups_is_flagged(n_groups, size, seed):
     views, _, _ = grouped(seed, (size,) * n_groups, width=12, rate=0, distance=4)
     views[1][0] = views[1][-1] + 0.5

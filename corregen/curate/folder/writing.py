@@ -6,6 +6,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from corregen.curate.folder.output_folder import Origin, publishing
 from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
 from corregen.io.storage import atomic, write_json, write_text
@@ -37,13 +39,22 @@ def write_folder(
         columns=source.roles,
         has_stored_pictures=bool(rows["location"].str.contains('"stored": [', regex=False).any()),
     )
+    write_findings(out, found, model, source, origin, np.arange(len(rows)))
+
+
+def write_findings(
+    out: Path, found: Findings, model: SavedModel, source: Source, origin: Origin, order: np.ndarray
+) -> None:
+    """`order` has the table's row for each of the source's."""
     with publishing(out, source.path, origin) as folder:
         write_results(folder, found.table, source.id_type)
         write_json(folder / "run.json", found.summary)
         write_model(folder / MODEL_FILE, model)
         say("Drawing the report")
         write_text(folder / "report.html", render(found))
-        _write_kept(folder / "kept.csv", source, (found.table["cluster"].notna() & ~found.table["flagged"]).tolist())
+        _write_kept(
+            folder / "kept.csv", source, (found.table["cluster"].notna() & ~found.table["flagged"])[order].tolist()
+        )
 
 
 def _write_kept(path: Path, source: Source, is_kept: list[bool]) -> None:

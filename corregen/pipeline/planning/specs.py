@@ -165,7 +165,7 @@ class SuspectsSpec(Spec):
     threshold: float
     flag_worst: float | None
 
-    outputs = ("suspects.json", "pairs.table")
+    outputs = ("suspects.json", "pairs.table", "judge.safetensors")
 
 
 class TopicsSpec(Spec):

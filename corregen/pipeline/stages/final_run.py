@@ -4,6 +4,7 @@ from corregen.arrays import without_prefix
 from corregen.checks.pairs import Rate
 from corregen.io.storage import read_arrays, read_json
 from corregen.io.table_files import read_table
+from corregen.methods import _steps as steps
 from corregen.pipeline.planning.specs import FindingsSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted
@@ -19,6 +20,8 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
     columns = (read_table(context.input(stage) / name)[0] for stage, name in _COLUMNS.items())
     screened, _ = read_arrays(context.input("screen") / "issues.safetensors")
     topics, named = read_arrays(context.input("topics") / "topics.safetensors")
+    state, fitted = steps.arrays_of(model)
+    steps.restore(model, state, fitted | read_arrays(context.input("suspects") / "judge.safetensors")[0])
     return Findings(
         dataset=spec.dataset,
         method=spec.method,

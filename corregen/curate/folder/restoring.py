@@ -1,0 +1,50 @@
+"""A run's findings, put together again from its folder and the vectors in the cache."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from corregen.checks.pairs import Rate
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.models import as_estimator
+from corregen.errors import InputError
+from corregen.io.model_file import SavedModel
+from corregen.io.storage import read_about
+from corregen.pipeline.planning.run_plan import has_pairs
+from corregen.pipeline.stages.joined import rows_in
+from corregen.report.findings import Findings
+from corregen.rows.vectors import VIEWS_FILE
+
+# The finished table has these from the checks' columns, and its others are the checks' own.
+_MADE_LAST = "issues cluster_name exported cause flagged reason reason_code suggested_text".split()
+
+
+def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
+    join, table, summary, reading = run.origin.places.get("join"), run.table, run.summary, saved.input
+    if join is None or not (join / VIEWS_FILE).is_file() or "pair_code" not in table or reading is None:
+        raise InputError(
+            f"{run.folder} is of an earlier release, or the cache has lost its vectors; give its input to "
+            "`corregen cluster` once more, which keeps your decisions"
+        )
+    rows = rows_in(join, run.origin.places.get("root", Path()), with_measures=False)[0]
+    rows = rows.with_columns(table.drop(columns=[*_MADE_LAST, *rows.table], errors="ignore"))
+    interval = [summary[f"mismatch_rate_{end}"] for end in ("low", "high")]
+    return Findings(
+        dataset=read_about(join / VIEWS_FILE, newest=2)["spec"]["dataset"],
+        method=summary["method"],
+        model=as_estimator(saved, device="cpu"),
+        rows=replace(rows, view_names=summary["views"]),
+        rate=Rate(
+            judges_pairs=bool(table["pair_trust"].notna().any()),
+            estimate=summary["mismatch_rate"],
+            interval=None if None in interval else interval,
+            in_shared_space=bool(table["similarity"].notna().any()),
+        ),
+        learnt=saved.curation,
+        cluster_names=reading.names,
+        cluster_phrases=reading.phrases,
+        threshold=summary["threshold"],
+        flag_worst=summary["flag_worst"],
+        has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
+        how_chosen=summary["how_chosen"],
+        checked={name: values for name, values in reading.checked.items() if f"{name}_trust" in table},
+    )
