@@ -81,7 +81,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="+", type=int)
     parser.add_argument("--method", default="pair-mixture")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and leave the results there")
     arguments = parser.parse_args()
     for count in arguments.rows:
-        with TemporaryDirectory() as scratch, chdir(scratch):
+        with TemporaryDirectory() as scratch, chdir(arguments.keep or scratch):
             print(f"{count:,} rows: {'; '.join(commands(count, arguments.method))}; {look_up(count)}", flush=True)

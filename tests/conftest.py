@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 # Before numpy and torch load: test files run side by side.
@@ -53,3 +54,13 @@ def data():
 @pytest.fixture(scope="session")
 def tiny_checkpoints(tmp_path_factory):
     return save_tiny_checkpoints(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -115,3 +115,13 @@ def load(page, content):
     page.set_input_files("#file", {"name": "decisions.csv", "mimeType": "text/csv", "buffer": content})
     page.wait_for_selector("#message")
     return page.inner_text("#message")
+
+
+def is_clear_of_the_bars(page):
+    """Whether all of what has the focus can be seen."""
+    return page.evaluate(
+        """() => {
+            const [own, top, bottom] = [":focus", "nav", "#review"].map((part) => document.querySelector(part).getBoundingClientRect());
+            return own.top >= top.bottom - 1 && own.bottom <= bottom.top + 1;
+        }"""
+    )

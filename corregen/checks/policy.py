@@ -28,10 +28,17 @@ def with_policy(
     return table.assign(exported=numbers < 0, cause=pd.Categorical.from_codes(numbers, list(causes)).astype("str"))
 
 
-def _spare_copies(table: pd.DataFrame, can_stay: pd.Series) -> np.ndarray:
-    """Of a set of copies, the best that can stay does so. The others are spare."""
+def copy_sets(table: pd.DataFrame) -> pd.Series:
+    """For each row that has copies or is one, the id that names their set. The better copies come first."""
     is_member = table["duplicate_of"].notna() | table["id"].isin(table["duplicate_of"].dropna())
-    members = table.reindex(columns=["id", "duplicate_of", "picture_pixels"])[is_member & can_stay]
+    members = table.reindex(columns=["id", "duplicate_of", "picture_pixels"])[is_member]
     members = members.loc[in_id_order(members["id"])].sort_values("picture_pixels", ascending=False, kind="stable")
     members = members.sort_values("duplicate_of", na_position="first", kind="stable")
-    return table.index.isin(members.index[members["duplicate_of"].fillna(members["id"]).duplicated()])
+    return members["duplicate_of"].fillna(members["id"])
+
+
+def _spare_copies(table: pd.DataFrame, can_stay: pd.Series) -> np.ndarray:
+    """Of a set of copies, the best that can stay does so. The others are spare."""
+    sets = copy_sets(table)
+    sets = sets[can_stay[sets.index]]
+    return table.index.isin(sets.index[sets.duplicated()])

@@ -186,6 +186,21 @@ def learn(folder: Path) -> None:
         click.echo(command(folder))
 
 
+@main.command()
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=0, help="[default: any that is free]")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def review(folder: Path, port: int, no_browser: bool) -> None:
+    """Review and search all the rows of the run in DIR, in a browser. Stop it with Ctrl+C.
+
+    Each decision is saved in DIR/decisions.csv as you make it. Only this machine can open the address.
+    """
+    from corregen.curate.review import review as serve
+
+    with _errors_naming_flags():
+        serve(folder, port, not no_browser, click.echo)
+
+
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm. Give it before the other arguments.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from corregen.arrays import View
 from corregen.checks.issues import COPIES, ISSUES, with_issue
+from corregen.curate.audit import audit_of, read_answers
 from corregen.curate.calls import library_call
 from corregen.curate.exporting import query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
@@ -70,6 +71,7 @@ def export(
         table, decided = run.decided(decisions, keep)
         for fault in decided.faults:
             raise InputError(f"{path}, {fault}")
+        audited = _on_audit(table, run.folder, choice)
         table["has_decision"] = table.index.isin(decided.by_row)
         table["new_text"] = pd.Series({row: own.text for row, own in decided.by_row.items() if own.action == "fix"})
         # An older run on a sample has no line for the other rows.
@@ -94,7 +96,15 @@ def export(
         notes.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")
     if run.summary["mismatch_rate"] is None and not run.summary.get("flag_worst"):
         notes.append("This run could not tell which pairs are wrong, so any that are wrong are still there.")
-    return to, "\n".join([*lines, *notes])
+    return to, "\n".join([*lines, *notes, *audited])
+
+
+def _on_audit(table: pd.DataFrame, folder: Path, choice: Choice) -> list[str]:
+    if not (answers := read_answers(folder)):
+        return []
+    if replace(choice, split=None) != Choice():
+        return ["The audit was of all the rows that stay, so it says nothing sure of this choice among them."]
+    return [audit_of(table, answers).sentence or "The audit no longer holds, since other rows are now exported."]
 
 
 def _choose(

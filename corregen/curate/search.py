@@ -1,5 +1,6 @@
 """Rank a run's rows by how well their pictures match a text or a picture, with the run's own extractors and vectors."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,14 @@ from corregen.errors import InputError
 from corregen.io.model_file import ModelInput
 from corregen.numeric.scaling import directions
 from corregen.pipeline.settings.config import Configuration
+from corregen.rows.coarse_index import CoarseIndex
 from corregen.rows.results_table import with_typed_ids
 from corregen.validation import OptionalCount, check_setting
 from extractors import catalogue
 from extractors.base import Extractor
 from extractors.images import read_image
+
+_SPARE_ROWS = 200
 
 
 class Search:
@@ -27,27 +31,52 @@ class Search:
         self._run, self._reading, self._loaded = run, reading, dict[str, Extractor]()
 
     def best(self, text: str | None, image: Path | None, top: int) -> pd.DataFrame:
+        check_setting("`top`", top, OptionalCount)
+        with library_call():
+            sought, index = self._sought(text, image), self._index
+            # The index is a little coarse, so more rows than are wanted get their true cosine.
+            rows = np.sort(index.nearest(sought, top and 2 * top + _SPARE_ROWS))
+            scores = np.concatenate([directions(index.view[some]) @ sought for some in blocks(rows)])
+        order = np.argsort(-scores, kind="stable")[:top]
+        found = with_typed_ids(self._run.table.iloc[rows[order]], self._run.id_type)
+        columns = {"id": found["id"], "score": scores[order].round(4), "image": found["pair_image"]}
+        return pd.DataFrame(columns | {"text": found["pair_text"]}).reset_index(drop=True)
+
+    def ranked(self, text: str | None, image: Path | None) -> np.ndarray:
+        """All the rows that were read, best first."""
+        return self._index.nearest(self._sought(text, image))
+
+    def like(self, row: int) -> np.ndarray:
+        """The same for a row's own picture, or its anchor if the views have no kinds."""
+        return self._index.nearest(directions(self._index.view[np.array([row])])[0])
+
+    def _sought(self, text: str | None, image: Path | None) -> np.ndarray:
         if bool(text and text.strip()) == (image is not None):
             raise InputError("give a text or an `image` to search by, and not both")
-        check_setting("`top`", top, OptionalCount)
-        table, pictures = self._run.table, self._view_of("image")
+        table = self._run.table
         if text and not ("similarity" in table and table["similarity"].notna().any()):
             raise InputError(
                 "a search by text needs views that share a space, as siglip and siglip-text do; search by an `image`"
             )
         if image and not image.is_file():
             raise InputError(f"`image`: there is no file {image}")
-        with library_call():
-            view, rows = (
-                self._run.views()[self._reading.views.index(pictures)],
-                np.flatnonzero(table["cluster"].notna()),
-            )
-            sought = self._vector(pictures, read_image(image)) if image else self._vector(self._view_of("text"), text)
-            scores = np.concatenate([directions(view[some]) @ sought for some in blocks(rows)])
-        order = np.argsort(-scores, kind="stable")[:top]
-        found = with_typed_ids(table, self._run.id_type).iloc[rows[order]]
-        columns = {"id": found["id"], "score": scores[order].round(4), "image": found["pair_image"]}
-        return pd.DataFrame(columns | {"text": found["pair_text"]}).reset_index(drop=True)
+        return (
+            self._vector(self._view_of("image"), read_image(image))
+            if image
+            else self._vector(self._view_of("text"), text)
+        )
+
+    @cached_property
+    def _index(self) -> CoarseIndex:
+        kinds = {
+            view: catalogue.FAMILIES[own["extractor"]["family"]].reads for view, own in self._reading.extractors.items()
+        }
+        # A ready view beside an extractor of texts is the pictures'.
+        at = min(
+            range(len(self._reading.views)),
+            key=lambda own: {"image": 0, None: 1, "text": 2}[kinds.get(self._reading.views[own])],
+        )
+        return CoarseIndex(self._run.views()[at], np.flatnonzero(self._run.table["cluster"].notna()))
 
     def _view_of(self, kind: str) -> str:
         for view, spec in sorted(self._reading.extractors.items(), key=lambda own: self._reading.views.index(own[0])):

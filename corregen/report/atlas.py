@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
@@ -24,8 +25,12 @@ class Atlas:
     """By cluster: the place of its most central dot."""
 
 
+def mapped_rows(table: pd.DataFrame) -> np.ndarray:
+    return np.random.default_rng(0).permutation(table["cluster"].dropna().index)[:MAX_DOTS]
+
+
 def make_atlas(findings: Findings) -> Atlas:
-    rows = np.random.default_rng(0).permutation(findings.table["cluster"].dropna().index)[:MAX_DOTS]
+    rows = mapped_rows(findings.table)
     places = _flattened(findings.points(rows)).astype(float)
     places -= (places.min(0) + places.max(0)) / 2
     places = (50 + 46 * places / np.maximum(np.abs(places).max(0), 1e-6)).round(2)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from corregen.checks.issues import JUNK, with_issue
 from corregen.report.findings import Findings
 
 MAX_CARDS = 200
@@ -26,12 +26,12 @@ class Card:
     """The commonest label, and its share."""
 
 
-def make_cards(findings: Findings) -> list[Card]:
+def make_cards(findings: Findings, marks: pd.DataFrame) -> list[Card]:
     """The largest clusters, largest first. Flagged rows and copies show a cluster only if it has no others."""
     table, random = findings.table, np.random.default_rng(0)
-    is_junk, is_flagged, labels = with_issue(table, *JUNK), table["flagged"].to_numpy(), findings.rows.table["label"]
+    is_junk, is_wrong, labels = marks["junk"].to_numpy(), marks["flagged"].to_numpy(), findings.rows.table["label"]
     members = dict(sorted(table.groupby("cluster").indices.items(), key=lambda own: -len(own[1]))[:MAX_CARDS])
-    untypical = is_flagged | table["duplicate_of"].notna().to_numpy()
+    untypical = (table["flagged"] | table["duplicate_of"].notna()).to_numpy()
     trusted = (rows if untypical[rows].all() else rows[~untypical[rows]] for rows in members.values())
     drawn = [random.permutation(rows)[: max(_READ_EACH, _READ // len(members))] for rows in trusted]
     points = np.split(findings.points(np.concatenate(drawn)), np.cumsum([len(rows) for rows in drawn])[:-1])
@@ -39,7 +39,7 @@ def make_cards(findings: Findings) -> list[Card]:
         Card(
             cluster=int(cluster),
             size=len(rows),
-            flagged=int((is_flagged[rows] & ~is_junk[rows]).sum()),
+            flagged=int(is_wrong[rows].sum()),
             junk=int(is_junk[rows].sum()),
             typical=some[np.argsort(-own @ own.mean(0))[:_TYPICAL]].tolist(),
             phrases=findings.cluster_phrases[cluster],

@@ -12,7 +12,7 @@ from extractors.images import read_image
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
 PICTURE_BYTES = 8_500_000
-_SMALL_SIDE, _LARGE_SIDE = 112, 256
+_SMALL_SIDE, _LARGE_SIDE = 112, 320
 
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:

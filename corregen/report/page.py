@@ -10,42 +10,62 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from corregen import __version__
-from corregen.checks.issues import JUNK, with_issue
 from corregen.home import REPORT_FILES
 from corregen.report import content
 from corregen.report.atlas import make_atlas
 from corregen.report.cards import make_cards
 from corregen.report.charts import histogram, ticks
+from corregen.report.entries import entries, marks_of, whole_entries
 from corregen.report.findings import Findings
-from corregen.report.selection import MAX_SKIPPED, page_data, select
+from corregen.report.selection import MAX_SKIPPED, as_json, data_of_file, data_of_run, held_by_cluster, select
 from corregen.report.wording import left_out
 
 FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
-# They share one scope, and each uses those before it.
-_SCRIPTS = ("data", "csv", "decisions", "pairs", "lists", "map", "filters", "review")
+# They share one scope. The source of rows, which differs, comes between the two.
+_FIRST_SCRIPTS, _LAST_SCRIPTS = ("data", "words"), ("pairs", "lists", "map", "filters", "review", "keys")
+_OF_FILE, _OF_SERVER = ("csv", "decisions", "offline"), ("served", "audit")
 
 
-def render(findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None) -> str:
-    """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name."""
-    table, summary, cards, atlas = findings.table, findings.summary, make_cards(findings), make_atlas(findings)
+def render(
+    findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None, served_as: str | None = None
+) -> str:
+    """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name.
+
+    A page that is `served_as` some version of the results asks its server for the rows and the pictures.
+    """
+    table, summary, marks = findings.table, findings.summary, marks_of(findings.table)
+    cards, atlas = make_cards(findings, marks), make_atlas(findings)
     trust, flagged = table["pair_trust"].to_numpy(), table["flagged"].to_numpy()
-    judged = ~np.isnan(trust) & ~with_issue(table, *JUNK)
-    selection = select(findings, atlas.dots, [row for card in cards for row in card.typical])
-    pictures = content.thumbnails(findings, selection.pictured, {*selection.suspects, *selection.marked})
-    sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    judged, typical = ~np.isnan(trust) & ~marks["junk"].to_numpy(), [row for card in cards for row in card.typical]
+    selection = select(findings, marks, atlas.dots, typical)
+    if served_as is None:
+        pictures = content.thumbnails(findings, selection.pictured, selection.large)
+        states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
+        data = data_of_file(findings, marks, selection) | {"pairs": entries(findings, marks, selection.texts, states)}
+    else:
+        rows = [*atlas.dots, *typical]
+        pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
+        data = {"version": served_as, "pairs": whole_entries(findings, marks, rows)}
+    names = (*_FIRST_SCRIPTS, *(_OF_FILE if served_as is None else _OF_SERVER), *_LAST_SCRIPTS)
+    sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in names)
     script = "\n".join(['"use strict";', *sources])
     return _page(
         "page.html",
         scores,
         figures or {},
+        is_served=served_as is not None,
         findings=findings,
         summary=summary,
         table=table,
         left_out=left_out(table),
         selection=selection,
-        data=page_data(findings, selection, pictures),
-        shown_clusters=sorted(set(table["cluster"][list(selection.texts)])),
+        data=as_json(data_of_run(findings, selection) | data),
+        held_by_cluster=held_by_cluster(findings, marks, selection),
+        n_wrong=int(marks["flagged"].sum()),
+        shown_clusters=sorted(
+            set((table["cluster"] if served_as else table["cluster"][list(selection.texts)]).dropna().unique())
+        ),
         pictures=pictures,
         cards={card.cluster: card for card in cards},
         atlas=atlas,

@@ -1,7 +1,7 @@
 """Which pairs the page holds, and the data that its script draws them from."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.checks.issues import COPIES, JUNK, with_issue
+from corregen.checks.issues import JUNK, with_issue
+from corregen.checks.policy import copy_sets, with_policy
 from corregen.io.digests import digest
+from corregen.report.entries import lowest_ranked, twins
 from corregen.report.findings import Findings
-from corregen.rows.results_table import worst_first
 
 MAX_SUSPECTS, MAX_PER_ISSUE, MAX_PAIRS, MAX_SKIPPED = 500, 60, 20_000, 1000
-UNFLAGGED_SUSPECTS = 20
+UNFLAGGED_SUSPECTS, _MOST_COMPARED = 20, 6
 # With the pictures' share, these keep the page under 20 MB.
 _TEXT_BYTES, _MORE_PAIRS_BYTES, _ID_BYTES = 2_000_000, 2_000_000, 2_500_000
-_BYTES_BESIDE_TEXT = 100
+_BYTES_BESIDE_TEXT = 120
 
 
 @dataclass(frozen=True)
@@ -28,27 +29,32 @@ class Selection:
     marked: list[int]
     """Rows with an issue, the kinds taking turns."""
     pictured: set[int]
+    large: set[int]
+    """Those whose picture is shown in full."""
     texts: dict[int, str]
     """For every row on the page, in the order of browsing."""
     cut: set[int]
     """The rows whose text is not whole."""
     others: list[list[Any]] | None
-    """The id, the digest and the cluster of each row that is not on the page; None if they are too many."""
+    """Of each row that is not on the page: its id, digest, cluster and whether it is out. None if they are too many."""
 
     @property
     def has_texts(self) -> bool:
         return any(self.texts.values())
 
 
-def select(findings: Findings, mapped: Collection[int], typical: Collection[int]) -> Selection:
+def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typical: Collection[int]) -> Selection:
     """The rows that a section shows come first, with long texts cut. Others follow while they fit whole."""
     table, random = findings.table, np.random.default_rng(0)
-    suspects, kinds = _lowest_ranked(findings), dict.fromkeys([*JUNK, *findings.issues])
+    suspects = lowest_ranked(table, marks, UNFLAGGED_SUSPECTS * findings.has_pairs)[:MAX_SUSPECTS].tolist()
+    kinds = dict.fromkeys([*JUNK, *findings.issues])
     by_issue = [np.sort(random.permutation(np.flatnonzero(with_issue(table, kind)))[:MAX_PER_ISSUE]) for kind in kinds]
     turns = zip_longest(*(rows.tolist() for rows in by_issue))
     marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))
-    beside = [*table["suggested_partner"][suspects].dropna(), *_twins(table, suspects)[marked].dropna()]
-    pictured = [*mapped, *typical, *suspects, *marked, *table.index[table["id"].isin(beside)]]
+    beside = [*table["suggested_partner"][suspects].dropna(), *twins(table.loc[marked]).dropna()]
+    groups = marks["group"][marks["group"].isin(marks["group"][[*suspects, *marked]].dropna())]
+    compared = groups.groupby(groups).head(_MOST_COMPARED).index[:MAX_SUSPECTS].tolist()
+    pictured = [*mapped, *typical, *suspects, *marked, *compared, *table.index[table["id"].isin(beside)]]
 
     whole = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
     longest = _longest_that_fits(list(whole.values()), _TEXT_BYTES)
@@ -65,82 +71,64 @@ def select(findings: Findings, mapped: Collection[int], typical: Collection[int]
             texts[row] = cells[0]
     cut = {row for row, text in whole.items() if len(text) > longest}
     # Each takes over 20 bytes, so with more of them the limit is passed anyway.
-    others = (
-        table.loc[clustered.difference(list(texts))[: _ID_BYTES // 20], ["id", "digest", "cluster"]].to_numpy().tolist()
-    )
-    return Selection(suspects, marked, set(pictured), texts, cut, others if _size(others) <= _ID_BYTES else None)
+    rest = table.loc[clustered.difference(list(texts))[: _ID_BYTES // 20], ["id", "digest", "cluster"]]
+    others = rest.assign(out=marks["out"][rest.index].astype(int)).to_numpy().tolist()
+    large = {*suspects, *marked, *compared}
+    return Selection(suspects, marked, set(pictured), large, texts, cut, others if _size(others) <= _ID_BYTES else None)
 
 
-def page_data(findings: Findings, selection: Selection, pictures: Mapping[int, str | None]) -> str:
-    """JSON that is safe inside a script element."""
-    table, ranks = findings.table, {row: rank for rank, row in enumerate(selection.suspects, 1)}
-    shown, twins = table.loc[list(selection.texts)], _twins(table, selection.suspects)
-    rows, pairs = dict(zip(shown["id"], selection.texts, strict=True)), []
-    for row, line in shown.astype(object).where(shown.notna(), None).to_dict("index").items():
-        image, trust, issues = line["pair_image"], line["pair_trust"], line["issues"] and line["issues"].split(";")
-        pair = {
-            "row": row,
-            "id": line["id"],
-            "digest": line["digest"],
-            "cluster": line["cluster"],
-            "trust": trust and float(f"{trust:.3g}"),
-            "rank": ranks.get(row),
-            "text": selection.texts[row] or None,
-            "file": image[-200:] if image and image != line["id"] else None,
-            "label": line.get("label") and line["label"][:60],
-            "picture": image and _picture_state(row, pictures),
-            "issues": issues,
-            "reason": line["reason_code"] and findings.reason(line),
-            # The partner of a row that no section shows may not be on the page.
-            "partner": rows.get(line["suggested_partner"]),
-            "copyOf": rows.get(twins[row]),
-        }
-        marks = {
-            "isFlagged": line["flagged"],
-            "isJunk": set(issues or ()) & set(JUNK),
-            "isSpare": line["cause"] in COPIES,
-            "isLeak": line["cause"] == "leak",
-            "isCut": row in selection.cut,
-            "partnerIsText": line["suggested_text"] and pair["partner"] is not None,
-        }
-        pair |= {name: True for name, holds in marks.items() if holds}
-        pairs.append({name: value for name, value in pair.items() if value is not None})
+def held_by_cluster(findings: Findings, marks: pd.DataFrame, selection: Selection) -> dict[Any, dict[Any, Any]]:
+    """How many of each cluster's pairs, flagged pairs and junk the page holds."""
+    held = marks.loc[list(selection.texts), ["flagged", "junk"]].assign(size=1)
+    held["flagged"] &= held.index.isin(selection.suspects)
+    return held.groupby(findings.table["cluster"][held.index]).sum().to_dict("index")
+
+
+def data_of_run(findings: Findings, selection: Selection) -> dict[str, Any]:
+    """What the script needs, whatever its source of rows."""
+    table = findings.table
+    return {
+        # The user's names and her undo steps belong to one numbering of the clusters.
+        "run": digest([table[["id", "digest", "cluster"]][:1000].to_csv(), len(table)]),
+        "names": findings.cluster_names,
+        "hasTexts": selection.has_texts,
+        "nRows": len(table),
+        "nPairs": findings.summary["n_samples"],
+        "nExportedThen": findings.summary["n_exported"],
+    }
+
+
+def data_of_file(findings: Findings, marks: pd.DataFrame, selection: Selection) -> dict[str, Any]:
+    """What the script needs besides, when it has no server to ask."""
+    table = findings.table
     skipped = table[table["reason_code"] == "unreadable"][:MAX_SKIPPED]
-    return _json(
-        {
-            # The user's names and her undo steps belong to one numbering of the clusters.
-            "run": digest([table[["id", "digest", "cluster"]][:1000].to_csv(), len(table)]),
-            "names": findings.cluster_names,
-            "hasTexts": selection.has_texts,
-            "pairs": pairs,
-            "suspects": selection.suspects,
-            "marked": selection.marked,
-            "others": selection.others,
-            "skipped": skipped[["id", "digest"]].assign(reason=skipped["reason"].str[:200]).to_dict("records"),
-            "decided": [
-                [table.at[row, "id"], decision.action, decision.text, table.at[row, "digest"]]
-                for row, decision in findings.decisions.items()
-            ],
-        }
-    )
+    decided = [
+        [table.at[row, "id"], own.action, own.text, table.at[row, "digest"]] for row, own in findings.decisions.items()
+    ]
+    return {
+        "version": digest(selection.suspects),
+        "file": digest(decided),
+        "suspects": selection.suspects,
+        "marked": selection.marked,
+        "others": selection.others,
+        "skipped": skipped[["id", "digest"]].assign(fault=skipped["reason"].str[:200]).to_dict("records"),
+        "decided": decided,
+        "copies": _copies(table, marks, selection),
+        "nExported": int(with_policy(table, {})["exported"].sum()),
+    }
 
 
-def _twins(table: pd.DataFrame, suspects: list[int]) -> pd.Series:
-    """The id of the row to show beside each: its best copy, or else its picture's leader, unless it is a suspect."""
-    has_none = (table["picture_group"] == table["id"]) | table["flagged"] | table.index.isin(suspects)
-    return table["duplicate_of"].fillna(table["picture_group"].mask(has_none))
-
-
-def _picture_state(row: int, pictures: Mapping[int, str | None]) -> str:
-    if row not in pictures:
-        return "absent"
-    return "shown" if pictures[row] else "gone"
-
-
-def _lowest_ranked(findings: Findings) -> list[int]:
-    pairs = findings.table[["id", "flagged", "pair_trust"]][~with_issue(findings.table, *JUNK)]
-    others = pairs["pair_trust"][~pairs["flagged"]].dropna().nsmallest(UNFLAGGED_SUSPECTS * findings.has_pairs)
-    return [*worst_first(pairs).tolist(), *others.index][:MAX_SUSPECTS]
+def _copies(table: pd.DataFrame, marks: pd.DataFrame, selection: Selection) -> list[list[list[Any]]]:
+    """The sets whose count a decision on the page can change, best first: each id, and whether it is out by default."""
+    sets = copy_sets(table)
+    if selection.others is None:  # of the rows that the page lacks, only the first that can stay matters
+        is_held = sets.index.isin(list(selection.texts))
+        standing_in = sets[~is_held & sets.isin(sets[is_held]) & ~marks["out"][sets.index]].drop_duplicates()
+        sets = sets[is_held | sets.index.isin(standing_in.index)]
+    found: dict[str, list[list[Any]]] = {}
+    for name, own, is_out in zip(sets, table["id"][sets.index], marks["out"][sets.index], strict=True):
+        found.setdefault(name, []).append([own, int(is_out)])
+    return list(found.values())
 
 
 def _longest_that_fits(texts: list[str], room: int) -> int:
@@ -151,9 +139,10 @@ def _longest_that_fits(texts: list[str], room: int) -> int:
     return longest
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
+    """It is safe inside a script element."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _size(value: Any) -> int:
-    return len(_json(value).encode(errors="replace"))
+    return len(as_json(value).encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""The two files in which the user says what she has decided. We read them, and never write over them."""
+"""The two files in which the user says what she has decided. Only her own review writes to them."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from extractors.sources.formulas import restored
 from extractors.sources.records import column_key, read_records
 
 DECISIONS_FILE, NAMES_FILE = "decisions.csv", "cluster_names.csv"
-_ACTIONS = ("keep", "drop", "wrong", "fix")
+ACTIONS = ("keep", "drop", "wrong", "fix")
 
 
 class Decision(NamedTuple):
@@ -31,12 +31,14 @@ class Placed(NamedTuple):
     """Those whose content no row has."""
     faults: list[str]
     """Of the lines that cannot be applied as they are written."""
+    by_line: dict[int, int]
+    """The row that each line is about."""
 
 
 def read_decisions(path: Path) -> list[Decision]:
     decisions = []
     for line, (name, written, text, digest) in _rows(path, ["id", "action"], ["text", "digest"]):
-        if (action := written.strip().lower()) not in _ACTIONS:
+        if (action := written.strip().lower()) not in ACTIONS:
             raise InputError(f"{path}, line {line}: the action '{written}' is not keep, drop, wrong or fix")
         if action == "fix" and not text.strip():
             raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
@@ -55,7 +57,7 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
     cells = (
         lines.reindex(columns=["id", "digest", "pair_text", "reason_code"]).astype("str").fillna("").to_dict("index")
     )
-    found = Placed({}, [], [])
+    found = Placed({}, [], [], {})
 
     def named(decision: Decision) -> int | None:
         row = by_id.get(decision.id, by_id.get(decision.id.strip()))
@@ -71,6 +73,8 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
                 found.unfit.append(decision)
                 continue
         fault = _fault(decision, None if row is None else cells[row])
+        if row is not None:
+            found.by_line[decision.line] = row
         if row is None or fault:
             found.faults.append(f"line {decision.line}: {fault}")
         elif _meaning(first := found.by_row.setdefault(row, decision)) != _meaning(decision):

@@ -7,6 +7,7 @@ from pictures import WORDS, photo
 
 import corregen
 import extractors
+from corregen.rows import coarse_index
 
 
 @pytest.fixture
@@ -34,3 +35,17 @@ def test_what_cannot_be_searched_is_said(run, here):
     assert "share a space" in here("search out hills", status=1)
     assert "give a text or an --image" in here("search out", status=1)
     assert "not an image" in here("search out --image out/run.json", status=1)
+
+
+def test_the_coarse_index_finds_what_the_vectors_do(here, monkeypatch):
+    random = np.random.default_rng(0)
+    np.savez("views.npz", *(views := random.normal(size=(2, 300, 40)).astype(np.float32)))
+    stored = corregen.cluster("views.npz", 2, method="kmeans")._stored.views()[0]
+    monkeypatch.setattr(coarse_index, "_FEWEST_ROWS", 100)
+    rows, sought = np.arange(1, 300), views[0][7] / np.linalg.norm(views[0][7])
+    cosines = views[0] @ sought / np.linalg.norm(views[0], axis=1)
+    for _ in range(2):  # a file that was cut short is made again
+        found = coarse_index.CoarseIndex(stored, rows).nearest(sought)
+        assert sorted(found) == rows.tolist() and np.diff(cosines[found]).max() < 0.01
+        (path,) = stored.files[0].parent.glob("search-*")
+        path.write_bytes(path.read_bytes()[:500])

@@ -12,6 +12,7 @@ from pages import (
     MARKUP,
     dot_places,
     figures,
+    is_clear_of_the_bars,
     load,
     made_up,
     overflow,
@@ -23,25 +24,19 @@ from pages import (
     written,
 )
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from support import TOPICS, blobs, save_pairs, save_stripes
 
 from corregen.checks.issues import ISSUE_OF
+from corregen.checks.policy import with_policy
 from corregen.cli import main
+from corregen.curate.reviewing import word_search
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.report import atlas, cards, content, selection
+from corregen.rows.decisions import ACTIONS, Decision, read_decisions
 from extractors.sources.sample import Sample
 
 SWAPPED = range(0, 90, 7)
 HEADER = ["id", "action", "text"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +107,7 @@ def test_the_figures_agree_with_the_run(crawl, visit):
         "Accuracy": f"{run['acc']:.1f}%",
     }
     assert texts(page, ".final td")[:2] == ["pair-mixture", f"{run['acc']:.2f}"]
+    assert "no labels" not in page.inner_text("#scores")
     assert "The flagged share differs from the estimate" in page.inner_text("header")
     assert texts(page, ".reasons li") == [f"1 {pd.read_csv(crawl / 'skipped.csv')['reason'][0]}"]
     for kind, count in (("flagged", run["n_flagged"] - 2), ("kept", run["n_kept"])):
@@ -146,7 +142,7 @@ def test_suspects_come_worst_first_with_their_partners(crawl, visit):
     page.click("#suspects .pager button")
     assert texts(page, "#suspects .is-flagged .pair .id") == [f"id {name}" for name in suspects["id"]]
     assert texts(page, "#suspects .is-flagged .pair .text") == suspects["text"].tolist()
-    assert texts(page, "#suspects .partner .text") == suspects["suggested_text"].dropna().tolist() != []
+    assert texts(page, "#suspects .is-flagged .partner .text") == suspects["suggested_text"].dropna().tolist() != []
     assert page.locator("#suspects .suspect:not(.is-flagged)").count() == 24 - len(suspects)
     photo, text = (page.locator(f".pair .{part}").first.bounding_box() for part in ("picture", "text"))
     assert photo["x"] + photo["width"] <= text["x"] and text["y"] < photo["y"] + photo["height"]
@@ -180,7 +176,7 @@ def test_filters_page_and_survive_a_reload(crawl, visit):
     assert {"tofu" in text and "miso" in text for text in texts(page, "#browse .text")} == {True}
     page.fill("#search", ".*")
     assert not shown_clusters(page)
-    assert page.inner_text("#found") == "Nothing on this page matches."
+    assert page.inner_text("#found") == "Nothing matches."
 
 
 def test_search_reads_a_pairs_own_words_in_full(tmp_path, visit):
@@ -247,7 +243,7 @@ def test_review_by_keys(small, visit):
     page.keyboard.press("k")
     page.keyboard.press("Enter")
     page.reload()
-    assert page.inner_text("#tally") == "0 kept, 1 dropped, 2 fixed · not saved yet"
+    assert page.inner_text("#tally") == "1 dropped, 2 fixed · decisions not saved yet"
     assert saved(page) == (
         "decisions.csv",
         [
@@ -334,6 +330,7 @@ def test_a_file_of_decisions_is_loaded_or_refused_by_line(small, visit):
         b'id,action,text\nid0,fix,"open': "line 2 has a quotation mark",
         b"id,action,text\nid0,fix,caf\xe9": "save it as UTF-8",
         b"": "its first line must be",
+        b"id,action\nid0,keep\nid0 ,drop": "line 3 contradicts",
     }.items():
         assert message in load(page, written_by_hand)
     assert page.inner_text("#tally") == "No decisions yet"
@@ -471,3 +468,136 @@ def test_pictures_shrink_to_their_allowance(tmp_path, monkeypatch, visit):
     monkeypatch.setattr(content, "PICTURE_BYTES", 10_000)
     assert sum(map(len, content.thumbnails(found, range(10), [0, 1]).values())) <= 10_000
     assert min(picture_widths(visit(written(tmp_path, found)), ".picture")) > 20
+
+
+def test_the_live_count_is_the_policys_after_any_decisions(tmp_path, visit, monkeypatch):
+    """With sets of copies, some flagged, and some of their members not on the page."""
+    random, samples = np.random.default_rng(0), [Sample(str(row), text=f"text {row}") for row in range(120)]
+    found = made_up(samples, n_flagged=30, leak_code=np.where(random.random(120) < 0.1, "leak", None))
+    table, copies = found.rows.table, [row for row in range(120) if row >= 20 and random.random() < 0.5]
+    leaders = [str(row) for row in range(20, 120) if row not in copies][:12]
+    table["duplicate_of"] = pd.Series(random.choice(leaders, len(copies)), copies, "str")
+    table["copies_code"] = pd.Series("duplicate", copies, "str")
+    for module, name, limit in (
+        (atlas, "MAX_DOTS", 10),
+        (selection, "MAX_PAIRS", 70),
+        (selection, "MAX_PER_ISSUE", 5),
+        (selection, "MAX_SUSPECTS", 9),
+        (selection, "_ID_BYTES", 100),
+    ):
+        monkeypatch.setattr(module, name, limit)
+    page = visit(written(tmp_path, found))
+    held, decisions = page.evaluate("[...pairs.keys()]"), {}
+    assert len(held) < 100
+    for _ in range(6):
+        new = {row: Decision(0, str(row), random.choice(ACTIONS), "", "") for row in random.choice(held, 15).tolist()}
+        lines = [f"{own.id},{own.action},{'a text' * (own.action == 'fix')}" for own in new.values()]
+        load(page, "\n".join(["id,action,text", *lines]).encode())
+        count = with_policy(found.table, decisions := decisions | new)["exported"].sum()
+        assert page.inner_text("#count") == f"{count} of 120 will be exported"
+    page.fill("#search", "119")
+    assert f"holds only {len(held)} of the 120 pairs; corregen review" in page.inner_text("#found")
+
+
+def test_a_page_takes_the_files_that_the_export_takes(small, visit, tmp_path):
+    page = visit(small)
+    for content in (
+        "My review\n\nID ; Action\n id3 ;DROP\nid3;drop",
+        "sep=|\nid|action|note\nid4|wrong|why",
+        "action\tid\nkeep\tid5",
+    ):
+        (tmp_path / "d.csv").write_text(content)
+        (line,) = {(own.id.strip(), own.action) for own in read_decisions(tmp_path / "d.csv")}
+        assert load(page, content.encode()) == "Loaded 1 decision."
+        assert tuple(saved(page)[1][-1][:2]) == line
+    load(page, b"id,action\nid2,drop\nid8,drop\nid11,drop")
+    assert page.inner_text(".card[data-cluster='2'] [data-drop]") == "Restore"
+    saved(page)
+    assert load(page, b"cluster,name\n2,shoes") == "Loaded 1 name."
+    assert page.inner_text("#tally").endswith("· names not saved yet")
+    assert page.inner_text(".card[data-cluster='2'] .chip") == "2 · shoes"
+
+
+SEARCHED = [
+    "a hot dog",
+    "a photo of dogs",
+    "dog, hot",
+    "कम",
+    "कमी",
+    "かき",
+    "がき",
+    "Crème brûlée",
+    "ข้าวผัด",
+    "ขาว",
+    "IMG_0376",
+]
+SEARCHES = {
+    "hot": [0, 2],
+    "photos": [],
+    '"hot dog"': [0],
+    "“dog” a": [0],
+    "id 0003": [3],
+    "id 000": [],
+    "कम": [3],
+    "かき": [5],
+    "CREME": [7],
+    "ผัด": [8],
+    "ขาว": [9],
+    "0376": [10],
+    "(.*": [],
+}
+
+
+def test_the_page_and_the_server_search_alike_and_matches_are_marked(tmp_path, visit):
+    found = made_up([Sample(f"{row:04}", f"photos/{row}.png", text) for row, text in enumerate(SEARCHED)])
+    page, haystacks = visit(written(tmp_path, found)), word_search.haystacks(found.table)
+    for query, rows in SEARCHES.items():
+        page.fill("#search", query)
+        assert sorted(texts(page, "#browse .id")) == [f"id {row:04}" for row in rows], query
+        assert np.flatnonzero(word_search.matching(haystacks, query)).tolist() == rows, query
+    page.fill("#search", "brul creme")
+    assert texts(page, "#browse mark") == ["Crème", "brûl"]
+    page.click("#browse .chip")
+    assert page.input_value("#search") == ""
+
+
+@pytest.mark.parametrize("width", [390, 700, 1280])
+def test_no_key_acts_out_of_sight_and_no_typing_is_lost(small, visit, width):
+    page = visit(small, width)
+    page.keyboard.press("n")
+    for _ in range(5):
+        page.keyboard.press("ArrowRight")
+        assert is_clear_of_the_bars(page)
+    assert page.inner_text(".suspect:focus .rank") == "6 of 12"
+    page.keyboard.press("f")
+    assert "No text is suggested" in page.inner_text("#message")
+    page.evaluate("scrollTo(0, 0)")
+    page.keyboard.press("d")
+    assert page.inner_text("#tally") == "No decisions yet" and is_clear_of_the_bars(page)
+    page.evaluate(
+        "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key: 'ц', code: 'KeyW', bubbles: true}))"
+    )
+    for _ in range(9):
+        page.keyboard.press("k")
+    assert page.inner_text("#tally").startswith("6 kept, 1 wrong")
+    for _ in range(3):  # held down
+        page.keyboard.down("u")
+    page.keyboard.up("u")
+    assert (page.inner_text("#message"), page.inner_text(".suspect:focus .rank")) == ("Undid keeping id11.", "12 of 12")
+    for key, tally in (("r", "6 kept"), ("c", "5 kept")):
+        page.keyboard.press(key)
+        assert page.inner_text("#tally").startswith(tally)
+    page.reload()
+    page.keyboard.press("e")
+    assert is_clear_of_the_bars(page)
+    page.keyboard.type("half a dra")
+    page.fill("#search", "id11")
+    page.reload()
+    assert page.input_value("#suspects textarea") == "half a dra"
+    page.click("#browse .text")
+    box = page.locator("dialog textarea").bounding_box()
+    page.mouse.move(box["x"] + 20, box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(2, 2)
+    page.mouse.up()
+    assert page.input_value("dialog textarea") == "half a dra" and page.is_visible("dialog #undo")

@@ -2,22 +2,35 @@
 
 const defused = (cell) => (/^'*[=+\-@\t\r]/.test(cell) && !/^-(\d+\.?\d*|\.\d+)$/.test(cell) ? `'${cell}` : cell);
 const restored = (cell) => (/^'+[=+\-@\t\r]/.test(cell) ? cell.slice(1) : cell);
+const columnKey = (cell) => cell.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
 
 function downloadCsv(name, rows) {
-  const quoted = (cell) => (/[",;\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+  const quoted = (cell) => (/[",;\r\n]|^ /.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
   const lines = rows.map((cells) => `${cells.map((cell) => quoted(defused(cell))).join(",")}\r\n`);
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-  link.download = name;
-  link.click();
+  made("a", { href: URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" })), download: name }).click();
 }
 
-// The rows that are not empty, each with its line number. The header shows which delimiter is in use.
-function parseCsv(text) {
-  const delimiter = text.match(/[,;\t]/)?.[0] ?? ",";
-  const cell = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|(?!")([^${delimiter}\\r\\n]*))(${delimiter}|\\r\\n|\\r|\\n|$)`, "y");
+// The rows under the first line that has the `needed` columns, each by column and with its `line`. Null without one.
+function readTable(text, needed) {
+  for (const [above, { 0: line, index }] of [...text.matchAll(/[^\r\n]*(?:\r\n|\r|\n|$)/g)].slice(0, 30).entries()) {
+    const delimiter = [...",;\t|"].find((mark) => needed.every((name) => line.split(mark).map(columnKey).includes(name)));
+    if (!delimiter) continue;
+    const [header, ...rows] = parseCsv(text.slice(index), delimiter, above + 1);
+    const keys = header.cells.map(columnKey);
+    if (needed.some((name) => keys.indexOf(name) !== keys.lastIndexOf(name))) throw new Error(`it must have ${needed.join(" and ")} once each`);
+    return rows.map(({ line, cells }) => {
+      if (cells.slice(keys.length).some((cell) => cell.trim())) throw new Error(`line ${line} has too many cells; put its text in quotation marks`);
+      return { ...Object.fromEntries(keys.map((key, place) => [key, cells[place] ?? ""])), line };
+    });
+  }
+  return null;
+}
+
+// The rows that are not empty, each with its line number.
+function parseCsv(text, delimiter, firstLine) {
+  const cell = new RegExp(` *(?:"([^"]*(?:""[^"]*)*)"|(?![" ])([^${delimiter}\\r\\n]*))([${delimiter}]|\\r\\n|\\r|\\n|$)`, "y");
   const rows = [];
-  for (let line = 1; cell.lastIndex < text.length; ) {
+  for (let line = firstLine; cell.lastIndex < text.length; ) {
     const row = { line, cells: [] };
     for (let end = delimiter; end === delimiter; ) {
       const found = cell.exec(text);

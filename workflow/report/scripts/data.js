@@ -1,13 +1,24 @@
-// The run's data, and small helpers. Users' text reaches the page only through `textContent`, `title` and `value`.
+// The run's data, and small helpers. Users' text reaches the page only through text nodes, `title` and `value`.
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const counted = (number, noun, plural = `${noun}s`) => `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+const shown = (number) => number.toLocaleString("en");
+const counted = (number, noun, plural = `${noun}s`) => `${shown(number)} ${number === 1 ? noun : plural}`;
 const fromTemplate = (name) => one(`#${name}-template`).content.firstElementChild.cloneNode(true);
+const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
+const DECIDED = { keep: "Kept", drop: "Dropped", wrong: "Wrong", fix: "Fixed" };
 const data = JSON.parse(one("#data").textContent);
+// By row, every pair that the page has met.
 const pairs = new Map(data.pairs.map((pair) => [pair.row, pair]));
-const pairsById = new Map(data.pairs.map((pair) => [pair.id, pair]));
+const pairOf = (element) => pairs.get(Number(element.dataset.row));
+
+function fill(element, text) {
+  element.textContent = text ?? "";
+  element.hidden = !text;
+}
+
+const say = (message) => fill(one("#message"), message);
 
 // A browser may refuse its storage, or find it full.
 function recall(storage, name) {
@@ -25,4 +36,16 @@ function remember(storage, name, value) {
   } catch {
     return false;
   }
+}
+
+// Whatever she does waits for what she did before, so a quick key never acts on a page that is out of date.
+let lastTask = Promise.resolve();
+let nTasks = 0;
+
+function inTurn(task) {
+  document.body.ariaBusy = ++nTasks > 0;
+  lastTask = lastTask
+    .then(task)
+    .catch((error) => say(error.message))
+    .finally(() => (document.body.ariaBusy = --nTasks > 0));
 }

@@ -1,78 +1,93 @@
-// The search box, the cluster menu and the choice of an issue. They survive a reload.
+// The search box and the other filters. They survive a reload.
 
 const search = one("#search");
-const chosen = one("#cluster");
-let chosenIssue = "";
+const controls = all("[data-filter]");
+// By name, those that are set. The box gives `words` or `meaning`, and `like` is a row.
+let filters = {};
 
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const isFiltered = () => Object.keys(filters).some((name) => name !== "column");
 
-// Only an item's own words: not its reason, nor the text that is suggested for it.
-function haystack(item) {
-  if (item.element) return folded([nameOf(item.cluster), ...all("[data-search]", item.element).map((part) => part.textContent)].join(" "));
-  item.haystack ??= folded([item.id, item.file, item.label, item.text].join("\n"));
-  return item.haystack;
+function setFilters(changes) {
+  filters = Object.fromEntries(Object.entries({ ...filters, ...changes }).filter(([, value]) => value));
+  for (const control of controls) control.value = filters[control.dataset.filter] ?? "";
+  if ((filters.words ?? filters.meaning ?? "") !== search.value.trim()) search.value = filters.words ?? filters.meaning ?? "";
+  for (const button of all("[data-issue]")) button.setAttribute("aria-pressed", button.dataset.issue === filters.issue);
+  remember("sessionStorage", "filters", { run: data.run, filters });
 }
 
-function filter() {
-  const words = folded(search.value).split(/\s+/).filter(Boolean);
-  const matches = (item) =>
-    (!chosen.value || item.cluster === Number(chosen.value)) && words.every((word) => haystack(item).includes(word));
-  const hasIssue = (pair) => !chosenIssue || pair.issues.includes(chosenIssue);
-  for (const list of lists) list.show(list.section.id === "junk" ? (pair) => matches(pair) && hasIssue(pair) : matches);
-  for (const button of all("[data-issue]")) button.setAttribute("aria-pressed", button.dataset.issue === chosenIssue);
-  lightDots(matches);
-  one("#clear").hidden = one("#found").hidden = !chosen.value && !words.length;
+const noFilters = () => Object.fromEntries(Object.keys(filters).map((name) => [name, ""]));
+
+// `counts` says, by list, how many items to show at least.
+async function showFound(counts = {}) {
+  const asked = filters;
+  const found = await Promise.all(lists.map((list) => list.find(Math.max(list.step, counts[list.name] ?? 0))));
+  const lit = await source.find("map", asked, Number.MAX_SAFE_INTEGER);
+  // The lists change their lengths, which would otherwise carry the reader to another section.
+  const edge = one("nav").getBoundingClientRect().bottom;
+  const section = one("nav").getBoundingClientRect().top < 1 && all("section").find((own) => own.getBoundingClientRect().bottom > edge + 40);
+  const top = section && section.getBoundingClientRect().top;
+  lists.forEach((list, place) => list.show(found[place]));
+  lightDots(new Set(lit.items.map(({ row }) => row)));
+  const nPairs = lists.find(({ name }) => name === "browse").total;
+  one("#clear").hidden = one("#found").hidden = !isFiltered();
   one("#found").replaceChildren(...foundLinks());
-  remember("sessionStorage", "filters", { run: data.run, search: search.value, cluster: chosen.value, issue: chosenIssue });
+  one("#results").hidden = !isFiltered() || !nPairs;
+  one("#results span").textContent = `${nPairs > 1 ? "All " : ""}${counted(nPairs, "result")}:`;
+  if (section) scrollBy(0, section.getBoundingClientRect().top - top);
+  if (section && section.getBoundingClientRect().bottom < edge + 40) section.scrollIntoView();
+  await showState();
 }
 
 function foundLinks() {
-  const links = lists
-    .filter(({ found }) => found.length)
-    .map(({ section, found, noun, plural }) =>
-      Object.assign(document.createElement("a"), { href: `#${section.id}`, textContent: counted(found.length, noun, plural) }),
-    );
-  return links.length ? ["Found: ", ...links] : ["Nothing on this page matches."];
+  const links = lists.filter(({ total }) => total).map(({ name, total, noun, plural }) => made("a", { href: `#${name}`, textContent: counted(total, noun, plural) }));
+  const lead = filters.like ? `Most like ${shownId(pairs.get(Number(filters.like)) ?? { id: "your pair" })}: ` : filters.meaning ? "Nearest in meaning: " : "Found: ";
+  const isPartial = !source.isServed && data.pairs.length < data.nPairs;
+  const part = ` This file holds only ${shown(data.pairs.length)} of the ${shown(data.nPairs)} pairs; corregen review searches them all.`;
+  return [...(links.length ? [lead, ...links] : ["Nothing matches."]), isPartial ? part : ""];
 }
 
-// The lists change their lengths, which would otherwise carry the reader to another section.
-function filterInPlace() {
-  const edge = one("nav").getBoundingClientRect().bottom;
-  const section = all("section").find((section) => section.getBoundingClientRect().bottom > edge + 40);
-  const top = section?.getBoundingClientRect().top;
-  const isScrolled = one("nav").getBoundingClientRect().top < 1;
-  filter();
-  if (!section || !isScrolled) return;
-  scrollBy(0, section.getBoundingClientRect().top - top);
-  if (section.getBoundingClientRect().bottom < edge + 40) section.scrollIntoView();
+// Typing sets the filters many times, and only the last is worth showing.
+function filterBy(changes, section) {
+  setFilters(changes);
+  const asked = filters;
+  inTurn(async () => {
+    if (asked !== filters) return;
+    say("");
+    await showFound();
+    section?.scrollIntoView();
+  });
+}
+
+function searchFor(isEntered) {
+  const [text, byMeaning] = [search.value.trim(), one("#mode")?.value === "meaning"];
+  if (!byMeaning) filterBy({ words: text, meaning: "" });
+  else if (isEntered || !text) filterBy({ words: "", like: "", meaning: text }, text ? one("#browse") : null);
 }
 
 function restoreFilters() {
   const kept = recall("sessionStorage", "filters");
-  search.value = kept?.search ?? "";
-  if (kept?.run === data.run) [chosen.value, chosenIssue] = [kept.cluster, kept.issue];
-  filter();
+  setFilters(kept?.run === data.run ? kept.filters : { words: kept?.filters?.words });
+  if (filters.meaning) one("#mode").value = "meaning";
+  one("#more").open = ["issue", "trust", "decision", "value"].some((name) => filters[name]);
 }
 
-search.addEventListener("input", filterInPlace);
-chosen.addEventListener("change", filterInPlace);
-one("#clear").addEventListener("click", () => {
-  search.value = chosen.value = chosenIssue = "";
-  filterInPlace();
+search.addEventListener("input", () => searchFor(false));
+search.addEventListener("keydown", ({ key, isComposing }) => {
+  if (key !== "Enter" || isComposing) return;
+  searchFor(true);
+  inTurn(() => focusOn(one("#browse li")));
 });
-document.addEventListener("click", ({ target }) => {
-  const [chip, link, issue] = [".chip", "a[data-cluster]", "[data-issue]"].map((selector) => target.closest(selector));
+one("#mode")?.addEventListener("change", () => searchFor(true));
+for (const control of controls) control.addEventListener("change", () => filterBy({ [control.dataset.filter]: control.value }));
+one("#clear").addEventListener("click", () => filterBy(noFilters()));
+document.addEventListener("click", (event) => {
+  const [chip, link, issue, like] = [".chip", "a[data-cluster]", "[data-issue]", "[data-like]"].map((own) => event.target.closest(own));
   if (chip) {
-    const section = chip.closest("section") ?? one("#browse");
-    chosen.value = chosen.value === chip.value && !dialog.contains(chip) ? "" : chip.value;
-    filter();
-    section.scrollIntoView();
+    const cluster = filters.cluster === chip.value && !dialog.contains(chip) ? "" : chip.value;
+    filterBy({ ...noFilters(), cluster }, chip.closest("section") ?? one("#browse"));
   } else if (link) {
-    // The link then leads to its section.
-    [chosen.value, search.value, chosenIssue] = [link.dataset.cluster, "", ""];
-    filter();
-  } else if (issue) {
-    chosenIssue = chosenIssue === issue.dataset.issue ? "" : issue.dataset.issue;
-    filter();
-  }
+    event.preventDefault();
+    filterBy({ ...noFilters(), cluster: link.dataset.cluster, issue: link.dataset.kind }, one(link.hash));
+  } else if (issue) filterBy({ issue: filters.issue === issue.dataset.issue ? "" : issue.dataset.issue });
+  else if (like) filterBy({ ...noFilters(), like: like.closest("li").dataset.row }, one("#browse"));
 });

@@ -2,54 +2,71 @@
 
 class List {
   // `draw` turns an item into its element.
-  constructor(section, items, draw, noun, plural) {
-    this.section = one(`#${section}`);
+  constructor(name, draw, noun, plural) {
+    this.section = one(`#${name}`);
     this.element = one("[data-step]", this.section);
     this.pager = this.element.nextElementSibling;
-    this.step = Number(this.element.dataset.step);
-    Object.assign(this, { items, draw, noun, plural, found: items });
-    one("button", this.pager).addEventListener("click", () => this.showMore().focus());
+    Object.assign(this, { name, draw, noun, plural, step: Number(this.element.dataset.step), items: [], total: 0 });
+    one("button", this.pager).addEventListener("click", () => inTurn(async () => (await this.showMore())?.focus()));
   }
 
-  show(matches) {
-    this.found = this.items.filter(matches);
+  find(count, after) {
+    return source.find(this.name, filters, count, after);
+  }
+
+  // Start again from what `find` gave.
+  show(found) {
+    this.items = [];
     this.element.replaceChildren();
-    this.add(this.step);
+    this.add(found);
   }
 
   // Returns the first of the new elements.
-  showMore() {
-    return this.add(this.element.children.length + this.step);
+  async showMore() {
+    const first = this.add(await this.find(Math.min(this.items.length + this.step, 200), this.items.at(-1)));
+    await showState();
+    return first;
   }
 
-  add(number) {
-    const before = this.element.children.length;
-    this.element.append(...this.found.slice(before, before + number).map(this.draw));
-    const [shown, found] = [this.element.children.length, this.found.length];
-    const total = `${found.toLocaleString("en")}${found < this.items.length ? " matching" : ""}`;
-    one("span", this.pager).textContent = found ? `${shown} of ${total}` : `No ${this.noun} matches.`;
-    one("button", this.pager).hidden = shown === found;
-    this.pager.hidden = shown === this.items.length;
-    return this.element.children[before];
+  add({ items, left }) {
+    const elements = items.map(this.draw);
+    this.total = this.items.length + left;
+    this.items.push(...items);
+    this.element.append(...elements);
+    for (const [place, element] of all(".rank", this.element).entries()) fill(element, `${shown(place + 1)} of ${shown(this.total)}`);
+    const total = `${shown(this.total)}${isFiltered() ? " matching" : ""}`;
+    one("span", this.pager).textContent = this.total ? `${shown(this.items.length)} of ${total}` : `No ${this.noun} matches.`;
+    one("button", this.pager).hidden = this.items.length === this.total;
+    return elements[0];
   }
 }
 
-function skippedLine({ id, reason }) {
+// The cards are all in the page, whatever the source of rows.
+class ClusterList extends List {
+  find(count, after) {
+    const patterns = searchPatterns(filters.words ?? "");
+    const words = ({ cluster, element }) => [state.names[cluster], ...all("[data-search]", element).map((part) => part.textContent)];
+    const matches = (card) => (!filters.cluster || card.cluster === Number(filters.cluster)) && hasAll(patterns, folded(words(card).join(" ")));
+    const cards = clusterCards.slice(clusterCards.indexOf(after) + 1).filter(matches);
+    return { items: cards.slice(0, count), left: cards.length };
+  }
+}
+
+function skippedLine({ id, fault }) {
   const line = fromTemplate("skipped");
   one("b", line).textContent = id;
-  one("span", line).textContent = reason;
+  one("span", line).textContent = fault;
   return line;
 }
 
 const clusterCards = all(".card").map((element) => ({ element, cluster: Number(element.dataset.cluster) }));
-const pairsOf = (rows) => rows.map((row) => pairs.get(row));
 const lists = [
-  ["clusters", clusterCards, ({ element }) => element, "cluster"],
-  ["suspects", pairsOf(data.suspects), pairCard, "suspect"],
-  ["junk", pairsOf(data.marked), pairCard, "pair among junk and copies", "among junk and copies"],
-  ["browse", data.pairs, pairTile, "pair"],
-  ["skipped", data.skipped, skippedLine, "skipped row"],
+  [ClusterList, "clusters", ({ element }) => element, "cluster"],
+  [List, "suspects", pairCard, "suspect"],
+  [List, "junk", pairCard, "pair among junk and copies", "among junk and copies"],
+  [List, "browse", pairTile, "pair"],
+  [List, "skipped", skippedLine, "skipped row"],
 ]
-  .filter(([section]) => one(`#${section} [data-step]`))
-  .map((parts) => new List(...parts));
+  .filter(([, name]) => one(`#${name} [data-step]`))
+  .map(([Kind, ...parts]) => new Kind(...parts));
 const listOf = (element) => lists.find((list) => list.element.contains(element));

@@ -5,8 +5,8 @@ const preview = one("#preview");
 const dots = all("circle", atlas).map((circle) => ({ circle, pair: pairs.get(Number(circle.dataset.row)) }));
 let litDots = dots;
 
-function lightDots(matches) {
-  litDots = dots.filter(({ circle, pair }) => !circle.classList.toggle("dim", !matches(pair)));
+function lightDots(rows) {
+  litDots = dots.filter(({ circle, pair }) => !circle.classList.toggle("dim", !rows.has(pair.row)));
   placeNames();
 }
 
@@ -47,6 +47,6 @@ atlas.addEventListener("pointerleave", () => (preview.hidden = true));
 atlas.addEventListener("click", (event) => {
   const { pair } = nearestDot(event);
   preview.hidden = true;
-  if (pair) openPair(pair);
+  if (pair) inTurn(() => openPairs([pair], false));
 });
 addEventListener("resize", placeNames);

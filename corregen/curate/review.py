@@ -1,0 +1,34 @@
+"""`corregen review`: serve a folder's report over all its rows, until the user stops it."""
+
+import logging
+import socket
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+
+from werkzeug.serving import make_server
+
+from corregen.curate.calls import library_call
+from corregen.curate.folder.output_folder import check_writable
+from corregen.curate.reviewing.server import Review
+from corregen.errors import InputError
+
+_LOOPBACK = "127.0.0.1"
+
+
+def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], None]) -> None:
+    """A `port` of 0 takes any that is free. `show` is given the address."""
+    check_writable(folder, "DIR")
+    try:
+        listening = socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another `port`") from error
+    with listening:
+        with library_call():
+            served = Review(folder)
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)  # each line of its log would hold the token
+        server = make_server(_LOOPBACK, port, served.app, threaded=True, fd=listening.fileno())
+        show(address := f"http://{_LOOPBACK}:{listening.getsockname()[1]}/{served.token}/")
+        if opens_browser:
+            webbrowser.open(address)
+        server.serve_forever()

@@ -1,0 +1,56 @@
+"""A view's directions at a byte a number, in a file beside its vectors, so that a search reads a quarter as much."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from corregen.arrays import View, blocks
+from corregen.io.storage import atomic
+from corregen.numeric.scaling import directions
+from corregen.rows.vectors import StoredVectors
+
+_FEWEST_ROWS = 20_000
+# So many rows as floats stay in the processor's cache.
+_ROWS_IN_CACHE = 128
+
+
+class CoarseIndex:
+    """It is written on first use. Few rows, or a cache that cannot be written to, do without."""
+
+    def __init__(self, view: View, rows: np.ndarray) -> None:
+        self.view, self._rows, self._path = view, rows, None
+        self._record = np.dtype([("scale", "<f4"), ("values", "i1", view.shape[1])])
+        if isinstance(view, StoredVectors) and len(rows) >= _FEWEST_ROWS:
+            name = hashlib.blake2b(view.keys[rows].tobytes(), digest_size=8).hexdigest()
+            path = view.files[0].with_name(f"search-1-{name}.bytes")
+            with suppress(OSError):
+                if not path.exists() or path.stat().st_size != len(rows) * self._record.itemsize:
+                    self._write(path)
+                self._path = path
+
+    def nearest(self, sought: np.ndarray, count: int | None = None) -> np.ndarray:
+        """The rows by their cosine to a unit vector, best first."""
+        costs = -np.concatenate(list(self._cosines(sought.astype(np.float32))))
+        best = np.argpartition(costs, count)[:count] if count and count < len(costs) else np.arange(len(costs))
+        return self._rows[best[costs[best].argsort(kind="stable")]]
+
+    def _cosines(self, sought: np.ndarray) -> Iterator[np.ndarray]:
+        if self._path is None:
+            yield from (directions(self.view[some]) @ sought for some in blocks(self._rows))
+            return
+        records = np.empty(_ROWS_IN_CACHE, self._record)
+        with self._path.open("rb", buffering=0) as file:
+            while size := file.readinto(records.data):
+                read = records[: size // self._record.itemsize]
+                yield read["values"].astype(np.float32) @ sought * read["scale"]
+
+    def _write(self, path: Path) -> None:
+        with atomic(path) as partial, partial.open("wb") as file:
+            for some in blocks(self._rows):
+                vectors, records = directions(self.view[some]), np.empty(len(some), self._record)
+                records["scale"] = np.maximum(np.abs(vectors).max(1), 1e-12) / 127
+                records["values"] = np.rint(vectors / records["scale"][:, None])
+                file.write(records.data)
