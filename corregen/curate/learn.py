@@ -83,7 +83,7 @@ def _weights_moved(scorer: Scorer, signs: np.ndarray) -> list[str]:
 
 def _changes(before: StoredRun, after: Findings) -> list[str]:
     then, now = before.table["flagged"], after.table["flagged"]
-    lines = [f"{now.sum():,} pairs are flagged: {(now & ~then).sum():,} newly, and {(then & ~now).sum():,} no longer."]
+    lines = [f"Flagged: {now.sum():,}, with {(now & ~then).sum():,} added and {(then & ~now).sum():,} taken back."]
     if (rate := after.summary["mismatch_rate"]) is not None and (
         earlier := before.summary["mismatch_rate"]
     ) is not None:

@@ -39,7 +39,7 @@ async function showFound(counts = {}) {
 }
 
 function foundLinks() {
-  const links = lists.filter(({ total }) => total).map(({ name, total, noun, plural }) => made("a", { href: `#${name}`, textContent: counted(total, noun, plural) }));
+  const links = lists.filter(({ name, total }) => total && (name !== "clusters" || filters.words || filters.cluster)).map(({ name, total, noun, plural }) => made("a", { href: `#${name}`, textContent: counted(total, noun, plural) }));
   const lead = filters.like ? `Most like ${shownId(pairs.get(Number(filters.like)) ?? { id: "your pair" })}: ` : filters.meaning ? "Nearest in meaning: " : "Found: ";
   const isPartial = !source.isServed && data.pairs.length < data.nPairs;
   const part = ` This file holds only ${shown(data.pairs.length)} of the ${shown(data.nPairs)} pairs; corregen review searches them all.`;
