@@ -1,6 +1,6 @@
 """Arrays by name, the form in which everything learnt is handed on and stored; and views that are read in blocks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -79,6 +79,15 @@ def row_keys(view: View) -> np.ndarray:
     parts = (np.ascontiguousarray(view[start : start + BLOCK]).view(np.uint32) for start in range(0, len(view), BLOCK))
     factors = np.random.PCG64(0).random_raw(view.shape[1] * view.itemsize // 4) | np.uint64(1)
     return np.concatenate([factors[:0], *(np.einsum("ij,j->i", part, factors) for part in parts)])
+
+
+def present_sides(views: Sequence[View]) -> np.ndarray:
+    """[views, N]: False where a row lacks the view, which is then all NaN."""
+    return np.stack([~np.isnan(view[:, 0]) if isinstance(view, np.ndarray) else view.present for view in views])
+
+
+def has_all_views(views: Sequence[View]) -> np.ndarray:
+    return np.asarray(present_sides(views).all(0))
 
 
 def first_equal(*columns: np.ndarray) -> np.ndarray:

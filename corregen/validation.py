@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from corregen.arrays import View, first_equal, row_keys
+from corregen.arrays import View, first_equal, has_all_views, present_sides, row_keys
 from corregen.errors import InputError
 
 FEWEST_ROWS_FOR_CARD = 5000
@@ -73,7 +73,7 @@ def check_setting(name: str, value: Any, declared_type: object) -> None:
 
 
 def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> list[np.ndarray]:
-    """Dense, finite float matrices of one length; of the given `widths`, if any."""
+    """Dense float matrices of one length, and of any given `widths`. A row is finite, or all NaN."""
     if getattr(views, "ndim", 1) == 2 or len(views) < 2:
         raise InputError("two or more views are needed: pass a list with one [rows, features] matrix per view")
     checked = [_check_view(view, index) for index, view in enumerate(views)]
@@ -82,6 +82,8 @@ def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> li
     found = [view.shape[1] for view in checked]
     if widths is not None and found != list(widths):
         raise InputError(f"the model was fitted on views of widths {list(widths)}, not {found}")
+    if (empty := np.flatnonzero(~present_sides(checked).any(0))).size:
+        raise InputError(f"row {empty[0]} is NaN in every view ({empty.size} such rows); remove them")
     return checked
 
 
@@ -93,13 +95,18 @@ def _check_view(view: Any, index: int) -> np.ndarray:
         raise InputError(f"view {index} is not a matrix of numbers ({error})") from error
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"view {index} must be a [rows, features] matrix, but its shape is {matrix.shape}")
-    if (bad := np.flatnonzero(~np.isfinite(matrix).all(1))).size:
-        raise InputError(f"view {index} has NaN or infinity in row {bad[0]} ({bad.size} such rows); remove them")
+    if (bad := np.flatnonzero(~np.isfinite(matrix).all(1) & ~np.isnan(matrix).all(1))).size:
+        raise InputError(
+            f"view {index} has NaN or infinity in row {bad[0]} ({bad.size} such rows); remove them, "
+            "or make the whole row NaN if that view is missing"
+        )
     return matrix
 
 
 def check_clusterable(views: Sequence[View], n_clusters: int, names: Sequence[str] = ()) -> None:
     keys = list(map(row_keys, views))
+    if (n_complete := has_all_views(views).sum()) < min(2, len(keys[0])):
+        raise InputError(f"only {n_complete} of the rows have every view, so how the views relate cannot be learnt")
     for index, own in enumerate(keys):
         # 0 and -0 differ in their bytes.
         if (own == own[0]).all() or (isinstance(view := views[index], np.ndarray) and not view.any()):

@@ -18,6 +18,7 @@ MAX_CHARACTERS = 1_000_000
 
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")
+EMPTY_TEXT = "text is empty"
 
 
 def clean(text: str) -> str:
@@ -40,7 +41,7 @@ def usable_text(raw: str) -> str:
     if len(raw) > MAX_CHARACTERS:
         raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
     if not (text := clean(raw)):
-        raise UnreadableError("text is empty")
+        raise UnreadableError(EMPTY_TEXT)
     return text
 
 

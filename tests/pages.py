@@ -50,7 +50,10 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2, skipped=(), view_na
 
 def written(folder, findings, metrics=(), notes=(), figures=None, final_scores=None):
     scores = score_section(
-        findings.dataset, pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS), ["corregen-table1"], notes
+        findings.dataset,
+        pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS).assign(missing=0),
+        ["corregen-table1"],
+        notes,
     )
     findings.summary.update(final_scores or {})
     (folder / "report.html").write_text(render(findings, scores, figures), encoding="utf-8")
@@ -121,7 +124,8 @@ def is_clear_of_the_bars(page):
     """Whether all of what has the focus can be seen."""
     return page.evaluate(
         """() => {
-            const [own, top, bottom] = [":focus", "nav", "#review"].map((part) => document.querySelector(part).getBoundingClientRect());
+            const box = (part) => document.querySelector(part).getBoundingClientRect();
+            const [own, top, bottom] = [":focus", "nav", "#review"].map(box);
             return own.top >= top.bottom - 1 && own.bottom <= bottom.top + 1;
         }"""
     )

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 COPIES = ("duplicate", "near_duplicate")
-JUNK = ("placeholder", "boilerplate", "blank")
+JUNK = ("placeholder", "boilerplate", "blank", "no_text", "no_image")
 """These rows are flagged, and take no part in the fit. Copies and leaks do, but are left out of an export."""
 ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "doubtful")
 
 ISSUE_OF = {
-    "blank": "blank",
+    **{issue: issue for issue in ("no_text", "no_image", "blank")},
     **dict.fromkeys(["shared_picture", "notice"], "placeholder"),
     **dict.fromkeys(["shared_text", "file_name", "stock_phrase"], "boilerplate"),
     **{issue: issue for issue in ("leak", *COPIES)},

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from corregen.numeric.scaling import unit
 
 PHRASES = 6
+_AS_COMMON, _MOST = 0.75, 0.6
 _LONGEST_PHRASE = 3
 # scikit-learn's list has words that may well be what a cluster is about.
 _TELLING = """one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty
@@ -24,14 +25,20 @@ _WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W_]+)*")
 class Phrase(NamedTuple):
     text: str
     score: float
+    share: float
+    """Of its cluster's texts, those that have it."""
 
 
 def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]:
-    """For each cluster's texts, the phrases with the highest p·log(p / q), best first.
+    """For each cluster's texts, the phrases with the highest p²·log(p / q), best first.
 
-    p is the share of its texts that have the phrase, and q the share of the other clusters' texts.
+    p is the share of its texts that have the phrase, and q the share of the other clusters' texts. The square keeps a
+    brand that few of them have from winning by its rarity elsewhere.
     """
-    counts = [Counter(phrase for text in texts for phrase in _phrases(text)) for texts in clusters]
+    found_in = [list(map(_phrases, texts)) for texts in clusters]
+    counts = [Counter(key for phrases in own for key in set(map(_key, phrases))) for own in found_in]
+    spelt = Counter(phrase for own in found_in for phrases in own for phrase in phrases)
+    spellings = {_key(phrase): phrase for phrase in sorted(spelt, key=lambda phrase: (spelt[phrase], phrase))}
     everywhere: Counter[str] = Counter()
     for own in counts:
         everywhere.update(own)
@@ -42,7 +49,8 @@ def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]
             if count >= min(2, len(texts)):
                 p, q = count / len(texts), (everywhere[phrase] - count) / max(n_texts - len(texts), 1)
                 # "onion rings" says more than "rings", if it is nearly as common.
-                scored.append(Phrase(phrase, p * np.log(p / (q + 0.002)) * (1 + 0.15 * phrase.count(" "))))
+                score = p**2 * np.log(p / (q + 0.002)) * (1 + 0.3 * phrase.count(" "))
+                scored.append(Phrase(spellings[phrase], score, p))
         found.append(_varied(sorted(scored, key=lambda phrase: (-phrase.score, phrase.text))))
     return found
 
@@ -61,20 +69,22 @@ def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
 def ranked_by_pictures(
     phrases: Sequence[Sequence[Phrase]], centres: np.ndarray, embed: Callable[[list[str]], np.ndarray]
 ) -> list[list[Phrase]]:
-    """Order each cluster's phrases by their cosine to `centres`, its mean picture. `embed` is the text encoder."""
+    """Of the phrases that are about as common as the best, those nearest to the cluster's mean picture come first."""
     texts = sorted({phrase.text for own in phrases for phrase in own})
     vectors = dict(zip(texts, unit(embed(texts)), strict=True)) if texts else {}
     ranked = []
     for own, centre in zip(phrases, unit(centres), strict=True):
-        suited = [Phrase(phrase.text, float(vectors[phrase.text] @ centre)) for phrase in own]
-        ranked.append(sorted(suited, key=lambda phrase: -phrase.score))
+        common = [phrase for phrase in own if phrase.share >= _AS_COMMON * own[0].share]
+        common.sort(key=lambda phrase: -float(vectors[phrase.text] @ centre))
+        ranked.append(common + [phrase for phrase in own if phrase not in common])
     return ranked
 
 
-def unique_names(phrases: Sequence[Sequence[str]]) -> list[str]:
-    """Each cluster's best phrase, and its next where that is another's best too. Without phrases, an empty name."""
-    firsts = Counter(own[0] for own in phrases if own)
-    return [", ".join(own[: 2 if own and firsts[own[0]] > 1 else 1]) for own in phrases]
+def unique_names(phrases: Sequence[Sequence[Phrase]]) -> list[str]:
+    """Each cluster's best phrase, and its next if that is another's best too or is not true of most of the cluster."""
+    firsts = Counter(own[0].text for own in phrases if own)
+    counts = (2 if own and (firsts[own[0].text] > 1 or own[0].share < _MOST) else 1 for own in phrases)
+    return [", ".join(phrase.text for phrase in own[:count]) for own, count in zip(phrases, counts, strict=True)]
 
 
 def _phrases(text: str) -> set[str]:
@@ -91,6 +101,11 @@ def _phrases(text: str) -> set[str]:
     return found
 
 
+def _key(phrase: str) -> str:
+    """The same for "T-shirts" and "tshirt"."""
+    return re.sub(r"(?<=\w[^\Ws])s\b", "", phrase.replace("-", ""))
+
+
 def _tells(word: str) -> bool:
     return 2 <= len(word) <= 24 and word not in _STOP_WORDS
 
@@ -99,7 +114,7 @@ def _varied(best_first: Iterable[Phrase]) -> list[Phrase]:
     """Leave out weak phrases, and those that are part of a better one."""
     kept: list[Phrase] = []
     for phrase in best_first:
-        if len(kept) == PHRASES or phrase.score <= (0.1 * kept[0].score if kept else 0):
+        if len(kept) == PHRASES or phrase.score <= (0.03 * kept[0].score if kept else 0):
             break
         if not any(f" {phrase.text} " in f" {better.text} " for better in kept):
             kept.append(phrase)

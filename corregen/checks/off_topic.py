@@ -6,7 +6,7 @@ The clusters are taken in the views' own spaces. A method's embedding would not 
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import Arrays, blocks
+from corregen.arrays import Arrays, blocks, has_all_views
 from corregen.checks.evidence.space import sample
 from corregen.checks.issues import columns
 from corregen.numeric.cosine_kmeans import cluster_sums
@@ -36,8 +36,9 @@ def judge(rows: Rows, learnt: Arrays) -> pd.DataFrame:
     scores = np.full(len(rows), np.nan)
     for some in blocks(len(rows)) if "topics/centres" in learnt else ():
         scores[some] = (1 - (_points(rows, some) @ learnt["topics/centres"].T).max(1)) / learnt["topics/limit"]
+    scores[~has_all_views(rows.views)] = np.nan
     return columns("off_topic", rows.table.index, scores, {"off_topic": scores > 1})
 
 
 def _points(rows: Rows, some: np.ndarray) -> np.ndarray:
-    return directions(np.hstack([directions(view[some]) for view in rows.views]))
+    return directions(np.nan_to_num(np.hstack([directions(view[some]) for view in rows.views])))

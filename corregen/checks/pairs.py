@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from corregen.arrays import has_all_views, present_sides
 from corregen.checks import words
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
@@ -26,7 +27,7 @@ class Rate(NamedTuple):
 def judge(
     model: Method, good: Rows, junk: Rows, threshold: float, flag_worst: float | None, fitted: Clustering | None = None
 ) -> tuple[pd.DataFrame, Rate]:
-    """`fitted` is the clustering of the `good` rows, if it is at hand. Junk gets a cluster and no trust."""
+    """`fitted` is the clustering of the `good` rows, if it is at hand. Junk gets a cluster, and a trust of 0."""
     parts, rate = [], None
     if len(good):
         found = fitted or assessed(model, good)
@@ -36,7 +37,8 @@ def judge(
         rate = Rate(found.trust is not None, found.mismatch_rate, found.mismatch_interval, found.similarity is not None)
     if len(junk):
         found = steps.assign(model, junk.views)
-        parts.append(_columns(junk, found, []).assign(pair_trust=np.nan if found.trust is None else 0.0))
+        is_judged = has_all_views(junk.views) & (found.trust is not None)
+        parts.append(_columns(junk, found, []).assign(pair_trust=np.where(is_judged, 0.0, np.nan)))
         rate = rate or Rate(found.trust is not None)
     assert rate is not None
     return pd.concat(parts), rate
@@ -51,6 +53,7 @@ def _columns(rows: Rows, found: Clustering, suspects: list[Suspect]) -> pd.DataF
     trust, similarity, index = found.pair_trust, found.similarity, rows.table.index
     clusters = {f"cluster_{view}": labels for view, labels in zip(rows.view_names, found.view_labels, strict=True)}
     columns = pd.DataFrame({"cluster": found.labels, **clusters}, index, dtype="Int64")
+    columns[list(clusters)] = columns[list(clusters)].where(present_sides(rows.views).T)
     columns.insert(1, "confidence", found.confidence.astype(float).round(4))
     # Significant digits and not decimals, which would tie the worst pairs at 0.
     columns.insert(2, "pair_trust", np.nan if trust is None else [float(f"{own:.6g}") for own in trust.tolist()])

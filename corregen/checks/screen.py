@@ -1,9 +1,10 @@
 """The checks that come before the fit: junk and copies."""
 
+import numpy as np
 import pandas as pd
 
-from corregen.arrays import Arrays
-from corregen.checks import blank, boilerplate, copies, placeholder, same_picture, tiny
+from corregen.arrays import Arrays, has_all_views
+from corregen.checks import blank, boilerplate, copies, one_sided, placeholder, same_picture, tiny
 from corregen.checks.evidence.sides import Sides
 from corregen.rows.table import Rows
 
@@ -19,3 +20,14 @@ def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arra
             known |= check.learn(sides, found)
         found = pd.concat([found, check.judge(sides, found, known)], axis=1)
     return found, known
+
+
+def screen_all(everything: Rows, used: np.ndarray, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
+    """The same for the `used` rows, in their order, and after them those that have one side."""
+    complete = used[has_all_views(everything.views)[used]]
+    found, known = screen(everything.only(complete), learnt) if len(complete) else (unscreened(complete), learnt or {})
+    return pd.concat([found.reindex(used), one_sided.judge(everything, used)]), known
+
+
+def unscreened(rows: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"duplicate_of": None}, rows, dtype="str")

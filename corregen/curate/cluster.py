@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from corregen.checks import elsewhere
+from corregen.checks import elsewhere, one_sided
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.numbering import Earlier, earlier_run, numbered_like
@@ -16,6 +17,7 @@ from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
 from corregen.curate.inputs.other_sets import OtherSet
+from corregen.curate.inputs.readable import check_readable
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.learn import learn
 from corregen.curate.run import Run
@@ -185,6 +187,8 @@ def _cluster(
     plan = Plan(config, user_input.host, user_input.name, None)
     plan.runs_grid, plan.opened = False, source
     check_views(plan.name, plan.entry, config)
+    if not plan.join.is_done:
+        check_readable(source, plan.kinds, plan.entry.max_skipped)
     decisions, cells = decisions_to_carry(out, source), cells_to_check(source, checked)
     say(f"Views: {', '.join(keys['views'])}")
     leaks = _leaks(plan, others, user_input) if others else []
@@ -209,7 +213,8 @@ def _leaks(plan: Plan, others: list[OtherSet], user_input: UserInput) -> list[pd
     """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
     finish(plan, [plan.join], user_input.claims)
     everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
-    rows = everything.only(used)
+    lacking = one_sided.judge(everything, used)["one_sided_code"]  # she may yet give such a picture a text
+    rows = everything.only(np.r_[used, lacking.index[lacking == "no_text"]])
     theirs = {str(other.path): other.rows(rows) for other in others}
     say("Looking for leaks")
     with own_threads(plan.host):

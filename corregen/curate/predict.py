@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.checks import elsewhere, off_topic, pairs
+from corregen.arrays import has_all_views
+from corregen.checks import elsewhere, off_topic, one_sided, pairs
 from corregen.checks.issues import JUNK, having
-from corregen.checks.screen import screen
+from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.stored_run import decisions_to_carry
@@ -126,17 +127,17 @@ def _judged(
     finish(plan, [plan.join], user_input.claims)
     with own_threads(plan.host):
         everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
-        check_vectors_fit(saved, everything.only(used))
+        check_vectors_fit(saved, everything.only(used[has_all_views(everything.views)[used]]))
         everything = replace(everything, view_names=reading.views)
-        rows = everything.only(used)
-        screened = (
-            screen(rows, saved.curation)[0]
-            if reading.is_screened
-            else pd.DataFrame({"duplicate_of": None}, used, dtype="str")
-        )
+        if reading.is_screened:
+            screened = screen_all(everything, used, saved.curation)[0]
+        else:
+            screened = pd.concat([unscreened(used), one_sided.judge(everything, used)])
+        rows = everything.only(screened.index.to_numpy())
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
-        copies = _copies_of_fitted(folder, good) if reading.is_screened and len(good) else []
+        whole = good.only(np.flatnonzero(has_all_views(good.views)))
+        copies = _copies_of_fitted(folder, whole) if reading.is_screened and len(whole) else []
         found = Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,

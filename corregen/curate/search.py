@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import blocks
+from corregen.arrays import blocks, present_sides
 from corregen.curate.calls import library_call
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.new_rows import check_runnable
@@ -48,7 +48,9 @@ class Search:
 
     def like(self, row: int) -> np.ndarray:
         """The same for a row's own picture, or its anchor if the views have no kinds."""
-        return self._index.nearest(directions(self._index.view[np.array([row])])[0])
+        if np.isnan(sought := directions(self._index.view[np.array([row])])[0]).any():
+            raise InputError("that row has no picture to search by")
+        return self._index.nearest(sought)
 
     def _sought(self, text: str | None, image: Path | None) -> np.ndarray:
         if bool(text and text.strip()) == (image is not None):
@@ -76,7 +78,8 @@ class Search:
             range(len(self._reading.views)),
             key=lambda own: {"image": 0, None: 1, "text": 2}[kinds.get(self._reading.views[own])],
         )
-        return CoarseIndex(self._run.views()[at], np.flatnonzero(self._run.table["cluster"].notna()))
+        view = self._run.views()[at]
+        return CoarseIndex(view, np.flatnonzero(self._run.table["cluster"].notna() & present_sides([view])[0]))
 
     def _view_of(self, kind: str) -> str:
         for view, spec in sorted(self._reading.extractors.items(), key=lambda own: self._reading.views.index(own[0])):

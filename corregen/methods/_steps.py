@@ -63,8 +63,10 @@ def read_out_midway(method: Any, encoded: list[np.ndarray], n_views: int, seed: 
     return method._fuse_and_cluster({}, parts, method._align_rows(points, seed), seed)
 
 
-def alignment(method: Method) -> str:
+def alignment(method: Method, has_gaps: bool = False) -> str:
     """How its read-out pairs rows: paired, nearest, greedy or soft, or "own" if the class does that itself."""
+    if has_gaps and method._recovers_views():
+        return "paired"
     return method._chosen_alignment() if type(method)._embed_and_pair is Method._embed_and_pair else "own"
 
 

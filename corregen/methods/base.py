@@ -15,13 +15,23 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from corregen.arrays import Arrays, View, as_arrays, from_arrays, with_prefix, without_prefix
+from corregen.arrays import (
+    Arrays,
+    View,
+    as_arrays,
+    from_arrays,
+    has_all_views,
+    present_sides,
+    with_prefix,
+    without_prefix,
+)
 from corregen.errors import InputError
 from corregen.io.model_file import write_model
 from corregen.methods._saving import as_saved
 from corregen.nn.progress import Progress
 from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
+from corregen.numeric.filling import Filler
 from corregen.numeric.readout import Embeddings, Metric, Partners
 from corregen.numeric.scaling import ZScore, directions, unit
 from corregen.trust.choose_k import choose_cluster_count
@@ -51,8 +61,8 @@ BY_DIRECTION = "by_direction"
 class Method(ClusterMixin, BaseEstimator, ABC):
     """A scikit-learn-style estimator on a list of views, anchor first. A subclass's fields are its settings.
 
-    A view is a matrix with one row for each sample. Fitting has two halves, which the workflow caches apart: `_learn`
-    returns a state, and `_read_out` clusters with it.
+    A view is a matrix with one row for each sample, and a row that is all NaN is a missing view. Fitting has two
+    halves, which the workflow caches apart: `_learn` returns a state, and `_read_out` clusters with it.
 
     Parameters
     ----------
@@ -108,6 +118,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     _restarts: ClassVar[int] = 10
     _reads_in_blocks: ClassVar[bool] = False
     """Whether `_learn` and `_read_out` only take rows from the views, which can then stay on the disk."""
+    _takes_gaps: ClassVar[bool] = False
+    """Whether its hooks take rows that lack a view. If not, it learns from the others, and those are filled in."""
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
@@ -210,7 +222,11 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
         scalers = (from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
-        return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
+        if present_sides(checked).all():
+            return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
+        if filler := without_prefix("filler", self._fitted):
+            checked = from_arrays(Filler, filler)(checked)
+        return [np.nan_to_num(scale(view)) for scale, view in zip(scalers, checked, strict=True)]
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""
@@ -230,8 +246,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
             except InputError as error:
                 name = type(self).__name__
                 raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
-            clustering = replace(clustering, trust=self._read_out(self._state, checked, 0).trust)
-        return self._numbered(self._with_checked_trust(clustering))
+            clustering = replace(clustering, trust=self._read_out_any(self._state, checked, 0).trust)
+        present = present_sides(check_views(views))
+        return self._numbered(self._with_checked_trust(clustering).without_trust_in_gaps(present))
 
     def _numbered(self, clustering: Clustering) -> Clustering:
         """A run may have taken its clusters' numbers from an earlier one."""
@@ -239,10 +256,38 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         return clustering if numbers is None else clustering.renumbered(numbers)
 
     def _checked_read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        clustering = self._with_checked_trust(self._read_out(state, views, seed))
+        clustering = self._with_checked_trust(self._read_out_any(state, views, seed))
         if clustering.trust is not None:
             clustering.fitted["judges_pairs"] = np.array(True)
+        return clustering.without_trust_in_gaps(present_sides(views))
+
+    def _read_out_any(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+        if self._takes_gaps or (present := present_sides(views)).all():
+            return self._read_out(state, views, seed)
+        if self._recovers_views():
+            clustering = self._read_out_recovering(state, views, present, seed)
+        else:
+            clustering = self._read_out(state, Filler.of(views, seed)(views), seed)
+        clustering.fitted.update(with_prefix("filler", as_arrays(Filler.of(views, seed))))
         return clustering
+
+    def _recovers_views(self) -> bool:
+        return type(self)._recovered is not Method._recovered
+
+    def _read_out_recovering(
+        self, state: Arrays, views: list[np.ndarray], present: np.ndarray, seed: int
+    ) -> Clustering:
+        """Rows stay as they were paired, as in the programs that recover views."""
+        scalers = [self._fit_scaling(view[present.all(0)]) for view in views]
+        scaled = [np.nan_to_num(scale(view)) for scale, view in zip(scalers, views, strict=True)]
+        clustering = self._fuse_and_cluster(
+            state, self._recovered(state, scaled, present, seed), as_paired(views), seed
+        )
+        return self._finished(clustering, state, scalers, scaled)
+
+    def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
+        """`_embed`, for a method that works out the missing sides' vectors itself. Those rows of `scaled` are zeros."""
+        raise NotImplementedError
 
     def _with_checked_trust(self, clustering: Clustering) -> Clustering:
         """One trust for each pair becomes one for each side."""
@@ -272,6 +317,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         return self._with_count(self.n_clusters_)._affinities(shown, view, *np.split(places, [len(anchors)]))
 
     def _learn_with_losses(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
+        if not self._takes_gaps and not (is_complete := has_all_views(views)).all():
+            views, progress.history = [view[is_complete] for view in views], None  # its rows would be other rows
         state = self._learn(views, seed, progress)
         return state | {LOSSES: np.array(progress.losses)} if progress.losses else state
 
@@ -324,7 +371,12 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         scalers = [self._fit_scaling(view) for view in views]
         scaled = [scale(view) for scale, view in zip(scalers, views, strict=True)]
         clustering = self._fuse_and_cluster(state, *self._embed_and_pair(state, scaled, seed), seed)
-        clustering.fitted["widths"] = np.array([view.shape[1] for view in views])
+        return self._finished(clustering, state, scalers, scaled)
+
+    def _finished(
+        self, clustering: Clustering, state: Arrays, scalers: list[ZScore], scaled: list[np.ndarray]
+    ) -> Clustering:
+        clustering.fitted["widths"] = np.array([view.shape[1] for view in scaled])
         for index, scaler in enumerate(scalers):
             clustering.fitted.update(with_prefix(f"scale{index}", as_arrays(scaler)))
         return replace(clustering, trust=self._trust(state, scaled))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, present_sides, with_prefix, without_prefix
 from corregen.methods.pair_mixture import PairMixture, judged
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
@@ -15,6 +15,7 @@ from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
 from corregen.trust.judge import Judge
+from corregen.trust.mending import mender_and_judge
 from corregen.trust.mixture import iterates
 from corregen.trust.pair_model import PairModel
 from corregen.validation import Count, Precision
@@ -64,6 +65,7 @@ class CorreGenPlus(PairMixture):
         Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
     pair_trust_ : ndarray of shape (n_rows,)
         From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+        It is NaN for a row that has no pair.
     mismatch_rate_ : float
         The estimated share of wrong partners, or NaN unless `reliable_`.
     mismatch_interval_ : tuple of two floats, or None
@@ -98,22 +100,23 @@ class CorreGenPlus(PairMixture):
         rows = fitted_rows(views, seed)
         views = [view[rows] for view in views]
         with self._computing(views):
-            initial = InitialFit.of(views, self.n_clusters, seed)
+            mend, judge = mender_and_judge(views, seed)
+            initial = InitialFit.of(views := mend(views), self.n_clusters, seed)
             mixtures = initial.mixtures(self.n_clusters, seed)
         if _mixture_wins(mixtures, views):
             return {}
         network = self._network()
         state: Arrays = {}
-        network.trust = _trust_by(Judge.of(views, seed), initial, mixtures)
+        network.trust = _trust_by(judge, initial, mixtures)
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
         for view, whitening in enumerate(initial.whitenings):
             state |= with_prefix(f"input{view}", as_arrays(whitening.at(_NETWORK_EXPONENT)))
         progress.history = None  # the network's course is not this method's
         return state | with_prefix("network", network._train(_network_inputs(state, views), seed, progress))
 
-    def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+    def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
         initial, n_clusters = InitialFit.of(views, self.n_clusters, seed), self.n_clusters
-        mixtures, judge = initial.mixtures(n_clusters, seed), Judge.of(views, seed)
+        mixtures = initial.mixtures(n_clusters, seed)
         if not state and _mixture_wins(mixtures, views):
             return judged(views, mixtures.whitenings, mixtures.best, judge)
         spaces = self._spaces(state, views, initial, _trust_by(judge, initial, mixtures))
@@ -148,7 +151,8 @@ class CorreGenPlus(PairMixture):
         if "landmarks" not in fitted:
             return found
         landmarks = fitted["landmarks"]
-        near = nearest(_embedded(views, found, fitted), neighbour_count(len(landmarks), self.n_clusters), landmarks)
+        pairs = _embedded(views, found.without_trust_in_gaps(present_sides(views)), fitted)
+        near = nearest(pairs, neighbour_count(len(landmarks), self.n_clusters), landmarks)
         shares = np.eye(self.n_clusters, dtype=np.float32)[fitted["landmark_labels"][near].T].mean(0)
         return replace(found, labels=shares.argmax(1), confidence=shares.max(1))
 

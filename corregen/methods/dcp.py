@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from corregen.arrays import Arrays
 from corregen.methods.neural import Neural
 from corregen.nn.hardware import full_precision
 from corregen.nn.layers import MLP, Parts, by_view
@@ -115,3 +117,14 @@ class DCP(Neural):
 
     def _encode(self, network: Any, views: list[Tensor]) -> list[Tensor]:
         return by_view(network.encoders, views)
+
+    @torch.no_grad()
+    def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
+        """A missing code is the mean of what the row's other codes predict."""
+        codes, network = self._embed(state, scaled), self._trained_network(state, [view.shape[1] for view in scaled])
+        found = [code * has[:, None] for code, has in zip(codes, present, strict=True)]
+        for predict, (own, other) in zip(network.predictors, permutations(range(len(codes)), 2), strict=True):
+            if (rows := present[own] & ~present[other]).any():
+                predicted = predict(self._on_device([codes[own][rows]])[0]).cpu().numpy()
+                found[other][rows] += predicted / present[:, rows].sum(0)[:, None]
+        return found

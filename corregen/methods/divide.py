@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from corregen.arrays import Arrays
 from corregen.methods.contrastive import Contrastive
 from corregen.nn.affinity import heat_kernel, row_normalised
 from corregen.nn.batch import Batch
+from corregen.nn.network import INFERENCE_ROWS
 from corregen.numeric.readout import Embeddings
+from corregen.numeric.scaling import unit
 from corregen.validation import BatchSize, Count, Positive, ReadoutOnly, Share, Switch
 
 
@@ -78,3 +81,21 @@ class DIVIDE(Contrastive):
 
     def _chosen_alignment(self) -> str:
         return "paired" if self.own_readout else self.alignment
+
+    @torch.no_grad()
+    def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
+        """A missing key is the mean of the row's other keys, decoded. Then all are decoded, as in `own_readout`."""
+        branches = self._trained_network(state, [view.shape[1] for view in scaled]).branches
+        has, views = self._on_device([present[..., None]])[0], self._on_device(scaled)
+        keys = [
+            torch.cat([own.target(rows) for rows in view.split(INFERENCE_ROWS)])
+            for own, view in zip(branches, views, strict=True)
+        ]
+        guesses = (torch.stack([own.decoder(key) for own, key in zip(branches, keys, strict=True)]) * has).sum(
+            0
+        ) / has.sum(0)
+        decoded = (
+            own.decoder(torch.where(is_there, key, guesses))
+            for own, key, is_there in zip(branches, keys, has, strict=True)
+        )
+        return [unit(part.cpu().numpy()) for part in decoded]

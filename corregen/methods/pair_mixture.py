@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from corregen.arrays import Arrays, blocks, from_arrays
+from corregen.arrays import Arrays, blocks, from_arrays, present_sides
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
@@ -15,6 +15,7 @@ from corregen.numeric.neighbours import first_copies
 from corregen.numeric.whitening import Whitening
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.judge import Judge, reference_rows, with_todays_scorers
+from corregen.trust.mending import Mender, mender_and_judge
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
 from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
@@ -43,6 +44,7 @@ class PairMixture(Method):
         Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
     pair_trust_ : ndarray of shape (n_rows,)
         From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+        It is NaN for a row that has no pair.
     mismatch_rate_ : float
         The estimated share of wrong partners, or NaN unless `reliable_`.
     mismatch_interval_ : tuple of two floats, or None
@@ -68,28 +70,34 @@ class PairMixture(Method):
     device: Device = "auto"
 
     _reads_in_blocks: ClassVar[bool] = True
+    _takes_gaps: ClassVar[bool] = True
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each pair, in which a partner counts as far as it is trusted."""
-        checked = self._checked(views)
-        trust = self._assign(checked).trust
+        mended = Mender.from_arrays(self._fitted)(self._checked(views))
+        trust = self._assign(views).without_trust_in_gaps(present_sides(mended)).trust
         assert trust is not None
-        return PairModel.from_arrays(self._fitted).embed(checked, trust)
+        return PairModel.from_arrays(self._fitted).embed(mended, trust)
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
-        checked = self._checked(views)
+        checked, mend = self._checked(views), Mender.from_arrays(self._fitted)
         with self._computing(checked):
-            parts = [self._place([view[rows] for view in checked], self._fitted) for rows in blocks(len(checked[0]))]
+            parts = [
+                self._place(mend([view[rows] for view in checked]), self._fitted) for rows in blocks(len(checked[0]))
+            ]
         return replace(gathered(parts), fitted=self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         rows, originals = fitted_rows(views, seed), first_copies(views)
         with self._computing(views):
-            found = self._cluster(state, [view[rows] for view in views], seed)
+            mend, judge = mender_and_judge(fitted := [view[rows] for view in views], seed)
+            found = self._cluster(state, mend(fitted), judge, seed)
             rest = np.setdiff1d(originals, rows)
-            parts = [self._place([view[some] for view in views], found.fitted) for some in blocks(rest) if len(some)]
-        if found.blank is not None:  # the words of their texts can then be learnt, which no method is shown
-            found.fitted["reference_rows"] = rows[reference_rows(found.blank, 1)]
+            parts = [
+                self._place(mend([view[some] for view in views]), found.fitted) for some in blocks(rest) if len(some)
+            ]
+        # By these rows the words of the reference's texts can be learnt, which no method is shown.
+        found.fitted.update(mend.arrays(), reference_rows=rows[reference_rows(mend._replace(donors=None)(fitted), 1)])
         places = np.empty_like(originals)
         places[np.r_[rows, rest]] = np.arange(len(rows) + len(rest))
         return gathered([found, *parts], places[originals])
@@ -108,12 +116,13 @@ class PairMixture(Method):
         self.mismatch_interval_, self.reliable_ = clustering.mismatch_interval, clustering.reliable
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        views = Mender.from_arrays(self._fitted)(views)
         return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, sides)
 
-    def _cluster(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
+    def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
         """Fit to rows in random order."""
         mixtures = InitialFit.of(views, self.n_clusters, seed).mixtures(self.n_clusters, seed)
-        return judged(views, mixtures.whitenings, mixtures.best, Judge.of(views, seed))
+        return judged(views, mixtures.whitenings, mixtures.best, judge)
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""

@@ -1,21 +1,28 @@
 """SURE (Yang et al., TPAMI 2023): MvCLN's loss, and decoders that rebuild both views from the joined codes."""
 
 from dataclasses import dataclass
+from itertools import product
 
+import numpy as np
 import torch
+from sklearn.metrics import euclidean_distances
 from torch import Tensor, nn
 
+from corregen.arrays import Arrays
 from corregen.errors import InputError
 from corregen.methods.mvcln import MvCLN
 from corregen.nn.layers import MLP, Parts
 from corregen.nn.losses import reconstruction_loss
 from corregen.nn.training import Trainer
+from corregen.numeric.readout import random_chunks
 from corregen.validation import Switch, Weight
+
+_CHUNK, _NEIGHBOURS = 1024, 3
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SURE(MvCLN):
-    """SURE as released, for two complete views, taking every given pair as aligned.
+    """SURE as released, for two views, taking every given pair as aligned.
 
     Parameters
     ----------
@@ -58,3 +65,14 @@ class SURE(MvCLN):
         reconstruction = reconstruction_loss([decode(joined) for decode in trainer.network.decoders], inputs)
         trainer.log(reconstruction=reconstruction)
         return self.reconstruction_weight * reconstruction
+
+    def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
+        """A missing code is the mean of that view's codes that lie nearest to the row's other one, within a chunk."""
+        codes = self._embed(state, scaled)
+        for chunk, view in product(random_chunks(present.shape[1], _CHUNK, seed), (0, 1)):
+            # A last, short chunk may have no row with that view.
+            known = chunk[present[view, chunk]] if present[view, chunk].any() else np.flatnonzero(present[view])
+            if len(rows := chunk[~present[view, chunk]]):
+                distances = euclidean_distances(codes[1 - view][rows], codes[view][known])
+                codes[view][rows] = codes[view][known[distances.argsort(1)[:, :_NEIGHBOURS]]].mean(1)
+        return codes

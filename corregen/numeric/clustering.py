@@ -24,7 +24,10 @@ class Clustering:
     fitted: Arrays
     """What the read-out fitted. With the learnt state, it is enough to assign new rows."""
     trust: np.ndarray | None = None
-    """[views, N]: the chance that the row's side in that view belongs with its anchor; the anchor's own is 1."""
+    """[views, N]: the chance that the row's side in that view belongs with its anchor; the anchor's own is 1.
+
+    It is NaN where either is missing.
+    """
     fits: np.ndarray | None = None
     """[views, N]: False for a side that suits no cluster."""
     blank: np.ndarray | None = None
@@ -42,7 +45,7 @@ class Clustering:
 
     @property
     def pair_trust(self) -> np.ndarray | None:
-        return None if self.trust is None else self.partner_trust.min(0)
+        return None if self.trust is None else np.fmin.reduce(self.partner_trust)
 
     @property
     def partner_trust(self) -> np.ndarray:
@@ -50,7 +53,7 @@ class Clustering:
         assert self.trust is not None
         if self.weak is None or self.blank is None:
             return np.minimum(self.trust[1:], self.trust[0])
-        return np.where(self.weak[:, None] | self.blank[1:], self.trust[1:].max(0), self.trust[1:])
+        return np.where(self.weak[:, None] | self.blank[1:], np.fmax.reduce(self.trust[1:]), self.trust[1:])
 
     @property
     def reliable(self) -> bool:
@@ -62,7 +65,7 @@ class Clustering:
         """The expected share of wrong partners, averaged over the views other than the anchor."""
         if self.trust is None or self.says_little:
             return None
-        counted = True if self.blank is None else ~(self.blank[0] | self.blank[1:])
+        counted = np.isfinite(self.trust[1:]) & (True if self.blank is None else ~(self.blank[0] | self.blank[1:]))
         return float(1 - self.trust[1:].mean(dtype=np.float64, where=counted)) if np.any(counted) else None
 
     @property
@@ -71,6 +74,19 @@ class Clustering:
             return None
         down, up = self.rate_margins.tolist()
         return max(rate - down, 0.0), min(rate + up, 1.0)
+
+    def without_trust_in_gaps(self, present: np.ndarray) -> "Clustering":
+        """A side that was filled in is neither right nor wrong."""
+        if self.trust is None or present.all():
+            return self
+        is_paired = present & present[0]
+        return replace(
+            self,
+            trust=np.vstack([self.trust[0], np.where(is_paired[1:], self.trust[1:], np.float32("nan"))]),
+            blank=None if self.blank is None else self.blank & is_paired & is_paired[1:].any(0),
+            similarity=None if self.similarity is None else np.where(present.all(0), self.similarity, np.nan),
+            signs=None if self.signs is None else np.where(is_paired[1:, None], self.signs, np.float32("nan")),
+        )
 
     def renumbered(self, numbers: np.ndarray) -> "Clustering":
         return replace(self, labels=numbers[self.labels], view_labels=numbers[self.view_labels])

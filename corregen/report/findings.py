@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
+from corregen.checks import broad_topics
 from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import with_policy
@@ -51,6 +52,10 @@ class Findings:
     def issues(self) -> list[str]:
         return [*ISSUES, *(f"wrong_{name}" for name in self.checked)]
 
+    @property
+    def topic_names(self) -> dict[int, str]:
+        return broad_topics.names(self.learnt, self.cluster_names) if broad_topics.SIZES in self.learnt else {}
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """rows.parquet. The codes become issues and sentences here, when the clusters' numbers and names are final."""
@@ -59,6 +64,13 @@ class Findings:
         table = found.assign(issues=issues, exported=False, cause=None)
         table["cluster_name"] = (
             found["cluster"].map({n: name for n, name in enumerate(self.cluster_names) if name}).astype("str")
+        )
+        # A model of an earlier release has no topics.
+        table["topic"] = (
+            found["cluster"].map(dict(enumerate(self.learnt.get(broad_topics.OF_CLUSTER, ())))).astype("Int64")
+        )
+        table["topic_name"] = (
+            table["topic"].map({topic: name for topic, name in self.topic_names.items() if name}).astype("str")
         )
         table["flagged"] = found["pair_code"].notna() | with_issue(table, *JUNK)
         table["reason_code"] = found["pair_code"].fillna(codes.map(lambda own: own[0]).astype("str"))
@@ -82,7 +94,7 @@ class Findings:
             "duplicate_of",
             "cluster_name",
         ]
-        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS]
+        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS, "topic", "topic_name"]
         last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])

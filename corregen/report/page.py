@@ -7,13 +7,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from corregen import __version__
 from corregen.home import REPORT_FILES
 from corregen.report import content
 from corregen.report.atlas import make_atlas
-from corregen.report.cards import make_cards
+from corregen.report.cards import Card, make_cards
 from corregen.report.charts import histogram, ticks
 from corregen.report.entries import entries, marks_of, whole_entries
 from corregen.report.findings import Findings
@@ -69,6 +70,7 @@ def render(
         pictures=pictures,
         cards={card.cluster: card for card in cards},
         atlas=atlas,
+        topics=_topics(table, cards),
         histogram=histogram(trust[judged], flagged[judged]) if selection.suspects else None,
         # Pairs can also be flagged by rank, or not at all.
         cutoff=findings.threshold if np.array_equal(flagged, trust < findings.threshold) else None,
@@ -80,6 +82,17 @@ def render(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
+
+
+def _topics(table: pd.DataFrame, cards: list[Card]) -> list[tuple[Any, int, list[int]]]:
+    """Each with its size and the clusters that have a card. None where they would only repeat the clusters."""
+    of_cluster, sizes = table.groupby("cluster")["topic"].first(), table["topic"].value_counts()
+    if len(sizes) == len(of_cluster):
+        return []
+    return [
+        (topic, size, [card.cluster for card in cards if of_cluster[card.cluster] == topic])
+        for topic, size in sizes.items()
+    ]
 
 
 def render_scores(dataset: str, scores: Any, figures: Mapping[str, bytes]) -> str:

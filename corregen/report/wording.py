@@ -10,6 +10,8 @@ from corregen.checks.pairs import Rate
 from corregen.rows.decisions import Placed
 
 ISSUE_REASONS = {
+    "no_text": "the row has no text",
+    "no_image": "the row has no picture",
     "blank": "the picture is blank",
     "shared_picture": "the picture is a placeholder: it recurs with many unrelated texts",
     "notice": "the picture is a placeholder: it recurs with the same stock text",

@@ -52,7 +52,9 @@ def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
 def clustered(table: pd.DataFrame) -> pd.DataFrame:
     """clusters.csv: the columns before `exported`, of the rows that were read."""
     rows = _by_id(table.iloc[:, : table.columns.get_loc("exported")], table["cluster"].notna())
-    return rows.astype({name: np.int64 for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype)})
+    return rows.astype(
+        {name: np.int64 for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype) and rows[name].notna().all()}
+    )
 
 
 def suspects(table: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ VIEWS_FILE = "views.safetensors"
 NARROWEST_EMBEDDING = 16
 """In a narrower view, a vector's length is as likely to be a measurement as an accident of its model."""
 PLACE = np.dtype([("file", "<i8"), ("offset", "<i8"), ("key", "<u8")])
-"""Where a row's vector lies, and its hash. A row without one has zeros."""
+"""Where a row's vector lies, and its hash. A row without one has zeros, and is read as NaN."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class StoredVectors:
     def keys(self) -> np.ndarray:
         return self.places["key"]
 
+    @property
+    def present(self) -> np.ndarray:
+        return self.places["offset"] > 0
+
     def __len__(self) -> int:
         return len(self.places)
 
@@ -45,7 +49,9 @@ class StoredVectors:
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         places = self.places[rows]
         vectors = np.empty((len(places), self.width), np.float32)
-        for some in blocks(np.lexsort([places["offset"], places["file"]])):
+        order = np.lexsort([places["offset"], places["file"]])
+        vectors[places["offset"] == 0] = np.nan
+        for some in blocks(order[places["offset"][order] > 0]):
             for number in np.unique(files := places["file"][some]):
                 own = some[files == number]
                 read = self._read(self.files[number], places[own])
@@ -78,7 +84,7 @@ def write_views(folder: Path, views: Sequence[StoredVectors], used: np.ndarray, 
 
 
 def read_views(folder: Path) -> tuple[list[View], np.ndarray, dict[str, Any]]:
-    """The views of all the table's rows; the rows that have every view, in the order of their ids; a description."""
+    """The views of all the table's rows; the rows that a method sees, in the order of their ids; a description."""
     arrays, about = read_arrays(folder / VIEWS_FILE, newest=2)
     if about["format_version"] == 1:  # it held the vectors themselves, of those rows alone
         return [arrays[f"view{index}"] for index in range(len(arrays))], np.arange(len(arrays["view0"])), about

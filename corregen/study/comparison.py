@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.study.published import CAVEATS, PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
-from corregen.study.tables import SCORES, over_seeds
+from corregen.study.tables import NOISES, SCORES, over_seeds, with_missing_last
 
 MEASURED, AVERAGE = "measured", "(average)"
-_LEVEL = ["mismatch", "corruption", "scored_on"]
+_LEVEL = [*NOISES, "scored_on"]
 _COLUMNS = ["dataset", "views", *_LEVEL, "method", "source", "seeds"]
 _COLUMNS += [f"{score}_{kind}" for score in SCORES for kind in ("mean", "std")] + ["alignment"]
 _KEY = "Percent, as mean ± standard deviation over seeds. Bold is the best measured mean."
@@ -18,6 +18,11 @@ _TIES = "† marks a mean within the seeds' spread of the best: the two ± range
 _ONE_SEED = "A single seed shows no spread, so a small lead may be chance."
 _ALIGNMENTS = (
     "Where pairs are wrong, a method that re-pairs the rows before clustering has an advantage over one that does not."
+)
+_FILLING = (
+    "Where a share of the rows lack a view, DCP, SURE and DIVIDE recover it as published, and CorreGen+ and "
+    "PairMixture fill it from trusted neighbours. The others learn from the complete rows, and a missing view is the "
+    "mean of the ten complete rows that are nearest in the other views."
 )
 _COPIED = "Published figures are copied from their sources; they were not measured here."
 
@@ -41,6 +46,7 @@ class Block(NamedTuple):
 
     mismatch: float
     corruption: float
+    missing: float
     scored_on: str
     rows: list[Row]
 
@@ -53,11 +59,15 @@ class Sheet:
     blocks: list[Block]
     notes: list[str]
 
+    @property
+    def has_gaps(self) -> bool:
+        return any(block.missing for block in self.blocks)
+
 
 def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd.DataFrame:
     """The content of table.csv, from each data set's metrics. Published rows come from `sources` alone."""
     runs = pd.concat([own.assign(dataset=name) for name, own in metrics.items()])
-    runs = runs.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float))
+    runs = runs.astype(dict.fromkeys([*SCORES, *NOISES], float))
     levels = runs[["dataset", *_LEVEL]].drop_duplicates()
     papers = pd.concat(map(published_scores, metrics)).merge(levels)
     papers = papers[papers["source"].isin(sources)]
@@ -72,7 +82,8 @@ def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd
     table = pd.concat([measured, papers], ignore_index=True)[_COLUMNS].astype({"seeds": "Int64"})
     order = {method: place for place, method in enumerate(table["method"].unique())}
     table = table.assign(order=table["method"].map(order))
-    return table.sort_values(["corruption", "mismatch", "scored_on", "order"], kind="stable").drop(columns="order")
+    table = table.sort_values(["corruption", "mismatch", "missing", "scored_on", "order"], kind="stable")
+    return with_missing_last(table.drop(columns="order"))
 
 
 def _average(table: pd.DataFrame, within: str, scores: list[str], n_datasets: int) -> pd.DataFrame:
@@ -87,7 +98,7 @@ def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
     datasets = list(table["dataset"].unique())
     scores = SCORES if len(datasets) == 1 else PUBLISHED_SCORES
     levels = table.groupby(_LEVEL, sort=False)
-    blocks = [Block(mr, cr, scored_on, _rows(own, datasets, scores)) for (mr, cr, scored_on), own in levels]
+    blocks = [Block(mr, cr, gaps, scored_on, _rows(own, datasets, scores)) for (mr, cr, gaps, scored_on), own in levels]
     measured = table[table["source"] == MEASURED]
     views = measured[measured["dataset"] != AVERAGE][["dataset", "views"]].drop_duplicates()
     key = [_KEY]
@@ -97,6 +108,8 @@ def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
         key.append(_ONE_SEED)
     if measured["alignment"].nunique() > 1:
         key.append(_ALIGNMENTS)
+    if measured["missing"].any():
+        key.append(_FILLING)
     key += [f"{name} was measured on views {used}, anchor first." for name, used in views.itertuples(index=False)]
     if len(measured) < len(table):
         key += [_COPIED, *(CAVEATS[name] for name in datasets if name in CAVEATS)]

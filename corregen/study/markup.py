@@ -14,8 +14,6 @@ from corregen.study.paper import paper_table
 from corregen.study.significance import paired_tests
 from corregen.study.tables import latex_escaped
 
-_LEADING = ["MR", "CR", "Method", "Source"]
-
 
 def write_tables(
     folder: Path, metrics: Mapping[str, pd.DataFrame], options: Mapping[str, Any], notes: Sequence[str]
@@ -35,8 +33,13 @@ def markdown(sheet: Sheet) -> str:
     titles = [
         f"{name} {score.upper()}" if several else score.upper() for name in sheet.datasets for score in sheet.scores
     ]
-    lines = [[*_LEADING, *map(_markdown_escaped, titles)], ["---"] * len(_LEADING) + ["--:"] * len(titles)]
-    lines += [line for block in sheet.blocks for line in _lines(block, _markdown_escaped, _markdown_cell)]
+    lines = [
+        [*_leading(sheet), *map(_markdown_escaped, titles)],
+        ["---"] * len(_leading(sheet)) + ["--:"] * len(titles),
+    ]
+    lines += [
+        line for block in sheet.blocks for line in _lines(block, sheet.has_gaps, _markdown_escaped, _markdown_cell)
+    ]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return (f"{table}\n" if sheet.blocks else "") + "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
 
@@ -44,26 +47,36 @@ def markdown(sheet: Sheet) -> str:
 def latex(sheet: Sheet) -> str:
     width, n_cells = len(sheet.scores), len(sheet.scores) * len(sheet.datasets)
     names = [rf"\multicolumn{{{width}}}{{c}}{{{latex_escaped(name)}}}" for name in sheet.datasets]
-    titles = [*_LEADING, *[score.upper() for score in sheet.scores] * len(sheet.datasets)]
+    titles = [*_leading(sheet), *[score.upper() for score in sheet.scores] * len(sheet.datasets)]
     lines = [
         r"% Needs \usepackage{booktabs,longtable}, and for several data sets a landscape page",
         r"\begingroup\setlength{\tabcolsep}{2pt}" + (r"\tiny" if len(sheet.datasets) > 3 else r"\scriptsize"),
-        rf"\begin{{longtable}}{{llll{'r' * n_cells}}}",
+        rf"\begin{{longtable}}{{{'l' * len(_leading(sheet))}{'r' * n_cells}}}",
         r"\toprule",
-        *(" & ".join(line) + r" \\" for line in ([""] * len(_LEADING) + names, titles)),
+        *(" & ".join(line) + r" \\" for line in ([""] * len(_leading(sheet)) + names, titles)),
         r"\endhead",
     ]
     for block in sheet.blocks:
-        lines += [r"\midrule", *(" & ".join(line) + r" \\" for line in _lines(block, latex_escaped, _latex_cell))]
+        lines += [
+            r"\midrule",
+            *(" & ".join(line) + r" \\" for line in _lines(block, sheet.has_gaps, latex_escaped, _latex_cell)),
+        ]
     lines += [r"\bottomrule", r"\end{longtable}", *(rf"\par\noindent {latex_escaped(note)}" for note in sheet.notes)]
     return "\n".join([*lines, r"\par\endgroup", ""])
 
 
-def _lines(block: Block, escaped: Callable[[str], str], cell: Callable[[Cell, bool], str]) -> Iterator[list[str]]:
+def _leading(sheet: Sheet) -> list[str]:
+    return ["MR", "CR", *["Missing"] * sheet.has_gaps, "Method", "Source"]
+
+
+def _lines(
+    block: Block, has_gaps: bool, escaped: Callable[[str], str], cell: Callable[[Cell, bool], str]
+) -> Iterator[list[str]]:
     for row in block.rows:
         source = f"{row.source}, {block.scored_on} rows" if block.corruption else row.source
         cells = [cell(own, row.is_published) if own.mean else "" for own in row.cells]
-        yield [f"{block.mismatch:g}", f"{block.corruption:g}", escaped(row.method), escaped(source), *cells]
+        levels = (block.mismatch, block.corruption, *[block.missing] * has_gaps)
+        yield [*(f"{level:g}" for level in levels), escaped(row.method), escaped(source), *cells]
 
 
 def _markdown_cell(cell: Cell, is_published: bool) -> str:

@@ -33,7 +33,9 @@ def _line(cells: list[str]) -> str:
 
 
 def _heading(block: Block) -> str:
-    mismatch = rf"MR = {100 * block.mismatch:g}\%"
+    mismatch = rf"MR = {100 * block.mismatch:g}\%" + (
+        rf", missing = {100 * block.missing:g}\%" if block.missing else ""
+    )
     if not block.corruption:
         return mismatch
     return rf"{mismatch}, CR = {100 * block.corruption:g}\%, scored on the {block.scored_on} rows"

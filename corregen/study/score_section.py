@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.study.comparison import Sheet, arrange, compare
-from corregen.study.tables import summarise
+from corregen.study.tables import NOISES, summarise
 
 MAX_SCORE_ROWS = 500
 
@@ -57,12 +57,14 @@ def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str],
 
 
 def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
-    """Accuracy against each kind of noise, wherever that varies while the other is fixed."""
+    """Accuracy against each kind of noise, wherever that varies while the others are fixed."""
     charts = []
-    for varied, fixed in (("mismatch", "corruption"), ("corruption", "mismatch")):
-        for (views, level), rows in clean.groupby(["views", fixed]):
+    for varied in NOISES:
+        fixed = [name for name in NOISES if name != varied]
+        for (views, *levels), rows in clean.groupby(["views", *fixed]):
             if rows[varied].nunique() > 1:
-                title = f"Accuracy against {varied}" + (f", at {level:.0%} {fixed}" if level else "")
+                title = f"Accuracy against {varied}"
+                title += "".join(f", at {level:.0%} {name}" for name, level in zip(fixed, levels, strict=True) if level)
                 title += f" ({views})" if clean["views"].nunique() > 1 else ""
                 charts.append(LineChart(title, f"{varied} added", _lines(rows.sort_values(varied), varied)))
     return charts

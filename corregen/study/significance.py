@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from corregen.study.tables import SCORES
+from corregen.study.tables import NOISES, SCORES, with_missing_last
 
-_LEVEL = ["mismatch", "corruption", "scored_on"]
+_LEVEL = [*NOISES, "scored_on"]
 _COLUMNS = ["dataset", *_LEVEL, "method", "against", "score", "seeds", "mean_difference", "p_t_test", "p_wilcoxon"]
 
 
@@ -24,7 +24,7 @@ def paired_tests(metrics: Mapping[str, pd.DataFrame], against: str) -> pd.DataFr
                 if len(differences):
                     mean = round(differences.mean(), 4)
                     rows.append([dataset, *cell, against, score, len(differences), mean, *_p_values(differences)])
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return with_missing_last(pd.DataFrame(rows, columns=_COLUMNS))
 
 
 def _p_values(differences: np.ndarray) -> list[float | None]:

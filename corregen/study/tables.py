@@ -9,7 +9,8 @@ from corregen.study.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, publi
 
 SCORES = ["acc", "nmi", "ari", "car"]
 METRICS_COLUMNS = ["views", "method", "mismatch", "corruption", "seed", "scored_on", *SCORES, "seconds"]
-_CELL = ["views", "method", "mismatch", "corruption", "scored_on"]
+NOISES = ["mismatch", "corruption", "missing"]
+_CELL = ["views", "method", *NOISES, "scored_on"]
 _LATEX_ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -20,24 +21,31 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def read_metrics(folder: Path) -> pd.DataFrame:
-    return pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str})
+    """Format versions 1 and 2 have no column `missing`."""
+    metrics = pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str})
+    return metrics.assign(missing=metrics.get("missing", 0.0))
 
 
 def over_seeds(metrics: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
     statistics = {f"{score}_{kind}": (score, kind) for score in SCORES for kind in ("mean", "std")}
-    groups = metrics.astype(dict.fromkeys([*SCORES, "mismatch", "corruption"], float)).groupby(cell, sort=False)
+    groups = metrics.astype(dict.fromkeys([*SCORES, *NOISES], float)).groupby(cell, sort=False)
     return groups.agg(seeds=("seed", "count"), **statistics).round(dict.fromkeys(statistics, 2)).reset_index()
 
 
 def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.DataFrame:
     """Mean and sample standard deviation over seeds, beside the published figure where there is one."""
     summary = over_seeds(metrics, _CELL)
-    summary = summary.merge(_published(dataset), how="left", on=["method", "mismatch", "corruption", "scored_on"])
-    return summary.assign(note=" ".join(notes))
+    summary = summary.merge(_published(dataset), how="left", on=["method", *NOISES, "scored_on"])
+    return with_missing_last(summary.assign(note=" ".join(notes)))
+
+
+def with_missing_last(table: pd.DataFrame) -> pd.DataFrame:
+    """Programs may read the other columns by their places."""
+    return table[[*table.columns.drop("missing"), "missing"]]
 
 
 def _published(dataset: str) -> pd.DataFrame:
-    table = published_scores(dataset).drop(columns="dataset").drop_duplicates(["method", "mismatch", "corruption"])
+    table = published_scores(dataset).drop(columns="dataset").drop_duplicates(["method", *NOISES])
     return table.rename(columns={name: f"published_{name}" for name in (*PUBLISHED_SCORES, "source")})
 
 
@@ -45,7 +53,8 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
     """A booktabs table. `observed` rows appear only where there is corruption, since elsewhere they repeat `clean`."""
     shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
     published = shown["published_source"].notna().any()
-    header = ["Method", "MR", "CR", "Scored on", "Seeds", *map(str.upper, SCORES)]
+    has_gaps = bool(shown["missing"].any())
+    header = ["Method", "MR", "CR", *["Missing"] * has_gaps, "Scored on", "Seeds", *map(str.upper, SCORES)]
     header += ["Published ACC / NMI / ARI", "Source"] if published else []
     rows = []
     for row in shown.to_dict("records"):
@@ -53,6 +62,7 @@ def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
             latex_escaped(row["method"]),
             f"{row['mismatch']:g}",
             f"{row['corruption']:g}",
+            *[f"{row['missing']:g}"] * has_gaps,
             row["scored_on"],
             str(row["seeds"]),
         ]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import rel_entr
 
-from corregen.arrays import View
+from corregen.arrays import View, present_sides
 from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
 from corregen.numeric.devices import products
+from corregen.numeric.filling import Filler
 from corregen.numeric.neighbours import graph, smoothed
 from corregen.trust.initial_fit import InitialFit, fitted_rows, rough_count
 from corregen.trust.mixture import iterates
@@ -23,6 +24,8 @@ def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[in
     """
     rows = fitted_rows(views, seed)[:_MOST_ROWS]
     views = [view[rows] for view in views]
+    if not present_sides(views).all():
+        views = Filler.of(views, seed)(views)
     n_distinct = len(rows)
     most = min(max(n_distinct // _SMALLEST_MEAN_SIZE, 2), n_distinct, _MOST_CLUSTERS)
     if most <= 2:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_sides, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering
 from corregen.numeric.scaling import directions
 from corregen.trust.evidence import MOST_REFERENCES, Reference
@@ -29,13 +29,17 @@ class Judge:
         """Rows must be distinct and in random order."""
         scorers = {}
         for view in range(1, len(views)):
-            rows = reference_rows(blank_sides(views), view)
+            rows = reference_rows(views, view)
             reference = Reference.of([views[0][rows], views[view][rows]], seed)
             scorers[view] = Scorer.of(reference, reference.trials())
         return cls(scorers)
 
     def verdict(self, views: Sequence[np.ndarray], found: Clustering) -> Clustering:
         """The clustering of these rows, with all that is said of their pairs."""
+        views = [
+            view if present.all() else np.nan_to_num(view)
+            for view, present in zip(views, present_sides(views), strict=True)
+        ]
         signs = np.stack([own.signs([views[0], views[view]]).T for view, own in self.scorers.items()], dtype=np.float32)
         shared = [view for view, scorer in self.scorers.items() if scorer.reference.contest is not None]
         similarities = [(directions(views[0]) * directions(views[view])).sum(1) for view in shared]
@@ -59,9 +63,10 @@ class Judge:
         """`answers` has 1 for a right pair, 0 for a wrong one, or NaN. What was taught before is forgotten."""
         assert found.signs is not None and found.blank is not None
         rules, scorers = [scorer.rule for scorer in self.scorers.values()], {}
-        weakest = np.argmin([rule.log_odds_of(signs.T) for rule, signs in zip(rules, found.signs, strict=True)], axis=0)
+        log_odds = [rule.log_odds_of(signs.T) for rule, signs in zip(rules, found.signs, strict=True)]
+        weakest = np.nan_to_num(log_odds, nan=np.inf).argmin(0)
         for view, scorer in self.scorers.items():
-            rows = ~(found.blank[0] | found.blank[view])
+            rows = ~(found.blank[0] | found.blank[view]) & np.isfinite(found.signs[view - 1, 0])
             own = np.where((answers == 0) & (weakest != view - 1), np.nan, answers)[rows]
             signs = found.signs[view - 1].T[rows].astype(float)
             scorers[view] = replace(scorer, taught=taught(scorer.rule, signs, own, scorer.reliable))
@@ -97,10 +102,11 @@ class Judge:
         return cls(scorers, from_arrays(Words, words) if words else None) if scorers else None
 
 
-def reference_rows(blank: np.ndarray, view: int) -> np.ndarray:
-    """Blank pairs come last, and are used only if there is nothing else."""
-    left_out = blank[0] | blank[view]
-    return np.argsort(left_out, kind="stable")[: np.clip((~left_out).sum(), 2, MOST_REFERENCES)]
+def reference_rows(views: Sequence[np.ndarray], view: int) -> np.ndarray:
+    """Those that have the anchor and that view. Blank pairs come last, and are used only if there is nothing else."""
+    sides = [views[0], views[view]]
+    unfitness = blank_sides(sides).any(0) + 2 * ~has_all_views(sides)
+    return np.argsort(unfitness, kind="stable")[: np.clip((unfitness == 0).sum(), 2, MOST_REFERENCES)]
 
 
 def blank_sides(views: Sequence[np.ndarray]) -> np.ndarray:

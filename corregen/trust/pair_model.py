@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, present_sides, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering, as_paired
 from corregen.numeric.scaling import directions
 from corregen.numeric.whitening import Whitening
@@ -65,7 +65,8 @@ class PairModel:
         return self.judge.verdict(views, found) if self.judge else found
 
     def embed(self, views: Sequence[np.ndarray], trust: np.ndarray) -> np.ndarray:
-        return pair_points(whitened(self.whitenings, views), trust, self.maps)
+        counted = np.where(np.isnan(trust), present_sides(views), trust).astype(np.float32)
+        return pair_points(whitened(self.whitenings, views), counted, self.maps)
 
     def affinities(self, views: Sequence[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """[anchors, sides]: the log of how much likelier the two are as a right pair than as unrelated."""

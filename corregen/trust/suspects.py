@@ -34,10 +34,12 @@ def find_suspects(
     if clustering.trust is None:
         return []
     blank = np.zeros(clustering.trust.shape, bool) if clustering.blank is None else clustering.blank
-    trust, is_blank = clustering.partner_trust.min(0), blank[0] | blank[1:].all(0)
-    weakest = np.where(blank[1:] | (clustering.partner_trust > trust), 2, clustering.trust[1:]).argmin(0) + 1
+    trust, is_blank = np.fmin.reduce(clustering.partner_trust), blank[0] | blank[1:].all(0)
+    weakest = np.where(blank[1:] | ~(clustering.partner_trust <= trust), 2, clustering.trust[1:]).argmin(0) + 1
     if worst_share is not None:
-        flagged = np.isin(np.arange(len(trust)), trust.argsort(kind="stable")[: round(worst_share * len(trust))])
+        flagged = np.isin(
+            np.arange(len(trust)), trust.argsort(kind="stable")[: round(worst_share * np.isfinite(trust).sum())]
+        )
     else:
         flagged = (trust < threshold) & (clustering.reliable | is_blank)
     suspects = []

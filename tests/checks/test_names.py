@@ -22,12 +22,26 @@ def test_file_names_give_their_words_less_the_sites_own():
 
 def test_the_pictures_rank_the_phrases():
     vectors = {"baking": [1, 1], "waffles": [3, 0], "soup": [0, 2]}
-    phrases = [[Phrase("baking", 9), Phrase("waffles", 1)], [Phrase("soup", 1), Phrase("baking", 1)], []]
+    phrases = [
+        [Phrase("baking", 9, 1), Phrase("waffles", 1, 0.8)],
+        [Phrase("baking", 1, 1), Phrase("soup", 1, 0.2)],
+        [],
+    ]
     ranked = names.ranked_by_pictures(phrases, np.eye(3, 2), lambda texts: np.array([vectors[t] for t in texts]))
-    assert [[phrase.text for phrase in own] for own in ranked] == [["waffles", "baking"], ["soup", "baking"], []]
+    assert [[phrase.text for phrase in own] for own in ranked] == [["waffles", "baking"], ["baking", "soup"], []]
 
 
 def test_names_differ_and_reach_the_reasons():
-    chosen = names.unique_names([["dog", "snow"], ["dog", "beach"], ["bike", "road"], []])
+    chosen = names.unique_names(
+        [[Phrase(text, 1, 0.9) for text in own.split()] for own in ("dog snow", "dog beach", "bike road", "")]
+    )
+    assert names.unique_names([[Phrase("flats", 1, 0.4), Phrase("heels", 1, 0.3)]]) == ["flats, heels"]
     assert chosen == ["dog, snow", "dog, beach", "bike", ""]
     assert sentence(["fits ", 2, ", not ", 3], chosen) == 'fits "bike" (cluster 2), not cluster 3'
+
+
+def test_a_brand_that_few_rows_have_names_no_cluster():
+    shoes = ["Franco Leone Men Shoes"] * 3 + [f"Brand{n} Men {'Shoes' if n % 2 else 'Shoe'}" for n in range(12)]
+    shirts = [f"Brand{n} Men {spelling}" for n, spelling in enumerate(["T-shirt", "Tshirts", "T-shirt"] * 5)]
+    boots = [f"Brand{n} Women {'Shoes' if n % 3 else 'Boots'}" for n in range(6)]
+    assert best([shoes, shirts, boots])[:2] == ["men shoes", "men t-shirt"]

@@ -501,14 +501,14 @@ def test_the_live_count_is_the_policys_after_any_decisions(tmp_path, visit, monk
 
 def test_a_page_takes_the_files_that_the_export_takes(small, visit, tmp_path):
     page = visit(small)
-    for content in (
+    for typed in (
         "My review\n\nID ; Action\n id3 ;DROP\nid3;drop",
         "sep=|\nid|action|note\nid4|wrong|why",
         "action\tid\nkeep\tid5",
     ):
-        (tmp_path / "d.csv").write_text(content)
+        (tmp_path / "d.csv").write_text(typed)
         (line,) = {(own.id.strip(), own.action) for own in read_decisions(tmp_path / "d.csv")}
-        assert load(page, content.encode()) == "Loaded 1 decision."
+        assert load(page, typed.encode()) == "Loaded 1 decision."
         assert tuple(saved(page)[1][-1][:2]) == line
     load(page, b"id,action\nid2,drop\nid8,drop\nid11,drop")
     assert page.inner_text(".card[data-cluster='2'] [data-drop]") == "Restore"

@@ -28,7 +28,7 @@ class Space:
         return directions(self.directions(rows) - self.mean)
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return directions(self.vectors[rows])
+        return directions(np.nan_to_num(self.vectors[rows]))  # a user may keep a row that lacks this side
 
     @cached_property
     def mean(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
-from corregen.checks import off_topic
+from corregen.checks import broad_topics, off_topic
 from corregen.checks.issues import JUNK, having
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import as_estimator
@@ -103,4 +103,10 @@ def _renumbered(found: Findings, numbers: np.ndarray, kept_names: dict[int, str]
     steps.renumber(found.model, numbers)
     table, columns = found.rows.table, ["cluster", *(f"cluster_{view}" for view in found.rows.view_names)]
     table = table.assign(**{name: table[name].map(dict(enumerate(numbers))).astype("Int64") for name in columns})
-    return replace(found, rows=replace(found.rows, table=table), cluster_names=names, cluster_phrases=phrases)
+    return replace(
+        found,
+        rows=replace(found.rows, table=table),
+        cluster_names=names,
+        cluster_phrases=phrases,
+        learnt=broad_topics.renumbered(found.learnt, numbers, size),
+    )

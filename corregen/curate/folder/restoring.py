@@ -15,7 +15,7 @@ from corregen.report.findings import Findings
 from corregen.rows.vectors import VIEWS_FILE
 
 # The finished table has these from the checks' columns, and its others are the checks' own.
-_MADE_LAST = "issues cluster_name exported cause flagged reason reason_code suggested_text".split()
+_MADE_LAST = "issues cluster_name topic topic_name exported cause flagged reason reason_code suggested_text".split()
 
 
 def findings_of(run: StoredRun, saved: SavedModel) -> Findings:

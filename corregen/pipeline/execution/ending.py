@@ -18,9 +18,10 @@ def scores_and_report(plan: Plan) -> list[str]:
 
     lines, metrics = [], tables.read_metrics(plan.results)
     if len(metrics):
-        means = tables.over_seeds(metrics[metrics["scored_on"] == "clean"], ["method", "mismatch", "corruption"])
+        means = tables.over_seeds(metrics[metrics["scored_on"] == "clean"], ["method", *tables.NOISES])
         shown = means.rename(columns=lambda name: name.removesuffix("_mean"))
-        lines = shown[["method", "mismatch", "corruption", "seeds", *tables.SCORES]].to_string(index=False).splitlines()
+        noises = [name for name in tables.NOISES if name != "missing" or shown[name].any()]
+        lines = shown[["method", *noises, "seeds", *tables.SCORES]].to_string(index=False).splitlines()
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more rows in {plan.results / 'table.md'}"]
     return ["", *lines, *plan.survey.notes, f"Report: {plan.results / 'report.html'}"]

@@ -19,7 +19,8 @@ class Run(NamedTuple):
 
     @property
     def noise_title(self) -> str:
-        return f"mr{self.noise.mismatch:g}-cr{self.noise.corruption:g}-seed{self.seed}"
+        missing = f"-missing{self.noise.missing:g}" if self.noise.missing else ""
+        return f"mr{self.noise.mismatch:g}-cr{self.noise.corruption:g}{missing}-seed{self.seed}"
 
     @property
     def title(self) -> str:

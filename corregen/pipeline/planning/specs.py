@@ -125,6 +125,7 @@ class NoiseSpec(Spec):
     stage: Literal["noise"] = "noise"
     mismatch: float
     corruption: float
+    missing: float = 0
     seed: int
 
     outputs = ("noise.safetensors",)

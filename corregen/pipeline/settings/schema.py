@@ -67,6 +67,7 @@ class _Section(BaseModel):
 class NoiseLevel(_Section):
     mismatch: Rate = 0.0
     corruption: Rate = 0.0
+    missing: Annotated[Rate, Field(lt=1)] = 0.0
 
 
 class Download(_Section):
@@ -151,7 +152,7 @@ Methods = Annotated[list[str], OneOrMore]
 Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: _unless_null(sweeps) or [])]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
 NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
-FigureName = Literal["targets", "corruption", "sweeps", "curves", "confidence", "tsne"]
+FigureName = Literal["targets", "corruption", "missing", "sweeps", "curves", "confidence", "tsne"]
 FIGURES = get_args(FigureName)
 
 

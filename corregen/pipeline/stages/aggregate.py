@@ -44,7 +44,7 @@ def run(context: Context[AggregateSpec]) -> None:
 def _write_scores(context: Context[AggregateSpec], rows: list[dict[str, Any]], labels: list[str | None]) -> list[str]:
     """Returns the notes under the tables."""
     spec, folder, notes = context.spec, context.folder, [*context.spec.notes, *context.spec.departures]
-    metrics = pd.DataFrame(rows, columns=[*tables.METRICS_COLUMNS, "alignment"])
+    metrics = pd.DataFrame(rows, columns=[*tables.METRICS_COLUMNS, "alignment", "missing"])
     summary = tables.summarise(metrics, spec.dataset, notes)
     if known := [label for label in labels if label is not None]:
         notes.append(f"The category-level mismatch rate is {category_mismatch_rate(np.array(known)):.2f} %.")

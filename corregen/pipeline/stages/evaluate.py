@@ -17,7 +17,7 @@ def run(context: Context[EvaluateSpec]) -> None:
     names = {name: number for number, name in enumerate(sorted({label for label in labels if label is not None}))}
     classes = np.array([-1 if label is None else names[label] for label in labels])
     run_columns = {"views": "+".join(views), "method": context.spec.method}
-    run_columns |= {name: drawn["spec"][name] for name in ("mismatch", "corruption", "seed")}
+    run_columns |= {name: drawn["spec"][name] for name in ("mismatch", "corruption", "missing", "seed")}
     rows = []
     for scored_on in ("clean", "observed") if names else ():
         # The read-out names rows of the noisy views; the noise says which samples those rows hold.

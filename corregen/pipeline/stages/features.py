@@ -7,7 +7,7 @@ import numpy as np
 
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
-from corregen.io.feature_file import OK, writing_features
+from corregen.io.feature_file import MARKED_MISSING, OK, writing_features
 from corregen.pipeline.datasets.extraction import Extraction
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO
 from corregen.pipeline.datasets.recipes import Recipe
@@ -29,6 +29,7 @@ def _copy(context: Context[FeaturesSpec], path: Path, file_digest: FileDigests) 
             with np.errstate(over="ignore"):
                 writer.add(places, vectors := given.astype(np.float32, copy=False))
             vast = [at for at in np.flatnonzero(np.isinf(vectors).any(1)) if np.isfinite(given[at]).all()]
+            absent |= {places[at]: MARKED_MISSING for at in np.flatnonzero(np.isnan(vectors).all(1))}
             writer.fail({places[at]: "a value is beyond 3e38; scale the view down" for at in vast} | absent)
         source.check_unchanged()
         if file_digest.of_all(files := source.vector_files(view)) != context.spec.vector_files:

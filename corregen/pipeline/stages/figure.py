@@ -23,6 +23,7 @@ from corregen.study.figures.canvas import FinishedRun, Material, NothingToDraw
 _DRAWERS = {
     "targets": course.targets,
     "corruption": grids.corruption,
+    "missing": grids.missing,
     "sweeps": grids.sweeps,
     "curves": course.curves,
     "confidence": course.confidence,

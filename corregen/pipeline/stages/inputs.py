@@ -31,7 +31,7 @@ def load_views(context: Context[Spec]) -> tuple[list[View], int]:
 
 def load_noise(context: Context[Spec]) -> Noise:
     arrays, about = read_arrays(context.input("noise") / "noise.safetensors")
-    return Noise(arrays["partners"], arrays["corrupted"], about["spec"]["seed"])
+    return Noise(arrays["partners"], arrays["corrupted"], about["spec"]["seed"], arrays["hidden"])
 
 
 def load_fitted(context: Context[Spec]) -> tuple[Method, Clustering, dict[str, Any]]:

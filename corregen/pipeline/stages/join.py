@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import blocks, row_keys
+from corregen.arrays import blocks, present_sides, row_keys
 from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file, read_rows
@@ -24,8 +24,10 @@ from corregen.validation import check_clusterable
 from extractors.errors import UnreadableError
 from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
+from extractors.texts import EMPTY_TEXT
 
 _SIDE_TO_MEASURE = 256
+_ABSENCES = (MARKED_MISSING, "has no image", "has no text", EMPTY_TEXT)
 
 
 def run(context: Context[JoinSpec]) -> None:
@@ -36,19 +38,34 @@ def run(context: Context[JoinSpec]) -> None:
     source.release()
     names = [f"view {name}" if name.isdecimal() else name for name in spec.views]
     views, extraction, faults, ids = [], {}, dict[int, str](), pd.Index(table["id"])
+    broken: set[int] = set()
     measures = np.zeros(len(table) if "image" in spec.kinds else 0, MEASURES)
     for index, name in enumerate(names):
         is_first_of_pictures = "image" in spec.kinds and index == spec.kinds.index("image")
         view, own, extraction[name] = _view(context, index, ids, measures if is_first_of_pictures else None)
         faults |= {row: "; ".join(filter(None, [faults.get(row), f"{name}: {own[row]}"])) for row in own}
+        absences = _ABSENCES if spec.entry.source == "matrix" or spec.kinds[index] else ()
+        broken.update(row for row, fault in own.items() if fault not in absences)
         views.append(view)
+    present = present_sides(views)
+    faults = {row: fault for row, fault in faults.items() if row in broken or not present[:, row].any()}
     table["fault"] = pd.Series(list(faults.values()), list(faults), "str").reindex(table.index)
-    used, skipped = in_id_order(table["id"][is_sampled & table["fault"].isna()]), table[["id", "fault"]].dropna()
-    if len(skipped) > spec.max_skipped * is_sampled.sum() or not len(used):
+    # A benchmark's missing views are part of its task. A picture without a text is no pair, and is only placed.
+    is_used = is_sampled & table["fault"].isna() & (present.all(0) | (spec.entry.source == "matrix"))
+    used, skipped = in_id_order(table["id"][is_used]), table[["id", "fault"]].dropna()
+    if spec.is_for_fitting and not len(used) and not len(skipped):
+        raise InputError(f"none of {spec.dataset}'s rows has both a picture and a text; check the columns")
+    if (
+        len(skipped) > spec.max_skipped * is_sampled.sum()
+        or len(skipped) == is_sampled.sum()
+        or (spec.is_for_fitting and not len(used))
+    ):
         raise InputError(_too_many_skipped(spec.dataset, skipped, is_sampled.sum()))
     if spec.is_for_fitting:
         check_clusterable([subset(view, used) for view in views], 1, [f"{name} of {spec.dataset}" for name in names])
-    log.info(f"{len(used)} samples, {len(skipped)} skipped; view widths {[view.width for view in views]}")
+    log.info(
+        f"{len(used)} samples, {(is_sampled & ~is_used).sum()} skipped; view widths {[view.width for view in views]}"
+    )
 
     ready = (view.keys for view, kind in zip(views, spec.kinds, strict=True) if kind is None)
     digests = with_twins_numbered(
@@ -127,9 +144,6 @@ def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> str:
     problem = f"{len(skipped)} of {dataset}'s {total} samples cannot be used, such as '{example}' ({reason})"
     enough = math.ceil(100 * len(skipped) / total) / 100
     way_out = f"raise datasets.{dataset}.max_skipped to {enough}" if len(skipped) < total else None
-    if MARKED_MISSING in reason:
-        only_complete = f"; {way_out} to go on with the complete rows" if way_out else ""
-        return f"{problem}; missing views are not supported, so a row that lacks one is skipped{only_complete}"
     return f"{problem}; check the files, or {way_out}" if way_out else f"{problem}; check the files"
 
 

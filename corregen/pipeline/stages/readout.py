@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from corregen.arrays import as_arrays, with_prefix
+from corregen.arrays import as_arrays, present_sides, with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import BY_DIRECTION
@@ -28,5 +28,9 @@ def run(context: Context[ReadoutSpec]) -> None:
     # The clean rows are only scored, so their model is not kept.
     scored = {name: array for name, array in as_arrays(clean).items() if not name.startswith("fitted/")}
     arrays = with_prefix("observed", as_arrays(observed)) | with_prefix("clean", scored)
-    about = context.about(seconds=seconds, training=training, alignment=steps.alignment(method))
+    about = context.about(
+        seconds=seconds,
+        training=training,
+        alignment=steps.alignment(method, not (present_sides(views) & ~noise.hidden).all()),
+    )
     write_arrays(context.folder / "clusters.safetensors", arrays, about)

@@ -2,7 +2,7 @@
 
 from corregen.arrays import with_prefix
 from corregen.checks.issues import COPIES, JUNK, having
-from corregen.checks.screen import screen
+from corregen.checks.screen import screen_all
 from corregen.errors import InputError
 from corregen.io.storage import write_arrays
 from corregen.io.table_files import write_table
@@ -14,7 +14,8 @@ from corregen.pipeline.stages.joined import load_rows
 
 def run(context: Context[ScreenSpec]) -> None:
     rows, used = load_rows(context, with_measures=True)
-    found, learnt = screen(rows := rows.only(used))
+    found, learnt = screen_all(rows, used)
+    rows = rows.only(used := found.index.to_numpy())
     is_junk = having(found, *JUNK)
     if is_junk.any() and (~is_junk).sum() < 2:
         issue = next(issue for issue in JUNK if having(found, issue)[is_junk.argmax()])

@@ -1,10 +1,11 @@
-"""Name the final run's clusters, and find the pairs that are far from all of them."""
+"""Name the final run's clusters, group them into topics, and find the pairs that are far from all of them."""
 
 from typing import Any
 
 import numpy as np
 
-from corregen.checks import names, off_topic
+from corregen.arrays import has_all_views
+from corregen.checks import broad_topics, names, off_topic
 from corregen.checks.evidence.recurring import share_a_space
 from corregen.checks.evidence.space import Space, sample
 from corregen.io.storage import read_arrays, write_arrays
@@ -30,18 +31,21 @@ def run(context: Context[TopicsSpec]) -> None:
     (rows, used), (model, clustering, _) = load_rows(context), load_fitted(context)
     fitted = read_arrays(context.input("screen") / "issues.safetensors")[0]["fitted"]
     is_copy = read_table(context.input("screen") / "screened.table")[0]["duplicate_of"][fitted].notna().to_numpy()
-    trust = np.ones(len(fitted)) if clustering.pair_trust is None else clustering.pair_trust
+    trust = np.ones(len(fitted)) if clustering.pair_trust is None else np.nan_to_num(clustering.pair_trust)
     # By rank, so that it holds whatever the threshold, and even where few pairs are trusted.
-    is_telling = (trust >= min(0.5, np.median(trust))) & ~is_copy
+    is_telling = (trust >= min(0.5, np.median(trust))) & ~is_copy & has_all_views(rows.views)[fitted]
 
     count, members = max(_READ_EACH, _READ // model.n_clusters_), []
     for is_member in (clustering.labels == cluster for cluster in range(model.n_clusters_)):
         members.append(sample(fitted[is_member & is_telling if is_telling[is_member].any() else is_member], count))
-    phrases = [[phrase.text for phrase in own] for own in _phrases(rows, members, context.spec.text_extractor)]
+    phrases = _phrases(rows, members, context.spec.text_extractor)
 
     learnt = off_topic.learn(rows.only(fitted[is_telling]), clustering.labels[is_telling])
+    learnt |= broad_topics.learn(rows, members, np.bincount(clustering.labels, minlength=model.n_clusters_))
     write_table(context.folder / "topics.table", off_topic.judge(rows.only(used), learnt))
-    about = context.about(phrases=phrases, names=names.unique_names(phrases))
+    about = context.about(
+        phrases=[[phrase.text for phrase in own] for own in phrases], names=names.unique_names(phrases)
+    )
     write_arrays(context.folder / "topics.safetensors", learnt, about)
 
 

@@ -23,13 +23,14 @@ class FinishedRun:
     method: str
     mismatch: float
     corruption: float
+    missing: float
     seed: int
     folders: dict[str, Path]
     """By stage."""
 
     @property
     def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("method", "mismatch", "corruption", "seed")}
+        return {name: getattr(self, name) for name in ("method", "mismatch", "corruption", "missing", "seed")}
 
     @property
     def history(self) -> History:
@@ -89,5 +90,9 @@ def legend(page: Figure) -> None:
     page.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
 
 
-def noise_title(mismatch: float, corruption: float) -> str:
-    return f"MR {mismatch:g}" + (f", CR {corruption:g}" if corruption else "")
+def noise_title(mismatch: float, corruption: float, missing: float) -> str:
+    return (
+        f"MR {mismatch:g}"
+        + (f", CR {corruption:g}" if corruption else "")
+        + (f", missing {missing:g}" if missing else "")
+    )

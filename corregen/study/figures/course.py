@@ -19,7 +19,7 @@ _BINS = 40
 
 def curves(page: Figure, material: Material) -> pd.DataFrame:
     table = pd.DataFrame([row for run in material.with_history() for row in _by_epoch(run, material.classes)])
-    methods, levels = list(table["method"].unique()), list(table.groupby(["mismatch", "corruption"]))
+    methods, levels = list(table["method"].unique()), list(table.groupby(["mismatch", "corruption", "missing"]))
     measures = [name for name in ("loss", "acc", "nmi", "ari", "car") if name in table]
     grid = panels(page, len(levels), len(measures), (2.7, 2.7))
     for row, (level, at_level) in zip(grid, levels, strict=True):
@@ -64,7 +64,7 @@ def targets(page: Figure, material: Material) -> pd.DataFrame:
     grid, numbers = panels(page, len(runs), 4, (2.9, 3.1)), []
     for row, run in zip(grid, runs, strict=True):
         saved, held = run.history.targets(), material.classes[run.partners]
-        row[0].set_ylabel(f"{run.method}, {noise_title(run.mismatch, run.corruption)}")
+        row[0].set_ylabel(f"{run.method}, {noise_title(run.mismatch, run.corruption, run.missing)}")
         for axes in row[len(saved) + 1 :]:
             axes.set_visible(False)
         for axes, (epoch, (batch, target)) in zip(row, saved.items(), strict=False):
@@ -94,7 +94,7 @@ def confidence(page: Figure, material: Material) -> pd.DataFrame:
         pairs = {"row": batch, "is_true": run.partners[1, batch] == batch, "confidence": target.diagonal()}
         tables.append(pd.DataFrame(run.columns | {"epoch": epoch} | pairs))
     table = pd.concat(tables)
-    groups = table.groupby(["method", "mismatch", "corruption"], sort=False)
+    groups = table.groupby(["method", "mismatch", "corruption", "missing"], sort=False)
     if not (mixed := [(key, own) for key, own in groups if own["is_true"].nunique() == 2]):
         raise NothingToDraw("This figure needs true and false pairs; set a `mismatch` between 0 and 1.")
     columns = min(len(mixed), 3)

@@ -28,7 +28,7 @@ def tsne(page: Figure, material: Material) -> pd.DataFrame:
         colours = matplotlib.colormaps["tab20"](groups % 20)
         colours[groups < 0] = (0, 0, 0, 1)
         axes.scatter(x, y, s=4, c=colours, linewidths=0, rasterized=True)
-        axes.set(title=f"{run.method}, {noise_title(run.mismatch, run.corruption)}", xticks=[], yticks=[])
+        axes.set(title=f"{run.method}, {noise_title(run.mismatch, run.corruption, run.missing)}", xticks=[], yticks=[])
         labels = [material.labels[row] for row in rows]
         tables.append(pd.DataFrame(run.columns | {"row": rows, "x": x, "y": y, "cluster": clusters, "label": labels}))
     for axes in grid[len(runs) :]:

@@ -1,4 +1,4 @@
-"""Figures of final scores: against corruption, and over swept settings."""
+"""Figures of final scores: against corruption, against missing views, and over swept settings."""
 
 from itertools import product
 
@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from corregen.study.figures.canvas import Material, NothingToDraw, legend, noise_title, panels
 from corregen.study.tables import over_seeds
 
-_CELL = ["method", "mismatch", "corruption", "scored_on"]
+_CELL = ["method", "mismatch", "corruption", "missing", "scored_on"]
 
 
 def corruption(page: Figure, material: Material) -> pd.DataFrame:
     scores = over_seeds(material.metrics(), _CELL)
+    scores = scores[scores["missing"] == scores["missing"].min()]
     methods, rates = list(scores["method"].unique()), sorted(scores["mismatch"].unique())
     columns = list(product(("clean", "observed"), rates))
     grid = panels(page, 2, len(columns), (2.9, 2.7), sharex=True, sharey="row")
@@ -32,11 +33,30 @@ def corruption(page: Figure, material: Material) -> pd.DataFrame:
     return scores
 
 
+def missing(page: Figure, material: Material) -> pd.DataFrame:
+    scores = over_seeds(material.metrics().query("scored_on == 'clean'"), _CELL)
+    methods, levels = list(scores["method"].unique()), list(scores.groupby(["mismatch", "corruption"]))
+    (row,) = panels(page, 1, len(levels), (3.2, 2.9), sharey=True)
+    row[0].set_ylabel("ACC (%)")
+    for axes, ((rate, corrupted), shown) in zip(row, levels, strict=True):
+        for method, own in shown.sort_values("missing").groupby("method"):
+            points = own["missing"], own["acc_mean"], own["acc_std"].fillna(0)
+            axes.errorbar(*points, marker="o", markersize=4, label=method, color=f"C{methods.index(method)}")
+        axes.set(
+            title=noise_title(rate, corrupted, 0),
+            xlabel="share of rows that lack a view",
+            xticks=shown["missing"].unique(),
+        )
+        axes.grid(alpha=0.3)
+    legend(page)
+    return scores
+
+
 def sweeps(page: Figure, material: Material) -> pd.DataFrame:
     if not material.sweeps:
         raise NothingToDraw("This figure needs `sweeps` in the config.")
     scores = over_seeds(material.metrics().query("scored_on == 'clean'"), _CELL)
-    levels = list(scores.groupby(["mismatch", "corruption"]))
+    levels = list(scores.groupby(["mismatch", "corruption", "missing"]))
     grid = panels(page, len(levels), len(material.sweeps), (4.4, 3.4))
     # One scale for all, so that a flat sweep looks flat beside a steep one.
     scale = {"vmin": scores["acc_mean"].min(), "vmax": scores["acc_mean"].max()}

@@ -101,7 +101,7 @@ def test_a_compressed_file_among_plain_ones_is_named(tmp_path):
         listed(tmp_path)
 
 
-def test_absent_and_garbled_captions_are_skipped_with_their_reasons(here):
+def test_absent_and_garbled_captions_are_left_out_with_their_reasons(here):
     (first, *rows), members = save_pairs(Path("loose"), 60, swapped=set()), {}
     write_tar(Path("crawl/0.tar"), {"bare.png": Path("loose", first[1]).read_bytes()})
     for key, image, text, _ in rows:
@@ -109,8 +109,8 @@ def test_absent_and_garbled_captions_are_skipped_with_their_reasons(here):
     write_tar(Path("crawl/1.tar"), members | {"007.txt": "café".encode("latin-1")})
     here("cluster crawl --views phog-40,tfidf --clusters 3 --method pair-mixture")
     reasons = table("crawl-clusters/skipped.csv")["reason"]
-    assert len(reasons) == 2
-    assert "has no text" in reasons["0.tar/bare"]
+    assert len(reasons) == 1
+    assert table("crawl-clusters/clusters.csv")["issues"]["0.tar/bare"] == "no_text"
     assert "another encoding" in reasons["1.tar/007"]
 
 

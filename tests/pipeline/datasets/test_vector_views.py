@@ -79,11 +79,10 @@ def test_a_fixed_width_column_of_half_floats(table):
     assert joined(planned("t.parquet", views=None, vectors=["a", "b.npy"])) == EXPECTED
 
 
-def test_missing_views_are_said_to_be_unsupported():
+def test_what_a_mask_hides_is_read_as_nan():
     np.savez("m.npz", a=A, b=B, ind=np.column_stack([np.arange(N) > 6, np.ones(N)]))
-    with pytest.raises(InputError, match=r"missing views are not supported.*max_skipped to 0\.31 to go on"):
-        joined(planned("m.npz", views=None))
-    assert len(joined(planned("m.npz", views=None, max_skipped=0.31))) == N - 7
+    found = joined(planned("m.npz", views=None))
+    assert [np.isnan(found[str(row)]).sum() for row in range(N)] == [A.shape[1]] * 7 + [0] * (N - 7)
 
 
 def save_clip_retrieval(table):
