@@ -14,7 +14,7 @@ from corregen.trust.initial_fit import InitialFit, fitted_rows, rough_count
 from corregen.trust.mixture import iterates
 
 _MOST_ROWS, _MOST_CLUSTERS, _SMALLEST_MEAN_SIZE = 10_000, 300, 8
-_STEP = 1.12
+_STEP, _FLAT = 1.12, 0.01
 
 
 def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[int]]:
@@ -45,5 +45,9 @@ def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[in
         return [inside - by_chance, surprise, next(iterates(initial.points, labels, count)).evidence / np.log(count)]
 
     counts = np.unique(np.geomspace(2, most, round(np.log(most) / np.log(_STEP))).round().astype(int))
-    best = counts[np.argmax([merits(count) for count in counts.tolist()], axis=0)].tolist()
+    found = np.array([merits(count) for count in counts.tolist()])
+    # A merit is often flat near its top, where chance would pick the winner. So the middle of that top is taken.
+    shortfalls = (found.max(0) - found) / (_FLAT * np.abs(found.max(0)) + 1e-12)
+    shares = np.exp(-shortfalls) * np.gradient(np.log(counts))[:, None]
+    best = np.exp(np.log(counts) @ shares / shares.sum(0)).round().astype(int).tolist()
     return sorted(best)[1], [most, *best]
