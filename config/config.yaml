@@ -9,7 +9,7 @@ noise:
 # Every combination of a sweep's values is one more method of the grid.
 sweeps: [] # such as [{method: corregen, settings: {rho: [0.1, 0.2, 0.3]}}]
 
-# Any of targets, corruption, sweeps, curves, confidence and tsne; docs/experiments.md shows them.
+# Any of targets, corruption, missing, sweeps, curves, confidence and tsne; docs/experiments.md shows them.
 figures: []
 # The papers' tables whose scores are shown beside the measured ones.
 published: [corregen-table1, corregen-table2, candy-poster]

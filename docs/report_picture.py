@@ -1,4 +1,4 @@
-"""Make docs/report.png: the report on scikit-learn's digits, with made-up captions and planted faults.
+"""Make docs/report.png and review.png: the report on scikit-learn's digits, with made-up captions and planted faults.
 
 python docs/report_picture.py
 """
@@ -66,6 +66,28 @@ def photograph(report: Path) -> Image.Image:
     return picture
 
 
+def photograph_review(command: list[str], folder: str) -> Image.Image:
+    """The suspects after a few keys, and beside them the audit."""
+    line, picture = [*command, "digits-clusters", "--no-browser"], Image.new("RGB", (2 * WIDTH + 100, 720))
+    with (
+        subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
+        try:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page = browser.new_page(viewport={"width": WIDTH + 50, "height": picture.height})
+            page.goto(server.stdout.readline().strip())
+            for left, keys in ((0, "nfw"), (WIDTH + 50, "a" + "k" * 60)):
+                for key in keys:
+                    page.wait_for_selector("body[aria-busy=false]", state="attached")
+                    page.keyboard.press(key)
+                page.wait_for_timeout(1000)
+                picture.paste(Image.open(io.BytesIO(page.screenshot())), (left, 0))
+        finally:
+            server.kill()
+    return picture
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         write_pairs(Path(scratch))
@@ -74,3 +96,4 @@ if __name__ == "__main__":
         photograph(Path(scratch, "digits-clusters/report.html")).save(
             Path(__file__).with_name("report.png"), optimize=True
         )
+        photograph_review([command[0], "review"], scratch).save(Path(__file__).with_name("review.png"), optimize=True)
