@@ -55,7 +55,7 @@ def learn(folder: Path) -> str:
         clustering = pairs.assessed(found.model, good)
         steps.set_judge(found.model, judge := judge.taught(clustering, answers.to_numpy(float)))
         # A fitted row's cluster was found without that row, so it is kept.
-        labels = good.table[[f"cluster_{view}" for view in good.view_names]].to_numpy(int).T
+        labels = good.table[[f"cluster_{view}" for view in good.view_names]].to_numpy(int, na_value=0).T
         clustering = replace(judge.weighed(clustering), labels=good.table["cluster"].to_numpy(int), view_labels=labels)
         none = good.only(np.arange(0))
         columns, rate = pairs.judge(found.model, good, none, found.threshold, found.flag_worst, clustering)

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import threading
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
@@ -30,5 +31,6 @@ def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], N
         server = make_server(_LOOPBACK, port, served.app, threaded=True, fd=listening.fileno())
         show(address := f"http://{_LOOPBACK}:{listening.getsockname()[1]}/{served.token}/")
         if opens_browser:
-            webbrowser.open(address)
+            # A browser in the terminal does not return, and would wait for a server that has not started.
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()

@@ -4,7 +4,8 @@ import hashlib
 import json
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,7 +57,7 @@ def _checked(network: nn.Module, probes: Sequence[Inputs]) -> Any:
     example = tuple(probes[0].values())
     # Pictures have one size, and texts any length.
     shapes = [[-1, *value.shape[1:]] if value.ndim > 2 else [-1] * value.ndim for value in example]
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _without_telemetry():
         model = _openvino().convert_model(_ByPosition(network, list(probes[0])), example_input=example, input=shapes)
         exact = Converted(model, "float32")
         for inputs in probes:
@@ -88,5 +89,25 @@ def _key(settings: NetworkSettings) -> str:
 
 def _openvino() -> Any:
     """It reports its import and each conversion to its maker, unless it cannot import the package that does so."""
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    return import_module("openvino")
+    theirs, sys.modules["openvino_telemetry"] = sys.modules.get("openvino_telemetry"), None  # type: ignore[assignment]
+    try:
+        return import_module("openvino")
+    finally:
+        if theirs is not None:
+            sys.modules["openvino_telemetry"] = theirs
+
+
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """The user's program may have imported OpenVINO first. Its modules then get its own stand-in for a while."""
+    _openvino()
+    stub = import_module("openvino.tools.ovc.telemetry_stub")
+    modules = (vars(own) for name, own in list(sys.modules.items()) if own and name.startswith("openvino.tools.ovc"))
+    before = [(names, names["tm"]) for names in modules if "tm" in names]
+    for names, _ in before:
+        names["tm"] = stub
+    try:
+        yield
+    finally:
+        for names, theirs in before:
+            names["tm"] = theirs

@@ -1,6 +1,7 @@
 """What makes extraction quick must leave the vectors alone."""
 
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -39,6 +40,15 @@ def test_a_network_is_converted_once_and_gives_its_own_vectors(
     monkeypatch.setattr(converted, "_checked", None)
     assert extractors.create(name, **settings).facts()["runtime"] == "openvino"
     assert [name for name, module in sys.modules.items() if module and name.startswith("openvino_telemetry")] == []
+
+
+def test_a_conversion_sends_nothing_even_if_the_telemetry_was_loaded_first(tiny_checkpoints, converting, monkeypatch):
+    converting(), converted._openvino()
+    theirs, modules = Mock(), [own for name, own in sys.modules.items() if name.startswith("openvino.tools.ovc.")]
+    for module in (senders := [own for own in modules if hasattr(own, "tm")]):
+        monkeypatch.setattr(module, "tm", theirs)
+    assert extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu").facts()["runtime"] == "openvino"
+    assert {module.tm for module in senders} == {theirs} and not theirs.mock_calls
 
 
 def test_a_conversion_that_gives_other_vectors_is_not_used(tiny_checkpoints, converting, monkeypatch):

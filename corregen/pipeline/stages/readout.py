@@ -31,6 +31,6 @@ def run(context: Context[ReadoutSpec]) -> None:
     about = context.about(
         seconds=seconds,
         training=training,
-        alignment=steps.alignment(method, not (present_sides(views) & ~noise.hidden).all()),
+        alignment=steps.alignment(method, bool(noise.hidden.any() or not present_sides(views).all())),
     )
     write_arrays(context.folder / "clusters.safetensors", arrays, about)
