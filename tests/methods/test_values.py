@@ -82,7 +82,8 @@ def test_rows_that_are_not_finite_are_left_out_of_every_view(here, tmp_path):
         ([A, B[1:]], "differ in length"),
         ([A, 0 * B + 0.5], "view 1 of v has no variance"),
         ([A[[0, 30] * 10], B[[0, 30] * 10]], "only 2 distinct rows"),
-        ([A, np.nan * B], "60 of v's 60 samples cannot be used, such as '0'"),
+        ([A, np.inf * B], "60 of v's 60 samples cannot be used, such as '0'"),
+        ([A, np.nan * B], "only 0 of the rows have every view"),
     ],
 )
 def test_hopeless_values_get_one_line(here, tmp_path, views, message):

@@ -27,7 +27,7 @@ def metrics(corruption=0, **accuracies):
         for seed, acc in enumerate(by_seed)
         for scored_on in ("clean", "observed")
     ]
-    return pd.DataFrame(rows, columns=METRICS_COLUMNS)
+    return pd.DataFrame(rows, columns=METRICS_COLUMNS).assign(missing=0.0)
 
 
 def test_both_sources_stand_under_the_measurement_and_other_methods_are_published_only():

@@ -135,7 +135,8 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
     assert clusters["id"].tolist() == [row for row in range(180) if row != 5]
     assert clusters["cluster"].tolist() == model.labels_.tolist()
     metrics = checkout.table("results/mine/metrics.csv")
-    assert ",".join(metrics) == "views,method,mismatch,corruption,seed,scored_on,acc,nmi,ari,car,seconds,alignment"
+    columns = "views,method,mismatch,corruption,seed,scored_on,acc,nmi,ari,car,seconds,alignment,missing"
+    assert ",".join(metrics) == columns
     assert metrics["scored_on"].tolist() == ["clean", "observed"] * 2
     assert metrics["nmi"][0] == metrics["nmi"][1]
     assert metrics["nmi"][2] > metrics["nmi"][3]

@@ -130,7 +130,7 @@ def test_the_summary_stands_beside_the_published_figure():
         for seed, acc in enumerate([40, 44])
         for on in ("clean", "observed")
     ]
-    metrics = pd.DataFrame(rows, columns=tables.METRICS_COLUMNS)
+    metrics = pd.DataFrame(rows, columns=tables.METRICS_COLUMNS).assign(missing=0.0)
     summary = tables.summarise(metrics, "scene15-paper", [])
     clean, observed = summary.to_dict("records")
     assert (clean["acc_mean"], clean["acc_std"], clean["published_acc"]) == (42, 2.83, 41.23)
