@@ -79,7 +79,7 @@ def test_only_an_unchanged_prediction_is_replaced(run, here):
 
 
 @pytest.mark.parametrize("layout", ["tar", "folder", "csv", "jsonl", "parquet"])
-def test_a_row_without_a_picture_is_skipped_in_every_format(run, here, layout):
+def test_a_row_without_a_picture_is_left_out_in_every_format(run, here, layout):
     rows = pd.read_csv("old.csv", dtype=str)[10:40].drop(columns="kind")
     rows.loc[17, "image"] = None
     Path("folder").mkdir()
@@ -96,5 +96,5 @@ def test_a_row_without_a_picture_is_skipped_in_every_format(run, here, layout):
     )
     given = "folder" if layout == "folder" else f"{layout}.{layout}"
     for line in (f"cluster {given} {FLAGS} --out out", f"predict run {given} --out out/"):
-        assert "1 could not be read" in here(line)
-        assert "1 could not be read" in here("export out --to shards --format webdataset")
+        assert "1 no_image" in here(line)
+        assert "1 no_image" in here("export out --to shards --format webdataset")

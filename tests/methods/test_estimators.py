@@ -160,7 +160,7 @@ def test_awkward_values_just_work(data, awkward):
         (lambda a, b: a, "two or more views"),
         (lambda a, b: [a, b[:-1]], r"\[180, 179\]"),
         (lambda a, b: [a, b[:, 0]], "view 1 must be a"),
-        (lambda a, b: [a, np.where(np.arange(180)[:, None] == 17, np.nan, b)], "view 1 .* row 17"),
+        (lambda a, b: [a, np.where(b == b[17, 0], np.nan, b)], "view 1 .* row 17"),
         (lambda a, b: [a, 0 * b], "view 1 has no variance"),
         (lambda a, b: [a[[0, 1] * 9], b[[0, 1] * 9]], "only 2 distinct rows"),
     ],

@@ -104,7 +104,9 @@ def test_an_unlabelled_table_gets_clusters_and_no_scores(checkout):
     clusters = checkout.table("results/mine/clusters.csv", dtype={"id": str})
     assert list(clusters)[:6] == ["id", "cluster", "confidence", "pair_trust", "cluster_phog-40", "cluster_tfidf"]
     assert list(clusters)[6:] == ["similarity", "issues", "duplicate_of", "cluster_name"]
-    assert checkout.table("results/mine/skipped.csv", dtype=str)["id"].tolist() == ["004", "007"]
+    assert checkout.table("results/mine/skipped.csv", dtype=str)["id"].tolist() == ["004"]
+    assert clusters.set_index("id").loc["007", "issues"] == "no_text"
+    clusters = clusters[clusters["id"] != "007"]
     for column in ("cluster", "cluster_phog-40", "cluster_tfidf"):
         assert len(set(zip(clusters["id"].astype(int) % 3, clusters[column], strict=True))) == 3
     assert clusters["cluster"].nunique() == 3
