@@ -6,13 +6,14 @@ speed, memory or CUDA's numerics.
 
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 _CARD, _CPU = torch.device("cuda:0"), torch.device("cpu")
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
@@ -54,6 +55,7 @@ class _Operations(TorchDispatchMode):
             raise RuntimeError(f"{func} got tensors on both the card and the CPU")
         is_masked = name == "index" and any(x.dtype == torch.bool for x in tensors[1:])
         self.counts.update(operations=1, waits=int(name in _WAITING or is_masked))
+        self.counts[str(tree_map_only(Tensor, lambda x: (x.shape, x.dtype), (name, args, kwargs)))] += 1
         return outputs if name == "copy_" else _marked(outputs)
 
 
@@ -94,6 +96,7 @@ class _Functions(TorchFunctionMode):
         was_on_card = is_on_card(tensor)
         to_card = was_on_card if device is None else is_on_card(args[0] if args else None) or _names_card(device)
         self.operations.counts["waits"] += was_on_card and not to_card
+        self.operations.counts["bytes sent"] += tensor.nbytes * (to_card and not was_on_card)
         return _marked(tensor.to(dtype or tensor.dtype, copy=to_card != was_on_card), to_card)
 
 
@@ -111,10 +114,11 @@ class _Autocast(torch.autocast):
 
 @contextmanager
 def simulated_card():
-    """Gives the running counts of the card's "operations" and of the host's "waits" for it."""
+    """Gives the running counts of the card's "operations", of each by its arguments, and of the host's "waits"."""
     counts = Counter()
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
     answers |= {"get_device_name": "a simulated card", "is_current_stream_capturing": False, "get_arch_list": ["sm_75"]}
+    answers["get_device_properties"] = SimpleNamespace(total_memory=80e9)
     answers |= dict.fromkeys(["synchronize", "get_rng_state", "set_rng_state"])
     with ExitStack() as stack:
         for name, answer in answers.items():

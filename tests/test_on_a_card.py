@@ -12,6 +12,7 @@ import corregen
 import extractors
 from corregen.errors import InputError
 from corregen.methods import _steps as steps
+from corregen.nn.spectrum import without_small_singular_values
 from corregen.nn.training import Trainer
 from corregen.numeric.scaling import unit
 from corregen.pipeline.settings.config import Configuration
@@ -62,21 +63,38 @@ def test_bfloat16_is_chosen_and_runs(name):
     assert losses[0] == pytest.approx(exact[0], rel=0.1)
 
 
-@pytest.mark.parametrize(("name", "most_operations", "waits"), [("corregen", 900, 0), ("candy", 900, 2)])
-def test_a_step_launches_little_and_seldom_waits(name, most_operations, waits, monkeypatch):
-    costs, step = [], Trainer._step
+@pytest.mark.parametrize("name", ["corregen", "candy", "divide", "infonce"])
+def test_a_step_is_one_that_a_graph_can_capture(name, monkeypatch):
+    """The same operations with the same numbers of the host's, on the same memory, while the rate rises."""
+    costs, places, rates, step = [], [], [], Trainer._step
 
     def counted(trainer, rows):
         before = counts.copy()
         loss = step(trainer, rows)
         costs.append(counts - before)
+        rate = trainer.optimizer.param_groups[0]["lr"]
+        places.append([own.data_ptr() for own in (rate, *trainer.memory.values(), *trainer.network.parameters())])
+        rates.append(float(rate))
         return loss
 
     monkeypatch.setattr(Trainer, "_step", counted)
     with simulated_card() as counts:
-        small(name, widths=(8, 8, 8, 4)).fit(VIEWS)
-    assert 300 < costs[-1]["operations"] <= most_operations
-    assert costs[-1]["waits"] == waits
+        method = small(name, widths=(8, 8, 8, 4), ramp=1.0).fit(VIEWS)
+    assert 200 < costs[-1]["operations"] <= 900
+    assert costs[-1]["waits"] == costs[-1]["bytes sent"] == 0
+    assert costs[-3] == costs[-2] == costs[-1] and places[-3] == places[-1]
+    np.testing.assert_allclose(rates, method.learning_rate * 15 / 256 * np.arange(1, 9) / 8, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cards_spectral_cut_is_the_svds(seed):
+    """As in CANDY, most singular values lie near the cut."""
+    random = np.random.default_rng(seed)
+    left, right = np.linalg.qr(random.normal(size=(2, 200, 200)))[0]
+    values = np.r_[random.uniform(0, 1.5, 40), 0.2 + random.choice([-1, 1], 160) * np.geomspace(1e-4, 1e-2, 160)]
+    with simulated_card():
+        found = without_small_singular_values(torch.tensor(left * values @ right).float().to("cuda"), 0.2).cpu()
+    np.testing.assert_allclose(found, left * (values * (values >= 0.2)) @ right, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["pair-mixture", "corregen-plus"])
@@ -110,7 +128,11 @@ def test_an_extractor_gives_the_cpus_vectors(name, precision, tiny_checkpoints, 
     expected = extractors.create(name, device="cpu", precision="float32", **own)(items)
     with simulated_card() as counts:
         extractor = extractors.create(name, device="auto", precision=precision, **own)
+        sent = counts["bytes sent"]
         found = extractor(items)
+        if name != "bert":
+            assert counts["bytes sent"] - sent <= 2 * extractor.prepare(items[0]).numel() + 24
+    assert extractor.batch_size == (64 if name == "alexnet" else 128)
     assert extractor.facts()["device"] == "cuda"
     assert counts["operations"] > 10
     assert (unit(found) * unit(expected)).sum(1).min() > 0.999

@@ -103,7 +103,9 @@ class Contrastive(Neural):
         return {"warm-up": 0, "targets": self.warmup}
 
     def _optimizer(self, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(weights, betas=(0.9, 0.99), fused=True)
+        is_on_card = weights[0].is_cuda
+        rate = weights[0].new_zeros(()) if is_on_card else 0.0
+        return torch.optim.Adam(weights, rate, betas=(0.9, 0.99), fused=True, capturable=is_on_card)
 
     def _batches(self, trainer: Trainer) -> Sequence[Tensor]:
         size = min(self.batch_size, trainer.n_rows)
@@ -112,9 +114,8 @@ class Contrastive(Neural):
         return trainer.shuffled(trainer.n_rows).repeat(2).split(size)[:steps]
 
     def _batch_loss(self, trainer: Trainer, rows: Tensor) -> Tensor:
-        steps_done = trainer.epoch * trainer.steps_per_epoch + trainer.step + 1
         ramp_steps = max(self.ramp * self.epochs * trainer.steps_per_epoch, 1)
-        trainer.optimizer.param_groups[0]["lr"] = self.learning_rate * len(rows) / 256 * min(steps_done / ramp_steps, 1)
+        trainer.set_rate(self.learning_rate * len(rows) / 256 * (trainer.steps_begun / ramp_steps).clamp_max(1))
         branches = trainer.network.branches
         for branch in branches:
             branch.follow(self.momentum)

@@ -107,8 +107,8 @@ class CorreGen(Contrastive):
                 return  # the loop reports the divergence
             mixture = fit_gaussians(points, self.n_clusters, trainer.generator)
             mass = sample_mass(points, mixture, self.guide_epsilon, self.guide_m)
-            stored = trainer.memory.get(f"mass{view}", mass.mean().expand_as(mass))
-            trainer.memory[f"mass{view}"] = torch.lerp(mass, stored, _MASS_MOMENTUM)
+            stored = trainer.memory.setdefault(f"mass{view}", mass.mean().repeat(len(mass)))
+            stored.copy_(torch.lerp(mass, stored, _MASS_MOMENTUM))
 
 
 def _batch_mass(batch: Batch, view: int) -> Tensor:

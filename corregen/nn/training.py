@@ -67,6 +67,8 @@ class Trainer:
         self.epochs = method._epoch_count(self.n_rows)
         self.phases = schedule(method._phases(), self.epochs)
         self.epoch = self.step = self.steps_per_epoch = 0
+        self.steps_begun = torch.zeros((), dtype=torch.float64, device=self.device)
+        """In the whole run. A captured step would keep a number of the host's as it was."""
         self.memory: dict[str, Tensor] = {}
         """Tensors that the method keeps between steps. Checkpoints hold them."""
         self.losses: list[float] = []
@@ -96,6 +98,10 @@ class Trainer:
 
     def shuffled(self, count: int) -> Tensor:
         return torch.randperm(count, generator=self.generator, device=self.device)
+
+    def set_rate(self, rate: Tensor) -> None:
+        group = self.optimizer.param_groups[0]
+        group["lr"] = group["lr"].copy_(rate) if isinstance(group["lr"], Tensor) else float(rate)
 
     def log(self, **scalars: Tensor | float) -> None:
         """Each is reported as its mean over the epoch."""
@@ -133,6 +139,7 @@ class Trainer:
             self.method._start_epoch(self, epoch)
             batches = self.method._batches(self)
             self.steps_per_epoch = len(batches)
+            self.steps_begun.fill_(epoch * len(batches))
             for step, rows in enumerate(batches):
                 self.step = step
                 self.log(loss=self._step(rows))
@@ -141,6 +148,7 @@ class Trainer:
         return {"loss": means.pop("loss"), **means}
 
     def _step(self, rows: Tensor) -> Tensor:
+        self.steps_begun += 1
         updates = self.method._updates_weights(self)
         with self.autocast, torch.set_grad_enabled(updates):
             loss = self.method._batch_loss(self, rows)
