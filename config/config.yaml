@@ -38,7 +38,7 @@ data_dir: null
 cache_dir: cache
 
 device: auto # auto, cpu or cuda
-precision: auto # auto (the faster one on this machine), float32 or bfloat16
+precision: auto # auto (the faster one on this machine), float32, bfloat16 or, for extraction on a CPU, int8
 threads: 4 # CPU threads for each extraction or training, at most the machine's
 trainings_per_job: auto # how many share a GPU; auto is what its memory allows, up to `threads`, and 1 on a CPU
 partitions: null # for Slurm, such as {cpu: main, gpu: a100}

@@ -25,6 +25,8 @@ class Encoded(NamedTuple):
 
 class Extractor(ABC):
     batch_size = 32
+    precision: str | None = None
+    """Only a network has one."""
     least_side: int | None = None
     """A JPEG may be decoded at a reduced size, down to this many pixels on its shorter side."""
 

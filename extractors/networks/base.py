@@ -1,9 +1,11 @@
 """What the pretrained networks share: loading, the device and the floating-point type."""
 
+import logging
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,12 @@ from extractors.images import Picture, read_image
 from extractors.networks.converted import Inputs, converted
 
 # The share of a vector's length by which rounding may move it.
-_ROUNDING = {"float32": 0.01, "bfloat16": 0.1}
+_ROUNDING = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
 # A smaller network would not win back the seconds that its conversion takes.
 _FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
 # A picture decoded at this many times the network's size gives its vector to a cosine of 0.9995.
 _OVERSAMPLING = 3
+_LOG = logging.getLogger("corregen")
 
 
 @contextmanager
@@ -39,11 +42,14 @@ def loading(model: str) -> Iterator[None]:
                 f"the model '{model}' is gated; accept its terms on its page at huggingface.co, "
                 "and log in with `hf auth login` or by setting HF_TOKEN"
             ) from error
-        reason = re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
         raise ExtractionError(
-            f"cannot load the model '{model}' ({reason}); check its name, revision and the network, "
+            f"cannot load the model '{model}' ({_brief(error)}); check its name, revision and the network, "
             "or set `model` to a local folder, or use another extractor"
         ) from error
+
+
+def _brief(error: Exception) -> str:
+    return re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
 
 
 def _is_gated(error: BaseException | None) -> bool:
@@ -56,33 +62,51 @@ class NeuralExtractor(Extractor):
 
     # Small batches stay in a CPU's cache and need less padding.
     cpu_batch_size = 8
+    precision: str
+    is_traceable = True
+    """False if its inputs' values decide its shapes. It then always runs in PyTorch."""
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
-        if precision not in ("float32", "bfloat16"):
-            raise ExtractionError(f"precision must be float32 or bfloat16, not {precision!r}")
+        if precision not in _ROUNDING:
+            raise ExtractionError(f"precision must be float32, bfloat16 or int8, not {precision!r}")
         self.device, self.precision = torch.device(device), precision
         self.network = network.eval().to(self.device)
         self.revision = settings.cached_revision()
-        self.batch_size = settings.batch_size or (self.cpu_batch_size if self.device.type == "cpu" else 32)
+        self.batch_size = settings.batch_size or self._usual_batch_size()
         self.runtime, self._run = self._fastest_runtime(settings)
 
     @abstractmethod
     def inputs(self, prepared: list[Any]) -> Inputs:
-        """A batch, on the CPU."""
+        """A batch, on the device."""
 
     @abstractmethod
     def probes(self) -> list[Any]:
         """Three items, as unlike in shape as they can be."""
 
+    def _usual_batch_size(self) -> int:
+        if self.device.type == "cpu":
+            return self.cpu_batch_size
+        gigabytes = torch.cuda.get_device_properties(self.device).total_memory / 1e9
+        return 128 if gigabytes > 20 else 64 if gigabytes > 10 else 32
+
     def _fastest_runtime(self, settings: NetworkSettings) -> tuple[str, Callable[[Inputs], Tensor]]:
+        """It leaves in `precision` the one that is really used."""
         is_large = sum(weights.numel() for weights in self.network.parameters()) >= _FEWEST_WEIGHTS_TO_CONVERT
-        if self.device.type == "cpu" and settings.pretrained and is_large:
-            with suppress(Exception):  # whatever cannot be converted faithfully, or stored, runs as it is
+        is_wanted = self.precision == "int8" or (self.is_traceable and settings.pretrained and is_large)
+        if self.device.type == "cpu" and is_wanted:
+            try:
                 items = list(map(self.prepare, self.probes()))
                 batches = [self.inputs(batch) for batch in (items[:2], items[:1], items)]
-                return "openvino", converted(self.network, settings, batches, self.precision)
+                run = converted(self.network, settings, batches, self.precision)
+                self.precision = run.precision
+                return "openvino", run
+            except Exception as error:  # whatever cannot be converted faithfully, or stored, runs as it is
+                name, wide = getattr(settings, "model", settings.family), self.precision.replace("int8", "float32")
+                _LOG.warning(f"'{name}' runs in PyTorch, in {wide}, since OpenVINO cannot run it ({_brief(error)})")
+        if self.precision == "int8":
+            self.precision = "float32"
         if self.precision == "bfloat16":
             for layer in self.network.modules():
                 if type(layer) is nn.Linear:
@@ -91,7 +115,7 @@ class NeuralExtractor(Extractor):
 
     def _in_torch(self, inputs: Inputs) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            return self.network(**{name: value.to(self.device) for name, value in inputs.items()})
+            return self.network(**inputs)
 
     def check_batches(self, settings: HubSettings, cure: str = "use another model") -> None:
         """Refuse a model whose vector for the first item depends on the rest of its batch, or on chance."""
@@ -123,19 +147,35 @@ class NeuralExtractor(Extractor):
 
 
 class PictureNetwork(NeuralExtractor):
+    """Pictures travel to the device as bytes, a quarter of their size as floats, and are normalised there."""
+
     transform: Callable[[Image.Image], Tensor]
+    """To [3, height, width], at the network's size."""
+    mean: Sequence[float]
+    spread: Sequence[float]
+    """These two are by channel, in the levels that `transform` gives."""
     input_name = "x"
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
-        self.least_side = _OVERSAMPLING * max(self.prepare(self.probes()[0]).shape[1:])
+        self.least_side = _OVERSAMPLING * self._side()
         super().__init__(network, settings, device, precision)
 
-    def prepare(self, item: Picture) -> Tensor:
+    def prepare(self, item: Picture) -> Any:
         return self.transform(read_image(item, self.least_side))
 
-    def inputs(self, prepared: list[Tensor]) -> Inputs:
-        return {self.input_name: torch.stack(prepared)}
+    def inputs(self, prepared: list[Any]) -> Inputs:
+        pixels, (mean, spread) = torch.stack(prepared).to(self.device), self._levels
+        return {
+            self.input_name: pixels.to(torch.float32, memory_format=torch.contiguous_format).sub_(mean).div_(spread)
+        }
 
     def probes(self) -> list[Image.Image]:
         radial, linear = Image.radial_gradient("L"), Image.linear_gradient("L")
         return [radial, linear, Image.merge("RGB", [radial, linear, linear.rotate(90)]).resize((400, 200))]
+
+    def _side(self) -> int:
+        return int(max(self.prepare(self.probes()[0]).shape[1:]))
+
+    @cached_property
+    def _levels(self) -> Tensor:
+        return torch.tensor([self.mean, self.spread], dtype=torch.float32)[..., None, None].to(self.device)

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from PIL import Image
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 
 from extractors.catalogue import ImageTransformerSettings, TextTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
+from extractors.images import Picture, read_image
 from extractors.networks.base import NeuralExtractor, PictureNetwork, loading
 from extractors.networks.converted import Inputs
+from extractors.networks.resizing import quickest_transform
 from extractors.texts import TextExtractor
 
 
@@ -112,10 +113,15 @@ class ImageModel(_Checkpoint, PictureNetwork):
         elif settings.pooling == "cls":
             raise ExtractionError(f"'{self.model}' has no CLS token; set pooling to mean or pooler")
         if network.body.config.model_type == "vit" and network.pooling != "mean":
-            _finish_first_token_only(network.body)
+            _finish_one_token_only(network.body, "layers", slice(1))
         if self.image_size and "interpolate_pos_encoding" in signature(network.body.forward).parameters:
             network.options["interpolate_pos_encoding"] = True
-        self.transform = self._pixels
+        probe = self.probes()[-1]
+        self.is_traceable = "spatial_shapes" not in self.preprocessor(images=probe, return_tensors="pt")
+        if self.is_traceable:
+            self.transform, self.mean, self.spread = quickest_transform(self.preprocessor, probe)
+        elif self.image_size:
+            raise ExtractionError(f"'{self.model}' keeps each picture's own shape, so it takes no image_size")
         super().__init__(network, settings, device, precision)
         if self.image_size:
             try:
@@ -127,18 +133,31 @@ class ImageModel(_Checkpoint, PictureNetwork):
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)
 
-    def _pixels(self, image: Image.Image) -> Tensor:
-        pixels = self.preprocessor(images=image, return_tensors="pt")["pixel_values"]
+    def prepare(self, item: Picture) -> Any:
+        if self.is_traceable:
+            return super().prepare(item)
+        # A NaFlex model takes patches, with a mask and the shape that they came from.
+        return self.preprocessor(images=read_image(item, self.least_side), return_tensors="pt")
+
+    def inputs(self, prepared: list[Any]) -> Inputs:
+        if not self.is_traceable:
+            return {name: torch.cat([own[name] for own in prepared]).to(self.device) for name in prepared[0]}
+        pixels = super().inputs(prepared)[self.input_name]
         if self.image_size:
             pixels = nn.functional.interpolate(pixels, self.image_size, mode="bicubic", antialias=True)
-        return pixels[0]
+        return {self.input_name: pixels}
+
+    def _side(self) -> int:
+        if self.is_traceable:
+            return self.image_size or super()._side()
+        return int(self.preprocessor.patch_size * self.preprocessor.max_num_patches**0.5)
 
 
-def _finish_first_token_only(vit: nn.Module) -> None:
+def _finish_one_token_only(body: nn.Module, layers: str, token: slice) -> None:
     """No attention follows the last MLP, so it can skip the tokens that are not read. Their states are then wrong."""
     with suppress(AttributeError):
-        last = vit.get_submodule("layers")[-1].mlp  # type: ignore[index]
-        last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+        last = body.get_submodule(layers)[-1].mlp  # type: ignore[index]
+        last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, token])
 
 
 class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
@@ -152,6 +171,8 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
         positions = getattr(network.body.config, "max_position_embeddings", settings.max_tokens)
         self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
         self.padding, self.truncated = self.adjusted["padding"], 0
+        if network.body.config.model_type == "siglip_text_model" and network.pooling == "pooler":
+            _finish_one_token_only(network.body, "encoder.layers", slice(-1, None))
         super().__init__(network, settings, device, precision)
         cure = "set its padding to max_length" if self.padding == "longest" else "use another model"
         self.check_batches(settings, cure)
@@ -176,7 +197,7 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
 
     def inputs(self, prepared: list[str]) -> Inputs:
         limits = {"truncation": True, "max_length": self.max_tokens, "padding": self.padding}
-        return dict(self.preprocessor(prepared, return_tensors="pt", **limits))
+        return dict(self.preprocessor(prepared, return_tensors="pt", **limits).to(self.device))
 
     def measure(self, prepared: list[str]) -> np.ndarray:
         """Each text's number of tokens, counted up to one more than the model takes."""

@@ -1,10 +1,12 @@
 """What makes extraction quick must leave the vectors alone."""
 
+import os
 import sys
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import transformers
 from PIL import Image
 from support import save_stripes
 
@@ -12,6 +14,7 @@ import extractors
 from corregen.numeric.scaling import unit
 from extractors.images import read_with_size
 from extractors.networks import converted
+from extractors.networks.resizing import quickest_transform
 
 TEXTS = ["apple pie", "easy miso soup recipe with salt", "best beef tartare", "salt"]
 
@@ -43,19 +46,77 @@ def test_a_network_is_converted_once_and_gives_its_own_vectors(
 
 
 def test_a_conversion_sends_nothing_even_if_the_telemetry_was_loaded_first(tiny_checkpoints, converting, monkeypatch):
-    converting(), converted._openvino()
+    converting(), converted._quiet("openvino")
     theirs, modules = Mock(), [own for name, own in sys.modules.items() if name.startswith("openvino.tools.ovc.")]
     for module in (senders := [own for own in modules if hasattr(own, "tm")]):
         monkeypatch.setattr(module, "tm", theirs)
-    assert extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu").facts()["runtime"] == "openvino"
+    monkeypatch.setattr(converted._quiet("nncf.telemetry.decorator"), "telemetry", theirs)
+    extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu", precision="int8")
+    assert extractor.facts()["precision"] == "int8"
     assert {module.tm for module in senders} == {theirs} and not theirs.mock_calls
 
 
-def test_a_conversion_that_gives_other_vectors_is_not_used(tiny_checkpoints, converting, monkeypatch):
+@pytest.mark.parametrize("name", ["vit", "bert"])
+def test_eight_bits_give_nearly_the_same_vectors(name, tiny_checkpoints, converting, tmp_path, capfd):
+    items = TEXTS if name == "bert" else [save_stripes(tmp_path / f"{kind}.png", kind) for kind in range(5)]
+    exact, folder = extractors.create(name, model=tiny_checkpoints[name], device="cpu")(items), converting()
+    found = extractors.create(name, model=tiny_checkpoints[name], device="cpu", precision="int8")(items)
+    assert (unit(found) * unit(exact)).sum(1).min() > 0.997
+    assert 'element_type="u8"' in next(folder.glob("*-int8/model.xml")).read_text()
+    assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [
+        transformers.SiglipImageProcessor(),
+        transformers.CLIPImageProcessor(),
+        transformers.ConvNextImageProcessor(size={"shortest_edge": 64}),
+        transformers.ViTImageProcessorPil(),
+        transformers.ViTImageProcessor(do_normalize=False),
+    ],
+)
+def test_bytes_that_are_normalised_later_are_the_processors_own_numbers(processor):
+    random = np.random.default_rng(0)
+    probe, *pictures = (
+        Image.fromarray(random.integers(256, size=(*size, 3), dtype=np.uint8))
+        for size in [(200, 400), (501, 33), (3, 3)]
+    )
+    transform, mean, spread = quickest_transform(processor, probe)
+    for picture in pictures:
+        found = (transform(picture).permute(1, 2, 0).numpy() - mean) / spread
+        expected = processor(images=picture, return_tensors="pt")["pixel_values"][0]
+        np.testing.assert_allclose(found, expected.permute(1, 2, 0), atol=1e-5)
+        assert (transform(picture).element_size() == 1) == processor.do_normalize
+
+
+def test_a_naflex_model_gives_its_own_vectors(tmp_path):
+    tower = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = transformers.Siglip2Model(transformers.Siglip2Config(text_config=tower, vision_config=tower)).eval()
+    model.save_pretrained(tmp_path), (processor := transformers.Siglip2ImageProcessor()).save_pretrained(tmp_path)
+    pictures = [Image.radial_gradient("L").resize(size).convert("RGB") for size in [(300, 100), (90, 200)]]
+    expected = model.get_image_features(**processor(images=pictures, return_tensors="pt")).pooler_output.detach()
+    np.testing.assert_allclose(extractors.create("siglip2", model=str(tmp_path))(pictures), expected, atol=1e-4)
+
+
+@pytest.mark.skipif(not os.environ.get("CORREGEN_TEST_MODELS"), reason="CORREGEN_TEST_MODELS is not set")
+def test_timm_does_not_ask_the_hub_for_a_model_that_is_here(monkeypatch):
+    monkeypatch.setattr("extractors.networks.base._FEWEST_WEIGHTS_TO_CONVERT", 10**9)
+    extractors.create("resnet50")
+    monkeypatch.setattr("huggingface_hub.file_download.get_hf_file_metadata", asked := Mock(side_effect=OSError))
+    extractors.create("resnet50")
+    assert not asked.called
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_a_conversion_that_gives_other_vectors_is_not_used(
+    precision, tiny_checkpoints, converting, monkeypatch, caplog
+):
     folder, faithful = converting(), converted.Converted.__call__
     monkeypatch.setattr(converted.Converted, "__call__", lambda self, inputs: 1.01 * faithful(self, inputs))
-    extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu")
-    assert extractor.facts()["runtime"] == "torch"
+    extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu", precision=precision)
+    assert (extractor.facts()["runtime"], extractor.facts()["precision"]) == ("torch", "float32")
+    assert "runs in PyTorch, in float32, since OpenVINO cannot run it (the conversion gives other" in caplog.text
     assert not list(folder.glob("*/model.xml"))
 
 

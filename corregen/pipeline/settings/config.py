@@ -132,7 +132,8 @@ class Configuration:
             for ancestor in own:
                 given = source.settings.get(ancestor, {})
                 own[ancestor] |= {key: value for key, value in given.items() if key in self._setting_names(name)}
-        settings: dict[str, Any] = {"precision": self.values.precision} if base.gpu else {}
+        # Nothing is trained in 8 bits.
+        settings: dict[str, Any] = {"precision": self.values.precision.replace("int8", "auto")} if base.gpu else {}
         for changes in (*own.values(), swept or {}):
             settings |= changes
         # 1 and 1.0 are one setting, and must give one cache key.

@@ -205,7 +205,7 @@ class Config(Grid):
     data_dir: str | None
     cache_dir: str
     device: Literal["auto", "cpu", "cuda"]
-    precision: Literal["auto", "float32", "bfloat16"]
+    precision: Literal["auto", "float32", "bfloat16", "int8"]
     threads: Count
     trainings_per_job: Count | Literal["auto"] = "auto"
     partitions: Partitions | None = None

@@ -1,0 +1,42 @@
+"""When `precision: auto` means int8 for a curator. The workflow's `auto` never does."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from corregen.pipeline.datasets.adoption import adopt_old_files
+from corregen.pipeline.datasets.recipes import STORES
+from corregen.pipeline.execution.cards import visible_cards
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import Host
+from extractors.catalogue import FAMILIES
+
+# Their vectors and their verdicts were measured in 8 bits.
+_MEASURED = ("siglip", "siglip-text")
+_MARK = ".int8"
+
+
+def chosen_precision(config: Configuration, host: Host, views: Sequence[str]) -> str:
+    """For all the networks among `views`. A cache keeps to its first choice, so that nothing is extracted twice."""
+    entries = {view: config.extractor(view) for view in views if view in config.values.extractors}
+    networks = {view: entry for view, entry in entries.items() if FAMILIES[entry["family"]].neural}
+    shipped = Configuration(as_shipped=True)
+    is_measured = all(view in _MEASURED and entry == shipped.extractor(view) for view, entry in networks.items())
+    has_card = host.device != "cpu" and bool(visible_cards())
+    if config.values.precision != "auto" or not networks or not is_measured or has_card:
+        return config.values.precision
+    cache = host.vectors_dir
+    if not (cache / _MARK).exists() and _is_fastest():
+        adopt_old_files(cache)
+        if not any((cache / STORES).glob("transformers-*")):
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / _MARK).touch()
+    return "int8" if (cache / _MARK).exists() else "auto"
+
+
+def _is_fastest() -> bool:
+    """VNNI multiplies bytes. AMX is left to bfloat16, against which int8 has not been timed."""
+    with suppress(OSError):
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+        return bool(flags & {"avx512_vnni", "avx_vnni"}) and "amx_bf16" not in flags
+    return False
