@@ -4,7 +4,8 @@
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
 #   snakemake --cores 8 results/food101/ --forcerun train     redo a stage and what follows
-from corregen.pipeline.execution.wiring import LAUNCHER, Wiring
+from corregen.pipeline.execution.launching import LAUNCHER
+from corregen.pipeline.execution.wiring import Wiring
 from corregen.pipeline.execution.targets import DEFAULT_TARGET
 
 flow = Wiring(

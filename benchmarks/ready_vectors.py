@@ -1,6 +1,6 @@
-"""Memory and time of `cluster`, `export` and `predict` on ready vectors: python benchmarks/ready_vectors.py ROWS...
+"""Memory and time of the curator's commands on ready vectors: python benchmarks/ready_vectors.py ROWS...
 
-The data is synthetic: a Parquet table of ids, addresses and captions, and two .npy files of 768 float16 numbers a row,
+The data is synthetic: a Parquet table of ids, addresses and captions, and two .npy files of float16 vectors,
 with 10 classes, 10 % wrong pairs and some junk. It also times looking up that many keys in a store of vectors.
 """
 
@@ -10,21 +10,30 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import chdir
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-_CLASSES, _WIDTH, _LATENT, _SHARD = 10, 768, 32, 10_000
+_CLASSES, _LATENT, _SHARD = 10, 32, 10_000
+_GIVEN = "pairs.parquet --vectors img.npy,txt.npy"
+_LINES = {
+    "cluster": f"{_GIVEN} --clusters {_CLASSES} --method {{method}} --out run",
+    "search": "run --like 000000001 --top 3",
+    "export": "run --to clean.parquet",
+    "predict": f"run {_GIVEN} --out checked.csv",
+}
 
 
-def write_input(n_rows: int) -> None:
+def write_input(n_rows: int, width: int) -> None:
     import pandas as pd
 
     random = np.random.default_rng(0)
-    classes, mixings = random.normal(size=(_CLASSES, _LATENT)), random.normal(size=(2, _LATENT, _WIDTH))
-    files = [np.lib.format.open_memmap(f"{name}.npy", "w+", np.float16, (n_rows, _WIDTH)) for name in ("img", "txt")]
+    classes, mixings = random.normal(size=(_CLASSES, _LATENT)), random.normal(size=(2, _LATENT, width))
+    files = [np.lib.format.open_memmap(f"{name}.npy", "w+", np.float16, (n_rows, width)) for name in ("img", "txt")]
     for start in range(0, n_rows, _SHARD):
         count = min(_SHARD, n_rows - start)
         shown = classes[random.integers(_CLASSES, size=count)] + random.normal(size=(count, _LATENT))
@@ -48,17 +57,14 @@ def measured(line: str) -> str:
     return f"{line.split()[0]} {usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
 
 
-def commands(n_rows: int, method: str) -> list[str]:
-    # In a process of its own, since a child's peak memory starts at its parent's.
-    writer = multiprocessing.Process(target=write_input, args=[n_rows])
-    writer.start()
-    writer.join()
-    given = "pairs.parquet --vectors img.npy,txt.npy"
-    return [
-        measured(f"cluster {given} --clusters {_CLASSES} --method {method} --out run"),
-        measured("export run --to clean.parquet"),
-        measured(f"predict run {given} --out checked.csv"),
-    ]
+def stage_seconds() -> dict[str, int]:
+    """Of `cluster`, from the first and the last line of each job's log."""
+    seconds: Counter[str] = Counter()
+    for log in sorted(Path("cache/pairs").glob("*/*/*.log"), key=os.path.getmtime):
+        lines = log.read_text().splitlines()
+        start, end = (datetime.fromisoformat(line[:23]) for line in (lines[0], lines[-1]))
+        seconds[log.stem] += (end - start).total_seconds()
+    return {stage: round(own) for stage, own in seconds.items()}
 
 
 def look_up(n_rows: int) -> str:
@@ -80,9 +86,19 @@ def look_up(n_rows: int) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="+", type=int)
+    parser.add_argument("--width", type=int, default=768)
+    parser.add_argument("--only", nargs="+", choices=list(_LINES), default=list(_LINES))
     parser.add_argument("--method", default="pair-mixture")
     parser.add_argument("--keep", type=Path, help="work in this folder, and leave the results there")
     arguments = parser.parse_args()
     for count in arguments.rows:
         with TemporaryDirectory() as scratch, chdir(arguments.keep or scratch):
-            print(f"{count:,} rows: {'; '.join(commands(count, arguments.method))}; {look_up(count)}", flush=True)
+            # In a process of its own, since a child's peak memory starts at its parent's.
+            writer = multiprocessing.Process(target=write_input, args=[count, arguments.width])
+            writer.start()
+            writer.join()
+            for name in arguments.only:
+                print(
+                    f"{count:,} rows: {measured(f'{name} {_LINES[name]}'.format(method=arguments.method))}", flush=True
+                )
+            print(f"seconds by stage: {stage_seconds()}; {look_up(count)}", flush=True)

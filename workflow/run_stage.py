@@ -2,9 +2,11 @@
 
 import atexit
 import gc
+import socket
 import sys
 from pathlib import Path
 
+from corregen.pipeline.execution.launching import SERVE, run_by_server
 from corregen.pipeline.settings.threads import let_idle_threads_sleep
 
 if __name__ == "__main__":
@@ -14,6 +16,13 @@ if __name__ == "__main__":
     gc.set_threshold(10_000, 50, 100)
     atexit.register(gc.freeze)
 
-    from corregen.pipeline.execution.orders import Order
+    if sys.argv[1] == SERVE:
+        from corregen.pipeline.execution.job_server import serve
 
-    sys.exit(Order.read(Path(sys.argv[1])).run())
+        serve(socket.socket(fileno=int(sys.argv[2])))
+    elif (status := run_by_server(Path(sys.argv[1]))) is not None:
+        sys.exit(status)
+    else:
+        from corregen.pipeline.execution.orders import Order
+
+        sys.exit(Order.read(Path(sys.argv[1])).run())

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks, has_all_views
-from corregen.checks.evidence.space import sample
 from corregen.checks.issues import columns
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.scaling import directions, unit
@@ -21,8 +20,8 @@ def learn(trusted: Rows, labels: np.ndarray) -> Arrays:
     """Nothing, from too few pairs to say what is usual."""
     if len(trusted) < _FEWEST_ROWS:
         return {}
-    drawn = sample(np.arange(len(trusted)), 20_000)
-    points, clusters = _points(trusted, drawn), np.unique(labels[drawn], return_inverse=True)[1]
+    drawn = np.arange(len(trusted))
+    points, clusters = _points(trusted, drawn), np.unique(labels, return_inverse=True)[1]
     sums = cluster_sums(points, clusters, clusters.max() + 1)
     # Each row is left out of its own centre, so that the limit holds for new rows too.
     cosines = points @ unit(sums).T

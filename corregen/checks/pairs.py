@@ -56,7 +56,7 @@ def _columns(rows: Rows, found: Clustering, suspects: list[Suspect]) -> pd.DataF
     columns[list(clusters)] = columns[list(clusters)].where(present_sides(rows.views).T)
     columns.insert(1, "confidence", found.confidence.astype(float).round(4))
     # Significant digits and not decimals, which would tie the worst pairs at 0.
-    columns.insert(2, "pair_trust", np.nan if trust is None else [float(f"{own:.6g}") for own in trust.tolist()])
+    columns.insert(2, "pair_trust", np.nan if trust is None else np.fromiter((f"{own:.6g}" for own in trust), float))
     columns["similarity"] = np.nan if similarity is None else similarity.astype(float).round(4)
     flagged = pd.DataFrame(suspects, index[[suspect.row for suspect in suspects]], Suspect._fields)
     partners = rows.table["id"].reset_index(drop=True).reindex(flagged["partner"].astype(float))

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +82,13 @@ def _count_or_auto(value: str) -> int | str:
 @click.option("--check", metavar="COLUMN,...", default="", help="Judge these columns' values too, such as a class.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
 @click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "float32", "bfloat16", "int8"]),
+    help="Of the networks.  [default: the config's, auto]",
+)
+@click.option("--slurm", is_flag=True, help="Submit the extraction to Slurm.")
+@click.option("--slurm-args", metavar="TEXT", default="", help="Further arguments for Snakemake, which submits it.")
 @click.option("--views", metavar="A,B", help="Extractors, or a matrix file's positions or variables; anchor first.")
 @click.option(
     "--max-skipped",
@@ -163,9 +169,10 @@ def export(
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.argument("text", required=False)
 @click.option("--image", type=click.Path(exists=True, dir_okay=False), help="Search by this picture.")
+@click.option("--like", metavar="ID", help="Search by this row's picture. Ready vectors allow only this.")
 @click.option("--top", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="How many rows.")
 def search(folder: Path, **flags: Any) -> None:
-    """List the rows of the run in DIR whose pictures best match TEXT or --image, as CSV, best first."""
+    """List the rows of the run in DIR whose pictures best match TEXT, --image or --like, as CSV, best first."""
     from corregen.io.table_files import print_csv
 
     with _errors_naming_flags():
@@ -209,12 +216,12 @@ def run(slurm: bool, arguments: tuple[str, ...]) -> None:
 
     ARGUMENTS are Snakemake's. All cores are used unless --cores says otherwise.
     """
+    from corregen.pipeline.execution.launching import slurm_profile
     from corregen.pipeline.execution.locks import clear_if_dead
 
-    if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
-        raise click.ClickException("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
+    with plain_errors():
+        where = slurm_profile() if slurm else ["--cores", "all"]
     clear_if_dead()
-    where = ["--profile", str(HOME / "workflow" / "profiles" / "slurm")] if slurm else ["--cores", "all"]
     # A later --cores wins. The last option takes no value, so that it cannot swallow a target.
     defaults = ["--snakefile", str(HOME / "Snakefile"), *where, "--keep-going", "--rerun-incomplete"]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments])

@@ -1,5 +1,6 @@
 """`corregen.cluster`: plan one noise-free run on the user's input, run it, and hand over the results."""
 
+import shlex
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -16,6 +17,7 @@ from corregen.curate.folder.numbering import Earlier, earlier_run, numbered_like
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
+from corregen.curate.inputs.eight_bits import chosen_precision
 from corregen.curate.inputs.other_sets import OtherSet
 from corregen.curate.inputs.readable import check_readable
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
@@ -28,8 +30,10 @@ from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, method_id
 from corregen.methods import _steps as steps
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.datasets.pace import clock
+from corregen.pipeline.execution.handing_over import extract_elsewhere
 from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.execution.launching import slurm_profile
+from corregen.pipeline.execution.run_jobs import free_memory, own_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.survey import check_views
@@ -63,6 +67,9 @@ def cluster(
     labels: str | None = None,
     sample: int | None = None,
     fast: bool = False,
+    precision: Literal["auto", "float32", "bfloat16", "int8"] | None = None,
+    slurm: bool = False,
+    slurm_args: str = "",
     max_skipped: float | None = None,
     id_column: str | None = None,
     image_column: str | None = None,
@@ -104,6 +111,12 @@ def cluster(
         Use only so many samples, drawn at random.
     fast : bool, default=False
         Show SigLIP smaller pictures. Extraction is quicker, and a few more near misses go unnoticed.
+    precision : str, optional
+        Of the networks. By default it is the config's, "auto", which takes the fastest that keeps the verdicts.
+    slurm : bool, default=False
+        Submit the extraction to Slurm. Without it, every card of this machine is used.
+    slurm_args : str, optional
+        Further arguments for Snakemake, which submits the jobs, such as "--default-resources slurm_account=mine".
     max_skipped : float, optional
         Stop if a larger share of the rows cannot be read. The default is 0.2.
     id_column, image_column, text_column : str, optional
@@ -131,7 +144,13 @@ def cluster(
     """
     if threshold is not None and flag_worst is not None:
         raise InputError("give `threshold` or `flag_worst`, not both")
-    choices = _those_given(final_method=method, threshold=threshold, flag_worst=flag_worst)
+    if slurm_args and not slurm:
+        raise InputError("`slurm_args` are for `slurm`; give that too")
+    try:
+        submitting = [*slurm_profile(), *shlex.split(slurm_args)] if slurm else None
+    except ValueError as error:
+        raise InputError(f"`slurm_args`: {error}") from None
+    choices = _those_given(final_method=method, threshold=threshold, flag_worst=flag_worst, precision=precision)
     with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors, keep=True) as user_input:
         folder = Path(out or f"{user_input.name}-clusters").expanduser()
         output_folder.check_replaceable(folder, user_input.path)
@@ -149,7 +168,8 @@ def cluster(
         others = [OtherSet(Path(path).expanduser(), user_input) for path in paths]
         checked = [name.strip() for name in (check.split(",") if isinstance(check, str) else check) if name.strip()]
         was_taught = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).is_taught
-        _cluster(user_input, folder, keys, choices, earlier, others, checked, fast)
+        _cluster(user_input, folder, keys, choices, earlier, others, checked, fast, submitting)
+    free_memory()
     if was_taught:
         try:
             say(learn(folder))
@@ -171,6 +191,7 @@ def _cluster(
     others: list[OtherSet],
     checked: list[str],
     fast: bool,
+    slurm: list[str] | None,
 ) -> None:
     """`keys` go into the input's entry and `choices` into the config."""
     values = Configuration([choices]).values
@@ -182,6 +203,8 @@ def _cluster(
     keys, source = _look_at(user_input, keys)
     if fast:
         keys |= {"views": _faster(keys["views"], source, values.extractors)}
+    if slurm is None:  # a cluster's nodes are not like this machine
+        choices = choices | {"precision": chosen_precision(Configuration([choices]), user_input.host, keys["views"])}
     one_run = {"methods": [values.final_method], "seeds": values.seeds[:1], "noise": [{}], **NOT_INHERITED}
     config = Configuration([choices, one_run, {"datasets": {user_input.name: user_input.keys() | keys}}])
     plan = Plan(config, user_input.host, user_input.name, None)
@@ -190,7 +213,8 @@ def _cluster(
     if not plan.join.is_done:
         check_readable(source, plan.kinds, plan.entry.max_skipped)
     decisions, cells = decisions_to_carry(out, source), cells_to_check(source, checked)
-    say(f"Views: {', '.join(keys['views'])}")
+    say(f"Views: {', '.join(keys['views'])}" + ", in 8 bits" * (config.values.precision == "int8"))
+    extract_elsewhere(plan, user_input.claims, slurm)
     leaks = _leaks(plan, others, user_input) if others else []
     pace = finish(plan, plan.aggregate.after, user_input.claims)
     note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
@@ -215,7 +239,7 @@ def _leaks(plan: Plan, others: list[OtherSet], user_input: UserInput) -> list[pd
     everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
     lacking = one_sided.judge(everything, used)["one_sided_code"]  # she may yet give such a picture a text
     rows = everything.only(np.r_[used, lacking.index[lacking == "no_text"]])
-    theirs = {str(other.path): other.rows(rows) for other in others}
+    theirs = {str(other.path): other.rows(rows, plan.config.values.precision) for other in others}
     say("Looking for leaks")
     with own_threads(plan.host):
         return [elsewhere.leaks(rows, theirs)]

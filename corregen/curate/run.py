@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -114,12 +115,15 @@ class Run:
         self.__dict__ = vars(Run(self.folder))
         return self
 
-    def search(self, text: str | None = None, image: str | PathLike[str] | None = None, top: int = 20) -> pd.DataFrame:
-        """The rows whose pictures best match a text or a picture, best first: `id`, `score`, `image` and `text`.
+    def search(
+        self, text: str | None = None, image: str | PathLike[str] | None = None, top: int = 20, like: Any = None
+    ) -> pd.DataFrame:
+        """The rows whose pictures best match a text, a picture or the picture of the row whose id is `like`.
 
-        The score is the cosine. A search by text needs views that share a space, as SigLIP's do.
+        They come best first, with `id`, `score`, `image` and `text`. The score is the cosine. A search by text needs
+        views that share a space, as SigLIP's do.
         """
-        return self._search.best(text, Path(image).expanduser() if image else None, top)
+        return self._search.best(text, Path(image).expanduser() if image else None, top, like)
 
     @cached_property
     def _search(self) -> Search:

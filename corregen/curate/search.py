@@ -30,10 +30,13 @@ class Search:
     def __init__(self, run: StoredRun, reading: ModelInput) -> None:
         self._run, self._reading, self._loaded = run, reading, dict[str, Extractor]()
 
-    def best(self, text: str | None, image: Path | None, top: int) -> pd.DataFrame:
+    def best(self, text: str | None, image: Path | None, top: int, like: object = None) -> pd.DataFrame:
         check_setting("`top`", top, OptionalCount)
         with library_call():
-            sought, index = self._sought(text, image), self._index
+            if like is not None and (text or image):
+                raise InputError("give `like` alone, without a text or an `image`")
+            sought = self._sought(text, image) if like is None else self._direction_of(self._row_of(str(like)))
+            index = self._index
             # The index is a little coarse, so more rows than are wanted get their true cosine.
             rows = np.sort(index.nearest(sought, top and 2 * top + _SPARE_ROWS))
             scores = np.concatenate([directions(index.view[some]) @ sought for some in blocks(rows)])
@@ -48,9 +51,17 @@ class Search:
 
     def like(self, row: int) -> np.ndarray:
         """The same for a row's own picture, or its anchor if the views have no kinds."""
+        return self._index.nearest(self._direction_of(row))
+
+    def _row_of(self, name: str) -> int:
+        if not len(rows := np.flatnonzero(self._run.table["id"] == name)):
+            raise InputError(f"`like`: {self._run.folder} has no row with the id '{name}'")
+        return int(rows[0])
+
+    def _direction_of(self, row: int) -> np.ndarray:
         if np.isnan(sought := directions(self._index.view[np.array([row])])[0]).any():
             raise InputError("that row has no picture to search by")
-        return self._index.nearest(sought)
+        return sought
 
     def _sought(self, text: str | None, image: Path | None) -> np.ndarray:
         if bool(text and text.strip()) == (image is not None):
@@ -87,7 +98,8 @@ class Search:
             if catalogue.FAMILIES[spec["extractor"]["family"]].reads == kind:
                 return view
         raise InputError(
-            f"{self._run.folder} has no extractor for the {kind}s; cluster its input without ready vectors"
+            f"{self._run.folder} has no extractor for the {kind}s; search by a row with `like`, "
+            "or cluster its input without ready vectors"
         )
 
     def _vector(self, view: str, item: object) -> np.ndarray:

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from corregen.arrays import blocks
 from corregen.io.storage import atomic, check_version, damaged
 from extractors.sources.formulas import defused, restored
 
 _KEY = b"corregen"
+_MOST_PARTS, _FEWEST_IN_PART = 50, 2**16
 _NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
 
 
@@ -29,23 +33,41 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> tuple[pd.Dat
         try:
             stored = parquet.ParquetFile(file, page_checksum_verification=True)
             about = json.loads(stored.metadata.metadata[_KEY])
-            table = stored.read(columns, use_threads=False).to_pandas()
+            table = _frame_of(stored, columns)
         except (pa.ArrowInvalid, OSError, KeyError, TypeError) as error:
             raise damaged(path, error) from error
     check_version(path, about.pop("format_version"))
     return table, about
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def _frame_of(stored: parquet.ParquetFile, names: Sequence[str] | None) -> pd.DataFrame:
+    """A column at a time, so that the table is never held twice. The empty columns of texts share their memory."""
+    schema, parts = stored.schema_arrow, []
+    empty = cache(lambda kind: pa.nulls(stored.metadata.num_rows, kind))
+    for name in names or schema.names:
+        column = stored.read([name], use_threads=False)[name]
+        is_empty = column.null_count == len(column) and pa.types.is_large_string(column.type)
+        # In one array, since taking a few rows from a column in chunks copies all of it.
+        column = empty(column.type) if is_empty else column.combine_chunks()
+        parts.append(pa.table([column], [name], metadata=schema.metadata).to_pandas())
+        pa.default_memory_pool().release_unused()
+    # A stored index is the last column.
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).set_axis(parts[-1].index)
+
+
+def write_csv(path: Path, table: pd.DataFrame, rows: np.ndarray | None = None) -> None:
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        print_csv(file, table)
+        print_csv(file, table, rows)
 
 
-def print_csv(file: IO[str], table: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def print_csv(file: IO[str], table: pd.DataFrame, rows: np.ndarray | None = None) -> None:
+    """All the lines, or those at the positions `rows`. Text that a spreadsheet would run gets a leading apostrophe."""
     texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    safe = {name: table[name].map(lambda cell: defused(cell) if isinstance(cell, str) else cell) for name in texts}
-    table.assign(**safe).to_csv(file, index=False, lineterminator="\n")
+    rows = np.arange(len(table)) if rows is None else rows
+    for number, some in enumerate(blocks(rows, max(len(rows) // _MOST_PARTS, _FEWEST_IN_PART))):
+        part = table.iloc[some]
+        safe = {name: part[name].map(lambda cell: defused(cell) if isinstance(cell, str) else cell) for name in texts}
+        part.assign(**safe).to_csv(file, header=not number, index=False, lineterminator="\n")
 
 
 def read_csv(path: Path) -> pd.DataFrame:

@@ -18,7 +18,7 @@ _CELL_CHARACTERS = 32_000
 
 def write_results(folder: Path, table: pd.DataFrame, id_type: str) -> None:
     write_table(folder / TABLE_FILE, with_typed_ids(table, id_type), {"id_type": id_type})
-    write_csv(folder / "clusters.csv", clustered(table))
+    write_csv(folder / "clusters.csv", _before_policy(table), in_id_order(table["id"][table["cluster"].notna()]))
     write_csv(folder / "suspect_pairs.csv", suspects(table))
     skipped = _by_id(table[["id", "reason"]], table["reason_code"] == "unreadable")
     write_csv(folder / "skipped.csv", skipped)
@@ -51,7 +51,7 @@ def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
 
 def clustered(table: pd.DataFrame) -> pd.DataFrame:
     """clusters.csv: the columns before `exported`, of the rows that were read."""
-    rows = _by_id(table.iloc[:, : table.columns.get_loc("exported")], table["cluster"].notna())
+    rows = _by_id(_before_policy(table), table["cluster"].notna())
     return rows.astype(
         {name: np.int64 for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype) and rows[name].notna().all()}
     )
@@ -59,8 +59,9 @@ def clustered(table: pd.DataFrame) -> pd.DataFrame:
 
 def suspects(table: pd.DataFrame) -> pd.DataFrame:
     """suspect_pairs.csv"""
-    rows = table.loc[worst_first(table)].reset_index(drop=True)
-    found = rows[["id", "pair_trust", "reason", "suggested_partner"]]
+    shown = ["id", "pair_trust", "reason", "suggested_partner", "pair_image", "pair_text", "suggested_text"]
+    rows = table[shown].loc[worst_first(table)].reset_index(drop=True)
+    found = rows[shown[:4]]
     if table["pair_image"].notna().any():
         found["image"] = rows["pair_image"]
     if table["pair_text"].notna().any():
@@ -73,6 +74,10 @@ def worst_first(table: pd.DataFrame) -> np.ndarray:
     """The flagged rows."""
     rows = in_id_order(table["id"][table["flagged"]])
     return rows[table["pair_trust"][rows].argsort(kind="stable")]
+
+
+def _before_policy(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[:, : table.columns.get_loc("exported")]
 
 
 def _by_id(table: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:

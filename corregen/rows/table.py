@@ -16,13 +16,15 @@ Each check adds columns of its own.
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from corregen.arrays import View
 from corregen.rows.vectors import subset
@@ -126,11 +128,20 @@ def unread_codes(table: pd.DataFrame) -> pd.Series:
 
 def in_id_order(ids: pd.Series) -> np.ndarray:
     """The rows' numbers, with 9 before 10. Whatever is fitted sees them so, and the input's order cannot matter."""
-    keys = pd.DataFrame({"digits": ids.str.len().where(ids.str.isdigit(), 0), "id": ids})
-    return keys.sort_values(["digits", "id"]).index.to_numpy()
+    keys = pa.table({"digits": ids.str.len().where(ids.str.isdigit(), 0), "id": ids})
+    return ids.index.to_numpy()[compute.sort_indices(keys, [(name, "ascending") for name in keys.column_names])]
 
 
 def hashes(texts: pd.Series) -> np.ndarray:
+    return hashes_of(texts.astype("str").fillna(""))
+
+
+def hashes_of(texts: Iterable[str]) -> np.ndarray:
     """64 bits for each text, which are the same in every release."""
-    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts.astype("str").fillna(""))
-    return np.fromiter(digests, "S8", len(texts)).view("<u8")
+    return np.fromiter((hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts), "S8").view("<u8")
+
+
+def places_of(names: Iterable[str], ids: pd.Series) -> np.ndarray:
+    """Each name's position among the ids, or -1. Unlike pandas, this makes no object of each id."""
+    places = compute.index_in(pa.array(names, pa.large_string()), pa.array(ids, pa.large_string()))
+    return places.fill_null(-1).to_numpy().astype(np.int64)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from extractors.sources.packed import Packed
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.writing.chosen import Chosen
 
@@ -122,8 +123,8 @@ class Source(ABC):
 
     def listed(self, part: str | None) -> Listing:
         listing = self.read(part)
-        if self.labels is False:
-            listing.samples = [sample._replace(label=None) if sample.label else sample for sample in listing.samples]
+        if self.labels is False and any(sample.label for sample in listing.samples):
+            listing.samples = Packed(sample._replace(label=None) for sample in listing.samples)
         return listing
 
     @abstractmethod

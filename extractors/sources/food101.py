@@ -46,7 +46,7 @@ def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> L
         samples = _kaggle(root / marks[layout], split, encoding)
     else:
         columns = {"id": "id", "image": "img", "text": "text", "label": "label"}
-        samples = Table(root / marks[layout], True, encoding, columns, "", []).listing.samples
+        samples = list(Table(root / marks[layout], True, encoding, columns, "", []).listing.samples)
     if not samples:
         raise ExtractionError(f"{root} has no samples in the {split} split of its {layout} layout")
     # MMBT's files exist with titles and with whole pages; titles run to a dozen words or so.

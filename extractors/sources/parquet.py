@@ -1,8 +1,9 @@
 """Parquet files, whose pictures and vectors stay on the disk until they are needed, and are then read by row group."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from PIL import Image
 from pyarrow import parquet
 
 from extractors.errors import ExtractionError
+from extractors.sources.packed import Packed
 from extractors.sources.records import Embedded, Records
 from extractors.sources.stored import opened_parquet
 from extractors.sources.writing.cells import bytes_in
@@ -31,11 +33,16 @@ def read_parquet(path: Path) -> Records:
             raise ExtractionError(f"{path} has several columns of one name; rename them")
         vectors = [field.name for field in schema if _is_vector(field.type)]
         pictures = [field.name for field in schema if _holds_pictures(file, field)]
-        columns: dict[str, list[Any]] = {name: [None] * n_rows for name in vectors}
-        columns |= {name: list(_embedded(path, file, name)) for name in pictures}
-        columns |= file.read([name for name in schema.names if name not in columns]).to_pydict()
-    rows = list(enumerate(map(list, zip(*(columns[name] for name in schema.names), strict=True)), start=1))
+        columns: dict[str, Iterable[Any]] = {name: repeat(None, n_rows) for name in vectors}
+        columns |= {name: _embedded(path, file, name) for name in pictures}
+        columns |= {name: _cells(file, name) for name in schema.names if name not in columns}
+        rows = Packed(enumerate(map(list, zip(*(columns[name] for name in schema.names), strict=True)), start=1))
     return Records(schema.names, rows, [(path, n_rows)], schema, pictures, vectors)
+
+
+def _cells(file: parquet.ParquetFile, column: str) -> Iterator[Any]:
+    for batch in file.iter_batches(_ROWS_AT_ONCE, columns=[column], use_threads=False):
+        yield from batch.column(column).to_pylist()
 
 
 def _is_list(kind: pa.DataType) -> bool:

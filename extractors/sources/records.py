@@ -5,15 +5,16 @@ import io
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from extractors.errors import EncodingError, ExtractionError
+from extractors.sources.packed import Packed
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.writing.cells import as_csv, json_line, text_file
 from extractors.sources.writing.chosen import Edits
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 MAX_DEPTH = 50
+ROWS_LOOKED_AT = 1000
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50
 _IMAGE_CELL = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\"?(?:[{_SEPARATORS}\r]|$)", re.I)
@@ -40,7 +42,7 @@ class Embedded(NamedTuple):
 @dataclass
 class Records:
     columns: list[str]
-    rows: list[tuple[int, list[Any]]]
+    rows: Sequence[tuple[int, list[Any]]]
     """Each row's line (or row) number, and one cell per column, as the file has it."""
     files: list[tuple[Path, int]]
     """Those that the rows came from, in order, each with its number of rows."""
@@ -82,6 +84,17 @@ class Records:
         ]
         return pyarrow.schema(fields, None if texts else self.schema.metadata)
 
+    def spread_cells(self, position: int) -> list[Any]:
+        """Up to a thousand of a column's filled cells, from all over the table."""
+        if position not in self._spread:
+            cells = [cells[position] for _, cells in self.rows if cells[position] not in (None, "", [])]
+            self._spread[position] = cells[:: len(cells) // ROWS_LOOKED_AT + 1]
+        return self._spread[position]
+
+    @cached_property
+    def _spread(self) -> dict[int, list[Any]]:
+        return {}
+
     @cached_property
     def _ends(self) -> list[int]:
         return list(accumulate(n_rows for _, n_rows in self.files))
@@ -93,11 +106,15 @@ class Records:
 def concatenated(folder: Path, tables: Sequence[Records]) -> Records:
     """Columns are matched by name. A file that lacks one has empty cells there."""
     columns = list(dict.fromkeys(name for table in tables for name in table.columns))
-    whole = Records(columns, [], [], folder=folder)
-    for table in tables:
+
+    def aligned(table: Records) -> Iterable[tuple[int, list[Any]]]:
+        if table.columns == columns:
+            return table.rows
         places = [table.columns.index(name) if name in table.columns else None for name in columns]
-        aligned = ((line, [None if at is None else cells[at] for at in places]) for line, cells in table.rows)
-        whole.rows += table.rows if table.columns == columns else aligned
+        return ((line, [None if at is None else cells[at] for at in places]) for line, cells in table.rows)
+
+    whole = Records(columns, Packed(chain.from_iterable(map(aligned, tables))), [], folder=folder)
+    for table in tables:
         whole.files += table.files
         whole.notes += table.notes
         whole.pictures += [name for name in table.pictures if name not in whole.pictures]

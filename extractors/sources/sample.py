@@ -1,12 +1,13 @@
 """What a source lists."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
+from extractors.sources.packed import Packed
 from extractors.sources.stored import Cell, Member, Stored
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
@@ -68,7 +69,7 @@ class Sample(NamedTuple):
 @dataclass
 class Listing:
     root: Path
-    samples: list[Sample]
+    samples: Sequence[Sample]
     titles_only: bool = False
     """The texts are page titles, which mostly name the class."""
     reading: list[str] = field(default_factory=list)
@@ -79,14 +80,16 @@ class Listing:
     """For "image" or "text", where it has none: what it has instead, and what to do."""
 
     def __post_init__(self) -> None:
-        for at, sample in enumerate(self.samples):
-            if not (sample.id + (sample.label or "")).isprintable():
-                self.samples[at] = sample._replace(
-                    id=storable(sample.id), label=sample.label and storable(sample.label)
-                )
-        repeated = [name for name, count in Counter(sample.id for sample in self.samples).items() if count > 1]
-        if repeated:
-            raise ExtractionError(f"{self.root} lists the id '{repeated[0]}' more than once; ids must be unique")
+        if not all((sample.id + (sample.label or "")).isprintable() for sample in self.samples):
+            self.samples = Packed(
+                sample._replace(id=storable(sample.id), label=sample.label and storable(sample.label))
+                for sample in self.samples
+            )
+        ids: set[str] = set()
+        for sample in self.samples:
+            if sample.id in ids:
+                raise ExtractionError(f"{self.root} lists the id '{sample.id}' more than once; ids must be unique")
+            ids.add(sample.id)
 
 
 def storable(name: str) -> str:

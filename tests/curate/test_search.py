@@ -31,6 +31,13 @@ def test_a_search_by_picture_ranks_by_the_cosine(run, here):
     assert printed.to_numpy().tolist() == [[107, 1.0, "7.png", "'=hills and boats 7"]]
 
 
+def test_a_search_by_a_row_is_one_by_its_picture(run, here):
+    pd.testing.assert_frame_equal(run.search(like=107), run.search(image="7.png"))
+    assert "has no row with the id '7'" in here("search out --like 7", status=1)
+    assert "no picture" in here("search out --like 120", status=1)
+    assert "give --like alone" in here("search out hills --like 107", status=1)
+
+
 def test_what_cannot_be_searched_is_said(run, here):
     assert "share a space" in here("search out hills", status=1)
     assert "give a text or an --image" in here("search out", status=1)

@@ -3,14 +3,14 @@
 A grouping gives each row its leader: the best row that it is the same as, which may be itself.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import blocks, first_equal, row_keys
-from corregen.checks.evidence.space import Space, neighbours
+from corregen.checks.evidence.space import Space, neighbours, sample
 
 Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From two lists of rows: whether each row is the same as the other at its place."""
@@ -18,6 +18,8 @@ Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 NEIGHBOURS = 11
 # In fewer dimensions, distinct things lie close together by chance.
 LEAST_WIDTH = 64
+# A search takes a kilobyte for each row.
+_MOST_SEARCHED_TOGETHER = 1_000_000
 
 
 def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
@@ -26,10 +28,29 @@ def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> li
     There is a grouping for each of `floors`, from one search.
     """
     leaders = first_equal(row_keys(space.vectors))
-    distinct, places = np.unique(leaders, return_inverse=True)
+    distinct = np.flatnonzero(leaders == np.arange(len(leaders)))
     if len(distinct) <= NEIGHBOURS or space.vectors.shape[1] < LEAST_WIDTH:
         return [leaders for _ in floors]
-    sketches = space.sketches(distinct)
+    sketches, groupings = space.sketches(distinct, dtype=np.float16), [leaders.copy() for _ in floors]
+    for region in _regions(sketches, np.arange(len(distinct))):
+        rows, found = distinct[region], _by_sketches(sketches[region].astype(np.float32), share, floors)
+        for grouping, own in zip(groupings, found, strict=True):
+            grouping[rows] = rows[own]
+    return [grouping[leaders] for grouping in groupings]
+
+
+def _regions(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Halve the rows across their longest axis, which parts the fewest neighbours, until each part can be searched."""
+    if len(rows) <= _MOST_SEARCHED_TOGETHER:
+        yield rows
+        return
+    axis = np.linalg.eigh(np.cov(points[sample(rows)].T))[1][:, -1].astype(np.float32)
+    order = np.concatenate([points[some] @ axis for some in blocks(rows)]).argsort()
+    for half in [np.sort(rows[own]) for own in np.array_split(order, 2)]:
+        yield from _regions(points, half)
+
+
+def _by_sketches(sketches: np.ndarray, share: float, floors: Sequence[float]) -> list[np.ndarray]:
     distances, near = neighbours(sketches, NEIGHBOURS)
 
     def grouped(limits: np.ndarray) -> np.ndarray:
@@ -37,10 +58,10 @@ def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> li
             return ((sketches[rows] - sketches[others]) ** 2).sum(1) <= np.minimum(limits[rows], limits[others])
 
         rows, columns = np.nonzero(distances <= limits[:, None])
-        return distinct[linked(len(distinct), rows, near[rows, columns], same)][places]
+        return linked(len(sketches), rows, near[rows, columns], same)
 
-    tenth = distances.max(1, where=np.isfinite(distances), initial=0)
-    return [grouped(np.maximum(share * tenth, 2 * floor * (sketches**2).sum(1))) for floor in floors]
+    tenth, lengths = distances.max(1, where=np.isfinite(distances), initial=0), np.einsum("ij,ij->i", *[sketches] * 2)
+    return [grouped(np.maximum(share * tenth, 2 * floor * lengths)) for floor in floors]
 
 
 def linked(n_rows: int, rows: np.ndarray, others: np.ndarray, same: Same) -> np.ndarray:

@@ -39,11 +39,14 @@ class Space:
         parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(blocks(rows), blocks(others), strict=True)]
         return np.concatenate(parts)
 
-    def sketches(self, rows: np.ndarray, most: int = _INDEXED_WIDTH) -> np.ndarray:
+    def sketches(self, rows: np.ndarray, most: int = _INDEXED_WIDTH, dtype: type = np.float32) -> np.ndarray:
         """Narrow vectors with about the same distances: a random projection."""
         width = self.vectors.shape[1]
         projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, most))))[0]
-        return np.concatenate([self[chunk] @ projection.astype(np.float32) for chunk in blocks(rows)])
+        found: np.ndarray = np.empty((len(rows), projection.shape[1]), dtype)
+        for some in blocks(len(rows)):
+            found[some] = self[rows[some]] @ projection.astype(np.float32)
+        return found
 
 
 def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:

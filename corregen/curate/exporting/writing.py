@@ -51,7 +51,7 @@ def write(
     ours = table.reindex(columns=list(_ADDED))
     # They were of the old text.
     ours.loc[list(texts), ["pair_trust", "similarity"]] = None
-    added = {name: pa.array(ours[name].astype(object), kind, from_pandas=True) for name, kind in _ADDED.items()}
+    added = {name: pa.array(ours[name], from_pandas=True).cast(kind) for name, kind in _ADDED.items()}
     keeps_places = form.is_own and (form.is_folder or source.path.is_file())
     if is_dealt or (splits.notna().any() and not keeps_places and "split" not in map(str.casefold, own.columns)):
         added["split"] = pa.array(splits.astype(object), pa.string(), from_pandas=True)

@@ -52,12 +52,11 @@ def write_findings(
         write_model(folder / MODEL_FILE, model)
         say("Drawing the report")
         write_text(folder / "report.html", render(found))
-        _write_kept(
-            folder / "kept.csv", source, (found.table["cluster"].notna() & ~found.table["flagged"])[order].tolist()
-        )
+        is_kept = found.table["cluster"].notna() & ~found.table["flagged"]
+        _write_kept(folder / "kept.csv", source, is_kept[order].to_numpy())
 
 
-def _write_kept(path: Path, source: Source, is_kept: list[bool]) -> None:
+def _write_kept(path: Path, source: Source, is_kept: np.ndarray) -> None:
     """The user's own rows, in her order and with her values."""
     own = source.own_rows("brief")
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

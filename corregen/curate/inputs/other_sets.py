@@ -44,12 +44,12 @@ class OtherSet:
             raise InputError(f"`against`: {path} does not record where its input is; give that input")
         self._opened = self._open([keys_of(origin)] if is_run else self._readings(user_input))
 
-    def rows(self, ours: Rows) -> Rows:
+    def rows(self, ours: Rows, precision: str) -> Rows:
         """A run's own rows serve, unless it passed over some, or its pictures can be given vectors like `ours`."""
         found = self._fitted
         can_redo = self._opened is not None and "image" in ours.kinds
         if found is None or (can_redo and (len(found) < self._n_rows or not can_compare_vectors(ours, found))):
-            found = self._joined(ours)
+            found = self._joined(ours, precision)
         is_seen = [own.measures is not None and own.measures["width"].any() for own in (ours, found)]
         if not can_compare_vectors(ours, found) and not all(is_seen):
             raise InputError(
@@ -62,7 +62,7 @@ class OtherSet:
     def _n_rows(self) -> int:
         return len(self._opened[0].listing.samples) if self._opened else 0
 
-    def _joined(self, ours: Rows) -> Rows:
+    def _joined(self, ours: Rows, precision: str) -> Rows:
         assert self._opened is not None
         (source, keys), at = self._opened, ours.sides[0] or 0
         view = ours.view_names[at] if ours.kinds[at] == "image" else _CHEAP_VIEW
@@ -71,7 +71,7 @@ class OtherSet:
             f"against-{self._input.name}",
             keys | {"views": views, "vectors": keys["vectors"] * (views[0] != view), "labels": False, "max_skipped": 1},
         )
-        plan = DataPlan(Configuration([{"datasets": {name: entry}}]), self._input.host, name)
+        plan = DataPlan(Configuration([{"datasets": {name: entry}, "precision": precision}]), self._input.host, name)
         plan.opened, plan.is_for_fitting = self._input.opened(**entry), False
         say(f"Reading {self.path}")
         try:

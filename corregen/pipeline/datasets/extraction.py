@@ -46,7 +46,9 @@ class Extraction:
             device = choose_device(host.device)
             self.device = str(device)
             recipe = replace(recipe, precision=choose_precision(recipe.precision or "auto", device))
-        self.recipe, self.host, self.writer = recipe, host, writer
+        self.host, self.writer, self._asked = host, writer, recipe
+        self.recipe = recipe
+        """Once the model is loaded, it has the precision that is really used."""
         self.contents = Contents(self.settings.reads, source, samples)
         self._shared = shared
         self._pace = shared.pace or Pace({recipe.view: self.settings.reads}, len(samples))
@@ -57,14 +59,14 @@ class Extraction:
 
     def recall(self, file_digest: FileDigests) -> None:
         """Take what the cache has."""
-        revision = self.settings.cached_revision()
+        before = self.settings.cached_revision(), self.recipe
         adoption.adopt_old_files(self.host.vectors_dir)
         self._pending, old_keys = dict(self.contents.keys), adoption.old_keys(self.contents, file_digest)
         self._stored = self._take(self.contents.keys)
         if old_keys != self.contents.keys:
             self._take(old_keys)
-        if self._needs_model() and self._loaded() and self.settings.cached_revision() != revision:
-            self.recall(file_digest)  # loading fetched the model, or a newer one
+        if self._needs_model() and self._loaded() and (self.settings.cached_revision(), self.recipe) != before:
+            self.recall(file_digest)  # loading fetched the model, or a newer one, or fell back to another precision
         elif kept := self.writer.status.count(OK):
             log.info(f"{kept} of {len(self.writer.ids)} vectors were in the cache")
 
@@ -138,14 +140,15 @@ class Extraction:
         return False
 
     def _loaded(self) -> Extractor:
-        if self._shared.loaded is None or self._shared.loaded[0] != self.recipe:
+        if self._shared.loaded is None or self._shared.loaded[0] != self._asked:
             self._shared.loaded = None  # two models need not be in memory together
-            extractor = catalogue.build(self.recipe.extractor, self.device, self.recipe.precision or "float32")
+            extractor = catalogue.build(self.recipe.extractor, self.device, self._asked.precision or "float32")
             if isinstance(extractor, TextExtractor):
                 extractor.masked_phrases = self.recipe.masked_phrases
             if self.recipe.state:
                 extractor.restore(self.recipe.state)
-            self._shared.loaded = self.recipe, extractor
+            self._shared.loaded = self._asked, extractor
+        self.recipe = replace(self._asked, precision=self._shared.loaded[1].precision)
         return self._shared.loaded[1]
 
     def _encode(self, extractor: Extractor) -> None:

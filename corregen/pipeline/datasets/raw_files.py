@@ -3,6 +3,7 @@
 import heapq
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from corregen.errors import InputError
 from corregen.io.digests import FileDigests, content_digest, digest
 from corregen.pipeline.datasets.layouts import layouts_of
 from corregen.pipeline.settings.schema import Dataset, Reading
+from extractors.sources.packed import Packed
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.stored import Cell
 
@@ -53,7 +55,7 @@ def kept_listing(folder: Path, content: str) -> Path:
     return folder / "listings" / f"{content}.json"
 
 
-def drawn(samples: list[Sample], count: int | None) -> list[Sample]:
+def drawn(samples: Sequence[Sample], count: int | None) -> Sequence[Sample]:
     """As if at random, but the same every time, whatever the samples' order. None takes all."""
     if count is None:
         return samples
@@ -73,12 +75,12 @@ def shard_count(n_samples: int) -> int:
     return 2 ** int(math.log(max(n_samples / _SMALLEST_SHARD, 1), 4))
 
 
-def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, list[Sample]]:
+def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, Sequence[Sample]]:
     """By title. Empty shards are left out."""
     n_shards = n_shards or shard_count(len(samples))
-    dealt: dict[int, list[Sample]] = {}
+    dealt: dict[int, Packed[Sample]] = defaultdict(Packed)
     for sample in samples:
-        dealt.setdefault(shard_of(sample, n_shards), []).append(sample)
+        dealt[shard_of(sample, n_shards)].append(sample)
     return {f"shard{index}": dealt[index] for index in sorted(dealt)}
 
 

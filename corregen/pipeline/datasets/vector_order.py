@@ -10,7 +10,7 @@ from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.logs import say
-from corregen.rows.table import hashes
+from corregen.rows.table import hashes_of
 from extractors.sources.base import Source
 from extractors.sources.sample import storable
 
@@ -18,9 +18,9 @@ from extractors.sources.sample import storable
 def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
     """Refuse if rows have moved while their vectors have not. `digests` are of each view's files."""
     samples = source.listing.samples
-    ids, contents = ([storable(f"{s.id}") for s in samples], [storable(f"{s.image} {s.text}") for s in samples])
-    now = {"rows": np.array([sample.row for sample in samples], np.uint64), "contents": hashes(pd.Series(contents))}
-    now["named"] = hashes(pd.Series(ids)) ^ now["contents"]
+    now = {"rows": np.fromiter((sample.row for sample in samples), np.uint64)}
+    now["contents"] = hashes_of(storable(f"{sample.image} {sample.text}") for sample in samples)
+    now["named"] = hashes_of(storable(sample.id) for sample in samples) ^ now["contents"]
     records = {view: cache / STORES / "orders" / f"{digest}.safetensors" for view, digest in digests.items()}
     for view, record in records.items():
         if not record.exists():
@@ -31,15 +31,15 @@ def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
         )
         if moved.any():
             raise InputError(
-                f"{moved.sum():,} rows of {source.path}, such as '{ids[moved.argmax()]}', are in another order than "
-                f"when it was last used with the very same {view}, so they would get each other's vectors; put the "
-                "table back in order, or save the vectors in its order. If this order is the right one, delete "
+                f"{moved.sum():,} rows of {source.path}, such as '{samples[moved.argmax()].id}', are in another "
+                f"order than when it was last used with the very same {view}, so they would get each other's vectors; "
+                "put the table back in order, or save the vectors in its order. If this order is the right one, delete "
                 + " and ".join(str(path) for path in records.values() if path.exists())
             )
         if (changed := ~np.isin(now["contents"] + now["rows"], before["contents"] + before["rows"])).any():
             say(
-                f"{changed.sum():,} rows, such as '{ids[changed.argmax()]}', have another picture or text than when "
-                f"{view} was last used. Make its vectors again, unless they are of the new content."
+                f"{changed.sum():,} rows, such as '{samples[int(changed.argmax())].id}', have another picture or text "
+                f"than when {view} was last used. Make its vectors again, unless they are of the new content."
             )
     for record in records.values():
         write_arrays(record, now, {})

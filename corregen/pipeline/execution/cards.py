@@ -1,8 +1,10 @@
 """The machine's GPUs, as nvidia-smi tells of them. CUDA is not asked, since it reads CUDA_VISIBLE_DEVICES only once."""
 
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
@@ -14,6 +16,8 @@ class Card(NamedTuple):
     name: str = ""
     capability: float | None = None
     free_megabytes: float | None = None
+    is_exclusive: bool = False
+    """Its driver admits one process at a time."""
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})" if self.name else self.id
@@ -38,16 +42,28 @@ def visible_cards() -> list[Card]:
         return []
     # An old driver knows no compute_cap, and would refuse a query that held it.
     capabilities = dict(enumerate(map(_number, _ask("compute_cap"))))
+    exclusive = {index for index, mode in enumerate(_ask("compute_mode")) if mode.startswith("Exclusive")}
     facts = enumerate(zip(_ask("uuid"), _ask("name"), _ask("memory.free"), strict=False))
-    cards = [Card(uuid, name, capabilities.get(index), _number(free)) for index, (uuid, name, free) in facts]
+    cards = [Card(uuid, name, capabilities.get(at), _number(free), at in exclusive) for at, (uuid, name, free) in facts]
     if inherited is None:
         return cards
-    known = {word: card for card in cards for word in chosen if word.startswith("GPU-") and card.id.startswith(word)}
+    named = [*cards, *_slices(cards)] if "MIG-" in inherited else cards
+    known = {word: card for card in named for word in chosen if "-" in word and card.id.startswith(word)}
     known |= {card.id: card for card in cards}
     # CUDA numbers the fastest card first, and nvidia-smi goes by their places on the bus.
     if len({card.name for card in cards}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
         known |= {str(index): card for index, card in enumerate(cards)}
     return [known.get(word, Card(word)) for word in chosen]
+
+
+def _slices(cards: list[Card]) -> Iterator[Card]:
+    """Those of cards that MIG divides, each listed below its card. Only their whole memory is told, in their names."""
+    card = Card("")
+    for line in _lines("-L"):
+        if found := re.match(r"MIG\s+(\S*?(\d+)gb\S*).*UUID: (MIG-[^)]+)", line):
+            yield Card(found[3], f"{card.name}, {found[1]}", card.capability, 950.0 * int(found[2]))
+        else:
+            card = next((own for own in cards if own.id in line), Card(""))
 
 
 def _number(text: str) -> float | None:
@@ -57,8 +73,11 @@ def _number(text: str) -> float | None:
 
 
 def _ask(field: str) -> list[str]:
+    return _lines(f"--query-gpu={field}", "--format=csv,noheader,nounits")
+
+
+def _lines(*arguments: str) -> list[str]:
     if shutil.which("nvidia-smi") is None:
         return []
-    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
-    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    answer = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, check=False)
     return [line.strip() for line in answer.stdout.splitlines() if line.strip()] if answer.returncode == 0 else []

@@ -46,6 +46,8 @@ def leased_card(host: Host, views_bytes: int | None = None) -> Iterator[None]:
 
 
 def slots_on(card: Card, host: Host, views_bytes: int) -> int:
+    if card.is_exclusive:
+        return 1
     if host.slots is not None:
         return host.slots
     # Each training also holds its views on the host, and keeps a core busy launching kernels.

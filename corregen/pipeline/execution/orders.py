@@ -15,6 +15,8 @@ from corregen.pipeline.planning.specs import AnySpec, Spec
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
 
+ORDERS = Path(".snakemake/corregen")
+
 
 class Order(BaseModel):
     spec: AnySpec
@@ -24,6 +26,10 @@ class Order(BaseModel):
     host: Host
     raw_bytes: int
     """The size of a matrix file or a table that it reads, and else 0."""
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.spec.needs_gpu and self.host.device != "cpu"
 
     @classmethod
     def of(cls, job: Job[Spec], host: Host, raw_bytes: int = 0) -> "Order":
@@ -40,7 +46,7 @@ class Order(BaseModel):
     def run(self) -> int:
         """The exit status."""
         spec = self.spec
-        if self.host.device == "cpu" or not spec.needs_gpu:
+        if not self.uses_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the cards are leased to other jobs
         prefix = "[" + f"{spec.dataset} {spec.stage} {spec.title}".strip() + "] "
         try:

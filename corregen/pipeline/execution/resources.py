@@ -1,8 +1,10 @@
 """What a job asks of a cluster. The figures are generous, and grow with the input."""
 
 import math
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from corregen.pipeline.execution.orders import Order
 from corregen.pipeline.planning.specs import FeaturesSpec, TrainSpec
@@ -15,6 +17,17 @@ _BASE_MEGABYTES, _BASE_MINUTES = 2000, 15
 # What a manifest's entry, and a row of two views' noise, take up.
 _MANIFEST_BYTES, _NOISE_BYTES = 200, 18
 _WIDEST_VECTOR_BYTES = 4 * 4096
+
+
+def request(order_of: Callable[[Any], Order], partitions: Mapping[str, str] | None) -> dict[str, Callable[..., Any]]:
+    """A rule's resources, other than GPUs. `order_of` takes its wildcards."""
+    asked: dict[str, Callable[..., Any]] = {
+        "mem_mb": lambda wildcards, attempt: attempt * memory_mb(order_of(wildcards)),
+        "runtime": lambda wildcards, attempt: attempt * minutes(order_of(wildcards)),
+    }
+    if partitions:
+        asked["slurm_partition"] = lambda wildcards: partitions["gpu" if order_of(wildcards).uses_gpu else "cpu"]
+    return asked
 
 
 def memory_mb(order: Order) -> int:
@@ -30,7 +43,7 @@ def memory_mb(order: Order) -> int:
 
 
 def minutes(order: Order) -> int:
-    spec, has_gpu = order.spec, order.spec.needs_gpu and order.host.device != "cpu"
+    spec, has_gpu = order.spec, order.uses_gpu
     seconds = (_size(order.inputs) + _views_bytes(order) + order.raw_bytes) / _MEGABYTE / 2
     seconds += _samples_to_extract(order) * (0.05 if has_gpu else 1.0 if spec.needs_gpu else 0.2)
     if isinstance(spec, TrainSpec):

@@ -40,8 +40,15 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
             log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
             with logging_to(log_path, announce(job)), own_threads(job.host):
                 _run(replace(job, take_card=take_card) if job.spec.needs_gpu else on_cpu, log_path)
-            if _views_bytes(job) > _BYTES_WORTH_COLLECTING:
-                gc.collect()  # a cycle, such as a template's, can hold a copy of the views
+            if max(_views_bytes(job), views_bytes(job.folder)) > _BYTES_WORTH_COLLECTING:
+                free_memory()
+
+
+def free_memory() -> None:
+    """A cycle, such as a template's, can hold a copy of the views or the table, and Arrow keeps what it has freed."""
+    gc.collect()
+    if "pyarrow" in sys.modules:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
 
 
 @contextmanager

@@ -1,23 +1,18 @@
 """What each rule asks about its job: where its inputs lie, its key, and what it needs of the machine."""
 
-import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from corregen.home import HOME
 from corregen.io.digests import digest
 from corregen.pipeline.execution import resources
 from corregen.pipeline.execution.cards import cards_to_share
-from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.launching import start_server
+from corregen.pipeline.execution.orders import ORDERS, Order
 from corregen.pipeline.execution.targets import Lookup, Targets, Wildcards
 from corregen.pipeline.planning.specs import FeaturesSpec
-
-LAUNCHER = shlex.join([sys.executable, str(HOME / "workflow" / "run_stage.py")])
-_ORDERS = Path(".snakemake/corregen")
 
 
 class Wiring(Targets):
@@ -35,6 +30,11 @@ class Wiring(Targets):
         is_local = not (self.snakemake.non_local_exec or self.snakemake.remote_exec)
         has_cards = is_local and self.host.device != "cpu" and bool(cards_to_share())
         return (self.host.slots or self.host.threads) if has_cards else 1
+
+    def start(self) -> None:
+        super().start()
+        if not self.snakemake.non_local_exec:
+            start_server()
 
     def stage(self, name: str) -> "Stage":
         return Stage(self, name)
@@ -69,30 +69,24 @@ class Stage:
     def gpu(self, wildcards: Wildcards) -> int:
         """A training that shares a card counts only among the slots, since a resource must be a whole number."""
         order = self._order(wildcards)
-        return int(_uses_gpu(order) and not self._shares_card(order))
+        return int(order.uses_gpu and not self._shares_card(order))
 
     def gpu_slots(self, wildcards: Wildcards) -> int:
         order = self._order(wildcards)
-        if self._flow.slots == 1 or not _uses_gpu(order):
+        if self._flow.slots == 1 or not order.uses_gpu:
             return 0
         return 1 if self._shares_card(order) else self._flow.slots
 
     @property
     def request(self) -> dict[str, Callable[..., int | str]]:
-        """What a cluster is asked for, other than GPUs."""
-        request: dict[str, Callable[..., int | str]] = {
-            "mem_mb": lambda wildcards, attempt: attempt * resources.memory_mb(self._order(wildcards)),
-            "runtime": lambda wildcards, attempt: attempt * resources.minutes(self._order(wildcards)),
-        }
-        if (named := self._flow.partitions) is not None:
-            request["slurm_partition"] = lambda wildcards: named.gpu if _uses_gpu(self._order(wildcards)) else named.cpu
-        return request
+        named = self._flow.partitions
+        return resources.request(self._order, named.model_dump() if named else None)
 
     def _shares_card(self, order: Order) -> bool:
-        return self._name == "train" and _uses_gpu(order) and self._flow.slots > 1
+        return self._name == "train" and order.uses_gpu and self._flow.slots > 1
 
     def _path(self, wildcards: Wildcards) -> Path:
-        return _ORDERS / f"{self._name}-{digest(dict(wildcards.items()))}.json"
+        return ORDERS / f"{self._name}-{digest(dict(wildcards.items()))}.json"
 
     def _order(self, wildcards: Wildcards) -> Order:
         flow = self._flow
@@ -107,7 +101,3 @@ class Stage:
         if self._name == "features" and (forced.forceall or "features" in forced.forcerun):
             host = replace(host, extracts_afresh=True)
         return Order.of(job, host, flow.raw_bytes(job) if self._name in ("manifest", "features") else 0)
-
-
-def _uses_gpu(order: Order) -> bool:
-    return order.spec.needs_gpu and order.host.device != "cpu"

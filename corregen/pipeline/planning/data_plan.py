@@ -117,8 +117,8 @@ class DataPlan:
         if self._stored is not None:
             fields["state"] = self._stored.extractors[view]["state"]
             # Vectors in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
-            if family.neural and self._stored.extractors[view]["precision"] == "float32":
-                fields["precision"] = "float32"
+            if family.neural and (fitted_in := self._stored.extractors[view]["precision"]) in ("float32", "int8"):
+                fields["precision"] = fitted_in
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
         if family.fitted and self._stored is None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +117,7 @@ def _first_usable(source: Source, kinds: list[str]) -> Listing:
 
 
 def _dealt(
-    samples: list[Sample], n_shards: int | None, listing: Listing, file_digest: FileDigests, cache: Path
+    samples: Sequence[Sample], n_shards: int | None, listing: Listing, file_digest: FileDigests, cache: Path
 ) -> dict[str, str | None]:
     """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
     digests: dict[str, str | None] = {}
@@ -145,7 +146,7 @@ def _model_digests(extractors: dict[str, dict[str, Any]], file_digest: FileDiges
 
 
 def _check_content(
-    name: str, listing: Listing, samples: list[Sample], view: str, kind: str, max_skipped: float
+    name: str, listing: Listing, samples: Sequence[Sample], view: str, kind: str, max_skipped: float
 ) -> None:
     contents = [sample.content(kind, listing.root) for sample in samples]
     if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
@@ -163,7 +164,7 @@ def _check_content(
         )
 
 
-def _where_pictures_are(name: str, listing: Listing, samples: list[Sample]) -> str:
+def _where_pictures_are(name: str, listing: Listing, samples: Sequence[Sample]) -> str:
     paths, key = [sample.image for sample in samples if sample.image], f"datasets.{name}.image_dir"
     if all(map(is_absolute, paths)):
         return (

@@ -23,9 +23,11 @@ def run(context: Context[FeaturesSpec]) -> None:
 
 def _copy(context: Context[FeaturesSpec], path: Path, file_digest: FileDigests) -> None:
     source, view = context.source(), str(context.spec.ready_view)
-    rows, ids = zip(*sorted((sample.row, sample.id) for sample in chain.from_iterable(context.shards())), strict=True)
-    with writing_features(path, ids) as writer:
-        for places, given, absent in source.read_vectors(view, np.array(rows)):
+    listed = ((sample.row, sample.id) for sample in chain.from_iterable(context.shards()))
+    samples = np.fromiter(listed, [("row", np.int64), ("id", object)])
+    samples = samples[samples["row"].argsort(kind="stable")]
+    with writing_features(path, samples["id"].tolist()) as writer:
+        for places, given, absent in source.read_vectors(view, samples["row"].copy()):
             with np.errstate(over="ignore"):
                 writer.add(places, vectors := given.astype(np.float32, copy=False))
             vast = [at for at in np.flatnonzero(np.isinf(vectors).any(1)) if np.isfinite(given[at]).all()]

@@ -18,7 +18,15 @@ from corregen.pipeline.datasets.vector_order import check_order
 from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.planning.specs import JoinSpec
 from corregen.pipeline.stages.context import Context
-from corregen.rows.table import JOINED_FILE, Rows, content_digests, in_id_order, table_of, with_twins_numbered
+from corregen.rows.table import (
+    JOINED_FILE,
+    Rows,
+    content_digests,
+    in_id_order,
+    places_of,
+    table_of,
+    with_twins_numbered,
+)
 from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
 from corregen.validation import check_clusterable
 from extractors.errors import UnreadableError
@@ -37,7 +45,7 @@ def run(context: Context[JoinSpec]) -> None:
     table, is_sampled = _listed(context)
     source.release()
     names = [f"view {name}" if name.isdecimal() else name for name in spec.views]
-    views, extraction, faults, ids = [], {}, dict[int, str](), pd.Index(table["id"])
+    views, extraction, faults, ids = [], {}, dict[int, str](), table["id"]
     broken: set[int] = set()
     measures = np.zeros(len(table) if "image" in spec.kinds else 0, MEASURES)
     for index, name in enumerate(names):
@@ -90,18 +98,20 @@ def _listed(context: Context[JoinSpec]) -> tuple[pd.DataFrame, np.ndarray]:
     ids = [sample.id for sample in source.listing.samples]
     if spec.order not in (None, digest(ids)):
         raise InputError(f"{source.path} has changed since the run began; run again")
-    places = pd.Index(table["id"]).get_indexer(ids := pd.Series(ids, dtype="str"))
-    return table.reindex(places).reset_index(drop=True).assign(id=ids), places >= 0
+    places, names = places_of(ids, table["id"]), pd.Series(ids, dtype="str")
+    del ids
+    columns = {name: table.pop(name).array.take(places, allow_fill=True) for name in list(table)}
+    return pd.DataFrame(columns, copy=False).assign(id=names), places >= 0
 
 
 def _view(
-    context: Context[JoinSpec], index: int, ids: pd.Index, measures: np.ndarray | None
+    context: Context[JoinSpec], index: int, ids: pd.Series, measures: np.ndarray | None
 ) -> tuple[StoredVectors, dict[int, str], dict[str, Any]]:
     """Also the fault of each row that has no vector, and how they were made. It fills in the pictures' `measures`."""
     places, files, shards, faults = np.zeros(len(ids), PLACE), [], [], dict[int, str]()
     for number, folder in enumerate(context.inputs(f"view{index}")):
         shard = read_feature_file(path := folder / "features.h5")
-        rows, is_ok = ids.get_indexer(shard.ids), np.array([status == OK for status in shard.status], bool)
+        rows, is_ok = places_of(shard.ids, ids), np.array([status == OK for status in shard.status], bool)
         faults |= {rows[at]: shard.status[at] for at in np.flatnonzero(~is_ok)}
         for some in blocks(np.flatnonzero(is_ok)) if is_ok.any() else ():
             if not (found := read_rows(path, some)).is_whole.all():
@@ -153,6 +163,10 @@ def _how_extracted(name: str, shards: list[Features]) -> dict[str, Any]:
     if len(revisions) > 1:
         raise InputError(
             f"the shards of {name} come from different revisions of its model; pin one with extractors.{name}.revision"
+        )
+    if 0 < sum(shard.about.get("precision") == "int8" for shard in shards) < len(shards):
+        raise InputError(
+            f"only some shards of {name} could be extracted in 8 bits; run again with the precision float32 or bfloat16"
         )
     facts = {**shards[0].about, "spec": {"extractor": shards[0].about["spec"]["extractor"]}}
     if None not in (counts := [shard.about.get("truncated_texts") for shard in shards]):

@@ -1,5 +1,6 @@
 """Load the table of rows, for the stages that may see more than vectors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,20 +14,26 @@ from corregen.rows.table import JOINED_FILE, Rows
 from corregen.rows.vectors import read_views
 from extractors.measures import MEASURES
 
+PAIR_COLUMNS = ("id", "pair_image", "pair_text")
 
-def load_rows(context: Context[Spec], with_measures: bool = False) -> tuple[Rows, np.ndarray]:
+
+def load_rows(
+    context: Context[Spec], with_measures: bool = False, columns: Sequence[str] | None = None
+) -> tuple[Rows, np.ndarray]:
     """All the rows, and the numbers of those that have every view, in the order of their ids."""
     folder = context.folder if context.spec.stage == "join" else context.input("join")
     root = context.source().root if isinstance(context.spec, RawFilesSpec) else Path()
-    rows, used = rows_in(folder, root, with_measures)
+    rows, used = rows_in(folder, root, with_measures, columns)
     return replace(rows, scratch=context.folder), used
 
 
-def rows_in(folder: Path, root: Path, with_measures: bool) -> tuple[Rows, np.ndarray]:
+def rows_in(
+    folder: Path, root: Path, with_measures: bool, columns: Sequence[str] | None = None
+) -> tuple[Rows, np.ndarray]:
     """The same, from the folder of a `join` job."""
     views, used, about = read_views(folder)
     measures = read_arrays(folder / "measures.safetensors")[0]["records"].view(MEASURES) if with_measures else ()
-    table, spec = read_table(folder / JOINED_FILE)[0], about["spec"]
+    table, spec = read_table(folder / JOINED_FILE, columns)[0], about["spec"]
     return Rows(table, views, spec["views"], spec["kinds"], root, np.asarray(measures) if len(measures) else None), used
 
 

@@ -7,15 +7,20 @@ from corregen.methods import _steps as steps
 from corregen.pipeline.planning.specs import SuspectsSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted
-from corregen.pipeline.stages.joined import load_rows
+from corregen.pipeline.stages.joined import PAIR_COLUMNS, load_rows
 
 
 def run(context: Context[SuspectsSpec]) -> None:
-    spec, (model, clustering, _), (rows, used) = context.spec, load_fitted(context), load_rows(context)
+    spec, (model, clustering, _), (rows, used) = (
+        context.spec,
+        load_fitted(context),
+        load_rows(context, columns=PAIR_COLUMNS),
+    )
     screened = {"fitted": used, "junk": used[:0]}
     if "screen" in spec.inputs:
         screened = read_arrays(context.input("screen") / "issues.safetensors")[0]
     good, junk = rows.only(screened["fitted"]), rows.only(screened["junk"])
+    del rows, used, screened
     words.learn(model, good)
     clustering, judge = words.with_words(model, good, clustering), steps.judge_of(model)
     columns, rate = pairs.judge(model, good, junk, spec.threshold, spec.flag_worst, clustering)

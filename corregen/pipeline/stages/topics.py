@@ -15,7 +15,7 @@ from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import TopicsSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted
-from corregen.pipeline.stages.joined import load_rows
+from corregen.pipeline.stages.joined import PAIR_COLUMNS, load_rows
 from corregen.rows.table import Rows
 from corregen.rows.vectors import subset
 from extractors import catalogue
@@ -25,12 +25,13 @@ from extractors.texts import clean
 # How many rows are read: in all, and at least for each cluster.
 _READ, _READ_EACH = 6000, 30
 _CHARACTERS = 600
+_DRAWN_FOR_CENTRES = 20_000
 
 
 def run(context: Context[TopicsSpec]) -> None:
-    (rows, used), (model, clustering, _) = load_rows(context), load_fitted(context)
+    (rows, used), (model, clustering, _) = load_rows(context, columns=PAIR_COLUMNS), load_fitted(context)
     fitted = read_arrays(context.input("screen") / "issues.safetensors")[0]["fitted"]
-    is_copy = read_table(context.input("screen") / "screened.table")[0]["duplicate_of"][fitted].notna().to_numpy()
+    is_copy = read_table(context.input("screen") / "screened.table")[0]["duplicate_of"].notna()[fitted].to_numpy()
     trust = np.ones(len(fitted)) if clustering.pair_trust is None else np.nan_to_num(clustering.pair_trust)
     # By rank, so that it holds whatever the threshold, and even where few pairs are trusted.
     is_telling = (trust >= min(0.5, np.median(trust))) & ~is_copy & has_all_views(rows.views)[fitted]
@@ -40,7 +41,8 @@ def run(context: Context[TopicsSpec]) -> None:
         members.append(sample(fitted[is_member & is_telling if is_telling[is_member].any() else is_member], count))
     phrases = _phrases(rows, members, context.spec.text_extractor)
 
-    learnt = off_topic.learn(rows.only(fitted[is_telling]), clustering.labels[is_telling])
+    drawn = sample(np.flatnonzero(is_telling), _DRAWN_FOR_CENTRES)
+    learnt = off_topic.learn(rows.only(fitted[drawn]), clustering.labels[drawn])
     learnt |= broad_topics.learn(rows, members, np.bincount(clustering.labels, minlength=model.n_clusters_))
     write_table(context.folder / "topics.table", off_topic.judge(rows.only(used), learnt))
     about = context.about(

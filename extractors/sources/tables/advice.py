@@ -12,7 +12,6 @@ from extractors.sources.tables.columns import (
     is_prose_cell,
     is_url,
     mostly,
-    some_cells,
 )
 
 _MOST_SHOWN = 12
@@ -43,7 +42,7 @@ def lacking(table: Records, positions: Mapping[str, int]) -> dict[str, str]:
 
 
 def _example(table: Records, position: int) -> str:
-    cell = next(iter(some_cells(table, position)), "")
+    cell = next(iter(table.spread_cells(position)), "")
     return (
         "a picture"
         if isinstance(image_of(cell), Embedded)
@@ -55,7 +54,7 @@ def _example(table: Records, position: int) -> str:
 
 def _nested(table: Records) -> str | None:
     for position, name in enumerate(table.columns):
-        cell = parsed(next(iter(some_cells(table, position)), None))
+        cell = parsed(next(iter(table.spread_cells(position)), None))
         if isinstance(cell, dict) and any(
             is_image_path(own) or is_url(own) or is_prose_cell(own) for own in cell.values()
         ):

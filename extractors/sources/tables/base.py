@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ import numpy as np
 
 from extractors.errors import ExtractionError
 from extractors.sources.base import Extent, OwnRows, ReadyVectors, Source
+from extractors.sources.packed import Packed
 from extractors.sources.records import (
     Records,
     as_text,
@@ -99,7 +101,7 @@ class Tabular(Source):
         for view in self.vector_views:
             self._check_vectors(view)
         text_column = TextColumn.of(records, positions.get("text"))
-        self._has_captions, self._indices, samples = text_column.has_captions, [], []
+        self._has_captions, self._indices, samples = text_column.has_captions, array("q"), Packed[Sample]()
         start, splits = (
             foreign_start(records, positions.get("image"), self.root) if self.image_dir else "",
             self._splits(),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import ExtractionError
-from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
+from extractors.sources.records import ROWS_LOOKED_AT, Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import MASK
 from extractors.sources.tables import captions
 
@@ -16,7 +16,6 @@ USUAL_NAMES = {
     "text": ["text", "txt", "caption", "description", "title", "recipe", "ingredients", "alt", "alttext"],
     "label": ["label", "class", "category"],
 }
-_ROWS_LOOKED_AT = 1000
 _LONGEST_PATH = 1024
 # A column is taken for the text if it is the longest by this factor.
 _CLEAR_LEAD = 1.5
@@ -65,14 +64,8 @@ def _only(path: Path, table: Records, role: str, found: list[int]) -> int:
     return found[0]
 
 
-def some_cells(table: Records, position: int) -> list[Any]:
-    """Some of a column's cells, from all over the table."""
-    cells = [cells[position] for _, cells in table.rows if cells[position] not in (None, "", [])]
-    return cells[:: len(cells) // _ROWS_LOOKED_AT + 1]
-
-
 def mostly(table: Records, position: int, holds: Callable[[Any], bool]) -> bool:
-    cells = some_cells(table, position)
+    cells = table.spread_cells(position)
     return 2 * sum(map(holds, cells)) > len(cells)
 
 
@@ -121,7 +114,7 @@ def _longest_prose(table: Records, free: list[int]) -> list[int]:
 
 def _lists(table: Records, position: int, other: int) -> bool:
     """Whether it lists the other's text among more, as a column of references does."""
-    rows = [cells for _, cells in table.rows[:: len(table.rows) // _ROWS_LOOKED_AT + 1]]
+    rows = [cells for _, cells in table.rows[:: len(table.rows) // ROWS_LOOKED_AT + 1]]
     lists = ((captions.parsed(cells[position]), as_text(cells[other])) for cells in rows)
     hits = sum(isinstance(own, list) and text in (captions.texts_in(own) or ()) for own, text in lists)
     return position != other and 2 * hits > len(rows)

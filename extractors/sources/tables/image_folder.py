@@ -107,6 +107,7 @@ class ImageFolder(Tabular):
     def _with_whole_paths(self, path: Path) -> Records:
         records, folder = self.read_file(path), path.parent.relative_to(self.path).as_posix()
         at = position_of(path, records, COLUMN)
+        records.rows = list(records.rows)
         for _, cells in records.rows:
             if name := as_text(cells[at]).replace("\\", "/"):
                 cells[at] = posixpath.normpath(posixpath.join(folder, name))

@@ -12,7 +12,7 @@ from extractors.errors import ExtractionError
 from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import Sample
 from extractors.sources.tables import captions
-from extractors.sources.tables.columns import image_of, some_cells
+from extractors.sources.tables.columns import image_of
 
 # Lists under these names are the parts of one text, however long their items are.
 _LISTS_OF_PARTS = ("ingredients", "instructions", "steps", "tags", "keywords", "tokens", "words")
@@ -31,7 +31,7 @@ class TextColumn(NamedTuple):
     def of(cls, records: Records, position: int | None) -> "TextColumn":
         if position is None:
             return cls()
-        given = some_cells(records, position)
+        given = records.spread_cells(position)
         cells = list(map(captions.parsed, given))
         is_printed = 2 * sum(cell is not own for cell, own in zip(cells, given, strict=True)) > len(cells)
         lists = [cell for cell in (cells if is_printed else given) if isinstance(cell, list)]

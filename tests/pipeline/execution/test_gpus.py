@@ -1,14 +1,18 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tarfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import blobs
+from support import blobs, save_pairs
 
+import corregen
 from corregen.pipeline.execution.cards import Card, visible_cards
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.gpus import slots_on
@@ -59,7 +63,10 @@ class Meeting(Method):
 def write_nvidia_smi(folder, cards):
     fields = dict(zip(["uuid", "name", "compute_cap", "memory.free"], zip(*cards, strict=True), strict=False))
     fields["driver_version"] = ["550.54"] * len(cards)
+    fields["compute_mode"] = ["Exclusive_Process" if card.is_exclusive else "Default" for card in cards]
     cases = [f"*={field}) printf '%s\\n' {shlex.join(map(str, values))};;" for field, values in fields.items()]
+    sliced = [f"GPU 0: {c.name} (UUID: {c.id})\n  MIG 1g.10gb     Device  0: (UUID: MIG{c.id[3:]}1)" for c in cards]
+    cases.append(f"-L) printf '%s\\n' {shlex.join(sliced)};;")
     (folder / "nvidia-smi").write_text(f"#!/bin/sh\ncase $1 in {' '.join(cases)} esac\n")
     (folder / "nvidia-smi").chmod(0o755)
 
@@ -146,6 +153,17 @@ def test_trainings_fill_slots_and_extraction_waits_for_a_whole_card(start_job, m
     assert card_of(start_job()) == "waiting"
 
 
+def test_a_card_in_exclusive_mode_has_one_slot(start_job):
+    assert [card_of(start_job([A._replace(is_exclusive=True)], 4)) for _ in range(2)] == [A.id, "waiting"]
+
+
+def test_a_slice_of_a_card_has_that_cards_age_and_its_own_memory(tmp_path, monkeypatch):
+    write_nvidia_smi(tmp_path, [A, OLD])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-old")
+    assert visible_cards() == [Card("MIG-old1", "V100, 1g.10gb", 7.0, 9500)]
+
+
 @pytest.mark.parametrize(("free", "slots"), [(80000, 8), (6500, 3), (100, 1), (None, 1)])
 def test_a_cards_free_memory_limits_its_slots(tmp_path, monkeypatch, free, slots):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**40))
@@ -184,6 +202,30 @@ def test_the_submitting_machine_loads_the_models_that_are_still_needed(tmp_path,
     config = Configuration([{"data_dir": str(tmp_path), "datasets": {"digits": {"views": ["vit", "phog"]}}}])
     fetch_models([Plan(config, host_of(config), "digits", None)])
     assert loaded == ["google/vit-base-patch16-224"]
+
+
+def test_cluster_spreads_its_extraction_over_the_cards(here, tmp_path, tiny_checkpoints, monkeypatch):
+    """PyTorch cannot use these cards, so each job names the one that it leased, and runs on the CPU."""
+    rows = save_pairs(tmp_path, 30)
+    Path("crawl").mkdir()
+    for shard in range(2):
+        with tarfile.open(f"crawl/{shard}.tar", "w") as archive:
+            for key, image, text, _ in rows[shard::2]:
+                Path(f"{key}.txt").write_text(text)
+                archive.add(image, f"{key}.png"), archive.add(f"{key}.txt")
+    Path("config").mkdir()
+    Path("config/config.yaml").write_text(f"extractors: {{vit: {{model: '{tiny_checkpoints['vit']}'}}}}")
+    line = "cluster crawl --views vit,tfidf --clusters 3 --method kmeans --precision float32"
+    here(line, "--out", "alone")
+    expected = corregen.load("alone").vectors[0]
+    shutil.rmtree("cache")
+    write_nvidia_smi(tmp_path, [A, B])
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"{A.id},{B.id}")
+    assert "in 2 jobs, on 2 cards" in here(line, "--out", "spread")
+    logs = [path.read_text() for path in Path("cache/crawl/features").glob("vit*/features.log")]
+    assert len(logs) == 2 and all(re.search("GPU GPU-[ab]", log) for log in logs)
+    np.testing.assert_allclose(corregen.load("spread").vectors[0], expected, atol=1e-5)
 
 
 @pytest.mark.slow

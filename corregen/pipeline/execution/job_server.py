@@ -1,0 +1,86 @@
+"""The server that `launching` starts. It loads what a job needs, and forks a process for it."""
+
+import json
+import logging
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.run_jobs import own_threads
+from extractors.catalogue import FAMILIES
+
+
+def serve(listener: socket.socket) -> None:
+    """Until the standard input closes, as it does however Snakemake ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so no child is left to be waited for
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        # If anything fails here, the client runs the job itself, and the job says what is wrong.
+        with suppress(Exception), listener.accept()[0] as client, client.makefile() as lines:
+            streams = socket.recv_fds(client, 1, 2)[1]
+            try:
+                path, folder, variables = json.loads(lines.readline())
+                _load_for(order := Order.read(Path(folder, path)))
+                if os.fork() == 0:
+                    listener.close()
+                    _become_job(order, client, streams, folder, variables)
+            finally:
+                for stream in streams:
+                    os.close(stream)
+
+
+def _load_for(order: Order) -> None:
+    """Only our own modules, since a user's may start threads or CUDA as it loads."""
+    modules = [f"corregen.pipeline.stages.{order.spec.stage}"]
+    if (estimator := getattr(order.spec, "estimator", "")).startswith("corregen."):
+        modules.append(estimator.partition(":")[0])
+    if extractor := getattr(order.spec, "extractor", None):
+        modules.append(FAMILIES[extractor["family"]].home.partition(":")[0])
+    if order.spec.stage == "train" and order.spec.needs_gpu:
+        modules.append("torch._dynamo")  # the first optimizer loads it
+    with own_threads(order.host):
+        for module in modules:
+            import_module(module)
+
+
+def _become_job(
+    order: Order, client: socket.socket, streams: list[int], folder: str, variables: dict[str, str]
+) -> NoReturn:
+    status = 1
+    try:
+        for own, theirs in enumerate(streams, start=1):
+            os.dup2(theirs, own)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.chdir(folder)
+        os.environ.update(variables)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        client.sendall(b"%d\n" % os.getpid())
+        threading.Thread(target=_die_with, args=[client], daemon=True).start()
+        status = order.run()
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 1
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            logging.shutdown()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            client.sendall(b"%d\n" % status)
+        os._exit(status)
+
+
+def _die_with(client: socket.socket) -> None:
+    with suppress(OSError):
+        client.recv(1)
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -1,0 +1,68 @@
+"""Start a rule's job. Loading the libraries would be most of a short job, so a server does that once, and forks.
+
+Snakemake starts a small client for each job. It lends the server's child its streams, passes on a request to stop, and
+ends with the child's status. Without a server, as on a cluster's node, it runs the job itself.
+"""
+
+import atexit
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from corregen.errors import InputError
+from corregen.home import HOME
+
+_SCRIPT = [sys.executable, str(HOME / "workflow" / "run_stage.py")]
+LAUNCHER = shlex.join(_SCRIPT)
+SERVE = "--serve"
+_ADDRESS = "CORREGEN_JOB_SERVER"
+_KILLED = 128 + signal.SIGKILL
+
+
+def slurm_profile() -> list[str]:
+    """Snakemake's arguments for a cluster."""
+    if find_spec("snakemake_executor_plugin_slurm") is None:
+        raise InputError("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
+    return ["--profile", str(HOME / "workflow" / "profiles" / "slurm")]
+
+
+def start_server() -> None:
+    """For the jobs of this process, with which it ends. Only the owner of its folder can reach it."""
+    from tempfile import TemporaryDirectory
+
+    os.environ.pop(_ADDRESS, None)
+    if sys.platform != "linux":  # macOS's own libraries do not survive a fork
+        return
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:  # the jobs can do without it
+        atexit.register((folder := TemporaryDirectory(prefix="corregen-")).cleanup)
+        listener.bind(address := str(Path(folder.name, "jobs")))
+        listener.listen(socket.SOMAXCONN)
+        number = listener.fileno()
+        server = subprocess.Popen([*_SCRIPT, SERVE, str(number)], stdin=subprocess.PIPE, pass_fds=[number])
+        atexit.register(server.communicate)
+        os.environ[_ADDRESS] = address
+
+
+def run_by_server(order: Path) -> int | None:
+    """The job's exit status, or None if no server took it."""
+    with socket.socket(socket.AF_UNIX) as server, server.makefile() as answers:
+        try:
+            server.connect(os.environ[_ADDRESS])
+            socket.send_fds(server, [b" "], [sys.stdout.fileno(), sys.stderr.fileno()])
+            server.sendall(json.dumps([str(order), str(Path.cwd()), dict(os.environ)]).encode() + b"\n")
+            child = int(answers.readline())
+        except (KeyError, OSError, ValueError):
+            return None
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends it to the child too
+        signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
+        if status := answers.readline():
+            return int(status)
+    print("error: the job was killed, perhaps for lack of memory", file=sys.stderr)
+    return _KILLED

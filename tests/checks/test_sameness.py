@@ -1,0 +1,16 @@
+import numpy as np
+
+from corregen.checks.evidence import sameness
+from corregen.checks.evidence.space import Space
+
+
+def test_near_copies_are_found_when_the_rows_are_searched_in_parts(monkeypatch):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(8, 96))[random.integers(8, size=2000)] + random.normal(size=(2000, 96))
+    vectors[1800:] = vectors[:200] + random.normal(0, 0.02, (200, 96))
+    space, expected = Space(vectors.astype(np.float32)), np.r_[:1800, :200]
+    np.testing.assert_array_equal(sameness.by_vectors(space, 0.1)[0], expected)
+    monkeypatch.setattr(sameness, "_MOST_SEARCHED_TOGETHER", 300)
+    found = sameness.by_vectors(space, 0.1)[0]
+    assert ((found == expected) | (found == np.arange(2000))).all()
+    assert (found == expected)[1800:].mean() > 0.95

@@ -1,0 +1,48 @@
+import os
+import signal
+import time
+
+import numpy as np
+import psutil
+import pytest
+from support import blobs
+
+WAITING = """
+import os, pathlib, time
+from corregen import Method
+
+class Waiting(Method):
+    def _learn(self, views, seed, progress):
+        pathlib.Path("unfinished").write_text(str(os.getpid()))
+        pathlib.Path("unfinished").rename("pid")
+        time.sleep(200)
+"""
+
+
+def wait_until(holds):
+    for _ in range(1200):
+        if holds():
+            return
+        time.sleep(0.1)
+    raise TimeoutError
+
+
+@pytest.mark.parametrize("victim", ["job", "client"])
+def test_a_job_and_its_client_end_together_and_the_server_with_the_run(checkout, victim):
+    np.savez(checkout.root / "views.npz", *blobs(30)[0])
+    (checkout.root / "waiting.py").write_text(WAITING)
+    checkout.configure(
+        datasets={"mine": {"path": "views.npz", "clusters": 3}},
+        method_catalogue={"waiting": {"estimator": "waiting:Waiting"}},
+        methods=[],
+        final_method="waiting",
+    )
+    run = checkout.start("corregen run train/mine/")
+    wait_until((checkout.root / "pid").exists)
+    job, started = psutil.Process(int((checkout.root / "pid").read_text())), psutil.Process(run.pid).children(True)
+    assert "--serve" in job.parent().cmdline()
+    client = [own for own in started if own.cmdline()[-1:] and own.cmdline()[-1].endswith(".json")][-1]
+    os.kill((job if victim == "job" else client).pid, signal.SIGKILL)
+    output = run.communicate(timeout=100)[0]
+    assert run.returncode == 1 and ("the job was killed" in output) == (victim == "job")
+    wait_until(lambda: not any(own.is_running() and own.status() != psutil.STATUS_ZOMBIE for own in started))
