@@ -100,6 +100,9 @@ def compared(name: str, items: Items, repeats: int, model: str | None = None) ->
     runtimes = ["float32", "bfloat16"] if HAS_GPU else ["float32", "bfloat16", "openvino"]
     loops = {"ours": extractors.create(name, model=model, device=str(DEVICE), precision=precision)}
     loops |= {runtime: PlainLoop(name, model, runtime, items) for runtime in runtimes}
+    if not HAS_GPU:
+        others = sorted({"int8", "float32"} - {precision})
+        loops |= {f"ours in {own}": extractors.create(name, model=model, precision=own) for own in others}
     vectors = {key: unit(loop(items)) for key, loop in loops.items()}
     if name == "siglip":
         loops["`siglip-fast`"] = extractors.create("siglip-fast", device=str(DEVICE), precision=precision)
@@ -107,11 +110,13 @@ def compared(name: str, items: Items, repeats: int, model: str | None = None) ->
         works = {key: partial(loop, items) for key, loop in loops.items()} | earlier
         times = in_turn(list(works.values()), repeats, is_warm=True)
     rates = {key: len(items) / seconds for key, seconds in zip(works, times, strict=True)}
-    is_near_best = rates["ours"] >= 0.9 * max(rates[key] for key in rates if key != "`siglip-fast`")
+    is_near_best = rates["ours"] >= 0.9 * max(rates[key] for key in runtimes)
     work, measured = f"{name}, {precision}", ", ".join(f"{key} {rate:.1f}" for key, rate in rates.items())
     yield Row(work, f"a second: {measured}", "within 10 % of the fastest", is_near_best)
-    cosine = (vectors["ours"] * vectors["float32"]).sum(1).min()
-    yield Row(work, f"least cosine to float32 {cosine:.5f}", "0.999", cosine >= 0.999)
+    for key, own, least in (("ours", work, 0.999), ("ours in int8", f"{name}, int8", 0.997)):
+        if key in vectors:
+            cosine = (vectors[key] * vectors["float32"]).sum(1).min()
+            yield Row(own, f"least cosine to float32 {cosine:.5f}", str(least), cosine >= least)
 
 
 def extraction(repeats: int) -> Iterator[Row]:

@@ -22,9 +22,9 @@ from corregen.numeric.scaling import unit
 N_PHOTOS = 1000
 
 
-def scores(images: np.ndarray, captions: np.ndarray, near_misses: np.ndarray) -> dict[str, float]:
+def scores(images: np.ndarray, captions: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
     cosines = unit(images) @ unit(captions).T
-    own, missed = cosines.diagonal(), (unit(images) * unit(near_misses)).sum(1)
+    own, missed = cosines.diagonal(), (unit(images) * unit(rivals)).sum(1)
     is_right = np.arange(2 * len(own)) < len(own)
     return {
         "own caption first": (cosines.argmax(1) == np.arange(len(own))).mean(),
@@ -34,18 +34,25 @@ def scores(images: np.ndarray, captions: np.ndarray, near_misses: np.ndarray) ->
     }
 
 
-def main() -> None:
-    pairs, ready = real_pairs("flickr8k"), f"{os.environ['CORREGEN_DATA']}/vectors/flickr8k-siglip"
-    table, others = pairs.table[:N_PHOTOS], pd.read_csv(f"{ready}.csv")["caption"][:1000]
+def near_misses(captions: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """With their stored vectors."""
+    ready = f"{os.environ['CORREGEN_DATA']}/vectors/flickr8k-siglip"
+    others = pd.read_csv(f"{ready}.csv")["caption"][:1000]
     words = TfidfVectorizer().fit(others)
-    nearest = (words.transform(table["text"]) @ words.transform(others).T).toarray().argmax(1)
-    near_misses = np.load(f"{ready}.npz")["text"][nearest].astype(np.float32)
-    rows = {"siglip": scores(pairs.images[:N_PHOTOS], pairs.texts[:N_PHOTOS], near_misses)}
+    nearest = (words.transform(captions) @ words.transform(others).T).toarray().argmax(1)
+    return others[nearest], np.load(f"{ready}.npz")["text"][nearest].astype(np.float32)
+
+
+def main() -> None:
+    pairs = real_pairs("flickr8k")
+    table = pairs.table[:N_PHOTOS]
+    rival_texts, rivals = near_misses(table["text"])
+    rows = {"siglip": scores(pairs.images[:N_PHOTOS], pairs.texts[:N_PHOTOS], rivals)}
     start = time.process_time()
     create = partial(extractors.create, precision=choose_precision("auto", torch.device("cpu")))
-    rows["siglip-fast"] = scores(create("siglip-fast")(table["path"]), pairs.texts[:N_PHOTOS], near_misses)
+    rows["siglip-fast"] = scores(create("siglip-fast")(table["path"]), pairs.texts[:N_PHOTOS], rivals)
     images, text_model = create("siglip2")(table["path"]), create("siglip2-text")
-    rows["siglip2"] = scores(images, text_model(table["text"]), text_model(others[nearest]))
+    rows["siglip2"] = scores(images, text_model(table["text"]), text_model(rival_texts))
     print(pd.DataFrame(rows).round(3), f"\n{time.process_time() - start:.0f} CPU seconds")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from extraction_speed import decoding, extraction
+from feeding_speed import feeding
 from growth import write_vectors
 from made_up_food import write_food101
 from timing import DATA, EARLIER, HAS_GPU, Row, command, in_turn, python, seconds, table_head, table_line
@@ -85,6 +86,7 @@ PARTS = {
     "candy": candy,
     "extraction": extraction,
     "decoding": decoding,
+    "feeding": feeding,
     "headline": headline,
     "mixture": mixture,
     "descriptors": partial(descriptors, "phog-40, gist-20, lbp-59", 90),

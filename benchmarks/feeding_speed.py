@@ -1,0 +1,45 @@
+"""How fast pictures reach a network that does nothing, beside Pillow's decoding and resizing alone."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import torch
+from PIL import Image
+from timing import DATA, Row, in_turn
+
+import extractors
+
+_N_PHOTOS = 512
+
+
+def feeding(repeats: int) -> Iterator[Row]:
+    if not (table := DATA / "recipes5k/labels.csv").exists():
+        yield Row("feeding", "unmeasured: Recipes5k is missing", "", None)
+        return
+    extractor = extractors.create("siglip", device="cpu", batch_size=128)
+    # As for a card, which does all that follows the stacking.
+    extractor.forward = lambda prepared: torch.stack(prepared)[:, :, 0, 0]
+    cores, n_threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()
+    torch.set_num_threads(1)
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}.jpg") for number in range(_N_PHOTOS)]
+        for path, name in zip(paths, pd.read_csv(table)["image"], strict=False):
+            Image.open(table.parent / "images" / name).convert("RGB").resize((500, 375)).save(path, quality=90)
+
+        def bare() -> None:
+            for path in paths:
+                Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)
+
+        def ours(n_cores: int) -> None:
+            os.sched_setaffinity(0, cores[:n_cores])
+            list(extractor.stream(paths, n_cores))
+            os.sched_setaffinity(0, cores)
+
+        pillow, one, two = (_N_PHOTOS / own for own in in_turn([bare, lambda: ours(1), lambda: ours(2)], repeats))
+    torch.set_num_threads(n_threads)
+    work = "feeding JPEGs of 500 by 375"
+    yield Row(f"{work}, one core", f"{one:.0f} a second, against Pillow's {pillow:.0f}", "90 %", one >= 0.9 * pillow)
+    yield Row(f"{work}, two cores", f"{two:.0f} a second", "1.8 times 90 % of Pillow", two >= 1.8 * 0.9 * pillow)
