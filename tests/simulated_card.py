@@ -55,7 +55,8 @@ class _Operations(TorchDispatchMode):
             raise RuntimeError(f"{func} got tensors on both the card and the CPU")
         is_masked = name == "index" and any(x.dtype == torch.bool for x in tensors[1:])
         self.counts.update(operations=1, waits=int(name in _WAITING or is_masked))
-        self.counts[str(tree_map_only(Tensor, lambda x: (x.shape, x.dtype), (name, args, kwargs)))] += 1
+        options = {key: value for key, value in (kwargs or {}).items() if key != "generator"}
+        self.counts[str(tree_map_only(Tensor, lambda x: (x.shape, x.dtype), (name, args, options)))] += 1
         return outputs if name == "copy_" else _marked(outputs)
 
 
@@ -112,6 +113,12 @@ class _Autocast(torch.autocast):
         super().__init__("cpu", *args, **kwargs)
 
 
+def _grouped(*args, group=torch.optim.Optimizer._group_tensors_by_device_and_dtype, **kwargs):
+    """PyTorch groups them in C++, which sees the real device. Adam would then move its rate there."""
+    groups = group(*args, **kwargs).items()
+    return {(_CARD if is_on_card(own[0][0][0]) else device, kind): own for (device, kind), own in groups}
+
+
 @contextmanager
 def simulated_card():
     """Gives the running counts of the card's "operations", of each by its arguments, and of the host's "waits"."""
@@ -125,6 +132,9 @@ def simulated_card():
             stack.enter_context(patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
         stack.enter_context(patch.object(torch.cuda, "default_generators", (torch.default_generator,)))
         stack.enter_context(patch.object(torch.accelerator, "current_accelerator", lambda **_: None))
+        stack.enter_context(
+            patch.object(torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", staticmethod(_grouped))
+        )
         stack.enter_context(patch.multiple(torch, Generator=_Generator, autocast=_Autocast))
         stack.enter_context(_Functions(stack.enter_context(_Operations(counts))))
         yield counts

@@ -109,14 +109,15 @@ def test_timm_does_not_ask_the_hub_for_a_model_that_is_here(monkeypatch):
 
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
-def test_a_conversion_that_gives_other_vectors_is_not_used(
-    precision, tiny_checkpoints, converting, monkeypatch, caplog
-):
+def test_a_conversion_that_gives_other_vectors_is_not_used(precision, tiny_checkpoints, converting, monkeypatch):
     folder, faithful = converting(), converted.Converted.__call__
     monkeypatch.setattr(converted.Converted, "__call__", lambda self, inputs: 1.01 * faithful(self, inputs))
+    monkeypatch.setattr("extractors.networks.base._LOG", log := Mock())
     extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu", precision=precision)
     assert (extractor.facts()["runtime"], extractor.facts()["precision"]) == ("torch", "float32")
-    assert "runs in PyTorch, in float32, since OpenVINO cannot run it (the conversion gives other" in caplog.text
+    assert "runs in PyTorch, in float32, since OpenVINO cannot run it (the conversion gives other" in str(
+        log.warning.call_args
+    )
     assert not list(folder.glob("*/model.xml"))
 
 

@@ -254,6 +254,7 @@ def test_cards_are_those_that_cuda_would_show(monkeypatch):
         "name": ["A", "A"],
         "memory.free": ["9", "9"],
         "compute_cap": ["8", "7"],
+        "compute_mode": ["Default", "Default"],
     }
     monkeypatch.setattr("corregen.pipeline.execution.cards._ask", answers.get)
     for chosen, expected in [("0,-1,1", [("GPU-aa11", 8)]), ("GPU-bb", [("GPU-bb22", 7)])]:

@@ -34,11 +34,12 @@ def test_a_job_and_its_client_end_together_and_the_server_with_the_run(checkout,
     checkout.configure(
         datasets={"mine": {"path": "views.npz", "clusters": 3}},
         method_catalogue={"waiting": {"estimator": "waiting:Waiting"}},
-        methods=[],
+        methods=["waiting"],
         final_method="waiting",
     )
     run = checkout.start("corregen run train/mine/")
-    wait_until((checkout.root / "pid").exists)
+    wait_until(lambda: (checkout.root / "pid").exists() or run.poll() is not None)
+    assert run.poll() is None, run.communicate()[0]
     job, started = psutil.Process(int((checkout.root / "pid").read_text())), psutil.Process(run.pid).children(True)
     assert "--serve" in job.parent().cmdline()
     client = [own for own in started if own.cmdline()[-1:] and own.cmdline()[-1].endswith(".json")][-1]
