@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Run the digits workflow through a one-node Slurm on loopback, and requeue its training once, as preemption does.
+# Then let `corregen cluster` hand its shards to the same Slurm.
 # As root, after: apt-get install slurmctld slurmd slurm-client munge && pip install '.[slurm]'
 set -euo pipefail
 scratch=$(mktemp -d)
@@ -57,8 +58,8 @@ final_method: corregen
 datasets: {digits: {views: [phog-40, lbp-59], shards: 2}}
 YAML
 # This cluster has no accounting database, so the status comes from squeue.
-corregen run --slurm results/digits/ --configfile settings.yaml --slurm-status-command squeue --slurm-no-account \
-  --slurm-init-seconds-before-status-checks 5 &
+plain=(--slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 5)
+corregen run --slurm results/digits/ --configfile settings.yaml "${plain[@]}" &
 workflow=$!
 
 wait_for 'grep -qs "epochs," cache/digits/train/*/train.log'
@@ -73,4 +74,12 @@ squeue --states all --format '%.4i %.10T %.8m %.9l %k'
 grep 'resumed at epoch' cache/digits/train/*/train.log
 test "$(wc -l <results/digits/clusters.csv)" -eq 1798
 test -s results/digits/report.html
+
+mkdir config
+echo '{device: cpu, threads: 1}' >config/config.yaml
+n_jobs() { squeue --noheader --states all | wc -l; }
+before=$(n_jobs)
+digits=(cluster "$(echo cache/digits/source/*/files)" --views phog-40,lbp-59 --clusters 10 --method kmeans)
+corregen "${digits[@]}" --slurm --slurm-args "${plain[*]}" --out submitted
+test "$(n_jobs)" -eq $((before + 4)) # two views of two shards
 echo passed

@@ -60,7 +60,7 @@ def converted(network: nn.Module, settings: NetworkSettings, probes: Sequence[In
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            with TemporaryDirectory(dir=folder.parent) as temporary:
+            with TemporaryDirectory(dir=folder.parent) as temporary, _hushed():
                 unfinished = Path(temporary, "unfinished")
                 _quiet("openvino").save_model(make(network, probes), unfinished / "model.xml", compress_to_fp16=False)
                 unfinished.rename(folder)
@@ -73,8 +73,7 @@ def _in_eight_bits(network: nn.Module, probes: Sequence[Inputs]) -> Any:
     products = [step for step in model.get_ordered_ops() if step.get_type_name() == "MatMul"]
     first = [step.get_friendly_name() for step in products[: math.ceil(len(products) * _SHARE_KEPT_WIDE)]]
     wide = nncf.IgnoredScope(names=first, types=["Convolution", "GroupConvolution", "Gather"], validate=False)
-    with _without_telemetry(), redirect_stdout(io.StringIO()):
-        nncf.set_log_level(logging.ERROR)
+    with _without_telemetry():
         model = nncf.compress_weights(model, ignored_scope=wide)
     expected, found = (own(probes[-1]).flatten(1) for own in (exact, Converted(model, "int8")))
     if not (cosine := torch.cosine_similarity(expected, found).min()) >= _LEAST_COSINE_IN_INT8:
@@ -87,7 +86,7 @@ def _checked(network: nn.Module, probes: Sequence[Inputs]) -> Any:
     example = tuple(probes[0].values())
     # Pictures have one size, and texts any length.
     shapes = [[-1, *value.shape[1:]] if value.ndim > 2 else [-1] * value.ndim for value in example]
-    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _without_telemetry():
+    with torch.no_grad(), _without_telemetry():
         model = _quiet("openvino").convert_model(
             _ByPosition(network, list(probes[0])), example_input=example, input=shapes
         )
@@ -118,6 +117,18 @@ def _key(settings: NetworkSettings) -> str:
         "libraries": list(map(metadata.version, _LIBRARIES)),
     }
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """What the libraries say while they trace and compress is of no use to anyone who only wants vectors."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
 
 
 def _quiet(library: str) -> Any:
