@@ -23,7 +23,7 @@ def least_cosine(ours: np.ndarray, stored: np.ndarray) -> str:
 
 def accuracy(views: list[np.ndarray], labels: pd.Series) -> str:
     found = [corregen.PairMixture(_N_DISHES, random_state=seed).fit_predict(views) for seed in range(3)]
-    own = [100 * clustering_scores(pd.factorize(labels)[0], clusters)["acc"] for clusters in found]
+    own = [clustering_scores(pd.factorize(labels)[0], clusters)["acc"] for clusters in found]
     return f"ACC {np.mean(own):.1f} ± {np.std(own):.1f}"
 
 

@@ -53,7 +53,7 @@ cat >settings.yaml <<YAML
 device: cpu
 threads: 1
 epochs: 60
-methods: [corregen]
+methods: [kmeans]
 final_method: corregen
 datasets: {digits: {views: [phog-40, lbp-59], shards: 2}}
 YAML
@@ -63,7 +63,7 @@ corregen run --slurm results/digits/ --configfile settings.yaml "${plain[@]}" &
 workflow=$!
 
 wait_for 'grep -qs "epochs," cache/digits/train/*/train.log'
-training=$(squeue --noheader --states running --format %i)
+training=$(squeue --noheader --states running --format '%i %k' | awk '/train.*corregen/ { print $1 }')
 scontrol requeue "$training"
 wait_for 'ls cache/digits/train/*/checkpoint.safetensors >/dev/null'
 wait_for "squeue --noheader --jobs $training --format %T | grep -qx PENDING"
