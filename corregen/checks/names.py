@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from corregen.numeric.scaling import unit
 
 PHRASES = 6
-_AS_COMMON, _MOST = 0.75, 0.6
+_AS_COMMON, _MOST, _MANY = 0.75, 0.6, 0.2
 _LONGEST_PHRASE = 3
 # scikit-learn's list has words that may well be what a cluster is about.
 _TELLING = """one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty
@@ -27,6 +27,8 @@ class Phrase(NamedTuple):
     score: float
     share: float
     """Of its cluster's texts, those that have it."""
+    is_noun: bool = True
+    """Judged by whether it mostly ends its clause, as the thing does in a title, after its brand and its colour."""
 
 
 def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]:
@@ -44,14 +46,15 @@ def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]
         everywhere.update(own)
     n_texts, found = sum(map(len, clusters)), []
     for texts, own in zip(clusters, counts, strict=True):
-        scored = []
+        scored, endings = [], Counter(key for text in texts for key in _endings(text))
         for phrase, count in own.items():
             if count >= min(2, len(texts)):
                 p, q = count / len(texts), (everywhere[phrase] - count) / max(n_texts - len(texts), 1)
                 # "onion rings" says more than "rings", if it is nearly as common.
                 score = p**2 * np.log(p / (q + 0.002)) * (1 + 0.3 * phrase.count(" "))
-                scored.append(Phrase(spellings[phrase], score, p))
-        found.append(_varied(sorted(scored, key=lambda phrase: (-phrase.score, phrase.text))))
+                scored.append(Phrase(spellings[phrase], score, p, endings[phrase] >= count / 2))
+        scored.sort(key=lambda phrase: (-phrase.score, phrase.text))
+        found.append(_with_a_noun(_varied(scored), scored))
     return found
 
 
@@ -81,10 +84,16 @@ def ranked_by_pictures(
 
 
 def unique_names(phrases: Sequence[Sequence[Phrase]]) -> list[str]:
-    """Each cluster's best phrase, and its next if that is another's best too or is not true of most of the cluster."""
-    firsts = Counter(own[0].text for own in phrases if own)
-    counts = (2 if own and (firsts[own[0].text] > 1 or own[0].share < _MOST) else 1 for own in phrases)
-    return [", ".join(phrase.text for phrase in own[:count]) for own, count in zip(phrases, counts, strict=True)]
+    """Each cluster's best phrase, and another if that is no noun, is another's best too or is not true of most."""
+    firsts, names = Counter(own[0].text for own in phrases if own), []
+    for own in phrases:
+        nouns = [phrase for phrase in own if phrase.is_noun and phrase.share >= _MANY]
+        if nouns and not own[0].is_noun:
+            chosen = [own[0], nouns[0]]
+        else:
+            chosen = list(own[: 2 if own and (firsts[own[0].text] > 1 or own[0].share < _MOST) else 1])
+        names.append(", ".join(phrase.text for phrase in chosen))
+    return names
 
 
 def _phrases(text: str) -> set[str]:
@@ -101,9 +110,14 @@ def _phrases(text: str) -> set[str]:
     return found
 
 
+def _endings(text: str) -> set[str]:
+    clauses = (_WORD.findall(clause) for clause in _CLAUSE.findall(text.lower()))
+    return {_key(" ".join(words[-length:])) for words in clauses for length in range(1, _LONGEST_PHRASE + 1)}
+
+
 def _key(phrase: str) -> str:
-    """The same for "T-shirts" and "tshirt"."""
-    return re.sub(r"(?<=\w[^\Ws])s\b", "", phrase.replace("-", ""))
+    """The same for "T-shirts" and "tshirt", and for "watches" and "watch"."""
+    return re.sub(r"(?<=ch|sh|ss)es\b|(?<=\w[^\Ws])s\b", "", phrase.replace("-", ""))
 
 
 def _tells(word: str) -> bool:
@@ -119,3 +133,11 @@ def _varied(best_first: Iterable[Phrase]) -> list[Phrase]:
         if not any(f" {phrase.text} " in f" {better.text} " for better in kept):
             kept.append(phrase)
     return kept
+
+
+def _with_a_noun(kept: list[Phrase], scored: Sequence[Phrase]) -> list[Phrase]:
+    """A thing that many clusters show sets none of them apart, and still says what their pictures are."""
+    nouns = [phrase for phrase in scored if phrase.is_noun and phrase.share >= _MANY]
+    if not kept or not nouns or set(nouns) & set(kept):
+        return kept
+    return [*kept[: PHRASES - 1], max(nouns, key=lambda phrase: phrase.share)]

@@ -40,10 +40,8 @@ class Damage(NamedTuple):
         points = (scale := ZScore.of(sides))(sides)
         if (is_far := _upper_mode(_reach(points, points))) is None:
             return None
-        for other in (own[rows] for at, own in enumerate(views) if at != view):
-            foretold = is_far[nearest(directions(ZScore.of(other)(other)), _NEIGHBOURS)].mean(1)
-            if np.corrcoef(is_far, foretold)[0, 1] > _MOST_FORETOLD:
-                return None
+        if any(_foretells(own[rows], is_far) for at, own in enumerate(views) if at != view):
+            return None
         reach, sound, damaged = _reach(points, points[~is_far]), sides[~is_far], sides[is_far]
         limit = np.sqrt(np.quantile(reach[~is_far], 0.99) * np.quantile(reach[is_far], 0.01))
         variance = np.maximum(damaged.var(0) - sound.var(0), 0.1 * sides.var(0)) + 1e-30
@@ -59,6 +57,17 @@ class Damage(NamedTuple):
                 near = largest(-euclidean_distances(self.noise(view[some]), known, squared=True), _NEIGHBOURS)
                 found[some] = averaging(near, len(known)) @ self.sound
         return found
+
+
+def _foretells(other: np.ndarray, is_far: np.ndarray) -> bool:
+    """Whether the other view knows which rows are far. Its own damaged sides may gather, so they have no say."""
+    points = ZScore.of(other)(other)
+    is_also_far = _upper_mode(_reach(points, points))
+    # A class that is diffuse in both views is far in both, and must keep its say.
+    if is_also_far is not None and is_far[is_also_far].mean() < is_far.mean():
+        other, is_far = other[~is_also_far], is_far[~is_also_far]
+    foretold = is_far[nearest(directions(ZScore.of(other)(other)), _NEIGHBOURS)].mean(1)
+    return bool(np.corrcoef(is_far, foretold)[0, 1] > _MOST_FORETOLD)
 
 
 def _reach(points: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -45,3 +45,10 @@ def test_a_brand_that_few_rows_have_names_no_cluster():
     shirts = [f"Brand{n} Men {spelling}" for n, spelling in enumerate(["T-shirt", "Tshirts", "T-shirt"] * 5)]
     boots = [f"Brand{n} Women {'Shoes' if n % 3 else 'Boots'}" for n in range(6)]
     assert best([shoes, shirts, boots])[:2] == ["men shoes", "men t-shirt"]
+
+
+def test_a_brand_that_all_rows_have_is_followed_by_what_they_show():
+    acme = [f"Acme {colour} T-shirt" for colour in "red blue grey green pink".split()]
+    others = [f"Brand{n} Men T-shirt" for n in range(20)]
+    watches = [f"Brand{n} {spelling}" for n, spelling in enumerate(["Watch", "Watches", "Watch"] * 2)]
+    assert names.unique_names(names.distinctive_phrases([acme, others, watches]))[::2] == ["acme, t-shirt", "watch"]

@@ -111,3 +111,20 @@ def test_sound_views_and_a_diffuse_class_are_not_taken_for_damage():
     assert Damage.of(views, 0) is None
     views[0][labels == 0] += 4 * np.random.default_rng(0).normal(size=(200, 30))
     assert Damage.of(views, 0) is None
+
+
+def test_damage_is_seen_although_the_other_views_damaged_sides_gather():
+    views, _ = blobs(600, (30, 20), 6)
+    random = np.random.default_rng(0)
+    struck = random.integers(4, size=600)
+    for at, view in enumerate(views):
+        view[struck == at] += 20 + 6 * random.normal(size=view[struck == at].shape)
+    for at, view in enumerate(views):
+        assert ((Damage.of(views, at)(view) != view).any(1) == (struck == at)).mean() > 0.98
+
+
+def test_a_class_that_is_diffuse_in_both_views_is_no_damage():
+    views, labels = blobs(600, (30, 20), 3)
+    for view in views:
+        view[labels == 0] += 4 * np.random.default_rng(view.shape[1]).normal(size=view[labels == 0].shape)
+    assert Damage.of(views, 0) is None and Damage.of(views, 1) is None
