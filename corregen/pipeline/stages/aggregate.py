@@ -69,8 +69,8 @@ def _write_no_final_run(folder: Path, table: pd.DataFrame, joined: dict[str, Any
     """No row has a verdict. Files that say so take the place of an earlier run's."""
     table = table.assign(reason=table["fault"], reason_code=unread_codes(table), flagged=False)
     columns = ["id", "cluster", "confidence", "pair_trust", "exported", "cause", "flagged", "reason", "reason_code"]
-    empty = ["issues", "duplicate_of", "split", "picture_group", "suggested_partner", "pair_image", "pair_text"]
-    texts = dict.fromkeys(empty, "str")
+    empty = ["issues", "duplicate_of", "split", "picture_group", "suggested_partner", "suggested_text"]
+    texts = dict.fromkeys([*empty, "pair_image", "pair_text"], "str")
     table = table.reindex(columns=[*columns, *texts, "digest"]).astype(texts)
     write_results(folder, with_policy(table, {}), joined["id_type"])
     counts = {"n_samples": int(table["reason_code"].isna().sum()), "n_skipped": int(table["reason"].count())}
