@@ -21,6 +21,8 @@ DAMAGES = {
     ),
     "the numbers in another order": lambda x, random: random.permuted(x, axis=1),
     "half of the numbers set to zero": lambda x, random: x * (random.random(x.shape) < 0.5),
+    "noise with heavy tails": lambda x, random: x + x.std(0) * random.standard_t(2, x.shape),
+    "each number scaled at random": lambda x, random: x * random.lognormal(0, 1, x.shape),
 }
 
 

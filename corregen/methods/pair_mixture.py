@@ -82,22 +82,18 @@ class PairMixture(Method):
     def _assign(self, views: Sequence[Any]) -> Clustering:
         checked, mend = self._checked(views), Mender.from_arrays(self._fitted)
         with self._computing(checked):
-            parts = [
-                self._place(mend([view[rows] for view in checked]), self._fitted) for rows in blocks(len(checked[0]))
-            ]
+            parts = [self._placed(checked, rows, mend, self._fitted) for rows in blocks(len(checked[0]))]
         return replace(gathered(parts), fitted=self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         rows, originals = fitted_rows(views, seed), first_copies(views)
         with self._computing(views):
             mend, judge = mender_and_judge(fitted := [view[rows] for view in views], seed)
-            found = self._cluster(state, mend(fitted), judge, seed)
+            found = _judged_as_given(self._cluster(state, mend(fitted), judge, seed), fitted, mend)
             rest = np.setdiff1d(originals, rows)
-            parts = [
-                self._place(mend([view[some] for view in views]), found.fitted) for some in blocks(rest) if len(some)
-            ]
+            parts = [self._placed(views, some, mend, found.fitted) for some in blocks(rest) if len(some)]
         # By these rows the words of the reference's texts can be learnt, which no method is shown.
-        found.fitted.update(mend.arrays(), reference_rows=rows[reference_rows(mend._replace(donors=None)(fitted), 1)])
+        found.fitted.update(mend.arrays(), reference_rows=rows[reference_rows(mend.denoised(fitted), 1)])
         places = np.empty_like(originals)
         places[np.r_[rows, rest]] = np.arange(len(rows) + len(rest))
         return gathered([found, *parts], places[originals])
@@ -116,13 +112,17 @@ class PairMixture(Method):
         self.mismatch_interval_, self.reliable_ = clustering.mismatch_interval, clustering.reliable
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        views = Mender.from_arrays(self._fitted)(views)
+        views = Mender.from_arrays(self._fitted).to_judge(views)
         return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, sides)
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
         """Fit to rows in random order."""
         mixtures = InitialFit.of(views, self.n_clusters, seed).mixtures(self.n_clusters, seed)
         return judged(views, mixtures.whitenings, mixtures.best, judge)
+
+    def _placed(self, views: Sequence[np.ndarray], rows: np.ndarray, mend: Mender, fitted: Arrays) -> Clustering:
+        views = [view[rows] for view in views]
+        return _judged_as_given(replace(self._place(mend(views), fitted), fitted=fitted), views, mend)
 
     def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Judge rows that were not fitted."""
@@ -132,3 +132,10 @@ class PairMixture(Method):
 def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> Clustering:
     pair_model = PairModel.of(views, whitenings, fit, judge)
     return replace(pair_model.verdict(views, fit.cosines), fitted=pair_model.arrays())
+
+
+def _judged_as_given(found: Clustering, views: list[np.ndarray], mend: Mender) -> Clustering:
+    if not any(damage.is_lost for damage in mend.damages.values()):
+        return found
+    verdict = PairModel.from_arrays(found.fitted).verdict(mend.to_judge(views))
+    return replace(verdict, labels=found.labels, confidence=found.confidence, fitted=found.fitted)

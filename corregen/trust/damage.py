@@ -28,6 +28,8 @@ class Damage(NamedTuple):
     limit: np.ndarray
     """A side that is farther from its sound neighbours is damaged."""
     noise: ZScore
+    is_lost: np.ndarray = np.array(False)
+    """Whether denoising brings back so little that a damaged side is better taken as missing."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], view: int) -> "Damage | None":
@@ -47,15 +49,15 @@ class Damage(NamedTuple):
         variance = np.maximum(damaged.var(0) - sound.var(0), 0.1 * sides.var(0)) + 1e-30
         return cls(scale, sound, np.array(limit), ZScore(damaged.mean(0) - sound.mean(0), variance**-0.5))
 
+    def rows_in(self, view: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(present_sides([view])[0])
+        return rows[_reach(self.scale(view[rows]), self.scale(self.sound)) > self.limit] if len(rows) else rows
+
     def __call__(self, view: np.ndarray) -> np.ndarray:
-        rows, found = np.flatnonzero(present_sides([view])[0]), view.copy()
-        known = (self.sound * self.noise.inverse_deviation).astype(np.float32)
-        for some in (
-            blocks(rows[_reach(self.scale(view[rows]), self.scale(self.sound)) > self.limit], 1000) if len(rows) else ()
-        ):
-            if len(some):
-                near = largest(-euclidean_distances(self.noise(view[some]), known, squared=True), _NEIGHBOURS)
-                found[some] = averaging(near, len(known)) @ self.sound
+        found, known = view.copy(), (self.sound * self.noise.inverse_deviation).astype(np.float32)
+        for some in filter(len, blocks(self.rows_in(view), 1000)):
+            near = largest(-euclidean_distances(self.noise(view[some]), known, squared=True), _NEIGHBOURS)
+            found[some] = averaging(near, len(known)) @ self.sound
         return found
 
 

@@ -128,3 +128,14 @@ def test_a_class_that_is_diffuse_in_both_views_is_no_damage():
     for view in views:
         view[labels == 0] += 4 * np.random.default_rng(view.shape[1]).normal(size=view[labels == 0].shape)
     assert Damage.of(views, 0) is None and Damage.of(views, 1) is None
+
+
+def test_a_side_that_damage_has_emptied_is_clustered_by_its_partner_and_not_trusted_for_it():
+    views, labels = blobs(600, (30, 20), 6)
+    random = np.random.default_rng(0)
+    struck = random.random(600) < 0.25
+    views[0][struck] = 10 * random.normal(size=(struck.sum(), 30))
+    model = PairMixture(6, random_state=0).fit(views)
+    assert adjusted_rand_score(labels, model.labels_) > 0.95
+    assert (model.predict(views) == model.labels_).mean() > 0.97
+    assert model.pair_trust_[struck].mean() < 0.4 and model.pair_trust_[~struck].mean() > 0.8
