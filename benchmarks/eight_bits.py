@@ -1,7 +1,10 @@
 """What `precision: int8` costs in accuracy, beside the stored bfloat16 vectors: python benchmarks/eight_bits.py
 
-It extracts Flickr8k's 1,000 photos and all the photos of ten of Recipes5k's dishes, with their texts.
+It extracts Flickr8k's 1,000 photos and all the photos of ten of Recipes5k's dishes, with their texts, and the
+pictures of the fashion products.
 """
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,6 +45,10 @@ def main() -> None:
     ours, stored = [see(table["path"]), read(table["text"])], [pairs.images[table.index], pairs.texts[table.index]]
     print(f"{len(table)} photos of Recipes5k: {least_cosine(ours[0], stored[0])}")
     print(f"stored: {accuracy(stored, table['label'])}; int8: {accuracy(ours, table['label'])}")
+
+    pairs = real_pairs("fashion")
+    table = pairs.table[[Path(path).is_file() for path in pairs.table["path"]]]
+    print(f"{len(table)} products: {least_cosine(see(table['path']), pairs.images[table.index])}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 from PIL import Image
 
@@ -25,6 +26,10 @@ REPOSITORY = Path(__file__).parent.parent
 SMALL_NETWORK = {"widths": [32, 32, 32, 16], "batch_size": 64, "precision": "float32"}
 WORDS = ["apple", "pie", "beef", "tartare", "miso", "soup", "recipe", "easy", "best", "with", "salt"]
 TOPICS = ["apple pie sugar crust cinnamon", "beef tartare caper yolk onion", "miso soup tofu seaweed dashi"]
+_PROCESSOR = Path("/proc/cpuinfo")
+needs_vnni = pytest.mark.skipif(
+    not _PROCESSOR.exists() or "_vnni" not in _PROCESSOR.read_text(), reason="the processor has no VNNI"
+)
 
 
 def blobs(n_rows=180, widths=(12, 7), n_classes=3, seed=0):

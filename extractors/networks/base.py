@@ -95,15 +95,18 @@ class NeuralExtractor(Extractor):
         """It leaves in `precision` the one that is really used."""
         is_large = sum(weights.numel() for weights in self.network.parameters()) >= _FEWEST_WEIGHTS_TO_CONVERT
         is_wanted = self.precision == "int8" or (self.is_traceable and settings.pretrained and is_large)
+        name = getattr(settings, "model", settings.family)
         if self.device.type == "cpu" and is_wanted:
             try:
                 items = list(map(self.prepare, self.probes()))
                 batches = [self.inputs(batch) for batch in (items[:2], items[:1], items)]
                 run = converted(self.network, settings, batches, self.precision)
+                if run.precision != self.precision:
+                    _LOG.warning(f"'{name}' runs in {run.precision}, since this processor cannot do {self.precision}")
                 self.precision = run.precision
                 return "openvino", run
             except Exception as error:  # whatever cannot be converted faithfully, or stored, runs as it is
-                name, wide = getattr(settings, "model", settings.family), self.precision.replace("int8", "float32")
+                wide = self.precision.replace("int8", "float32")
                 _LOG.warning(f"'{name}' runs in PyTorch, in {wide}, since OpenVINO cannot run it ({_brief(error)})")
         if self.precision == "int8":
             self.precision = "float32"

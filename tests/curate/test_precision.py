@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import save_pairs, write_rows
+from support import needs_vnni, save_pairs, write_rows
 
 import corregen
 from corregen.curate.inputs import eight_bits
@@ -35,7 +35,7 @@ def test_a_cache_keeps_to_its_first_precision(choose):
     assert choose() == "auto"
 
 
-@pytest.mark.parametrize(("least_cosine", "used"), [(0.99, "int8"), (2, "float32")])
+@pytest.mark.parametrize(("least_cosine", "used"), [pytest.param(0.99, "int8", marks=needs_vnni), (2, "float32")])
 def test_vectors_are_kept_under_the_precision_that_was_used(
     least_cosine, used, here, tmp_path, tiny_checkpoints, monkeypatch
 ):

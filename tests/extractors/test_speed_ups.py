@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import transformers
 from PIL import Image
-from support import save_stripes
+from support import needs_vnni, save_stripes
 
 import extractors
 from corregen.numeric.scaling import unit
@@ -46,23 +46,23 @@ def test_a_network_is_converted_once_and_gives_its_own_vectors(
 
 
 def test_a_conversion_sends_nothing_even_if_the_telemetry_was_loaded_first(tiny_checkpoints, converting, monkeypatch):
-    converting(), converted._quiet("openvino")
+    converting(), converted.openvino()
     theirs, modules = Mock(), [own for name, own in sys.modules.items() if name.startswith("openvino.tools.ovc.")]
     for module in (senders := [own for own in modules if hasattr(own, "tm")]):
         monkeypatch.setattr(module, "tm", theirs)
-    monkeypatch.setattr(converted._quiet("nncf.telemetry.decorator"), "telemetry", theirs)
     extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu", precision="int8")
-    assert extractor.facts()["precision"] == "int8"
+    assert extractor.facts()["runtime"] == "openvino"
     assert {module.tm for module in senders} == {theirs} and not theirs.mock_calls
 
 
+@needs_vnni
 @pytest.mark.parametrize("name", ["vit", "bert"])
 def test_eight_bits_give_nearly_the_same_vectors(name, tiny_checkpoints, converting, tmp_path, capfd):
     items = TEXTS if name == "bert" else [save_stripes(tmp_path / f"{kind}.png", kind) for kind in range(5)]
     exact, folder = extractors.create(name, model=tiny_checkpoints[name], device="cpu")(items), converting()
     found = extractors.create(name, model=tiny_checkpoints[name], device="cpu", precision="int8")(items)
     assert (unit(found) * unit(exact)).sum(1).min() > 0.997
-    assert 'element_type="u8"' in next(folder.glob("*-int8/model.xml")).read_text()
+    assert 'element_type="i8"' in next(folder.glob("*-int8/model.xml")).read_text()
     assert capfd.readouterr().out == ""
 
 
