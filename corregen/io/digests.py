@@ -14,6 +14,14 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
 
 
+def digest_of_texts(texts: Iterable[str]) -> str:
+    """In their order, without holding them all."""
+    running = hashlib.sha256()
+    for text in texts:
+        running.update(json.dumps(text).encode())
+    return running.hexdigest()[:16]
+
+
 def content_digest(content: bytes) -> str:
     """What `FileDigests` gives for a file of these bytes."""
     return hashlib.sha256(content).hexdigest()[:16]

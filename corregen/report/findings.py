@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import Arrays
+from corregen.arrays import Arrays, blocks
 from corregen.checks import broad_topics
 from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
 from corregen.checks.pairs import Rate
@@ -17,7 +17,7 @@ from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
 from corregen.report import wording
 from corregen.rows.decisions import Decision
-from corregen.rows.table import Rows, unread_codes
+from corregen.rows.table import Rows, text_column, unread_codes
 from corregen.trust.reasons import Reason, reason, sentence
 
 _WORDS = ["suspect_word", "suggested_word"]
@@ -78,14 +78,14 @@ class Findings:
             is_wrong, issue = found[f"{name}_trust"] < LEAST_TRUST, f"wrong_{name}"
             table["issues"] = table["issues"].mask(is_wrong, (table["issues"] + ";").fillna("") + issue)
             table["reason_code"] = table["reason_code"].mask(is_wrong & table["reason_code"].isna(), issue)
-        explained = table[table["reason_code"].notna()].filter(
-            regex="^(reason_code|weak_view|cluster_.*|.*_suggested|.*_word)$"
-        )
-        reasons = (sentence(self.reason(line), self.cluster_names) for line in explained.to_dict("records"))
-        table["reason"] = found["fault"].fillna(pd.Series(reasons, explained.index, dtype="str"))
+        explained = table.filter(regex="^(reason_code|weak_view|cluster_.*|.*_suggested|.*_word)$")
+        explained = explained[explained["reason_code"].notna()]
+        lines = (line for some in blocks(len(explained)) for line in explained.iloc[some].to_dict("records"))
+        reasons = text_column(sentence(self.reason(line), self.cluster_names) for line in lines)
+        table["reason"] = found["fault"].fillna(reasons.set_axis(explained.index))
         table["reason_code"] = table["reason_code"].fillna(unread_codes(found))
         suggests = table["suggested_partner"].where(table["weak_view"].isin([self.rows.sides[1]])).dropna()
-        texts = table[table["flagged"]].set_index("id")["pair_text"]
+        texts = table[["id", "pair_text"]][table["flagged"]].set_index("id")["pair_text"]
         table["suggested_text"] = texts.reindex(suggests).set_axis(suggests.index)
         first = ["id", "cluster", "confidence", "pair_trust", *(f"cluster_{view}" for view in self.rows.view_names)]
         first += ["label"] * int(table["label"].notna().any()) + [

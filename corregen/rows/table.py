@@ -19,6 +19,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from corregen.arrays import View
+from corregen.arrays import BLOCK, View
 from corregen.rows.vectors import subset
 from extractors.sources.sample import Sample, storable
 from extractors.sources.stored import Stored
@@ -107,10 +108,10 @@ def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
     """
     contents = zip(*(table[name].fillna("") for name in ("picture_digest", "pair_image", "pair_text")), strict=True)
     digests = (
-        hashlib.blake2b(f"{picture or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
+        "c" + hashlib.blake2b(f"{picture or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
         for (picture, name, text), key in zip(contents, ready_keys, strict=True)
     )
-    return "c" + pd.Series(digests, table.index, dtype="str")
+    return text_column(digests).set_axis(table.index)
 
 
 def with_twins_numbered(digests: pd.Series, table: pd.DataFrame) -> pd.Series:
@@ -130,6 +131,13 @@ def in_id_order(ids: pd.Series) -> np.ndarray:
     """The rows' numbers, with 9 before 10. Whatever is fitted sees them so, and the input's order cannot matter."""
     keys = pa.table({"digits": ids.str.len().where(ids.str.isdigit(), 0), "id": ids})
     return ids.index.to_numpy()[compute.sort_indices(keys, [(name, "ascending") for name in keys.column_names])]
+
+
+def text_column(texts: Iterable[str | None]) -> pd.Series:
+    """Made in parts, since as Python's objects the texts would take several times their size."""
+    rest = iter(texts)
+    parts = (pa.array(some, pa.large_string()) for some in iter(lambda: list(islice(rest, BLOCK)), []))
+    return pd.Series(pa.chunked_array(parts, pa.large_string()).combine_chunks(), dtype="str")
 
 
 def hashes(texts: pd.Series) -> np.ndarray:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
 Item = TypeVar("Item")
 
 _ITEMS_IN_BLOCK = 256
@@ -61,3 +63,13 @@ class Packed(Sequence[Item]):
                 self._file.seek(self._starts[number])
                 self._unpacked = number, pickle.load(self._file)
             return self._unpacked[1]
+
+
+def first_repeat(names: Sequence[str]) -> tuple[int, int] | None:
+    """The two places of the first name that comes again. Only names of equal hashes are ever held together."""
+    hashes = np.fromiter(map(hash, names), np.int64, len(names))
+    ordered, firsts = np.sort(hashes), dict[str, int]()
+    for at in map(int, np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))):
+        if (first := firsts.setdefault(names[at], at)) != at:
+            return first, at
+    return None

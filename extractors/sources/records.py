@@ -1,15 +1,15 @@
 """Read CSV, TSV and JSON Lines into rows, as people save them, and write some of those rows back."""
 
 import csv
-import io
 import json
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, chain
+from functools import cached_property, partial
+from itertools import accumulate, chain, islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -87,7 +87,7 @@ class Records:
     def spread_cells(self, position: int) -> list[Any]:
         """Up to a thousand of a column's filled cells, from all over the table."""
         if position not in self._spread:
-            cells = [cells[position] for _, cells in self.rows if cells[position] not in (None, "", [])]
+            cells = Packed(cells[position] for _, cells in self.rows if cells[position] not in (None, "", []))
             self._spread[position] = cells[:: len(cells) // ROWS_LOOKED_AT + 1]
         return self._spread[position]
 
@@ -158,10 +158,9 @@ def as_text(cell: Any) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
+def read_text(path: Path, encoding: str) -> str:
     try:
-        with path.open(encoding=encoding, newline=newline) as file:
-            return file.read()
+        return path.read_text(encoding)
     except UnicodeError as error:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         raise _wrong_encoding(path, before.count(b"\n") + 1, encoding) from error
@@ -177,32 +176,38 @@ def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
     )
 
 
+def _lines(path: Path, encoding: str, newline: str | None = "") -> Iterator[str]:
+    """One at a time, so that no table is too large."""
+    try:
+        with path.open(encoding=encoding, newline=newline) as file:
+            yield from file
+    except UnicodeError:
+        read_text(path, encoding)  # which can tell the line
+        raise
+
+
 def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
-    text = read_text(path, encoding, newline=None if is_json else "")
-    if "\0" in text[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
+    first_lines = [line[:10_000] for line in islice(_lines(path, encoding), _HEADER_WITHIN)]
+    if "\0" in "".join(first_lines[:2])[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
         raise _wrong_encoding(path, 1, encoding)
-    if is_json:
-        return from_objects(path, list(json_lines(path, text)))
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    lines = io.StringIO(text, newline="").readlines()
-    separator, skipped_lines = _find_header(path, [line[:10_000] for line in lines[:_HEADER_WITHIN]], expected)
-    (_, header), *rows = (_tabbed_rows if separator == "\t" else _delimited_rows)(path, lines, separator, skipped_lines)
-    for line, cells in rows:
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return from_objects(path, Packed(json_lines(path, encoding)))
+    csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
+    separator, skipped_lines = _find_header(path, first_lines, expected)
+    found = (_tabbed_rows if separator == "\t" else _delimited_rows)(path, encoding, separator, skipped_lines)
+    header, rows, notes = next(found)[1], Packed[tuple[int, list[Any]]](), list[str]()
+    for line, cells in found:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
                 f"put quotes around text that holds {separator!r}"
             )
-        cells[:] = (cells + [""] * len(header))[: len(header)]
-    # A stray quote that a later one happens to close is valid, but its cell then holds whole rows.
-    notes = [
-        f"line {line} has a cell of several lines that look like rows; if they are, close its quote"
-        for line, cells in rows
-        if any(_holds_rows(cell, separator) for cell in cells if "\n" in cell or "\r" in cell)
-    ]
-    return Records(header, rows, [(path, len(rows))], notes=notes[:5], separator=separator)
+        rows.append((line, (cells + [""] * len(header))[: len(header)]))
+        # A stray quote that a later one happens to close is valid, but its cell then holds whole rows.
+        if len(notes) < 5 and any(_holds_rows(cell, separator) for cell in cells if "\n" in cell or "\r" in cell):
+            notes.append(f"line {line} has a cell of several lines that look like rows; if they are, close its quote")
+    return Records(header, rows, [(path, len(rows))], notes=notes, separator=separator)
 
 
 def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:
@@ -242,27 +247,30 @@ def _header_by_shape(lines: list[str]) -> tuple[str, int] | None:
     return max(choices, key=lambda choice: choice[0])[1:] if choices else None
 
 
-def _tabbed_rows(path: Path, lines: list[str], separator: str, start: int) -> list[tuple[int, list[str]]]:
+def _tabbed_rows(path: Path, encoding: str, separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
     """Many programs write tabs with no quoting. If each line is a whole row, a stray quote is only part of a text."""
-    plain = [(at + 1, line.rstrip("\r\n").split(separator)) for at, line in enumerate(lines) if line.strip()]
-    plain = [row for row in plain if row[0] > start]
-    if len({len(cells) for _, cells in plain}) > 1:
-        return list(_delimited_rows(path, lines, separator, start))
+
+    def plain() -> Iterator[tuple[int, list[str]]]:
+        lines = islice(enumerate(_lines(path, encoding), start=1), start, None)
+        return ((number, line.rstrip("\r\n").split(separator)) for number, line in lines if line.strip())
+
+    quoted, widths = partial(_delimited_rows, path, encoding, separator, start), Counter(len(row[1]) for row in plain())
     with suppress(ExtractionError):
-        if len(quoted := list(_delimited_rows(path, lines, separator, start))) == len(plain):
-            return quoted
-    return plain
+        if len(widths) > 1 or sum(1 for _ in quoted()) == widths.total():
+            return quoted()
+    return plain()
 
 
-def _delimited_rows(path: Path, lines: list[str], separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
-    above = start
-    reader = csv.reader(lines[above:], delimiter=separator, strict=True, skipinitialspace=True)
+def _delimited_rows(path: Path, encoding: str, separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
+    above, (lines, again) = start, tee(islice(_lines(path, encoding), start, None))
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     try:
         for cells in reader:
             end = above + reader.line_num
+            own_lines = list(islice(again, end - start))
             if any(map(str.strip, cells)):
                 # Spaces before a cell belong to it, unless they stand before its opening quote.
-                spaced = next(csv.reader(lines[start:end], delimiter=separator))
+                spaced = next(csv.reader(own_lines, delimiter=separator))
                 yield start + 1, spaced if list(map(str.lstrip, spaced)) == list(map(str.lstrip, cells)) else cells
             start = end
     except csv.Error:
@@ -276,12 +284,12 @@ def _holds_rows(cell: str, separator: str) -> bool:
     return any(separator in line and _IMAGE_CELL.search(line) for line in cell.splitlines()[1:])
 
 
-def json_lines(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(text.split("\n"), start=1):
+def json_lines(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(_lines(path, encoding, newline=None), start=1):
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
+            record = json.loads(line.removesuffix("\n"))
             if line.count("[") + line.count("{") >= MAX_DEPTH:
                 check_depth(record)
         except (ValueError, RecursionError) as error:
@@ -292,10 +300,10 @@ def json_lines(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def from_objects(
-    path: Path, objects: list[tuple[int, dict[str, Any]]], notes: Sequence[str] = (), unit: str = "line"
+    path: Path, objects: Sequence[tuple[int, dict[str, Any]]], notes: Sequence[str] = (), unit: str = "line"
 ) -> Records:
     columns = list(dict.fromkeys(name for _, record in objects for name in record))
-    rows = [(line, [record.get(name) for name in columns]) for line, record in objects]
+    rows = Packed((line, [record.get(name) for name in columns]) for line, record in objects)
     return Records(columns, rows, [(path, len(rows))], notes=list(notes), unit=unit)
 
 
@@ -312,5 +320,5 @@ def write_delimited(records: Records, edits: Edits, to: Path) -> None:
 def write_json_lines(path: Path, encoding: str, edits: Edits, to: Path) -> None:
     """From the file, since a row there may lack a key."""
     with text_file(to) as file:
-        rows = json_lines(path, read_text(path, encoding))
+        rows = json_lines(path, encoding)
         file.writelines(json_line(row | new) for (_, row), new in edits.applied(rows))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
-from extractors.sources.packed import Packed
+from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.stored import Cell, Member, Stored
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
@@ -85,11 +85,8 @@ class Listing:
                 sample._replace(id=storable(sample.id), label=sample.label and storable(sample.label))
                 for sample in self.samples
             )
-        ids: set[str] = set()
-        for sample in self.samples:
-            if sample.id in ids:
-                raise ExtractionError(f"{self.root} lists the id '{sample.id}' more than once; ids must be unique")
-            ids.add(sample.id)
+        if twice := first_repeat(ids := Packed(sample.id for sample in self.samples)):
+            raise ExtractionError(f"{self.root} lists the id '{ids[twice[0]]}' more than once; ids must be unique")
 
 
 def storable(name: str) -> str:

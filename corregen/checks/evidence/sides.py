@@ -12,7 +12,7 @@ from corregen.checks.evidence.space import Space
 from corregen.checks.evidence.text_forms import form_of
 from corregen.checks.pictures.gallery import Gallery
 from corregen.checks.pictures.groups import whole_sets
-from corregen.rows.table import Rows, hashes
+from corregen.rows.table import Rows, hashes, hashes_of, text_column
 from corregen.rows.vectors import subset
 from extractors.measures import MEASURES
 
@@ -43,18 +43,15 @@ class Sides:
     def text_keys(self) -> np.ndarray:
         """Equal for texts that differ only in case and spacing. A row without a text goes by that view's vector."""
         texts, view = self.rows.table["pair_text"], self.rows.sides[1]
-        keys = hashes(texts.map(lambda text: " ".join(text.casefold().split()), na_action="ignore"))
+        keys = hashes_of(" ".join(text.casefold().split()) for text in texts.fillna(""))
         return keys if view is None else np.where(texts.notna(), keys, row_keys(self.rows.views[view]))
 
     @cached_property
     def text_forms(self) -> pd.Series:
         """The code of each text that has a form of junk. Texts that no view reads have none."""
         texts = self.rows.table["pair_text"]
-        return (
-            (texts.where(np.full(len(texts), self.text is not None)))
-            .map(form_of, na_action="ignore")
-            .astype("category")
-        )
+        forms = (form_of(text) if self.text is not None and isinstance(text, str) else None for text in texts)
+        return text_column(forms).set_axis(texts.index).astype("category")
 
     @cached_property
     def gallery(self) -> Gallery:

@@ -9,7 +9,7 @@ from corregen.curate.inputs.user_input import reopened
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_own_digests
-from corregen.rows.table import TABLE_FILE, places_of, table_of
+from corregen.rows.table import TABLE_FILE, places_of, table_of, text_column
 from extractors.sources.base import Source
 
 _AGAIN = "cluster it again, which extracts only what is new"
@@ -25,7 +25,7 @@ def checked_source(run: StoredRun) -> tuple[Source, np.ndarray]:
         raise InputError(f"the run's input, {path}, is gone; put it back, or {_AGAIN}")
     source = reopened(origin)
     samples = source.listing.samples
-    order = places_of((sample.id for sample in samples), table["id"])
+    order = places_of(text_column(sample.id for sample in samples), table["id"])
     changed = InputError(f"the ids, pictures or texts in {path} have changed since the run; {_AGAIN}")
     if run.has_digests:
         if len(order) != len(table) or (order < 0).any():

@@ -45,10 +45,11 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
 
 
 def free_memory() -> None:
-    """A cycle, such as a template's, can hold a copy of the views or the table, and Arrow keeps what it has freed."""
+    """A cycle, such as a template's, can hold a copy of the views or the table, and allocators keep what is freed."""
     gc.collect()
-    if "pyarrow" in sys.modules:
-        sys.modules["pyarrow"].default_memory_pool().release_unused()
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
+        arrow.system_memory_pool().release_unused()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from corregen.errors import InputError
-from corregen.io.digests import FileDigests, digest
+from corregen.io.digests import FileDigests, digest, digest_of_texts
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import layouts_of, source_in
@@ -103,7 +103,7 @@ def survey(
     source.check_unchanged()
     layout = type(source).__module__
     beside = [view for view in vectors if source.vector_files(view)[0].suffix.lower() == ".npy"]
-    order = None if parts else digest([sample.id for sample in listing.samples])
+    order = None if parts else digest_of_texts(sample.id for sample in listing.samples)
     return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, beside, order)
 
 

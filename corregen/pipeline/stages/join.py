@@ -10,7 +10,7 @@ import pandas as pd
 
 from corregen.arrays import blocks, present_sides, row_keys
 from corregen.errors import InputError
-from corregen.io.digests import digest
+from corregen.io.digests import digest_of_texts
 from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file, read_rows
 from corregen.io.storage import link, write_arrays
 from corregen.io.table_files import write_table
@@ -25,6 +25,7 @@ from corregen.rows.table import (
     in_id_order,
     places_of,
     table_of,
+    text_column,
     with_twins_numbered,
 )
 from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
@@ -95,11 +96,10 @@ def _listed(context: Context[JoinSpec]) -> tuple[pd.DataFrame, np.ndarray]:
     )
     if spec.order is None and not spec.entry.sample:  # each manifest is one of the source's parts
         return table, np.ones(len(table), bool)
-    ids = [sample.id for sample in source.listing.samples]
-    if spec.order not in (None, digest(ids)):
+    if spec.order not in (None, digest_of_texts(sample.id for sample in source.listing.samples)):
         raise InputError(f"{source.path} has changed since the run began; run again")
-    places, names = places_of(ids, table["id"]), pd.Series(ids, dtype="str")
-    del ids
+    names = text_column(sample.id for sample in source.listing.samples)
+    places = places_of(names, table["id"])
     columns = {name: table.pop(name).array.take(places, allow_fill=True) for name in list(table)}
     return pd.DataFrame(columns, copy=False).assign(id=names), places >= 0
 

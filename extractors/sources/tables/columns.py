@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import ExtractionError
+from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.records import ROWS_LOOKED_AT, Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import MASK
 from extractors.sources.tables import captions
@@ -70,7 +71,8 @@ def mostly(table: Records, position: int, holds: Callable[[Any], bool]) -> bool:
 
 
 def _identifies(table: Records, position: int) -> bool:
-    return len({as_text(cells[position]) for _, cells in table.rows} - {""}) == len(table.rows)
+    names = Packed(as_text(cells[position]) for _, cells in table.rows)
+    return all(names) and first_repeat(names) is None
 
 
 def is_url(cell: Any) -> bool:

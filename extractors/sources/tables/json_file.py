@@ -40,7 +40,7 @@ class JsonFile(Tabular):
     def read_rows(self) -> Records:
         if (document := self._document()) is None:
             self._shape = "jsonl", []
-            return from_objects(self.path, list(json_lines(self.path, read_text(self.path, self.encoding))))
+            return from_objects(self.path, list(json_lines(self.path, self.encoding)))
         try:
             layout, keys, rows = _rows(document)
         except (KeyError, TypeError) as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.errors import ExtractionError
+from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import Sample
 from extractors.sources.tables import captions
@@ -63,7 +64,7 @@ def samples_of(
 ) -> Iterator[tuple[int, Sample]]:
     """Each with the index of its row. `start` is taken off the pictures' paths."""
     id_at, image_at, text_at, label_at = map(positions.get, ("id", "image", "text", "label"))
-    firsts: dict[str, int] = {}
+    names = Packed[str]()
     uses: Counter[str] = Counter()
     for index, (_, cells) in enumerate(records.rows):
         image, stored = _picture(None if image_at is None else cells[image_at], records, index, root)
@@ -74,13 +75,14 @@ def samples_of(
             name = f"{image}@{uses[image]}" if column.has_captions and image and uses[image] > 1 else name
         elif not (name := as_text(cells[id_at])):
             raise ExtractionError(f"{records.where(index)}: the id is empty; {_ID_ADVICE}")
-        if (first := firsts.setdefault(name, index)) != index:
-            raise ExtractionError(f"{records.where(first, index)}: the id '{name}' is repeated; {_ID_ADVICE}")
+        names.append(name)
         label = None if label_at is None else as_text(cells[label_at]) or None
         image = image if stored or not image else _as_on_disk(root, image.removeprefix(start))
         for ending, text in [("", None)] if text_at is None else column.texts(cells[text_at]):
             fault = "its cell holds a nested record, not a text" if text is None and text_at is not None else None
             yield index, Sample(name + ending, image or None, text, label=label, stored=stored, text_fault=fault)
+    if twice := first_repeat(names):
+        raise ExtractionError(f"{records.where(*twice)}: the id '{names[twice[0]]}' is repeated; {_ID_ADVICE}")
 
 
 def _picture(cell: Any, records: Records, index: int, root: Path) -> tuple[str, tuple[str, int, int, str] | None]:
