@@ -21,7 +21,7 @@ def feeding(repeats: int) -> Iterator[Row]:
         return
     extractor = extractors.create("siglip", device="cpu", batch_size=128)
     # As for a card, which does all that follows the stacking.
-    extractor.forward = lambda prepared: torch.stack(prepared)[:, :, 0, 0]
+    extractor.inputs, extractor._run = torch.stack, lambda pixels: pixels[:, :, 0, 0]
     cores, n_threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()
     torch.set_num_threads(1)
     with TemporaryDirectory() as folder:

@@ -15,7 +15,7 @@ _BATCHES_AHEAD = 2
 
 
 class Encoded(NamedTuple):
-    """One batch. `rows` are the positions of the items that `vectors` stand for."""
+    """One batch. `rows` are the positions of the items that `vectors` stand for, and `failures` are any new ones."""
 
     rows: list[int]
     vectors: np.ndarray
@@ -36,6 +36,10 @@ class Extractor(ABC):
 
     def encode(self, prepared: list[Any]) -> np.ndarray:
         return np.stack(prepared)
+
+    def encode_each(self, batches: Iterable[list[Any]]) -> Iterator[np.ndarray]:
+        """It may take a batch before it has answered the last."""
+        return map(self.encode, batches)
 
     def order(self, items: Sequence[Any]) -> Sequence[int]:
         """The order in which the items are best batched."""
@@ -63,16 +67,26 @@ class Extractor(ABC):
         `load` turns an item into what `prepare` takes, in the same thread.
         """
         self.fit(items)
-        order = self.order(items)
-        waiting: deque[dict[int, Future[Any]]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, len(order), self.batch_size):
-                rows = order[start : start + self.batch_size]
-                waiting.append({row: pool.submit(lambda item: self.prepare(load(item)), items[row]) for row in rows})
-                if len(waiting) > _BATCHES_AHEAD:
-                    yield self._finish(waiting.popleft())
-            while waiting:
-                yield self._finish(waiting.popleft())
+        begun, failures = deque[dict[int, Any]](), dict[int, str]()
+
+        def readable() -> Iterator[list[Any]]:
+            for batch in self._preparing(items, threads, load):
+                prepared = {}
+                for row, future in batch.items():
+                    try:
+                        prepared[row] = future.result()
+                    except UnreadableError as error:
+                        failures[row] = str(error)
+                if prepared:
+                    begun.append(prepared)
+                    yield list(prepared.values())
+
+        for vectors in self.encode_each(readable()):
+            done = begun.popleft()
+            yield Encoded(list(done), vectors.astype(np.float32), dict(failures), self.measure(list(done.values())))
+            failures.clear()
+        if failures:
+            yield Encoded([], np.empty((0, 0), np.float32), failures)
 
     def __call__(self, items: Iterable[Any]) -> np.ndarray:
         """An [N, d] float32 array in the order of `items`. An unreadable item is an error."""
@@ -86,13 +100,15 @@ class Extractor(ABC):
             parts.append(batch.vectors)
         return np.concatenate(parts)[np.argsort(rows)]
 
-    def _finish(self, batch: dict[int, Future[Any]]) -> Encoded:
-        prepared, failures = {}, {}
-        for row, future in batch.items():
-            try:
-                prepared[row] = future.result()
-            except UnreadableError as error:
-                failures[row] = str(error)
-        if not (items := list(prepared.values())):
-            return Encoded([], np.empty((0, 0), np.float32), failures)
-        return Encoded(list(prepared), self.encode(items).astype(np.float32), failures, self.measure(items))
+    def _preparing(
+        self, items: Sequence[Any], threads: int, load: Callable[[Any], Any]
+    ) -> Iterator[dict[int, Future[Any]]]:
+        order, waiting = self.order(items), deque[dict[int, Future[Any]]]()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(order), self.batch_size):
+                rows = order[start : start + self.batch_size]
+                waiting.append({row: pool.submit(lambda item: self.prepare(load(item)), items[row]) for row in rows})
+                if len(waiting) > _BATCHES_AHEAD:
+                    yield waiting.popleft()
+            while waiting:
+                yield waiting.popleft()

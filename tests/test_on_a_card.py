@@ -136,3 +136,22 @@ def test_an_extractor_gives_the_cpus_vectors(name, precision, tiny_checkpoints, 
     assert extractor.facts()["device"] == "cuda"
     assert counts["operations"] > 10
     assert (unit(found) * unit(expected)).sum(1).min() > 0.999
+
+
+def test_the_card_has_its_next_batch_while_the_host_stores_the_last(tiny_checkpoints, tmp_path):
+    """Whole batches of missing files stand at the start, between the others, and at the end."""
+    rows = [2, 3, 6, 8, 9]
+    items = [save_stripes(tmp_path / f"{row}.png", row) if row in rows else tmp_path / "gone.png" for row in range(12)]
+    settings = {"model": tiny_checkpoints["vit"], "precision": "float32"}
+    expected = extractors.create("vit", device="cpu", **settings)([items[row] for row in rows])
+    with simulated_card() as counts:
+        extractor, events, batches = extractors.create("vit", device="auto", batch_size=2, **settings), [], []
+        waits = counts["waits"]
+        extractor.network.register_forward_hook(lambda *_: events.append(f"launch, {counts['waits'] - waits} fetched"))
+        for batch in extractor.stream(items, threads=2):
+            assert not torch.is_inference_mode_enabled()
+            events.append("store"), batches.append(batch)
+    assert events[:5] == ["launch, 0 fetched", "launch, 1 fetched", "store", "launch, 2 fetched", "store"]
+    assert [row for batch in batches for row in batch.rows] == rows
+    assert [row for batch in batches for row in batch.failures] == [0, 1, 4, 5, 7, 10, 11]
+    np.testing.assert_allclose(np.concatenate([batch.vectors for batch in batches]), expected, atol=1e-4)

@@ -3,7 +3,7 @@
 import logging
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -132,13 +132,20 @@ class NeuralExtractor(Extractor):
                 f"'{settings.model}' gives an item another vector alone than in a batch, so none can be trusted; {cure}"
             )
 
-    def forward(self, prepared: list[Any]) -> Tensor:
-        return self._run(self.inputs(prepared))
-
     def encode(self, prepared: list[Any]) -> np.ndarray:
+        return next(self.encode_each([prepared]))
+
+    @torch.inference_mode()
+    def encode_each(self, batches: Iterable[list[Any]]) -> Iterator[np.ndarray]:
+        """While a card works on one batch, the host stores the one before and gathers the next."""
+        running: list[Tensor] = []
         try:
-            with torch.inference_mode():
-                return self.forward(prepared).flatten(1).float().cpu().numpy()
+            for inputs in map(self.inputs, batches):
+                # Fetched before the next is launched, or the fetch would wait for that too.
+                done = [vectors.cpu().numpy() for vectors in running]
+                running = [self._run(inputs).flatten(1).float()]
+                yield from done
+            yield from (vectors.cpu().numpy() for vectors in running)
         except torch.OutOfMemoryError as error:
             raise ExtractionError(
                 f"out of GPU memory; set the extractor's batch_size below {self.batch_size}"

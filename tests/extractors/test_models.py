@@ -98,6 +98,6 @@ def test_running_out_of_gpu_memory_names_the_batch_size(tiny_checkpoints, monkey
         raise torch.OutOfMemoryError
 
     extractor = extractors.create("bert", model=tiny_checkpoints["bert"], batch_size=8)
-    monkeypatch.setattr(extractor, "forward", fail)
+    monkeypatch.setattr(extractor, "_run", fail)
     with pytest.raises(ExtractionError, match="out of GPU memory; set the extractor's batch_size below 8"):
         extractor(["apple pie"])
