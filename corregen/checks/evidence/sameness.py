@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import blocks, first_equal, row_keys
 from corregen.checks.evidence.space import Space, neighbours, sample
+from corregen.rows.vectors import subset
 
 Same = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From two lists of rows: whether each row is the same as the other at its place."""
@@ -33,7 +34,9 @@ def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> li
         return [leaders for _ in floors]
     sketches, groupings = space.sketches(distinct, dtype=np.float16), [leaders.copy() for _ in floors]
     for region in _regions(sketches, np.arange(len(distinct))):
-        rows, found = distinct[region], _by_sketches(sketches[region].astype(np.float32), share, floors)
+        rows = distinct[region]
+        own_space = Space(subset(space.vectors, rows), space.mean)
+        found = _in_region(own_space, sketches[region].astype(np.float32), share, floors)
         for grouping, own in zip(groupings, found, strict=True):
             grouping[rows] = rows[own]
     return [grouping[leaders] for grouping in groupings]
@@ -50,18 +53,26 @@ def _regions(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
         yield from _regions(points, half)
 
 
-def _by_sketches(sketches: np.ndarray, share: float, floors: Sequence[float]) -> list[np.ndarray]:
+def _in_region(space: Space, sketches: np.ndarray, share: float, floors: Sequence[float]) -> list[np.ndarray]:
     distances, near = neighbours(sketches, NEIGHBOURS)
+    close = share * distances.max(1, where=np.isfinite(distances), initial=0)
+    lengths = np.einsum("ij,ij->i", sketches, sketches)
 
-    def grouped(limits: np.ndarray) -> np.ndarray:
+    def grouped(floor: float) -> np.ndarray:
+        limits = np.maximum(close, 2 * floor * lengths)
+
         def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-            return ((sketches[rows] - sketches[others]) ** 2).sum(1) <= np.minimum(limits[rows], limits[others])
+            apart = ((sketches[rows] - sketches[others]) ** 2).sum(1)
+            holds = apart <= np.minimum(close[rows], close[others])
+            # Among millions of rows, sketches come under a floor by chance, so the vectors themselves decide.
+            unsure = ~holds & (apart <= np.minimum(limits[rows], limits[others]))
+            holds[unsure] = space.distances(rows[unsure], others[unsure]) <= floor
+            return holds
 
         rows, columns = np.nonzero(distances <= limits[:, None])
         return linked(len(sketches), rows, near[rows, columns], same)
 
-    tenth, lengths = distances.max(1, where=np.isfinite(distances), initial=0), np.einsum("ij,ij->i", *[sketches] * 2)
-    return [grouped(np.maximum(share * tenth, 2 * floor * lengths)) for floor in floors]
+    return list(map(grouped, floors))
 
 
 def linked(n_rows: int, rows: np.ndarray, others: np.ndarray, same: Same) -> np.ndarray:
