@@ -45,7 +45,7 @@ def test_vectors_are_kept_under_the_precision_that_was_used(
     Path("config").mkdir()
     Path("config/config.yaml").write_text(f"extractors: {{vit: {{model: '{tiny_checkpoints['vit']}'}}}}")
     line = "cluster pairs.csv --views vit,tfidf --clusters 3 --method kmeans --out out --precision"
-    assert ("runs in PyTorch, in float32" in here(line, "int8")) == (used == "float32")
+    assert ("in float32, since" in here(line, "int8")) == (used == "float32")
     assert corregen.load("out")._saved.input.extractors["vit"]["precision"] == used
     assert "30 of 30 vectors were in the cache" in here("predict out pairs.csv").split("Extracting tfidf")[0]
     assert ("30 of 30 vectors were in the cache" in here(line, "float32")) == (used == "float32")

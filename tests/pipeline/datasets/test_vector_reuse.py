@@ -34,8 +34,8 @@ def extracted(here, monkeypatch, tiny_checkpoints):
 
     def counting(settings, *where):
         extractor, kind = build(settings, *where), catalogue.FAMILIES[settings["family"]].reads
-        encode = extractor.encode
-        extractor.encode = lambda items: counts.update({kind: len(items)}) or encode(items)
+        encode_each = extractor.encode_each
+        extractor.encode_each = lambda batches: encode_each(counts.update({kind: len(own)}) or own for own in batches)
         counts["models"] += 1
         return extractor
 
