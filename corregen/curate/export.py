@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from corregen.arrays import View
 from corregen.checks.issues import COPIES, ISSUES, with_issue
-from corregen.curate.audit import audit_of, read_answers
+from corregen.checks.policy import fixed_texts
+from corregen.curate.audit import Audit
 from corregen.curate.calls import library_call
 from corregen.curate.exporting import query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
@@ -69,11 +70,13 @@ def export(
             to = to / (source.path.stem + (form.ending or FILES.get(format or "", source.path.suffix)))
         target.check_target(to, run.folder, source.path)
         table, decided = run.decided(decisions, keep)
-        for fault in decided.faults:
-            raise InputError(f"{path}, {fault}")
-        audited = _on_audit(table, run.folder, choice)
+        if decided.faults:
+            raise InputError(decided.faults[0])
+        audited = Audit(run).result(table, decided).sentence
+        if audited and replace(choice, split=None) != Choice():
+            audited = "The audit was of all the rows that stay, so it says nothing sure of this choice among them."
         table["has_decision"] = table.index.isin(decided.by_row)
-        table["new_text"] = pd.Series({row: own.text for row, own in decided.by_row.items() if own.action == "fix"})
+        table["new_text"] = pd.Series(fixed_texts(table, decided.by_row))
         # An older run on a sample has no line for the other rows.
         table = table.reindex(order).reset_index(drop=True).assign(exported=lambda own: own["exported"].eq(True))
         table.loc[order < 0, "cause"] = "unsampled"
@@ -84,7 +87,7 @@ def export(
             notes += writing.write(source, table, kept_texts, form, partial, _cache_of(run))
     lines = [f"Exported {table['exported'].sum():,} of {len(table):,} rows to {to}."]
     lines += ["Left out:", *(f"  {line}" for line in causes)] if (causes := wording.left_out(table)) else []
-    lines += wording.on_decisions(decided, path) or [f"No decisions were applied; the report saves them for {path}."]
+    lines += decided.report() or [f"No decisions were applied; the report saves them for {path}."]
     if n_taken := (
         table["exported"]
         & with_issue(table, *set(COPIES) - set(keep) or ["none"])
@@ -96,15 +99,7 @@ def export(
         notes.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")
     if run.summary["mismatch_rate"] is None and not run.summary.get("flag_worst"):
         notes.append("This run could not tell which pairs are wrong, so any that are wrong are still there.")
-    return to, "\n".join([*lines, *notes, *audited])
-
-
-def _on_audit(table: pd.DataFrame, folder: Path, choice: Choice) -> list[str]:
-    if not (answers := read_answers(folder)):
-        return []
-    if replace(choice, split=None) != Choice():
-        return ["The audit was of all the rows that stay, so it says nothing sure of this choice among them."]
-    return [audit_of(table, answers).sentence or "The audit no longer holds, since other rows are now exported."]
+    return to, "\n".join([*lines, *notes, *filter(None, [audited])])
 
 
 def _choose(

@@ -18,7 +18,6 @@ from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.methods import _steps as steps
 from corregen.report.findings import Findings
-from corregen.rows.decisions import DECISIONS_FILE
 from corregen.rows.table import in_id_order
 from corregen.trust.scorer import SIGNS, Scorer
 from corregen.trust.teaching import FEWEST_ANSWERS, FEWEST_OF_A_KIND
@@ -34,8 +33,8 @@ def learn(folder: Path) -> str:
         raise InputError(f"{folder} has no {MODEL_FILE} to teach; give a folder that `corregen cluster` wrote")
     with library_call():
         saved, decided = model_in(folder), run.decided()[1]
-        for fault in decided.faults:
-            raise InputError(f"{folder / DECISIONS_FILE}, {fault}")
+        if decided.faults:
+            raise InputError(decided.faults[0])
         found = replace(findings_of(run, saved), decisions=decided.by_row)
         if (judge := steps.judge_of(found.model)) is None or not found.has_pairs:
             raise InputError(

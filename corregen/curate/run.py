@@ -21,7 +21,6 @@ from corregen.io.model_file import MODEL_FILE
 from corregen.pipeline.logs import say
 from corregen.report import wording
 from corregen.rows import results_table
-from corregen.rows.decisions import DECISIONS_FILE
 from corregen.rows.table import in_id_order
 
 
@@ -132,14 +131,14 @@ class Run:
         return Search(self._stored, self._saved.input)
 
     def __repr__(self) -> str:
-        run, path = self.summary, self.folder / DECISIONS_FILE
+        run = self.summary
         try:
             table, decisions = self._stored.decided()
         except InputError as error:
             return f"The run in {self.folder}, whose decisions cannot be read: {error}"
         lines = [f"Read {len(table):,} pairs: {table['exported'].sum():,} to export."]
         lines += [f"Left out: {', '.join(causes)}."] if (causes := wording.left_out(table)) else []
-        lines += wording.on_decisions(decisions, path)
+        lines += decisions.report()
         if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
             lines.append(f"Junk and copies: {', '.join(issues)}.")
         if n_spanning := run.get("n_pictures_across_splits"):

@@ -1,13 +1,10 @@
 """What a run says, in plain words. The terminal, run.json and the page all take it from here."""
 
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from corregen.checks.pairs import Rate
-from corregen.rows.decisions import Placed
 
 ISSUE_REASONS = {
     "no_text": "the row has no text",
@@ -41,7 +38,6 @@ _CAUSES = {
     "unreadable": "could not be read",
     "unsampled": "not in the sample",
 }
-_MOST_NAMED = 10
 _IN_A_SHARED_SPACE = (
     "The rate counts pairs whose sides are unrelated, or fit each other clearly worse than the other pairs do. "
     "It cannot see a partner that fits about as well as the true one would, such as a caption with a wrong name, "
@@ -116,15 +112,3 @@ def verdict(rate: Rate, method: str, has_pairs: bool, threshold: float, flag_wor
             _OF_ANOTHER_METHOD if not between else _IN_A_SHARED_SPACE if rate.in_shared_space else _IN_SEPARATE_SPACES
         )
     return {"headline": headline, "meaning": meaning, "flagging": flagging}
-
-
-def on_decisions(decisions: Placed, path: Path) -> list[str]:
-    actions = Counter(decision.action for decision in decisions.by_row.values())
-    lines = [f"Applied {path}: {', '.join(f'{n:,} {action}' for action, n in actions.items())}."] if actions else []
-    if unfit := decisions.unfit:
-        named = ", ".join(f"line {decision.line} ('{decision.id}')" for decision in unfit[:_MOST_NAMED])
-        lines.append(
-            f"{len(unfit):,} decision(s) in {path} no longer fit, since no row has the picture and text that they were "
-            f"made on: {named}{', ...' * (len(unfit) > _MOST_NAMED)}. Decide on those rows again in the report."
-        )
-    return lines + [f"Not applied: {path}, {fault}." for fault in decisions.faults[:_MOST_NAMED]]

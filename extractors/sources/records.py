@@ -55,7 +55,8 @@ class Records:
     folder: Path | None = None
     """The input, where that is not one file."""
     separator: str = ""
-    """Of a file of delimited text."""
+    n_lines_above: int = 0
+    """These two are of a file of delimited text, which may have a title above its header."""
     further: list[str] = field(default_factory=list)
     """Columns that a layout only carries along. They have no role."""
     per_caption: list[str] = field(default_factory=list)
@@ -207,7 +208,7 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
         # A stray quote that a later one happens to close is valid, but its cell then holds whole rows.
         if len(notes) < 5 and any(_holds_rows(cell, separator) for cell in cells if "\n" in cell or "\r" in cell):
             notes.append(f"line {line} has a cell of several lines that look like rows; if they are, close its quote")
-    return Records(header, rows, [(path, len(rows))], notes=notes, separator=separator)
+    return Records(header, rows, [(path, len(rows))], notes=notes, separator=separator, n_lines_above=skipped_lines)
 
 
 def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:

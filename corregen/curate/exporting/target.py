@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from corregen.curate.audit import AUDIT_FILE
 from corregen.curate.folder import output_folder
 from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.storage import flush, read_json, write_json
-from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE
+from corregen.rows.decisions import is_read
 
 # In the run's folder: how each of its exports looked when it was finished.
 _EXPORTS = ".corregen-exports.json"
@@ -27,7 +28,8 @@ def check_target(to: Path, run_folder: Path, input_path: Path) -> None:
     place = to.resolve()
     if place.is_relative_to(input_path.resolve()) or input_path.resolve().is_relative_to(place):
         raise InputError(f"{to} would change the input, {input_path}; choose another `to`")
-    if place.parent == run_folder.resolve() and place.name in (*output_folder.FILES, DECISIONS_FILE, NAMES_FILE):
+    is_reserved = place.name in (*output_folder.FILES, AUDIT_FILE) or is_read(place.name)
+    if place.parent == run_folder.resolve() and is_reserved:
         raise InputError(f"{to} is one of the run's own files; choose another `to`")
     for staging in (*place.parent.glob(f"{_STAGING}*"), *place.parent.glob(f"*/{_STAGING}*")):
         with suppress(OSError), _locked(staging):  # another export is at work in it

@@ -1,26 +1,22 @@
 """A results folder as it is on the disk, and what the user's decisions make of its rows."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from corregen.arrays import View
-from corregen.checks.policy import with_policy
-from corregen.curate.folder import older_folders, output_folder
+from corregen.checks.policy import contradictions, with_policy
+from corregen.curate.folder import decision_memory, older_folders, output_folder
 from corregen.curate.models import cached_input
 from corregen.errors import InputError
-from corregen.io.storage import read_json, write_json
-from corregen.rows.decisions import DECISIONS_FILE, Decision, Placed, placed, read_decisions, read_own_names
+from corregen.io.storage import read_json
+from corregen.rows.decisions import Decision, Placed, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
 from extractors.sources.base import Source
-
-# For each file of decisions, the digests of the rows that its lines without one were first seen to name.
-_BINDINGS = ".corregen-decisions.json"
 
 
 class StoredRun:
@@ -50,7 +46,14 @@ class StoredRun:
 
     def decided(self, path: Path | None = None, kept_issues: Collection[str] = ()) -> tuple[pd.DataFrame, Placed]:
         """The table under the folder's names and its decisions, or those in `path`, as they are now."""
-        found = placed(_bound(self._place, path or self._place / DECISIONS_FILE, self._digests_of), self.table)
+        # Messages name the folder as she did, unless the working folder has changed since.
+        folder = self.folder if self.folder.resolve() == self._place else self._place
+        if path is None:
+            found = placed(decision_memory.read_folder(folder, self._digests_of), self.table)
+            found.notes += decision_memory.on_unapplied_files(folder)
+        else:
+            found = placed(decision_memory.read_file(folder, path, self._digests_of), self.table)
+        found.notes += contradictions(self.table, found.by_row)
         table = with_policy(self.table, found.by_row, kept_issues)
         if names := read_own_names(self._place):
             table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
@@ -69,20 +72,4 @@ def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:
         run = StoredRun(folder)
         return run._digests_of(ids) if run.has_digests else older_folders.digests_of(ids, run.origin, source)
 
-    return _bound(folder, folder / DECISIONS_FILE, digests_of)
-
-
-def _bound(folder: Path, path: Path, digests_of: Callable[[Collection[str]], Mapping[str, str]]) -> list[Decision]:
-    """A line written by hand names only an id. The file is the user's, so that id's digest is noted beside it."""
-    decisions = read_decisions(path) if path.exists() else []
-    files = read_json(folder / _BINDINGS)["files"] if (folder / _BINDINGS).exists() else {}
-    name = path.name if path.resolve().parent == folder.resolve() else str(path.resolve())
-    lines = {own: json.dumps([own.id, own.action, own.text]) for own in decisions if not own.digest}
-    noted = {line: files[name][line] for line in lines.values() if line in files.get(name, ())}
-    if new := [own for own, line in lines.items() if line not in noted]:
-        digests = digests_of({spelling for own in new for spelling in (own.id, own.id.strip())})
-        noted |= {lines[own]: digest for own in new if (digest := digests.get(own.id, digests.get(own.id.strip())))}
-    if noted != files.get(name, {}):
-        with suppress(OSError):  # the run's folder may be someone else's
-            write_json(folder / _BINDINGS, {"files": files | {name: noted}})
-    return [own._replace(digest=own.digest or noted.get(lines[own], "")) for own in decisions]
+    return decision_memory.read_folder(folder, digests_of)

@@ -5,7 +5,8 @@ from pathlib import Path
 from time import time_ns
 from typing import Any
 
-from corregen.curate import audit
+from corregen.checks.policy import fixed_texts
+from corregen.curate.audit import Audit
 from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.predict import model_in
@@ -37,6 +38,7 @@ class Desk:
         # By the clock, so that a tab's steps from an earlier server name none of this one's.
         self.ledger = Ledger(run, saved.input.names, first_step=time_ns() // 1000)
         self.findings = replace(findings_of(run, saved), decisions=run.decided()[1].by_row)
+        self._run, self._audit = run, Audit(run)
         self._audit_steps: dict[int, int] = {}
         self.finder, self.page = Finder(run, self.findings, saved.input), render(self.findings, served_as=self.version)
 
@@ -81,19 +83,17 @@ class Desk:
 
     def audit(self, row: int | None = None, answer: str = "") -> Json:
         """Notes an answer of right or wrong, or takes one back, and gives the next pair."""
-        answers, table = audit.read_answers(self.folder), self.findings.table
         if row is not None:
-            was_wrong = answers.pop(table.at[row, "digest"], False)
-            answers |= {table.at[row, "digest"]: answer == "wrong"} if answer else {}
-            audit.write_answers(self.folder, answers)
+            if answer != "wrong" and row in self._audit_steps:
+                self.ledger.revert(self._audit_steps.pop(row))
+            self._audit.answer(*self._run.decided(), row, answer == "wrong" if answer else None)
             if answer == "wrong":
                 self._audit_steps[row] = self.ledger.set({row: ("wrong", "")}, {})
-            elif was_wrong and row in self._audit_steps:
-                self.ledger.revert(self._audit_steps.pop(row))
-        found = audit.audit_of(self.ledger.table, answers)
-        pairs = self._entries([] if found.next is None else [found.next])
-        text = None if found.next is None else self.ledger.verdict(found.next)[1] or pairs[0].get("text")
-        return {"next": found.next, "text": text, "sentence": found.sentence, "pairs": pairs}
+        table, decided = self._run.decided()
+        row = self._audit.next_row(table, decided)
+        pairs = self._entries([] if row is None else [row])
+        text = None if row is None else fixed_texts(table, decided.by_row).get(row, pairs[0].get("text"))
+        return {"next": row, "text": text, "sentence": self._audit.result(table, decided).sentence, "pairs": pairs}
 
     def _entries(self, rows: list[int]) -> list[Json]:
         return whole_entries(self.findings, self.finder.marks, rows) if rows else []

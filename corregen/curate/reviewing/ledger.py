@@ -9,12 +9,21 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from corregen.curate.folder import own_files
 from corregen.curate.folder.stored_run import StoredRun
-from corregen.curate.reviewing import own_files
-from corregen.curate.reviewing.own_files import Verdict
 from corregen.errors import InputError
-from corregen.rows.decisions import ACTIONS, DECISIONS_FILE, NAMES_FILE, placed, read_decisions, read_own_names
+from corregen.rows.decisions import (
+    ACTIONS,
+    DECISIONS_FILE,
+    NAMES_FILE,
+    decision_files,
+    name_files,
+    placed,
+    read_decisions,
+    read_own_names,
+)
 
+Verdict = tuple[str, str]
 _NONE: Verdict = ("", "")
 _STEPS_KEPT = 1000
 
@@ -35,7 +44,8 @@ class Ledger:
 
     def refresh(self) -> None:
         """Read the files again if anyone has changed them."""
-        if (stamps := [stamp(self._run.folder / name) for name in (DECISIONS_FILE, NAMES_FILE)]) != self._stamps:
+        files = decision_files(self._run.folder) + name_files(self._run.folder)
+        if (stamps := [stamp(path) for path in files] or [()]) != self._stamps:
             (self.table, self._placed), self._names = self._run.decided(), read_own_names(self._run.folder)
             actions = pd.Series({row: own.action for row, own in self._placed.by_row.items()}, dtype="str")
             self.fates = self.table[["exported", "cluster"]].assign(action=actions)
@@ -45,7 +55,7 @@ class Ledger:
         decided, by_cluster = self.fates.dropna(subset="action"), self.fates["cluster"].value_counts()
         is_whole = decided["cluster"].value_counts().eq(by_cluster, fill_value=0)
         fates = ((row, *self.verdict(row), bool(self.fates.at[row, "exported"])) for row in rows)
-        faults = [f"{DECISIONS_FILE}, {fault}. The export will refuse that." for fault in self._placed.faults]
+        faults = [f"{fault}. The export will refuse that." for fault in self._placed.faults]
         return {
             "tally": Counter(decided["action"]),
             "fates": {row: {"action": action, "text": text, "isExported": stays} for row, action, text, stays in fates},
@@ -118,7 +128,7 @@ class Ledger:
             except InputError as error:
                 raise InputError(str(error).replace(str(Path(name, DECISIONS_FILE)), "the file")) from None
         for fault in found.faults:
-            raise InputError(fault)
+            raise InputError(fault.removeprefix(f"{Path(name, DECISIONS_FILE)}, "))
         decisions = {row: (own.action, own.text * (own.action == "fix")) for row, own in found.by_row.items()}
         number, unfit = self.set(decisions, names), [own.line for own in found.unfit]
         return {"number": number, "count": len(decisions or names), "isOfNames": bool(names), "unfit": unfit}

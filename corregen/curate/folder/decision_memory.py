@@ -1,0 +1,99 @@
+"""Read her decisions, with what the folder remembers of them: the rows that they named, and any that are lost."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from corregen.curate.folder import own_files
+from corregen.io.storage import read_json, write_json
+from corregen.rows.decisions import Decision, decision_files, is_read, read_decisions
+
+REMOVED_FILE = "removed-decisions.csv"
+# For each file of decisions, the digests of the rows that its lines without one were first seen to name.
+_BINDINGS = ".corregen-decisions.json"
+
+DigestsOf = Callable[[Collection[str]], Mapping[str, str]]
+"""The digest that the row with each of some ids has now."""
+
+
+def read_folder(folder: Path, digests_of: DigestsOf) -> list[Decision]:
+    """Those of all its files of decisions."""
+    if not decision_files(folder) and not (folder / own_files.LAST_SEEN).exists():
+        return []
+    with own_files.locked(folder):
+        by_file = {path.name: read_file(folder, path, digests_of) for path in decision_files(folder)}
+        with suppress(OSError):  # the run's folder may be someone else's
+            _save_lost_lines(folder, by_file)
+    return [decision for decisions in by_file.values() for decision in decisions]
+
+
+def read_file(folder: Path, path: Path, digests_of: DigestsOf) -> list[Decision]:
+    """A line written by hand names only an id. The file is the user's, so that id's digest is noted beside it."""
+    decisions = read_decisions(path)
+    bindings = read_json(folder / _BINDINGS)["files"] if (folder / _BINDINGS).exists() else {}
+    name = path.name if path.resolve().parent == folder.resolve() else str(path.resolve())
+    known = bindings.get(name, {})
+    if name not in bindings:
+        # It may have been renamed, as to make room for another, and its lines still mean the same rows.
+        for other, lines in bindings.items():
+            if not (folder / other).exists():
+                known |= lines
+    by_hand = {_line_key(decision): decision for decision in decisions if not decision.digest}
+    noted = {key: known[key] for key in by_hand if key in known}
+    new_ids = {key: decision.id for key, decision in by_hand.items() if key not in noted}
+    if new_ids:
+        digests = digests_of({spelling for name in new_ids.values() for spelling in (name, name.strip())})
+        for key, row_id in new_ids.items():
+            digest = digests.get(row_id, digests.get(row_id.strip()))
+            if digest:
+                noted[key] = digest
+    if noted != bindings.get(name, {}):
+        with suppress(OSError):  # the run's folder may be someone else's
+            write_json(folder / _BINDINGS, {"files": bindings | {name: noted}})
+    return [
+        decision if decision.digest else decision._replace(digest=noted.get(_line_key(decision), ""), is_bound=True)
+        for decision in decisions
+    ]
+
+
+def on_unapplied_files(folder: Path) -> list[str]:
+    """A sentence for each file that looks like her work, and is not read."""
+    notes = []
+    for path in sorted(folder.iterdir()):
+        name = path.name.lower()
+        if name.startswith((".", "~")) or name.endswith("~") or is_read(name):
+            continue
+        if name == REMOVED_FILE:
+            notes.append(
+                f"Earlier decisions are gone from their file, which was edited or replaced. They are saved in {path}: "
+                "rename that to decisions-restored.csv to apply them again, or delete it."
+            )
+        elif "decisions" in name:
+            notes.append(f"{path} is not applied. A file of decisions must be a CSV file named decisions*.csv.")
+    return notes
+
+
+def _line_key(decision: Decision) -> str:
+    return json.dumps([decision.id, decision.action, decision.text])
+
+
+def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) -> None:
+    """Another file of the same name may have been copied over hers. To delete a whole file is no accident."""
+    record = folder / own_files.LAST_SEEN
+    before = read_json(record)["files"] if record.exists() else {}
+    now = {
+        name: [[decision.id, decision.action, decision.text, decision.digest] for decision in decisions]
+        for name, decisions in by_file.items()
+    }
+    if now == before:
+        return
+    present = {(digest or row_id, action, text) for lines in now.values() for row_id, action, text, digest in lines}
+    decided = {subject for subject, _, _ in present}
+    for name in sorted(before.keys() & now.keys()):
+        # A line without a digest named no row, so nothing is lost with it.
+        gone = [line for line in before[name] if line[3] and (line[3], line[1], line[2]) not in present]
+        # If every row still has a decision, she has only changed her mind.
+        if any(digest not in decided for *_, digest in gone):
+            own_files.append_decisions(folder / REMOVED_FILE, gone)
+    write_json(record, {"files": now}, indent=None)
