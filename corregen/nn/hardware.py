@@ -10,17 +10,12 @@ import platformdirs
 import torch
 from filelock import FileLock
 
-from corregen.errors import InputError
 from corregen.io.storage import read_json, write_json
+from corregen.numeric.devices import resolve_device
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"device '{name}' was asked for, but PyTorch sees no such GPU; use 'auto' or 'cpu'")
-    return device
+    return torch.device(resolve_device(name))
 
 
 def choose_precision(name: str, device: torch.device) -> str:

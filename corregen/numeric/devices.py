@@ -12,41 +12,46 @@ import numpy as np
 from corregen.errors import InputError
 
 Placed = Any
-"""An array on a CPU, and a tensor on a card."""
+"""An array on a CPU, and a tensor on a GPU."""
 
-_card: ContextVar[str | None] = ContextVar("card", default=None)
+_device: ContextVar[str] = ContextVar("device", default="cpu")
 _GROUP = 16
+
+
+def resolve_device(name: str) -> str:
+    """'auto' becomes a device that works. A GPU that is asked for by name must work."""
+    # PyTorch takes seconds to import, which a machine without NVIDIA's tools is spared.
+    if name == "cpu" or (name == "auto" and "torch" not in sys.modules and not shutil.which("nvidia-smi")):
+        return "cpu"
+    import torch
+
+    from extractors.gpu_probe import automatic_device, gpu_fault
+
+    if name == "auto":
+        return automatic_device()
+    if not torch.cuda.is_available() or (torch.device(name).index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device '{name}' was asked for, but PyTorch sees no such GPU; use 'auto' or 'cpu'")
+    if fault := gpu_fault(name):
+        raise InputError(f"device '{name}' was asked for, but PyTorch cannot use it: {fault}")
+    return name
 
 
 @contextmanager
 def computing_on(device: str) -> Iterator[None]:
-    token = _card.set(_card_for(device))
+    token = _device.set(resolve_device(device))
     try:
         yield
     finally:
-        _card.reset(token)
-
-
-def _card_for(device: str) -> str | None:
-    # PyTorch takes seconds to import, which a machine without NVIDIA's tools is spared.
-    if device == "cpu" or (device == "auto" and "torch" not in sys.modules and not shutil.which("nvidia-smi")):
-        return None
-    import torch
-
-    card = torch.device("cuda" if device == "auto" else device)
-    if torch.cuda.is_available() and (card.index or 0) < torch.cuda.device_count():
-        return str(card)
-    if device != "auto":
-        raise InputError(f"device '{device}' was asked for, but PyTorch sees no such GPU; use 'auto' or 'cpu'")
-    return None
+        _device.reset(token)
 
 
 def placed(array: Placed) -> Placed:
-    if (card := _card.get()) is None or not isinstance(array, np.ndarray):
+    device = _device.get()
+    if device == "cpu" or not isinstance(array, np.ndarray):
         return array
     import torch
 
-    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(card)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
 
 
 def fetched(array: Placed) -> np.ndarray:

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from extractors.base import Extractor
 from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
+from extractors.gpu_probe import automatic_device
 from extractors.images import Picture, read_image
 from extractors.networks.converted import Inputs, converted
 
@@ -68,7 +69,7 @@ class NeuralExtractor(Extractor):
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = automatic_device()
         if precision not in _ROUNDING:
             raise ExtractionError(f"precision must be float32, bfloat16 or int8, not {precision!r}")
         self.device, self.precision = torch.device(device), precision

@@ -14,7 +14,6 @@ class Card(NamedTuple):
     id: str
     """Its UUID, or the user's word for it where that cannot be told."""
     name: str = ""
-    capability: float | None = None
     free_megabytes: float | None = None
     is_exclusive: bool = False
     """Its driver admits one process at a time."""
@@ -40,11 +39,10 @@ def visible_cards() -> list[Card]:
     chosen = list(takewhile(lambda word: word[:1] not in ("", "-"), map(str.strip, (inherited or "").split(","))))
     if inherited is not None and not chosen:
         return []
-    # An old driver knows no compute_cap, and would refuse a query that held it.
-    capabilities = dict(enumerate(map(_number, _ask("compute_cap"))))
-    exclusive = {index for index, mode in enumerate(_ask("compute_mode")) if mode.startswith("Exclusive")}
-    facts = enumerate(zip(_ask("uuid"), _ask("name"), _ask("memory.free"), strict=False))
-    cards = [Card(uuid, name, capabilities.get(at), _number(free), at in exclusive) for at, (uuid, name, free) in facts]
+    cards = [
+        Card(uuid, name, _number(free), mode.startswith("Exclusive"))
+        for uuid, name, free, mode in zip(*map(_ask, ["uuid", "name", "memory.free", "compute_mode"]), strict=False)
+    ]
     if inherited is None:
         return cards
     named = [*cards, *_slices(cards)] if "MIG-" in inherited else cards
@@ -61,7 +59,7 @@ def _slices(cards: list[Card]) -> Iterator[Card]:
     card = Card("")
     for line in _lines("-L"):
         if found := re.match(r"MIG\s+(\S*?(\d+)gb\S*).*UUID: (MIG-[^)]+)", line):
-            yield Card(found[3], f"{card.name}, {found[1]}", card.capability, 950.0 * int(found[2]))
+            yield Card(found[3], f"{card.name}, {found[1]}", 950.0 * int(found[2]))
         else:
             card = next((own for own in cards if own.id in line), Card(""))
 

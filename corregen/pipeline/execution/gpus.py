@@ -2,46 +2,46 @@
 
 import fcntl
 import os
-import re
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from corregen.errors import InputError
+from corregen.numeric.devices import resolve_device
 from corregen.pipeline.execution.cards import Card, cards_to_share, driver_version
 from corregen.pipeline.logs import log
 from corregen.pipeline.settings.host import Host
 
 # Generous guesses, for a CUDA context with the network's state, and for the copies of the views.
-_MEGABYTES_EACH, _COPIES = 2000, 3
+_MEGABYTES_EACH = 2000
+_COPIES = 3
 _LEAST_FREE_MEGABYTES = 1000
-_CURE = "install a build of PyTorch that suits it, as the README says under 'On a GPU'"
+
+_last_leased: Card | None = None
 
 
 @contextmanager
 def leased_card(host: Host, views_bytes: int | None = None) -> Iterator[None]:
-    """Wait for a card and make it this process's only one. The system frees the lease if the process dies.
+    """Wait for a GPU and make it this process's only one. The system frees the lease if the process dies.
 
-    A training, which gives the size of its views, takes one slot. Anything else takes the whole card.
+    A training, which gives the size of its views, takes one slot. Anything else takes the whole GPU.
     """
+    global _last_leased
     with ExitStack() as lease:
         if host.device != "cpu" and (cards := cards_to_share()):
-            oldest = _oldest_capability()
-            if usable := {card.id for card in cards if (card.capability or oldest) >= oldest}:
-                card = _awaited(usable, host, views_bytes, lease)
-                lease.enter_context(variable_set("CUDA_VISIBLE_DEVICES", card.id))
-                _report(host, f"GPU {card}", _driver_fault())
-            else:
-                lease.enter_context(variable_set("CUDA_VISIBLE_DEVICES", ""))
-                age = f"its compute capability is {cards[0].capability}, and this PyTorch needs {oldest}; {_CURE}"
-                _report(host, f"GPU {cards[0]}", age)
+            _last_leased = _awaited(_candidates(cards), host, views_bytes, lease)
+            lease.enter_context(variable_set("CUDA_VISIBLE_DEVICES", _last_leased.id))
+            lease.callback(_free_cached_memory)
+            _report(host, f"GPU {_last_leased}")
         elif host.device != "cpu" and os.environ.get("CUDA_VISIBLE_DEVICES") != "" and driver_version():
-            _report(host, "the GPU that Slurm gave", _driver_fault())
+            _report(host, "the GPU that Slurm gave")
         yield
 
 
@@ -55,38 +55,69 @@ def slots_on(card: Card, host: Host, views_bytes: int) -> int:
     return max(min(megabytes // (_MEGABYTES_EACH + _COPIES * views_bytes // 2**20), host.threads), 1)
 
 
-def _report(host: Host, card: str, fault: str | None) -> None:
-    if fault is None:
-        log.info(f"using {card}")
-    elif host.device == "cuda":
-        raise InputError(f"PyTorch cannot use {card}: {fault}")
-    else:
-        log.warning(f"running on the CPU, because PyTorch cannot use {card}: {fault}")
-
-
-def _oldest_capability() -> float:
+def _candidates(cards: list[Card]) -> Callable[[], list[Card]]:
+    """A function that lists the GPUs that this process can take, as they are at that moment."""
     import torch
 
-    with variable_set("PYTORCH_NVML_BASED_CUDA_CHECK", "1"), warnings.catch_warnings(action="ignore"):
-        kernels = " ".join(torch.cuda.get_arch_list())  # with that variable, CUDA does not start
-    return min(map(int, re.findall(r"(?:sm|compute)_(\d+)", kernels)), default=0) / 10
+    if torch.cuda.is_initialized():
+        # CUDA cannot change its GPU any more, and the memory that is in use there may be our own.
+        current = _last_leased or Card(f"GPU-{torch.cuda.get_device_properties(None).uuid}")
+        return lambda: [current._replace(free_megabytes=None)]
+    unusable = _unusable_models(cards)
+    return lambda: [card for card in cards_to_share() if card.name not in unusable]
+
+
+def _unusable_models(cards: list[Card]) -> set[str]:
+    """Those to pass over because another works. Each is probed in a process of its own, so that CUDA is not started."""
+    one_of_each = {card.name: card for card in sorted(cards, key=lambda card: card.free_megabytes or 0)}
+    if len(one_of_each) == 1:
+        return set()
+    unusable = {model for model, card in one_of_each.items() if not _passes_probe(card)}
+    return unusable if len(unusable) < len(one_of_each) else set()
+
+
+def _passes_probe(card: Card) -> bool:
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": card.id}
+    probe = subprocess.run([sys.executable, "-m", "extractors.gpu_probe"], env=environment, capture_output=True)
+    return probe.returncode == 0
+
+
+def _report(host: Host, gpu: str) -> None:
+    """Say which GPU is used, or why it is not."""
+    fault = _driver_fault()
+    if fault and host.device == "cuda":
+        raise InputError(f"PyTorch cannot use {gpu}: {fault}")
+    if fault:
+        log.warning(f"running on the CPU, because PyTorch cannot use {gpu}: {fault}")
+    elif resolve_device(host.device) != "cpu":
+        log.info(f"using {gpu}")
 
 
 def _driver_fault() -> str | None:
     import torch
 
+    from extractors.gpu_probe import CURE
+
     with warnings.catch_warnings(action="ignore"):
         if torch.cuda.is_available():
             return None
     if torch.version.cuda is None:
-        return f"this PyTorch is built without CUDA; {_CURE}"
+        return f"this PyTorch is built without CUDA; {CURE}"
     driver = f"the driver is {version}" if (version := driver_version()) else "no driver answers"
-    return f"this PyTorch is built for CUDA {torch.version.cuda}, and {driver}; update the driver, or {_CURE}"
+    return f"this PyTorch is built for CUDA {torch.version.cuda}, and {driver}; update the driver, or {CURE}"
 
 
-def _awaited(usable: set[str], host: Host, views_bytes: int | None, lease: ExitStack) -> Card:
+def _free_cached_memory() -> None:
+    """For the next holder, since this process may live on."""
+    import torch
+
+    with suppress(RuntimeError):  # after a failure of CUDA, which is being reported
+        torch.cuda.empty_cache()
+
+
+def _awaited(candidates: Callable[[], list[Card]], host: Host, views_bytes: int | None, lease: ExitStack) -> Card:
     is_first_try = True
-    while (card := _take([c for c in cards_to_share() if c.id in usable], host, views_bytes, lease)) is None:
+    while (card := _take(candidates(), host, views_bytes, lease)) is None:
         if is_first_try:
             log.info(
                 "waiting for a GPU that is free and has memory left; set device to cpu in the config to do without"

@@ -1,6 +1,7 @@
 """Cluster with a trained model: the rows as observed and, where some were corrupted, the clean ones too."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,10 @@ def run(context: Context[ReadoutSpec]) -> None:
     state, training = read_arrays(context.input("train") / "model.safetensors")
     if len(views[0]) >= FEWEST_ROWS_FOR_CARD:  # planning does not always know the rows
         context.take_card()
-    method = build_on(context.host, context.spec.estimator, training["n_clusters"], context.spec.settings)
+        host = context.host
+    else:
+        host = replace(context.host, device="cpu")
+    method = build_on(host, context.spec.estimator, training["n_clusters"], context.spec.settings)
     start = time.monotonic()
     observed = steps.read_out(method, state, noise.observed(views), noise.seed)
     observed.fitted[BY_DIRECTION] = np.array([view.by_direction for view in views])

@@ -13,6 +13,7 @@ import pytest
 from support import blobs, save_pairs
 
 import corregen
+from corregen.pipeline.execution import gpus
 from corregen.pipeline.execution.cards import Card, visible_cards
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.gpus import slots_on
@@ -20,24 +21,33 @@ from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host, host_of
 
-# PyTorch is a stand-in too, which knows the kernels of the pinned build.
+# The job's PyTorch takes every GPU for available, but has no kernels for one whose id ends in "old".
 HOLDER = """
 import os, sys
 from types import SimpleNamespace as Some
-cuda = Some(get_arch_list=lambda: ["sm_75", "sm_90", "sm_120"], is_available=lambda: "OLD_DRIVER" not in os.environ)
-sys.modules["torch"] = Some(cuda=cuda, version=Some(cuda="13.0"))
-from corregen.pipeline.execution.gpus import leased_card
+cuda = Some(is_available=lambda: "OLD_DRIVER" not in os.environ, is_initialized=lambda: False, empty_cache=lambda: None)
+sys.modules["torch"] = Some(cuda=cuda, version=Some(cuda="13.0"), Tensor=None, allclose=lambda *_, **__: True)
+from corregen.pipeline.execution import gpus
 from corregen.pipeline.logs import log
 from corregen.pipeline.settings.host import Host
+from extractors import gpu_probe
+
+def compute(device):
+    if device != "cpu" and os.environ["CUDA_VISIBLE_DEVICES"].endswith("old"):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+gpu_probe._computed_on = compute
+gpus._passes_probe = lambda card: not card.id.endswith("old")
 log.info = lambda line: line.startswith("waiting") and print("waiting", flush=True)
 log.warning = lambda line: print(line, flush=True)
 slots, most_cards = (int(word) or None for word in sys.argv[1:])
-with leased_card(Host(None, None, "auto", 1, slots, most_cards), 1000 if slots else None):
+with gpus.leased_card(Host(None, None, "auto", 1, slots, most_cards), 1000 if slots else None):
     print(os.environ.get("CUDA_VISIBLE_DEVICES"), flush=True)
     input()
 """
-A, B = Card("GPU-a", "H100", 9.0, 80000), Card("GPU-b", "H100", 9.0, 80000)
-OLD = Card("GPU-old", "V100", 7.0, 16000)
+A = Card("GPU-a", "H100", 80000)
+B = Card("GPU-b", "H100", 80000)
+OLD = Card("GPU-old", "V100", 16000)
 # Training waits until three runs have begun, so it ends only if three share the one card.
 MEETING = """
 import os, pathlib, time
@@ -61,7 +71,7 @@ class Meeting(Method):
 
 
 def write_nvidia_smi(folder, cards):
-    fields = dict(zip(["uuid", "name", "compute_cap", "memory.free"], zip(*cards, strict=True), strict=False))
+    fields = dict(zip(["uuid", "name", "memory.free"], zip(*cards, strict=True), strict=False))
     fields["driver_version"] = ["550.54"] * len(cards)
     fields["compute_mode"] = ["Exclusive_Process" if card.is_exclusive else "Default" for card in cards]
     cases = [f"*={field}) printf '%s\\n' {shlex.join(map(str, values))};;" for field, values in fields.items()]
@@ -135,7 +145,8 @@ def test_the_emptiest_card_comes_first_and_a_full_or_old_one_never(start_job, fi
 @pytest.mark.parametrize(
     ("cards", "variables", "cause"),
     [
-        ([OLD], {}, "GPU-old (V100): its compute capability is 7.0, and this PyTorch needs 7.5"),
+        ([OLD], {}, "no kernel image"),
+        ([OLD], {"SLURM_JOB_ID": "9", "CUDA_VISIBLE_DEVICES": OLD.id}, "no kernel image"),
         ([A], {"OLD_DRIVER": "1"}, "built for CUDA 13.0, and the driver is 550.54"),
         ([A], {"OLD_DRIVER": "1", "SLURM_JOB_ID": "9"}, "built for CUDA 13.0, and the driver is 550.54"),
     ],
@@ -153,15 +164,29 @@ def test_trainings_fill_slots_and_extraction_waits_for_a_whole_card(start_job, m
     assert card_of(start_job()) == "waiting"
 
 
+@pytest.mark.parametrize("later", [[A._replace(free_megabytes=70000), B], [A._replace(free_megabytes=10)]])
+def test_a_second_lease_takes_the_gpu_that_cuda_has_started_on(tmp_path, monkeypatch, later):
+    monkeypatch.setattr("tempfile.gettempdir", lambda: tmp_path)
+    monkeypatch.setattr(gpus, "_last_leased", None)
+    monkeypatch.setattr(gpus, "_report", lambda *_: None)
+    monkeypatch.setattr("torch.cuda.empty_cache", lambda: None)
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("it waits for its own memory"))
+    for cards, has_started in [([A, B], False), (later, True)]:
+        monkeypatch.setattr(gpus, "cards_to_share", lambda cards=cards: cards)
+        monkeypatch.setattr("torch.cuda.is_initialized", lambda has_started=has_started: has_started)
+        with gpus.leased_card(Host(tmp_path, tmp_path, "auto", 1)):
+            assert os.environ["CUDA_VISIBLE_DEVICES"] == A.id
+
+
 def test_a_card_in_exclusive_mode_has_one_slot(start_job):
     assert [card_of(start_job([A._replace(is_exclusive=True)], 4)) for _ in range(2)] == [A.id, "waiting"]
 
 
-def test_a_slice_of_a_card_has_that_cards_age_and_its_own_memory(tmp_path, monkeypatch):
+def test_a_slice_of_a_card_has_its_own_memory(tmp_path, monkeypatch):
     write_nvidia_smi(tmp_path, [A, OLD])
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-old")
-    assert visible_cards() == [Card("MIG-old1", "V100, 1g.10gb", 7.0, 9500)]
+    assert visible_cards() == [Card("MIG-old1", "V100, 1g.10gb", 9500)]
 
 
 @pytest.mark.parametrize(("free", "slots"), [(80000, 8), (6500, 3), (100, 1), (None, 1)])
@@ -253,10 +278,9 @@ def test_cards_are_those_that_cuda_would_show(monkeypatch):
         "uuid": ["GPU-aa11", "GPU-bb22"],
         "name": ["A", "A"],
         "memory.free": ["9", "9"],
-        "compute_cap": ["8", "7"],
         "compute_mode": ["Default", "Default"],
     }
     monkeypatch.setattr("corregen.pipeline.execution.cards._ask", answers.get)
-    for chosen, expected in [("0,-1,1", [("GPU-aa11", 8)]), ("GPU-bb", [("GPU-bb22", 7)])]:
+    for chosen, expected in [("0,-1,1", ["GPU-aa11"]), ("GPU-bb", ["GPU-bb22"])]:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
-        assert [(card.id, card.capability) for card in visible_cards()] == expected
+        assert [card.id for card in visible_cards()] == expected

@@ -1,0 +1,53 @@
+"""Whether PyTorch can compute on a GPU. It calls a GPU available even if it has no kernels for it, so we try."""
+
+import logging
+import sys
+import warnings
+from functools import cache
+
+import torch
+
+CURE = "install a build of PyTorch that suits it, as the README says under 'On a GPU'"
+_LOG = logging.getLogger("corregen")
+
+
+def automatic_device() -> str:
+    """'cuda' if the current GPU works, and else 'cpu'."""
+    if not torch.cuda.is_available():
+        return "cpu"
+    if fault := gpu_fault("cuda"):
+        _warn_once(f"running on the CPU, because PyTorch cannot use the GPU: {fault}")
+        return "cpu"
+    return "cuda"
+
+
+@cache
+def gpu_fault(device: str) -> str | None:
+    """None if a small computation gives the CPU's result there. This starts CUDA, which fixes the visible GPUs."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            result = _computed_on(device)
+    except Exception as error:  # CUDA's failures share no class
+        first_line = str(error).strip().partition("\n")[0]
+        is_full = "out of memory" in first_line
+        return f"{first_line}; {'stop other work on it' if is_full else CURE}"
+    # Wide enough for TF32, which a user may have turned on.
+    if not torch.allclose(result, _computed_on("cpu"), atol=1e-2):
+        return f"it gives wrong results; {CURE}"
+    return None
+
+
+def _computed_on(device: str) -> torch.Tensor:
+    """It needs both cuBLAS and PyTorch's own kernels."""
+    matrix = torch.linspace(-1, 1, 64, device="cpu").reshape(8, 8).to(device)
+    with torch.autocast(matrix.device.type, enabled=False):
+        return (matrix @ matrix).tanh().cpu()
+
+
+@cache
+def _warn_once(message: str) -> None:
+    _LOG.warning(message)
+
+
+if __name__ == "__main__":
+    sys.exit(gpu_fault("cuda"))
