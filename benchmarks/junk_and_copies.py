@@ -16,6 +16,7 @@ from PIL import Image
 from planting import FILE_NAMES, NOTICE_CAPTIONS, SLOGANS, Pairs
 
 from corregen.checks import elsewhere
+from corregen.checks.evidence.comparison import Comparison
 from corregen.checks.issues import COPIES, ISSUES, JUNK, having
 from corregen.checks.screen import screen
 from corregen.io.digests import content_digest
@@ -80,7 +81,8 @@ def report_copies(dirty: Pairs) -> None:
     best = found["duplicate_of"].fillna(rows.table["id"])
     left_out = best[planted.index].to_numpy() == best[planted["original"]].to_numpy()
     held_out = rows.only(np.flatnonzero(table["original"] < 0))
-    leaks = elsewhere.leaks(rows.only(planted.index.to_numpy()), {"": held_out})["leak_code"] == "leak"
+    copies = rows.only(planted.index.to_numpy())
+    leaks = elsewhere.leaks(copies, [("", Comparison(copies, held_out))])["leak_code"] == "leak"
     shares = pd.DataFrame({"grouped": is_grouped, "left out": left_out, "a leak": leaks})
     print(shares.groupby(planted["fault"]).mean().round(3))
     sources = rows.table["picture_digest"].fillna(rows.table["id"])[

@@ -9,15 +9,18 @@ import pandas as pd
 COPIES = ("duplicate", "near_duplicate")
 JUNK = ("placeholder", "boilerplate", "blank", "no_text", "no_image")
 """These rows are flagged, and take no part in the fit. Copies and leaks do, but are left out of an export."""
-ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "doubtful")
+ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "possible_leak", "label_conflict", "doubtful")
 
 ISSUE_OF = {
     **{issue: issue for issue in ("no_text", "no_image", "blank")},
     **dict.fromkeys(["shared_picture", "notice"], "placeholder"),
     **dict.fromkeys(["shared_text", "file_name", "stock_phrase"], "boilerplate"),
-    **{issue: issue for issue in ("leak", *COPIES)},
+    **dict.fromkeys(["leak", "split_leak"], "leak"),
+    **{issue: issue for issue in COPIES},
     **{f"fitted_{issue}": issue for issue in COPIES},
-    **dict.fromkeys(["maybe_leak", "across_splits", "fitted_picture", "same_picture"], "same_picture"),
+    "label_conflict": "label_conflict",
+    **dict.fromkeys(["maybe_leak", "maybe_split_leak", "not_compared"], "possible_leak"),
+    **dict.fromkeys(["across_splits", "fitted_picture", "same_picture"], "same_picture"),
     "maybe_same_picture": "same_picture",
     **dict.fromkeys(["worded_file_name", "suited_text", "suited_picture"], "doubtful"),
     **{issue: issue for issue in ("tiny", "off_topic")},

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, has_all_views
-from corregen.checks import blank, boilerplate, copies, one_sided, placeholder, same_picture, tiny
+from corregen.checks import blank, boilerplate, copies, one_sided, placeholder, same_picture, split_leaks, tiny
 from corregen.checks.evidence.sides import Sides
 from corregen.rows.table import Rows
 
@@ -26,7 +26,8 @@ def screen_all(everything: Rows, used: np.ndarray, learnt: Arrays | None = None)
     """The same for the `used` rows, in their order, and after them those that have one side."""
     complete = used[has_all_views(everything.views)[used]]
     found, known = screen(everything.only(complete), learnt) if len(complete) else (unscreened(complete), learnt or {})
-    return pd.concat([found.reindex(used), one_sided.judge(everything, used)]), known
+    found = pd.concat([found.reindex(used), one_sided.judge(everything, used)])
+    return found.join(split_leaks.judge(everything, found)), known
 
 
 def unscreened(rows: np.ndarray) -> pd.DataFrame:

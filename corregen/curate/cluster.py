@@ -7,10 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
-
-from corregen.checks import elsewhere, one_sided
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.numbering import Earlier, earlier_run, numbered_like
@@ -18,7 +14,7 @@ from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
 from corregen.curate.inputs.eight_bits import chosen_precision
-from corregen.curate.inputs.other_sets import OtherSet
+from corregen.curate.inputs.other_sets import OtherSet, find_leaks
 from corregen.curate.inputs.readable import check_readable
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.learn import learn
@@ -40,7 +36,6 @@ from corregen.pipeline.planning.survey import check_views
 from corregen.pipeline.settings.config import NOT_INHERITED, Configuration
 from corregen.pipeline.settings.schema import NO_METHOD
 from corregen.pipeline.stages.final_run import load_findings
-from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
@@ -215,13 +210,13 @@ def _cluster(
     decisions, cells = decisions_to_carry(out, source), cells_to_check(source, checked)
     say(f"Views: {', '.join(keys['views'])}" + ", in 8 bits" * (config.values.precision == "int8"))
     extract_elsewhere(plan, user_input.claims, slurm)
-    leaks = _leaks(plan, others, user_input) if others else []
+    leaks = find_leaks(plan, others, user_input)
     pace = finish(plan, plan.aggregate.after, user_input.claims)
     note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
     with own_threads(plan.host):
         # What is left embeds few rows, and holds no lease of a card.
         found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
-        found = with_values_learnt(replace(found, rows=found.rows.with_columns(*leaks)), cells)
+        found = with_values_learnt(leaks.added_to(found), cells)
         if earlier is not None:
             found = numbered_like(earlier, found, _model_input(plan, found, source))
         spec, arrays = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
@@ -231,18 +226,6 @@ def _cluster(
     n_rows = len(found.rows)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
-
-
-def _leaks(plan: Plan, others: list[OtherSet], user_input: UserInput) -> list[pd.DataFrame]:
-    """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
-    finish(plan, [plan.join], user_input.claims)
-    everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
-    lacking = one_sided.judge(everything, used)["one_sided_code"]  # she may yet give such a picture a text
-    rows = everything.only(np.r_[used, lacking.index[lacking == "no_text"]])
-    theirs = {str(other.path): other.rows(rows, plan.config.values.precision) for other in others}
-    say("Looking for leaks")
-    with own_threads(plan.host):
-        return [elsewhere.leaks(rows, theirs)]
 
 
 def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks
-from corregen.checks import broad_topics
+from corregen.checks import broad_topics, split_leaks
 from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import with_policy
@@ -47,6 +47,8 @@ class Findings:
     """By row."""
     checked: dict[str, list[str]] = field(default_factory=dict)
     """The user's columns that were checked, each with the values that are judged."""
+    not_compared: list[str] = field(default_factory=list)
+    """A sentence for each part of another set in which leaks could not be sought."""
 
     @property
     def issues(self) -> list[str]:
@@ -87,6 +89,7 @@ class Findings:
         suggests = table["suggested_partner"].where(table["weak_view"].isin([self.rows.sides[1]])).dropna()
         texts = table[["id", "pair_text"]][table["flagged"]].set_index("id")["pair_text"]
         table["suggested_text"] = texts.reindex(suggests).set_axis(suggests.index)
+        table["found_in"] = _found_in(found)
         first = ["id", "cluster", "confidence", "pair_trust", *(f"cluster_{view}" for view in self.rows.view_names)]
         first += ["label"] * int(table["label"].notna().any()) + [
             "similarity",
@@ -138,6 +141,7 @@ class Findings:
             "n_junk": int(with_issue(table, *JUNK).sum()),
             "issues": {issue: int(with_issue(table, issue).sum()) for issue in self.issues},
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
+            "not_compared": list(dict.fromkeys([*self.not_compared, *_splits_not_compared(self.rows.table)])),
             "n_clusters": n_clusters,
             "n_empty_clusters": int(self.model.n_clusters_) - n_clusters,
             "how_chosen": self.how_chosen,
@@ -158,3 +162,22 @@ class Findings:
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Unit embeddings of some rows."""
         return self.model.transform([view[rows] for view in self.rows.views])
+
+
+def _found_in(found: pd.DataFrame) -> pd.Series:
+    """Several checks may have found a row's image elsewhere. One that makes it a leak comes first."""
+    columns = found.reindex(columns=["found_in", "leak_code", "split_found_in", "split_leak_code", "fitted_found_in"])
+    columns = columns.astype("str")
+    is_only_split_leak = (columns["split_leak_code"] == "split_leak") & (columns["leak_code"] != "leak")
+    places = columns["found_in"].mask(is_only_split_leak & columns["split_found_in"].notna())
+    return places.fillna(columns["split_found_in"]).fillna(columns["fitted_found_in"])
+
+
+def _splits_not_compared(found: pd.DataFrame) -> list[str]:
+    if found["split"].isna().all():
+        return []
+    is_training, is_evaluation = split_leaks.roles(found["split"])
+    if not is_training.any():
+        return []
+    n_unreadable = int((is_evaluation & found["fault"].notna()).sum())
+    return wording.splits_not_compared(n_unreadable, int(found["digest"].isna().sum()))

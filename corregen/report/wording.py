@@ -19,6 +19,10 @@ ISSUE_REASONS = {
     "near_duplicate": "the same pair is in the data again, with the picture resized or re-encoded",
     "leak": "the picture is in a set that this one must not share pictures with",
     "maybe_leak": "the picture is very like one in a set that this one must not share pictures with",
+    "split_leak": "the image is in the test or validation split too",
+    "maybe_split_leak": "the image is very like one in the test or validation split",
+    "not_compared": "the image could not be compared with a set that this one must not share images with",
+    "label_conflict": "another row gives the same image another label",
     "fitted_duplicate": "the same pair is among the fitted rows",
     "fitted_near_duplicate": "the same pair is among the fitted rows, with the picture resized or re-encoded",
     "fitted_picture": "the picture is among the fitted rows",
@@ -52,7 +56,21 @@ _OF_ANOTHER_METHOD = "The rate is one less the mean trust that the method gave. 
 
 def left_out(table: pd.DataFrame) -> list[str]:
     """The policy's causes with their counts, commonest first."""
-    return [f"{count:,} {_CAUSES.get(str(cause), cause)}" for cause, count in table["cause"].value_counts().items()]
+    return [f"{count:,} {cause_name(str(cause))}" for cause, count in table["cause"].value_counts().items()]
+
+
+def cause_name(cause: str) -> str:
+    return _CAUSES.get(cause, cause)
+
+
+def splits_not_compared(n_unreadable: int, n_unsampled: int) -> list[str]:
+    """The counts are of the evaluation rows that could not be read, and of all the rows outside the sample."""
+    lines = []
+    if n_unreadable:
+        lines.append(f"{n_unreadable:,} test or validation rows cannot be read, so their leaks may be missed.")
+    if n_unsampled:
+        lines.append(f"Leaks between the splits were sought only in the sample, and not in {n_unsampled:,} other rows.")
+    return lines
 
 
 def wrong_value(column: str, suggested: object) -> str:

@@ -90,7 +90,7 @@ def test_leaks_are_left_out_and_a_slide_that_differs_in_a_word_stays(here, views
     assert "4 leak" in here(f"{command} --against test.csv --out out")
     assert by_id("out", "cause") == {f"train-{n}.png": "leak" for n in range(4)}
     assert by_id("out", "found_in")["train-2.png"] == "test.csv: test-2.png"
-    assert by_id("out", "issues")["train-4.png"] == "same_picture"
+    assert by_id("out", "issues")["train-4.png"] == "possible_leak"
     assert "Exported 30 of 30" in here("export out --to all.csv --keep leak")
     here("cluster test.csv --views phog-40,tfidf --method kmeans --clusters 2 --out held")
     said = here(f"{command} --against held --out again")
@@ -101,13 +101,13 @@ def test_leaks_are_left_out_and_a_slide_that_differs_in_a_word_stays(here, views
     assert "none of its pictures is on the disk" in here(f"{command} --against gone.csv", status=1)
 
 
-def test_a_pair_in_two_splits_is_counted_and_stays_in_both(here):
+def test_a_pair_in_two_splits_stays_only_in_the_test_split(here):
     texts = [f"thing {number} of {WORDS[number % 7]}" for number in (*range(20), 0, 1)]
     crawl("all", [*map(photo, range(20)), photo(0), photo(1)], text=texts, split=["train"] * 21 + ["test"])
     assert "1 pictures are in more than one" in here(
         "cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out"
     )
-    assert by_id("out", "cause") == {"all-20.png": "duplicate"}
+    assert by_id("out", "cause") == {"all-1.png": "leak", "all-20.png": "duplicate"}
     assert by_id("out", "reason_code")["all-21.png"] == "across_splits"
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import faiss
@@ -26,6 +27,8 @@ _DIFFERS, _USUAL = 20, 7
 _MARK_SHARE, _MARK_SHARE_OF_DETAIL = 0.1, 0.3
 # With this share of one brightness, it may be a slide or a product on white, where a small difference is no watermark.
 _PLAIN_SHARE = 0.4
+# In levels of 255: a region that differs by more has other content, though it may be too faint for a watermark.
+_FAINTLY_DIFFERS = 12
 
 
 class Likeness(IntEnum):
@@ -35,6 +38,16 @@ class Likeness(IntEnum):
     SAME = 2
     WHOLE = 3
     """The very same picture, at most resized or re-encoded."""
+
+
+class Overlay(NamedTuple):
+    """What shows when one image is laid on another. By default they do not fit."""
+
+    likeness: Likeness = Likeness.NONE
+    differs_locally: bool = False
+    """They agree in most of their detail, but not in some region: a watermark, or a subject before one background."""
+    is_reframed: bool = False
+    """One is cropped, padded or mirrored."""
 
 
 class Sketch:
@@ -63,9 +76,16 @@ class Sketch:
         return np.array([point.pt for point in found], np.float32), descriptors
 
 
-def likeness(first: Sketch, second: Sketch) -> Likeness:
-    found = (_compared(first, other, move, other is not second) for other, move in _moves(first, second))
-    return next(filter(None, found), Likeness.NONE)
+def overlay(first: Sketch, second: Sketch) -> Overlay:
+    """The first way that shows a likeness, or else one that shows a common background."""
+    best = Overlay()
+    for other, move in _moves(first, second):
+        found = _compared(first, other, move, other is not second)
+        if found.likeness:
+            return found
+        if found.differs_locally:
+            best = found
+    return best
 
 
 def _moves(first: Sketch, second: Sketch) -> Iterator[tuple[Sketch, np.ndarray]]:
@@ -107,7 +127,7 @@ def _refined(first: Sketch, second: Sketch, move: np.ndarray) -> np.ndarray:
     return cv2.invertAffineTransform(back)
 
 
-def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool) -> Likeness:
+def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool) -> Overlay:
     """`move` lays the second on the first. They are compared at the coarser one's scale."""
     if (growth := abs(np.linalg.det(move[:, :2]))) > 1:
         first, second, move, growth = second, first, cv2.invertAffineTransform(move), 1 / growth
@@ -117,7 +137,7 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
     margin = np.ones((2 * region - 3,) * 2, np.uint8)  # as far as the blurs carry a border
     inside = cv2.erode(seen, margin, borderType=cv2.BORDER_CONSTANT, borderValue=0) == 255
     if not inside.any() or np.count_nonzero(seen) < _LEAST_OVERLAP * min(seen.size, growth * second.grey.size):
-        return Likeness.NONE
+        return Overlay()
     one = cv2.GaussianBlur(first.pixels, (0, 0), blur).astype(np.float32)
     other = cv2.warpAffine(cv2.GaussianBlur(second.pixels, (0, 0), blur / max(growth, 0.01) ** 0.5), move, size)
     other = _in_the_light_of(one, other.astype(np.float32), inside) if is_tiny else other.astype(np.float32)
@@ -125,14 +145,16 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
     ranges = cv2.morphologyEx(first.grey, cv2.MORPH_GRADIENT, np.ones((region, region), np.uint8))[inside]
     differs, has_detail = gaps > _DIFFERS, ranges > 2 * _DIFFERS
     if not has_detail.any() or np.median(gaps[has_detail]) > _USUAL:
-        return Likeness.NONE
+        return Overlay()
+    differs_locally = bool(gaps.max() > _FAINTLY_DIFFERS)
     if differs.mean() > _MARK_SHARE * (not is_tiny) or differs.sum() > _MARK_SHARE_OF_DETAIL * has_detail.sum():
-        return Likeness.NONE
+        return Overlay(Likeness.NONE, differs_locally)
     is_plain = np.convolve(np.bincount(first.grey[inside]), np.ones(5)).max() >= _PLAIN_SHARE * inside.sum()
     is_reframed = is_mirrored or np.count_nonzero(seen) < 0.95 * max(seen.size, growth * second.grey.size)
     # A tiny picture without colour, such as a digit, can be made to fit another by chance.
     is_simple = is_tiny and (is_plain or not np.ptp(first.pixels, axis=2).any())
-    return Likeness.DOUBTFUL if is_simple or (is_plain and (differs.any() or not is_reframed)) else Likeness.SAME
+    is_doubtful = is_simple or (is_plain and (differs.any() or not is_reframed))
+    return Overlay(Likeness.DOUBTFUL if is_doubtful else Likeness.SAME, differs_locally, bool(is_reframed))
 
 
 def _in_the_light_of(one: np.ndarray, other: np.ndarray, inside: np.ndarray) -> np.ndarray:

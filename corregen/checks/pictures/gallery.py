@@ -15,7 +15,7 @@ from PIL import Image
 
 from corregen.arrays import blocks
 from corregen.checks.evidence.space import Space, neighbours
-from corregen.checks.pictures.aligned import SIDE, Likeness, Sketch, likeness
+from corregen.checks.pictures.aligned import SIDE, Overlay, Sketch, overlay
 from corregen.checks.pictures.whole import LONGEST_SIDE, is_same_whole, resized
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
@@ -70,9 +70,9 @@ class Gallery:
         one, two = self._pixels(number, LONGEST_SIDE), gallery._pixels(other, LONGEST_SIDE)
         return one is not None and two is not None and is_same_whole(one, two)
 
-    def likeness(self, number: int, gallery: "Gallery", other: int) -> Likeness:
+    def overlay(self, number: int, gallery: "Gallery", other: int) -> Overlay:
         first, second = self.sketch(number), gallery.sketch(other)
-        return Likeness.NONE if first is None or second is None else likeness(first, second)
+        return Overlay() if first is None or second is None else overlay(first, second)
 
     def by_thumbnails(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray, is_whole: bool) -> np.ndarray:
         """Pairs of those pictures that look alike from afar. Unless they must be whole, one may be mirrored."""
@@ -98,6 +98,10 @@ class Gallery:
             rows, places = np.nonzero(distances[:, : _NEAREST + is_own] <= limits)
             found.append(np.c_[ours[rows], theirs[near[rows, places]]])
         return np.concatenate(found)
+
+    def nearest(self, ours: np.ndarray, gallery: "Gallery", count: int) -> np.ndarray:
+        """For each of those images, the `count` of that gallery that look most like it from afar."""
+        return neighbours(gallery._coarse.reshape(-1, 64), count, self._coarse[ours].reshape(-1, 64), 4)[1]
 
     def _points(self, numbers: np.ndarray, has_vectors: bool) -> np.ndarray:
         colours = self.measures["palette"][numbers] * np.float32(_COLOURS_WEIGHT / 255)

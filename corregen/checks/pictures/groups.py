@@ -33,12 +33,12 @@ def photographs(gallery: Gallery, wholes: np.ndarray, wanted: np.ndarray) -> np.
         return wholes
     by_vectors = gallery.by_vectors(wanted, gallery, wanted)
     pairs = _distinct(np.concatenate([by_vectors, gallery.by_thumbnails(wanted, gallery, wanted, is_whole=False)]))
-    known = {(a, b): bool(gallery.likeness(a, gallery, b)) for a, b in _in_easy_order(len(gallery), pairs)}
+    known = {(a, b): bool(gallery.overlay(a, gallery, b).likeness) for a, b in _in_easy_order(len(gallery), pairs)}
     links = np.array([pair for pair, holds in known.items() if holds], int).reshape(-1, 2)
 
     def is_same(one: int, other: int) -> bool:
         holds = known.get((min(one, other), max(one, other)))
-        return bool(gallery.likeness(one, gallery, other)) if holds is None else holds
+        return bool(gallery.overlay(one, gallery, other).likeness) if holds is None else holds
 
     # Crops that have little in common each match their original, so the picture with most matches leads.
     order = np.argsort(-np.bincount(links.ravel(), minlength=len(gallery)), kind="stable")

@@ -1,111 +1,264 @@
 """The rows that a run's are compared with: the sets of `against`, and for `predict` the fitted ones."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from corregen.checks.elsewhere import can_compare_vectors
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import present_sides
+from corregen.checks import elsewhere
+from corregen.checks.evidence.comparison import Comparison, have_one_extractor
+from corregen.checks.evidence.sides import Sides
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.inputs.user_input import UserInput, keys_of
 from corregen.errors import InputError
-from corregen.pipeline.execution.in_process import finish
+from corregen.io.digests import content_digest
+from corregen.pipeline.execution.in_process import context_of, finish
+from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.stages.joined import rows_in
-from corregen.rows.table import JOINED_FILE, Rows
+from corregen.pipeline.stages.joined import load_rows, rows_in
+from corregen.report.findings import Findings
+from corregen.rows.table import JOINED_FILE, Rows, in_id_order, table_of
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
+from extractors.sources.tables.base import is_file_of_vectors
 
-# Beside ready vectors, the other set's pictures need only be decoded and measured, which this does quickly.
+# Beside precomputed embeddings, the other set's images need only be decoded and measured, which this does quickly.
 _CHEAP_VIEW = "phog-40"
+_UNREADABLE = (InputError, ExtractionError, FileNotFoundError)
+_LOOKED_AT = 1000
+_NO_IMAGES = "none of its pictures is on the disk"
+
+
+@dataclass(frozen=True)
+class Leaks:
+    columns: list[pd.DataFrame] = field(default_factory=list)
+    not_compared: list[str] = field(default_factory=list)
+    """A sentence for each comparison that could not be made."""
+
+    def added_to(self, found: Findings) -> Findings:
+        return replace(found, rows=found.rows.with_columns(*self.columns), not_compared=self.not_compared)
+
+
+def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInput) -> Leaks:
+    """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
+    if not others:
+        return Leaks()
+    finish(plan, [plan.join], user_input.claims)
+    everything = load_rows(context_of(plan, plan.join), with_measures=True)[0]
+    # An image without a text counts, since the user may yet give it one.
+    ours = _with_images(everything, everything.table["fault"].isna())
+    if not len(ours):
+        return Leaks()
+    comparisons, not_compared = [], []
+    for other in others:
+        parts, n_unread = other.read(ours, plan.config)
+        made = [Comparison(ours, part) for part in parts]
+        comparisons += [(str(other.path), comparison) for comparison in made]
+        not_compared += _not_compared(other.path, made, n_unread)
+    say("Looking for leaks")
+    with own_threads(plan.host):
+        return Leaks([elsewhere.leaks(ours, comparisons)], not_compared)
 
 
 def fitted_rows(folder: Path) -> Rows | None:
     """Those of a results folder that were read, if its cache has them."""
-    places = origin_of(folder).places
-    if "join" not in places or not (places["join"] / JOINED_FILE).exists():
+    if (stored := _stored_rows(folder)) is None:
         return None
-    rows, used = rows_in(places["join"], places["root"], with_measures=True)
+    rows, used = stored
     return rows.only(used)
 
 
 class OtherSet:
-    """Opened before the run's long work, so that a fault in it is said at once."""
+    """An input or a results folder. It is opened before the run's long work, so that a fault in it is said at once.
+
+    A results folder may be of a sample, or older than its input. So it stands for the rows that it has and for all
+    that its input has now.
+    """
 
     def __init__(self, path: Path, user_input: UserInput) -> None:
         if not path.exists():
             raise InputError(f"`against`: there is no {path}")
         if path.samefile(user_input.path):
-            raise InputError(f"`against`: {path} is the input itself; pictures in two of its splits are marked anyway")
-        self.path, self._input = path, replace(user_input, path=path, is_frame=False, vectors=[])
-        self._fitted = fitted_rows(path) if (is_run := (path / "run.json").exists()) else None
-        if is_run and not (origin := origin_of(path)).places:
-            raise InputError(f"`against`: {path} does not record where its input is; give that input")
-        self._opened = self._open([keys_of(origin)] if is_run else self._readings(user_input))
+            raise InputError(f"`against`: {path} is the input itself; leaks between its splits are found anyway")
+        self.path = path
+        self._input = replace(user_input, path=path, is_frame=False, vectors=[])
+        self._stored: Rows | None = None
+        self._source: Source | None = None
+        """The input, if it can be read."""
+        self._keys: dict[str, Any] = {}
+        self._has_images = False
+        self._fault = _NO_IMAGES
+        if (path / "run.json").exists():
+            self._open_results(user_input.path)
+        else:
+            self._open_input(user_input)
+        if self._stored is None and not self._has_images and not (self._source and self._source.vector_views):
+            raise InputError(
+                f"`against`: {path} cannot be compared, since {self._fault}; cluster it, and give its results folder"
+            )
 
-    def rows(self, ours: Rows, precision: str) -> Rows:
-        """A run's own rows serve, unless it passed over some, or its pictures can be given vectors like `ours`."""
-        found = self._fitted
-        can_redo = self._opened is not None and "image" in ours.kinds
-        if found is None or (can_redo and (len(found) < self._n_rows or not can_compare_vectors(ours, found))):
-            found = self._joined(ours, precision)
-        is_seen = [own.measures is not None and own.measures["width"].any() for own in (ours, found)]
-        if not can_compare_vectors(ours, found) and not all(is_seen):
+    def read(self, ours: Rows, config: Configuration) -> tuple[list[Rows], int]:
+        """Its rows that have an image, in one or two parts, and the number of its other rows."""
+        parts, n_unread = [], 0
+        if view := self._view_like(ours):
+            current = self._joined(view, config)
+            parts.append(_with_images(current))
+            n_unread = len(current) - len(parts[0])
+        if self._stored is not None:
+            stored = _with_images(self._stored)
+            if parts:
+                stored = stored.only(np.flatnonzero(~_is_among(stored, parts[0])))
+            else:
+                n_unread = self._n_rows_beyond(stored)
+            if len(stored):
+                parts.append(_without_lost_pixels(stored))
+        if not any(have_one_extractor(ours, part) or (_has_pixels(ours) and _has_pixels(part)) for part in parts):
             raise InputError(
                 f"`against`: {self.path} and the input have neither pictures on the disk nor vectors of one network; "
                 "cluster it with its own `vectors`, and give that results folder"
             )
-        return found
+        return parts, n_unread
 
-    @property
-    def _n_rows(self) -> int:
-        return len(self._opened[0].listing.samples) if self._opened else 0
+    def _open_results(self, our_input: Path) -> None:
+        origin = origin_of(self.path)
+        if not origin.places:
+            raise InputError(f"`against`: {self.path} does not record where its input is; give that input")
+        if stored := _stored_rows(self.path):
+            self._stored = stored[0]
+        if origin.places["input"].exists() and origin.places["input"].samefile(our_input):
+            # That file now holds our own rows, each of which would match itself.
+            self._fault = "it was made from the input itself, and the cache no longer has its rows"
+        else:
+            self._open([keys_of(origin)], origin.keys["vectors"])
 
-    def _joined(self, ours: Rows, precision: str) -> Rows:
-        assert self._opened is not None
-        (source, keys), at = self._opened, ours.sides[0] or 0
-        view = ours.view_names[at] if ours.kinds[at] == "image" else _CHEAP_VIEW
-        views = source.vector_views if ours.kinds[at] is None and source.vector_views[1:] else [view, view]
-        name, entry = (
-            f"against-{self._input.name}",
-            keys | {"views": views, "vectors": keys["vectors"] * (views[0] != view), "labels": False, "max_skipped": 1},
-        )
-        plan = DataPlan(Configuration([{"datasets": {name: entry}, "precision": precision}]), self._input.host, name)
-        plan.opened, plan.is_for_fitting = self._input.opened(**entry), False
+    def _open_input(self, user_input: UserInput) -> None:
+        """A test set mostly has the input's columns and its folder of images, and else is read by itself."""
+        keys = self._input.keys()
+        readings = [keys, keys | {"image_dir": ""}, keys | {"columns": {}, "image_dir": ""}]
+        self._open(readings, [name for name in user_input.vectors[:1] if not is_file_of_vectors(name)])
+
+    def _open(self, readings: list[dict[str, Any]], vectors: list[str]) -> None:
+        """Take the first reading that finds images on the disk, or else the first that works. Try `vectors` first."""
+        tried = []
+        for given in (vectors, []):
+            for keys in (reading | {"vectors": given} for reading in readings):
+                if keys in tried:
+                    continue
+                tried.append(keys)
+                try:
+                    source = self._input.opened(**keys)
+                    self._has_images = any(_images_on_disk(source))
+                except _UNREADABLE as error:
+                    self._fault = str(error).partition(";")[0]
+                    continue
+                if self._has_images or self._source is None:
+                    self._source = source
+                    self._keys = keys
+                    self._fault = _NO_IMAGES
+                if self._has_images:
+                    return
+            if self._source is not None:
+                return
+
+    def _view_like(self, ours: Rows) -> str | None:
+        """What gives its input's images embeddings, if possible like ours. None if nothing can."""
+        anchor = ours.sides[0] or 0
+        name = ours.view_names[anchor]
+        precomputed = self._source.vector_views if self._source else []
+        if ours.kinds[anchor] is None and precomputed:
+            return name if name in precomputed else precomputed[0]
+        if not self._has_images:
+            return None
+        return name if ours.kinds[anchor] == "image" else _CHEAP_VIEW
+
+    def _joined(self, view: str, config: Configuration) -> Rows:
+        """Only that view is read, so a row needs no text."""
+        assert self._source is not None
+        precomputed = self._source.vector_views
+        vectors = [name for name, known in zip(self._keys["vectors"], precomputed, strict=False) if known == view]
+        entry = self._keys | {"views": [view, view], "vectors": vectors, "labels": False, "max_skipped": 1}
+        extractors = {} if view in precomputed else {view: config.extractor(view)}
+        name = f"against-{self._input.name}"
+        values = {"datasets": {name: entry}, "extractors": extractors, "precision": config.values.precision}
+        plan = DataPlan(Configuration([values]), self._input.host, name)
+        plan.opened = self._input.opened(**entry)
+        plan.is_for_fitting = False
         say(f"Reading {self.path}")
         try:
             finish(plan, [plan.join], self._input.claims)
         except InputError as error:
-            raise InputError(
-                f"`against`: {str(error).partition(';')[0]}; cluster it, and give its results folder"
-            ) from None
-        rows, used = rows_in(plan.join.folder, source.root, with_measures=True)
-        if n_unread := len(rows) - len(used):
-            say(
-                f"{n_unread:,} of the {len(rows):,} rows of {self.path} cannot be read, so their leaks cannot be found."
-            )
-        return replace(rows.only(used), scratch=plan.join.folder)
+            raise InputError(f"`against`: {self.path} cannot be compared: {str(error).partition(';')[0]}") from None
+        rows = rows_in(plan.join.folder, self._source.root, with_measures=True)[0]
+        return replace(rows, scratch=plan.join.folder)
 
-    def _readings(self, user_input: UserInput) -> list[dict[str, Any]]:
-        """A test set mostly has the input's columns and its folder of pictures, and else is read by itself."""
-        own = self._input.keys()
-        columns = [name for name in user_input.vectors if not name.lower().endswith(".npy")]
-        plain = own | {"columns": {}, "image_dir": ""}
-        return [own | {"vectors": columns}, own, own | {"image_dir": ""}, plain]
+    def _n_rows_beyond(self, stored: Rows) -> int:
+        """How many rows the set has, as far as can be told, for which the results folder has no embedding."""
+        assert self._stored is not None
+        if self._source is None:
+            return len(self._stored) - len(stored)
+        names = ["id", "pair_image", "pair_text"]
+        listed = table_of(self._source.listing.samples, self._source.root, self._source.encoding)
+        return len(listed) - len(listed[names].merge(stored.table[names]))
 
-    def _open(self, readings: list[dict[str, Any]]) -> tuple[Source, dict[str, Any]] | None:
-        fault = "none of its pictures is on the disk"
-        for keys in readings:
-            try:
-                source = self._input.opened(**keys)
-                pictures = (sample.picture(source.root) for sample in source.listing.samples[:1000])
-                if source.vector_views or any(own and (not isinstance(own, Path) or own.exists()) for own in pictures):
-                    return source, keys
-            except (InputError, ExtractionError, FileNotFoundError) as error:
-                fault = str(error).partition(";")[0]
-        if self._fitted is None:
-            raise InputError(
-                f"`against`: {self.path} cannot be compared, since {fault}; cluster it, and give its results folder"
-            )
+
+def _stored_rows(folder: Path) -> tuple[Rows, np.ndarray] | None:
+    places = origin_of(folder).places
+    if "join" not in places or not (places["join"] / JOINED_FILE).exists():
         return None
+    return rows_in(places["join"], places["root"], with_measures=True)
+
+
+def _with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:
+    has_image = present_sides(rows.views)[rows.sides[0] or 0]
+    return rows.only(in_id_order(rows.table["id"][has_image & is_wanted]))
+
+
+def _images_on_disk(source: Source) -> Iterator[bool]:
+    samples = source.listing.samples
+    for sample in samples[:: len(samples) // _LOOKED_AT + 1]:
+        image = sample.picture(source.root)
+        yield image.exists() if isinstance(image, Path) else image is not None
+
+
+def _without_lost_pixels(rows: Rows) -> Rows:
+    """An image that has gone or changed since it was measured is left to its embedding."""
+    if rows.measures is None:
+        return rows
+    measures = rows.measures.copy()
+    for position in np.flatnonzero(measures["width"]):
+        image = rows.picture(row := rows.table.index[position])
+        digest = content_digest(image.read_bytes()) if isinstance(image, Path) and image.is_file() else None
+        if digest != rows.table.at[row, "picture_digest"]:
+            measures["width"][position] = 0
+    return replace(rows, measures=measures)
+
+
+def _has_pixels(rows: Rows) -> bool:
+    return rows.measures is not None and bool(rows.measures["width"].any())
+
+
+def _is_among(rows: Rows, others: Rows) -> np.ndarray:
+    return np.isin(Sides(rows).picture_keys, Sides(others).picture_keys)
+
+
+def _not_compared(path: Path, comparisons: list[Comparison], n_unread: int) -> list[str]:
+    lines = []
+    if n_unread:
+        lines.append(
+            f"Leaks were sought in only a part of {path}: {n_unread:,} of its rows cannot be read, "
+            "or are not in its results."
+        )
+    n_theirs = sum(comparison.theirs_not_compared.sum() for comparison in comparisons)
+    n_ours = np.any([comparison.ours_not_compared for comparison in comparisons], axis=0).sum()
+    if n_theirs or n_ours:
+        lines.append(
+            f"Leaks could not be sought for {n_ours:,} of these rows and {n_theirs:,} of {path}: the images are not "
+            "at hand in both sets, and the embeddings are not of one model. Give both sets the same kind."
+        )
+    return lines

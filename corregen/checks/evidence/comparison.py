@@ -1,0 +1,88 @@
+"""Which images of one set are in another, and which could not be compared."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from corregen.checks.evidence import embeddings
+from corregen.checks.evidence.sides import Sides
+from corregen.checks.pictures.aligned import Likeness
+from corregen.checks.pictures.between import matching_images
+from corregen.rows.table import Rows
+
+
+class Comparison:
+    """The pixels decide where both images are at hand, and the embeddings where they are not."""
+
+    def __init__(self, rows: Rows, other: Rows, has_one_model: bool = False) -> None:
+        """With `has_one_model` the embeddings are known to be comparable, as those of one input are."""
+        self.has_one_space = has_one_model or _has_one_space(rows, other)
+        self.theirs = Sides(other, is_comparable=self.has_one_space)
+        # Centred on the other set, so that no row's match depends on the rows that come with it.
+        centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_space else None
+        self.ours = Sides(rows, centre)
+
+    @property
+    def ours_not_compared(self) -> np.ndarray:
+        """For each of our rows: whether it could be compared with none of theirs."""
+        return ~(self.has_one_space | (self.ours.is_seen & self.theirs.is_seen.any()))
+
+    @property
+    def theirs_not_compared(self) -> np.ndarray:
+        return ~(self.has_one_space | (self.theirs.is_seen & self.ours.is_seen.any()))
+
+    @cached_property
+    def matches(self) -> pd.DataFrame:
+        """The `key` of one of our images, a `row` of theirs that has it or may, and the `level` of their likeness."""
+        ours, theirs = self.ours, self.theirs
+        found = [self._equal_files()]
+        if len(ours.gallery) and len(theirs.gallery):
+            found.append(self._by_pixels())
+        if self.has_one_space and not (ours.is_seen.all() and theirs.is_seen.all()):
+            found.append(self._by_embeddings())
+        pairs = pd.concat(found)
+        columns = {"key": ours.picture_keys[pairs["our"]], "row": pairs["their"], "level": pairs["level"]}
+        return pd.DataFrame(columns).drop_duplicates(ignore_index=True)
+
+    def best_matches(self) -> pd.DataFrame:
+        """For each of our rows, by position: the `level`, which is 0 without a match, and their `id`."""
+        best = self.matches.sort_values("level", ascending=False, kind="stable").drop_duplicates("key")
+        best = best.assign(id=self.theirs.rows.table["id"].array[best["row"]])
+        best = best.set_index("key").reindex(self.ours.picture_keys).reset_index(drop=True)
+        return best[["id"]].assign(level=best["level"].fillna(0).astype(int))
+
+    def _equal_files(self) -> pd.DataFrame:
+        rows = np.flatnonzero(self.ours.rows.table["picture_digest"].notna())
+        distinct, firsts = np.unique(self.theirs.picture_keys, return_index=True)
+        places = pd.Index(distinct).get_indexer(self.ours.picture_keys[rows])
+        is_found = places >= 0
+        return pd.DataFrame({"our": rows[is_found], "their": firsts[places[is_found]], "level": int(Likeness.WHOLE)})
+
+    def _by_pixels(self) -> pd.DataFrame:
+        ours, theirs = self.ours.gallery, self.theirs.gallery
+        images = matching_images(ours, theirs)
+        return images.assign(our=ours.positions[images["our"]], their=theirs.positions[images["their"]])
+
+    def _by_embeddings(self) -> pd.DataFrame:
+        ours, theirs = (sides.spaces[sides.anchor] for sides in (self.ours, self.theirs))
+        pairs = pd.concat([embeddings.equal_rows(ours.vectors, theirs.vectors), embeddings.near_rows(ours, theirs)])
+        return pairs[~(self.ours.is_seen[pairs["our"]] & self.theirs.is_seen[pairs["their"]])]
+
+
+def have_one_extractor(rows: Rows, other: Rows) -> bool:
+    """Whether the images' embeddings are of one extractor, or are both precomputed and of one width."""
+
+    def maker(some: Rows) -> tuple[str | None, int]:
+        view = some.sides[0] or 0
+        return some.kinds[view] and some.view_names[view], some.views[view].shape[1]
+
+    return maker(rows) == maker(other)
+
+
+def _has_one_space(rows: Rows, other: Rows) -> bool:
+    if not have_one_extractor(rows, other):
+        return False
+    ours, theirs = (some.views[some.sides[0] or 0] for some in (rows, other))
+    is_precomputed = rows.kinds[rows.sides[0] or 0] is None
+    return not (is_precomputed and embeddings.seem_of_two_spaces(ours, theirs))

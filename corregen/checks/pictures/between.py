@@ -1,0 +1,66 @@
+"""The images of one gallery that are in another.
+
+Two frames of a fixed camera agree but for a small region, as a photograph and its watermarked copy do. What tells them
+apart is the other images: many frames share that background, each with something else before it.
+"""
+
+import numpy as np
+import pandas as pd
+
+from corregen.checks.pictures.aligned import Likeness
+from corregen.checks.pictures.gallery import Gallery
+
+# A background is shared if so many further images have it. They are sought among this many in each gallery.
+_FEWEST_SHARING, _LOOKED_AT = 3, 8
+
+
+def matching_images(ours: Gallery, theirs: Gallery) -> pd.DataFrame:
+    """A line for each pair of different files that are alike: `our` number, `their` number, and the `level`."""
+    pairs = _shortlist(ours, theirs)
+    levels = np.zeros(len(pairs), int)
+    needs_background = np.zeros(len(pairs), bool)
+    for at, (our, their) in enumerate(pairs.tolist()):
+        if ours.is_same_whole(our, theirs, their):
+            levels[at] = Likeness.WHOLE
+            continue
+        found = ours.overlay(our, theirs, their)
+        levels[at] = found.likeness
+        # A crop or a mirror image that agrees everywhere is a copy, whatever its background.
+        needs_background[at] = found.likeness == Likeness.SAME and (found.differs_locally or not found.is_reframed)
+    unsure = np.flatnonzero(needs_background)
+    levels[unsure[_share_a_background(ours, theirs, pairs[unsure])]] = Likeness.DOUBTFUL
+    return pd.DataFrame({"our": pairs[:, 0], "their": pairs[:, 1], "level": levels})[levels > 0]
+
+
+def _shortlist(ours: Gallery, theirs: Gallery) -> np.ndarray:
+    all_ours, all_theirs = np.arange(len(ours)), np.arange(len(theirs))
+    lists = [ours.by_thumbnails(all_ours, theirs, all_theirs, is_whole) for is_whole in (True, False)]
+    lists.append(ours.by_vectors(all_ours, theirs, all_theirs))
+    pairs = np.unique(np.concatenate(lists), axis=0)
+    return pairs[ours.keys[pairs[:, 0]] != theirs.keys[pairs[:, 1]]]
+
+
+def _share_a_background(ours: Gallery, theirs: Gallery, pairs: np.ndarray) -> np.ndarray:
+    """For each pair: whether many further images have its background, and differ from both of its images."""
+    if not len(pairs):
+        return np.zeros(0, bool)
+    nearest = [(gallery, theirs.nearest(pairs[:, 1], gallery, _LOOKED_AT)) for gallery in (theirs, ours)]
+
+    def is_shared(at: int) -> bool:
+        our, their = pairs[at].tolist()
+        counted = {ours.keys[our], theirs.keys[their]}
+        n_sharing = 0
+        for gallery, numbers in nearest:
+            for number in numbers[at].tolist():
+                if gallery.keys[number] in counted:
+                    continue
+                counted.add(gallery.keys[number])
+                n_sharing += (
+                    theirs.overlay(their, gallery, number).differs_locally
+                    and ours.overlay(our, gallery, number).differs_locally
+                )
+                if n_sharing == _FEWEST_SHARING:
+                    return True
+        return False
+
+    return np.array([is_shared(at) for at in range(len(pairs))])
