@@ -110,6 +110,36 @@ def test_a_table_that_was_sorted_without_its_vectors_is_refused(here, columns):
     here(f"cluster {line} second --clusters 3 --method kmeans")
 
 
+@pytest.mark.parametrize("second_view", ["--vectors a.npy,b.npy", "--vectors a.npy --views tfidf"])
+def test_captions_may_change_places_beside_the_same_image_embeddings(here, second_view):
+    frame, (images, texts) = things()[["id", "text"]], embeddings()
+    np.save("a.npy", images)
+    line = f"cluster t.csv {second_view} --clusters 3 --method kmeans"
+    swapped = np.r_[7, 1:7, 0, 8 : len(frame)]
+    for order in (np.arange(len(frame)), swapped, np.arange(len(frame))[::-1]):
+        frame.assign(text=frame["text"].to_numpy()[order]).to_csv("t.csv", index=False)
+        np.save("b.npy", texts[order])
+        here(line)
+    frame[::-1].assign(text=frame["text"] + " again").to_csv("t.csv", index=False)
+    assert "in another order" in here(line, status=1)
+
+
+@pytest.mark.parametrize("has_images", [False, True])
+def test_rows_that_were_sorted_and_numbered_afresh_are_refused(here, has_images):
+    frame, (images, texts) = things()[["id", "text"]], embeddings()
+    if has_images:
+        frame["image"] = [f"{row}.jpg" for row in frame.index]
+    np.save("a.npy", images)
+    np.save("b.npy", texts)
+    frame.to_csv("t.csv", index=False)
+    line = "cluster t.csv --vectors a.npy,b.npy --clusters 3 --method kmeans"
+    here(line)
+    frame[::-1].assign(id=frame["id"].to_numpy()).to_csv("t.csv", index=False)
+    if has_images:  # which show the move even beside one file that has followed it
+        np.save("b.npy", texts[::-1])
+    assert "in another order" in here(line, status=1)
+
+
 def test_an_edited_text_beside_its_old_vector_is_named(here):
     views, frame = embeddings(), things()
     corregen.cluster(frame, 3, vectors=views, method="kmeans")

@@ -1,11 +1,11 @@
-"""A file of ready vectors belongs to its table by position alone, so the rows that it was used with are remembered."""
+"""A file of embeddings belongs to its table by position alone, so the rows that it was used with are remembered."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from corregen.arrays import Arrays
 from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.pipeline.datasets.recipes import STORES
@@ -16,27 +16,32 @@ from extractors.sources.sample import storable
 
 
 def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
-    """Refuse if rows have moved while their vectors have not. `digests` are of each view's files."""
+    """Refuse if rows have moved while their embeddings have not. `digests` are of each view's files."""
     samples = source.listing.samples
-    now = {"rows": np.fromiter((sample.row for sample in samples), np.uint64)}
-    now["contents"] = hashes_of(storable(f"{sample.image} {sample.text}") for sample in samples)
+    now = {
+        "rows": np.fromiter((sample.row for sample in samples), np.uint64),
+        "contents": hashes_of(storable(f"{sample.image} {sample.text}") for sample in samples),
+        "images": hashes_of(storable(sample.image or "") for sample in samples),
+    }
     now["named"] = hashes_of(storable(sample.id) for sample in samples) ^ now["contents"]
     records = {view: cache / STORES / "orders" / f"{digest}.safetensors" for view, digest in digests.items()}
-    for view, record in records.items():
-        if not record.exists():
-            continue
-        before = read_arrays(record)[0]
-        moved = np.any(
-            [_moved(*([own[name], own["rows"]] for own in (now, before))) for name in ("contents", "named")], 0
-        )
+    earlier = {view: read_arrays(record)[0] for view, record in records.items() if record.exists()}
+    has_ids = "id" in source.roles or any(sample.image for sample in samples)
+    # If captions have changed places and some view has followed them, they were edited and not sorted.
+    n_behind = sum(bool(_moved("contents", now, before).any()) for before in earlier.values())
+    is_edit = has_ids and n_behind < max(len(records), 2)
+
+    for view, before in earlier.items():
+        moved = _rows_moved(now, before, is_edit)
         if moved.any():
             raise InputError(
-                f"{moved.sum():,} rows of {source.path}, such as '{samples[moved.argmax()].id}', are in another "
+                f"{moved.sum():,} rows of {source.path}, such as '{samples[int(moved.argmax())].id}', are in another "
                 f"order than when it was last used with the very same {view}, so they would get each other's vectors; "
                 "put the table back in order, or save the vectors in its order. If this order is the right one, delete "
-                + " and ".join(str(path) for path in records.values() if path.exists())
+                + " and ".join(str(records[name]) for name in earlier)
             )
-        if (changed := ~np.isin(now["contents"] + now["rows"], before["contents"] + before["rows"])).any():
+        changed = _changed("contents", now, before)
+        if changed.any():
             say(
                 f"{changed.sum():,} rows, such as '{samples[int(changed.argmax())].id}', have another picture or text "
                 f"than when {view} was last used. Make its vectors again, unless they are of the new content."
@@ -45,7 +50,23 @@ def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
         write_arrays(record, now, {})
 
 
-def _moved(now: Sequence[np.ndarray], before: Sequence[np.ndarray]) -> np.ndarray:
-    """From keys and rows. An edit changes how often a key occurs, and a move does not."""
-    counts = [pd.Series(keys).value_counts().reindex(now[0]).to_numpy() for keys, _ in (now, before)]
-    return (counts[0] == counts[1]) & ~np.isin(now[0] + now[1], before[0] + before[1])
+def _rows_moved(now: Arrays, before: Arrays, is_edit: bool) -> np.ndarray:
+    """A row has moved if its id has, or else its content, since she may have numbered the rows afresh."""
+    now, before = ({**rows, "ids": rows["named"] ^ rows["contents"]} for rows in (now, before))
+    by_id = _moved("named", now, before) | (_moved("ids", now, before) & _changed("contents", now, before))
+    by_content = _moved("contents", now, before)
+    if is_edit:
+        # An earlier release's record does not have the images alone.
+        by_content &= _changed("images", now, before) if "images" in before else now["images"] != hashes_of([""])
+    return np.asarray(by_id | by_content)
+
+
+def _moved(key: str, now: Arrays, before: Arrays) -> np.ndarray:
+    """An edit changes how often a key occurs, and a move does not."""
+    counts = [pd.Series(rows[key]).value_counts().reindex(now[key]).to_numpy() for rows in (now, before)]
+    return np.asarray((counts[0] == counts[1]) & _changed(key, now, before))
+
+
+def _changed(key: str, now: Arrays, before: Arrays) -> np.ndarray:
+    """Whether each row has another key than the row in its place had."""
+    return ~np.isin(now[key] + now["rows"], before[key] + before["rows"])
