@@ -83,3 +83,21 @@ def test_a_learnt_model_learns_the_same_again(here):
 def test_clean_keeps_its_vectors(here):
     here("clean --yes --vectors")
     assert [len(corregen.load(folder).vectors[0]) for folder in FOLDERS] == [65, 48, 24, 8]
+
+
+def test_a_rerun_without_options_takes_them_from_the_results(here):
+    said = here("cluster shop.csv --out shop")
+    assert "--against test.csv --check colour,kind --clusters 3 --method pair-mixture --threshold 0.4" in said
+    assert_exports_as_recorded(here, "shop", ["id", "text"])
+
+
+@pytest.mark.parametrize("gone", ["test.csv", "shop/rows.parquet"])
+def test_a_rerun_stops_rather_than_lose_the_leaks(here, gone):
+    Path(gone).unlink()
+    assert "--forget to against" in here("cluster shop.csv --out shop", status=1)
+
+
+def test_each_checked_column_is_judged_by_its_own_model():
+    new = corregen.load("shop").predict("shop-new.csv", vectors="shop-new-a.npy,shop-new-b.npy")
+    is_right_pair = new.index % 8 > 0
+    assert (new.loc[is_right_pair, ["kind_trust", "colour_trust"]] > 0.5).all(axis=None)

@@ -6,7 +6,8 @@ It learns the column's usual confusions too, so its chances are sharpened, and t
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from corregen.arrays import Arrays, blocks, with_prefix, without_prefix
+from corregen.arrays import Arrays, View, blocks, with_prefix, without_prefix
 from corregen.checks.evidence.sides import Sides
 from corregen.checks.evidence.space import sample
 from corregen.errors import InputError
@@ -44,42 +45,84 @@ def known_values(name: str, cells: pd.Series) -> list[str]:
 
 def learn(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]]) -> Arrays:
     """`cells` has the columns, for at least these rows."""
-    learnt, folds = Arrays(), _folds(rows)
-    for at, (name, known) in enumerate(values.items()):
+    learnt = Arrays()
+    folds = _folds(rows)
+    for number, (name, known) in enumerate(values.items()):
         given = _numbers(cells[name][rows.table.index], known)
-        if len(drawn := sample(np.flatnonzero(given >= 0), _MOST_ROWS)) < 2:
+        drawn = sample(np.flatnonzero(given >= 0), _MOST_ROWS)
+        if len(drawn) < 2:
             raise InputError(f"`check`: no trusted pairs have a common value of '{name}', so it cannot be learnt")
-        points, given, own_folds = _points(rows, drawn), given[drawn], folds[drawn]
-        reduced = (pca := PCA(min(_DIRECTIONS, *points.shape), random_state=0)).fit_transform(points)
-        scale = float(np.sqrt((reduced**2).sum(1).mean())) + 1e-9
-        others = (own_folds != fold for fold in range(_FOLDS))
-        own = {"mean": pca.mean_, "axes": pca.components_.T / scale, "counts": np.bincount(given, minlength=len(known))}
-        own["weights"] = np.stack([_fitted(reduced[kept] / scale, given[kept], len(known)) for kept in others])
-        logits = _logits(points, own_folds, own)
-        fits = {power: _confusions(softmax(power * logits, axis=1), given) for power in _SHARPENINGS}
-        power = max(fits, key=lambda own: fits[own][0])
-        learnt |= with_prefix(f"values/{at}", own | {"weights": own["weights"] * power, "confusions": fits[power][1]})
+        model = _model(_points(rows.views, drawn), given[drawn], folds[drawn], len(known))
+        learnt |= with_prefix(f"values/{number}", model) | naming(number, name)
     return learnt
 
 
 def judge(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]], learnt: Arrays) -> pd.DataFrame:
     """Each column's trust, and a value where another fits better. An empty cell or an unknown value has neither."""
-    found, folds = pd.DataFrame(index=rows.table.index), _folds(rows)
-    for at, (name, known) in enumerate(values.items()):
-        if name not in cells:
-            continue
-        own, given = without_prefix(f"values/{at}", learnt), _numbers(cells[name][rows.table.index], known)
-        trust, best = np.full(len(rows), np.nan), given.copy()
+    found = pd.DataFrame(index=rows.table.index)
+    folds = _folds(rows)
+    models = models_by_column(learnt)
+    for name in cells:
+        given = _numbers(cells[name][rows.table.index], values[name])
+        trust = np.full(len(rows), np.nan)
+        best = given.copy()
         for some in blocks(np.flatnonzero(given >= 0)) if (given >= 0).any() else ():
-            chances = softmax(_logits(_points(rows, some), folds[some], own), axis=1)
-            joint = chances * own["confusions"].T[given[some]]
-            trust[some], best[some] = joint[np.arange(len(some)), given[some]] / joint.sum(1), chances.argmax(1)
-        # A rare value's trust only ranks it.
-        is_rare = own["counts"][given] < _COMMON_ROWS
-        trust[is_rare] = LEAST_TRUST + (1 - LEAST_TRUST) * trust[is_rare]
+            chances = softmax(_logits(_points(rows.views, some), folds[some], models[name]), axis=1)
+            trust[some] = _trust(chances, given[some], models[name])
+            best[some] = chances.argmax(1)
+        suggested = pd.Series(np.array(values[name], object)[best], found.index, "str")
         found[f"{name}_trust"] = trust
-        found[f"{name}_suggested"] = pd.Series(np.array(known, object)[best], found.index, "str").where(best != given)
+        found[f"{name}_suggested"] = suggested.where(best != given)
     return found
+
+
+def naming(number: int, column: str) -> Arrays:
+    """Says which column a model is of. Its number cannot, since a model file does not keep the columns' order."""
+    return {f"values/{number}/column": np.array(list(column.encode()), np.uint8)}
+
+
+def stored_models(learnt: Arrays) -> list[Arrays]:
+    """By their numbers."""
+    return list(takewhile(bool, (without_prefix(f"values/{number}", learnt) for number in count())))
+
+
+def models_by_column(learnt: Arrays) -> dict[str, Arrays]:
+    return {model["column"].tobytes().decode(): model for model in stored_models(learnt) if "column" in model}
+
+
+def misfit(model: Arrays, views: Sequence[View], rows: np.ndarray, trust: np.ndarray) -> float:
+    """How far `trust` is from any that the model could give those rows. It is about 0 if this model gave it."""
+    points = _points(views, rows)
+    possible = []
+    for fold in range(_FOLDS):
+        chances = softmax(_logits(points, np.full(len(rows), fold), model), axis=1)
+        possible += [_trust(chances, np.full(len(rows), value), model) for value in range(chances.shape[1])]
+    return float(np.abs(np.array(possible) - trust).min(0).mean())
+
+
+def _model(points: np.ndarray, given: np.ndarray, folds: np.ndarray, n_values: int) -> Arrays:
+    pca = PCA(min(_DIRECTIONS, *points.shape), random_state=0)
+    reduced = pca.fit_transform(points)
+    scale = float(np.sqrt((reduced**2).sum(1).mean())) + 1e-9
+    others = (folds != fold for fold in range(_FOLDS))
+    model = {
+        "mean": pca.mean_,
+        "axes": pca.components_.T / scale,
+        "counts": np.bincount(given, minlength=n_values),
+        "weights": np.stack([_fitted(reduced[kept] / scale, given[kept], n_values) for kept in others]),
+    }
+    logits = _logits(points, folds, model)
+    fits = {power: _confusions(softmax(power * logits, axis=1), given) for power in _SHARPENINGS}
+    best = max(fits, key=lambda power: fits[power][0])
+    return model | {"weights": model["weights"] * best, "confusions": fits[best][1]}
+
+
+def _trust(chances: np.ndarray, given: np.ndarray, model: Arrays) -> np.ndarray:
+    joint = chances * model["confusions"].T[given]
+    trust = joint[np.arange(len(given)), given] / joint.sum(1)
+    # A rare value's trust only ranks it.
+    is_rare = model["counts"][given] < _COMMON_ROWS
+    return np.where(is_rare, LEAST_TRUST + (1 - LEAST_TRUST) * trust, trust)
 
 
 def _fitted(points: np.ndarray, given: np.ndarray, n_values: int) -> np.ndarray:
@@ -102,17 +145,18 @@ def _logits(points: np.ndarray, folds: np.ndarray, learnt: Arrays) -> np.ndarray
 
 def _confusions(chances: np.ndarray, given: np.ndarray) -> tuple[float, np.ndarray]:
     """How well the given values are explained, and [true, given]: the chance that one value is written as another."""
-    same = np.eye(count := chances.shape[1])
-    confusions = 0.9 * same + 0.1 / count
+    n_values = chances.shape[1]
+    same = np.eye(n_values)
+    confusions = 0.9 * same + 0.1 / n_values
     for _ in range(_STEPS):
         joint = chances * confusions.T[given]
-        confusions = (joint / joint.sum(1, keepdims=True)).T @ same[given] + _RIGHT_ROWS_ASSUMED * same + 1 / count
+        confusions = (joint / joint.sum(1, keepdims=True)).T @ same[given] + _RIGHT_ROWS_ASSUMED * same + 1 / n_values
         confusions /= confusions.sum(1, keepdims=True)
     return float(np.log(joint.sum(1)).mean()), confusions
 
 
-def _points(rows: Rows, some: np.ndarray) -> np.ndarray:
-    return np.hstack([directions(view[some]) for view in rows.views])
+def _points(views: Sequence[View], some: np.ndarray) -> np.ndarray:
+    return np.hstack([directions(view[some]) for view in views])
 
 
 def _folds(rows: Rows) -> np.ndarray:

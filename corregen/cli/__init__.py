@@ -20,6 +20,17 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _flag_worst = click.option(
     "--flag-worst", metavar="S", type=click.FloatRange(0, 1), help="Flag this share, whatever the trust."
 )
+_against = click.option(
+    "--against",
+    metavar="OTHER",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    callback=lambda _context, _option, paths: list(paths) or None,
+    help="Leave out rows whose picture is in this input or results folder. May be repeated.",
+)
+_forget = click.option(
+    "--forget", metavar="OPTION,...", multiple=True, help="Clear what the folder remembers, such as against, or all."
+)
 
 
 @click.group()
@@ -40,9 +51,7 @@ def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--image-column", metavar="COLUMN", help="Its image paths.  [default: guessed]"),
         click.option("--text-column", metavar="COLUMN", help="Its texts.  [default: guessed]"),
         click.option("--image-dir", type=_FOLDER, help="Where its image paths start.  [default: the table's folder]"),
-        click.option(
-            "--encoding", metavar="NAME", default="utf-8", show_default=True, help="Of a table or text files."
-        ),
+        click.option("--encoding", metavar="NAME", help="Of a table or text files.  [default: utf-8]"),
     ]
     for parameter in reversed(parameters):
         command = parameter(command)
@@ -72,16 +81,12 @@ def _count_or_auto(value: str) -> int | str:
 @click.option("--threshold", metavar="T", type=click.FloatRange(0, 1), help="Flag trust below this.  [default: 0.5]")
 @_flag_worst
 @click.option("--like", metavar="DIR", type=_FOLDER, help="Keep that run's cluster numbers and names.")
-@click.option(
-    "--against",
-    metavar="OTHER",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="Leave out rows whose picture is in this input or results folder. May be repeated.",
-)
-@click.option("--check", metavar="COLUMN,...", default="", help="Judge these columns' values too, such as a class.")
+@_against
+@click.option("--check", metavar="COLUMN,...", help="Judge these columns' values too, such as a class.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=2), help="Use only N samples, drawn at random.")
-@click.option("--fast", is_flag=True, help="Show SigLIP smaller pictures: quicker, and a little less sharp.")
+@click.option(
+    "--fast", is_flag=True, default=None, help="Show SigLIP smaller pictures: quicker, and a little less sharp."
+)
 @click.option(
     "--precision",
     type=click.Choice(["auto", "float32", "bfloat16", "int8"]),
@@ -96,13 +101,15 @@ def _count_or_auto(value: str) -> int | str:
     type=click.FloatRange(0, 1),
     help="Stop if more cannot be read.  [default: 0.2]",
 )
+@_forget
 @_reads_input
 def cluster(**flags: Any) -> None:
     """Group the pairs in INPUT, and name those that are probably wrong.
 
     INPUT is a table (CSV, TSV, JSONL or Parquet) of image paths and texts, a folder of images with or without
     same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
-    Work is kept in ./cache, so a second run is quick.
+    Work is kept in ./cache, so a second run is quick. The results folder remembers these options, but for --sample
+    and those of Slurm, and a second run into it takes them unless you give others.
     """
     with _errors_naming_flags():
         click.echo(f"\n{corregen.cluster(**flags)}")
@@ -112,23 +119,35 @@ def cluster(**flags: Any) -> None:
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option("--out", metavar="PATH", help="A .csv or .parquet file, or a folder.  [default: standard output]")
 @_flag_worst
+@_against
+@_forget
 @_reads_input
-def predict(folder: Path, out: str | None, flag_worst: float | None, **flags: Any) -> None:
+def predict(
+    folder: Path,
+    out: str | None,
+    flag_worst: float | None,
+    against: list[Path] | None,
+    forget: tuple[str, ...],
+    **flags: Any,
+) -> None:
     """Assign and check the pairs in INPUT with the model that `corregen cluster` left in DIR.
 
     A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
-    ends in a slash.
+    ends in a slash. Without --against, leaks are sought in the sets that DIR was compared with.
     """
+    from corregen.curate.folder.options import to_forget
     from corregen.curate.inputs.user_input import has_cache, reading
     from corregen.curate.predict import predict_file, predict_folder
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
     with _errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
+        if "against" in to_forget(forget, ["against", "flag_worst"]):
+            against = against or []
         if out and is_folder:
-            predict_folder(folder, user_input, Path(out), flag_worst)
+            predict_folder(folder, user_input, Path(out), flag_worst, against, forget)
             click.echo(f"\n{corregen.load(out)}")
         else:
-            click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst), err=not out)
+            click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst, against), err=not out)
 
 
 @main.command()
@@ -249,14 +268,15 @@ def plan(target: str, more_keys: tuple[str, ...], files: tuple[Path, ...], keys:
 @main.command()
 @click.option("--yes", is_flag=True, help="Remove what is listed.")
 @click.option("--vectors", is_flag=True, help="Include extracted vectors, which are slow to make again.")
+@click.option("--all-folders", is_flag=True, help="Include the jobs of other working folders and earlier releases.")
 @_takes_config
-def clean(yes: bool, vectors: bool, files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
-    """List the jobs in the cache that no results in this folder need. Downloads are always kept."""
+def clean(yes: bool, vectors: bool, all_folders: bool, files: tuple[Path, ...], keys: tuple[str, ...]) -> None:
+    """List this working folder's jobs in the cache that no results need. Downloads are always kept."""
     from corregen.cli.cleanup import clean as command
     from corregen.pipeline.settings.config import Configuration, overrides_from
 
     with plain_errors():
-        for text in command(Configuration(overrides_from(files, keys)), yes, vectors):
+        for text in command(Configuration(overrides_from(files, keys)), yes, vectors, all_folders):
             click.echo(text)
 
 

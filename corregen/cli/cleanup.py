@@ -11,12 +11,13 @@ from tqdm import tqdm
 from corregen.cli.overview import aligned
 from corregen.curate.folder.cleaning import unlinked_vectors, unneeded
 from corregen.pipeline.datasets.recipes import STORES
+from corregen.pipeline.execution.cache_users import release
 from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 
 
-def clean(config: Configuration, removes: bool, with_vectors: bool) -> Iterator[str]:
+def clean(config: Configuration, removes: bool, with_vectors: bool, all_folders: bool) -> Iterator[str]:
     """Yields what to tell the user: the list before anything is removed, and then the outcome."""
     cache_dir = host_of(config).cache_dir
     if not cache_dir.is_dir():
@@ -24,25 +25,33 @@ def clean(config: Configuration, removes: bool, with_vectors: bool) -> Iterator[
         return
     with closing(Claims(cache_dir)) as claims:
         claims.take_all()
-        folders = unneeded(cache_dir, with_vectors)
+        found = unneeded(cache_dir, with_vectors)
+        folders = [*found.ours, *found.others] if all_folders else found.ours
         total = f"{len(folders):,} jobs, {_size(folders)}"
-        yield _listed(folders) if folders else f"The results need every job in {cache_dir} that could be removed."
+        yield _listed(folders) if folders else f"This folder has nothing in {cache_dir} that its results do not need."
+        if found.others and not all_folders:
+            yield (
+                f"Kept: {len(found.others):,} jobs ({_size(found.others)}) of other working folders or of an earlier "
+                "release. No results that are known need them; --all-folders includes them."
+            )
         if removes:
             for folder in folders:
                 shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
             for path in unlinked_vectors(cache_dir / STORES) if with_vectors else ():
                 path.unlink(missing_ok=True)
+            # A job that several folders have used goes when the last of them cleans.
+            release(cache_dir, found.others)
             yield f"Removed {total}."
         elif folders:
-            yield f"Add --yes to remove them ({total}). They may be the work of other folders with this cache."
+            yield f"Add --yes to remove them ({total})."
 
 
 def _listed(folders: list[Path]) -> str:
     by_stage = defaultdict(list)
     for folder in folders:
         by_stage[folder.parent].append(folder)
-    rows = [(f"{stage}/", f"{len(own):,} jobs", _size(own)) for stage, own in sorted(by_stage.items())]
-    return f"No results in this folder need these:\n{aligned(rows)}"
+    rows = [(f"{stage}/", f"{len(jobs):,} jobs", _size(jobs)) for stage, jobs in sorted(by_stage.items())]
+    return f"No results need these:\n{aligned(rows)}"
 
 
 def _size(folders: list[Path]) -> str:

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
-from corregen.curate.folder.numbering import Earlier, earlier_run, numbered_like
+from corregen.curate.folder.numbering import earlier_run, numbered_like
+from corregen.curate.folder.options import Options, as_names, as_paths, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
@@ -57,11 +58,11 @@ def cluster(
     threshold: float | None = None,
     flag_worst: float | None = None,
     like: str | PathLike[str] | None = None,
-    against: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
-    check: str | Sequence[str] = (),
+    against: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
+    check: str | Sequence[str] | None = None,
     labels: str | None = None,
     sample: int | None = None,
-    fast: bool = False,
+    fast: bool | None = None,
     precision: Literal["auto", "float32", "bfloat16", "int8"] | None = None,
     slurm: bool = False,
     slurm_args: str = "",
@@ -70,11 +71,13 @@ def cluster(
     image_column: str | None = None,
     text_column: str | None = None,
     image_dir: str | PathLike[str] | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
+    forget: str | Sequence[str] = (),
 ) -> Run:
     """Group the pairs in `data`, name those that are probably wrong, and write the results to a folder.
 
     It does what the command `corregen cluster` does. Work is kept in ./cache, so a second call is quick.
+    The folder remembers the arguments that decide its verdicts, for a later call that leaves them out.
 
     Parameters
     ----------
@@ -120,6 +123,8 @@ def cluster(
         Where a table's image paths start. By default that is its folder, and for a DataFrame the working folder.
     encoding : str, default="utf-8"
         Of the table or the text files.
+    forget : str or list, optional
+        The names of arguments that the folder is to remember no longer, such as "against", or "all".
 
     Returns
     -------
@@ -145,25 +150,27 @@ def cluster(
         submitting = [*slurm_profile(), *shlex.split(slurm_args)] if slurm else None
     except ValueError as error:
         raise InputError(f"`slurm_args`: {error}") from None
-    choices = _those_given(final_method=method, threshold=threshold, flag_worst=flag_worst, precision=precision)
-    with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors, keep=True) as user_input:
-        folder = Path(out or f"{user_input.name}-clusters").expanduser()
-        output_folder.check_replaceable(folder, user_input.path)
+    given = {
+        "clusters": clusters,
+        "views": as_names(views.replace(",", " ").split() if isinstance(views, str) else views),
+        "method": method,
+        "threshold": threshold,
+        "flag_worst": flag_worst,
+        "like": Path(like).expanduser() if like else None,
+        "against": as_paths(against),
+        "check": as_names(check),
+        "labels": labels,
+        "fast": fast,
+        "precision": precision,
+        "max_skipped": max_skipped,
+    }
+    with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors, keep=True) as as_given:
+        folder = Path(out or f"{as_given.name}-clusters").expanduser()
+        output_folder.check_replaceable(folder, as_given.path)
         output_folder.check_writable(folder, "out")
-        earlier = earlier_run(Path(like).expanduser() if like else None, folder)
-        if clusters is None:
-            clusters = earlier.model.n_clusters if like and earlier else "auto"
-        keys = {
-            "clusters": clusters,
-            "labels": labels or False,
-            "views": views.replace(",", " ").split() if isinstance(views, str) else views and list(map(str, views)),
-            **_those_given(sample=sample, max_skipped=max_skipped),
-        }
-        paths = [against] if isinstance(against, str | PathLike) else against
-        others = [OtherSet(Path(path).expanduser(), user_input) for path in paths]
-        checked = [name.strip() for name in (check.split(",") if isinstance(check, str) else check) if name.strip()]
         was_taught = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).is_taught
-        _cluster(user_input, folder, keys, choices, earlier, others, checked, fast, submitting)
+        with remembering(folder, as_given, given, forget) as (user_input, options):
+            _cluster(user_input, folder, options, sample, submitting)
     free_memory()
     if was_taught:
         try:
@@ -177,18 +184,23 @@ def _those_given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _cluster(
-    user_input: UserInput,
-    out: Path,
-    keys: dict[str, Any],
-    choices: dict[str, Any],
-    earlier: Earlier | None,
-    others: list[OtherSet],
-    checked: list[str],
-    fast: bool,
-    slurm: list[str] | None,
-) -> None:
-    """`keys` go into the input's entry and `choices` into the config."""
+def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | None, slurm: list[str] | None) -> None:
+    earlier = earlier_run(options.get("like"), out)
+    others = [OtherSet(path, user_input) for path in options.get("against", ())]
+    if earlier is not None and "like" in options:
+        # From now on the numbers are this folder's own, whatever becomes of the other.
+        options = {"clusters": earlier.model.n_clusters} | options | {"like": out}
+    # These go into the input's entry, and the choices into the config.
+    keys = {
+        "clusters": options.get("clusters", "auto"),
+        "labels": options.get("labels", False),
+        "views": options.get("views"),
+        **_those_given(sample=sample, max_skipped=options.get("max_skipped")),
+    }
+    choices: dict[str, Any] = {
+        name: options[name] for name in ("threshold", "flag_worst", "precision") if name in options
+    }
+    choices |= _those_given(final_method=options.get("method"))
     values = Configuration([choices]).values
     if values.final_method == NO_METHOD:  # a config may say that to spare the workflow its final run
         if "final_method" in choices:
@@ -196,7 +208,7 @@ def _cluster(
         choices = choices | {"final_method": _DEFAULT_METHOD}
         values = Configuration([choices]).values
     keys, source = _look_at(user_input, keys)
-    if fast:
+    if options.get("fast"):
         keys |= {"views": _faster(keys["views"], source, values.extractors)}
     if slurm is None:  # a cluster's nodes are not like this machine
         choices = choices | {"precision": chosen_precision(Configuration([choices]), user_input.host, keys["views"])}
@@ -207,7 +219,8 @@ def _cluster(
     check_views(plan.name, plan.entry, config)
     if not plan.join.is_done:
         check_readable(source, plan.kinds, plan.entry.max_skipped)
-    decisions, cells = decisions_to_carry(out, source), cells_to_check(source, checked)
+    decisions = decisions_to_carry(out, source)
+    cells = cells_to_check(source, options.get("check", []))
     say(f"Views: {', '.join(keys['views'])}" + ", in 8 bits" * (config.values.precision == "int8"))
     extract_elsewhere(plan, user_input.claims, slurm)
     leaks = find_leaks(plan, others, user_input)
@@ -222,7 +235,7 @@ def _cluster(
         spec, arrays = plan.stage("readout")[0].spec, steps.arrays_of(found.model)
         fit = method_id(spec.estimator), found.model.n_clusters_, spec.settings, *arrays
         model = SavedModel(*fit, input=_model_input(plan, found, source), curation=found.learnt)
-        write_folder(out, found, model, plan, user_input.keys() | keys, decisions)
+        write_folder(out, found, model, plan, user_input.keys() | keys, decisions, options)
     n_rows = len(found.rows)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")

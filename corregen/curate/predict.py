@@ -2,6 +2,8 @@
 
 import errno
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,15 +12,17 @@ import pandas as pd
 
 from corregen.arrays import has_all_views
 from corregen.checks import elsewhere, off_topic, one_sided, pairs
-from corregen.checks.issues import JUNK, having
+from corregen.checks.issues import JUNK, having, with_issue
 from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
+from corregen.curate.folder.older_models import with_columns_named
+from corregen.curate.folder.options import as_flags, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_in, with_values_judged
 from corregen.curate.inputs.new_rows import NewRows, new_rows
-from corregen.curate.inputs.other_sets import fitted_rows
+from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks, fitted_rows
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.inputs.vector_fit import check_vectors_fit
 from corregen.curate.models import as_estimator
@@ -34,7 +38,8 @@ from corregen.pipeline.planning.run_plan import has_pairs
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
-from corregen.rows.decisions import NAMES_FILE, read_own_names
+from corregen.rows.decisions import name_files, read_own_names
+from corregen.rows.results_table import with_typed_ids
 from corregen.rows.table import Rows
 from corregen.validation import Share, check_setting
 
@@ -49,23 +54,34 @@ def model_in(folder: Path) -> SavedModel:
     saved = read_model(folder / MODEL_FILE)
     if saved.input is None:
         raise InputError("the model was fitted on arrays; load it with corregen.load_model, and give it views")
-    own = read_own_names(folder)
-    names = [own.get(cluster, name) for cluster, name in enumerate(saved.input.names)]
+    return with_columns_named(_with_names(saved, read_own_names(folder)), folder)
+
+
+def _with_names(saved: SavedModel, given: dict[int, str]) -> SavedModel:
+    assert saved.input is not None
+    names = [given.get(cluster, name) for cluster, name in enumerate(saved.input.names)]
     return replace(saved, input=replace(saved.input, names=names))
 
 
 def predict_table(
-    folder: Path, saved: SavedModel, user_input: UserInput, flag_worst: float | None
+    folder: Path, saved: SavedModel, user_input: UserInput, flag_worst: float | None, against: list[Path] | None
 ) -> tuple[pd.DataFrame, Findings]:
     """The table has a row for every row of the input, in its order."""
-    found = _judged(folder, saved, _planned(saved, user_input)[0], user_input, flag_worst)
+    plan, rows = _planned(saved, user_input)
+    leaks, compared = _leaks(folder, plan, rows, user_input, against)
+    found = leaks.added_to(_judged(folder, saved, plan, user_input, flag_worst))
     table = found.table
-    reasons = table["reason"].where(table["flagged"], "skipped: " + found.rows.table["fault"])
-    checked = [f"{name}_{part}" for name in found.checked for part in ("trust", "suggested")]
-    return table[_COLUMNS + checked].assign(reason=reasons), found
+    is_left_out = table["flagged"] | with_issue(table, "leak")
+    reasons = table["reason"].where(is_left_out, "skipped: " + found.rows.table["fault"])
+    columns = _COLUMNS + [f"{name}_{part}" for name in found.checked for part in ("trust", "suggested")]
+    if compared:
+        columns.append("found_in")
+    return with_typed_ids(table, rows.source.id_type)[columns].assign(reason=reasons), found
 
 
-def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None) -> str:
+def predict_file(
+    folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None, against: list[Path] | None
+) -> str:
     """Write that table to `out` or to standard output, and return the closing lines."""
     is_parquet = out is not None and out.suffix.lower() == ".parquet"
     if out is not None:
@@ -73,36 +89,54 @@ def predict_file(folder: Path, user_input: UserInput, out: Path | None, flag_wor
             raise InputError(f"{out} is named as a {out.suffix} file, which is not written; end it in .csv or .parquet")
         _check_replaceable(out, user_input.path)
         output_folder.check_writable(out.parent, "out")
-    table, found = predict_table(folder, model_in(folder), user_input, flag_worst)
+    table, found = predict_table(folder, model_in(folder), user_input, flag_worst, against)
+    if not is_parquet:
+        table["id"] = found.table["id"]  # as the input spells them
     if out is None:
         _print(table)
     else:
         written = _check_replaceable(out, user_input.path)  # she may have edited it meanwhile
         write_table(out, table) if is_parquet else write_csv(out, table)
         write_json(out.with_name(_WRITTEN), {"files": written | {out.name: output_folder.file_digest(out)}})
-    counts = "Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped."
+    summary = found.summary
+    lines = ["Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped.".format_map(summary)]
+    if "found_in" in table or summary["issues"]["leak"]:
+        lines.append("Leaks: {leak:,}, and {possible_leak:,} possible ones.".format_map(summary["issues"]))
+    lines += found.not_compared
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
-    return (
-        (counts if found.summary["reliable"] else counts + "\n{headline} {flagging}").format_map(found.summary).strip()
-    )
+    if not summary["reliable"]:
+        lines.append("{headline} {flagging}".format_map(summary).strip())
+    return "\n".join(lines)
 
 
-def predict_folder(folder: Path, user_input: UserInput, out: Path, flag_worst: float | None) -> None:
+def predict_folder(
+    folder: Path,
+    user_input: UserInput,
+    out: Path,
+    flag_worst: float | None,
+    against: list[Path] | None,
+    forget: Sequence[str],
+) -> None:
     """Write the files that `cluster` writes."""
     saved = model_in(folder)
     if out.resolve() == folder.resolve():
         raise InputError(f"that would replace the results that the model in {folder} came with; choose another `out`")
     output_folder.check_replaceable(out, user_input.path)
     output_folder.check_writable(out, "out")
-    if (out / NAMES_FILE).exists():
+    if files := name_files(out):
         if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
-            raise InputError(f"{out / NAMES_FILE} names another model's clusters; move it, or choose another `out`")
-        saved = replace(saved, input=model_in(out).input)
-    plan, rows = _planned(saved, user_input)
-    decisions, found = decisions_to_carry(out, rows.source), _judged(folder, saved, plan, user_input, flag_worst)
+            raise InputError(f"{files[0]} names another model's clusters; move it, or choose another `out`")
+        saved = _with_names(saved, read_own_names(out))
+    with remembering(out, user_input, {"flag_worst": flag_worst, "against": against}, forget) as (user_input, options):
+        plan, rows = _planned(saved, user_input)
+        decisions = decisions_to_carry(out, rows.source)
+        leaks, compared = _leaks(folder, plan, rows, user_input, options.get("against", against))
+    if compared:
+        options["against"] = compared
+    found = leaks.added_to(_judged(folder, saved, plan, user_input, options.get("flag_worst")))
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
     with own_threads(plan.host):
-        write_folder(out, found, saved, plan, rows.keys, decisions)
+        write_folder(out, found, saved, plan, rows.keys, decisions, options)
 
 
 def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRows]:
@@ -114,6 +148,37 @@ def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRow
     plan = DataPlan(config, user_input.host, user_input.name, saved.input)
     plan.opened = rows.source
     return plan, rows
+
+
+def _leaks(
+    folder: Path, plan: DataPlan, rows: NewRows, user_input: UserInput, against: list[Path] | None
+) -> tuple[Leaks, list[Path]]:
+    """In the sets of `against`, or else in those that the model's own rows were compared with. Returns the sets too."""
+    columns = {f"{role}_column": name for role, name in rows.keys["columns"].items()}
+    as_read = replace(user_input, vectors=rows.keys["vectors"], **columns)
+
+    def leaks_in(paths: list[Path]) -> Leaks:
+        return find_leaks(plan, [OtherSet(path, as_read) for path in paths], user_input)
+
+    if against is not None:
+        return leaks_in(against), against
+    inherited = options_of(folder).get("against", [])
+    if inherited:
+        say(f"{folder} remembers {as_flags({'against': inherited})}. To do without, give --forget against.")
+    with suppress(InputError):
+        return leaks_in(inherited), inherited
+    # A model may be used far from its test set. That is said, and does not stop its other verdicts.
+    usable = []
+    not_compared = []
+    for path in inherited:
+        try:
+            leaks_in([path])
+            usable.append(path)
+        except InputError as error:
+            cause = str(error).removeprefix("`against`: ").partition(";")[0]
+            not_compared.append(f"Leaks from {path} could not be sought: {cause}.")
+    leaks = leaks_in(usable)
+    return replace(leaks, not_compared=[*leaks.not_compared, *not_compared]), usable
 
 
 def _judged(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
+from corregen.curate.folder.options import as_paths, options_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import Data, Vectors, reading
 from corregen.curate.learn import learn
@@ -39,6 +40,8 @@ class Run:
         suspect_pairs.csv: the flagged rows, worst first, each with a `reason` and a `suggested_partner`.
     summary : dict
         run.json: the counts, the number of clusters and the estimated mismatch rate.
+    options : dict
+        The arguments that the folder remembers for a rerun, by name.
     vectors : list of ndarray
         One array for each view, in the order of `rows`. They are read from the cache on first use.
     """
@@ -47,6 +50,10 @@ class Run:
         self._stored = StoredRun(folder)
         self.folder, self.summary = folder, self._stored.summary
         self._saved = model_in(folder) if (folder / MODEL_FILE).exists() else None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return options_of(self.folder)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -92,6 +99,7 @@ class Run:
         *,
         vectors: Vectors | None = None,
         flag_worst: float | None = None,
+        against: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
         id_column: str | None = None,
         image_column: str | None = None,
         text_column: str | None = None,
@@ -102,11 +110,16 @@ class Run:
 
         Returns `id`, `cluster`, `confidence`, `pair_trust` and `reason` for every row, in the input's order. The reason
         is missing for a kept row, and starts with "skipped:" for one that could not be read.
+        The ids have your own type. Leaks are sought in the sets that this run was compared with, unless `against` names
+        others or is empty.
         """
         if self._saved is None:
             raise InputError(f"{self.folder} has no {MODEL_FILE}; use corregen.load_model, and give it views")
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
-            return predict_table(self.folder, self._saved, user_input, flag_worst)[0]
+            table, found = predict_table(self.folder, self._saved, user_input, flag_worst, as_paths(against))
+        for line in found.not_compared:
+            say(line)
+        return table
 
     def learn(self) -> "Run":
         """Judge the pairs again, taught by the folder's decisions, as `corregen learn` does. Returns this run."""
@@ -142,7 +155,11 @@ class Run:
         if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
             lines.append(f"Junk and copies: {', '.join(issues)}.")
         if n_spanning := run.get("n_pictures_across_splits"):
-            lines.append(f"{n_spanning:,} pictures are in more than one of the input's splits. Their rows stay.")
+            lines.append(
+                f"{n_spanning:,} pictures are in more than one of the input's splits. "
+                "A training row whose image is in a test or validation split is a leak."
+            )
+        lines += run.get("not_compared", [])
         if "headline" in run:
             lines += [sentence for key in ("headline", "meaning", "flagging") if (sentence := run[key])]
         elif run["mismatch_rate"] is not None:  # a folder of format version 1

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from support import blobs
 import corregen
 from corregen.curate.folder import writing
 from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
@@ -28,7 +30,9 @@ def run(**keys):
     config = Configuration([keys])
     plan = Plan(config, host_of(config), "v", None)
     jobs = [job for job in with_all_before([plan.aggregate]) if not job.is_done or job is plan.aggregate]
-    run_jobs([context_of(plan, job) for job in jobs], lambda _: None)
+    with closing(Claims(plan.host.cache_dir)) as claims:
+        claims.take_unfinished(with_all_before([plan.aggregate]))
+        run_jobs([context_of(plan, job) for job in jobs], lambda _: None)
 
 
 @pytest.fixture
@@ -140,3 +144,39 @@ def test_clean_refuses_while_a_run_that_has_no_job_to_make_is_at_work(work, monk
     monkeypatch.setattr(writing, "render", lambda _: seen.append(subprocess.run(clean, capture_output=True)) or "")
     work(line)
     assert b"a run is using cache" in seen[0].stderr
+
+
+@pytest.mark.parametrize("cache", ["../common", "../ours/cache"])
+def test_clean_leaves_what_another_working_folder_has_used_until_that_folder_cleans(here, tmp_path, monkeypatch, cache):
+    def work_in(name):
+        monkeypatch.chdir(tmp_path / name)
+
+    def seeds_trained():
+        return sorted(int(re.search(r"seed(\d)", path.name)[1]) for path in Path(cache).glob("v/train/*"))
+
+    (a, b), labels = blobs(30)
+    np.savez("v.npz", a=a, b=b, y=labels)
+    keys = KEYS | {"datasets": {"v": {"path": str(tmp_path / "v.npz")}}, "cache_dir": cache}
+    for name, seeds in (("ours", [1, 2, 3]), ("theirs", [2, 4, 5])):
+        Path(tmp_path, name, "config").mkdir(parents=True)
+        work_in(name)
+        Path("config/config.yaml").write_text(yaml.safe_dump(keys))
+        for seed in seeds:
+            run(seeds=[seed])
+    work_in("ours")
+    assert "--all-folders" in here("clean --yes --vectors")
+    assert seeds_trained() == [2, 3, 4, 5]
+    work_in("theirs")
+    here("clean --yes")
+    assert seeds_trained() == [3, 5]
+    assert counts(here("plan aggregate/v/ seeds=[5]"), "in all")[0] == 0
+
+
+def test_a_job_whose_user_is_not_known_is_removed_only_when_asked_for(work):
+    run(seeds=[1])
+    run()
+    shutil.rmtree("cache/.users")  # as in the cache of an earlier release
+    work("clean --yes")
+    assert len(jobs_in("train")) == 2
+    work("clean --yes --all-folders")
+    assert jobs_in("train") == ["kmeans-mr0-cr0-seed0"]

@@ -1,11 +1,15 @@
 """`--check`: wrong values in the user's own columns."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import corregen
+from corregen.io.model_file import MODEL_FILE, read_model, write_model
+from corregen.io.table_files import read_table, write_table
 
 KINDS, WRONG, RARE, EMPTY = np.array(["Cup", "Hat", "Shoe"]), [5, 40, 77], 9, 10
 
@@ -46,3 +50,44 @@ def test_a_column_that_cannot_be_checked_is_refused_before_the_work(here):
     for column, message in [("knid", "did you mean 'kind'"), ("text", "fewer than two values of 'text'")]:
         assert message in here(f"cluster t.csv --vectors a.npy,b.npy --check {column}", status=1)
     assert not list(Path().glob("cache/*/train"))
+
+
+def with_two_columns(seed):
+    """Each has two values, so only the model's own record can say which column it is of."""
+    frame, views = products(seed)
+    kinds = np.arange(len(frame)) % 3
+    return frame.assign(size=np.where(kinds == 0, "S", "L"), colour=np.where(kinds == 1, "red", "blue")), views
+
+
+def as_an_earlier_release_stored_it(folder, is_in_alphabetical_order):
+    saved = read_model(folder / MODEL_FILE)
+    curation = {key: array for key, array in saved.curation.items() if not key.endswith("/column")}
+    write_model(folder / MODEL_FILE, replace(saved, curation=curation))
+    if is_in_alphabetical_order:  # as after `learn`
+        table, about = read_table(folder / "rows.parquet")
+        last = ["size_trust", "size_suggested"]
+        write_table(folder / "rows.parquet", table[[*table.columns.drop(last), *last]], {"id_type": about["id_type"]})
+
+
+@pytest.mark.parametrize("stored", ["today", "earlier", "earlier, and learnt"])
+def test_predict_judges_each_column_by_its_own_model(here, stored):
+    frame, views = with_two_columns(1)
+    folder = corregen.cluster(frame, 3, vectors=views, method="kmeans", check="size,colour").folder
+    if stored != "today":
+        as_an_earlier_release_stored_it(folder, "learnt" in stored)
+    new, new_views = with_two_columns(2)
+    new.loc[[3, 4], "colour"] = "red", "blue"
+    judged = new.merge(corregen.load(folder).predict(new, vectors=new_views), on="id")
+    assert np.flatnonzero(judged["colour_trust"] < 0.5).tolist() == [3, 4]
+    assert (judged["size_trust"] > 0.5).all()
+
+
+def test_a_column_whose_model_cannot_be_told_is_not_judged(here, capsys):
+    frame, views = with_two_columns(1)
+    corregen.cluster(frame, 3, vectors=views, method="kmeans", check="size,kind,colour", out="out")
+    frame.assign(a=list(views[0]), b=list(views[1])).to_parquet("new.parquet")
+    here("predict out new.parquet --vectors a,b --out next/")
+    as_an_earlier_release_stored_it(Path("next"), is_in_alphabetical_order=False)
+    judged = corregen.load("next").predict(frame, vectors=views)
+    assert list(judged.filter(like="_trust")) == ["pair_trust", "kind_trust"]
+    assert "Not checked: colour, size" in capsys.readouterr().err

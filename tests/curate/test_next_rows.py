@@ -56,6 +56,25 @@ def test_like_keeps_numbers_and_names_and_gives_a_new_cluster_a_new_number(numbe
     assert np.isnan(model.cluster_centers_).any(1).nonzero()[0].tolist() == [numbers[0]]
 
 
+@pytest.mark.parametrize("width", [12, 9])
+def test_names_do_not_pass_to_unrelated_rows_with_the_same_ids_and_order(numbers, here, width):
+    Path("first/cluster_names.csv").write_text("cluster,name\n" + "".join(f"{n},Name {n}\n" for n in numbers))
+    random = np.random.default_rng(5)
+    views = 4 * random.normal(size=(2, 4, width))[:, [0, 1, 2, 3] * 20] + random.normal(size=(2, 80, width))
+    np.savez("first.npz", image=views[0], text=views[1])
+    assert "0 of the 4 clusters keep" in here("cluster first.npz --out first")
+    assert corregen.load("first").table["cluster_name"].isna().all()
+
+
+def test_names_follow_the_rows_that_keep_one_of_their_embeddings(numbers, here):
+    Path("first/cluster_names.csv").write_text(f"cluster,name\n{numbers[2]},Soup\n")
+    with np.load("first.npz") as old:
+        np.savez("again.npz", image=old["image"][::-1], text=old["text"][::-1, :7])
+    for line in ("--like first", ""):  # the rerun keeps what it took over
+        here(f"cluster again.npz --method kmeans --out again {line}")
+        assert np.flatnonzero(corregen.load("again").table["cluster_name"] == "Soup").tolist() == [*range(1, 80, 4)]
+
+
 def test_decisions_and_names_outlive_a_rerun_with_other_views(numbers, here, tmp_path):
     mine = {"decisions.csv": "id,action,text\n7,drop,\n", "cluster_names.csv": f"cluster,name\n{numbers[2]},Soup\n"}
     for name, content in mine.items():

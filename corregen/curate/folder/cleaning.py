@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from corregen.curate.folder.output_folder import origin_of
 from corregen.io.digests import digest
 from corregen.io.storage import read_about, read_json, write_json
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
+from corregen.pipeline.execution.cache_users import uses
 from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
 from extractors.sources.formulas import RECORD
 
@@ -23,15 +25,32 @@ def note_needs(folder: Path, spec: Spec, cache_dir: Path) -> None:
     write_json(cache_dir / spec.dataset / "cluster" / f"{digest(place)}.json", note)
 
 
-def unneeded(cache_dir: Path, with_vectors: bool) -> list[Path]:
+class Unneeded(NamedTuple):
     """Jobs' folders, copies of DataFrames and arrays, and what killed commands left."""
+
+    ours: list[Path]
+    others: list[Path]
+    """Another working folder has used them, or it is not known who has."""
+
+
+def unneeded(cache_dir: Path, with_vectors: bool) -> Unneeded:
     kept = {"source", *RESULTS_STAGES} if with_vectors else {"source", *RESULTS_STAGES, *_VECTOR_STAGES}
-    needed = _needed(cache_dir)
     folders = (folder for stage in OUTPUTS if stage not in kept for folder in sorted(cache_dir.glob(f"*/{stage}/*")))
-    others = [*cache_dir.glob(f"{COPIED_INPUTS}/{'[0-9a-f]' * 16}"), *cache_dir.glob(f"{SCRATCH}*")]
-    others += cache_dir.glob(f"*/listings/{'[0-9a-f]' * 16}.json") if with_vectors else []
-    found = [*filter(_is_job, folders), *others]
-    return [path for path in found if path.resolve() not in needed and _lies_in(path, cache_dir)]
+    work = [*filter(_is_job, folders), *cache_dir.glob(f"{COPIED_INPUTS}/{'[0-9a-f]' * 16}")]
+    # These are nobody's: no result is made from them.
+    litter = list(cache_dir.glob(f"{SCRATCH}*"))
+    if with_vectors:
+        litter += cache_dir.glob(f"*/listings/{'[0-9a-f]' * 16}.json")
+
+    by_folder = uses(cache_dir)
+    needed = _needed(cache_dir, {Path.cwd(), *by_folder})
+    used_here = by_folder.pop(Path.cwd(), set())
+    only_ours = used_here.difference(*by_folder.values())
+    found = Unneeded([path for path in litter if _lies_in(path, cache_dir)], [])
+    for path in work:
+        if path.resolve() not in needed and _lies_in(path, cache_dir):
+            (found.ours if path.resolve() in only_ours else found.others).append(path)
+    return found
 
 
 def unlinked_vectors(store: Path) -> Iterator[Path]:
@@ -41,11 +60,14 @@ def unlinked_vectors(store: Path) -> Iterator[Path]:
             yield from (path.with_suffix(".safetensors"), path)
 
 
-def _needed(cache_dir: Path) -> set[Path]:
-    """By the results below ./results, by the folders that were noted, and by any that has been moved near here."""
+def _needed(cache_dir: Path, working_folders: Collection[Path]) -> set[Path]:
+    """By the workflows' results, by the folders that were noted, and by any that lies near a working folder."""
     names = [f"{above}/{name}" for above in ("*", "*/*") for name in ("provenance.json", "figure-*.json")]
-    specs = [read_json(path)["spec"] for name in names for path in Path("results").glob(name)]
-    folders = [path.parent for above in ("", "*/", "*/*/") for path in Path().glob(above + RECORD)]
+    specs = []
+    folders = []
+    for place in working_folders:
+        specs += [read_json(path)["spec"] for name in names for path in (place / "results").glob(name)]
+        folders += [path.parent for above in ("", "*/", "*/*/") for path in place.glob(above + RECORD)]
     for note in map(read_json, cache_dir.glob("*/cluster/*.json")):
         spec, folder = note["spec"], cache_dir.resolve() / note.get("folder", "")
         join = (cache_dir / spec["dataset"] / spec["inputs"]["join"][0]).resolve()

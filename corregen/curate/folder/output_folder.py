@@ -40,6 +40,8 @@ class Origin:
     has_stored_pictures: bool = False
     digest: str = ""
     """Of all its pairs, in a folder of format version 2, which has none for each row."""
+    options: dict[str, Any] | None = None
+    """The arguments that a rerun takes unless it is given others. Earlier releases did not record them."""
 
 
 def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
@@ -89,25 +91,46 @@ def publishing(folder: Path, input_path: Path, origin: Origin) -> Iterator[Path]
         old = check_replaceable(folder, input_path)
         # Recorded first, so that both the old and the new files are ours if the renaming is cut short.
         files = {name: [*old.get(name, []), file_digest(staging / name)] for name in FILES}
-        write_json(folder / RECORD, {"files": files, "origin": _stored(origin, folder)})
+        write_json(folder / RECORD, {"files": files, **_stored(origin, folder)})
         for file in FILES:
             (staging / file).replace(folder / file)
 
 
 def origin_of(folder: Path) -> Origin:
-    if (stored := _record(folder).get("origin")) is None:
+    record = _record(folder)
+    if (stored := record.get("origin")) is None:
         return Origin()
-    places = {}
-    for role, (relative, absolute) in stored["places"].items():
-        beside = Path(os.path.normpath(folder.resolve() / relative))
-        places[role] = beside if beside.exists() else Path(absolute)
-    return Origin(**stored | {"places": places})
+    places = {role: _found(folder, *spellings) for role, spellings in stored["places"].items()}
+
+    def option(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(option, value))
+        return _found(folder, *value["path"]) if isinstance(value, dict) else value
+
+    options = {name: option(value) for name, value in record["options"].items()} if "options" in record else None
+    return Origin(**stored | {"places": places}, options=options)
 
 
 def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
-    # The relative path outlives moving the whole project, and the absolute one moving this folder alone.
-    places = {role: [os.path.relpath(path, folder.resolve()), str(path)] for role, path in origin.places.items()}
-    return vars(origin) | {"places": places}
+    def option(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(option, value))
+        return {"path": _spellings(folder, value.absolute())} if isinstance(value, Path) else value
+
+    stored = vars(origin) | {"places": {role: _spellings(folder, path) for role, path in origin.places.items()}}
+    if (options := stored.pop("options")) is None:
+        return {"origin": stored}
+    return {"origin": stored, "options": {name: option(value) for name, value in options.items()}}
+
+
+def _spellings(folder: Path, path: Path) -> list[str]:
+    """The relative path outlives moving the whole project, and the absolute one moving this folder alone."""
+    return [os.path.relpath(path, folder.resolve()), str(path)]
+
+
+def _found(folder: Path, relative: str, absolute: str) -> Path:
+    beside = Path(os.path.normpath(folder.resolve() / relative))
+    return beside if beside.exists() else Path(absolute)
 
 
 def _record(folder: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from corregen.checks.pairs import Rate
+from corregen.curate.folder.older_models import checked_in
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import as_estimator
 from corregen.errors import InputError
@@ -46,5 +47,6 @@ def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
         flag_worst=summary["flag_worst"],
         has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
         how_chosen=summary["how_chosen"],
-        checked={name: values for name, values in reading.checked.items() if f"{name}_trust" in table},
+        not_compared=summary.get("not_compared", []),
+        checked={name: reading.checked[name] for name in checked_in(table, reading.checked)},
     )

@@ -25,7 +25,13 @@ from extractors.sources.writing.cells import as_csv
 
 
 def write_folder(
-    out: Path, found: Findings, model: SavedModel, plan: DataPlan, keys: dict[str, Any], decisions: list[Decision]
+    out: Path,
+    found: Findings,
+    model: SavedModel,
+    plan: DataPlan,
+    keys: dict[str, Any],
+    decisions: list[Decision],
+    options: dict[str, Any],
 ) -> None:
     """`keys` say how the plan's source was read, and `decisions` are those that the folder had."""
     source, host, rows = plan.opened, plan.host, found.rows.table
@@ -37,6 +43,7 @@ def write_folder(
         | ({"join": plan.join.folder.resolve()} if is_lasting else {}),
         keys={key: value for key, value in keys.items() if key not in ("path", "sample")},
         columns=source.roles,
+        options=options,
         has_stored_pictures=bool(rows["location"].str.contains('"stored": [', regex=False).any()),
     )
     write_findings(out, found, model, source, origin, np.arange(len(rows)))

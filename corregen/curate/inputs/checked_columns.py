@@ -54,6 +54,12 @@ def with_values_learnt(found: Findings, cells: pd.DataFrame) -> Findings:
 def with_values_judged(found: Findings, cells: pd.DataFrame) -> Findings:
     if lacking := [name for name in found.checked if name not in cells]:
         say(f"The input has no column {' or '.join(lacking)}, so that is not checked.")
+    if unnamed := [name for name in cells if name not in values.models_by_column(found.learnt)]:
+        say(
+            f"Not checked: {', '.join(unnamed)}. An earlier release did not record which of its models is for which "
+            "column, and its cache is gone. Give the model's input to `corregen cluster` once more."
+        )
+        cells = cells.drop(columns=unnamed)
     if not cells.columns.size:
         return replace(found, checked={})
     rows = found.rows.only(np.flatnonzero(_is_judged(found.rows.table)))

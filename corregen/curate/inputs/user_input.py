@@ -22,6 +22,7 @@ from corregen.errors import InputError
 from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
+from corregen.pipeline.execution.cache_users import note_use
 from corregen.pipeline.execution.locks import Claims
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host, host_of
@@ -41,7 +42,7 @@ class UserInput:
     image_column: str | None
     text_column: str | None
     image_dir: Path | None
-    encoding: str
+    encoding: str | None
     vectors: list[str]
     is_frame: bool
     """Whether the path is only our copy of a DataFrame."""
@@ -70,7 +71,7 @@ class UserInput:
         return {
             "source": self.source,
             "path": str(path),
-            "encoding": self.encoding,
+            "encoding": self.encoding or "utf-8",
             "labels": False,
             "columns": {role: name for role, name in columns.items() if name},
             "image_dir": str(self.image_dir.resolve()) if self.image_dir else "",
@@ -112,7 +113,7 @@ def reading(
     image_column: str | None,
     text_column: str | None,
     image_dir: str | PathLike[str] | None,
-    encoding: str,
+    encoding: str | None,
     vectors: Vectors | None,
     keep: bool = False,
 ) -> Iterator[UserInput]:
@@ -146,6 +147,8 @@ def reading(
             raise InputError(f"there is no {path}")
         given = vectors.split(",") if isinstance(vectors, str) else () if vectors is None else vectors
         ready = [_vectors_name(one, position, folder) for position, one in enumerate(given)]
+        if keep:
+            note_use(host.cache_dir, [file.parent for file in (path, *map(Path, ready)) if file.is_relative_to(folder)])
         user_input = UserInput(
             path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, claims
         )

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from corregen.errors import InputError
+from corregen.pipeline.execution.cache_users import note_use
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.jobs import Job
 from corregen.pipeline.planning.specs import RESULTS_STAGES, Spec
@@ -52,9 +53,10 @@ class Claims:
 
     def take_unfinished(self, jobs: Iterable[Job[Spec]], *folders: str) -> None:
         """Take those of the cache's `jobs` that are not done, and any other `folders` below the cache."""
-        cached = (job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine"))
+        cached = [job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine")]
         names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
         self.take_part()
+        note_use(self._cache_dir, (job.folder for job in cached))
         # A job is one byte of a shared file, since an open file for each would pass the system's limit.
         for place in sorted(zlib.crc32(name.encode()) for name in names):
             with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
