@@ -42,7 +42,7 @@ class Duplicates:
     def covering(self, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
         """`wrong` and `fix` judge the content, so they reach every duplicate that has no decision of its own."""
         sets = self.everywhere
-        verdicts = {}
+        verdicts: dict[str, Decision] = {}
         for row, name in sets[sets.index.isin(list(decisions))].items():
             decision = decisions[row]
             # A fix says all that wrong does, and gives the cure too.

@@ -73,6 +73,7 @@ def judge(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]], lear
         suggested = pd.Series(np.array(values[name], object)[best], found.index, "str")
         found[f"{name}_trust"] = trust
         found[f"{name}_suggested"] = suggested.where(best != given)
+        found[f"{name}_checked"] = cells[name]
     return found
 
 

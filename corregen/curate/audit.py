@@ -8,14 +8,16 @@ interval and as wrong for the other. When there are many of those, the interval 
 
 from bisect import bisect_left
 from functools import cached_property
+from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import betabinom, hypergeom
+from scipy.special import betaln
 
 from corregen.checks.policy import fixed_texts
 from corregen.curate.folder.stored_run import StoredRun
+from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.storage import read_arrays, read_json, write_arrays, write_json
 from corregen.rows.decisions import Placed
@@ -88,10 +90,10 @@ class Audit:
         """None takes the answer back. An answer is about the pair's content, so a later draw does not ask again."""
         name = _pair_name(self._names[row], fixed_texts(table, decided.by_row).get(row))
         answers = self._answers()
-        if is_wrong is None:
-            answers.pop(name, None)
-        else:
+        if is_wrong is not None:
             answers[name] = bool(is_wrong)
+        elif answers.pop(name, None) is None:
+            raise InputError("The audit has no answer on that pair to take back.")
         write_json(self._run.folder / AUDIT_FILE, {"is_wrong": answers})
 
     def result(self, table: pd.DataFrame, decided: Placed) -> AuditResult:
@@ -179,12 +181,19 @@ def _wrong_among_rest(n_all: int, n_drawn: int, n_wrong: int, error_rate: float)
     n_rest = n_all - n_drawn
     if not n_drawn or not n_rest:
         return 0, n_rest
-    threshold = np.log(error_rate) + betabinom.logpmf(n_wrong, n_drawn, *_PRIOR)
+    n_right = n_drawn - n_wrong
+    under_prior = betaln(_PRIOR[0] + n_wrong, _PRIOR[1] + n_right) - betaln(*_PRIOR)
 
     def is_possible(count: int) -> bool:
-        return bool(hypergeom.logpmf(n_wrong, n_all, n_wrong + count, n_drawn) >= threshold)
+        ways = _log_arrangements(n_wrong + count, n_wrong) + _log_arrangements(n_right + n_rest - count, n_right)
+        return bool(ways - _log_arrangements(n_all, n_drawn) >= under_prior + log(error_rate))
 
     likeliest = min(n_wrong * (n_all + 1) // n_drawn - n_wrong, n_rest)
     fewest = bisect_left(range(likeliest), True, key=is_possible)
     most = n_rest - bisect_left(range(n_rest, likeliest, -1), True, key=is_possible)
     return fewest, most
+
+
+def _log_arrangements(n_items: int, n_drawn: int) -> float:
+    """The logarithm of the number of ways to draw that many in order."""
+    return lgamma(n_items + 1) - lgamma(n_items - n_drawn + 1)

@@ -15,20 +15,20 @@ from corregen.checks.issues import COPIES, ISSUES, with_issue
 from corregen.checks.policy import fixed_texts
 from corregen.curate.audit import Audit
 from corregen.curate.calls import library_call
-from corregen.curate.exporting import query, selection, target, writing
+from corregen.curate.exporting import edited_cells, query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
-from corregen.curate.exporting.input_check import checked_source
+from corregen.curate.exporting.input_check import CheckedInput, checked_source
+from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError, unknown_name
 from corregen.pipeline.logs import say
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 from corregen.report import wording
-from corregen.rows.decisions import DECISIONS_FILE
+from corregen.rows.decisions import Placed
 from corregen.rows.table import in_id_order
 from corregen.rows.vectors import subset
 from corregen.validation import OptionalCount, check_setting
-from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
 from extractors.sources.writing.chosen import Chosen
 
@@ -58,61 +58,90 @@ def export(
     run: StoredRun, to: Path, format: str | None, decisions: Path | None, keep: Sequence[str], choice: Choice
 ) -> tuple[Path, str]:
     """Returns what was written, and the closing lines."""
-    keep, path = " ".join(keep).replace(",", " ").split(), decisions or run.folder / DECISIONS_FILE
-    for issue in set(keep) - set(ISSUES):
-        raise InputError(f"`keep`: {unknown_name('issue', issue, ISSUES)}")
+    keep = " ".join(keep).replace(",", " ").split()
+    unknown = [issue for issue in keep if issue not in ISSUES]
+    if unknown:
+        raise InputError(f"`keep`: {unknown_name('issue', unknown[0], ISSUES)}")
     if decisions and not decisions.is_file():
         raise InputError(f"`decisions`: there is no file {decisions}")
     with library_call():
-        source, order = checked_source(run)
+        checked = checked_source(run)
+        source = checked.source
         form = format_of(to, format, source)
         if to.is_dir() and not form.is_folder and not target.is_export(to, run.folder):
             to = to / (source.path.stem + (form.ending or FILES.get(format or "", source.path.suffix)))
         target.check_target(to, run.folder, source.path)
-        table, decided = run.decided(decisions, keep)
+        judged, decided = run.decided(decisions, keep)
         if decided.faults:
             raise InputError(decided.faults[0])
-        audited = Audit(run).result(table, decided).sentence
-        if audited and replace(choice, split=None) != Choice():
-            audited = "The audit was of all the rows that stay, so it says nothing sure of this choice among them."
-        table["has_decision"] = table.index.isin(decided.by_row)
-        table["new_text"] = pd.Series(fixed_texts(table, decided.by_row))
-        # An older run on a sample has no line for the other rows.
-        table = table.reindex(order).reset_index(drop=True).assign(exported=lambda own: own["exported"].eq(True))
-        table.loc[order < 0, "cause"] = "unsampled"
-        has_decision, texts = table.pop("has_decision").eq(True), table.pop("new_text").dropna().to_dict()
-        notes = _choose(table, choice, run, source, order, texts)
+        on_audit = _on_audit(run, judged, decided, choice)
+        table, texts = _in_input_order(judged, fixed_texts(judged, decided.by_row), checked)
+        notes = _choose(table, choice, run, checked, texts)
         with target.replacing(to, f"new{form.ending}", form.is_folder, run.folder) as partial:
-            kept_texts = {row: text for row, text in texts.items() if table["exported"][row]}
-            notes += writing.write(source, table, kept_texts, form, partial, _cache_of(run))
+            exported_texts = {row: text for row, text in texts.items() if table["exported"][row]}
+            notes += writing.write(source, table, exported_texts, form, partial, _cache_of(run))
+        # kept.csv follows the folder's own decisions, which need not be readable if she gave others.
+        with suppress(InputError):
+            notes += KeptFile(run, checked).update(*(run.decided() if decisions or keep else (judged, decided)))
+
     lines = [f"Exported {table['exported'].sum():,} of {len(table):,} rows to {to}."]
-    lines += ["Left out:", *(f"  {line}" for line in causes)] if (causes := wording.left_out(table)) else []
-    lines += decided.report() or [f"No decisions were applied; the report saves them for {path}."]
-    if n_taken := (
-        table["exported"]
-        & with_issue(table, *set(COPIES) - set(keep) or ["none"])
-        & ~has_decision
-        & table["duplicate_of"].notna()
-    ).sum():
-        lines.append(f"{n_taken:,} copies are exported, since the best copy of each is left out or fixed.")
-    if files := [Path(name).name for name in run.origin.keys["vectors"] if is_file_of_vectors(name)]:
-        notes.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")
+    causes = wording.left_out(table)
+    if causes:
+        lines += ["Left out:", *(f"  {line}" for line in causes)]
+    lines += decided.report() or [f"No decisions were applied; the report saves them for {run.folder}."]
+    is_copy = table["duplicate_of"].notna() & ~with_issue(table, *set(COPIES) & set(keep) or ["none"])
+    n_promoted = (table["exported"] & is_copy & ~np.isin(checked.order, list(decided.by_row))).sum()
+    if n_promoted:
+        lines.append(f"{n_promoted:,} copies are exported, since the best copy of each is left out.")
+    return to, "\n".join([*lines, *notes, *_limits_of(run), *on_audit])
+
+
+def _in_input_order(
+    judged: pd.DataFrame, texts: Mapping[int, str], checked: CheckedInput
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The table and the fixed texts, by the positions that the input's rows have now."""
+    order = checked.order
+    table = judged.reindex(order).reset_index(drop=True)
+    # An older run on a sample has no line for the other rows.
+    table["exported"] = table["exported"].eq(True)
+    table.loc[order < 0, "cause"] = "unsampled"
+    table["split"] = pd.Series([sample.split for sample in checked.source.listing.samples], dtype="str")
+    by_position = {at: texts[order[at]] for at in np.flatnonzero(np.isin(order, list(texts))).tolist()}
+    return edited_cells.with_fixed_texts(table, by_position), by_position
+
+
+def _limits_of(run: StoredRun) -> list[str]:
+    lines = list(run.summary.get("not_compared", []))
+    files = [Path(name).name for name in run.origin.keys["vectors"] if is_file_of_vectors(name)]
+    if files:
+        lines.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")
     if run.summary["mismatch_rate"] is None and not run.summary.get("flag_worst"):
-        notes.append("This run could not tell which pairs are wrong, so any that are wrong are still there.")
-    return to, "\n".join([*lines, *notes, *filter(None, [audited])])
+        lines.append("This run could not tell which pairs are wrong, so any that are wrong are still there.")
+    return lines
+
+
+def _on_audit(run: StoredRun, table: pd.DataFrame, decided: Placed, choice: Choice) -> list[str]:
+    sentence = Audit(run).result(table, decided).sentence
+    if sentence and replace(choice, split=None) != Choice():
+        return ["The audit was of all the rows that stay, so it says nothing sure of this choice among them."]
+    return [sentence] if sentence else []
 
 
 def _choose(
-    table: pd.DataFrame, choice: Choice, run: StoredRun, source: Source, order: np.ndarray, texts: Mapping[int, str]
+    table: pd.DataFrame, choice: Choice, run: StoredRun, checked: CheckedInput, texts: Mapping[int, str]
 ) -> list[str]:
-    """Changes `exported` and `cause`, and may add `new_split`. `order` has each row's number in the run's table."""
-    table["split"] = pd.Series([sample.split for sample in source.listing.samples], dtype="str")
+    """Changes `exported` and `cause`, and may add `new_split`. Returns what she must be told."""
+    source, order = checked
+    usable = in_id_order(table["id"][table["exported"]])
+    # She has vouched for a pair that is flagged and stays.
+    trust = table["pair_trust"].mask(table["flagged"].eq(True)).fillna(1).to_numpy(float)
 
     @cache
     def columns() -> pa.Table:
         everything = Chosen(np.ones(len(table), bool), texts, pa.table({}))
         rows = writing.rows_of(source, "light", everything, table["split"])
-        return query.columns_of(rows, table, is_typed="csv" not in source.formats)
+        ours = edited_cells.with_edited_values(table, source)
+        return query.columns_of(rows, ours, is_typed="csv" not in source.formats)
 
     @cache
     def views() -> list[View] | None:
@@ -126,33 +155,36 @@ def _choose(
 
     def take(values: np.ndarray, count: int, is_total: bool, cause: str) -> None:
         staying = np.flatnonzero(table["exported"].to_numpy()[usable])
-        groups = [staying[own] for own in pd.Series(staying).groupby(values[usable][staying]).indices.values()]
+        groups = [staying[places] for places in pd.Series(staying).groupby(values[usable][staying]).indices.values()]
         sizes = np.array(list(map(len, groups)), int)
         counts = selection.even_counts(sizes, count) if is_total else sizes.clip(max=count)
         if (counts < sizes).any():
             taken = selection.varied_subset(groups, counts.tolist(), trust[usable], views())
             narrow(np.isin(np.arange(len(table)), usable[taken]), cause)
 
-    usable = in_id_order(table["id"][table["exported"]])
-    # She has vouched for a pair that is flagged and stays.
-    trust = table["pair_trust"].mask(table["flagged"].eq(True)).fillna(1).to_numpy(float)
-    if choice.where is not None:
-        narrow(query.matching(columns(), choice.where), "not matching the condition")
-    if (count := choice.per_cluster) is not None:
-        take(table["cluster"].to_numpy(int, na_value=-1), count, False, f"beyond {count:,} in their cluster")
     notes = []
-    if (count := choice.rows) is not None:
+    if choice.where is not None:
+        matches = query.matching(columns(), choice.where)
+        notes += edited_cells.on_scores_in(choice.where, columns(), table["exported"].to_numpy() & ~matches)
+        narrow(matches, "not matching the condition")
+    if choice.per_cluster is not None:
+        clusters = table["cluster"].to_numpy(int, na_value=-1)
+        take(clusters, choice.per_cluster, False, f"beyond {choice.per_cluster:,} in their cluster")
+    if choice.rows is not None:
         values = np.zeros(len(table), int) if choice.balance is None else query.values_of(columns(), choice.balance)
-        take(values, count, True, f"beyond the {count:,} rows that were asked for")
-        notes += [f"Fewer than the {count:,} rows that were asked for stay."] * int(table["exported"].sum() < count)
+        take(values, choice.rows, True, f"beyond the {choice.rows:,} rows that were asked for")
+        if table["exported"].sum() < choice.rows:
+            notes.append(f"Fewer than the {choice.rows:,} rows that were asked for stay.")
     if not table["exported"].any():
         raise InputError(f"no row is left to export: {', '.join(wording.left_out(table))}")
     if choice.split is not None:
-        table["new_split"] = selection.dealt(table, selection.shares_of(choice.split))
+        table["new_split"] = selection.dealt(table, selection.shares_of(choice.split), source.has_lasting_ids)
         if table["split"][table["exported"]].nunique() > 1:
             notes.append("The new splits take the place of the input's own, whose rows they mix.")
     sizes = table.get("new_split", table["split"])[table["exported"]].value_counts(sort=False)
-    return [f"Splits: {', '.join(f'{size:,} in {name}' for name, size in sizes.items())}."] * bool(len(sizes)) + notes
+    if len(sizes):
+        notes.insert(0, f"Splits: {', '.join(f'{size:,} in {name}' for name, size in sizes.items())}.")
+    return notes
 
 
 def _cache_of(run: StoredRun) -> Path:

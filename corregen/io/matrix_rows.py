@@ -1,58 +1,89 @@
 """Write a matrix file again with only some of its rows. Every variable keeps its name, its type and its orientation."""
 
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import scipy.io
-from scipy import sparse
 
 from corregen.errors import InputError
+from corregen.io.matrix_cutting import Cutter
+
+# From a variable's name and its value, the value to write.
+_Edit = Callable[[str, Any], Any]
 
 
-def write_rows(path: Path, stays: np.ndarray, is_transposed: bool, to: Path) -> None:
-    n_cut = 0
-    refusal = f"the rows of {path} cannot be written back, since {{}}; export their numbers to a .csv file"
+def write_rows(path: Path, stays: np.ndarray, is_transposed: bool, views: Collection[str], to: Path) -> list[str]:
+    """`views` are the names of the variables that were clustered. Returns what the user must be told."""
+    is_matlab = path.suffix.lower() == ".mat"
+    cutter = Cutter(stays, is_transposed, views, may_count_from_one=is_matlab)
+    if h5py.is_hdf5(path):
+        _write_hdf5(path, cutter, to)
+    elif path.suffix.lower() == ".npz":
+        _write_npz(path, cutter, to)
+    else:
+        _write_matlab(path, cutter, to)
+    if not cutter.has_cut_a_matrix:
+        raise _refusal(path, "they are in several parts")
+    return cutter.notes()
 
-    def cut(value: Any) -> Any:
-        nonlocal n_cut
-        if axes := [axis for axis, length in enumerate(value.shape) if length == len(stays)]:
-            n_cut += 1
-            axis = axes[-1 if is_transposed else 0]
-            if sparse.issparse(value):
-                return value.tocsc()[:, stays] if axis else value.tocsr()[stays]
-            return value.compress(stays, axis)
-        # MATLAB's cells and structs.
-        holders = [value[name] for name in value.dtype.names or ()] or [value]
-        for holder in (own for own in holders if own.dtype == object):
-            for place in np.ndindex(holder.shape):
-                holder[place] = cut(holder[place]) if hasattr(holder[place], "shape") else holder[place]
+
+def _write_npz(path: Path, cutter: Cutter, to: Path) -> None:
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    if any(name.endswith("indptr") for name in arrays):
+        raise _refusal(path, "it holds a sparse matrix in parts")
+    for name, value in arrays.items():
+        cutter.survey(name, value)
+    with to.open("wb") as file:
+        np.savez(file, **{name: cutter.cut(name, value) for name, value in arrays.items()})
+
+
+def _write_matlab(path: Path, cutter: Cutter, to: Path) -> None:
+    variables = {name: value for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
+
+    def edited(name: str, value: Any, edit: _Edit) -> Any:
+        """It goes into cells and structs, unless they have an item for each row."""
+        is_holder = isinstance(value, np.ndarray) and (value.dtype.names or value.dtype == object)
+        if not is_holder or cutter.n_rows in value.shape:
+            return edit(name, value) if hasattr(value, "shape") else value
+        holders = {f"{name}/{field}": value[field] for field in value.dtype.names or ()} or {name: value}
+        for holder_name, holder in holders.items():
+            for number, place in enumerate(np.ndindex(holder.shape) if holder.dtype == object else ()):
+                item_name = holder_name if value.dtype.names and value.size == 1 else f"{holder_name}/{number}"
+                holder[place] = edited(item_name, holder[place], edit)
         return value
+
+    for name, value in variables.items():
+        edited(name, value, cutter.survey)
+    variables = {name: edited(name, value, cutter.cut) for name, value in variables.items()}
+    scipy.io.savemat(to, variables, appendmat=False, long_field_names=True)
+
+
+def _write_hdf5(path: Path, cutter: Cutter, to: Path) -> None:
+    def survey(name: str, node: h5py.Group | h5py.Dataset) -> None:
+        if isinstance(node, h5py.Dataset) and node.shape and cutter.may_name_rows(name):
+            cutter.survey(name, node[()])
 
     def copy(group: h5py.Group, new: h5py.Group) -> None:
         if {"MATLAB_class", "encoding-type"} & set(group.attrs) or "indptr" in group:
-            raise InputError(refusal.format("it is of MATLAB 7.3, or holds a sparse matrix in parts"))
+            raise _refusal(path, "it is of MATLAB 7.3, or holds a sparse matrix in parts")
         new.attrs.update(group.attrs)
         for name, node in group.items():
             if isinstance(node, h5py.Group):
                 copy(node, new.create_group(name))
             elif "MATLAB_class" in node.attrs or h5py.check_ref_dtype(node.dtype):
-                raise InputError(refusal.format("it is of MATLAB 7.3"))
+                raise _refusal(path, "it is of MATLAB 7.3")
             else:
-                data = cut(node[()]) if node.shape else node[()]
+                data = cutter.cut(node.name.removeprefix("/"), node[()]) if node.shape else node[()]
                 new.create_dataset(name, data=data, dtype=node.dtype).attrs.update(node.attrs)
 
-    if h5py.is_hdf5(path):
-        with h5py.File(path, "r", locking=False) as old, h5py.File(to, "w", locking=False) as file:
-            copy(old, file)
-    elif path.suffix.lower() == ".npz":
-        with np.load(path) as arrays, to.open("wb") as file:
-            if any(name.endswith("indptr") for name in arrays):
-                raise InputError(refusal.format("it holds a sparse matrix in parts"))
-            np.savez(file, **{name: cut(value) for name, value in arrays.items()})
-    else:
-        variables = {name: cut(value) for name, value in scipy.io.loadmat(path).items() if name[:2] != "__"}
-        scipy.io.savemat(to, variables, appendmat=False, long_field_names=True)
-    if not n_cut:
-        raise InputError(refusal.format("they are in several parts"))
+    with h5py.File(path, "r", locking=False) as old, h5py.File(to, "w", locking=False) as file:
+        old.visititems(survey)
+        copy(old, file)
+
+
+def _refusal(path: Path, reason: str) -> InputError:
+    return InputError(f"the rows of {path} cannot be written back, since {reason}; export their numbers to a .csv file")

@@ -100,6 +100,7 @@ class Findings:
         last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS, "topic", "topic_name"]
         last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
+        last += [f"{name}_checked" for name in self.checked if f"{name}_checked" in found]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
         return with_policy(table.astype(dict.fromkeys(["picture_group", "found_in", *_WORDS], "str")), self.decisions)
 

@@ -223,17 +223,21 @@ def _on_unfit(unfit: Sequence[Decision]) -> list[str]:
 
 
 def read_own_names(folder: Path) -> dict[int, str]:
-    """By cluster, the names that the user gave. A later file's go before an earlier one's."""
-    return {cluster: name for path in name_files(folder) for cluster, name in _read_names(path).items()}
+    """By cluster, the names that the user gave. A later file changes an earlier one's, or empties it."""
+    names = {cluster: name for path in name_files(folder) for cluster, name in _read_names(path).items()}
+    return {cluster: name for cluster, name in names.items() if name}
 
 
 def _read_names(path: Path) -> dict[int, str]:
     names: dict[int, str] = {}
-    for line, (cluster, name) in _rows(path, ["cluster", "name"], []):
+    for line, (cluster, written) in _rows(path, ["cluster", "name"], []):
         if not cluster.strip().isdecimal():
             raise InputError(f"{path}, line {line}: '{cluster}' is not a cluster's number")
-        if name.strip() and names.setdefault(int(cluster), name.strip()) != name.strip():
+        name = written.strip()
+        earlier = names.get(int(cluster), "")
+        if name and earlier and name != earlier:
             raise InputError(f"{path}, line {line}: cluster {cluster} has two names; keep one")
+        names[int(cluster)] = name or earlier
     return names
 
 

@@ -121,6 +121,11 @@ def with_twins_numbered(digests: pd.Series, table: pd.DataFrame) -> pd.Series:
     return digests + ("-" + later.astype("str")).reindex(digests.index, fill_value="")
 
 
+def content_of(digests: pd.Series) -> pd.Series:
+    """Without the endings that tell rows of equal content apart."""
+    return digests.str.replace(r"-.*", "", regex=True)
+
+
 def unread_codes(table: pd.DataFrame) -> pd.Series:
     """The reason's code for each row that no check has seen."""
     codes = pd.Series(index=table.index, dtype="str")

@@ -102,6 +102,11 @@ class Source(ABC):
         """Arrow's name for the type that the user gave the ids."""
         return "string"
 
+    @property
+    def has_lasting_ids(self) -> bool:
+        """Whether a row keeps its id when the input is sorted."""
+        return True
+
     @cached_property
     def roles(self) -> dict[str, str]:
         """The table's column for each role."""

@@ -194,7 +194,7 @@ def test_kept_csv_is_defused_and_runs_as_an_input_from_its_folder(work, here, go
         captions = {row["id"]: row["caption"] for row in csv.DictReader(file)}
     given = {row["id"]: row["caption"] for row in good}
     assert (captions["001"], captions["002"]) == (f"'{given['001']}", f"'{given['002']}")
-    assert "56 pairs: 55 to export" in here("predict run run/kept.csv --out again/")
+    assert "55 pairs: 55 to export" in here("predict run run/kept.csv --out again/")
     here("export again --to clean.jsonl")
     assert pd.read_json("clean.jsonl", lines=True)["caption"].tolist() == list(given.values())
     shutil.rmtree("cache")

@@ -68,7 +68,7 @@ def test_learning_rewrites_the_results_and_the_model_and_outlives_a_rerun(here):
     pd.testing.assert_frame_equal(after[same], before[same])
     assert list(after) == list(before)
     assert set(after["cause"][asked.index[asked["is_wrong"]]]) == {"wrong"}
-    assert pd.read_csv("out/kept.csv")["id"].tolist() == after["id"][~after["flagged"]].tolist()
+    assert pd.read_csv("out/kept.csv")["id"].tolist() == after["id"][after["exported"]].tolist()
     assert f"Exported {after['exported'].sum()} of" in here("export out --to clean.csv")
     assert "Learnt from" in here(f"{CLUSTER} 5")
     np.testing.assert_allclose(corregen.load("out").table["pair_trust"], after["pair_trust"], atol=1e-4)

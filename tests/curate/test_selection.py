@@ -34,17 +34,22 @@ def test_counts_are_as_even_as_can_be(seed):
     assert (counts[counts < sizes] >= counts.max() - 1).all()
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_split_parts_no_picture_and_ignores_the_order(seed):
+    """With odd seeds the ids only count the lines."""
     random = np.random.default_rng(seed)
     table = pd.DataFrame({"id": [f"r{row}" for row in range(600)], "exported": random.random(600) < 0.9})
     table["pair_image"] = random.integers(400, size=600).astype(str)
     table["picture_group"] = pd.Series(random.integers(40, size=600)).where(random.random(600) < 0.1)
-    splits = selection.dealt(table, shares := {"train": 0.8, "test": 0.2})
+    table = table.assign(digest=[f"c{row:016x}" for row in range(600)], duplicate_of=None)
+    shares = {"train": 0.8, "test": 0.2}
+    has_lasting_ids = seed % 2 == 0
+    splits = selection.dealt(table, shares, has_lasting_ids)
     for name in ("pair_image", "picture_group"):
         assert splits.groupby(table[name]).nunique().max() == 1
     assert (splits.dropna() == "test").mean() == pytest.approx(0.2, abs=0.03)
-    assert selection.dealt(table[::-1], shares).sort_index().equals(splits)
+    reverse = table[::-1] if has_lasting_ids else table[::-1].assign(id=table["id"].array)
+    assert selection.dealt(reverse, shares, has_lasting_ids).sort_index().equals(splits)
 
 
 def test_a_csv_files_numbers_are_numbers_to_a_condition(tmp_path):
@@ -57,3 +62,38 @@ def test_a_csv_files_numbers_are_numbers_to_a_condition(tmp_path):
     conditions = {"price > 9.5": [1], "code = '007'": [0], "cluster is null": [1], "corregen_cluster = 3": [2]}
     for condition, expected in conditions.items():
         assert np.flatnonzero(query.matching(columns, condition)).tolist() == expected
+
+
+def columns_of(tmp_path, is_typed=True, **given):
+    table = pa.table(given)
+    lines = [tables.Row(None, list(line.values()), "") for line in table.to_pylist()]
+    rows = tables.Rows(
+        list(given), lambda: iter(lines), dict(zip(given, table.schema.types, strict=True)), None, tmp_path
+    )
+    return query.columns_of(rows, pd.DataFrame({"cluster": [0] * len(table)}), is_typed)
+
+
+def test_nan_is_null_to_a_condition_wherever_it_stands(tmp_path):
+    numbers = np.array([0.3, np.nan, 0.5])
+    columns = columns_of(
+        tmp_path,
+        double=numbers,
+        half=numbers.astype(np.float16),
+        record=[{"score": number} for number in numbers],
+        halves=pa.FixedSizeListArray.from_arrays(numbers.astype(np.float16), 1),
+        vast=pa.array([1, 2, 3], pa.decimal256(50)),
+    )
+    in_csv = columns_of(tmp_path, is_typed=False, nan=["0.3", "NaN", "0.5"], na=["0.3", "N/A", "0.5"])
+    for table, names in ((columns, ["double", "half", "record.score", "halves[1]"]), (in_csv, ["nan", "na"])):
+        for name in names:
+            name = f'"{name}"' if name.isalpha() else name
+            assert query.matching(table, f"{name} > 0.3").tolist() == [False, False, True]
+            assert query.matching(table, f"{name} is null").tolist() == [False, True, False]
+
+
+def test_empty_cells_are_one_value_and_the_word_none_is_another(tmp_path):
+    columns = columns_of(
+        tmp_path, text=["", None, " ", "None"], number=[np.nan, None, np.nan, 0.0], tags=[[], None, [], ["a"]]
+    )
+    for name in ("text", "number", "tags"):
+        assert query.values_of(columns, name).tolist() == [0, 0, 0, 1]

@@ -1,8 +1,11 @@
 """An export reads the input again, so it must first make sure that the rows still hold what was checked."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from corregen.arrays import blocks
+from corregen.curate.exporting.embeddings_check import check_embeddings
 from corregen.curate.folder import older_folders, output_folder
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import reopened
@@ -15,18 +18,33 @@ from extractors.sources.base import Source
 _AGAIN = "cluster it again, which extracts only what is new"
 
 
-def checked_source(run: StoredRun) -> tuple[Source, np.ndarray]:
-    """The input, and the table's row for each of its rows, since it may have been sorted. -1 is for none."""
-    origin, table = run.origin, run.table
-    if "input" not in origin.places:
+class CheckedInput(NamedTuple):
+    source: Source
+    order: np.ndarray
+    """The table's row for each of the source's, since the input may have been sorted. -1 is for none."""
+
+
+def checked_source(run: StoredRun) -> CheckedInput:
+    if "input" not in run.origin.places:
         raise InputError(f"{run.folder} does not record where its input is; give that to `corregen cluster` once more")
     output_folder.check_unchanged(run.folder, [TABLE_FILE, "clusters.csv", "suspect_pairs.csv", "skipped.csv"])
-    if not (path := origin.places["input"]).exists():
+    path = run.origin.places["input"]
+    if not path.exists():
         raise InputError(f"the run's input, {path}, is gone; put it back, or {_AGAIN}")
-    source = reopened(origin)
+    source = reopened(run.origin)
+    order = places_of(text_column(sample.id for sample in source.listing.samples), run.table["id"])
+    checked = CheckedInput(source, order)
+    _check_images_and_texts(run, checked)
+    check_embeddings(run, source, order)
+    return checked
+
+
+def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
+    source, order = checked
+    origin = run.origin
+    table = run.table
     samples = source.listing.samples
-    order = places_of(text_column(sample.id for sample in samples), table["id"])
-    changed = InputError(f"the ids, pictures or texts in {path} have changed since the run; {_AGAIN}")
+    changed = InputError(f"the ids, pictures or texts in {origin.places['input']} have changed since the run; {_AGAIN}")
     if run.has_digests:
         if len(order) != len(table) or (order < 0).any():
             raise changed
@@ -37,19 +55,16 @@ def checked_source(run: StoredRun) -> tuple[Source, np.ndarray]:
         table = table.assign(picture_digest=table["id"].map(known).astype("str"))
     file_digest = FileDigests(origin.places["join"].parents[1] / DIGEST_MEMO if "join" in origin.places else None)
     for some in blocks(np.flatnonzero(order >= 0)):
-        then, own = table.iloc[order[some]].reset_index(), [samples[at] for at in some]
+        then = table.iloc[order[some]].reset_index()
+        listed = [samples[at] for at in some]
         if then["picture_digest"].notna().any():
-            own = with_own_digests(with_digests(own, source.root, file_digest), source.root, file_digest)
-        now = table_of(own, source.root, source.encoding)
+            listed = with_own_digests(with_digests(listed, source.root, file_digest), source.root, file_digest)
+        now = table_of(listed, source.root, source.encoding)
         for name in ("pair_image", "pair_text"):
             if (then["digest"].notna() & (then[name].fillna("") != now[name].fillna(""))).any():
                 raise changed
         # A picture that has only gone is missed by the formats that copy it.
-        replaced = now["pair_image"][
-            then["picture_digest"].notna()
-            & now["picture_digest"].notna()
-            & (then["picture_digest"] != now["picture_digest"])
-        ]
+        has_both = then["picture_digest"].notna() & now["picture_digest"].notna()
+        replaced = now["pair_image"][has_both & (then["picture_digest"] != now["picture_digest"])]
         if len(replaced):
             raise InputError(f"the picture {replaced.iloc[0]} has changed since the run, and is unchecked; {_AGAIN}")
-    return source, order

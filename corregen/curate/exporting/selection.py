@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from corregen.arrays import View, row_keys
 from corregen.checks.evidence.space import Space, neighbours
 from corregen.errors import InputError
-from corregen.rows.table import hashes
+from corregen.rows.table import content_of, hashes
 
 _NEIGHBOURS = 16
 # A row with a trust of 0.85 must be twice as far from the others as a sure one.
@@ -75,22 +75,32 @@ def shares_of(split: str | Mapping[str, float]) -> dict[str, float]:
     return shares
 
 
-def dealt(table: pd.DataFrame, shares: Mapping[str, float]) -> pd.Series:
+def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: bool) -> pd.Series:
     """A split for each exported row. Rows of one picture stay together, even if the row that links them is out."""
-    ties = table.reindex(columns=["id", "picture_group", "picture_digest", "pair_image", "duplicate_of"])
-    ties["duplicate_of"] = ties["duplicate_of"].astype("str").fillna(ties.pop("id"))
-    rows, firsts = [], []
-    for name in ties:
-        rows.append(own := np.flatnonzero(ties[name].notna()))
-        codes = pd.factorize(ties[name].iloc[own])[0]
-        firsts.append(own[np.unique(codes, return_index=True)[1]][codes])
-    edges = (np.concatenate(rows), np.concatenate(firsts))
-    groups = connected_components(sparse.coo_array((np.ones(len(edges[0])), edges), (len(table),) * 2), False)[1]
-    # By their ids, so that the input's order does not matter.
-    kept = pd.DataFrame({"group": groups, "key": hashes(table["id"])}, table.index)[table["exported"]]
+    contents = content_of(table["digest"].astype("str"))
+    # The input's order must not matter, so an id that counts lines is no key.
+    keys = hashes(table["id"] if has_lasting_ids else contents.fillna(table["id"]))
+    kept = pd.DataFrame({"group": _groups(table, contents), "key": keys}, table.index)[table["exported"]]
     sizes = kept.groupby("group")["key"].agg(["min", "size"]).sort_values("min")["size"]
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     numbers = np.searchsorted(np.cumsum(list(shares.values()))[:-1] / sum(shares.values()), middles)
-    for name in (name for number, name in enumerate(shares) if number not in numbers):
-        raise InputError(f"`split`: {len(sizes):,} different pictures leave none for {name}; raise its share")
+    empty = [name for number, name in enumerate(shares) if number not in numbers]
+    if empty:
+        raise InputError(f"`split`: {len(sizes):,} different pictures leave none for {empty[0]}; raise its share")
     return kept["group"].map(pd.Series(np.array(list(shares))[numbers], sizes.index)).reindex(table.index)
+
+
+def _groups(table: pd.DataFrame, contents: pd.Series) -> np.ndarray:
+    """A number for each row, shared by the rows that anything ties to one image."""
+    ties = table.reindex(columns=["picture_group", "picture_digest", "pair_image", "duplicate_group"])
+    ties["best_copy"] = table["duplicate_of"].astype("str").fillna(table["id"])
+    ties["content"] = contents
+    rows, firsts = [], []
+    for name in ties:
+        tied = np.flatnonzero(ties[name].notna())
+        codes = pd.factorize(ties[name].iloc[tied])[0]
+        rows.append(tied)
+        firsts.append(tied[np.unique(codes, return_index=True)[1]][codes])
+    edges = (np.concatenate(rows), np.concatenate(firsts))
+    graph = sparse.coo_array((np.ones(len(edges[0])), edges), (len(table), len(table)))
+    return np.asarray(connected_components(graph, directed=False)[1])

@@ -49,8 +49,6 @@ def write(
         cure = "leave the ending off `to`, for a folder" if is_one_tar else "export to a .parquet or .csv file"
         raise InputError(f"one such file cannot keep the splits apart; {cure}")
     ours = table.reindex(columns=list(_ADDED))
-    # They were of the old text.
-    ours.loc[list(texts), ["pair_trust", "similarity"]] = None
     added = {name: pa.array(ours[name], from_pandas=True).cast(kind) for name, kind in _ADDED.items()}
     keeps_places = form.is_own and (form.is_folder or source.path.is_file())
     if is_dealt or (splits.notna().any() and not keeps_places and "split" not in map(str.casefold, own.columns)):

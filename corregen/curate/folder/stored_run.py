@@ -17,6 +17,7 @@ from corregen.rows.decisions import Decision, Placed, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
 from extractors.sources.base import Source
+from extractors.sources.records import stamp_of
 
 
 class StoredRun:
@@ -24,12 +25,17 @@ class StoredRun:
         if not (folder / "run.json").is_file():
             raise InputError(f"there is no {folder / 'run.json'}; give a folder that corregen wrote its results to")
         self.folder, self._place = folder, folder.resolve()
+        self._stamp = stamp_of(self._place / "run.json")
         read_json(folder / "run.json")  # refuses a damaged or a newer one
         self.summary: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
         if self.summary["method"] is None:
             raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
         self.table, self.id_type = read_results(folder, self.summary["n_samples"], self.summary["n_flagged"])
         self.has_digests, self.origin = self.table["digest"].notna().any(), output_folder.origin_of(folder)
+
+    def is_current(self) -> bool:
+        """False once another run has taken its place in the folder."""
+        return self.folder.resolve() == self._place and stamp_of(self._place / "run.json") == self._stamp
 
     def views(self) -> list[View]:
         """They are indexed by the table's rows."""

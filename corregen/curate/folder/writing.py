@@ -1,16 +1,17 @@
 """Write the folder of `cluster` or `predict` from what was found."""
 
-import csv
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from corregen.checks.policy import fixed_texts
+from corregen.curate.exporting.input_check import CheckedInput
+from corregen.curate.folder.kept_file import KEPT_FILE, note_written, write_kept
 from corregen.curate.folder.output_folder import Origin, publishing
 from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
-from corregen.io.storage import atomic, write_json, write_text
+from corregen.io.storage import write_json, write_text
 from corregen.pipeline.datasets.recipes import SCRATCH
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
@@ -20,8 +21,6 @@ from corregen.rows.decisions import Decision, placed
 from corregen.rows.results_table import write_results
 from corregen.rows.table import unread_codes
 from extractors.sources.base import Source
-from extractors.sources.formulas import defused
-from extractors.sources.writing.cells import as_csv
 
 
 def write_folder(
@@ -53,24 +52,12 @@ def write_findings(
     out: Path, found: Findings, model: SavedModel, source: Source, origin: Origin, order: np.ndarray
 ) -> None:
     """`order` has the table's row for each of the source's."""
+    texts = fixed_texts(found.table, found.decisions)
     with publishing(out, source.path, origin) as folder:
         write_results(folder, found.table, source.id_type)
         write_json(folder / "run.json", found.summary)
         write_model(folder / MODEL_FILE, model)
         say("Drawing the report")
         write_text(folder / "report.html", render(found))
-        is_kept = found.table["cluster"].notna() & ~found.table["flagged"]
-        _write_kept(folder / "kept.csv", source, is_kept[order].to_numpy())
-
-
-def _write_kept(path: Path, source: Source, is_kept: np.ndarray) -> None:
-    """The user's own rows, in her order and with her values."""
-    own = source.own_rows("brief")
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(defused, own.columns))
-        writer.writerows(map(_cell, cells) for _, cells in compress(own.rows, is_kept))
-
-
-def _cell(value: Any) -> str:
-    return as_csv(value) if isinstance(value, int | float) else defused(as_csv(value))
+        write_kept(folder / KEPT_FILE, CheckedInput(source, order), found.table, texts)
+    note_written(out, found.table, texts)

@@ -54,6 +54,10 @@ class Matrix(Source):
     def id_type(self) -> str:
         return "int64"
 
+    @property
+    def has_lasting_ids(self) -> bool:
+        return False
+
     def holds(self, view: str) -> bool:
         if not view.isdecimal():
             raise InputError(f"a matrix file's views are positions from 0, not '{view}'")
@@ -91,5 +95,5 @@ class Matrix(Source):
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         from corregen.io.matrix_rows import write_rows  # slow to import
 
-        write_rows(self.path, chosen.stays, self.load().is_transposed, to)
-        return [NO_PLACE_FOR_OURS]
+        data = self.load()
+        return [*write_rows(self.path, chosen.stays, data.is_transposed, data.names, to), NO_PLACE_FOR_OURS]

@@ -147,13 +147,21 @@ class Tabular(Source):
         is_whole = all(type(own) is int if is_typed else _WHOLE_NUMBER.fullmatch(as_text(own)) for own in ids)
         return "int64" if is_whole else "string"
 
+    @property
+    def has_lasting_ids(self) -> bool:
+        """An image's path is one, until it is numbered for the image's second row."""
+        if "id" in self.roles:
+            return True
+        image_at = self.positions.get("image")
+        if image_at is None or self.records.columns[image_at] in self.records.pictures:
+            return False
+        return len({sample.image for sample in self.listing.samples}) == len(self.records.rows)
+
     @cached_property
     def vector_views(self) -> list[str]:
-        """A file goes by its name, unless two have the same."""
         if len(set(self.vectors)) < len(self.vectors):
             raise ExtractionError("`vectors` names the same vectors twice; each view needs its own")
-        names = [Path(name).name if is_file_of_vectors(name) else name for name in self.vectors]
-        return names if len(set(names)) == len(names) else self.vectors
+        return view_names(self.vectors)
 
     def holds(self, view: str) -> bool:
         return self._view_of(view) in self.vector_views
@@ -272,6 +280,12 @@ class Tabular(Source):
                 f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows; "
                 "give the table that they were made from, with its rows in the same order"
             )
+
+
+def view_names(vectors: list[str]) -> list[str]:
+    """Of columns and files of vectors. A file goes by its name, unless two have the same."""
+    names = [Path(name).name if is_file_of_vectors(name) else name for name in vectors]
+    return names if len(set(names)) == len(names) else vectors
 
 
 def is_file_of_vectors(name: str) -> bool:

@@ -1,0 +1,90 @@
+"""What the run found in a text or a value says nothing of the one that has taken its place."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from corregen.checks.issues import with_issue
+from corregen.curate.exporting.query import is_named
+from corregen.curate.inputs.checked_columns import cells_in
+from extractors.sources.base import Source
+
+_OF_THE_TEXT = (
+    *("pair_trust", "similarity", "pair_code", "weak_view", "reason", "reason_code"),
+    *("suggested_partner", "suggested_text", "suspect_word", "suggested_word"),
+    *(f"{check}_{part}" for check in ("boilerplate", "off_topic") for part in ("score", "code")),
+)
+_ISSUES_OF_THE_TEXT = ("boilerplate", "no_text", "off_topic", "doubtful")
+
+
+def checked_columns(table: pd.DataFrame) -> list[str]:
+    """The user's columns whose values were judged."""
+    return [name.removesuffix("_suggested") for name in table if name.endswith("_suggested")]
+
+
+def with_fixed_texts(table: pd.DataFrame, texts: Mapping[int, str]) -> pd.DataFrame:
+    is_fixed = table.index.isin(list(texts))
+    if not is_fixed.any():
+        return table
+    table = _without_findings(table, is_fixed, _OF_THE_TEXT, _ISSUES_OF_THE_TEXT)
+    # A value is judged by the text too.
+    for name in checked_columns(table):
+        table = _without_verdict(table, is_fixed, name)
+    new_texts = pd.Series(texts, table.index, "str")
+    return table.assign(pair_text=new_texts.fillna(table["pair_text"]), flagged=table["flagged"].mask(is_fixed, False))
+
+
+def with_edited_values(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """She may have corrected a checked column in the input since the run. The table is in the source's order."""
+    cells = cells_in(source, checked_columns(table))
+    for name in cells:
+        now = _folded(cells[name])
+        if f"{name}_checked" in table:
+            is_edited = now != _folded(table[f"{name}_checked"])
+        else:
+            # An older folder does not record the value, but it never suggests the one that a row has.
+            is_edited = table[f"{name}_suggested"].notna() & (now == _folded(table[f"{name}_suggested"]))
+        table = _without_verdict(table, is_edited.to_numpy(), name)
+    return table
+
+
+def on_scores_in(condition: str, columns: pa.Table, is_left_out: np.ndarray) -> list[str]:
+    """What she must know of the scores that a condition reads. `is_left_out` marks the rows that it turned away."""
+    ours = [name.removeprefix("corregen_") for name in columns.column_names if name.startswith("corregen_")]
+    notes = []
+    for score in (name for name in ours if name.endswith("_trust")):
+        if not is_named(score, condition) and not is_named(f"corregen_{score}", condition):
+            continue
+        n_unscored = (np.asarray(columns[f"corregen_{score}"].is_null()) & is_left_out).sum()
+        if n_unscored:
+            notes.append(
+                f"{n_unscored:,} rows that do not match have no {score}, as a row has none once it is fixed or edited. "
+                f"To take them, write coalesce({score}, 1)."
+            )
+        name = score.removesuffix("_trust")
+        if f"{name}_suggested" in ours and f"{name}_checked" not in ours:
+            notes.append(f"{score} may be of an earlier value, if you have edited {name}. Cluster again to be sure.")
+    return notes
+
+
+def _folded(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").fillna("").str.casefold()
+
+
+def _without_verdict(table: pd.DataFrame, is_edited: np.ndarray, name: str) -> pd.DataFrame:
+    issue = f"wrong_{name}"
+    table = _without_findings(table, is_edited, [f"{name}_trust", f"{name}_suggested"], [issue])
+    return _without_findings(table, is_edited & (table["reason_code"] == issue), ["reason", "reason_code"], [])
+
+
+def _without_findings(
+    table: pd.DataFrame, is_edited: np.ndarray, columns: Collection[str], issues: Collection[str]
+) -> pd.DataFrame:
+    emptied = {name: table[name].mask(is_edited) for name in columns if name in table}
+    if issues:
+        marked = table["issues"][is_edited & with_issue(table, *issues)]
+        rest = [";".join(issue for issue in cell.split(";") if issue not in issues) or None for cell in marked]
+        emptied["issues"] = table["issues"].mask(table.index.isin(marked.index), pd.Series(rest, marked.index, "str"))
+    return table.assign(**emptied)

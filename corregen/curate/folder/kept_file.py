@@ -1,0 +1,132 @@
+"""kept.csv: the exported rows of the user's own table. Unlike a run's other files, it follows her later decisions."""
+
+import csv
+from collections.abc import Mapping
+from itertools import compress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corregen.checks.policy import fixed_texts
+from corregen.curate.exporting.input_check import CheckedInput, checked_source
+from corregen.curate.folder import own_files
+from corregen.curate.folder.output_folder import file_digest
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.errors import InputError
+from corregen.io.digests import content_digest, digest
+from corregen.io.storage import atomic, read_json, write_json
+from corregen.pipeline.logs import say
+from corregen.rows.decisions import Placed
+from extractors.errors import ExtractionError
+from extractors.sources.formulas import RECORD, defused
+from extractors.sources.tables.captions import with_text
+from extractors.sources.writing.cells import as_csv
+
+KEPT_FILE = "kept.csv"
+_OUTDATED_FILE = "kept.outdated.csv"
+# Writing more rows than these after each decision would slow the review.
+_MOST_FOLLOWED = 20_000
+
+
+class KeptFile:
+    """That of a finished run. Each method takes what `StoredRun.decided` returns.
+
+    A file that is out of date and is not written again gets another name. One that she has edited stays as it is.
+    """
+
+    def __init__(self, run: StoredRun, checked: CheckedInput | None = None) -> None:
+        self._run = run
+        self._checked = checked
+        self._path = run.folder / KEPT_FILE
+
+    def update(self, table: pd.DataFrame, decided: Placed) -> list[str]:
+        """Returns what she must be told."""
+        return self._settle(table, decided, may_write=True)
+
+    def follow(self, table: pd.DataFrame, decided: Placed) -> None:
+        """Quick enough for every decision. The file of a large run is only set aside, until the next `update`."""
+        self._settle(table, decided, may_write=len(table) <= _MOST_FOLLOWED)
+
+    def _settle(self, table: pd.DataFrame, decided: Placed, may_write: bool) -> list[str]:
+        texts = fixed_texts(table, decided.by_row)
+        try:
+            with own_files.locked(self._run.folder):
+                if not self._is_stale(_state_of(table, texts)):
+                    return []
+                if self._path.exists():
+                    if file_digest(self._path) not in self._record()["files"][KEPT_FILE]:
+                        return [f"{self._path} has been edited, so it is left as it is, whatever has been decided."]
+                    # Not deleted, since the input may be gone.
+                    self._path.replace(self._path.with_name(_OUTDATED_FILE))
+                if may_write:
+                    self._write(table, texts)
+        except (InputError, ExtractionError, OSError) as error:
+            return [f"{self._path} could not be brought up to date: {error}"]
+        return []
+
+    def _is_stale(self, state: str) -> bool:
+        if not self._run.is_current() or "input" not in self._run.origin.places:
+            return False
+        return self._record().get("kept_state") != state or not self._path.exists()
+
+    def _write(self, table: pd.DataFrame, texts: Mapping[int, str]) -> None:
+        # The input as it was once checked serves for the whole session.
+        if self._checked is None:
+            self._checked = checked_source(self._run)
+        with atomic(self._path) as partial:
+            write_kept(partial, self._checked, table, texts)
+            # Recorded first, so that the file is known to be ours from the moment that it is there.
+            record = self._record()
+            record["files"][KEPT_FILE] = [file_digest(partial)]
+            write_json(self._run.folder / RECORD, record)
+        note_written(self._run.folder, table, texts)
+
+    def _record(self) -> dict[str, Any]:
+        return read_json(self._run.folder / RECORD)
+
+
+def update_if_kept(data: object) -> None:
+    """Before an input is read. If it is a folder's kept.csv, she may have decided more since that was written."""
+    if not isinstance(data, str | PathLike):
+        return
+    path = Path(data).expanduser()
+    if path.name != KEPT_FILE or not path.with_name(RECORD).exists() or not path.with_name("run.json").exists():
+        return
+    run = StoredRun(path.parent)
+    try:
+        checked = checked_source(run)
+    except (InputError, ExtractionError):
+        return  # it may be all that is left of the input, so it is read as it is
+    for note in KeptFile(run, checked).update(*run.decided()):
+        say(note)
+
+
+def write_kept(path: Path, checked: CheckedInput, table: pd.DataFrame, texts: Mapping[int, str]) -> None:
+    """In her order and with her values, but for the fixed `texts`, which are by the table's rows."""
+    given = checked.source.own_rows("brief")
+    is_exported = table["exported"].to_numpy()[checked.order] & (checked.order >= 0)
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(defused, given.columns))
+        for row, (_, cells) in compress(zip(checked.order.tolist(), given.rows, strict=True), is_exported):
+            if row in texts and given.text_column is not None:
+                cells[given.text_column] = with_text(cells[given.text_column], texts[row])
+            writer.writerow(map(_cell, cells))
+
+
+def note_written(folder: Path, table: pd.DataFrame, texts: Mapping[int, str]) -> None:
+    """Records which rows the folder's kept.csv has, so that it is written again only when they change."""
+    (folder / _OUTDATED_FILE).unlink(missing_ok=True)
+    write_json(folder / RECORD, read_json(folder / RECORD) | {"kept_state": _state_of(table, texts)})
+
+
+def _state_of(table: pd.DataFrame, texts: Mapping[int, str]) -> str:
+    rows = content_digest(np.packbits(table["exported"].to_numpy()).tobytes())
+    return digest([rows, sorted((int(row), text) for row, text in texts.items())])
+
+
+def _cell(value: Any) -> str:
+    return as_csv(value) if isinstance(value, int | float) else defused(as_csv(value))
