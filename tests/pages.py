@@ -104,20 +104,22 @@ def dot_places(page):
     return dict(places)
 
 
-def saved(page, button="#save"):
-    """The table that a click on `button` downloads, as it is written, less any digests."""
-    with page.expect_download() as download:
+def download(page, button="#save"):
+    with page.expect_download() as started:
         page.click(button)
-    table = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False).drop(columns="digest", errors="ignore")
-    return download.value.suggested_filename, [table.columns.tolist(), *table.to_numpy().tolist()]
+    return started.value
 
 
-def load(page, content):
-    """Load a decisions.csv, and return what the page says to it."""
-    page.evaluate("document.querySelector('#message').hidden = true")
-    page.set_input_files("#file", {"name": "decisions.csv", "mimeType": "text/csv", "buffer": content})
-    page.wait_for_selector("#message")
-    return page.inner_text("#message")
+def saved(page, button="#save"):
+    """The lines that a click on `button` downloads, as they are written, up to any digests."""
+    return pd.read_csv(download(page, button).path(), dtype=str, keep_default_na=False).to_numpy()[:, :3].tolist()
+
+
+def save_into(folder, page, button="#save"):
+    """Download, and move the file into the results folder under its own name."""
+    file = download(page, button)
+    file.save_as(folder / file.suggested_filename)
+    return folder / file.suggested_filename
 
 
 def is_clear_of_the_bars(page):

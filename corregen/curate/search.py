@@ -45,13 +45,27 @@ class Search:
         columns = {"id": found["id"], "score": scores[order].round(4), "image": found["pair_image"]}
         return pd.DataFrame(columns | {"text": found["pair_text"]}).reset_index(drop=True)
 
-    def ranked(self, text: str | None, image: Path | None) -> np.ndarray:
-        """All the rows that were read, best first."""
-        return self._index.nearest(self._sought(text, image))
+    @property
+    def takes_text(self) -> bool:
+        """Whether the run has an extractor of texts whose vectors can be compared with the images'."""
+        families = [catalogue.FAMILIES.get(spec["extractor"]["family"]) for spec in self._reading.extractors.values()]
+        return self._has_joint_space and any(family and family.reads == "text" for family in families)
 
-    def like(self, row: int) -> np.ndarray:
-        """The same for a row's own picture, or its anchor if the views have no kinds."""
-        return self._index.nearest(self._direction_of(row))
+    def cosines_to_text(self, text: str) -> pd.Series:
+        """By row, for all that were read."""
+        return self._cosines(self._sought(text, None))
+
+    def cosines_to_row(self, row: int) -> pd.Series:
+        """The same for a row's own image, or its anchor if the views have no kinds."""
+        return self._cosines(self._direction_of(row))
+
+    def _cosines(self, sought: np.ndarray) -> pd.Series:
+        return pd.Series(self._index.cosines(sought), self._index.rows)
+
+    @property
+    def _has_joint_space(self) -> bool:
+        table = self._run.table
+        return "similarity" in table and bool(table["similarity"].notna().any())
 
     def _row_of(self, name: str) -> int:
         if not len(rows := np.flatnonzero(self._run.table["id"] == name)):
@@ -66,8 +80,7 @@ class Search:
     def _sought(self, text: str | None, image: Path | None) -> np.ndarray:
         if bool(text and text.strip()) == (image is not None):
             raise InputError("give a text or an `image` to search by, and not both")
-        table = self._run.table
-        if text and not ("similarity" in table and table["similarity"].notna().any()):
+        if text and not self._has_joint_space:
             raise InputError(
                 "a search by text needs views that share a space, as siglip and siglip-text do; search by an `image`"
             )

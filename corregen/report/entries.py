@@ -26,7 +26,6 @@ def marks_of(table: pd.DataFrame) -> pd.DataFrame:
             "twin": is_twin,
             # Of flagged copies only the best is reviewed, or else each that she kept would be exported.
             "flagged": is_flagged & ~is_twin,
-            "out": table["flagged"] | with_issue(table, "leak"),
             "group": group,
             "group_size": group.map(group.value_counts()),
         }
@@ -76,7 +75,7 @@ def entries(
             "groupSize": line["mark_group_size"] and int(line["mark_group_size"]),
         }
         holds = {"isFlagged": line["flagged"], "isJunk": line["mark_junk"], "isTwin": line["mark_twin"]}
-        holds |= {"isOut": line["mark_out"], "isCut": is_cut}
+        holds["isCut"] = is_cut
         holds["partnerIsText"] = line["suggested_text"] and entry["partner"] is not None
         entry |= {name: True for name, is_so in holds.items() if is_so}
         found.append({name: value for name, value in entry.items() if value is not None})

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,38 +24,46 @@ from corregen.report.wording import left_out
 FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
 # They share one scope. The source of rows, which differs, comes between the two.
-_FIRST_SCRIPTS, _LAST_SCRIPTS = ("data", "words"), ("pairs", "lists", "map", "filters", "review", "keys")
-_OF_FILE, _OF_SERVER = ("csv", "decisions", "offline"), ("served", "audit")
+_FIRST_SCRIPTS = ("data", "queue", "words")
+_LAST_SCRIPTS = ("state", "steps", "editor", "pairs", "lists", "map", "filters", "review", "keys", "start")
+_OF_FILE = ("downloads", "changes", "offline")
+_OF_SERVER = ("served", "audit")
+
+
+class Serving(NamedTuple):
+    """What the page is told by the server that it asks for its rows and images."""
+
+    version: str
+    """Of the results."""
+    can_search_by_meaning: bool
 
 
 def render(
-    findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None, served_as: str | None = None
+    findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None, serving: Serving | None = None
 ) -> str:
-    """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name.
-
-    A page that is `served_as` some version of the results asks its server for the rows and the pictures.
-    """
+    """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name."""
     table, summary, marks = findings.table, findings.summary, marks_of(findings.table)
     cards, atlas = make_cards(findings, marks), make_atlas(findings)
     trust, flagged = table["pair_trust"].to_numpy(), table["flagged"].to_numpy()
     judged, typical = ~np.isnan(trust) & ~marks["junk"].to_numpy(), [row for card in cards for row in card.typical]
     selection = select(findings, marks, atlas.dots, typical)
-    if served_as is None:
+    if serving is None:
         pictures = content.thumbnails(findings, selection.pictured, selection.large)
         states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
-        data = data_of_file(findings, marks, selection) | {"pairs": entries(findings, marks, selection.texts, states)}
+        data = data_of_file(findings, selection, entries(findings, marks, selection.texts, states))
     else:
         rows = [*atlas.dots, *typical]
         pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
-        data = {"version": served_as, "pairs": whole_entries(findings, marks, rows)}
-    names = (*_FIRST_SCRIPTS, *(_OF_FILE if served_as is None else _OF_SERVER), *_LAST_SCRIPTS)
+        data = {"version": serving.version, "pairs": whole_entries(findings, marks, rows)}
+    names = (*_FIRST_SCRIPTS, *(_OF_FILE if serving is None else _OF_SERVER), *_LAST_SCRIPTS)
     sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in names)
     script = "\n".join(['"use strict";', *sources])
     return _page(
         "page.html",
         scores,
         figures or {},
-        is_served=served_as is not None,
+        is_served=serving is not None,
+        can_search_by_meaning=serving and serving.can_search_by_meaning,
         findings=findings,
         summary=summary,
         table=table,
@@ -65,7 +73,7 @@ def render(
         held_by_cluster=held_by_cluster(findings, marks, selection),
         n_wrong=int(marks["flagged"].sum()),
         shown_clusters=sorted(
-            set((table["cluster"] if served_as else table["cluster"][list(selection.texts)]).dropna().unique())
+            set((table["cluster"] if serving else table["cluster"][list(selection.texts)]).dropna().unique())
         ),
         pictures=pictures,
         cards={card.cluster: card for card in cards},

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from corregen.checks.issues import JUNK, with_issue
-from corregen.checks.policy import copy_sets, with_policy
+from corregen.checks.policy import Duplicates
 from corregen.io.digests import digest
 from corregen.report.entries import lowest_ranked, twins
 from corregen.report.findings import Findings
+from corregen.report.wording import cause_name, left_out
 
 MAX_SUSPECTS, MAX_PER_ISSUE, MAX_PAIRS, MAX_SKIPPED = 500, 60, 20_000, 1000
 UNFLAGGED_SUSPECTS, _MOST_COMPARED = 20, 6
@@ -36,7 +37,7 @@ class Selection:
     cut: set[int]
     """The rows whose text is not whole."""
     others: list[list[Any]] | None
-    """Of each row that is not on the page: its id, digest, cluster and whether it is out. None if they are too many."""
+    """Of each row that is not on the page: its id, digest and cluster. None if they are too many."""
 
     @property
     def has_texts(self) -> bool:
@@ -72,7 +73,7 @@ def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typ
     cut = {row for row, text in whole.items() if len(text) > longest}
     # Each takes over 20 bytes, so with more of them the limit is passed anyway.
     rest = table.loc[clustered.difference(list(texts))[: _ID_BYTES // 20], ["id", "digest", "cluster"]]
-    others = rest.assign(out=marks["out"][rest.index].astype(int)).to_numpy().tolist()
+    others = rest.to_numpy().tolist()
     large = {*suspects, *marked, *compared}
     return Selection(suspects, marked, set(pictured), large, texts, cut, others if _size(others) <= _ID_BYTES else None)
 
@@ -88,47 +89,51 @@ def data_of_run(findings: Findings, selection: Selection) -> dict[str, Any]:
     """What the script needs, whatever its source of rows."""
     table = findings.table
     return {
-        # The user's names and her undo steps belong to one numbering of the clusters.
+        # The user's names and her filters belong to one numbering of the clusters.
         "run": digest([table[["id", "digest", "cluster"]][:1000].to_csv(), len(table)]),
         "names": findings.cluster_names,
         "hasTexts": selection.has_texts,
         "nRows": len(table),
         "nPairs": findings.summary["n_samples"],
-        "nExportedThen": findings.summary["n_exported"],
     }
 
 
-def data_of_file(findings: Findings, marks: pd.DataFrame, selection: Selection) -> dict[str, Any]:
-    """What the script needs besides, when it has no server to ask."""
+def data_of_file(findings: Findings, selection: Selection, pairs: list[dict[str, Any]]) -> dict[str, Any]:
+    """What the script needs besides, when it has no server to ask. It has no policy, so it is given the results."""
     table = findings.table
     skipped = table[table["reason_code"] == "unreadable"][:MAX_SKIPPED]
+    digests = table["digest"][list(findings.decisions)]
     decided = [
-        [table.at[row, "id"], own.action, own.text, table.at[row, "digest"]] for row, own in findings.decisions.items()
+        [row_digest, decision.action, decision.text if decision.action == "fix" else "", decision.via]
+        for row_digest, decision in zip(digests, findings.decisions.values(), strict=True)
     ]
     return {
-        "version": digest(selection.suspects),
-        "file": digest(decided),
+        "version": digest([selection.suspects, decided]),
+        "pairs": _with_fates(findings, pairs),
         "suspects": selection.suspects,
         "marked": selection.marked,
         "others": selection.others,
         "skipped": skipped[["id", "digest"]].assign(fault=skipped["reason"].str[:200]).to_dict("records"),
         "decided": decided,
-        "copies": _copies(table, marks, selection),
-        "nExported": int(with_policy(table, {})["exported"].sum()),
+        "nExported": findings.summary["n_exported"],
+        "leftOut": left_out(table),
     }
 
 
-def _copies(table: pd.DataFrame, marks: pd.DataFrame, selection: Selection) -> list[list[list[Any]]]:
-    """The sets whose count a decision on the page can change, best first: each id, and whether it is out by default."""
-    sets = copy_sets(table)
-    if selection.others is None:  # of the rows that the page lacks, only the first that can stay matters
-        is_held = sets.index.isin(list(selection.texts))
-        standing_in = sets[~is_held & sets.isin(sets[is_held]) & ~marks["out"][sets.index]].drop_duplicates()
-        sets = sets[is_held | sets.index.isin(standing_in.index)]
-    found: dict[str, list[list[Any]]] = {}
-    for name, own, is_out in zip(sets, table["id"][sets.index], marks["out"][sets.index], strict=True):
-        found.setdefault(name, []).append([own, int(is_out)])
-    return list(found.values())
+def _with_fates(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Adds why each is left out, a number for its set of duplicates, and whether one of those was rejected."""
+    rows = [pair["row"] for pair in pairs]
+    duplicates = Duplicates(findings.table)
+    sets = duplicates.everywhere.reindex(rows).dropna()
+    inheriting = duplicates.covering(findings.decisions).keys() - findings.decisions.keys()
+    fates = {
+        "cause": findings.table["cause"][rows].dropna().map(cause_name).to_dict(),
+        "copies": dict(zip(sets.index, (sets.factorize()[0] + 1).tolist(), strict=True)),
+        "isCovered": dict.fromkeys(inheriting, True),
+    }
+    return [
+        pair | {name: known[pair["row"]] for name, known in fates.items() if pair["row"] in known} for pair in pairs
+    ]
 
 
 def _longest_that_fits(texts: list[str], room: int) -> int:

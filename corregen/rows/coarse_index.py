@@ -21,7 +21,7 @@ class CoarseIndex:
     """It is written on first use. Few rows, or a cache that cannot be written to, do without."""
 
     def __init__(self, view: View, rows: np.ndarray) -> None:
-        self.view, self._rows, self._path = view, rows, None
+        self.view, self.rows, self._path = view, rows, None
         self._record = np.dtype([("scale", "<f4"), ("values", "i1", view.shape[1])])
         if isinstance(view, StoredVectors) and len(rows) >= _FEWEST_ROWS:
             name = hashlib.blake2b(view.keys[rows].tobytes(), digest_size=8).hexdigest()
@@ -33,13 +33,17 @@ class CoarseIndex:
 
     def nearest(self, sought: np.ndarray, count: int | None = None) -> np.ndarray:
         """The rows by their cosine to a unit vector, best first."""
-        costs = -np.concatenate(list(self._cosines(sought.astype(np.float32))))
+        costs = -self.cosines(sought)
         best = np.argpartition(costs, count)[:count] if count and count < len(costs) else np.arange(len(costs))
-        return self._rows[best[costs[best].argsort(kind="stable")]]
+        return self.rows[best[costs[best].argsort(kind="stable")]]
 
-    def _cosines(self, sought: np.ndarray) -> Iterator[np.ndarray]:
+    def cosines(self, sought: np.ndarray) -> np.ndarray:
+        """Of each of `rows` to a unit vector."""
+        return np.concatenate(list(self._cosines_in_blocks(sought.astype(np.float32))))
+
+    def _cosines_in_blocks(self, sought: np.ndarray) -> Iterator[np.ndarray]:
         if self._path is None:
-            yield from (directions(self.view[some]) @ sought for some in blocks(self._rows))
+            yield from (directions(self.view[some]) @ sought for some in blocks(self.rows))
             return
         records = np.empty(_ROWS_IN_CACHE, self._record)
         with self._path.open("rb", buffering=0) as file:
@@ -49,7 +53,7 @@ class CoarseIndex:
 
     def _write(self, path: Path) -> None:
         with atomic(path) as partial, partial.open("wb") as file:
-            for some in blocks(self._rows):
+            for some in blocks(self.rows):
                 vectors, records = directions(self.view[some]), np.empty(len(some), self._record)
                 records["scale"] = np.maximum(np.abs(vectors).max(1), 1e-12) / 127
                 records["values"] = np.rint(vectors / records["scale"][:, None])

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,19 @@ import pandas as pd
 import pytest
 import requests
 from click.testing import CliRunner
-from pages import MARKUP, load, overflow, picture_widths, texts
+from firefox import Firefox
+from pages import MARKUP, overflow, picture_widths, texts
 from pictures import photo
+from serving import Server, forwarded
 from shop import Shop
-from werkzeug.serving import make_server
 
 import corregen
 from corregen.cli import main
+from corregen.curate.reviewing.desk import Desk
 from corregen.curate.reviewing.server import Review
+from corregen.curate.search import Search
+from corregen.errors import InputError
+from corregen.rows.table import TABLE_FILE
 
 N_ROWS, N_WRONG = 160, 24
 
@@ -54,10 +58,22 @@ def review(clustered, here, tmp_path):
 
 
 @pytest.fixture
-def open_tab(review, browser):
+def server(review):
+    with Server(review.app) as running:
+        yield running
+
+
+@pytest.fixture
+def address(review, server):
+    """As over ssh, the browser's port is not the server's."""
+    with forwarded(server.port) as port:
+        yield f"http://localhost:{port}/{review.token}/"
+
+
+@pytest.fixture
+def open_tab(address, browser):
     """The test fails if a page logs an error."""
-    server, context, faults = make_server("127.0.0.1", 0, review.app, threaded=True), browser.new_context(), []
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    context, faults = browser.new_context(), []
     context.set_default_timeout(60_000)
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda message: "status of 4" in message.text or faults.append(message.text))
@@ -65,12 +81,11 @@ def open_tab(review, browser):
     def opened(width=1280):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
-        page.goto(f"http://localhost:{server.port}/{review.token}/")
+        page.goto(address)
         return settled(page)
 
     yield opened
     context.close()
-    server.shutdown()
     assert not faults
 
 
@@ -88,6 +103,22 @@ def press(page, *keys):
 def click(page, selector):
     page.click(selector)
     settled(page)
+
+
+def load(page, content):
+    """Returns what the page says to that file."""
+    page.evaluate("say('')")
+    page.set_input_files("#file", {"name": "decisions.csv", "mimeType": "text/csv", "buffer": content})
+    page.wait_for_selector("#message")
+    return settled(page).inner_text("#message")
+
+
+def decided():
+    return on_disk()[["id", "action", "text"]].to_numpy().tolist()
+
+
+def suspects(page):
+    return texts(page, "#suspects .pair .id")
 
 
 def on_disk():
@@ -154,16 +185,168 @@ def test_filters_reach_every_row_and_all_results_take_one_undo(open_tab, here):
     pictures /= np.linalg.norm(pictures, axis=1, keepdims=True)
     nearest = shop["id"][np.argsort(-pictures @ pictures[shop["id"] == name][0], kind="stable")]
     assert texts(page, "#browse .id")[:5] == nearest[:5].tolist()
+    assert not page.is_visible("#mode"), "there is no extractor to search by meaning with"
+
+    cosines = np.sort(pictures @ pictures[shop["id"] == name][0])[::-1]
+    assert texts(page, "#browse .score")[:9] == [f"similarity {cosine:.3f}" for cosine in cosines[:9]]
+    assert not page.is_visible("#results")
+    click(page, "#browse [data-cutoff] >> nth=6")
+    click(page, "[data-all=drop]")
+    assert sorted(on_disk()["id"]) == sorted(nearest[cosines.round(3) >= cosines[6].round(3)])
+
+
+def test_a_search_by_meaning_shows_that_it_is_working_and_needs_a_cut_off(server, open_tab, monkeypatch):
+    monkeypatch.setattr(Search, "takes_text", True)
+    monkeypatch.setattr(Search, "cosines_to_text", lambda self, text: pd.Series(1 - np.arange(N_ROWS + 2) / 100))
+    Path("out", TABLE_FILE).touch()  # so that the server draws its page again
+    page = open_tab(390)
     page.select_option("#mode", "meaning")
-    page.fill("#search", "shoes")
+    assert settled(page).locator("#search").bounding_box()["width"] > 300
+    with server.stalled():
+        page.fill("#search", "shoes")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#working:has-text('Searching by meaning')")
+    assert not settled(page).is_visible("#results")
+    page.fill("#cutoff", "0.97")
     press(page, "Enter")
-    assert "no extractor" in page.inner_text("#message")
+    click(page, "[data-all=drop]")
+    assert on_disk()["id"].tolist() == ["p0", "p1", "p2", "p3"]
+    page.fill("#search", "hats")
+    press(page, "Enter")
+    assert texts(page, "#active button") == ["meaning: hats"]
+    with pytest.raises(InputError, match="least similarity"):
+        Desk(Path("out")).change(filters={"meaning": "hats"}, action="drop")
+
+
+def test_what_she_types_is_a_fix_however_slow_the_server(server, open_tab):
+    page = open_tab()
+    ids, captions = suspects(page), texts(page, "#suspects .pair .text")
+    with server.stalled():
+        page.keyboard.type("nwe")
+        assert page.input_value("textarea:focus") == captions[1]
+        assert page.inner_text("#suspects .fate") == "Saving…"
+        page.keyboard.type("a dark walnut desk\nehalf")
+    settled(page)
+    with server.stalled():
+        page.reload()
+        page.keyboard.type(" a lukewarm")
+    settled(page).keyboard.type(" drink\n")
+    settled(page)
+    fixes = [[ids[1], "fix", "a dark walnut desk"], [ids[2], "fix", "half a lukewarm drink"]]
+    assert decided() == [[ids[0], "wrong", ""], *fixes]
+
+    page.reload()
+    settled(page)
+    with server.stalled():  # she outruns the cards, so the last K has no pair that she has seen
+        page.keyboard.type("k" * (len(ids) - 3) + "k" + "ekeep calm")
+    press(settled(page), "Enter")
+    assert decided()[3:] == [*([name, "keep", ""] for name in ids[3:]), [suspects(page)[len(ids)], "fix", "keep calm"]]
+
+    page.fill("#search", "walnut lukewarm")
+    assert not texts(settled(page), "#browse .text")
+    page.fill("#search", "lukewarm")
+    assert texts(settled(page), "#browse .text") == ["half a lukewarm drink"]
+
+
+def test_a_second_click_never_reaches_rows_that_she_has_not_seen(server, open_tab):
+    page = open_tab()
+    click(page, "#more summary")
+    page.select_option("[data-filter=decision]", "exported")
+    page.fill("#search", "50")
+    assert texts(settled(page), "#browse .id") == ["p50"]
+    page.dblclick("[data-all=drop]", delay=100)
+    click(settled(page), "[data-all=drop]")  # its copy is exported by now
+    assert decided() == [["p50", "drop", ""]]
+
+    press(page, "a")
+    page.dblclick("[data-answer=wrong]", delay=200)
+    assert "1 of 1" in settled(page).inner_text("#audit-result")
+    with server.stalled():
+        page.keyboard.type("ww")
+    assert "2 of 2" in settled(page).inner_text("#audit-result") and len(decided()) == 3
+
+
+def test_undo_takes_back_her_last_step_or_refuses(open_tab):
+    first, second = open_tab(), open_tab()
+    ids = suspects(first)
+    press(first, "n", "d", "d", "a", "k", "w", "Escape")
+    press(second, "n", "k")
+    assert "replaced a decision that was made elsewhere" in second.inner_text("#message")
+    for said, n_lines in (
+        ("Undid the audit's answer “wrong”", 2),
+        ("Undid the audit's answer “right”", 2),
+        (f"Undid dropping {ids[1]}.", 1),
+        (f"Could not undo dropping {ids[0]}. It has been changed again since.", 1),
+        ("There is nothing to undo.", 1),
+    ):
+        press(first, "u")
+        assert first.inner_text("#message").startswith(said) and len(decided()) == n_lines
+    assert decided() == [[ids[0], "keep", ""]]
+    press(first, "a")
+    assert first.inner_text("#audit-result") == "No answers yet."
+
+
+def test_the_headlines_causes_follow_her_decisions(open_tab, here):
+    page = open_tab()
+    before = page.inner_text("#left-out")
+    press(page, "n", "k")
+    page.fill("#search", "p150")
+    click(settled(page), "#browse .text")
+    press(page, "d")
+    causes = corregen.load("out").table["cause"].value_counts()
+    after = page.inner_text("#left-out")
+    assert after != before and f"{causes['wrong_pair']} flagged" in after and "1 dropped by a decision" in after
+
+
+def test_decisions_on_many_rows_spare_her_own(review):
+    desk = Desk(Path("out"))
+    clusters = desk.findings.table["cluster"]
+    cluster = int(clusters[50])
+    dropped, fixed = [int(row) for row in clusters.index[clusters == cluster] if row not in (50, N_ROWS)][:2]
+    desk.change(rows=[[dropped, "drop"], [fixed, "fix", "typed"], [50, "wrong"]])
+    hers, of_cluster = decided(), {"cluster": str(cluster)}
+    for action, n_spared in (("keep", 4), ("drop", 2), ("wrong", 2)):
+        step = desk.change(filters=of_cluster, action=action)
+        assert decided()[:3] == hers and step["nSpared"] == n_spared
+        assert not corregen.load("out").table["exported"][N_ROWS], "the copy of a wrong pair stays out"
+        desk.revert(step["number"])
+    desk.change(cluster=cluster, action="drop")
+    desk = Desk(Path("out"))
+    assert desk.state([])["dropped"] == [cluster]
+    desk.change(cluster=cluster, action="")
+    assert decided() == hers
+
+    theirs = f"id,action\np{fixed},keep\np{dropped},drop\nq0,drop\n"
+    assert desk.change(file=theirs)["nSpared"] == 1 and decided() == [*hers, ["q0", "drop", ""]]
+    desk.change(filters=of_cluster, action="")
+    assert hers[1] in decided() and hers[0] not in decided()
+    assert desk.change(filters={"decision": "fix"}, action="keep")["nFixesReplaced"] == 1
+
+
+def test_both_pages_work_in_firefox(server, address, tmp_path):
+    with Firefox(tmp_path / "firefox") as firefox:
+        firefox.open(address)
+        with server.stalled():
+            firefox.type("nwea dark desk\nehalf")
+        firefox.settle()
+        with server.stalled():
+            firefox.reload()
+            firefox.type(" a drink\n")
+        firefox.settle()
+        assert [line[1:] for line in decided()] == [["wrong", ""], ["fix", "a dark desk"], ["fix", "half a drink"]]
+
+        firefox.open((tmp_path / "out/report.html").as_uri())
+        firefox.type("/p150\n\ne=café\ns")
+        file = firefox.downloaded()
+    shutil.move(file, "out")
+    assert Desk(Path("out")).state([150])["fates"][150]["text"] == "=café" and len(decided()) == 3
 
 
 def test_two_tabs_and_an_editor_lose_nothing(open_tab, here):
     first, second = open_tab(), open_tab()
     press(first, "n", "d")
-    press(second, "n", "k")
+    second.evaluate("dispatchEvent(new Event('focus'))")
+    press(settled(second), "n", "k")
     lines = on_disk().assign(note="mine")
     lines.loc[2] = [" p70", "Drop", "", "", "by hand"]
     lines.loc[3] = ["gone", "drop", "", "c0123456789abcdef", "fits no row"]

@@ -1,6 +1,7 @@
 """report.html, opened in headless Chromium."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -13,10 +14,10 @@ from pages import (
     dot_places,
     figures,
     is_clear_of_the_bars,
-    load,
     made_up,
     overflow,
     picture_widths,
+    save_into,
     saved,
     sections,
     shown_clusters,
@@ -26,17 +27,16 @@ from pages import (
 from PIL import Image
 from support import TOPICS, blobs, save_pairs, save_stripes
 
-from corregen.checks.issues import ISSUE_OF
-from corregen.checks.policy import with_policy
+import corregen
+from corregen.checks.issues import ISSUE_OF, JUNK
 from corregen.cli import main
 from corregen.curate.reviewing import word_search
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.report import atlas, cards, content, selection
-from corregen.rows.decisions import ACTIONS, Decision, read_decisions
+from corregen.rows.decisions import Decision, read_own_names
 from extractors.sources.sample import Sample
 
 SWAPPED = range(0, 90, 7)
-HEADER = ["id", "action", "text"]
 
 
 @pytest.fixture(scope="module")
@@ -234,6 +234,18 @@ def test_it_works_on_a_phone(crawl, visit):
     assert not page.is_visible("dialog") and not page.is_visible("#preview")
 
 
+def test_badges_are_whole_and_every_issue_is_explained_on_a_phone(tmp_path, visit):
+    codes = {f"{code}_code": pd.Series({0: code, 5: code}) for code in ISSUE_OF if ISSUE_OF[code] not in JUNK}
+    page = visit(written(tmp_path, made_up([Sample(str(row), text="a text") for row in range(9)], **codes)), width=390)
+    page.fill("#search", "text")
+    badges = page.locator(".issues span, .trust").evaluate_all(
+        "all => all.map((badge) => [badge.offsetHeight, badge.scrollWidth - badge.clientWidth])"
+    )
+    assert len(badges) > 30 and all(height < 25 and not cut for height, cut in badges)
+    assert page.locator("#search").bounding_box()["width"] > 200 and overflow(page) == 0
+    assert "A value that does not fit" not in page.inner_text(".kinds")
+
+
 def test_review_by_keys(small, visit):
     page = visit(small)
     page.evaluate("document.querySelector('#start').click()")
@@ -244,26 +256,25 @@ def test_review_by_keys(small, visit):
     page.keyboard.press("Enter")
     page.reload()
     assert page.inner_text("#tally") == "1 dropped, 2 fixed · decisions not saved yet"
-    assert saved(page) == (
-        "decisions.csv",
-        [
-            HEADER,
-            ["id0", "fix", '\'@home, "quoted"\n  é and a second line'],
-            ["'=1+1", "drop", ""],
-            ["id3", "fix", "'-a kind, of fixk"],
-        ],
-    )
+    assert saved(page) == [
+        ["id0", "fix", '\'@home, "quoted"\n  é and a second line'],
+        ["'=1+1", "drop", ""],
+        ["id3", "fix", "'-a kind, of fixk"],
+    ]
+    # The first file may be in the folder by now, so the second must take that line back.
     page.click("#undo")
-    assert len(saved(page)[1]) == 3
+    assert saved(page)[2] == ["id3", "clear", ""]
 
 
-def test_a_cluster_is_dropped_and_renamed_by_mouse(small, visit):
+def test_a_cluster_is_dropped_restored_and_renamed_by_mouse(small, visit):
     page = visit(small)
     page.click("#suspects [data-row='0'] [data-do=keep]")
+    page.click("#suspects [data-row='3'] [data-do=drop]")
+    page.dblclick(".card[data-cluster='0'] [data-drop]")
+    assert page.inner_text("#tally").startswith("1 kept, 3 dropped")
+    page.reload()
     page.click(".card[data-cluster='0'] [data-drop]")
-    assert sorted(saved(page)[1][1:]) == [["id0", "keep", ""], *([f"id{row}", "drop", ""] for row in (3, 6, 9))]
-    page.click(".card[data-cluster='0'] [data-drop]")
-    assert saved(page)[1] == [HEADER, ["id0", "keep", ""]]
+    assert saved(page) == [["id0", "keep", ""], ["id3", "drop", ""]]
     assert (
         page.inner_text(".reason")
         == "The partner belongs to another cluster: the image fits “topic a”, and the text fits “topic b”."
@@ -276,68 +287,140 @@ def test_a_cluster_is_dropped_and_renamed_by_mouse(small, visit):
         page.inner_text(".reason")
         == f"The partner belongs to another cluster: the image fits “topic a”, and the text fits “{MARKUP}”."
     )
-    assert saved(page, "#save-names") == ("cluster_names.csv", [["cluster", "name"], ["1", MARKUP]])
+    (small / "cluster_names.csv").write_text("cluster,name\n2,shoes\n")
+    save_into(small, page, "#save-names")
+    assert read_own_names(small) == {1: MARKUP, 2: "shoes"}
 
 
-def test_decisions_follow_their_content_through_a_rerun(tmp_path, visit):
+def test_a_decision_on_all_results_spares_her_own(tmp_path, visit):
+    samples = [Sample(str(row), text=f"text {row}") for row in range(6)]
+    found = made_up(samples, copies_code=pd.Series({5: "duplicate"}))
+    found.rows.table["duplicate_of"] = pd.Series({5: "1"})
+    page = visit(written(tmp_path, found))
+    for key in ("n", "e", *"mine", "Enter", "w"):
+        page.keyboard.press(key)
+    page.fill("#search", "e")
+    assert not page.is_visible("#results")
+    page.fill("#search", "id")
+    page.click("[data-all=keep]")
+    assert "Kept 3 pairs" in page.inner_text("#message") and "on 3 pairs stay" in page.inner_text("#message")
+    page.click("[data-all='']")
+    assert saved(page) == [["0", "fix", "mine"]]
+
+
+def test_a_fixed_caption_is_shown_and_found(small, visit):
+    page = visit(small)
+    for key in "ne":
+        page.keyboard.press(key)
+    assert page.input_value("textarea:focus") == "text number0"
+    page.keyboard.type("a zebra\n")
+    page.fill("#search", "zebra")
+    assert (texts(page, "#browse .text"), texts(page, "#browse mark")) == (["a zebra"], ["zebra"])
+
+
+def test_filters_are_named_and_a_links_filters_end_with_a_search(small, visit):
+    page = visit(small)
+    page.click(".card[data-cluster='0'] [data-kind=flagged]")
+    assert texts(page, "#active button") == ["cluster 0", "flagged as a wrong pair"]
+    page.fill("#search", "id7")
+    assert (texts(page, "#browse .id"), texts(page, "#active button")) == (["id7"], ["words: id7"])
+    page.select_option("#cluster", "0")
+    assert texts(page, "#active button") == ["words: id7", "cluster 0"] and not texts(page, "#browse .id")
+    page.click("#widen")
+    assert texts(page, "#browse .id") == ["id7"]
+    page.click("#active button")
+    assert len(texts(page, "#browse .id")) == 12
+
+
+def test_unsaved_decisions_follow_their_content_through_a_rerun(tmp_path, visit):
     samples = [Sample(str(row), text=f"text {row}") for row in range(9)]
     page = visit(written(tmp_path, made_up(samples)))
-    load(page, b"id,action\n0,drop\n1,drop\n2,keep\n8,drop\n")
-    with page.expect_download() as download:
-        page.click("#save")
+    for key in "nddk":
+        page.keyboard.press(key)
     moved = [samples[2]._replace(id="3"), samples[3]._replace(id="2")]
     written(tmp_path, made_up([samples[1]._replace(text="another"), samples[0], *moved, *samples[4:8]], n_clusters=2))
     page.reload()
-    assert saved(page)[1] == [HEADER, ["0", "drop", ""], ["3", "keep", ""]]
-    page.evaluate("localStorage.clear()")
+    decided = page.locator("#browse li:not([data-action=''])")
+    assert sorted(texts(decided, ".id")) == ["id 0", "id 3"]
+    # The line whose content has gone is saved too, and the export names it.
+    assert saved(page) == [["0", "drop", ""], ["1", "drop", ""], ["3", "keep", ""]]
+
+
+def test_what_was_removed_from_the_folder_does_not_come_back(tmp_path, visit):
+    found = made_up([Sample(str(row), text=f"text {row}") for row in range(9)])
+    page = visit(written(tmp_path, replace(found, decisions={8: Decision(2, "8", "drop", "", "")})))
+    for key in "nk":
+        page.keyboard.press(key)
+    assert saved(page) == [["0", "keep", ""]]
+    page.click("#suspects [data-row='1'] [data-do=wrong]")
+    written(tmp_path, found)
     page.reload()
-    assert "of 2 more, such as line 3" in load(page, download.value.path().read_bytes())
-    assert saved(page)[1] == [HEADER, ["0", "drop", ""], ["3", "keep", ""]]
+    assert page.inner_text("#tally") == "1 wrong · decisions not saved yet"
+    assert "The folder lacked 1 decision" in page.inner_text("#warnings")
+    assert saved(page) == [["1", "wrong", ""]]
+    page.reload()
+    assert page.inner_text("#tally") == "1 wrong"
+    os.utime(tmp_path / "report.html", (0, 1e9))  # as if it had been written again with the same content
+    page.reload()
+    assert page.inner_text("#tally") == "No decisions yet"
 
 
-def test_the_browsers_decisions_of_format_version_2_are_kept(small, visit):
+def test_unsaved_decisions_of_earlier_formats_are_kept(small, visit):
     page = visit(small)
-    made = [[f"id{row}", {"action": "drop", "on": f"shots/file{row}.png|text number2"}] for row in (2, 3)]
-    page.evaluate("all => remember('localStorage', 'review', {run: 'old', decisions: all})", made)
-    page.reload()
-    assert saved(page)[1] == [HEADER, ["id2", "drop", ""]]
+    of_version_2 = [[f"id{row}", {"action": "drop", "on": f"shots/file{row}.png|text number2"}] for row in (2, 3)]
+    of_version_3 = [["id4", {"action": "fix", "text": "new", "on": page.evaluate("pairs.get(4).digest")}]]
+    for stored, lines in (
+        ({"decisions": of_version_2}, [["id2", "drop", ""]]),
+        ({"decisions": of_version_3, "isSaved": False}, [["id4", "fix", "new"]]),
+    ):
+        page.evaluate("old => (localStorage.clear(), remember('localStorage', 'review', old))", stored)
+        page.reload()
+        assert saved(page) == lines
 
 
-def test_the_terminal_the_page_and_the_export_give_one_count(crawl, visit, here, tmp_path):
+def test_each_tab_undoes_its_own_steps(small, visit):
+    first = visit(small)
+    second = first.context.new_page()
+    second.goto(first.url)
+    for page, row, action, tally in (
+        (first, 0, "drop", "1 dropped"),
+        (first, 1, "drop", "2 dropped"),
+        (second, 1, "keep", "1 kept, 1 dropped"),
+    ):
+        page.click(f"#suspects [data-row='{row}'] [data-do={action}]")
+        for tab in (first, second):
+            tab.wait_for_selector(f"#tally:has-text('{tally}')")
+    second.close()
+    first.click("#undo")
+    assert first.inner_text("#message") == "Could not undo dropping =1+1. It has been changed again since."
+    first.click("#undo")
+    assert saved(first) == [["'=1+1", "keep", ""]]
+
+
+def test_a_colleagues_files_add_to_the_folders_decisions(crawl, visit, here, tmp_path):
     shutil.copytree(crawl.parent, tmp_path, dirs_exist_ok=True)
-    page = visit(tmp_path / "out")
+    out, rerun = tmp_path / "out", "cluster pairs.csv --out out --views phog-40,tfidf --method pair-mixture"
+    rerun += " --labels kind --clusters 3"
+    first, second, third = pd.read_csv(out / "suspect_pairs.csv", dtype=str)["id"][2:5]
+    (out / "decisions.csv").write_text(f"id,action\n{first},drop\n{second},keep\n010,drop\n")
+    here(rerun)
+    page = visit(out)
     page.click("#suspects [data-do=keep] >> nth=0")
-    with page.expect_download() as download:
-        page.click("#save")
-    shutil.copy(download.value.path(), "out/decisions.csv")
-    said = here("cluster pairs.csv --out out --views phog-40,tfidf --method pair-mixture --labels kind --clusters 3")
+    page.click("#suspects [data-do=clear] >> nth=1")
+    page.click("#suspects [data-do=keep] >> nth=2")
+    assert "before your 3 changes here: " in page.inner_text("#left-out")
+    save_into(out, page)
+    page.click("#suspects [data-do=wrong] >> nth=2")
+    save_into(out, page)
+    causes = corregen.load("out").table.set_index("id")["cause"].fillna("")
+    assert causes[[first, second, third, "010"]].tolist() == ["", "wrong_pair", "wrong", "dropped"]
+
+    said = here(rerun)
     here("export out --to clean.csv")
-    page.evaluate("localStorage.clear()")
     page.reload()
     count = len(pd.read_csv("clean.csv"))
-    assert count == json.loads((crawl / "run.json").read_text())["n_exported"] + 1
-    assert f"{count} to export" in said and figures(page)["To export"] == str(count)
-    assert page.inner_text("#tally").startswith("1 kept")
-
-
-def test_a_file_of_decisions_is_loaded_or_refused_by_line(small, visit):
-    page = visit(small)
-    for written_by_hand, message in {
-        b'id,action,text\nid0,fix,"two\nlines"\nnobody,keep,': 'line 4 has the id "nobody"',
-        b"id,action,text\nid0,delete,": 'line 2 has the action "delete"',
-        b"id,action,text\nid0,fix,": "line 2 is a fix without a text",
-        b"id,action,text\nid0,fix,salt, pepper": "line 2 has too many cells",
-        b'id,action,text\nid0,fix,"open': "line 2 has a quotation mark",
-        b"id,action,text\nid0,fix,caf\xe9": "save it as UTF-8",
-        b"": "its first line must be",
-        b"id,action\nid0,keep\nid0 ,drop": "line 3 contradicts",
-    }.items():
-        assert message in load(page, written_by_hand)
-    assert page.inner_text("#tally") == "No decisions yet"
-    assert (
-        load(page, "\ufeffAction;ID;text\r\n Keep;'=1+1;\r\n;;\r\n \r\nfix;id4;a, é".encode()) == "Loaded 2 decisions."
-    )
-    assert saved(page)[1] == [HEADER, ["'=1+1", "keep", ""], ["id4", "fix", "a, é"]]
+    assert f"{count} to export" in said and page.inner_text("#count") == f"{count} of 91 will be exported"
+    assert page.inner_text("#tally") == "1 kept, 1 dropped, 1 wrong" and "lacked" not in page.inner_text("#review")
 
 
 def test_users_text_stays_text(tmp_path, visit):
@@ -438,7 +521,7 @@ def test_past_its_limits_the_page_says_what_it_lacks(tmp_path, monkeypatch, visi
     # Taking that text as a fix would lose its end.
     assert [page.is_visible(f"#suspects [data-row='{row}'] [data-do=fix]") for row in (0, 1)] == [False, True]
     page.click(".card[data-cluster='1'] [data-drop]")
-    assert sorted(int(line[0]) for line in saved(page)[1][1:]) == list(range(1, 300, 3))
+    assert sorted(int(line[0]) for line in saved(page)) == list(range(1, 300, 3))
     monkeypatch.setattr(selection, "_ID_BYTES", 100)
     page = visit(written(tmp_path, made_up(samples)))
     assert not page.is_visible("[data-drop] >> nth=0") and "cannot drop a whole cluster" in page.inner_text("#clusters")
@@ -468,54 +551,6 @@ def test_pictures_shrink_to_their_allowance(tmp_path, monkeypatch, visit):
     monkeypatch.setattr(content, "PICTURE_BYTES", 10_000)
     assert sum(map(len, content.thumbnails(found, range(10), [0, 1]).values())) <= 10_000
     assert min(picture_widths(visit(written(tmp_path, found)), ".picture")) > 20
-
-
-def test_the_live_count_is_the_policys_after_any_decisions(tmp_path, visit, monkeypatch):
-    """With sets of copies, some flagged, and some of their members not on the page."""
-    random, samples = np.random.default_rng(0), [Sample(str(row), text=f"text {row}") for row in range(120)]
-    found = made_up(samples, n_flagged=30, leak_code=np.where(random.random(120) < 0.1, "leak", None))
-    table, copies = found.rows.table, [row for row in range(120) if row >= 20 and random.random() < 0.5]
-    leaders = [str(row) for row in range(20, 120) if row not in copies][:12]
-    table["duplicate_of"] = pd.Series(random.choice(leaders, len(copies)), copies, "str")
-    table["copies_code"] = pd.Series("duplicate", copies, "str")
-    for module, name, limit in (
-        (atlas, "MAX_DOTS", 10),
-        (selection, "MAX_PAIRS", 70),
-        (selection, "MAX_PER_ISSUE", 5),
-        (selection, "MAX_SUSPECTS", 9),
-        (selection, "_ID_BYTES", 100),
-    ):
-        monkeypatch.setattr(module, name, limit)
-    page = visit(written(tmp_path, found))
-    held, decisions = page.evaluate("[...pairs.keys()]"), {}
-    assert len(held) < 100
-    for _ in range(6):
-        new = {row: Decision(0, str(row), random.choice(ACTIONS), "", "") for row in random.choice(held, 15).tolist()}
-        lines = [f"{own.id},{own.action},{'a text' * (own.action == 'fix')}" for own in new.values()]
-        load(page, "\n".join(["id,action,text", *lines]).encode())
-        count = with_policy(found.table, decisions := decisions | new)["exported"].sum()
-        assert page.inner_text("#count") == f"{count} of 120 will be exported"
-    page.fill("#search", "119")
-    assert f"holds only {len(held)} of the 120 pairs; corregen review" in page.inner_text("#found")
-
-
-def test_a_page_takes_the_files_that_the_export_takes(small, visit, tmp_path):
-    page = visit(small)
-    for typed in (
-        "My review\n\nID ; Action\n id3 ;DROP\nid3;drop",
-        "sep=|\nid|action|note\nid4|wrong|why",
-        "action\tid\nkeep\tid5",
-    ):
-        (tmp_path / "d.csv").write_text(typed)
-        (line,) = {(own.id.strip(), own.action) for own in read_decisions(tmp_path / "d.csv")}
-        assert load(page, typed.encode()) == "Loaded 1 decision."
-        assert tuple(saved(page)[1][-1][:2]) == line
-    load(page, b"id,action\nid2,drop\nid8,drop\nid11,drop")
-    assert page.inner_text(".card[data-cluster='2'] [data-drop]") == "Restore"
-    saved(page)
-    assert load(page, b"cluster,name\n2,shoes") == "Loaded 1 name."
-    assert page.inner_text("#tally").endswith("· names not saved yet")
-    assert page.inner_text(".card[data-cluster='2'] .chip") == "2 · shoes"
 
 
 SEARCHED = [
@@ -595,9 +630,9 @@ def test_no_key_acts_out_of_sight_and_no_typing_is_lost(small, visit, width):
     page.reload()
     assert page.input_value("#suspects textarea") == "half a dra"
     page.click("#browse .text")
-    box = page.locator("dialog textarea").bounding_box()
+    box = page.locator("dialog li textarea").bounding_box()
     page.mouse.move(box["x"] + 20, box["y"] + 10)
     page.mouse.down()
     page.mouse.move(2, 2)
     page.mouse.up()
-    assert page.input_value("dialog textarea") == "half a dra" and page.is_visible("dialog #undo")
+    assert page.input_value("dialog li textarea") == "half a dra" and page.is_visible("dialog #undo")

@@ -1,22 +1,28 @@
 """A results folder that is open for review: the answer to each of the page's questions."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import time_ns
 from typing import Any
 
-from corregen.checks.policy import fixed_texts
+import pandas as pd
+
 from corregen.curate.audit import Audit
+from corregen.curate.folder import own_files
 from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.predict import model_in
-from corregen.curate.reviewing.finder import Filters, Finder
-from corregen.curate.reviewing.ledger import Ledger, stamp
+from corregen.curate.reviewing.auditing import Auditing
+from corregen.curate.reviewing.finder import Filters, Finder, is_by_nearness
+from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict, stamp
+from corregen.curate.reviewing.loading import load
 from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.model_file import MODEL_FILE
 from corregen.report.entries import whole_entries
-from corregen.report.page import render
+from corregen.report.page import Serving, render
 from corregen.rows.table import TABLE_FILE
 
 Json = dict[str, Any]
@@ -30,25 +36,37 @@ def version_of(folder: Path) -> str:
 
 class Desk:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.version, run = folder, version_of(folder), StoredRun(folder)
+        self.folder = folder
+        self.version = version_of(folder)
+        run = StoredRun(folder)
         if not (folder / MODEL_FILE).exists():
             raise InputError(f"{folder} has no {MODEL_FILE}; give a folder that `corregen cluster` or `predict` wrote")
         saved = model_in(folder)
         assert saved.input is not None
         # By the clock, so that a tab's steps from an earlier server name none of this one's.
         self.ledger = Ledger(run, saved.input.names, first_step=time_ns() // 1000)
-        self.findings = replace(findings_of(run, saved), decisions=run.decided()[1].by_row)
-        self._run, self._audit = run, Audit(run)
-        self._audit_steps: dict[int, int] = {}
-        self.finder, self.page = Finder(run, self.findings, saved.input), render(self.findings, served_as=self.version)
+        self.findings = replace(findings_of(run, saved), decisions=self.ledger.placed.by_row)
+        self.finder = Finder(run, self.findings, saved.input, self.ledger)
+        self._auditing = Auditing(Audit(run), self.ledger)
+        self.page = render(self.findings, serving=Serving(self.version, self.finder.search.takes_text))
 
     def find(self, list: str, filters: Filters, count: int, after: int | None = None) -> Json:
-        rows = self.finder.listed(list, filters, self.ledger.fates, after)
+        """`seen` stands for all the rows that were found, in a later `change`."""
+        self.ledger.refresh()
+        rows = self.finder.listed(list, filters, after)
         some = rows[: min(count, _MOST_SENT)].tolist()
-        # The page has the map's pairs from the start.
-        return {"rows": some, "left": len(rows), "pairs": [] if list == "map" else self._entries(some)}
+        found = {"rows": some, "left": len(rows)}
+        if list == "map":  # the page has those pairs from the start
+            return found
+        is_whole_result = list == "browse" and after is None
+        return found | {
+            "pairs": self._entries(some),
+            "scores": self.finder.scores(filters, some),
+            "seen": self.finder.hold(rows) if is_whole_result else None,
+        }
 
     def state(self, rows: list[int]) -> Json:
+        self.ledger.refresh()
         return self.ledger.state(rows)
 
     def columns(self) -> Json:
@@ -58,42 +76,76 @@ class Desk:
         self,
         rows: list[list[Any]] | None = None,
         filters: Filters | None = None,
+        seen: str | None = None,
         cluster: int | None = None,
         action: str = "",
         name: str | None = None,
         file: str | None = None,
     ) -> Json:
-        """Of some `rows`, all that match the `filters`, a `cluster` or its `name`, or what a `file` lists."""
-        if file is not None:
-            return self.ledger.load(file)
-        if cluster is not None and name is not None:
-            return {"number": self.ledger.set({}, {int(cluster): name.strip()}), "count": 1}
-        if cluster is not None:
-            number, count = (self.ledger.drop_cluster if action else self.ledger.restore_cluster)(cluster)
-            return {"number": number, "count": count}
-        if filters is not None:
-            rows = [[row, action] for row in self.finder.listed("browse", filters, self.ledger.fates).tolist()]
-        decisions = {row: (own, "".join(filter(None, text))) for row, own, *text in rows or ()}
-        if self.findings.table["cluster"][list(decisions)].isna().any():
-            raise InputError("A row that could not be read takes no decision.")
-        return {"number": self.ledger.set(decisions, {}), "count": len(decisions)}
+        """Of some `rows`, the results of the `filters`, a `cluster` or its `name`, or what a `file` lists."""
+        with self._changing():
+            if file is not None:
+                loaded = load(self.ledger, file)
+                return _as_json(loaded.outcome) | {"isOfNames": loaded.is_of_names, "notes": loaded.notes}
+            if filters is not None:
+                outcome = self._decide_on_results(filters, seen, action)
+            elif cluster is None:
+                outcome = self._decide_on_rows(rows or [])
+            elif name is not None:
+                outcome = self.ledger.set({}, {int(cluster): name.strip()})
+            elif action:
+                outcome = self.ledger.drop_cluster(cluster)
+            else:
+                outcome = self.ledger.restore_cluster(cluster)
+        return _as_json(outcome)
 
     def revert(self, number: int) -> Json:
-        return {"number": self.ledger.revert(number)}
+        with self._changing():
+            if self._auditing.has_step(number):
+                return _as_json(self._auditing.revert(number))
+            return _as_json(self.ledger.revert(number))
 
     def audit(self, row: int | None = None, answer: str = "") -> Json:
-        """Notes an answer of right or wrong, or takes one back, and gives the next pair."""
-        if row is not None:
-            if answer != "wrong" and row in self._audit_steps:
-                self.ledger.revert(self._audit_steps.pop(row))
-            self._audit.answer(*self._run.decided(), row, answer == "wrong" if answer else None)
-            if answer == "wrong":
-                self._audit_steps[row] = self.ledger.set({row: ("wrong", "")}, {})
-        table, decided = self._run.decided()
-        row = self._audit.next_row(table, decided)
-        pairs = self._entries([] if row is None else [row])
-        text = None if row is None else fixed_texts(table, decided.by_row).get(row, pairs[0].get("text"))
-        return {"next": row, "text": text, "sentence": self._audit.result(table, decided).sentence, "pairs": pairs}
+        """Notes an `answer` of right or wrong on the `row`, if there is one, and gives the next pair."""
+        if row is not None and answer not in ("right", "wrong"):
+            raise InputError("An answer is right or wrong.")
+        with self._changing():
+            step = {} if row is None else _as_json(self._auditing.answer(row, answer == "wrong"))
+            asked = self._auditing.next_row()
+            sentence = self._auditing.sentence()
+        pairs = self._entries([] if asked is None else [asked])
+        text = None if asked is None else self.ledger.fixed_texts.get(asked, pairs[0].get("text"))
+        return step | {"next": asked, "text": text, "sentence": sentence, "pairs": pairs}
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """No other server writes between the reading of the files and the change that is based on them."""
+        with own_files.locked(self.folder):
+            self.ledger.refresh()
+            yield
+
+    def _decide_on_rows(self, rows: list[list[Any]]) -> Outcome:
+        decisions = {row: Verdict(action, "".join(filter(None, text))) for row, action, *text in rows}
+        if self.findings.table["cluster"][list(decisions)].isna().any():
+            raise InputError("A row that could not be read takes no decision.")
+        return self.ledger.set(decisions, {})
+
+    def _decide_on_results(self, filters: Filters, seen: str | None, action: str) -> Outcome:
+        """The same filters may find other rows by now, so those that she has `seen` go first."""
+        if is_by_nearness(filters) and not filters.get("cutoff"):
+            raise InputError("Every pair is ranked, however unrelated. Set the least similarity first.")
+        rows = self.finder.listed("browse", filters) if seen is None else self.finder.held(seen)
+        return self.ledger.decide_on_all(pd.Index(rows), Verdict(action), filters.get("decision"))
 
     def _entries(self, rows: list[int]) -> list[Json]:
         return whole_entries(self.findings, self.finder.marks, rows) if rows else []
+
+
+def _as_json(outcome: Outcome) -> Json:
+    return {
+        "number": outcome.number,
+        "count": outcome.n_changed,
+        "nSpared": outcome.n_spared,
+        "nReplaced": outcome.n_replaced,
+        "nFixesReplaced": outcome.n_fixes_replaced,
+    }

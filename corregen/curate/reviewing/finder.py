@@ -1,7 +1,9 @@
 """Which of a run's rows match the page's filters, and in what order each list shows them."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.checked_columns import cells_in
 from corregen.curate.inputs.user_input import reopened
 from corregen.curate.reviewing import word_search
+from corregen.curate.reviewing.ledger import Ledger
 from corregen.curate.search import Search
 from corregen.errors import InputError
 from corregen.io.model_file import ModelInput
@@ -21,16 +24,30 @@ from corregen.report.findings import Findings
 from extractors.sources.records import column_key
 
 _UNFLAGGED_SUSPECTS = 200
-# Every row is somewhat like any other, so a search by meaning needs an end.
-_NEAREST = 200
 _OFFERED_VALUES = 200
+_RESULTS_HELD = 16
 Filters = Mapping[str, str]
 
 
+def is_by_nearness(filters: Filters) -> bool:
+    return bool(filters.get("meaning") or filters.get("like"))
+
+
+class _Ranking(NamedTuple):
+    rows: np.ndarray
+    """Nearest first."""
+    scores: np.ndarray
+    """By row, rounded as the page shows them, so that a cut-off falls where she sees it. NaN where there is none."""
+
+
 class Finder:
-    def __init__(self, run: StoredRun, findings: Findings, reading: ModelInput) -> None:
-        self._run, self._table, self._search = run, findings.table, Search(run, reading)
-        self.marks, table = marks_of(findings.table), findings.table
+    def __init__(self, run: StoredRun, findings: Findings, reading: ModelInput, ledger: Ledger) -> None:
+        table = findings.table
+        self._run = run
+        self._table = table
+        self._ledger = ledger
+        self.search = Search(run, reading)
+        self.marks = marks_of(table)
         browsed = np.random.default_rng(0).permutation(np.flatnonzero(table["cluster"].notna()))
         self._lists = {
             "suspects": lowest_ranked(table, self.marks, _UNFLAGGED_SUSPECTS * findings.has_pairs),
@@ -41,26 +58,66 @@ class Finder:
         }
         self._haystacks: pa.Array = word_search.haystacks(table)
         # Each list asks in turn with the same filters.
-        self._passing, self._by_nearness = lru_cache(16)(self._passing_one), lru_cache(2)(self._nearest_first)
+        self._passing = lru_cache(16)(self._passing_one)
+        self._ranking = lru_cache(2)(self._ranked)
+        self._held: dict[str, np.ndarray] = {}
 
-    def listed(self, name: str, filters: Filters, fates: pd.DataFrame, after: int | None = None) -> np.ndarray:
-        """The list's matching rows, from the one that follows `after`. `fates` has each `action` and `exported`."""
-        passes, order = np.ones(len(self._table), bool), self._lists[name]
-        for key in filters.keys() & {"cluster", "issue", "trust", "group", "words", "value"}:
+    def listed(self, name: str, filters: Filters, after: int | None = None) -> np.ndarray:
+        """The list's matching rows, from the one that follows `after`."""
+        passes = np.ones(len(self._table), bool)
+        order = self._lists[name]
+        for key in filters.keys() & {"cluster", "issue", "trust", "group", "value"}:
             passes &= self._passing(key, filters[key], filters.get("column", "") if key == "value" else "")
-        if decision := filters.get("decision"):
-            kinds = {"none": fates["action"].isna(), "exported": fates["exported"], "out": ~fates["exported"]}
-            passes &= np.asarray(kinds[decision] if decision in kinds else fates["action"] == decision)
-        if filters.keys() & {"meaning", "like"}:
-            ranked = self._by_nearness(filters.get("meaning"), filters.get("like"))
-            passes[ranked[passes[ranked]][_NEAREST:]] = False
-            order = ranked[np.isin(ranked, order, kind="table")]
+        if filters.get("words"):
+            passes &= self._having_words(filters["words"])
+        if filters.get("decision"):
+            passes &= self._having_fate(filters["decision"])
+        if is_by_nearness(filters):
+            ranking = self._ranking(filters.get("meaning"), filters.get("like"))
+            order = ranking.rows[np.isin(ranking.rows, order, kind="table")]
+            passes &= ranking.scores >= float(filters.get("cutoff") or "-inf")
         if after is not None:
             order = order[(order == after).argmax() + 1 :]
         return order[passes[order]]
 
-    def _nearest_first(self, text: str | None, row: str | None) -> np.ndarray:
-        return self._search.like(int(row)) if row else self._search.ranked(text, None)
+    def scores(self, filters: Filters, rows: list[int]) -> list[float] | None:
+        if not is_by_nearness(filters):
+            return None
+        scores: list[float] = self._ranking(filters.get("meaning"), filters.get("like")).scores[rows].tolist()
+        return scores
+
+    def hold(self, rows: np.ndarray) -> str:
+        """Keep a search's results, and return the name under which `held` gives them."""
+        name = hashlib.blake2b(rows.tobytes(), digest_size=8).hexdigest()
+        self._held.pop(name, None)
+        self._held[name] = rows
+        if len(self._held) > _RESULTS_HELD:
+            del self._held[next(iter(self._held))]
+        return name
+
+    def held(self, name: str) -> np.ndarray:
+        if name not in self._held:
+            raise InputError("The server no longer has those results. Reload the page, and look at them again.")
+        return self._held[name]
+
+    def _ranked(self, text: str | None, row: str | None) -> _Ranking:
+        cosines = self.search.cosines_to_row(int(row)) if row else self.search.cosines_to_text(text or "")
+        rows = cosines.sort_values(ascending=False, kind="stable").index.to_numpy()
+        return _Ranking(rows, cosines.astype(float).round(3).reindex(self._table.index).to_numpy())
+
+    def _having_words(self, query: str) -> np.ndarray:
+        """A fixed row is found by its new text."""
+        passes = self._passing("words", query, "").copy()
+        fixed = self._ledger.fixed_texts
+        if fixed:
+            rows = self._table.loc[list(fixed)].assign(pair_text=list(fixed.values()))
+            passes[list(fixed)] = word_search.matching(word_search.haystacks(rows), query)
+        return passes
+
+    def _having_fate(self, fate: str) -> np.ndarray:
+        fates = self._ledger.fates
+        kinds = {"none": fates["action"].isna(), "exported": fates["exported"], "out": ~fates["exported"]}
+        return np.asarray(kinds[fate] if fate in kinds else fates["action"] == fate)
 
     def _passing_one(self, key: str, value: str, column: str) -> np.ndarray:
         table = self._table
@@ -81,7 +138,7 @@ class Finder:
     def own_values(self) -> dict[str, list[str]]:
         """The commonest of each of the user's columns."""
         counts = {name: cells[cells.str.len() <= 100].value_counts() for name, cells in self._own_columns.items()}
-        return {str(name): own.index[:_OFFERED_VALUES].tolist() for name, own in counts.items()}
+        return {str(name): values.index[:_OFFERED_VALUES].tolist() for name, values in counts.items()}
 
     @cached_property
     def _own_columns(self) -> pd.DataFrame:

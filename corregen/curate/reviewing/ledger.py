@@ -4,134 +4,179 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from corregen.checks.policy import covering, fixed_texts
 from corregen.curate.folder import own_files
+from corregen.curate.folder.decision_memory import REMOVED_FILE
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
-from corregen.rows.decisions import (
-    ACTIONS,
-    DECISIONS_FILE,
-    NAMES_FILE,
-    decision_files,
-    name_files,
-    placed,
-    read_decisions,
-    read_own_names,
-)
+from corregen.report.wording import cause_name, left_out
+from corregen.rows.decisions import ACTIONS, CLEAR, Decision, decision_files, name_files, read_own_names
 
-Verdict = tuple[str, str]
-_NONE: Verdict = ("", "")
 _STEPS_KEPT = 1000
 
 
+class Verdict(NamedTuple):
+    """An empty action is no decision."""
+
+    action: str = ""
+    text: str = ""
+    via: str = ""
+
+    @classmethod
+    def of(cls, decision: Decision | None) -> "Verdict":
+        if decision is None or decision.action == CLEAR:
+            return cls()
+        return cls(decision.action, decision.text if decision.action == "fix" else "", decision.via)
+
+
+# The file says which drops came with their cluster, so that restoring it spares her own on any later day.
+_DROPPED_WITH_CLUSTER = Verdict("drop", via="cluster")
+
+
 class Step(NamedTuple):
-    """By row and by cluster, what was there before and what is there after."""
+    """By row and by cluster, what was there before and what is there after. It has only what changed."""
 
     decisions: dict[int, tuple[Verdict, Verdict]]
     names: dict[int, tuple[str, str]]
 
 
+class Outcome(NamedTuple):
+    number: int
+    """Of the step, for `revert`."""
+    n_changed: int
+    n_replaced: int
+    """Of the changed rows, those that had a decision."""
+    n_fixes_replaced: int
+    n_spared: int
+    """The rows or names that were left as they are, because she has decided otherwise on them."""
+
+
+class StaleStepError(InputError):
+    """The step can never be taken back."""
+
+
 class Ledger:
+    """Its caller holds the folder's lock from a `refresh` to the change that relies on it."""
+
     def __init__(self, run: StoredRun, names: list[str], first_step: int) -> None:
-        self._run, self._first_names, self._stamps = run, names, list[tuple[int, ...]]()
-        self._steps, self._numbers = dict[int, Step](), count(first_step)
-        self._dropped_with_cluster: set[int] = set()
+        self._run = run
+        self._first_names = names
+        self._stamps: dict[Path, tuple[int, ...]] | None = None
+        self._steps: dict[int, Step] = {}
+        self._numbers = count(first_step)
         self.refresh()
 
     def refresh(self) -> None:
         """Read the files again if anyone has changed them."""
-        files = decision_files(self._run.folder) + name_files(self._run.folder)
-        if (stamps := [stamp(path) for path in files] or [()]) != self._stamps:
-            (self.table, self._placed), self._names = self._run.decided(), read_own_names(self._run.folder)
-            actions = pd.Series({row: own.action for row, own in self._placed.by_row.items()}, dtype="str")
-            self.fates = self.table[["exported", "cluster"]].assign(action=actions)
-            self._stamps = stamps
+        folder = self._run.folder
+        stamps = {path: stamp(path) for path in [*decision_files(folder), *name_files(folder), folder / REMOVED_FILE]}
+        if stamps == self._stamps:
+            return
+        self.table, self.placed = self._run.decided()
+        self.names = read_own_names(folder)
+        self.fixed_texts = fixed_texts(self.table, self.placed.by_row)
+        actions = pd.Series({row: decision.action for row, decision in self.placed.by_row.items()}, dtype="str")
+        self.fates = self.table[["exported", "cluster"]].assign(action=actions)
+        self._totals = self._counted()
+        self._stamps = stamps
 
     def state(self, rows: Collection[int]) -> dict[str, Any]:
-        decided, by_cluster = self.fates.dropna(subset="action"), self.fates["cluster"].value_counts()
-        is_whole = decided["cluster"].value_counts().eq(by_cluster, fill_value=0)
-        fates = ((row, *self.verdict(row), bool(self.fates.at[row, "exported"])) for row in rows)
-        faults = [f"{fault}. The export will refuse that." for fault in self._placed.faults]
+        causes = self.table["cause"][list(rows)].dropna().map(cause_name)
+        fates = {
+            row: {"action": self.verdict(row).action, "text": self.fixed_texts.get(row, ""), "cause": causes.get(row)}
+            for row in rows
+        }
+        return self._totals | {"fates": fates}
+
+    def _counted(self) -> dict[str, Any]:
+        with_cluster = [row for row in self.placed.by_row if self.verdict(row) == _DROPPED_WITH_CLUSTER]
+        dropped = set(self.table["cluster"][with_cluster].dropna())
+        if dropped:
+            dropped -= set(self.table["cluster"][self._is_undecided()].dropna().unique())
+        faults = [f"{fault}. The export will refuse that." for fault in self.placed.faults[:10]]
         return {
-            "tally": Counter(decided["action"]),
-            "fates": {row: {"action": action, "text": text, "isExported": stays} for row, action, text, stays in fates},
-            "nExported": int(self.fates["exported"].sum()),
-            "names": [self._names.get(cluster, name) for cluster, name in enumerate(self._first_names)],
-            "dropped": [
-                int(own) for own in decided["cluster"][decided["action"] == "drop"].dropna().unique() if is_whole[own]
-            ],
-            "warning": faults[0] if faults else "",
+            "tally": Counter(decision.action for decision in self.placed.by_row.values()),
+            "nExported": int(self.table["exported"].sum()),
+            "leftOut": left_out(self.table),
+            "names": [self.names.get(cluster, name) for cluster, name in enumerate(self._first_names)],
+            "dropped": sorted(map(int, dropped)),
+            "warnings": [*faults, *self.placed.notes],
         }
 
     def verdict(self, row: int) -> Verdict:
-        own = self._placed.by_row.get(row)
-        return _NONE if own is None else (own.action, own.text if own.action == "fix" else "")
+        return Verdict.of(self.placed.by_row.get(row))
 
-    def set(self, decisions: Mapping[int, Verdict], names: Mapping[int, str]) -> int:
-        """They are on the disk when it returns. Its number is for `revert`."""
-        for action, text in set(decisions.values()):
+    def _is_undecided(self) -> pd.Series:
+        """A line that is at fault is her work too."""
+        with_lines = [row for row, lines in self.placed.lines.items() if lines[-1].action != CLEAR]
+        return self.fates["action"].isna() & ~self.fates.index.isin(with_lines)
+
+    def set(self, decisions: Mapping[int, Verdict], names: Mapping[int, str], n_spared: int = 0) -> Outcome:
+        """They are on the disk when it returns."""
+        for action, text, _ in set(decisions.values()):
             if action not in ("", *ACTIONS) or (action == "fix") != bool(text.strip()):
                 raise InputError("that is not a decision: a fix needs a text, and no other action takes one")
-        with own_files.locked(self._run.folder):
-            self.refresh()
-            step = Step(
-                {row: (self.verdict(row), own) for row, own in decisions.items()},
-                {cluster: (self._names.get(cluster, ""), name) for cluster, name in names.items()},
-            )
-            if decisions:
-                own_files.write_decisions(self._run.folder, self.table, self._placed, decisions)
-            if names:
-                own_files.write_names(self._run.folder, names)
+        step = Step(
+            {row: (self.verdict(row), new) for row, new in decisions.items() if self.verdict(row) != new},
+            {at: (self.names.get(at, ""), new) for at, new in names.items() if self.names.get(at, "") != new},
+        )
+        # Also where the verdict stays, since that settles a disagreement between two files.
+        if decisions:
+            own_files.write_decisions(self._run.folder, self.table, self.placed, decisions)
+        if names:
+            own_files.write_names(self._run.folder, names)
         self.refresh()
-        self._dropped_with_cluster -= decisions.keys()
-        self._steps[number := next(self._numbers)] = step
+        number = next(self._numbers)
+        self._steps[number] = step
         self._steps.pop(number - _STEPS_KEPT, None)
-        return number
+        n_replaced = sum(bool(before.action) for before, _ in step.decisions.values())
+        n_fixes = sum(before.action == "fix" and before.text != after.text for before, after in step.decisions.values())
+        return Outcome(number, len(step.decisions) + len(step.names), n_replaced, n_fixes, n_spared)
 
-    def revert(self, number: int) -> int:
+    def revert(self, number: int) -> Outcome:
         """What has been changed again since, in another tab or by hand, stays as it is."""
-        if (step := self._steps.get(number)) is None:
-            raise InputError("That step can no longer be taken back. Clear its decision instead.")
+        step = self._steps.get(number)
+        if step is None:
+            raise StaleStepError("The server no longer has that step. Clear its decision instead.")
         decisions = {row: before for row, (before, after) in step.decisions.items() if self.verdict(row) == after}
-        names = {own: before for own, (before, after) in step.names.items() if self._names.get(own, "") == after}
-        return self.set(decisions, names)
+        names = {at: before for at, (before, after) in step.names.items() if self.names.get(at, "") == after}
+        n_spared = len(step.decisions) + len(step.names) - len(decisions) - len(names)
+        if not decisions and not names:
+            raise StaleStepError("It has been changed again since." if n_spared else "It changed nothing.")
+        outcome = self.set(decisions, names, n_spared)
+        self._steps.pop(number, None)
+        return outcome
 
-    def drop_cluster(self, cluster: int) -> tuple[int, int]:
-        """A pair's own decision wins over its cluster's. Returns the step, and the count of rows."""
-        rows = self.fates.index[(self.fates["cluster"] == cluster).fillna(False) & self.fates["action"].isna()].tolist()
-        number = self.set(dict.fromkeys(rows, ("drop", "")), {})
-        self._dropped_with_cluster.update(rows)
-        return number, len(rows)
+    def decide_on_all(self, rows: pd.Index, verdict: Verdict, filtered_for: str | None = None) -> Outcome:
+        """Decisions stay, unless they are those that she `filtered_for`. Clearing takes back any but a fix."""
+        actions = self.fates["action"][rows].fillna("")
+        if filtered_for in ACTIONS:
+            is_chosen = actions == filtered_for
+        elif verdict.action:
+            is_chosen = self._is_undecided()[rows]
+        else:
+            is_chosen = actions.isin(["keep", "drop", "wrong"])
+        if verdict.action == "keep":
+            # Keeping the duplicate of a wrong or a fixed pair would export the text that she rejected.
+            inheriting = covering(self.table, self.placed.by_row).keys() - self.placed.by_row.keys()
+            is_chosen &= ~rows.isin(inheriting)
+        n_spared = int((~is_chosen & (actions != verdict.action)).sum())
+        return self.set(dict.fromkeys(rows[is_chosen].tolist(), verdict), {}, n_spared)
 
-    def restore_cluster(self, cluster: int) -> tuple[int, int]:
-        rows = self.fates.index[
-            (self.fates["cluster"] == cluster).fillna(False) & (self.fates["action"] == "drop")
-        ].tolist()
-        rows = [row for row in rows if row in self._dropped_with_cluster] or rows
-        return self.set(dict.fromkeys(rows, _NONE), {}), len(rows)
+    def drop_cluster(self, cluster: int) -> Outcome:
+        return self.decide_on_all(self._members(cluster), _DROPPED_WITH_CLUSTER)
 
-    def load(self, content: str) -> dict[str, Any]:
-        """Add a file of decisions or of names, which is read as `export` would read it."""
-        with TemporaryDirectory() as name:
-            for file in (DECISIONS_FILE, NAMES_FILE):
-                Path(name, file).write_text(content, encoding="utf-8", newline="")
-            try:
-                names = read_own_names(Path(name))
-            except InputError:
-                names = {}
-            try:
-                found = placed([] if names else read_decisions(Path(name, DECISIONS_FILE)), self.table)
-            except InputError as error:
-                raise InputError(str(error).replace(str(Path(name, DECISIONS_FILE)), "the file")) from None
-        for fault in found.faults:
-            raise InputError(fault.removeprefix(f"{Path(name, DECISIONS_FILE)}, "))
-        decisions = {row: (own.action, own.text * (own.action == "fix")) for row, own in found.by_row.items()}
-        number, unfit = self.set(decisions, names), [own.line for own in found.unfit]
-        return {"number": number, "count": len(decisions or names), "isOfNames": bool(names), "unfit": unfit}
+    def restore_cluster(self, cluster: int) -> Outcome:
+        decided = self._members(cluster).intersection(list(self.placed.by_row)).tolist()
+        rows = [row for row in decided if self.verdict(row) == _DROPPED_WITH_CLUSTER]
+        return self.set(dict.fromkeys(rows, Verdict()), {}, len(decided) - len(rows))
+
+    def _members(self, cluster: int) -> pd.Index:
+        return self.table.index[(self.table["cluster"] == cluster).fillna(False)]
 
 
 def stamp(path: Path) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 from corregen.curate.calls import library_call
 from corregen.curate.learn import learn
 from corregen.curate.reviewing.desk import Desk, version_of
+from corregen.curate.reviewing.ledger import StaleStepError
 from corregen.errors import InputError
 from extractors.errors import ExtractionError
 from extractors.images import read_image
@@ -73,9 +74,10 @@ class Review:
                 abort(409, "The results have changed, so that was not done. The page is loading again.")
             if question == "learn":
                 return jsonify(said=learn(desk.folder).replace("\n", " "), version=self._current().version)
-            desk.ledger.refresh()
             try:
                 return jsonify(getattr(desk, question)(**asked))
+            except StaleStepError as error:
+                abort(410, str(error))
             except InputError:
                 raise
             except (AttributeError, LookupError, TypeError, ValueError):

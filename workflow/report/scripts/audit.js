@@ -1,44 +1,74 @@
 // The audit: pairs drawn at random from those that will be exported, shown without our verdict.
 
 const audit = one("#audit-dialog");
-const audited = [];
+// The pair on the screen, until she answers. So each answer is to a pair that she has seen, and each pair gets one.
+let questioned = null;
 
-async function showAudit(answer) {
-  const { next, text, sentence } = await ask("audit", answer);
-  audit.dataset.row = next ?? "";
-  one(".pair", audit).hidden = next === null;
-  for (const button of all("[data-answer]", audit)) button.disabled = next === null;
-  if (next !== null) {
-    const picture = made("div", { className: "picture", role: "img" });
-    one(".picture", audit)?.remove();
-    one(".pair", audit).prepend(picture);
-    fillPicture(picture, pairs.get(next), 640);
-    one(".text", audit).textContent = text ?? `id ${pairs.get(next).id}`;
-  }
-  one("#audit-undo").disabled = !audited.length;
-  one("#audit-result").textContent = `${sentence || "No answers yet."}${next === null ? " No pair is left to ask about." : ""}`;
-  await showState();
+function showQuestion(pair, text) {
+  questioned = pair;
+  audit.dataset.row = pair?.row ?? "";
+  one(".pair", audit).classList.toggle("waiting", !pair);
+  for (const button of all("[data-answer]", audit)) button.ariaDisabled = !pair;
+  if (!pair) return;
+  const picture = made("div", { className: "picture", role: "img" });
+  one(".picture", audit)?.remove();
+  one(".pair", audit).prepend(picture);
+  fillPicture(picture, pair, 640);
+  one(".text", audit).textContent = text ?? `id ${pair.id}`;
 }
 
-// An empty answer takes back the last one.
-function answerAudit(answer) {
+// This follows whatever is queued, whether that works or not.
+function askNext() {
+  showQuestion(null);
   inTurn(async () => {
-    const row = answer ? audit.dataset.row : audited.at(-1);
-    if (!row) return;
-    if (answer) audited.push(row);
-    else audited.pop();
-    await showAudit({ row: Number(row), answer }).catch((error) => (one("#audit-result").textContent = error.message));
-  });
+    const { next, text, sentence } = await ask("audit");
+    // A step that is still queued will ask for another pair.
+    if (!nSaving) showQuestion(pairs.get(next) ?? null, text);
+    one(".pair", audit).hidden = next === null;
+    one("#audit-result").textContent = `${sentence || "No answers yet."}${next === null ? " No pair is left to ask about." : ""}`;
+    one("#audit-undo").disabled = !steps.undo.at(-1)?.isOfAudit;
+  }, "Drawing a pair…");
 }
 
-one("#audit").addEventListener("click", () => inTurn(() => showAudit().then(() => audit.showModal())));
+function answerAudit(answer) {
+  if (!questioned) return;
+  const note = { what: `the audit's answer “${answer}” on ${shownId(questioned)}`, isOfAudit: true };
+  const request = { row: questioned.row, answer };
+  saveStep(() => ask("audit", request), note);
+  askNext();
+}
+
+function undoAnswer() {
+  if (nSaving || !steps.undo.at(-1)?.isOfAudit) return;
+  stepBack("undo");
+  askNext();
+}
+
+one("#audit").addEventListener("click", () => {
+  say("");
+  one(".panel", audit).append(one("#status"));
+  audit.showModal();
+  one("#audit-result").focus(); // and not a button, which the space bar would press
+  askNext();
+});
+audit.addEventListener("close", () => audit.open || one("#review").prepend(one("#status")));
 audit.addEventListener("click", ({ target }) => {
-  if (target.matches("[data-answer], #audit-undo")) answerAudit(target.dataset.answer ?? "");
-  else if (target.matches("#audit-close")) audit.close();
+  const button = target.closest("button");
+  if (button?.matches("[data-answer]")) answerAudit(button.dataset.answer);
+  else if (button?.matches("#audit-undo")) undoAnswer();
+  else if (button?.matches("#audit-close")) audit.close();
 });
-audit.addEventListener("keydown", (event) => {
-  const answer = { k: "right", w: "wrong", u: "" }[letterOf(event)];
-  event.stopPropagation();
-  // An answer must be to a pair that she has seen.
-  if (answer !== undefined && !event.repeat && !nTasks && !(event.ctrlKey || event.metaKey || event.altKey)) answerAudit(answer);
-});
+// On the window, since the focus leaves the dialog when its button is disabled.
+addEventListener(
+  "keydown",
+  (event) => {
+    if (!audit.open) return;
+    event.stopPropagation();
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    const letter = letterOf(event);
+    if (letter === "k") answerAudit("right");
+    else if (letter === "w") answerAudit("wrong");
+    else if (letter === "u") undoAnswer();
+  },
+  { capture: true },
+);

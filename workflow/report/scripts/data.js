@@ -20,10 +20,15 @@ function fill(element, text) {
 
 const say = (message) => fill(one("#message"), message);
 
+// Thrown by a source for a step that can never be taken back, as opposed to one that may work on another try.
+class StaleStep extends Error {}
+
+const storageKey = (name) => `corregen:${name}:${location.pathname}`;
+
 // A browser may refuse its storage, or find it full.
 function recall(storage, name) {
   try {
-    return JSON.parse(window[storage].getItem(`corregen:${name}:${location.pathname}`));
+    return JSON.parse(window[storage].getItem(storageKey(name)));
   } catch {
     return null;
   }
@@ -31,21 +36,9 @@ function recall(storage, name) {
 
 function remember(storage, name, value) {
   try {
-    window[storage].setItem(`corregen:${name}:${location.pathname}`, JSON.stringify(value));
+    window[storage].setItem(storageKey(name), JSON.stringify(value));
     return true;
   } catch {
     return false;
   }
-}
-
-// Whatever she does waits for what she did before, so a quick key never acts on a page that is out of date.
-let lastTask = Promise.resolve();
-let nTasks = 0;
-
-function inTurn(task) {
-  document.body.ariaBusy = ++nTasks > 0;
-  lastTask = lastTask
-    .then(task)
-    .catch((error) => say(error.message))
-    .finally(() => (document.body.ariaBusy = --nTasks > 0));
 }

@@ -1,103 +1,107 @@
-// Review by keys, and keep her place. No key acts on a pair that she cannot see.
+// Review by keys. No key acts on a pair that she cannot see.
 
-const ON_A_PAIR = { k: "keep", d: "drop", w: "wrong", f: "fix", e: "edit", c: "clear" };
+const ON_A_PAIR = { k: "keep", d: "drop", w: "wrong", f: "fix", c: "clear" };
+const ARROWS = ["arrowleft", "arrowright"];
+// More cards are fetched when so few are left, so that she seldom has to wait.
+const CARDS_AHEAD = 4;
 
 // On a keyboard without Latin letters, a key counts by its place.
 function letterOf({ key, code }) {
-  return /^[^\0-\x7f]/u.test(key) || ["Dead", "Process"].includes(key) ? code.replace(/^Key/, "").replace("Slash", "/").toLowerCase() : key.toLowerCase();
-}
-
-function focusOn(element) {
-  element?.focus({ preventScroll: true });
-  element?.scrollIntoView({ block: "nearest" });
+  const isByPlace = /^[^\0-\x7f]/u.test(key) || ["Dead", "Process"].includes(key);
+  return (isByPlace ? code.replace(/^Key/, "").replace("Slash", "/") : key).toLowerCase();
 }
 
 function isInSight(card) {
   const { top, bottom } = card.getBoundingClientRect();
-  const [from, to] = [dialog.open ? 0 : one("nav").getBoundingClientRect().bottom, one("#review").getBoundingClientRect().top];
+  const from = dialog.open ? 0 : one("nav").getBoundingClientRect().bottom;
+  const to = one("#review").getBoundingClientRect().top;
   return Math.min(bottom, to) - Math.max(top, from) > 0.5 * Math.min(bottom - top, to - from);
 }
 
 const following = async (card) => card.nextElementSibling ?? (await listOf(card)?.showMore());
 
 // After the last pair the focus leaves the list, or the next key would overwrite the last decision.
-async function moveOn(card) {
-  const [next, list] = [await following(card), listOf(card)];
-  if (next) return focusOn(next);
-  if (!list) return undefined;
+function endOf(list) {
   say(`That was the last of ${shown(list.total)}. Press ← to go back.`);
-  return focusOn(list.pager);
+  return list.pager;
 }
 
-async function startReviewing() {
+function moveOn(card) {
+  const list = listOf(card);
+  const isNearEnd = () => [...list.element.children].slice(-CARDS_AHEAD).includes(card);
+  if (card.nextElementSibling) {
+    focusOn(card.nextElementSibling);
+    if (list?.hasMore && isNearEnd()) inTurn(() => isNearEnd() && list.showMore());
+  } else if (list?.hasMore) leadTo(async () => (await following(card)) ?? endOf(list));
+  else if (list) focusOn(endOf(list));
+}
+
+const isDecided = (card) => card.dataset.action || saving.get(pairOf(card).row);
+
+async function firstUndecided() {
   await showState();
   let card = one("#suspects .suspect, #junk .suspect");
-  for (let next = card; next; next = card.dataset.action && (await following(card))) card = next;
-  if (card?.dataset.action) await moveOn(card);
-  else focusOn(card);
+  while (card && isDecided(card)) {
+    const next = await following(card);
+    if (!next) return endOf(listOf(card));
+    card = next;
+  }
+  return card;
 }
 
-async function pressOnPair(letter) {
-  const [card, pager] = [".suspect", ".pager"].map((selector) => document.activeElement.closest(selector));
-  if (pager && letter === "arrowleft") focusOn(pager.previousElementSibling.lastElementChild);
+function startReviewing() {
+  const list = listOf(one("#suspects .suspect, #junk .suspect"));
+  const undecided = [...(list?.element.children ?? [])].find((card) => !isDecided(card));
+  if (undecided) focusOn(undecided);
+  else leadTo(firstUndecided);
+}
+
+function pressOnPair(letter) {
+  const card = document.activeElement.closest(".suspect");
+  const pager = document.activeElement.closest(".pager");
+  if (nMoves) say("That key did nothing, since the next pair was still loading.");
+  else if (pager && letter === "arrowleft") focusOn(pager.previousElementSibling.lastElementChild);
   else if (!card) say(ON_A_PAIR[letter] ? "No pair is outlined. Click one, or press N." : "");
   else if (!isInSight(card)) focusOn(card);
   else if (letter === "arrowleft") focusOn(card.previousElementSibling);
-  else if (letter === "arrowright" || ((await act(card, ON_A_PAIR[letter])) && letter !== "c")) await moveOn(card);
+  else if (letter === "arrowright") moveOn(card);
+  else if (act(card, ON_A_PAIR[letter]) && letter !== "c") moveOn(card);
+}
+
+// What she types next is text, so it must have a box to go to even if there is no pair yet.
+function pressEdit() {
+  const card = document.activeElement.closest(".suspect");
+  if (!data.hasTexts) return say("These pairs have no texts to edit.");
+  if (card && !nMoves) return openEditor(card);
+  openSpareEditor();
+  if (!nMoves) handOverTyping(null);
 }
 
 const ANYWHERE = {
+  e: pressEdit,
   u: () => stepBack("undo"),
   r: () => stepBack("redo"),
-  s: () => save(state.unsaved.join() === "names" ? "names" : "decisions"),
-  n: () => !dialog.open && startReviewing(),
+  s: () => (source.isServed ? say("Each decision is saved as you make it.") : save(state.unsaved.join() === "names" ? "names" : "decisions")),
+  n: () => dialog.open || (nMoves ? leadTo(firstUndecided) : startReviewing()),
   "/": () => {
     dialog.close();
     search.focus({ preventScroll: true });
     search.select();
   },
-  a: () => one("#audit")?.click(),
-  l: () => one("#learn")?.click(),
+  a: () => nMoves || one("#audit")?.click(),
+  l: () => nMoves || one("#learn")?.click(),
 };
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   const letter = letterOf(event);
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (target.form && key === "Escape") closeEditor(target.form);
+  if (target.form && key === "Escape") cancelEditor(target.form);
   else if (target.name === "text" && key === "Enter" && !event.shiftKey) target.form.requestSubmit();
   else if (target.matches("input, textarea, select")) return;
-  else if (key === "Enter" && target.matches(".tile")) inTurn(() => openPairs([pairOf(target)], false));
-  else if (["arrowleft", "arrowright"].includes(letter) && target.closest(".suspect, .pager")) inTurn(() => pressOnPair(letter));
+  else if (key === "Enter" && target.matches(".tile")) openPair(pairOf(target));
+  else if (ARROWS.includes(letter) && target.closest(".suspect, .pager")) pressOnPair(letter);
   else if (!Object.hasOwn(ON_A_PAIR, letter) && !Object.hasOwn(ANYWHERE, letter)) return;
-  // What she types after these two is text, so they cannot wait their turn.
-  else if (letter === "/") ANYWHERE[letter]();
-  else if (letter === "e" && target.matches(".suspect") && isInSight(target) && !nTasks) act(target, "edit");
-  else if (!event.repeat) inTurn(ANYWHERE[letter] ?? (() => pressOnPair(letter)));
+  else if (!event.repeat) (ANYWHERE[letter] ?? pressOnPair)(letter);
   event.preventDefault();
-});
-
-// The two bars cover the page's edges, so whatever is scrolled into view must clear them.
-const bars = new ResizeObserver(() => {
-  for (const [name, bar] of Object.entries({ top: "nav", bottom: "#review" })) document.body.style.setProperty(`--${name}-bar`, `${one(bar).offsetHeight}px`);
-});
-for (const bar of all("nav, #review")) bars.observe(bar);
-
-addEventListener("pagehide", () => {
-  const counts = Object.fromEntries(lists.map(({ name, items }) => [name, Math.min(items.length, 2000)]));
-  const card = document.activeElement.closest("main li[data-row]");
-  remember("sessionStorage", "place", { version: data.version, counts, y: scrollY, list: listOf(card)?.name, row: card?.dataset.row });
-});
-
-history.scrollRestoration = "manual";
-inTurn(async () => {
-  const [kept, greeting] = [recall("sessionStorage", "place"), recall("sessionStorage", "greeting")];
-  const place = kept?.version === data.version ? kept : { y: 0 };
-  restoreFilters();
-  await showState();
-  await showFound(place.counts);
-  if (place.y) scrollTo(0, place.y);
-  one(`#${place.list} li[data-row="${place.row}"]`)?.focus({ preventScroll: true });
-  if (greeting) await startReviewing().then(() => say(greeting));
-  remember("sessionStorage", "greeting", null);
 });

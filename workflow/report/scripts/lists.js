@@ -7,25 +7,30 @@ class List {
     this.element = one("[data-step]", this.section);
     this.pager = this.element.nextElementSibling;
     Object.assign(this, { name, draw, noun, plural, step: Number(this.element.dataset.step), items: [], total: 0 });
-    one("button", this.pager).addEventListener("click", () => inTurn(async () => (await this.showMore())?.focus()));
+    one("button", this.pager).addEventListener("click", () => leadTo(() => this.showMore()));
   }
 
-  find(count, after) {
+  get hasMore() {
+    return this.items.length < this.total;
+  }
+
+  find(filters, count, after) {
     return source.find(this.name, filters, count, after);
   }
 
-  // Start again from what `find` gave.
-  show(found) {
-    this.items = [];
+  // Start again from what `find` gave. The list keeps those filters, since the page's may change before it is redrawn.
+  show(filters, found) {
+    Object.assign(this, { filters, seen: found.seen, items: [] });
     this.element.replaceChildren();
     this.add(found);
   }
 
   // Returns the first of the new elements.
   async showMore() {
-    const first = this.add(await this.find(Math.min(this.items.length + this.step, 200), this.items.at(-1)));
-    await showState();
-    return first;
+    if (!this.hasMore) return undefined;
+    const found = await this.find(this.filters, Math.min(this.items.length + this.step, 200), this.items.at(-1));
+    await showState(found.items.flatMap(({ row }) => row ?? []));
+    return this.add(found);
   }
 
   add({ items, left }) {
@@ -34,16 +39,16 @@ class List {
     this.items.push(...items);
     this.element.append(...elements);
     for (const [place, element] of all(".rank", this.element).entries()) fill(element, `${shown(place + 1)} of ${shown(this.total)}`);
-    const total = `${shown(this.total)}${isFiltered() ? " matching" : ""}`;
+    const total = `${shown(this.total)}${isFiltered(this.filters) ? " matching" : ""}`;
     one("span", this.pager).textContent = this.total ? `${shown(this.items.length)} of ${total}` : `No ${this.noun} matches.`;
-    one("button", this.pager).hidden = this.items.length === this.total;
+    one("button", this.pager).hidden = !this.hasMore;
     return elements[0];
   }
 }
 
 // The cards are all in the page, whatever the source of rows.
 class ClusterList extends List {
-  find(count, after) {
+  find(filters, count, after) {
     const patterns = searchPatterns(filters.words ?? "");
     const words = ({ cluster, element }) => [state.names[cluster], ...all("[data-search]", element).map((part) => part.textContent)];
     const matches = (card) => (!filters.cluster || card.cluster === Number(filters.cluster)) && hasAll(patterns, folded(words(card).join(" ")));
@@ -69,4 +74,5 @@ const lists = [
 ]
   .filter(([, name]) => one(`#${name} [data-step]`))
   .map(([Kind, ...parts]) => new Kind(...parts));
+const browseList = lists.find(({ name }) => name === "browse");
 const listOf = (element) => lists.find((list) => list.element.contains(element));

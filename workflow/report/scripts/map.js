@@ -47,6 +47,6 @@ atlas.addEventListener("pointerleave", () => (preview.hidden = true));
 atlas.addEventListener("click", (event) => {
   const { pair } = nearestDot(event);
   preview.hidden = true;
-  if (pair) inTurn(() => openPairs([pair], false));
+  if (pair) openPair(pair);
 });
 addEventListener("resize", placeNames);

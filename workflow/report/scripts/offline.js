@@ -1,4 +1,7 @@
 // The source of rows for report.html: those that the file holds. served.js has the same functions.
+//
+// It records decisions, and does not work out what they do to the export. Every count and cause is the one that the
+// policy gave when the report was written.
 
 const byRows = (rows) => rows.map((row) => pairs.get(row));
 const LISTED = {
@@ -8,23 +11,36 @@ const LISTED = {
   map: data.pairs,
   skipped: data.skipped,
 };
-const exportedByDefault = exportedIds(new Map()).size;
-let exported = exportedIds(decisions);
+const members = data.names.map(() => []);
+for (const item of known.values()) members[item.cluster].push(item);
+
+readChanges();
+migrateChanges();
+const nMissing = forgetSettledChanges();
+
+const decisionOf = ({ digest }) => RECORDS.decisions.get(digest);
+const isUndecided = (item) => !decisionOf(item).action;
+const wasDroppedWithCluster = (item) => decisionOf(item).action === "drop" && decisionOf(item).via === "cluster";
 
 // Only an item's own words: not its folder, its reason, nor the text that is suggested for it.
-const haystack = (item) =>
-  (item.haystack ??= folded([`id ${item.id}`, item.file?.split(/[\\/]/).pop(), item.label, item.text].join(" | ")));
+function haystack(item) {
+  const words = (text) => folded([`id ${item.id}`, item.file?.split(/[\\/]/).pop(), item.label, text].join(" | "));
+  const fixedText = decisionOf(item).text;
+  if (fixedText) return words(fixedText);
+  item.haystack ??= words(item.text);
+  return item.haystack;
+}
 
 function matching(filters) {
   const patterns = searchPatterns(filters.words ?? "");
   const [low, high] = (filters.trust ?? "").split("-").map(Number);
   const kinds = { flagged: (item) => item.isFlagged && !item.isJunk && !item.isTwin, junk: (item) => item.isJunk };
-  const fates = { none: (id) => !decisions.has(id), exported: (id) => exported.has(id), out: (id) => !exported.has(id) };
+  const fates = { none: isUndecided, exported: (item) => !item.cause && !item.fault, out: (item) => item.cause || item.fault };
   const tests = {
     cluster: (item) => item.cluster === Number(filters.cluster),
     issue: kinds[filters.issue] ?? ((item) => item.issues?.includes(filters.issue)),
     trust: (item) => item.trust >= low && item.trust < high,
-    decision: ({ id }) => fates[filters.decision]?.(id) ?? decisions.get(id)?.action === filters.decision,
+    decision: fates[filters.decision] ?? ((item) => decisionOf(item).action === filters.decision),
     group: (item) => item.group === filters.group,
     words: (item) => hasAll(patterns, haystack(item)),
   };
@@ -32,70 +48,108 @@ function matching(filters) {
   return (item) => asked.every((name) => tests[name](item));
 }
 
-function takeBack(from, to) {
-  const step = steps[from].pop();
-  if (step) steps[to].push(apply(step));
-  store();
-  exported = exportedIds(decisions);
-  return step?.note;
+function decideOn(wanted, nSpared = 0) {
+  const step = applyChanges("decisions", wanted.map(([{ digest }, action, text = "", via = ""]) => [digest, { action, text, via }]));
+  const nFixesReplaced = step.edits.filter(([, before, after]) => before.action === "fix" && before.text !== after.text).length;
+  const nReplaced = step.edits.filter(([, before]) => before.action).length;
+  return { step, count: step.edits.length, nSpared, nReplaced, nFixesReplaced };
+}
+
+// Decisions stay, unless she filtered for them. Clearing takes back any but a fix.
+function decideOnAll(items, action, filtered) {
+  const byDefault = action ? [""] : ["keep", "drop", "wrong"];
+  const replaceable = Object.hasOwn(DECIDED, filtered ?? "") ? [filtered] : byDefault;
+  // Keeping the duplicate of a wrong or a fixed pair would export the text that she rejected.
+  const isRejected = ({ action }) => action === "wrong" || action === "fix";
+  const rejected = new Set(data.pairs.filter((item) => item.copies && isRejected(decisionOf(item))).map((item) => item.copies));
+  const isCovered = (item) => action === "keep" && isUndecided(item) && (item.isCovered || rejected.has(item.copies));
+  const isChosen = (item) => replaceable.includes(decisionOf(item).action) && !isCovered(item);
+  const spared = items.filter((item) => !isChosen(item) && decisionOf(item).action !== action);
+  return decideOn(items.filter(isChosen).map((item) => [item, action]), spared.length);
+}
+
+function decideOnCluster(cluster, action) {
+  const isChosen = action ? isUndecided : wasDroppedWithCluster;
+  const spared = members[cluster].filter((item) => !isChosen(item) && decisionOf(item).action !== action);
+  return decideOn(members[cluster].filter(isChosen).map((item) => [item, action, "", action && "cluster"]), spared.length);
+}
+
+function warnings() {
+  const lines = [];
+  if (!isRemembered) lines.push("This browser cannot remember your decisions. Save them before you leave.");
+  if (nMissing) {
+    lines.push(
+      `The folder lacked ${counted(nMissing, "decision")} that you saved from an earlier report, so this one does not show that. ` +
+        "If you did not mean to remove any, put the file that you saved into the folder.",
+    );
+  }
+  return lines;
 }
 
 const source = {
   isServed: false,
 
   // Up to `count` items of a list, and how many it has from there on. They start after the item `after`.
+  // `seen` stands for all of them, in a later `change`.
   find(list, filters, count, after) {
     const items = LISTED[list].slice(LISTED[list].indexOf(after) + 1).filter(matching(filters));
-    return { items: items.slice(0, count), left: items.length };
+    return { items: items.slice(0, count), left: items.length, seen: items };
   },
 
   // All that decisions and names change. `fates` are of these rows.
   state(rows) {
-    const tally = Object.fromEntries(Object.keys(DECIDED).map((action) => [action, 0]));
-    for (const { action } of decisions.values()) tally[action]++;
-    const isDropped = (ids) => ids.every((id) => decisions.has(id)) && ids.some((id) => decisions.get(id).action === "drop");
-    const fateOf = ({ id }) => ({ ...decisions.get(id), isExported: exported.has(id) });
-    const unsaved = [!isSaved.decisions && "decisions", !isSaved.names && "names"].filter(Boolean);
+    const tally = {};
+    for (const { action } of new Map([...inFolder, ...changedRows]).values()) tally[action] = (tally[action] ?? 0) + 1;
+    const fateOf = (pair) => ({ ...decisionOf(pair), cause: pair.cause, isUnknown: changedRows.has(pair.digest) });
+    const isDropped = (items) => !items.some(isUndecided) && items.some(wasDroppedWithCluster);
+    const changes = { decisions: [...changedRows.values()], names: [...changedNames.values()] };
     return {
       tally,
       fates: Object.fromEntries(rows.map((row) => [row, fateOf(pairs.get(row))])),
-      nExported: data.nExported + exported.size - exportedByDefault,
-      isExact: [...decisions.keys()].every((id) => known.has(id)),
-      names: data.names.map((name, cluster) => ownNames.get(cluster) ?? name),
-      dropped: members.flatMap((ids, cluster) => (isDropped(ids) ? [cluster] : [])),
-      canUndo: steps.undo.length > 0,
-      canRedo: steps.redo.length > 0,
-      unsaved,
-      hasNames: ownNames.size > 0,
-      warning: isRemembered ? "" : "This browser cannot remember your decisions. Save them before you leave.",
+      nExported: data.nExported,
+      leftOut: data.leftOut,
+      names: data.names.map((_, cluster) => RECORDS.names.get(cluster)),
+      dropped: [...members.keys()].filter((cluster) => isDropped(members[cluster])),
+      warnings: warnings(),
+      // Only this source has the rest.
+      nUncounted: changedRows.size,
+      hasNames: changedNames.size > 0,
+      unsaved: Object.keys(changes).filter((kind) => changes[kind].some(({ savedIn }) => !savedIn)),
     };
   },
 
-  // `note` says what was done, and comes back from `undo`. Returns how many things were set, and the lines passed over.
-  change({ rows, filters, cluster, action, name, file }, note) {
-    let [step, unfit] = [{}, []];
-    if (rows) step.decisions = rows.map(([row, ...decision]) => decisionOn(pairs.get(row).id, ...decision));
-    else if (filters) step.decisions = data.pairs.filter(matching(filters)).map(({ id }) => decisionOn(id, action));
-    else if (name !== undefined) step.names = [[cluster, name && name !== data.names[cluster] ? name : null]];
-    else if (cluster !== undefined) step = clusterStep(cluster, action);
-    else [step, unfit] = fileStep(file);
-    record({ ...step, note });
-    exported = exportedIds(decisions);
-    return { count: (step.decisions ?? step.names).length, isOfNames: Boolean(step.names), unfit };
+  // Returns the `step` for `revert`, the `count` of things changed, and how many rows were spared or had a decision replaced.
+  change({ rows, filters, seen, cluster, action, name }) {
+    readChanges();
+    if (rows) return decideOn(rows.map(([row, ...decision]) => [pairs.get(row), ...decision]));
+    if (filters) return decideOnAll(seen, action, filters.decision);
+    if (name === undefined) return decideOnCluster(cluster, action);
+    const step = applyChanges("names", [[cluster, name || data.names[cluster]]]);
+    return { step, count: step.edits.length };
   },
 
-  undo: () => takeBack("undo", "redo"),
-  redo: () => takeBack("redo", "undo"),
-
-  save(kind) {
-    const lines = [...decisions].map(([id, { action, text, on }]) => [id, action, text ?? "", known.get(id)?.digest ?? on ?? ""]);
-    const names = [...ownNames].map(([cluster, name]) => [String(cluster), name]);
-    if (kind === "names") downloadCsv("cluster_names.csv", [["cluster", "name"], ...names]);
-    else downloadCsv("decisions.csv", [["id", "action", "text", "digest"], ...lines]);
-    isSaved[kind] = true;
-    store();
+  // What has been changed again since is spared. Returns the step that reverts this one in turn.
+  revert({ kind, edits }) {
+    readChanges();
+    const intact = edits.filter(([key, , after]) => isSame(RECORDS[kind].get(key), after));
+    if (!intact.length) throw new StaleStep(edits.length ? "It has been changed again since." : "It changed nothing.");
+    return { step: applyChanges(kind, intact.map(([key, before]) => [key, before])), nSpared: edits.length - intact.length };
   },
 };
 
-// Another tab has the same report open, and this one would overwrite what was decided there.
-addEventListener("storage", ({ key }) => key === `corregen:review:${location.pathname}` && location.reload());
+function save(kind) {
+  inTurn(async () => {
+    readChanges();
+    if (!(kind === "names" ? changedNames : changedRows).size) return say("You have changed nothing here, so there is nothing to save.");
+    say(`Put ${saveChanges(kind)} from your downloads into the results folder, or send it to whoever has that. It adds to what is there.`);
+    await showState();
+  });
+}
+
+one("#save").addEventListener("click", () => save("decisions"));
+one("#save-names").addEventListener("click", () => save("names"));
+addEventListener("storage", ({ key }) => {
+  if (key !== storageKey("changes")) return;
+  readChanges();
+  inTurn(showState);
+});

@@ -1,10 +1,6 @@
 // Draw a pair: as a small tile, or in full with its verdict and the buttons to review it.
 
 const dialog = one("#pair-dialog");
-// The latest from `source.state`.
-let state = { names: data.names, fates: {}, dropped: [] };
-// By digest, the texts that she has begun to type.
-const drafts = recall("sessionStorage", "drafts") ?? {};
 
 const clusterTitle = (cluster) => (state.names[cluster] ? `${cluster} · ${state.names[cluster]}` : `Cluster ${cluster}`);
 const shownId = ({ id }) => (/^\d+$/.test(id) ? `id ${id}` : id);
@@ -14,7 +10,8 @@ const shownText = (pair) => (pair.isCut ? `${pair.text}… (cut short)` : pair.t
 // A text that was cut short cannot be taken, since the fix would lose its end.
 function suggestedText(pair) {
   if (pair.mended) return pair.mended;
-  return pair.partnerIsText && !pairs.get(pair.partner).isCut ? pairs.get(pair.partner).text : "";
+  const partner = pair.partnerIsText && pairs.get(pair.partner);
+  return partner && !partner.isCut ? partner.text : "";
 }
 
 function shownReason({ reason }) {
@@ -36,36 +33,39 @@ function fillPicture(element, pair, side) {
   element.title = pair.id;
 }
 
-function fillCommon(item, pair, text, side) {
+function fillCommon(item, pair, side) {
   const patterns = searchPatterns(filters.words ?? "");
   Object.assign(item.dataset, { row: pair.row, cluster: pair.cluster });
   item.classList.toggle("is-flagged", Boolean(pair.isFlagged));
   fillPicture(one(".picture", item), pair, side);
-  fillText(one(".text", item), text, patterns);
   fillText(one(".id", item), shownId(pair), patterns);
   fillText(one(".label", item), pair.label && `labelled ${pair.label}`, patterns);
   fill(one(".trust", item), pair.isJunk ? "" : shownTrust(pair));
-  fill(one(".issues", item), pair.issues?.join(", ").replaceAll("_", " "));
+  one(".issues", item).replaceChildren(...(pair.issues ?? []).map((issue) => made("span", { textContent: issue.replaceAll("_", " ") })));
+  fill(one(".score", item), pair.score === undefined ? "" : `similarity ${pair.score.toFixed(3)}`);
   one(".chip", item).value = pair.cluster;
   one(".chip", item).classList.add(`c${pair.cluster}`);
 }
 
 function pairTile(pair) {
   const tile = fromTemplate("tile");
-  fillCommon(tile, pair, pair.text?.length > 200 ? `${pair.text.slice(0, 200)}…` : pair.text, 256);
+  fillCommon(tile, pair, 256);
+  if (pair.score === undefined) one("[data-cutoff]", tile).remove();
+  else one("[data-cutoff]", tile).dataset.cutoff = pair.score.toFixed(3);
   return refreshed(tile);
 }
 
 function pairCard(pair) {
   const card = fromTemplate("pair");
-  fillCommon(card, pair, shownText(pair), 640);
+  fillCommon(card, pair, 640);
+  fillText(one(".text", card), shownText(pair), searchPatterns(filters.words ?? ""));
   fillPartner(one(".partner", card), pair);
   one("[data-do=fix]", card).hidden = !suggestedText(pair);
   one("[data-do=edit]", card).hidden = !data.hasTexts;
   fill(one("[data-compare]", card), pair.groupSize && `Compare ${shown(pair.groupSize)}`);
   one("[data-like]", card).hidden = !source.isServed;
   Object.assign(one("a.original", card), source.isServed && pair.picture ? { href: `original/${pair.row}` } : { hidden: true });
-  if (pair.digest in drafts) Object.assign(one("form", card), { hidden: false }).elements.text.value = drafts[pair.digest];
+  showDraft(card);
   return refreshed(card);
 }
 
@@ -81,38 +81,59 @@ function fillPartner(box, pair) {
   fillPicture(one(".picture", box), isText ? {} : other, 256);
 }
 
+function shownFate(pair, isBrief) {
+  const { action, cause, isUnknown } = state.fates[pair.row] ?? { isUnknown: true };
+  if (saving.get(pair.row)) return "Saving…";
+  if (notSaved.has(pair.row)) return "Not saved";
+  if (action === "fix" && cause && !isUnknown) return isBrief ? "Fixed, left out" : `Fixed, but left out: ${cause}`;
+  if (action) return DECIDED[action];
+  if (isBrief) return pair.isFlagged ? "flagged" : cause && !isUnknown ? "left out" : "";
+  if (isUnknown) return "Undecided";
+  if (state.nUncounted) return cause ? `Was left out: ${cause}` : "Undecided";
+  return cause ? `Left out: ${cause}` : "Will be exported";
+}
+
 // Bring what depends on the user's decisions and names up to date.
 function refreshed(item) {
   const pair = pairOf(item);
-  const { action = "", text, isExported } = state.fates[pair.row] ?? {};
+  const isTile = item.matches(".tile");
+  const { action = "", text } = state.fates[pair.row] ?? {};
+  const patterns = searchPatterns(filters.words ?? "");
   item.dataset.action = action;
+  item.classList.toggle("is-fixed", Boolean(text));
+  item.classList.toggle("not-saved", notSaved.has(pair.row));
   one(".chip", item).textContent = clusterTitle(pair.cluster);
-  if (item.matches(".tile")) {
-    fill(one(".fate", item), DECIDED[action] ?? (pair.isFlagged ? "flagged" : isExported === false ? "left out" : ""));
+  fill(one(".fate", item), shownFate(pair, isTile));
+  if (isTile) {
+    const caption = text || pair.text;
+    fillText(one(".text", item), caption?.length > 200 ? `${caption.slice(0, 200)}…` : caption, patterns);
     return item;
   }
-  fill(one(".fate", item), DECIDED[action] ?? (isExported ? "Will be exported" : pair.isOut ? "Left out by default" : "A copy: left out"));
   fill(one(".reason", item), shownReason(pair));
-  fillText(one(".fixed", item), text);
+  fillText(one(".fixed", item), text, patterns);
   one("[data-do=clear]", item).hidden = !action;
   const pressed = action === "fix" && text !== suggestedText(pair) ? "edit" : action;
   for (const button of all("[data-do]", item)) button.setAttribute("aria-pressed", button.dataset.do === pressed);
   return item;
 }
 
-async function openPairs(shownPairs, isGroup) {
+// Returns the first card. Going to it opens the dialog.
+async function fillDialog(shownPairs, isGroup) {
+  await showState(shownPairs.map(({ row }) => row));
   const cards = shownPairs.map(pairCard);
   dialog.classList.toggle("group", isGroup);
   one("ul", dialog).replaceChildren(...cards);
-  await showState();
-  if (!dialog.open) dialog.showModal();
-  cards[0].focus();
+  return cards[0];
 }
 
-async function openGroup({ group, groupSize }) {
-  const { items } = await source.find("browse", { group }, 100);
-  await openPairs(items, true);
-  say(items.length < groupSize ? `These are ${items.length} of the ${shown(groupSize)} pairs in the group.` : "");
+const openPair = (pair) => leadTo(() => fillDialog([pair], false));
+
+function openGroup({ group, groupSize }) {
+  leadTo(async () => {
+    const { items } = await source.find("browse", { group }, 100);
+    say(items.length < groupSize ? `These are ${items.length} of the ${shown(groupSize)} pairs in the group.` : "");
+    return fillDialog(items, true);
+  });
 }
 
 // A drag that starts inside the dialog and ends outside is also a click on its backdrop.
@@ -120,10 +141,16 @@ let pressedOn;
 document.addEventListener("pointerdown", ({ target }) => (pressedOn = target));
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest(".tile[data-row], .mosaic [data-row]");
-  if (opener && !target.closest(".chip")) inTurn(() => openPairs([pairOf(opener)], false));
-  else if (target.matches("[data-compare]")) inTurn(() => openGroup(pairOf(target.closest("li"))));
+  if (opener && !target.closest(".chip, [data-cutoff]")) openPair(pairOf(opener));
+  else if (target.matches("[data-compare]")) openGroup(pairOf(target.closest("li")));
   else if ((target === dialog && pressedOn === dialog) || target.closest("#close, dialog .chip, dialog [data-like]")) dialog.close();
 });
 // The bar goes where she can reach it: a dialog makes the rest of the page inert.
-new MutationObserver(() => (dialog.open ? dialog : document.body).append(one("#review"))).observe(dialog, { attributeFilter: ["open"] });
+function moveBar() {
+  const typing = spareEditor.contains(document.activeElement) && typingPlace();
+  (dialog.open ? dialog : document.body).append(one("#review"));
+  if (typing) openSpareEditor(typing);
+}
+
+new MutationObserver(moveBar).observe(dialog, { attributeFilter: ["open"] });
 if (source.isServed) for (const picture of all(".mosaic [data-row]")) fillPicture(picture, pairOf(picture), 256);
