@@ -135,11 +135,14 @@ def predict(
     A folder as --out gets the files that `cluster` writes, with the report. A new name is taken for a folder if it
     ends in a slash. Without --against, leaks are sought in the sets that DIR was compared with.
     """
+    from corregen.curate.folder.kept_file import update_if_kept
     from corregen.curate.folder.options import to_forget
     from corregen.curate.inputs.user_input import has_cache, reading
     from corregen.curate.predict import predict_file, predict_folder
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
+    with _errors_naming_flags():
+        update_if_kept(flags["data"])
     with _errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
         if "against" in to_forget(forget, ["against", "flag_worst"]):
             against = against or []

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
+from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
 from corregen.curate.folder.options import Options, as_names, as_paths, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
@@ -164,6 +165,7 @@ def cluster(
         "precision": precision,
         "max_skipped": max_skipped,
     }
+    update_if_kept(data)
     with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors, keep=True) as as_given:
         folder = Path(out or f"{as_given.name}-clusters").expanduser()
         output_folder.check_replaceable(folder, as_given.path)

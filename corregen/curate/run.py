@@ -11,6 +11,7 @@ import pandas as pd
 
 from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
+from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.options import as_paths, options_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import Data, Vectors, reading
@@ -115,6 +116,7 @@ class Run:
         """
         if self._saved is None:
             raise InputError(f"{self.folder} has no {MODEL_FILE}; use corregen.load_model, and give it views")
+        update_if_kept(data)
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
             table, found = predict_table(self.folder, self._saved, user_input, flag_worst, as_paths(against))
         for line in found.not_compared:

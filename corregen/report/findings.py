@@ -17,7 +17,7 @@ from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
 from corregen.report import wording
 from corregen.rows.decisions import Decision
-from corregen.rows.table import Rows, text_column, unread_codes
+from corregen.rows.table import Rows, text_column, told_apart, unread_codes
 from corregen.trust.reasons import Reason, reason, sentence
 
 _WORDS = ["suspect_word", "suggested_word"]
@@ -63,7 +63,7 @@ class Findings:
         """rows.parquet. The codes become issues and sentences here, when the clusters' numbers and names are final."""
         found, codes = self.rows.table, codes_by_row(self.rows.table)
         issues = codes.map(lambda own: ";".join(ISSUE_OF[code] for code in own)).astype("str")
-        table = found.assign(issues=issues, exported=False, cause=None)
+        table = found.assign(issues=issues, exported=False, cause=None, digest=told_apart(self.rows))
         table["cluster_name"] = (
             found["cluster"].map({n: name for n, name in enumerate(self.cluster_names) if name}).astype("str")
         )

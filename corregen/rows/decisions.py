@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.errors import InputError
+from corregen.rows.table import content_of
 from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.formulas import restored
 from extractors.sources.records import column_key, read_records
@@ -19,7 +20,8 @@ ACTIONS = ("keep", "drop", "wrong", "fix")
 CLEAR = "clear"
 """The action of a line that takes back the decision of an earlier file."""
 
-_DIGEST = re.compile(r"c[0-9a-f]{16}(-[1-9][0-9]*)?")
+# The content; its number among rows of equal content; and its variant, if those differ in something else.
+_DIGEST = re.compile(r"c[0-9a-f]{16}(-[1-9][0-9]*)?(-v[0-9a-f]{8})?")
 _MOST_NAMED = 10
 
 
@@ -162,31 +164,42 @@ def some_of(items: Sequence[str], separator: str = "; ") -> str:
 
 
 class _NamedRows:
-    """The rows that some decisions name. Rows of equal content have digests that differ only after a dash."""
+    """The rows that some decisions may be about."""
 
     def __init__(self, decisions: Sequence[Decision], table: pd.DataFrame) -> None:
         ids = {spelling for decision in decisions for spelling in (decision.id, decision.id.strip())}
-        rows = table[table["id"].isin(ids) | table["digest"].isin([decision.digest for decision in decisions])]
-        columns = rows.reindex(columns=["id", "digest", "pair_text", "reason_code"])
+        contents = {_content(decision.digest) for decision in decisions}
+        rows = table[table["id"].isin(ids) | content_of(table["digest"]).isin(contents)] if decisions else table[:0]
+        columns = rows.reindex(columns=["id", "digest", "pair_image", "pair_text", "reason_code"])
         self.cells = columns.astype("str").fillna("").to_dict("index")
-        self._by_id = dict(zip(rows["id"], rows.index, strict=True))
-        self._by_digest = dict(zip(rows["digest"], rows.index, strict=True))
+        self._by_id = {cells["id"]: row for row, cells in self.cells.items()}
+        self._by_digest: dict[str, int] = {}
+        self._by_variant: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for row, cells in self.cells.items():
+            digest = cells["digest"]
+            self._by_digest |= {digest: row, digest.partition("-v")[0]: row}
+            self._by_variant[_content(digest), _variant(digest)].append(row)
         self._claimed = {(decision.file, self._row_with_both(decision)): decision for decision in decisions}
 
     def row_with_id(self, decision: Decision) -> int | None:
         return self._by_id.get(decision.id, self._by_id.get(decision.id.strip()))
 
     def row_of(self, decision: Decision) -> int | None:
-        """Among rows of equal content, the id chooses."""
-        if not decision.digest:
-            return self.row_with_id(decision)
+        """Among rows of equal content the variant chooses, then the id, and then the number."""
         row = self._row_with_both(decision)
-        if row is not None:
+        if row is not None or not decision.digest:
             return row
-        row = self._by_digest.get(decision.digest)
-        claim = self._claimed.get((decision.file, row))
-        # The row has gone, and a twin with a decision of its own has moved up to its digest.
-        return None if claim and claim.digest != decision.digest else row
+        numbered = self._by_digest.get(decision.digest)
+        candidates = [] if numbered is None else [numbered]
+        # To drop a copy that has since gone says nothing of its twins. To call it wrong does.
+        if _variant(decision.digest) or decision.action in ("wrong", "fix"):
+            candidates += self._by_variant.get((_content(decision.digest), _variant(decision.digest)), [])
+        for row in candidates:
+            # A twin may have moved up to that number, and its own decision is the nearer one.
+            claim = self._claimed.get((decision.file, row))
+            if claim is None or claim.digest == decision.digest:
+                return row
+        return None
 
     def fault_of(self, decision: Decision, row: int | None) -> str | None:
         if row is None or self.cells[row]["reason_code"] == "unsampled":
@@ -208,7 +221,24 @@ class _NamedRows:
         row = self.row_with_id(decision)
         if row is None or not decision.digest:
             return row
-        return row if self.cells[row]["digest"].partition("-")[0] == decision.digest.partition("-")[0] else None
+        cells = self.cells[row]
+        if _content(cells["digest"]) != _content(decision.digest):
+            return None
+        variant = _variant(decision.digest)
+        if variant in ("", _variant(cells["digest"])):
+            return row
+        if (_content(decision.digest), variant) in self._by_variant:
+            return None
+        # She has edited the row, or removed its twin. An id that is only the image's path may have been the twin's.
+        return None if cells["pair_image"] and cells["id"].startswith(cells["pair_image"]) else row
+
+
+def _content(digest: str) -> str:
+    return digest.partition("-")[0]
+
+
+def _variant(digest: str) -> str:
+    return digest.partition("-v")[2]
 
 
 def _on_unfit(unfit: Sequence[Decision]) -> list[str]:

@@ -27,13 +27,14 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from corregen.arrays import BLOCK, View
+from corregen.arrays import BLOCK, View, row_keys
 from corregen.rows.vectors import subset
 from extractors.sources.sample import Sample, storable
 from extractors.sources.stored import Stored
 
 TABLE_FILE, JOINED_FILE = "rows.parquet", "rows.table"
 """In a results folder, and in the cache before any check has added to it."""
+_DIGEST_LENGTH = 17
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,33 @@ def with_twins_numbered(digests: pd.Series, table: pd.DataFrame) -> pd.Series:
     return digests + ("-" + later.astype("str")).reindex(digests.index, fill_value="")
 
 
+def told_apart(rows: Rows) -> pd.Series:
+    """The digests, with a further ending where rows of equal content differ in something else, such as their label.
+
+    Twins are numbered by their ids, which sorting the input may swap. A decision must still find the one it was on.
+    """
+    table = rows.table
+    twins = table.reindex(columns=["label", "split", "statement_key"])[has_twin(table["digest"])].astype("str")
+    is_textless = table["pair_text"][twins.index].isna().to_numpy()
+    for number, (view, kind) in enumerate(zip(rows.views, rows.kinds, strict=True)):
+        if kind is None:  # the embeddings may be all that there is of a caption
+            keys = row_keys(view)[table.index.get_indexer(twins.index)]
+            twins[f"view {number}"] = np.where(is_textless, keys, np.uint64(0)).astype(str)
+    variants = pd.Series("", twins.index, "str").str.cat(twins, sep="\x1f", na_rep="")
+    variants = variants[variants.groupby(content_of(table["digest"][twins.index])).transform("nunique") > 1]
+    endings = pd.Series([f"-v{key >> 32:08x}" for key in hashes(variants).tolist()], variants.index, "str")
+    return table["digest"] + endings.reindex(table.index, fill_value="")
+
+
 def content_of(digests: pd.Series) -> pd.Series:
     """Without the endings that tell rows of equal content apart."""
-    return digests.str.replace(r"-.*", "", regex=True)
+    return digests.astype("str").str[:_DIGEST_LENGTH]
+
+
+def has_twin(digests: pd.Series) -> pd.Series:
+    """Whether another row has the same content."""
+    contents = content_of(digests)
+    return contents.isin(contents[digests.astype("str").str.len() > _DIGEST_LENGTH])
 
 
 def unread_codes(table: pd.DataFrame) -> pd.Series:

@@ -1,12 +1,13 @@
 """Sets of duplicates in the policy, the files that hold decisions, and the files of kept rows."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import blobs
+from support import blobs, save_pairs, write_rows
 
 import corregen
 from corregen.checks.policy import contradictions, fixed_texts, with_policy
@@ -242,3 +243,46 @@ def test_a_condition_sees_no_score_of_an_old_text_or_value(here):
     assert matching("kind_trust is null") == ["r9", "r5", "r1"]
     assert matching("pair_trust is null and pair_text = 'new words' and not flagged") == ["r9", "r1"]
     assert "1 rows that do not match have no pair_trust" in here("export out --to clean.csv --where pair_trust>=0")
+
+
+def test_a_wrong_pair_stays_out_when_the_row_that_was_called_wrong_has_gone(run):
+    write("decisions.csv", "twin,wrong")
+    pairs().to_parquet("pairs.parquet")
+    assert left_out(corregen.cluster("pairs.parquet", **CHEAP)) == {"r0"}
+
+
+def test_an_older_table_joins_equal_pairs_across_splits():
+    table = pd.DataFrame(
+        {"id": list("abtz"), "duplicate_of": [None, "a", None, None], "split": ["train", "train", "test", "train"]},
+        dtype="str",
+    ).assign(pair_text="words", digest=["c" + 16 * "0", "c" + 16 * "1", "c" + 16 * "0" + "-2", "c" + 16 * "2"])
+    assert fixed_texts(table, {1: Decision(2, "b", "fix", "new", "")}).keys() == {0, 1, 2}
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_a_decision_does_not_swap_between_twins_of_two_labels(here, with_ids):
+    def clustered(frame):
+        frame = frame.assign(id=range(len(frame))) if with_ids else frame
+        frame.to_parquet("pairs.parquet", index=False)
+        return corregen.cluster("pairs.parquet", labels="label", **CHEAP).table
+
+    frame = pairs(30).drop(columns="id").assign(image=[f"{row}.jpg" for row in range(30)], label="cat")
+    frame = pd.concat([frame, frame[:1].assign(label="dog")])
+    write("decisions.csv", f"{clustered(frame)['id'][30]},drop")
+    assert clustered(frame[::-1]).query("cause == 'dropped'")["label"].tolist() == ["dog"]
+
+
+def test_kept_csv_is_brought_up_to_date_before_it_is_read_as_an_input(here):
+    rows = save_pairs(Path(), 18)
+    write_rows(Path("pairs.csv"), [["id", "image", "text"], *(row[:3] for row in rows)])
+    here("cluster pairs.csv --views phog-40,tfidf --clusters 3 --method kmeans --out out")
+    write("decisions.csv", f"{rows[0][0]},wrong")
+    assert "kept.csv: 17 samples" in here("predict out out/kept.csv")
+
+
+def test_the_other_lists_of_a_json_document_are_named(here):
+    rows = pairs(30).map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell).to_dict("records")
+    Path("pairs.json").write_text(json.dumps({"data": rows, "test_rows": [3, 4], "version": 2}))
+    corregen.cluster("pairs.json", **CHEAP)
+    write("decisions.csv", "r1,drop")
+    assert "still those of the input: test_rows." in here("export out --to clean.json")

@@ -77,7 +77,7 @@ def shares_of(split: str | Mapping[str, float]) -> dict[str, float]:
 
 def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: bool) -> pd.Series:
     """A split for each exported row. Rows of one picture stay together, even if the row that links them is out."""
-    contents = content_of(table["digest"].astype("str"))
+    contents = content_of(table["digest"])
     # The input's order must not matter, so an id that counts lines is no key.
     keys = hashes(table["id"] if has_lasting_ids else contents.fillna(table["id"]))
     kept = pd.DataFrame({"group": _groups(table, contents), "key": keys}, table.index)[table["exported"]]

@@ -19,7 +19,7 @@ from corregen.report.findings import Findings
 from corregen.report.page import render
 from corregen.rows.decisions import Decision, placed
 from corregen.rows.results_table import write_results
-from corregen.rows.table import unread_codes
+from corregen.rows.table import told_apart, unread_codes
 from extractors.sources.base import Source
 
 
@@ -35,7 +35,8 @@ def write_folder(
     """`keys` say how the plan's source was read, and `decisions` are those that the folder had."""
     source, host, rows = plan.opened, plan.host, found.rows.table
     assert source is not None
-    found = replace(found, decisions=placed(decisions, rows.assign(reason_code=unread_codes(rows))).by_row)
+    named = rows.assign(reason_code=unread_codes(rows), digest=told_apart(found.rows))
+    found = replace(found, decisions=placed(decisions, named).by_row)
     is_lasting = not host.cache_dir.name.startswith(SCRATCH)
     origin = Origin(
         places={"input": source.path, "root": source.root}

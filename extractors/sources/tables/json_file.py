@@ -80,12 +80,15 @@ class JsonFile(Tabular):
             return notes
         if layout == "coco":
             document |= _chosen_of_coco(document, edits)
+            notes += _on_lists_beside(document, ["images", "annotations", "info", "licenses", "categories"], edits)
         elif layout == "karpathy":
             document["images"], notes = list(_chosen_of_karpathy(document["images"], chosen)), []
+            notes += _on_lists_beside(document, ["images"], edits)
         elif _is_rows(document):
             document = [row | new for row, new in edits.applied(document)]
         elif keys := _rows(document)[1]:
             document[keys[0]] = [row | new for row, new in edits.applied(document[keys[0]])]
+            notes += _on_lists_beside(document, [keys[0]], edits)
         else:
             notes += [NO_PLACE_FOR_OURS] * (not all(isinstance(own, dict) for own in document.values()))
             kept = edits.applied(document.items())
@@ -154,6 +157,14 @@ def _coco(images: list[_Row], annotations: list[_Row]) -> Iterator[_Row]:
     for key, image in by_id.items():
         if key not in described:
             yield {"id": _path(image["file_name"]), "image": _path(image["file_name"]), "image_id": key}
+
+
+def _on_lists_beside(document: dict[str, Any], known: list[str], edits: Edits) -> list[str]:
+    """Another part of the document may be indexed by row, as a list of the test rows is."""
+    whole = [key for key, value in document.items() if key not in known and isinstance(value, list | dict) and value]
+    if not whole or edits.stays.all():
+        return []
+    return [f"Left whole, so any rows that they speak of are still those of the input: {', '.join(whole)}."]
 
 
 def _chosen_of_coco(document: _Row, edits: Edits) -> _Row:
