@@ -7,9 +7,13 @@ import pandas as pd
 
 from corregen.checks.copies import other_keys
 from corregen.checks.evidence.comparison import Comparison
+from corregen.checks.evidence.sameness import Same
 from corregen.checks.issues import columns
 from corregen.checks.pictures.aligned import Likeness
 from corregen.rows.table import Rows
+
+# Of the fitted rows with one image and one text. It bounds the work where a pair recurs thousands of times.
+_MOST_ORIGINALS = 100
 
 
 def leaks(rows: Rows, comparisons: Iterable[tuple[str, Comparison]]) -> pd.DataFrame:
@@ -29,8 +33,11 @@ def leaks(rows: Rows, comparisons: Iterable[tuple[str, Comparison]]) -> pd.DataF
     return columns("leak", rows.table.index, levels, flags).assign(found_in=places.array)
 
 
-def copies_of_fitted(rows: Rows, fitted: Rows) -> pd.DataFrame:
-    """They are only marked, since the fitted rows may be checked once more, or not be used beside the new ones."""
+def copies_of_fitted(rows: Rows, fitted: Rows, say_the_same: Same) -> pd.DataFrame:
+    """They are only marked, since the fitted rows may be checked once more, or not be used beside the new ones.
+
+    `say_the_same` compares the other columns of some rows and some fitted ones, which it gets by position.
+    """
     comparison = Comparison(rows, fitted, has_one_model=True)
     ours, theirs = comparison.ours, comparison.theirs
     found = comparison.matches
@@ -39,9 +46,13 @@ def copies_of_fitted(rows: Rows, fitted: Rows) -> pd.DataFrame:
     found = found[has_pixels | (found["level"] == Likeness.WHOLE)]
     found = found.assign(other=theirs.picture_keys[found["row"]])
     new = pd.DataFrame({"key": ours.picture_keys, "rest": other_keys(ours), "at": np.arange(len(rows))})
-    originals = pd.DataFrame({"other": theirs.picture_keys, "rest": other_keys(theirs)}).drop_duplicates()
-    copies = new.merge(found[found["level"] == Likeness.WHOLE]).merge(originals.reset_index(names="original"))
-    copies = copies.assign(is_exact=copies["key"] == copies["other"]).sort_values("is_exact").groupby("at").last()
+    originals = pd.DataFrame({"other": theirs.picture_keys, "rest": other_keys(theirs)}).reset_index(names="original")
+    originals = originals.groupby(["other", "rest"]).head(_MOST_ORIGINALS)
+    copies = new.merge(found[found["level"] == Likeness.WHOLE]).merge(originals)
+    if len(copies):
+        copies = copies[say_the_same(copies["at"].to_numpy(), copies["original"].to_numpy())]
+    copies = copies.assign(is_exact=copies["key"] == copies["other"])
+    copies = copies.sort_values(["is_exact", "original"], ascending=[False, True]).groupby("at").first()
     places = found.groupby("key")["row"].first().reindex(ours.picture_keys).reset_index(drop=True)
     codes = pd.Series("fitted_picture", places.index).where(places.notna())
     codes[copies.index] = np.where(copies["is_exact"], "fitted_duplicate", "fitted_near_duplicate")

@@ -31,13 +31,26 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     wider = wider[~having(found, *JUNK, *COPIES)]
     groups = pd.Series(groups, found.index)[has_picture]
     sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
-    others = groups[wider.index]
-    marked = others[others.duplicated(keep=False)]
-    spans = table["split"][marked.index].groupby(marked).transform("nunique") > 1
-    flags = {"across_splits": found.index.isin(spans.index[spans]), "same_picture": found.index.isin(marked.index)}
+    flags = _marks(groups[wider.index], table["split"])
     flags["maybe_same_picture"] = found.index.isin(wider.index[wider.duplicated(keep=False)])
     names = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
     return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=names)
+
+
+def marked_again(table: pd.DataFrame) -> pd.Series:
+    """The codes, once fewer rows are copies."""
+    groups = table["picture_group"][~having(table, *JUNK, *COPIES)].dropna()
+    codes = table["same_picture_code"].astype("str")
+    for code, is_marked in reversed(_marks(groups, table["split"]).items()):
+        codes = codes.mask(is_marked, code)
+    return codes.astype(table["same_picture_code"].dtype)
+
+
+def _marks(groups: pd.Series, splits: pd.Series) -> dict[str, np.ndarray]:
+    """`groups` are of the rows that stay, and `splits` of all."""
+    marked = groups[groups.duplicated(keep=False)]
+    spans = splits[marked.index].groupby(marked).transform("nunique") > 1
+    return {"across_splits": splits.index.isin(spans.index[spans]), "same_picture": splits.index.isin(marked.index)}
 
 
 def _with_resized(space: Space, groups: np.ndarray, is_unseen: np.ndarray, texts: np.ndarray) -> np.ndarray:

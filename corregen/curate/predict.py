@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import has_all_views
-from corregen.checks import elsewhere, off_topic, one_sided, pairs
+from corregen.checks import off_topic, one_sided, pairs
 from corregen.checks.issues import JUNK, having, with_issue
 from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
@@ -22,7 +22,7 @@ from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_in, with_values_judged
 from corregen.curate.inputs.new_rows import NewRows, new_rows
-from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks, fitted_rows
+from corregen.curate.inputs.other_sets import Leaks, OtherSet, copies_of_fitted, find_leaks
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.inputs.vector_fit import check_vectors_fit
 from corregen.curate.models import as_estimator
@@ -36,11 +36,11 @@ from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.run_plan import has_pairs
 from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.stages.final_run import with_statements
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.rows.decisions import name_files, read_own_names
 from corregen.rows.results_table import with_typed_ids
-from corregen.rows.table import Rows
 from corregen.validation import Share, check_setting
 
 _COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
@@ -202,12 +202,14 @@ def _judged(
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
         whole = good.only(np.flatnonzero(has_all_views(good.views)))
-        copies = _copies_of_fitted(folder, whole) if reading.is_screened and len(whole) else []
+        assert plan.opened is not None
+        everything = with_statements(everything.with_columns(screened), plan.opened)
+        copies = copies_of_fitted(folder, whole, plan.opened) if reading.is_screened and len(whole) else []
         found = Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
-            rows=everything.with_columns(screened, judged, off_topic.judge(rows, saved.curation), *copies),
+            rows=everything.with_columns(judged, off_topic.judge(rows, saved.curation), *copies),
             rate=rate,
             learnt=saved.curation,
             cluster_names=reading.names,
@@ -219,15 +221,7 @@ def _judged(
             how_chosen="They are those of the saved model.",
             checked=reading.checked,
         )
-        assert plan.opened is not None
         return with_values_judged(found, cells_in(plan.opened, reading.checked))
-
-
-def _copies_of_fitted(folder: Path, rows: Rows) -> list[pd.DataFrame]:
-    if (fitted := fitted_rows(folder)) is None:
-        say(f"The cache does not have the vectors of {folder}, so copies of its rows are not marked.")
-        return []
-    return [elsewhere.copies_of_fitted(rows, replace(fitted, view_names=rows.view_names, scratch=rows.scratch))]
 
 
 def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:

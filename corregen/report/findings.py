@@ -98,6 +98,7 @@ class Findings:
             "cluster_name",
         ]
         last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS, "topic", "topic_name"]
+        last += [name for name in ("duplicate_group", "statement_key") if name in found]
         last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         last += [f"{name}_checked" for name in self.checked if f"{name}_checked" in found]

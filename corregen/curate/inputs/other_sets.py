@@ -1,7 +1,9 @@
 """The rows that a run's are compared with: the sets of `against`, and for `predict` the fitted ones."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import present_sides
-from corregen.checks import elsewhere
+from corregen.checks import elsewhere, statements
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
 from corregen.checks.evidence.sides import Sides
 from corregen.curate.folder.output_folder import origin_of
-from corregen.curate.inputs.user_input import UserInput, keys_of
+from corregen.curate.inputs.user_input import UserInput, keys_of, reopened
 from corregen.errors import InputError
 from corregen.io.digests import content_digest
+from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.logs import say
@@ -23,7 +26,7 @@ from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows, rows_in
 from corregen.report.findings import Findings
-from corregen.rows.table import JOINED_FILE, Rows, in_id_order, table_of
+from corregen.rows.table import JOINED_FILE, Rows, in_id_order, places_of, table_of, text_column
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
@@ -66,12 +69,21 @@ def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInp
         return Leaks([elsewhere.leaks(ours, comparisons)], not_compared)
 
 
-def fitted_rows(folder: Path) -> Rows | None:
-    """Those of a results folder that were read, if its cache has them."""
+def copies_of_fitted(folder: Path, rows: Rows, source: Source) -> list[pd.DataFrame]:
+    """The columns that mark those of the source's `rows` that a results folder has too, if its cache has them."""
     if (stored := _stored_rows(folder)) is None:
-        return None
-    rows, used = stored
-    return rows.only(used)
+        say(f"The cache does not have the vectors of {folder}, so copies of its rows are not marked.")
+        return []
+    everything, used = stored
+    fitted = replace(everything.only(used), view_names=rows.view_names, scratch=rows.scratch)
+
+    def say_the_same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        cells = statements.telling_cells(rows.table, rows.table.index[ours].to_numpy(), partial(other_cells, source))
+        earlier = _cells_of_fitted(folder, fitted.table["id"].iloc[theirs])
+        names = cells.columns.intersection(earlier.columns)
+        return statements.keys_of(cells[names]).to_numpy() == statements.keys_of(earlier[names]).to_numpy()
+
+    return [elsewhere.copies_of_fitted(rows, fitted, say_the_same)]
 
 
 class OtherSet:
@@ -212,6 +224,16 @@ def _stored_rows(folder: Path) -> tuple[Rows, np.ndarray] | None:
     if "join" not in places or not (places["join"] / JOINED_FILE).exists():
         return None
     return rows_in(places["join"], places["root"], with_measures=True)
+
+
+def _cells_of_fitted(folder: Path, ids: pd.Series) -> pd.DataFrame:
+    """There are no columns if the folder's input has gone, or no longer has those rows."""
+    with suppress(*_UNREADABLE):
+        source = reopened(origin_of(folder))
+        places = places_of(ids, text_column(sample.id for sample in source.listing.samples))
+        if (places >= 0).all():
+            return other_cells(source, places)
+    return pd.DataFrame(index=ids.index)
 
 
 def _with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:

@@ -85,6 +85,7 @@ class Plan(RunPlan):
             "threshold": self._threshold,
             "flag_worst": values.flag_worst,
             "has_pairs": has_pairs(self.kinds),
+            "other_columns": self.survey.other_columns,
             "config": self._resolved([*names, *values.final_methods]),
             "notes": self._notes(grids),
             "departures": departures(self.config, self.name, names),

@@ -191,6 +191,8 @@ class FindingsSpec(RawFilesSpec):
     threshold: float
     flag_worst: float | None
     has_pairs: bool
+    other_columns: str
+    """A digest of the files with the input's other columns, which say whether equal pairs are duplicates."""
     config: dict[str, Any]
     """A config that gives the same results."""
     notes: list[str]

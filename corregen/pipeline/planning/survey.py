@@ -19,8 +19,9 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
-from extractors.sources.folders import folder_of_pictures, visible_files
+from extractors.sources.folders import Folders, folder_of_pictures, visible_files
 from extractors.sources.sample import Listing, Sample
+from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.pairs import is_absolute
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
@@ -51,6 +52,8 @@ class Survey:
     """Those of them that lie in files of their own."""
     order: str | None
     """A digest of all the ids in the input's order, unless there are parts."""
+    other_columns: str
+    """A digest of the files that hold what the rows have besides their samples."""
 
 
 def check_views(name: str, entry: Dataset, config: Configuration) -> None:
@@ -100,11 +103,33 @@ def survey(
     notes = _notes(listing, entry) if "text" in kinds.values() else []
     models = _model_digests(extractors, file_digest)
     vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
+    other_columns = file_digest.of_all(_files_of_columns(source))
     source.check_unchanged()
     layout = type(source).__module__
     beside = [view for view in vectors if source.vector_files(view)[0].suffix.lower() == ".npy"]
     order = None if parts else digest_of_texts(sample.id for sample in listing.samples)
-    return Survey(views, extractors, layout, shards, parts, n_samples, classes, notes, models, vectors, beside, order)
+    return Survey(
+        views,
+        extractors,
+        layout,
+        shards,
+        parts,
+        n_samples,
+        classes,
+        notes,
+        models,
+        vectors,
+        beside,
+        order,
+        other_columns,
+    )
+
+
+def _files_of_columns(source: Source) -> list[Path]:
+    """Those that can change without changing a sample."""
+    if isinstance(source, Folders):
+        return [file for bundle in source.bundles for file in bundle.values() if isinstance(file, Path)]
+    return source.files if isinstance(source, Tabular) else []
 
 
 def _first_usable(source: Source, kinds: list[str]) -> Listing:

@@ -1,16 +1,23 @@
 """Gather what the final run found, for the tables and the report."""
 
+from dataclasses import replace
+from functools import partial
+
 from corregen.arrays import without_prefix
+from corregen.checks import statements
 from corregen.checks.pairs import Rate
 from corregen.io.storage import read_arrays, read_json
 from corregen.io.table_files import read_table
 from corregen.methods import _steps as steps
+from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.pipeline.planning.specs import FindingsSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
 from corregen.report.wording import how_chosen
+from corregen.rows.table import Rows
+from extractors.sources.base import Source
 
 _COLUMNS = {"screen": "screened.table", "suspects": "pairs.table", "topics": "topics.table"}
 
@@ -26,7 +33,7 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
         dataset=spec.dataset,
         method=spec.method,
         model=model,
-        rows=load_rows(context)[0].with_columns(*columns),
+        rows=with_statements(load_rows(context)[0].with_columns(*columns), context.source()),
         rate=Rate(**read_json(context.input("suspects") / "suspects.json")["rate"]),
         learnt=without_prefix("learnt", screened) | topics,
         cluster_names=named["names"],
@@ -36,3 +43,8 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
         has_pairs=spec.has_pairs,
         how_chosen=how_chosen(training["n_clusters"], training["estimates"]),
     )
+
+
+def with_statements(rows: Rows, source: Source) -> Rows:
+    """All the source's rows, with the screen's columns. Those that say different things are then no duplicates."""
+    return replace(rows, table=statements.judge(rows.table, partial(other_cells, source)))

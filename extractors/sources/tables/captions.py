@@ -47,6 +47,11 @@ def texts_in(cell: Any) -> list[str] | None:
     return None if any(isinstance(item, list | dict) for item in items) else list(map(as_text, items))
 
 
+def questions_in(chat: list[dict[str, Any]]) -> list[str]:
+    """All that is said in it besides the answers."""
+    return [_said(turn) for turn in chat if _speaker(turn) not in _ANSWERERS]
+
+
 def with_text(cell: Any, text: str) -> Any:
     """The cell with its text replaced. A chat keeps its turns up to the first answer, which becomes the text."""
     if isinstance(cell, dict):

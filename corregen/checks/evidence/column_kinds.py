@@ -1,0 +1,109 @@
+"""Whether a column of the input says something about its row.
+
+Ids, addresses, times and measurements of the file do not. Any other column does, so that a doubt keeps both rows.
+Names are matched in snake_case, a nested field with its record's name before it.
+"""
+
+import re
+
+import pandas as pd
+
+from extractors.sources.sample import IMAGE_SUFFIXES, MASK
+from extractors.sources.splits import WORDS
+
+_LABEL = re.compile(
+    r"(.*_)?(labels?|class(es)?|cls|categor(y|ies)|synset|species)(_(id|idx|index|name|text|key)s?)?|target|wnid"
+)
+_QUESTION = re.compile(r"(.*_)?(questions?|query|prompt|instruction|hypothesis|choices|options)(_text)?")
+_ANSWER = re.compile(r"(.*_)?(answers?|response|completion)(_text)?")
+# These are a row's content even where they look like ids, as size_id does.
+_CONTENT = re.compile(r"(.*_)?(attribute|brand|colou?r|size|style|tag|target|type|variant|price)s?(_ids?)?")
+_ID = re.compile(
+    r"(.*_)?(ids?|[ug]?uids?|keys?|idx|index|sku|asin|[apd]?hash|md5|sha_?\d*|checksum|digest|etag)"
+    r"|(img|image|photo|sent|coco|row|user|item|product|sample|post)ids?"
+    r"|(row|line)(_(number|num|no))?|unnamed_\d+|index_level_\d+|level_0|"
+)
+_ADDRESS = re.compile(
+    r"(.*_)?(ur[li]s?|link|href|src|path|file|file_?name|folder|dir|directory|shard|host|hostname|domain|website)"
+    r"|site|source|source_site"
+)
+_TIME = re.compile(
+    r"(.*_)?(date|datetime|timestamp|ts|[mc]time|created|updated|modified|crawled|scraped|fetched|downloaded|uploaded)"
+    r"(_(at|on|utc|ms|time))?|.*ed_(at|on)|date_.*|((crawl|scrape|fetch|download|upload|capture|unix)_?)?time"
+)
+# These measure the file only if their cells are plain numbers. A shoe's width may be "wide", and a rug's "80 cm".
+_MEASURE = re.compile(
+    r"((meta|metadata|info|json|original|orig|image|img|photo|file|thumb|thumbnail|source)_?)*"
+    r"(width|height|w|h|resolution|dimensions|shape|aspect_?ratio|channels|dpi|(mega)?pixels)(_px)?"
+    r"|(original_)?(image|img|file)_?size(_(bytes|kb|mb))?|size_(bytes|kb|mb)|((n|num|file)_?)?bytes|content_length"
+    r"|jpe?g_quality|sharpness|brightness|(.*_)?similarity(_score)?|(clip|siglip|aesthetics?)(_.*)?"
+    r"|p?(unsafe|watermark|nsfw)_(score|prob)|punsafe|pwatermark"
+)
+_OF_THE_DOWNLOAD = re.compile(r"(.*_)?exif(_.*)?|error_message|http_status|status_code")
+# The splits are kept apart anyway. The others are what an export added, if it is clustered again.
+_OURS = re.compile(r"split|corregen_.*|pair_trust|cluster|cluster_name")
+
+_ENDINGS = "|".join(sorted(ending[1:] for ending in IMAGE_SUFFIXES))
+_ADDRESS_CELL = rf"([a-z][a-z0-9]*://|www\.)\S+|.*\.({_ENDINGS}|html?|tar|parquet)|(part|shard|batch|chunk)[-_ ]?\d+"
+_TIME_CELL = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\w{3}, \d\d? \w{3} \d{4})([ t_].*\d.*)?"
+_FORMAT_CELL = rf"(image/|\.)?({_ENDINGS})"
+_HASH_CELL = r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NUMBERS_CELL = r"[-+0-9.e x,:()\[\]]+(px|[kmg]i?b|bytes)?"
+_BYTES_CELL = r"\d{4,}(\.0)?|[0-9.]+ ?(kb|kib|bytes)"
+_CODE_CELL = r"[a-z_-]*\d[a-z0-9_-]*"
+_SPLIT_CELL = "|".join(WORDS)
+_PROSE_CELL = r"(?s)[^\s/\\]+( [^\s/\\]+){2}.*"
+_MOST = 0.9
+_FEWEST_TO_BE_UNIQUE = 10
+
+
+def is_label(name: str) -> bool:
+    return bool(_LABEL.fullmatch(_snake_case(name)))
+
+
+def is_question(name: str) -> bool:
+    return bool(_QUESTION.fullmatch(_snake_case(name)))
+
+
+def says_something(name: str, cells: pd.Series, n_rows: int) -> bool:
+    """`cells` are some of the column's, as texts, and `n_rows` is the number of all."""
+    key = _snake_case(name)
+    filled = cells[cells != ""].str.lower()
+    if filled.empty:
+        return False
+
+    def are_mostly(pattern: str) -> bool:
+        return bool(filled.str.fullmatch(pattern).mean() >= _MOST)
+
+    if is_question(name) or _ANSWER.fullmatch(key) or MASK.search(key):
+        return True
+    if are_mostly(_ADDRESS_CELL) or are_mostly(_TIME_CELL) or are_mostly(_FORMAT_CELL):
+        return False
+    if is_label(name):
+        return True
+    if _MEASURE.fullmatch(key) and are_mostly(_NUMBERS_CELL):
+        return False
+    if key == "size" and are_mostly(_BYTES_CELL) and filled.nunique() > len(filled) / 2:
+        return False
+    if _CONTENT.fullmatch(key):
+        return True
+    if _ID.fullmatch(key) or _ADDRESS.fullmatch(key):
+        return are_mostly(_PROSE_CELL)  # as the source of a translation is
+    if _TIME.fullmatch(key) or _OF_THE_DOWNLOAD.fullmatch(key) or _OURS.fullmatch(key) or are_mostly(_SPLIT_CELL):
+        return False
+    return not (are_mostly(_HASH_CELL) or (are_mostly(_CODE_CELL) and _identifies(filled, n_rows)))
+
+
+def _identifies(codes: pd.Series, n_rows: int) -> bool:
+    """Whether nearly every row has a code of its own. Plain numbers must count the rows, or be too long for amounts."""
+    if len(codes) < _FEWEST_TO_BE_UNIQUE or codes.nunique() < _MOST * len(codes):
+        return False
+    numbers = pd.to_numeric(codes, errors="coerce")
+    if numbers.isna().any():
+        return True
+    return bool(numbers.is_unique and numbers.max() - numbers.min() < 1.2 * n_rows) or codes.str.len().min() >= 8
+
+
+def _snake_case(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()

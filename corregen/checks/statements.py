@@ -1,0 +1,75 @@
+"""What rows say besides their image and their text: a label, a question, a size.
+
+Rows that say different things are no duplicates, and one image under two labels is a conflict. This comes after the
+fit and is not cached, so a label never reaches the fit, and an edited column is read again at once.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from corregen.checks import copies, same_picture
+from corregen.checks.evidence import column_kinds
+from corregen.checks.evidence.space import sample
+from corregen.checks.issues import columns, having
+from corregen.rows.table import hashes, in_id_order
+
+Cells = Callable[[np.ndarray], pd.DataFrame]
+"""Reads the input's other columns for some of the table's rows, as texts. An empty cell is an empty text."""
+
+_LOOKED_AT = 1000
+
+
+def judge(table: pd.DataFrame, read: Cells) -> pd.DataFrame:
+    """The table, whose columns on duplicates are judged again, with those of the label conflicts."""
+    if "whole_image" not in table or table["whole_image"].isna().all():
+        return table
+    twins = table.index[table["duplicate_group"].notna()].to_numpy()
+    cells = telling_cells(table, twins, read)
+    if cells.columns.empty:
+        return table
+    table = _parted(table, keys_of(cells))
+    if any(map(column_kinds.is_label, cells.columns)):
+        table = table.join(_label_conflicts(table, read, list(cells.columns)))
+    return table
+
+
+def telling_cells(table: pd.DataFrame, rows: np.ndarray, read: Cells) -> pd.DataFrame:
+    """Those rows' cells, in the columns that say something. A column's kind is told from rows all over the table."""
+    spread = in_id_order(table["id"])[sample(np.arange(len(table)), _LOOKED_AT)]
+    cells = read(np.union1d(rows, spread))
+    telling = [name for name in cells if column_kinds.says_something(name, cells[name], table.index.max() + 1)]
+    return cells.loc[rows, sorted(telling)]
+
+
+def keys_of(cells: pd.DataFrame) -> pd.Series:
+    """Equal for rows that say the same."""
+    joined = pd.Series("", cells.index, "str")
+    for name in cells:
+        plain = cells[name].str.replace(r"\s+", " ", regex=True).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+        # To a loader, Cat and cat are two classes.
+        joined += "\x1f" + (plain if column_kinds.is_label(name) else plain.str.casefold())
+    return pd.Series(hashes(joined), cells.index)
+
+
+def _parted(table: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+    """`keys` are those of the rows that have a `duplicate_group`."""
+    twins = table.loc[in_id_order(table["id"][keys.index]), ["id", "duplicate_group"]].assign(key=keys)
+    parts = twins.groupby(["duplicate_group", "key"])["id"]
+    groups = parts.transform("first").where(parts.transform("size") > 1)
+    table = table.assign(duplicate_group=groups.astype("str"), statement_key=keys.astype("str"))
+    table = table.assign(**copies.verdicts(table))
+    return table.assign(same_picture_code=same_picture.marked_again(table))
+
+
+def _label_conflicts(table: pd.DataFrame, read: Cells, names: list[str]) -> pd.DataFrame:
+    """The score is the most labels that a column gives the image. Answers to different questions do not conflict."""
+    rows = table.index[table["whole_image"].notna() & ~having(table, "blank", "placeholder")].to_numpy()
+    cells = read(rows).reindex(columns=names, fill_value="")
+    subjects = [table["whole_image"][rows], keys_of(cells[list(filter(column_kinds.is_question, names))])]
+    n_labels = np.zeros(len(rows), int)
+    for name in filter(column_kinds.is_label, names):
+        labels = keys_of(cells[[name]]).astype("UInt64").where(cells[name] != "")
+        n_labels = np.maximum(n_labels, labels.groupby(subjects).transform("nunique").where(labels.notna(), 0))
+    return columns("label_conflict", cells.index, np.asarray(n_labels), {"label_conflict": np.asarray(n_labels) > 1})
