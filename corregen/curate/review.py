@@ -18,7 +18,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], None]) -> None:
-    """A `port` of 0 takes any that is free. `show` is given the address."""
+    """A `port` of 0 takes any that is free. `show` is given the address, and any notes at the end."""
     check_writable(folder, "DIR")
     try:
         listening = socket.create_server((_LOOPBACK, port))
@@ -33,4 +33,7 @@ def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], N
         if opens_browser:
             # A browser in the terminal does not return, and would wait for a server that has not started.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        server.serve_forever()
+        server.serve_forever()  # until Ctrl-C
+        with library_call():
+            for note in served.close():
+                show(note)

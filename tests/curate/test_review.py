@@ -19,6 +19,7 @@ from shop import Shop
 
 import corregen
 from corregen.cli import main
+from corregen.curate.folder import kept_file
 from corregen.curate.reviewing.desk import Desk
 from corregen.curate.reviewing.server import Review
 from corregen.curate.search import Search
@@ -321,6 +322,16 @@ def test_decisions_on_many_rows_spare_her_own(review):
     desk.change(filters=of_cluster, action="")
     assert hers[1] in decided() and hers[0] not in decided()
     assert desk.change(filters={"decision": "fix"}, action="keep")["nFixesReplaced"] == 1
+
+
+def test_kept_csv_follows_the_review(review, monkeypatch):
+    desk = Desk(Path("out"))
+    desk.change(rows=[[70, "drop"]])
+    assert "p70" not in set(pd.read_csv("out/kept.csv")["id"])
+    monkeypatch.setattr(kept_file, "_MOST_FOLLOWED", 10)
+    desk.change(rows=[[71, "drop"]])
+    assert not Path("out/kept.csv").exists() and review.close() == []
+    assert set(pd.read_csv("out/kept.csv")["id"]) & {"p70", "p71", "p72"} == {"p72"}
 
 
 def test_both_pages_work_in_firefox(server, address, tmp_path):

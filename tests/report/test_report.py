@@ -310,8 +310,7 @@ def test_a_decision_on_all_results_spares_her_own(tmp_path, visit):
 
 def test_a_fixed_caption_is_shown_and_found(small, visit):
     page = visit(small)
-    for key in "ne":
-        page.keyboard.press(key)
+    page.dblclick("#suspects [data-do=edit] >> nth=0")
     assert page.input_value("textarea:focus") == "text number0"
     page.keyboard.type("a zebra\n")
     page.fill("#search", "zebra")

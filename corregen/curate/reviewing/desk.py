@@ -11,6 +11,7 @@ import pandas as pd
 
 from corregen.curate.audit import Audit
 from corregen.curate.folder import own_files
+from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.predict import model_in
@@ -48,6 +49,7 @@ class Desk:
         self.findings = replace(findings_of(run, saved), decisions=self.ledger.placed.by_row)
         self.finder = Finder(run, self.findings, saved.input, self.ledger)
         self._auditing = Auditing(Audit(run), self.ledger)
+        self._kept = KeptFile(run)
         self.page = render(self.findings, serving=Serving(self.version, self.finder.search.takes_text))
 
     def find(self, list: str, filters: Filters, count: int, after: int | None = None) -> Json:
@@ -117,12 +119,18 @@ class Desk:
         text = None if asked is None else self.ledger.fixed_texts.get(asked, pairs[0].get("text"))
         return step | {"next": asked, "text": text, "sentence": sentence, "pairs": pairs}
 
+    def close(self) -> list[str]:
+        """Bring kept.csv up to date, which for a large run waits until now. Returns what she must be told."""
+        self.ledger.refresh()
+        return self._kept.update(self.ledger.table, self.ledger.placed)
+
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """No other server writes between the reading of the files and the change that is based on them."""
         with own_files.locked(self.folder):
             self.ledger.refresh()
             yield
+            self._kept.follow(self.ledger.table, self.ledger.placed)
 
     def _decide_on_rows(self, rows: list[list[Any]]) -> Outcome:
         decisions = {row: Verdict(action, "".join(filter(None, text))) for row, action, *text in rows}

@@ -46,6 +46,10 @@ class Review:
         self.app.get(f"/{self.token}/picture/<int:row>")(self._picture)
         self.app.get(f"/{self.token}/original/<int:row>")(self._original)
 
+    def close(self) -> list[str]:
+        with self._lock:
+            return self._desk.close()
+
     def _check_sender(self) -> None:
         """Any port will do, since a tunnel may change it."""
         is_own_host = urlsplit(f"//{request.host}").hostname in _OWN_NAMES

@@ -24,6 +24,7 @@ function setFilters(changes, byLink = false) {
   remember("sessionStorage", "filters", { run: data.run, filters, isFromLink });
   // The lists still show what the earlier filters found.
   for (const button of all("[data-all]")) button.disabled = true;
+  one("#found").textContent = "Searching…";
   nameFilters();
 }
 
@@ -63,7 +64,10 @@ function keepingHerPlace(redraw) {
 async function showFound(counts = {}) {
   const asked = filters;
   const finding = lists.map((list) => list.find(asked, Math.max(list.step, counts[list.name] ?? 0)));
-  const [onMap, ...found] = await Promise.all([source.find("map", asked, Number.MAX_SAFE_INTEGER), ...finding]);
+  const [onMap, ...found] = await Promise.all([source.find("map", asked, Number.MAX_SAFE_INTEGER), ...finding]).catch((error) => {
+    one("#found").textContent = "That search failed, so the lists are as they were.";
+    throw error;
+  });
   await showState(found.flatMap(({ items }) => items.flatMap(({ row }) => row ?? [])));
   if (asked !== filters) return;
   // The card in which she is typing is about to be drawn anew.

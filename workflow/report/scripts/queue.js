@@ -43,9 +43,12 @@ function leadTo(task, label) {
 }
 
 function arriveAt(target) {
+  const isTypingAhead = spareEditor.contains(document.activeElement);
+  // Her typing is for the end of the last move.
+  if (isTypingAhead && nMoves) return;
   if (dialog.contains(target ?? null) && !dialog.open) dialog.showModal();
-  if (spareEditor.hidden) focusOn(target);
-  else if (!nMoves) handOverTyping(target);
+  if (isTypingAhead) handOverTyping(target);
+  else focusOn(target);
 }
 
 function focusOn(element) {
@@ -53,11 +56,16 @@ function focusOn(element) {
   element?.scrollIntoView({ block: "nearest" });
 }
 
-// The second click of a double click would land on whatever the first has put under the pointer.
+// The second half of a double click would land on whatever the first has put under the pointer, or take the focus from the
+// editor that the first has opened. On plain text it still selects a word, and Undo may be clicked as fast as she likes.
+let wasOnControl = false;
+
 function ignoreSecondClick(event) {
-  if (event.detail < 2 || event.target.closest("#undo, #redo, input, textarea, select, summary")) return;
-  event.preventDefault();
-  event.stopImmediatePropagation();
+  if (event.detail < 2) wasOnControl = Boolean(event.target.closest("button:not(#undo, #redo), a, .tile, .atlas"));
+  else if (wasOnControl) {
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
 }
 
-addEventListener("click", ignoreSecondClick, { capture: true });
+for (const type of ["mousedown", "click"]) addEventListener(type, ignoreSecondClick, { capture: true });
