@@ -286,3 +286,13 @@ def test_the_other_lists_of_a_json_document_are_named(here):
     corregen.cluster("pairs.json", **CHEAP)
     write("decisions.csv", "r1,drop")
     assert "still those of the input: test_rows." in here("export out --to clean.json")
+
+
+def test_a_renamed_file_without_digests_still_means_the_same_rows(run):
+    write("decisions.csv", "r1,drop")
+    frame = pairs()
+    frame.assign(id=frame["id"][::-1].array).to_parquet("pairs.parquet")
+    run = corregen.cluster("pairs.parquet", **CHEAP)
+    assert left_out(run) == {"r43"}
+    Path("out/decisions.csv").rename("out/decisions-mine.csv")
+    assert left_out(run) == {"r43"}

@@ -33,13 +33,10 @@ def read_file(folder: Path, path: Path, digests_of: DigestsOf) -> list[Decision]
     decisions = read_decisions(path)
     bindings = read_json(folder / _BINDINGS)["files"] if (folder / _BINDINGS).exists() else {}
     name = path.name if path.resolve().parent == folder.resolve() else str(path.resolve())
-    known = bindings.get(name, {})
-    if name not in bindings:
-        # It may have been renamed, as to make room for another, and its lines still mean the same rows.
-        for other, lines in bindings.items():
-            if not (folder / other).exists():
-                known |= lines
     by_hand = {_line_key(decision): decision for decision in decisions if not decision.digest}
+    # A new name with the very lines of a known file is that file, renamed to make room for another.
+    renamed = (lines for lines in bindings.values() if lines.keys() == by_hand.keys())
+    known = bindings[name] if name in bindings else next(renamed, {})
     noted = {key: known[key] for key in by_hand if key in known}
     new_ids = {key: decision.id for key, decision in by_hand.items() if key not in noted}
     if new_ids:
