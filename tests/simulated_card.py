@@ -124,7 +124,7 @@ def simulated_card():
     """Gives the running counts of the card's "operations", of each by its arguments, and of the host's "waits"."""
     counts = Counter()
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
-    answers |= {"get_device_name": "a simulated card", "is_current_stream_capturing": False, "get_arch_list": ["sm_75"]}
+    answers |= {"get_device_name": "a simulated card", "is_current_stream_capturing": False}
     answers["get_device_properties"] = SimpleNamespace(total_memory=80e9)
     answers |= dict.fromkeys(["synchronize", "get_rng_state", "set_rng_state"])
     with ExitStack() as stack:
@@ -136,5 +136,6 @@ def simulated_card():
             patch.object(torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", staticmethod(_grouped))
         )
         stack.enter_context(patch.multiple(torch, Generator=_Generator, autocast=_Autocast))
+        stack.enter_context(patch("corregen.nn.training.GraphedStep", lambda step, *_: step))
         stack.enter_context(_Functions(stack.enter_context(_Operations(counts))))
         yield counts

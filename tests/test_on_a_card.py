@@ -1,32 +1,19 @@
 """Every method and family of extractors on the simulated card, against its own result on the CPU."""
 
-import inspect
-
 import numpy as np
 import pytest
 import torch
 from simulated_card import simulated_card
+from small_methods import ON_GPU, STATIC, small
 from support import blobs, save_stripes
 
 import corregen
 import extractors
 from corregen.errors import InputError
-from corregen.methods import _steps as steps
 from corregen.nn.spectrum import without_small_singular_values
-from corregen.nn.training import Trainer
 from corregen.numeric.scaling import unit
-from corregen.pipeline.settings.config import Configuration
 
 VIEWS = blobs(30)[0]
-ON_CARD = {name for name, entry in Configuration().values.method_catalogue.items() if entry.gpu}
-SMALL = {"epochs": 4, "widths": (8, 4), "batch_size": 15, "negatives": 1, "precision": "float32", "random_state": 0}
-
-
-def small(name, **settings):
-    method = Configuration().method(name, "digits")
-    kind = steps.method_class(method.estimator)
-    known = inspect.signature(kind).parameters
-    return kind(3, **{key: value for key, value in (method.settings | SMALL | settings).items() if key in known})
 
 
 @pytest.mark.parametrize(
@@ -44,7 +31,7 @@ def test_the_card_refuses_what_a_real_one_does(mistake, message):
         mistake(torch.ones(3).to("cuda"))
 
 
-@pytest.mark.parametrize("name", sorted(ON_CARD - {"corregen-plus"}))
+@pytest.mark.parametrize("name", sorted(ON_GPU - {"corregen-plus"}))
 def test_a_network_learns_on_the_card_what_it_learns_on_the_cpu(name):
     expected = small(name, device="cpu", dropout=0).fit(VIEWS)  # each device draws dropout's masks in its own way
     with simulated_card() as counts:
@@ -63,27 +50,42 @@ def test_bfloat16_is_chosen_and_runs(name):
     assert losses[0] == pytest.approx(exact[0], rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["corregen", "candy", "divide", "infonce"])
-def test_a_step_is_one_that_a_graph_can_capture(name, monkeypatch):
-    """The same operations with the same numbers of the host's, on the same memory, while the rate rises."""
-    costs, places, rates, step = [], [], [], Trainer._step
+@pytest.mark.parametrize("name", STATIC)
+def test_steps_that_would_share_a_graph_do_the_same_work(name, monkeypatch):
+    """The same operations with the same numbers of the host's, and no wait or copy, which a graph cannot hold."""
+    costs_by_graph = []
 
-    def counted(trainer, rows):
-        before = counts.copy()
-        loss = step(trainer, rows)
-        costs.append(counts - before)
-        rate = trainer.optimizer.param_groups[0]["lr"]
-        places.append([own.data_ptr() for own in (rate, *trainer.memory.values(), *trainer.network.parameters())])
-        rates.append(float(rate))
-        return loss
+    def recorded(step, *_):
+        costs = []
+        costs_by_graph.append(costs)
 
-    monkeypatch.setattr(Trainer, "_step", counted)
-    with simulated_card() as counts:
-        method = small(name, widths=(8, 8, 8, 4), ramp=1.0).fit(VIEWS)
-    assert 200 < costs[-1]["operations"] <= 900
-    assert costs[-1]["waits"] == costs[-1]["bytes sent"] == 0
-    assert costs[-3] == costs[-2] == costs[-1] and places[-3] == places[-1]
-    np.testing.assert_allclose(rates, method.learning_rate * 15 / 256 * np.arange(1, 9) / 8, rtol=1e-6)
+        def counted(rows):
+            before = counts.copy()
+            result = step(rows)
+            costs.append(counts - before)
+            return result
+
+        return counted
+
+    with simulated_card() as counts, monkeypatch.context() as patches:
+        patches.setattr("corregen.nn.training.GraphedStep", recorded)
+        small(name, epochs=6, batch_size=7, ramp=1.0).fit(VIEWS)
+    # A graph's first step is not captured.
+    replayed = [costs[1:] for costs in costs_by_graph if len(costs) > 2]
+    assert replayed
+    for captured, *later in replayed:
+        assert captured["waits"] == captured["bytes sent"] == 0
+        assert all(cost == captured for cost in later)
+
+
+def test_a_subclass_of_a_method_is_not_replayed():
+    class Annealed(corregen.CorreGen):
+        pass
+
+    with simulated_card():
+        views = [view.astype(np.float32) for view in VIEWS]
+        trainers = [kind(3, widths=(8, 4))._trainer(views, 0) for kind in (corregen.CorreGen, Annealed)]
+    assert [trainer.uses_graphs for trainer in trainers] == [True, False]
 
 
 @pytest.mark.parametrize("seed", range(3))

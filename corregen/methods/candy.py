@@ -1,6 +1,7 @@
 """CANDY (Guo et al., NeurIPS 2024): neighbours reveal false negatives, and a spectral cut removes false pairs."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -66,6 +67,8 @@ class CANDY(Contrastive):
     singular_cut: Share = 0.2
     mining: Switch = True
     denoising: Switch = True
+
+    _static_step: ClassVar[bool] = True
 
     def _keeps_short_batch(self, n_rows: int) -> bool:
         return False

@@ -81,6 +81,7 @@ class CGCN(Neural):
     alignment: ReadoutOnly[Alignment] = "nearest"
 
     _restarts: ClassVar[int] = 20
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         layers = [[d, d, widths[0], *self.widths] for d in widths]

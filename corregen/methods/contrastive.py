@@ -103,9 +103,9 @@ class Contrastive(Neural):
         return {"warm-up": 0, "targets": self.warmup}
 
     def _optimizer(self, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
-        is_on_card = weights[0].is_cuda
-        rate = weights[0].new_zeros(()) if is_on_card else 0.0
-        return torch.optim.Adam(weights, rate, betas=(0.9, 0.99), fused=True, capturable=is_on_card)
+        # A CUDA graph follows the ramp only if the rate is a tensor.
+        rate = weights[0].new_zeros(()) if weights[0].is_cuda else 0.0
+        return torch.optim.Adam(weights, rate, betas=(0.9, 0.99), fused=True)
 
     def _batches(self, trainer: Trainer) -> Sequence[Tensor]:
         size = min(self.batch_size, trainer.n_rows)

@@ -1,6 +1,7 @@
 """CorreGen (Zhou et al., ICLR 2026): EM with the correspondence between views as the hidden variable."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -77,6 +78,8 @@ class CorreGen(Contrastive):
     guide_start: Share = 0.5
     guide_epsilon: Positive = 0.1
     guide_m: Positive = 10.0
+
+    _static_step: ClassVar[bool] = True
 
     def _loss(self, logits: Tensor, target: Tensor) -> Tensor:
         return joint_loss(logits, target)

@@ -84,6 +84,7 @@ class DCP(Neural):
     alignment: ReadoutOnly[Alignment] = "nearest"
 
     _remedy: ClassVar[str] = "lower learning_rate, or set scaling to view-range"
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         predictor = [self.widths[-1], *self.predictor_widths, self.widths[-1]]

@@ -1,6 +1,7 @@
 """DIVIDE (Lu et al., AAAI 2024): random walks on the batch's graph say which other samples are no negatives."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -67,6 +68,8 @@ class DIVIDE(Contrastive):
     walk_steps: Count = 5
     beta: Share = 0.5
     own_readout: ReadoutOnly[Switch] = False
+
+    _static_step: ClassVar[bool] = True
 
     def _keeps_short_batch(self, n_rows: int) -> bool:
         return False

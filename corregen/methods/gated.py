@@ -1,6 +1,7 @@
 """The network in `corregen-plus`: a small CorreGen whose warm-up believes each pair as far as it is trusted."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -21,6 +22,8 @@ class Gated(CorreGen):
     warmup: Share = 0.3
     temperature: Positive = 0.3
     sinkhorn_iterations: Count = 15
+
+    _static_step: ClassVar[bool] = True
 
     def _start_epoch(self, trainer: Trainer, epoch: int) -> None:
         """Trust takes the place of the guide."""

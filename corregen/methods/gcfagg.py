@@ -102,6 +102,7 @@ class GCFAgg(Neural):
     alignment: ReadoutOnly[Alignment] = "nearest"
 
     _restarts: ClassVar[int] = 100
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         joined_width = len(widths) * self.widths[-1]

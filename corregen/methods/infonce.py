@@ -1,5 +1,7 @@
 """The contrastive baseline that trusts every pair."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -27,6 +29,8 @@ class InfoNCE(Contrastive):
     >>> InfoNCE(n_clusters=3, epochs=2, widths=(16, 8), random_state=0).fit(views).labels_.shape
     (60,)
     """
+
+    _static_step: ClassVar[bool] = True
 
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
         return torch.eye(len(batch.rows), device=batch.rows.device)

@@ -69,6 +69,7 @@ class MvCLN(Neural):
     chunk_size: ReadoutOnly[Count] = 1024
 
     _two_views_only: ClassVar[bool] = True
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         return Parts(encoders=[self._encoder(width) for width in widths])

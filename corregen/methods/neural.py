@@ -78,6 +78,8 @@ class Neural(Method):
     _two_views_only: ClassVar[bool] = False
     _remedy: ClassVar[str] = "lower learning_rate, or set scaling to zscore or feature-range"
     """What to tell a user whose run diverges."""
+    _static_step: ClassVar[bool] = False
+    """True lets a GPU replay the step as a CUDA graph. It is not inherited, since a subclass may change the step."""
 
     @abstractmethod
     def _network(self, widths: list[int]) -> nn.Module:
@@ -110,6 +112,9 @@ class Neural(Method):
 
     def _updates_weights(self, trainer: Trainer) -> bool:
         return True
+
+    def _has_static_step(self) -> bool:
+        return bool(vars(type(self)).get("_static_step"))
 
     def _has_converged(self, trainer: Trainer) -> bool:
         return False

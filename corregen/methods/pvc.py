@@ -78,6 +78,7 @@ class PVC(Neural):
     chunk_size: ReadoutOnly[Count] = 25_000
 
     _two_views_only: ClassVar[bool] = True
+    _static_step: ClassVar[bool] = True
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
         if len(views[0]) > MOST_ROWS:

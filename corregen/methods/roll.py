@@ -42,7 +42,9 @@ def pseudo_label_loss(scores: Tensor, labels: Tensor, corrected: bool) -> Tensor
     """
     log_shares = scores.log_softmax(2 if corrected else 1)
     agreement = log_shares.sum(0).exp().sum(1)
-    terms = log_shares.gather(2, labels[..., None])[..., 0] if corrected else log_shares.sum(1).gather(1, labels)
+    # Not `gather`, whose gradient a GPU sums in a random order.
+    is_label = labels[..., None] == torch.arange(scores.shape[2], device=scores.device)
+    terms = (is_label * (log_shares if corrected else log_shares.sum(1, keepdim=True))).sum(2)
     return -(agreement / agreement.sum().detach() * terms).sum() / len(agreement)
 
 
@@ -104,6 +106,7 @@ class ROLL(Neural):
     chunk_size: ReadoutOnly[Count] = 128
 
     _two_views_only: ClassVar[bool] = True
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         *hidden, code = self.widths

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -48,6 +49,8 @@ class SURE(MvCLN):
 
     reconstruction_weight: Weight = 0.5
     shared_networks: Switch = False
+
+    _static_step: ClassVar[bool] = True
 
     def _network(self, widths: list[int]) -> nn.Module:
         if not self.shared_networks:

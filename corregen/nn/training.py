@@ -3,8 +3,8 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,12 +13,21 @@ from torch import Tensor, nn
 from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.errors import InputError
 from corregen.nn import history
+from corregen.nn.cuda_graph import GraphedStep
 from corregen.nn.hardware import flushed_denormals, seeded
 from corregen.nn.layers import INFERENCE_ROWS
 from corregen.nn.progress import Progress
 
 Hooks = Any
 """A `Neural` method. That class is built on this module."""
+
+Scalars = dict[str, Tensor | float]
+
+
+class StepResult(NamedTuple):
+    scalars: list[Scalars]
+    """What the step logged."""
+    target: tuple[Tensor, Tensor] | None
 
 
 def phase_start(share: float, epochs: int) -> int:
@@ -75,8 +84,12 @@ class Trainer:
         self.target: tuple[Tensor, Tensor] | None = None
         """A batch's rows and its target from the anchor to the second view, if the method has one to be drawn."""
         self.history: Arrays = {}
+        self.uses_graphs = self.device.type == "cuda" and method._has_static_step()
+        self._logged: list[Scalars] = []
         self._totals: defaultdict[str, Any] = defaultdict(float)
         self._counts: defaultdict[str, int] = defaultdict(int)
+        self._graphs: dict[tuple[int, bool], GraphedStep[StepResult]] = {}
+        self._graphs_hold_for: object = None
 
     @property
     def autocast(self) -> torch.autocast:
@@ -105,9 +118,13 @@ class Trainer:
 
     def log(self, **scalars: Tensor | float) -> None:
         """Each is reported as its mean over the epoch."""
-        for name, value in scalars.items():
-            self._totals[name] += value.detach().float() if isinstance(value, Tensor) else value
-            self._counts[name] += 1
+        # A copy, since the method may go on to change its tensor in place.
+        self._logged.append(
+            {
+                name: value.detach().float().clone() if isinstance(value, Tensor) else value
+                for name, value in scalars.items()
+            }
+        )
 
     def run(self, progress: Progress) -> None:
         if (saved := progress.resume()) is not None:
@@ -124,6 +141,7 @@ class Trainer:
                 if progress.history is not None:
                     self._record()
                 progress.save_if_due(lambda: self._snapshot(progress))
+            self._graphs.clear()  # frees their memory
             self.method._before_encoding(self)
         if progress.history is not None:
             progress.history |= self.history | {"losses": np.array(self.losses), "warmup": np.array(self.warmup_epochs)}
@@ -140,14 +158,31 @@ class Trainer:
             batches = self.method._batches(self)
             self.steps_per_epoch = len(batches)
             self.steps_begun.fill_(epoch * len(batches))
+            self._add_to_totals(self._take_logged())
             for step, rows in enumerate(batches):
                 self.step = step
-                self.log(loss=self._step(rows))
+                result = self._step_for(rows)(rows)
+                self.target = result.target
+                self._add_to_totals(result.scalars)
         # Only here does the loop wait for the device.
         means = {name: float(total) / self._counts[name] for name, total in self._totals.items()}
         return {"loss": means.pop("loss"), **means}
 
-    def _step(self, rows: Tensor) -> Tensor:
+    def _step_for(self, rows: Tensor) -> Callable[[Tensor], StepResult]:
+        """With graphs, there is one for each thing that a static step may depend on."""
+        if not self.uses_graphs:
+            return self._step
+        addresses = {name: tensor.data_ptr() for name, tensor in self.memory.items()}
+        conditions = (self.phase, self.method._updates_weights(self), addresses)
+        if conditions != self._graphs_hold_for:
+            self._graphs.clear()
+            self._graphs_hold_for = conditions
+        variant = (len(rows), self.step == self.steps_per_epoch - 1)
+        if variant not in self._graphs:
+            self._graphs[variant] = GraphedStep(self._step, self.optimizer, self.generator)
+        return self._graphs[variant]
+
+    def _step(self, rows: Tensor) -> StepResult:
         self.steps_begun += 1
         updates = self.method._updates_weights(self)
         with self.autocast, torch.set_grad_enabled(updates):
@@ -156,7 +191,19 @@ class Trainer:
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
-        return loss.detach()
+        self.log(loss=loss)
+        return StepResult(self._take_logged(), self.target)
+
+    def _take_logged(self) -> list[Scalars]:
+        logged = self._logged
+        self._logged = []
+        return logged
+
+    def _add_to_totals(self, logged: list[Scalars]) -> None:
+        for scalars in logged:
+            for name, value in scalars.items():
+                self._totals[name] += value
+                self._counts[name] += 1
 
     def _record(self) -> None:
         """Draws no random number and changes no trained weight, so a run is the same with and without it."""

@@ -26,8 +26,9 @@ def soft_matching(distances: Any) -> Any:
 
 def _start(distances: Any) -> Any:
     """Each row takes the nearest of the columns that are nearest to it, or its nearest column if there is none."""
-    every = list(range(len(distances)))
-    ranks, plan = distances + 0, distances * 0
-    ranks[distances.argmin(0), every] -= distances.max() + 1
-    plan[every, ranks.argmin(1)] = 1
-    return plan
+    # Made from `distances`, so that they are of its library and on its device.
+    ones = distances[0] * 0 + 1
+    positions = ones.cumsum(0) - 1
+    is_nearest_row = positions[:, None] == distances.argmin(0)
+    ranks = distances - is_nearest_row * (distances.max() + 1)
+    return (ranks.argmin(1)[:, None] == positions) * ones

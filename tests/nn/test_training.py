@@ -56,7 +56,7 @@ def test_a_step_computes_the_papers_loss_and_gradient():
     twin = copy.deepcopy(trainer.network)
     twin.zero_grad()
     trainer.epoch = trainer.warmup_epochs
-    loss = trainer._step(rows)
+    loss = trainer._step(rows).scalars[-1]["loss"]
 
     z, p, k = [], [], []
     for branch, view in zip(twin.branches, trainer.views, strict=True):
@@ -84,9 +84,9 @@ def test_the_schedule():
     steps, step = [], trainer._step
 
     def spy(rows):
-        loss = step(rows)
+        result = step(rows)
         steps.append((trainer.optimizer.param_groups[0]["lr"], trainer.phase == "warm-up", bool(trainer.memory)))
-        return loss
+        return result
 
     trainer._step = spy
     trainer.run(Progress())
