@@ -5,7 +5,6 @@ tests/fixtures/v1/make.py says how the files were made.
 
 import json
 import re
-import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -134,7 +133,7 @@ def test_the_config_keys_and_the_catalogues_names_are_accepted(here):
 
 
 def test_the_targets_ask_for_the_rules_by_their_names(checkout):
-    shutil.copy(V1 / "config.yaml", checkout.root / "config")
+    checkout.configure(**yaml.safe_load((V1 / "config.yaml").read_text()))
     checkout.configure(datasets={"blobs": {"path": str(V1 / "new/blobs.npz")}}, figures=["curves"])
     (checkout.root / "config/experiments/own.yaml").write_text("{table_datasets: [blobs]}")
     rules = set(PUBLIC["rules"]) - {"all", "misspelt_target"}

@@ -1,4 +1,4 @@
-"""A digest of what some code does. Comments, wording, layout, the Python version and its folder do not count."""
+"""A digest of what some code does. Comments, messages, layout, the Python version and its folder do not count."""
 
 import ast
 import re
@@ -39,7 +39,7 @@ _NEUTRAL = (
     "extractors.errors",
 )
 _WORDING = ("corregen.trust.reasons",)
-_SPEAKS, _PROSE = re.compile(r"print|say|warnings\.warn|log\w*\.(debug|info|warning)"), re.compile("[a-z][,;:]? [a-z]")
+_SPEAKS = re.compile(r"print|say|warnings\.warn|_?(log|LOG|logger|logging)\.(debug|info|warning)")
 # The package loads these lazily, so no import statement leads to their code.
 _PUBLIC = {f"corregen.{name}": f"corregen.{home}" for name, home in _HOMES.items()}
 
@@ -103,33 +103,18 @@ def _parse(path: Path, module: str, with_wording: bool) -> tuple[str, list[str]]
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     imports = [name for node in _run_time_nodes(tree) for name in _imported_by(node, package)]
-    is_ours = module.partition(".")[0] in _OWN_PACKAGES
-    return digest(outline(tree if with_wording else _Wordless(is_ours).visit(tree))), imports
+    return digest(outline(tree if with_wording else _WithoutMessages().visit(tree))), imports
 
 
-class _Wordless(ast.NodeTransformer):
-    """Empties the messages that are raised or logged, and in our own code all other prose too.
-
-    Prose has two words in a row. A pattern for `re`, and a list of words that is `split`, are not prose.
-    """
-
-    def __init__(self, is_ours: bool) -> None:
-        self._is_ours = is_ours
+class _WithoutMessages(ast.NodeTransformer):
+    """Removes what is printed or logged, and the text of what is raised. Every other string counts."""
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
-        return ast.Raise()
+        return ast.Raise(node.exc.func if isinstance(node.exc, ast.Call) else node.exc)
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if (called := ast.unparse(node.func)).startswith("re.") or called.endswith(".split"):
-            return node
-        return ast.Constant("") if _SPEAKS.fullmatch(called) else self.generic_visit(node)
-
-    def visit_Constant(self, node: ast.Constant | ast.JoinedStr) -> ast.AST:
-        parts = [part.value for part in getattr(node, "values", [node]) if isinstance(part, ast.Constant)]
-        is_prose = self._is_ours and any(isinstance(part, str) and _PROSE.search(part) for part in parts)
-        return ast.Constant("") if is_prose else node
-
-    visit_JoinedStr = visit_Constant
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        is_message = isinstance(node.value, ast.Call) and _SPEAKS.fullmatch(ast.unparse(node.value.func))
+        return ast.Expr(ast.Constant("")) if is_message else node
 
 
 def _run_time_nodes(node: ast.AST) -> Iterator[ast.AST]:

@@ -23,6 +23,10 @@ from corregen.pipeline.settings.host import Host
 from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
 from extractors.sources.folders import visible_files
 
+_GRID_KEYS = ("methods", "seeds", "noise", "sweeps", "figures", "published")
+# These are saved even when null, so that no other config shows through.
+_SINGLE_KEYS = ("final_method", "threshold", "flag_worst", "precision", "epochs", "compare_to")
+
 
 class Plan(RunPlan):
     def __init__(
@@ -134,24 +138,17 @@ class Plan(RunPlan):
     def _resolved(self, names: Sequence[str]) -> dict[str, Any]:
         """A config that gives the same results."""
         values = self.config.values
-        methods = {name: self.config.method(name, self.name) for name in names}
         entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
+        entry["views"] = self.survey.views
+        if epochs := self.config.epochs_of(self.name):
+            entry["epochs"] = epochs
         return {
-            **values.model_dump(
-                include={"methods", "seeds", "noise", "final_method", "threshold", "flag_worst", "precision"}
-            ),
-            **values.model_dump(include={"sweeps", "figures", "published", "compare_to"}, exclude_none=True),
-            "datasets": {self.name: entry | {"views": self.survey.views}},
+            **values.model_dump(include=set(_GRID_KEYS), exclude_none=True),
+            **values.model_dump(include=set(_SINGLE_KEYS)),
+            "datasets": {self.name: entry},
             "extractors": self.survey.extractors,
-            "method_catalogue": {
-                name: {
-                    "estimator": method.estimator,
-                    "gpu": method.gpu,
-                    "display_name": values.method_catalogue[name].display_name,
-                    "settings": {key: value for key, value in method.settings.items() if key != "precision"},
-                }
-                for name, method in methods.items()
-            },
+            "method_catalogue": self.config.catalogue_entries(names),
+            "settings": {name: self.config.settings_to_save(name, self.name) for name in names},
         }
 
 

@@ -22,10 +22,18 @@ USER_CONFIG = Path("config/config.yaml")
 _OF_THE_MACHINE = {"data_dir", "cache_dir", "device", "threads", "trainings_per_job", "partitions"}
 NOT_INHERITED: Layer = {"sweeps": [], "figures": [], "compare_to": None}
 _SHIPPED = ("config", "datasets", "extractors", "methods")
-# For a checkout whose config/config.yaml was written before these keys existed.
-_DEFAULTS = {**NOT_INHERITED, "published": [], "table_datasets": []}
-_UNEDITED: dict[str, Any] = {**_DEFAULTS, "methods": "kmeans", "final_method": "kmeans", "epochs": None, "settings": {}}
-_UNEDITED |= {"datasets": {}, "method_catalogue": {}}
+# In a checkout the shipped config is the user's too, so `as_shipped` takes back what she may have changed there.
+_UNEDITED: Layer = {
+    **NOT_INHERITED,
+    "methods": "kmeans",
+    "final_method": "kmeans",
+    "epochs": None,
+    "published": [],
+    "table_datasets": [],
+    "settings": {},
+    "datasets": {},
+    "method_catalogue": {},
+}
 # An entry that says what kind of thing it is starts afresh, and does not inherit the keys of the one it replaces.
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
 
@@ -53,12 +61,15 @@ class Configuration:
     """
 
     def __init__(
-        self, overrides: Sequence[Layer] = (), experiment: str | None = None, as_shipped: bool = False
+        self,
+        overrides: Sequence[Layer] = (),
+        experiment: str | None = None,
+        as_shipped: bool = False,
+        reads_user_config: bool = True,
     ) -> None:
         defaults, *catalogues = (_read(HOME / "config" / f"{name}.yaml") for name in _SHIPPED)
-        # In a checkout, the shipped defaults are the user's config too.
-        layers: list[Layer] = [_merged([_DEFAULTS, {**defaults, **_UNEDITED} if as_shipped else defaults, *catalogues])]
-        if USER_CONFIG.exists() and not as_shipped:
+        layers: list[Layer] = [_merged([{**defaults, **_UNEDITED} if as_shipped else defaults, *catalogues])]
+        if reads_user_config and not as_shipped and USER_CONFIG.exists():
             layers.append(_read(USER_CONFIG.resolve()))
         if experiment is not None:
             files = experiment_files()
@@ -132,7 +143,7 @@ class Configuration:
             for ancestor in own:
                 given = source.settings.get(ancestor, {})
                 own[ancestor] |= {key: value for key, value in given.items() if key in self._setting_names(name)}
-        # Nothing is trained in 8 bits.
+        # Nothing is trained in int8.
         settings: dict[str, Any] = {"precision": self.values.precision.replace("int8", "auto")} if base.gpu else {}
         for changes in (*own.values(), swept or {}):
             settings |= changes
@@ -142,6 +153,27 @@ class Configuration:
         unused = {key for key, setting in self._declared(name).items() if setting.is_readout_only}
         for_training = {key: value for key, value in settings.items() if key not in unused}
         return MethodChoice(name, str(base.estimator), base.gpu, settings, for_training)
+
+    def epochs_of(self, dataset: str) -> int | None:
+        """The length of training that a data set, or one that it is `like`, asks for."""
+        return next((entry.epochs for entry in reversed(self._twins(dataset)) if entry.epochs), None)
+
+    def settings_to_save(self, method: str, dataset: str) -> dict[str, Any]:
+        """As the key `settings` takes them, less a length that the key `epochs` gives."""
+        known = self._setting_names(method)
+        settings = {key: value for key, value in self.method(method, dataset).settings.items() if key in known}
+        if settings.get("epochs") == self.values.epochs:
+            settings.pop("epochs", None)
+        return settings
+
+    def catalogue_entries(self, methods: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Those of `methods` and of the methods that they are `like`, less what our classes declare."""
+        entries = {}
+        for method in methods:
+            for name, entry in self._lineage(method):
+                is_declared = entry.estimator is not None and is_ours(entry.estimator) and not entry.like
+                entries[name] = entry.model_dump(exclude={"settings"} if is_declared else None, exclude_defaults=True)
+        return entries
 
     def _twins(self, name: str | None) -> list[Dataset]:
         """A data set's entry, after those that it is `like`."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from support import blobs
 
 from corregen.errors import InputError
@@ -48,6 +49,26 @@ def test_a_key_follows_the_users_helpers_but_not_their_comments_or_folder(tmp_pa
         return key_of(tmp_path / folder, {"mine.py": line, helper: code, **others}, monkeypatch)
 
     assert key("a", "WEIGHT = 1") == key("b", '"""Doc."""\nWEIGHT = (1)  # why') != key("a", "WEIGHT = 2")
+
+
+@pytest.mark.parametrize("package", ["mine", "corregen.mine"])
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ('y = einsum("ij, jk->ik", a, b)', 'y = einsum("ij, kj->ik", a, b)', False),
+        ('y = rows.query(f"trust > {least} and flagged")', 'y = rows.query(f"trust < {least} and flagged")', False),
+        ("y = logits.info(1)", "y = logits.info(2)", False),
+        ('raise KeyError("no such row")', 'raise StopIteration("no such row")', False),
+        ('raise KeyError("no such row")', 'raise KeyError(f"row {row} is missing")', True),
+        ('log.info("halfway there")', 'log.info("half done")', True),
+    ],
+)
+def test_only_messages_are_left_out_of_a_key(tmp_path, package, one, other, is_same):
+    digests = []
+    for number, code in enumerate([one, other]):
+        (path := tmp_path / f"{number}.py").write_text(code)
+        digests.append(code_digest._parse(path, package, with_wording=False)[0])
+    assert (digests[0] == digests[1]) == is_same
 
 
 def test_a_helper_elsewhere_on_the_path_counts_and_a_library_does_not(tmp_path, monkeypatch):
@@ -103,6 +124,44 @@ def test_one_training_serves_every_name_that_asks_for_it(here):
     alone = planned(methods=["divide-own-readout"])
     assert alone.stage("train")[0].folder == both.stage("train")[0].folder
     assert alone.stage("readout")[0].folder == both.stage("readout")[1].folder
+
+
+OWN_CLASS = {"own": {"estimator": "own:Own", "like": "infonce", "settings": {"sharpness": 2}}}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"methods": ["own"], "method_catalogue": OWN_CLASS, "epochs": 1},
+        {"methods": ["plain"], "method_catalogue": {"plain": {"estimator": "own:Own"}}, "epochs": 3},
+        {
+            "methods": ["plain"],
+            "method_catalogue": {"plain": {"estimator": "own:Own"}},
+            "datasets": {"v": {"epochs": 7}},
+            "epochs": None,
+        },
+        {"methods": ["corregen", "corregen-no-guide"], "settings": {"corregen": {"rho": 0.3}}, "epochs": None},
+        {"methods": ["roll-clean"], "settings": {"roll": {"epochs": 9}}, "precision": "bfloat16"},
+        {"methods": ["sharp"], "method_catalogue": {"sharp": {"like": "candy", "settings": {"bandwidth": 1}}}},
+        {"methods": ["kmeans"], "sweeps": [{"method": "corregen", "settings": {"rho": [0.1]}}], "compare_to": None},
+        {"figures": ["curves"], "flag_worst": None, "datasets": {"v": {"like": "scene15-paper", "epochs": 7}}},
+    ],
+)
+def test_a_results_folders_config_plans_nothing_new(here, keys):
+    """Also in a working folder whose own config says something else."""
+    np.savez("v.npz", *blobs(30)[0])
+    Path("own.py").write_text("class Own: ...")
+    Path("config").mkdir()
+    Path("config/config.yaml").write_text(
+        "{datasets: {v: {path: v.npz}}, epochs: 5, flag_worst: 0.1, settings: {corregen: {rho: 0.1}}}"
+    )
+
+    def report_of(layer):
+        config = Configuration([layer])
+        return Plan(config, host_of(config), "v", None).report.spec
+
+    first = report_of(keys)
+    assert report_of(yaml.safe_load(yaml.safe_dump(first.config))) == first
 
 
 def test_downloads_of_format_version_1_are_found(here):
