@@ -4,17 +4,13 @@
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
 #   snakemake --cores 8 results/food101/ --forcerun train     redo a stage and what follows
-from corregen.pipeline.execution.launching import LAUNCHER
-from corregen.pipeline.execution.wiring import Wiring
+#
+# Every rule runs `corregen stage`, and -p prints that command. Its `spec` is a JSON file with the job's settings and
+# the jobs before it, and its `key` is their digest, so the rule runs again when any of them changes.
 from corregen.pipeline.execution.targets import DEFAULT_TARGET
+from corregen.pipeline.execution.wiring import Wiring
 
-flow = Wiring(
-    workflow,
-    overrides=[config, workflow.config_settings.config],
-    await_source=lambda **wildcards: checkpoints.source.get(**wildcards),
-)
-# A rule reruns when its `key` changes. Its `order` is a file that describes the job.
-RUN_JOB = "{LAUNCHER} {params.order:q}"
+flow = Wiring(workflow, config, checkpoints)
 
 
 wildcard_constraints:
@@ -34,6 +30,7 @@ onerror:
 
 
 rule all:
+    """The default: everything for scikit-learn's digits."""
     input:
         flow.target(DEFAULT_TARGET),
 

@@ -23,10 +23,9 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from corregen.home import HOME
 from corregen.io.storage import read_arrays
 from corregen.pipeline.execution import resources
-from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.planning.jobs import Job
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.specs import OUTPUTS
@@ -84,14 +83,16 @@ class Cost(NamedTuple):
 
 def measured(plan: Plan, job: Job) -> Cost:
     reads_file = job.spec.stage in ("manifest", "features") and _VECTORS.exists()
-    order = Order.of(job, replace(plan.host, device="cpu"), _VECTORS.stat().st_size if reads_file else 0)
-    order.write(Path("order.json"))
+    job_spec = JobSpec.of(job, replace(plan.host, device="cpu"), _VECTORS.stat().st_size if reads_file else 0)
+    job_spec.write(Path("job.json"))
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, HOME / "workflow/run_stage.py", "order.json"]) as process:
+    with subprocess.Popen([sys.executable, "-m", "corregen", "stage", job.spec.stage, "--spec", "job.json"]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{job.key} failed")
-    seconds, megabytes, minutes = time.perf_counter() - start, resources.memory_mb(order), resources.minutes(order)
+    seconds = time.perf_counter() - start
+    megabytes = resources.memory_mb(job_spec)
+    minutes = resources.minutes(job_spec)
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, usage.ru_maxrss / 1024 / megabytes, seconds / 60 / minutes)
 
 

@@ -16,14 +16,14 @@ rule aggregate:
         pairs=AGGREGATE.input("pairs.table"),
         off_topic=AGGREGATE.input("topics.table"),
     output:
-        "results/{folder}/metrics.csv",
-        "results/{folder}/summary.csv",
+        report("results/{folder}/metrics.csv", category="Tables", subcategory="{folder}"),
+        report("results/{folder}/summary.csv", category="Tables", subcategory="{folder}"),
         "results/{folder}/summary.tex",
-        "results/{folder}/table.csv",
-        "results/{folder}/table.md",
+        report("results/{folder}/table.csv", category="Tables", subcategory="{folder}"),
+        report("results/{folder}/table.md", category="Tables", subcategory="{folder}"),
         "results/{folder}/table.tex",
-        "results/{folder}/paper.tex",
-        "results/{folder}/significance.csv",
+        report("results/{folder}/paper.tex", category="Tables", subcategory="{folder}"),
+        report("results/{folder}/significance.csv", category="Tables", subcategory="{folder}"),
         "results/{folder}/rows.parquet",
         "results/{folder}/clusters.csv",
         "results/{folder}/suspect_pairs.csv",
@@ -33,11 +33,15 @@ rule aggregate:
         "results/{folder}/provenance.json",
     log:
         "results/{folder}/aggregate.log",
+    benchmark:
+        "results/{folder}/aggregate.benchmark.tsv"
     threads: 1
     resources:
         **AGGREGATE.request,
     params:
         key=AGGREGATE.key,
-        order=AGGREGATE.order,
+        corregen=flow.program,
+        spec=AGGREGATE.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage aggregate --spec {params.spec:q} --out {params.out:q}"

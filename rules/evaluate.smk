@@ -12,11 +12,15 @@ rule evaluate:
         scores=f"{EVALUATE.folder}/scores.json",
     log:
         f"{EVALUATE.folder}/evaluate.log",
+    benchmark:
+        f"{EVALUATE.folder}/evaluate.benchmark.tsv"
     threads: 1
     resources:
         **EVALUATE.request,
     params:
         key=EVALUATE.key,
-        order=EVALUATE.order,
+        corregen=flow.program,
+        spec=EVALUATE.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage evaluate --spec {params.spec:q} --out {params.out:q}"

@@ -9,6 +9,8 @@ rule features:
         features=f"{FEATURES.folder}/features.h5",
     log:
         f"{FEATURES.folder}/features.log",
+    benchmark:
+        f"{FEATURES.folder}/features.benchmark.tsv"
     threads: FEATURES.threads
     resources:
         **FEATURES.request,
@@ -16,6 +18,8 @@ rule features:
         gpu_slots=FEATURES.gpu_slots,
     params:
         key=FEATURES.key,
-        order=FEATURES.order,
+        corregen=flow.program,
+        spec=FEATURES.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage features --spec {params.spec:q} --out {params.out:q}"

@@ -12,14 +12,19 @@ rule figure:
         clusters=FIGURE.input("clusters.safetensors"),
         scores=FIGURE.input("scores.json"),
     output:
-        multiext("results/{folder}/figure-{title}", ".pdf", ".png", ".csv", ".json"),
+        report("results/{folder}/figure-{title}.png", category="Figures", subcategory="{folder}"),
+        multiext("results/{folder}/figure-{title}", ".pdf", ".csv", ".json"),
     log:
         "results/{folder}/figure-{title}.log",
+    benchmark:
+        "results/{folder}/figure-{title}.benchmark.tsv"
     threads: 1
     resources:
         **FIGURE.request,
     params:
         key=FIGURE.key,
-        order=FIGURE.order,
+        corregen=flow.program,
+        spec=FIGURE.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage figure --spec {params.spec:q} --out {params.out:q}"

@@ -12,11 +12,15 @@ rule join:
         rows=f"{JOIN.folder}/rows.table",
     log:
         f"{JOIN.folder}/join.log",
+    benchmark:
+        f"{JOIN.folder}/join.benchmark.tsv"
     threads: 1
     resources:
         **JOIN.request,
     params:
         key=JOIN.key,
-        order=JOIN.order,
+        corregen=flow.program,
+        spec=JOIN.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage join --spec {params.spec:q} --out {params.out:q}"

@@ -9,11 +9,15 @@ rule manifest:
         manifest=f"{MANIFEST.folder}/manifest.json",
     log:
         f"{MANIFEST.folder}/manifest.log",
+    benchmark:
+        f"{MANIFEST.folder}/manifest.benchmark.tsv"
     threads: 1
     resources:
         **MANIFEST.request,
     params:
         key=MANIFEST.key,
-        order=MANIFEST.order,
+        corregen=flow.program,
+        spec=MANIFEST.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage manifest --spec {params.spec:q} --out {params.out:q}"

@@ -9,11 +9,15 @@ rule noise:
         noise=f"{NOISE.folder}/noise.safetensors",
     log:
         f"{NOISE.folder}/noise.log",
+    benchmark:
+        f"{NOISE.folder}/noise.benchmark.tsv"
     threads: 1
     resources:
         **NOISE.request,
     params:
         key=NOISE.key,
-        order=NOISE.order,
+        corregen=flow.program,
+        spec=NOISE.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage noise --spec {params.spec:q} --out {params.out:q}"

@@ -12,6 +12,8 @@ rule readout:
         clusters=f"{READOUT.folder}/clusters.safetensors",
     log:
         f"{READOUT.folder}/readout.log",
+    benchmark:
+        f"{READOUT.folder}/readout.benchmark.tsv"
     threads: READOUT.threads
     resources:
         **READOUT.request,
@@ -19,6 +21,8 @@ rule readout:
         gpu_slots=READOUT.gpu_slots,
     params:
         key=READOUT.key,
-        order=READOUT.order,
+        corregen=flow.program,
+        spec=READOUT.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage readout --spec {params.spec:q} --out {params.out:q}"

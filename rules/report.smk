@@ -22,11 +22,15 @@ rule report:
         page="results/{folder}/report.html",
     log:
         "results/{folder}/report.log",
+    benchmark:
+        "results/{folder}/report.benchmark.tsv"
     threads: 1
     resources:
         **REPORT.request,
     params:
         key=REPORT.key,
-        order=REPORT.order,
+        corregen=flow.program,
+        spec=REPORT.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage report --spec {params.spec:q} --out {params.out:q}"

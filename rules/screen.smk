@@ -12,11 +12,15 @@ rule screen:
         columns=f"{SCREEN.folder}/screened.table",
     log:
         f"{SCREEN.folder}/screen.log",
+    benchmark:
+        f"{SCREEN.folder}/screen.benchmark.tsv"
     threads: SCREEN.threads
     resources:
         **SCREEN.request,
     params:
         key=SCREEN.key,
-        order=SCREEN.order,
+        corregen=flow.program,
+        spec=SCREEN.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage screen --spec {params.spec:q} --out {params.out:q}"

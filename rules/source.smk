@@ -7,10 +7,14 @@ checkpoint source:
         source=f"{SOURCE.folder}/source.json",
     log:
         f"{SOURCE.folder}/source.log",
+    benchmark:
+        f"{SOURCE.folder}/source.benchmark.tsv"
     localrule: True  # cluster nodes often have no network
     threads: 1
     params:
         key=SOURCE.key,
-        order=SOURCE.order,
+        corregen=flow.program,
+        spec=SOURCE.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage source --spec {params.spec:q} --out {params.out:q}"

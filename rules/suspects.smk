@@ -15,11 +15,15 @@ rule suspects:
         judge=f"{SUSPECTS.folder}/judge.safetensors",
     log:
         f"{SUSPECTS.folder}/suspects.log",
+    benchmark:
+        f"{SUSPECTS.folder}/suspects.benchmark.tsv"
     threads: 1
     resources:
         **SUSPECTS.request,
     params:
         key=SUSPECTS.key,
-        order=SUSPECTS.order,
+        corregen=flow.program,
+        spec=SUSPECTS.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage suspects --spec {params.spec:q} --out {params.out:q}"

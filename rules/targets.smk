@@ -1,16 +1,9 @@
-# Rules that only ask for files. A directory() output would delete the user's own files in the folder on each rerun.
-for target in flow.target_names:
+# A folder on the command line, such as results/food101/, becomes a rule that only asks for files.
+# As a directory() output, the folder would lose the user's own files on each rerun.
+for folder in flow.requested_folders:
 
     rule:
         name:
-            target
+            folder
         input:
-            flow.target(target),
-
-
-rule misspelt_target:
-    """Never runs: it turns a mistyped name into a message with the nearest right one."""
-    input:
-        flow.refuse,
-    output:
-        "{misspelt}",
+            flow.target(folder),

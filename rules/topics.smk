@@ -15,11 +15,15 @@ rule topics:
         columns=f"{TOPICS.folder}/topics.table",
     log:
         f"{TOPICS.folder}/topics.log",
+    benchmark:
+        f"{TOPICS.folder}/topics.benchmark.tsv"
     threads: TOPICS.threads
     resources:
         **TOPICS.request,
     params:
         key=TOPICS.key,
-        order=TOPICS.order,
+        corregen=flow.program,
+        spec=TOPICS.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage topics --spec {params.spec:q} --out {params.out:q}"

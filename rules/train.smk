@@ -12,6 +12,8 @@ rule train:
         history=f"{TRAIN.folder}/history.safetensors",
     log:
         f"{TRAIN.folder}/train.log",
+    benchmark:
+        f"{TRAIN.folder}/train.benchmark.tsv"
     threads: TRAIN.threads
     resources:
         **TRAIN.request,
@@ -19,6 +21,8 @@ rule train:
         gpu_slots=TRAIN.gpu_slots,
     params:
         key=TRAIN.key,
-        order=TRAIN.order,
+        corregen=flow.program,
+        spec=TRAIN.spec_file,
+        out=subpath(output[0], parent=True),
     shell:
-        RUN_JOB
+        "{params.corregen} stage train --spec {params.spec:q} --out {params.out:q}"

@@ -1,19 +1,19 @@
-# The extraction of `corregen cluster`, on several cards or through Slurm. The command has planned the jobs, and left an
-# order for each in the folder `orders`.
+# The extraction of `corregen cluster`, on several GPUs or through Slurm. The command has planned the jobs, and left
+# their specs in the folder `specs`.
 from pathlib import Path
 
 from corregen.pipeline.execution import resources
-from corregen.pipeline.execution.launching import LAUNCHER
-from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.job_spec import JobSpec
+from corregen.pipeline.execution.launching import PROGRAM
 
-ORDERS = {path.stem: Order.read(path) for path in Path(config["orders"]).iterdir()}
-FIRST = next(iter(ORDERS.values()))
+JOBS = {path.stem: JobSpec.read(path) for path in Path(config["specs"]).iterdir()}
+FIRST = next(iter(JOBS.values()))
 FEATURES = f"{Path(FIRST.folder).parent}/{{key}}/features.h5"
 
 
 rule all:
     input:
-        expand(FEATURES, key=ORDERS),
+        expand(FEATURES, key=JOBS),
 
 
 rule features:
@@ -21,9 +21,9 @@ rule features:
         FEATURES,
     threads: FIRST.host.threads
     resources:
-        **resources.request(lambda wildcards: ORDERS[wildcards.key], config.get("partitions")),
-        gpu=lambda wildcards: int(ORDERS[wildcards.key].uses_gpu),
+        **resources.request(lambda wildcards: JOBS[wildcards.key], config.get("partitions")),
+        gpu=lambda wildcards: int(JOBS[wildcards.key].uses_gpu),
     params:
-        order=f"{config['orders']}/{{key}}.json",
+        spec=f"{config['specs']}/{{key}}.json",
     shell:
-        "{LAUNCHER} {params.order:q}"
+        "{PROGRAM} stage features --spec {params.spec:q}"

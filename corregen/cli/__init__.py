@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 import corregen
+from corregen.cli.stage import stage
 from corregen.home import HOME
 from corregen.pipeline.execution.failures import plain_errors
 from corregen.pipeline.settings.threads import let_idle_threads_sleep
@@ -305,3 +306,6 @@ def list_catalogues() -> None:
 
     with plain_errors():
         click.echo(overview())
+
+
+main.add_command(stage)

@@ -14,8 +14,8 @@ from corregen.pipeline.execution import ending
 from corregen.pipeline.execution.cards import cards_to_share
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.in_process import finish
+from corregen.pipeline.execution.job_spec import JOB_SPECS, JobSpec
 from corregen.pipeline.execution.locks import Claims
-from corregen.pipeline.execution.orders import ORDERS, Order
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.jobs import Job
 from corregen.pipeline.planning.plan import Plan
@@ -56,12 +56,12 @@ def _waiting(plan: Plan, has_cores: bool) -> list[Job[Spec]]:
 
 
 def _run(plan: Plan, jobs: Sequence[Job[Spec]], arguments: Sequence[str]) -> None:
-    ORDERS.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=ORDERS) as folder:
+    JOB_SPECS.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=JOB_SPECS) as folder:
         for job in jobs:
-            Order.of(job, plan.host).write(Path(folder, f"{job.folder.name}.json"))
+            JobSpec.of(job, plan.host).write(Path(folder, f"{job.folder.name}.json"))
         named = plan.config.values.partitions
-        settings = [f"orders={folder}", *([f"partitions={json.dumps(named.model_dump())}"] if named else [])]
+        settings = [f"specs={folder}", *([f"partitions={json.dumps(named.model_dump())}"] if named else [])]
         # The claims keep other runs off these jobs, and Snakemake's own lock would outlive a killed run.
         ours = ["--snakefile", str(HOME / "workflow" / "extraction.smk"), "--config", *settings, "--nolock"]
         command = [sys.executable, "-m", "snakemake", *ours, "--rerun-incomplete", *arguments]

@@ -1,5 +1,7 @@
 """The server that `launching` starts. It loads what a job needs, and forks a process for it."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -14,7 +16,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.execution.run_jobs import own_threads
 from extractors.catalogue import FAMILIES
 
@@ -28,45 +30,44 @@ def serve(listener: socket.socket) -> None:
         with suppress(Exception), listener.accept()[0] as client, client.makefile() as lines:
             streams = socket.recv_fds(client, 1, 2)[1]
             try:
-                path, folder, variables = json.loads(lines.readline())
-                _load_for(order := Order.read(Path(folder, path)))
+                request = json.loads(lines.readline())
+                os.chdir(request["cwd"])
+                job = JobSpec.for_stage(request["stage"], Path(request["spec"]), request["out"])
+                _load_for(job)
                 if os.fork() == 0:
                     listener.close()
-                    _become_job(order, client, streams, folder, variables)
+                    _become_job(job, client, streams, request["env"])
             finally:
                 for stream in streams:
                     os.close(stream)
 
 
-def _load_for(order: Order) -> None:
+def _load_for(job: JobSpec) -> None:
     """Only our own modules, since a user's may start threads or CUDA as it loads."""
-    modules = [f"corregen.pipeline.stages.{order.spec.stage}"]
-    if (estimator := getattr(order.spec, "estimator", "")).startswith("corregen."):
+    modules = [f"corregen.pipeline.stages.{job.spec.stage}"]
+    if (estimator := getattr(job.spec, "estimator", "")).startswith("corregen."):
         modules.append(estimator.partition(":")[0])
-    if extractor := getattr(order.spec, "extractor", None):
+    if extractor := getattr(job.spec, "extractor", None):
         modules.append(FAMILIES[extractor["family"]].home.partition(":")[0])
-    if order.spec.stage == "train" and order.spec.needs_gpu:
+    if job.spec.stage == "train" and job.spec.needs_gpu:
         modules.append("torch._dynamo")  # the first optimizer loads it
-    with own_threads(order.host):
+    with own_threads(job.host):
         for module in modules:
             import_module(module)
 
 
-def _become_job(
-    order: Order, client: socket.socket, streams: list[int], folder: str, variables: dict[str, str]
-) -> NoReturn:
+def _become_job(job: JobSpec, client: socket.socket, streams: list[int], variables: dict[str, str]) -> NoReturn:
     status = 1
     try:
-        for own, theirs in enumerate(streams, start=1):
-            os.dup2(theirs, own)
+        for number, stream in enumerate(streams, start=1):
+            os.dup2(stream, number)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.chdir(folder)
         os.environ.update(variables)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         client.sendall(b"%d\n" % os.getpid())
         threading.Thread(target=_die_with, args=[client], daemon=True).start()
-        status = order.run()
+        status = job.run()
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
     except BaseException:
@@ -84,3 +85,10 @@ def _die_with(client: socket.socket) -> None:
     with suppress(OSError):
         client.recv(1)
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    # A third of the loading would go into looking for garbage among the libraries' objects.
+    gc.set_threshold(10_000, 50, 100)
+    atexit.register(gc.freeze)
+    serve(socket.socket(fileno=int(sys.argv[1])))

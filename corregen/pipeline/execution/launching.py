@@ -18,10 +18,11 @@ from pathlib import Path
 
 from corregen.errors import InputError
 from corregen.home import HOME
+from corregen.pipeline.settings.threads import let_idle_threads_sleep
 
-_SCRIPT = [sys.executable, str(HOME / "workflow" / "run_stage.py")]
-LAUNCHER = shlex.join(_SCRIPT)
-SERVE = "--serve"
+# -P keeps the working folder's files from hiding a library.
+_PYTHON = [sys.executable, "-P"]
+PROGRAM = shlex.join([*_PYTHON, "-m", "corregen"])
 _ADDRESS = "CORREGEN_JOB_SERVER"
 _KILLED = 128 + signal.SIGKILL
 
@@ -37,6 +38,7 @@ def start_server() -> None:
     """For the jobs of this process, with which it ends. Only the owner of its folder can reach it."""
     from tempfile import TemporaryDirectory
 
+    let_idle_threads_sleep()
     os.environ.pop(_ADDRESS, None)
     if sys.platform != "linux":  # macOS's own libraries do not survive a fork
         return
@@ -45,24 +47,41 @@ def start_server() -> None:
         listener.bind(address := str(Path(folder.name, "jobs")))
         listener.listen(socket.SOMAXCONN)
         number = listener.fileno()
-        server = subprocess.Popen([*_SCRIPT, SERVE, str(number)], stdin=subprocess.PIPE, pass_fds=[number])
+        command = [*_PYTHON, "-m", "corregen.pipeline.execution.job_server", str(number)]
+        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[number])
         atexit.register(server.communicate)
         os.environ[_ADDRESS] = address
 
 
-def run_by_server(order: Path) -> int | None:
+def worker_of(client: int) -> int | None:
+    """The id of the process that does the work of the client with that id, if it is one."""
+    with suppress(KeyError, OSError, ValueError):
+        return int(_note_of(client).read_text())
+    return None
+
+
+def _note_of(client: int) -> Path:
+    return Path(os.environ[_ADDRESS]).with_name(str(client))
+
+
+def run_by_server(stage: str, spec_file: Path, out: Path | None) -> int | None:
     """The job's exit status, or None if no server took it."""
     with socket.socket(socket.AF_UNIX) as server, server.makefile() as answers:
         try:
             server.connect(os.environ[_ADDRESS])
             socket.send_fds(server, [b" "], [sys.stdout.fileno(), sys.stderr.fileno()])
-            server.sendall(json.dumps([str(order), str(Path.cwd()), dict(os.environ)]).encode() + b"\n")
+            request = {"stage": stage, "spec": spec_file, "out": out, "cwd": Path.cwd(), "env": dict(os.environ)}
+            server.sendall(json.dumps(request, default=str).encode() + b"\n")
             child = int(answers.readline())
         except (KeyError, OSError, ValueError):
             return None
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends it to the child too
         signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
-        if status := answers.readline():
+        with suppress(OSError):  # only the benchmark needs it
+            _note_of(os.getpid()).write_text(str(child))
+        status = answers.readline()
+        _note_of(os.getpid()).unlink(missing_ok=True)
+        if status:
             return int(status)
     print("error: the job was killed, perhaps for lack of memory", file=sys.stderr)
     return _KILLED

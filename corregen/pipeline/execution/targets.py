@@ -3,10 +3,11 @@
 import atexit
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
-from typing import Any, NoReturn
+from typing import Any
 
 from corregen.errors import InputError
 from corregen.pipeline.datasets import raw_files
@@ -46,74 +47,80 @@ def _say_last(lines: list[str]) -> None:
         atexit.register(say, "\n".join(lines))
 
 
-class Targets:
-    """`snakemake` is Snakemake's workflow. `await_source(dataset=, key=)` defers planning until the files exist."""
+def _looks_like_folder(word: str) -> bool:
+    first_parts = "|".join(["results", *OUTPUTS])
+    pattern = f"(?:(?:{first_parts})/{NAME_PATTERN}|{COMBINED})(?:/{NAME_PATTERN})?"
+    return re.fullmatch(pattern, os.path.relpath(word)) is not None
 
-    def __init__(self, snakemake: Any, overrides: Sequence[Layer], await_source: Callable[..., Any]) -> None:
-        self.snakemake, self._overrides, self._await_source = snakemake, overrides, await_source
+
+class Targets:
+    """It takes three of the Snakefile's globals."""
+
+    def __init__(self, workflow: Any, config: Layer, checkpoints: Any) -> None:
+        self.snakemake = workflow
+        self._checkpoints = checkpoints
+        # The command line's keys, and the folder's config file if the module is given its own, are the importer's.
+        is_module = not workflow.modifier.is_main_snakefile()
+        self._overrides = [config] if is_module else [config, workflow.config_settings.config]
+        self._reads_user_config = not workflow.modifier.skip_configfile
+        self._claimed: set[Job[Spec]] = set()
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
         self._warned: set[str] = set()
         self._asked_for: set[Job[Spec]] = set()
         self._started = time.time()
-        # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
-        is_locked = locks.is_locked()
-        self._may_claim = lambda: not is_locked and not snakemake.dryrun
+        self.is_locked = locks.is_locked()
         locks.show_alive()
         with plain_errors():
-            self._config = Configuration(overrides)
+            self._config = self._config_of(None)
             self.host = host_of(self._config)
         self._claims = locks.Claims(self.host.cache_dir)
 
     @property
     def constraints(self) -> dict[str, str]:
-        one_or_two = f"{NAME_PATTERN}(?:/{NAME_PATTERN})?"
-        results_files = "|".join(map(re.escape, sorted(_results_files())))
-        misspelt = f"(?:results|{'|'.join(OUTPUTS)})/(?!.*/(?:{results_files})$){one_or_two}"
+        name = NAME_PATTERN
         return {
-            **dict.fromkeys(["dataset", "experiment"], NAME_PATTERN),
-            **{"key": "[^/]+", "folder": one_or_two, "title": "|".join(FIGURES)},
-            "misspelt": f"{misspelt}|{COMBINED}(?:/{NAME_PATTERN})?",
+            "dataset": name,
+            "experiment": name,
+            "key": "[^/]+",
+            "folder": f"{name}(?:/{name})?",
+            "title": "|".join(FIGURES),
         }
 
     @property
-    def target_names(self) -> list[str]:
-        """results/<data set>/, results/<data set>/<experiment>/ and <stage>/<data set>/, with and without the slash."""
-        datasets = self._config.values.datasets
-        names = [f"{first}/{dataset}" for first in ("results", *OUTPUTS) for dataset in datasets]
-        folders = [COMBINED, *(f"results/{dataset}" for dataset in datasets)]
-        names += [f"{folder}/{experiment}" for folder in folders for experiment in experiment_files()]
-        return [name + ending for name in names for ending in ("/", "")]
+    def requested_folders(self) -> list[str]:
+        """The command's words of the forms results/<data set>/, results/<data set>/<experiment>/, <stage>/<data set>/.
 
-    def target(self, name: str) -> Lookup:
-        first, *which = PurePath(name).parts
-        stage = "report" if first == "results" else first
+        Snakemake tells a workflow its targets only after it has read the Snakefile.
+        """
+        known_names = {*self._config.values.datasets, *experiment_files()}
+        words = dict.fromkeys(word for word in sys.argv[1:] if word and _looks_like_folder(word))
+        return [word for word in words if not PurePath(word).suffix or PurePath(word).name in known_names]
+
+    def target(self, folder: str) -> Lookup:
+        path = os.path.relpath(folder)
 
         def files(_: Wildcards) -> list[str]:
-            jobs: Sequence[Job[Spec]]
-            if which[0] == COMBINED.name:
-                jobs = [self._combined(which[1])]
-            else:
-                plan = self._plan(*which)
-                self._claim([plan.source])
-                jobs = [plan.source] if stage == "source" else self._planned(plan).stage(stage)
+            if any(rule.is_producer(path) for rule in self.snakemake.rules):  # one of the user's own
+                return [path]
+            jobs = self._jobs_of(*PurePath(path).parts)
             self._claim(jobs)
             self._asked_for.update(jobs)
-            return [str(path) for job in jobs for path in job.outputs]
+            return [str(output) for job in jobs for output in job.outputs]
 
         return files
 
-    def refuse(self, wildcards: Wildcards) -> NoReturn:
-        """Say what is wrong with something that looks like a target, but is not among them."""
-        _, *which = PurePath(wildcards.misspelt).parts
-        if which[0] == COMBINED.name:
+    def _jobs_of(self, first: str, dataset: str, experiment: str | None = None) -> Sequence[Job[Spec]]:
+        if dataset == COMBINED.name:
             with plain_errors():
-                Configuration(self._overrides, which[1] if which[1:] else None)
-                raise InputError(f"name an experiment, as in {COMBINED}/table1/")
-        plan = self._plan(*which)
-        with plain_errors():
-            raise InputError(f"write the target as {plan.results}/, and stop after a stage with --until")
+                if experiment is None:
+                    raise InputError(f"name an experiment, as in {COMBINED}/table1/")
+            return [self._combined(experiment)]
+        plan = self._plan(dataset, experiment)
+        if first == "source":
+            return [plan.source]
+        return self._planned(plan).stage("report" if first == "results" else first)
 
     def start(self) -> None:
         """Snakemake has its jobs, and is about to run them."""
@@ -149,14 +156,20 @@ class Targets:
 
     def _claim(self, jobs: Sequence[Job[Spec]]) -> None:
         """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
-        if self._may_claim():
-            self._claims.take_unfinished(with_all_before(jobs))
+        # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
+        if self.is_locked or self.snakemake.dryrun or self.snakemake.remote_exec or self._claimed.issuperset(jobs):
+            return
+        self._claims.take_unfinished(with_all_before(jobs))
+        self._claimed.update(jobs)
+
+    def _config_of(self, experiment: str | None) -> Configuration:
+        return Configuration(self._overrides, experiment, reads_user_config=self._reads_user_config)
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
         """Checked as far as it can be without the raw files."""
         if (dataset, experiment) not in self._plans:
             with plain_errors():
-                config = Configuration(self._overrides, experiment) if experiment else self._config
+                config = self._config_of(experiment) if experiment else self._config
                 plan = Plan(config, self.host, dataset, experiment)
                 check_views(dataset, plan.entry, config)
                 _check_input_is_kept(plan)
@@ -174,7 +187,7 @@ class Targets:
     def _combined(self, experiment: str) -> Job[Spec]:
         """Of those of the experiment's data sets that are present or can be fetched."""
         with plain_errors():
-            config = Configuration(self._overrides, experiment)
+            config = self._config_of(experiment)
             if not (names := list(dict.fromkeys(config.values.table_datasets))):
                 raise InputError(f"config table_datasets: list the data sets that {COMBINED}/{experiment}/ is to join")
             plans = [Plan(config, self.host, name, experiment) for name in names]
@@ -192,8 +205,9 @@ class Targets:
 
     def _planned(self, plan: Plan) -> Plan:
         """The plan with all its jobs, once the raw files are there."""
+        self._claim([plan.source])
         if plan.raw_path is None:
-            self._await_source(dataset=plan.name, key=plan.source.folder.name)
+            self._checkpoints.source.get(dataset=plan.name, key=plan.source.folder.name)
         with plain_errors():
             if plan.raw_path is None:
                 raise InputError(f"{plan.name}'s files have gone; delete {plan.source.folder} to fetch them again")
@@ -218,6 +232,12 @@ class Targets:
         return plan.raw_path.stat().st_size if plan.raw_path and plan.raw_path.is_file() else 0
 
     def job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
+        job = self._find_job(stage, wildcards)
+        if stage in (*RESULTS_STAGES, "combine"):  # its file may be the target
+            self._claim([job])
+        return job
+
+    def _find_job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
         if stage == "combine":
             return self._combined(wildcards.experiment)
         if stage in RESULTS_STAGES:

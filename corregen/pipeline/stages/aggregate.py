@@ -80,5 +80,5 @@ def _write_no_final_run(folder: Path, table: pd.DataFrame, joined: dict[str, Any
 def _remove_old_figures(folder: Path, wanted: Collection[str]) -> None:
     """They would seem to belong to the new tables."""
     for name in set(FIGURES) - set(wanted):
-        for file in (*FigureSpec.outputs, "figure-{title}.log"):
+        for file in (*FigureSpec.outputs, "figure-{title}.log", "figure-{title}.benchmark.tsv"):
             (folder / file.format(title=name)).unlink(missing_ok=True)

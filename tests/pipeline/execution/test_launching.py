@@ -41,8 +41,8 @@ def test_a_job_and_its_client_end_together_and_the_server_with_the_run(checkout,
     wait_until(lambda: (checkout.root / "pid").exists() or run.poll() is not None)
     assert run.poll() is None, run.communicate()[0]
     job, started = psutil.Process(int((checkout.root / "pid").read_text())), psutil.Process(run.pid).children(True)
-    assert "--serve" in job.parent().cmdline()
-    client = [own for own in started if own.cmdline()[-1:] and own.cmdline()[-1].endswith(".json")][-1]
+    assert "corregen.pipeline.execution.job_server" in job.parent().cmdline()
+    client = [process for process in started if "--spec" in process.cmdline()][-1]
     os.kill((job if victim == "job" else client).pid, signal.SIGKILL)
     output = run.communicate(timeout=100)[0]
     assert run.returncode == 1 and ("the job was killed" in output) == (victim == "job")

@@ -14,7 +14,7 @@ from corregen.evaluation.noise import Noise
 from corregen.methods import _steps as steps
 from corregen.nn.progress import Progress
 from corregen.pipeline.execution import resources
-from corregen.pipeline.execution.orders import Order
+from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.planning.specs import TrainSpec
 from corregen.pipeline.settings.host import Host
 
@@ -66,7 +66,7 @@ def test_requests_grow_with_the_input(tmp_path):
             with (tmp_path / name).open("wb") as file:
                 file.truncate(n_rows * row_bytes)
         inputs, host = list(map(str, tmp_path.iterdir())), Host(tmp_path, tmp_path, "auto", 1)
-        order = Order(spec=spec, folder="", inputs=inputs, host=host, raw_bytes=0)
+        order = JobSpec(spec=spec, folder="", inputs=inputs, host=host, raw_bytes=0)
         return np.array([resources.memory_mb(order), resources.minutes(order)])
 
     assert (asked(10**6) > 5 * asked(5000)).all()

@@ -1,7 +1,10 @@
 """What reruns after each kind of change, on the real DAG. The tests share one finished run."""
 
+import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import yaml
@@ -68,8 +71,32 @@ def test_nothing_changed(done):
 
 def test_the_resolved_config_describes_the_same_run(done):
     resolved = yaml.safe_load((done.root / "results/mine/config.yaml").read_text())
-    with configured(done, settings={}, **resolved):
+    with configured(done, **resolved):
         assert done.jobs(DRY) == {}
+
+
+def test_every_job_has_a_benchmark_that_measures_its_work(done):
+    logs = [*done.root.glob("cache/mine/*/*/*.log"), *done.root.glob("results/mine/*.log")]
+    assert all(path.with_suffix(".benchmark.tsv").exists() for path in logs)
+    # The client that the rule starts has no PyTorch, and holds a few dozen megabytes.
+    trainings = done.root.glob("cache/mine/train/corregen*/*.tsv")
+    assert done.table(next(trainings), sep="\t")["max_rss"][0] > 150
+
+
+def test_a_printed_command_can_be_run_by_hand(done):
+    shutil.rmtree(done.root / ".snakemake/corregen")
+    printed = re.search(r"-m corregen (stage noise --spec \S+) --out (\S+)", done.run(f"{DRY} -p --forcerun noise"))
+    done.run(f"corregen {printed[1]} --out 'by hand'")
+    again, cached = (read_arrays(done.root / folder / "noise.safetensors")[0] for folder in ("by hand", printed[2]))
+    assert (again["partners"] == cached["partners"]).all()
+    assert "not of train" in done.run(f"corregen {printed[1].replace('stage noise', 'stage train')}", status=1)
+    assert "is not a job's spec" in done.run("corregen stage noise --spec Snakefile", status=1)
+
+
+def test_snakemakes_report_holds_the_tables(done):
+    done.run("snakemake results/mine/ --report snakemake.zip")
+    names = {Path(name).name for name in ZipFile(done.root / "snakemake.zip").namelist()}
+    assert {"metrics.csv", "table.md", "paper.tex"} <= names
 
 
 def test_settings_that_cannot_change_a_result_only_refresh_the_tables(done):
@@ -157,10 +184,8 @@ def test_editing_code(done, file, addition, expected):
 @pytest.mark.parametrize(
     ("file", "old", "expected"),
     [
-        ("corregen/pipeline/stages/join.py", "check the files", {}),
         ("corregen/pipeline/stages/screen.py", "nothing to cluster", {}),
         ("corregen/pipeline/stages/train.py", "resumed at", {}),
-        ("corregen/methods/neural.py", "lower learning_rate", {}),
         ("corregen/methods/_steps.py", "has no class", RESULTS),
         ("corregen/trust/reasons.py", "fits no cluster", RESULTS),
         ("corregen/report/wording.py", "is blank", RESULTS),

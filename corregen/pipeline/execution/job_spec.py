@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from corregen.errors import InputError
 from corregen.io.storage import read_json, write_json
@@ -15,10 +15,10 @@ from corregen.pipeline.planning.specs import AnySpec, Spec
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
 
-ORDERS = Path(".snakemake/corregen")
+JOB_SPECS = Path(".snakemake/corregen")
 
 
-class Order(BaseModel):
+class JobSpec(BaseModel):
     spec: AnySpec
     folder: str
     inputs: list[str]
@@ -32,13 +32,26 @@ class Order(BaseModel):
         return self.spec.needs_gpu and self.host.device != "cpu"
 
     @classmethod
-    def of(cls, job: Job[Spec], host: Host, raw_bytes: int = 0) -> "Order":
+    def of(cls, job: Job[Spec], host: Host, raw_bytes: int = 0) -> "JobSpec":
         inputs = [str(path) for earlier in job.after for path in earlier.outputs]
         return cls.model_construct(spec=job.spec, folder=str(job.folder), inputs=inputs, host=host, raw_bytes=raw_bytes)
 
     @classmethod
-    def read(cls, path: Path) -> "Order":
+    def read(cls, path: Path) -> "JobSpec":
         return cls.model_validate(read_json(path))
+
+    @classmethod
+    def for_stage(cls, stage: str, path: Path, folder: Path | None) -> "JobSpec":
+        """As `corregen stage` was asked to run it."""
+        try:
+            job = cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{path} is not a job's spec; take the command from `corregen run -n -p`") from error
+        if job.spec.stage != stage:
+            raise InputError(f"{path} is a job of the stage {job.spec.stage}, not of {stage}")
+        if missing := [name for name in job.inputs if not Path(name).exists()]:
+            raise InputError(f"{missing[0]} is missing; run the jobs before this one, in the workflow's folder")
+        return job.model_copy(update={"folder": str(folder or job.folder)})
 
     def write(self, path: Path) -> None:
         write_json(path, self.model_dump(mode="json", exclude={"spec"}) | {"spec": self.spec.model_dump()})
@@ -47,7 +60,7 @@ class Order(BaseModel):
         """The exit status."""
         spec = self.spec
         if not self.uses_gpu:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the cards are leased to other jobs
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the GPUs are leased to other jobs
         prefix = "[" + f"{spec.dataset} {spec.stage} {spec.title}".strip() + "] "
         try:
             run_jobs([Context(spec, Path(self.folder), self.host)], lambda _: prefix)
