@@ -36,7 +36,7 @@ def read_file(folder: Path, path: Path, digests_of: DigestsOf) -> list[Decision]
     by_hand = {_line_key(decision): decision for decision in decisions if not decision.digest}
     # A new name with the very lines of a known file is that file, renamed to make room for another.
     renamed = (lines for lines in bindings.values() if lines.keys() == by_hand.keys())
-    known = bindings[name] if name in bindings else next(renamed, {})
+    known: dict[str, str] = bindings[name] if name in bindings else next(renamed, {})
     noted = {key: known[key] for key in by_hand if key in known}
     new_ids = {key: decision.id for key, decision in by_hand.items() if key not in noted}
     if new_ids:
