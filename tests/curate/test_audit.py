@@ -150,3 +150,23 @@ def test_a_new_draw_asks_nothing_twice_and_an_answer_can_be_taken_back(tmp_path)
     assert crawl.next_row() == asked[-1]
     with pytest.raises(ValueError, match="no answer on that pair"):
         crawl.audit.answer(crawl.table, Placed(), asked[-1], None)
+
+
+def test_the_wrong_pairs_that_she_drops_unasked_leave_the_interval(tmp_path):
+    crawl = Crawl(tmp_path, np.random.default_rng(0), n_rows=100)
+    crawl.is_wrong = np.arange(100) % 2 == 0
+    while (crawl.is_wrong & crawl.table["exported"]).sum() > 10:
+        crawl.answer(crawl.next_row())
+    assert crawl.result().interval[0] > 0
+    crawl.set_exported(crawl.is_wrong, False)
+    assert crawl.result().interval[0] == 0
+
+
+def test_another_folder_does_not_draw_the_sample_that_she_has_cleaned(tmp_path):
+    crawl = Crawl(tmp_path, np.random.default_rng(0), share=0.25)
+    for _ in range(50):
+        crawl.answer(crawl.next_row())
+    crawl.open(tmp_path / "new")
+    for _ in range(35):
+        crawl.answer(crawl.next_row())
+    assert crawl.result().n_wrong > 0
