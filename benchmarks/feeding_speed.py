@@ -12,11 +12,20 @@ from timing import DATA, Row, in_turn
 
 import extractors
 
-_N_PHOTOS = 512
+RECIPES = DATA / "recipes5k/labels.csv"
+_N_PHOTOS = 500
+
+
+def save_photos(folder: Path) -> list[Path]:
+    """Some of Recipes5k's, as JPEG files of 500 by 375."""
+    paths = [folder / f"{number}.jpg" for number in range(_N_PHOTOS)]
+    for path, name in zip(paths, pd.read_csv(RECIPES)["image"], strict=False):
+        Image.open(RECIPES.parent / "images" / name).convert("RGB").resize((500, 375)).save(path, quality=90)
+    return paths
 
 
 def feeding(repeats: int) -> Iterator[Row]:
-    if not (table := DATA / "recipes5k/labels.csv").exists():
+    if not RECIPES.exists():
         yield Row("feeding", "unmeasured: Recipes5k is missing", "", None)
         return
     extractor = extractors.create("siglip", device="cpu", batch_size=128)
@@ -25,9 +34,7 @@ def feeding(repeats: int) -> Iterator[Row]:
     cores, n_threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()
     torch.set_num_threads(1)
     with TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.jpg") for number in range(_N_PHOTOS)]
-        for path, name in zip(paths, pd.read_csv(table)["image"], strict=False):
-            Image.open(table.parent / "images" / name).convert("RGB").resize((500, 375)).save(path, quality=90)
+        paths = save_photos(Path(folder))
 
         def bare() -> None:
             for path in paths:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -43,13 +44,16 @@ def whole_run(method: Contrastive, views: list[np.ndarray], repeats: int) -> tup
     baseline = Baseline(name, views, method.n_clusters, method.batch_size, method.device)
     rate, totals = 0.0, np.zeros(3)
     for first, end in pairwise([0, ours.warmup_epochs, *[100] * (name == "corregen"), 200]):
-        with flushed_denormals(), FlopCounterMode(display=False) as counter:
+        # A replayed step would not be counted.
+        with flushed_denormals(), patch.object(ours, "uses_graphs", False), FlopCounterMode(display=False) as counter:
             ours._epoch(first)
 
         def our_epoch(first: int = first) -> None:
             with flushed_denormals():
                 ours._epoch(first)
 
+        if ours.uses_graphs:
+            our_epoch()  # with the call that warms up, every step has then been captured
         times = in_turn([our_epoch, partial(baseline.epoch, first, ours.warmup_epochs)], repeats)
         totals += (end - first) * np.array([*times, counter.get_total_flops()])
         rate = max(rate, best_rate(device))  # a busy moment must not raise the floor

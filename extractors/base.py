@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,26 @@ class Encoded(NamedTuple):
     vectors: np.ndarray
     failures: dict[int, str]
     measures: np.ndarray | None = None
+
+
+class Prepared(NamedTuple):
+    """One batch, ready to be encoded. `items` are those of `rows`, and `failures` say why other rows have none."""
+
+    rows: list[int]
+    items: Any
+    failures: dict[int, str]
+
+    @classmethod
+    def of(cls, getters: Mapping[int, Callable[[], Any]]) -> "Prepared":
+        """`getters` has a function for each row, which gives its item or raises `UnreadableError`."""
+        batch = cls([], [], {})
+        for row, get in getters.items():
+            try:
+                batch.items.append(get())
+                batch.rows.append(row)
+            except UnreadableError as error:
+                batch.failures[row] = str(error)
+        return batch
 
 
 class Extractor(ABC):
@@ -60,30 +80,31 @@ class Extractor(ABC):
         return {}
 
     def stream(
-        self, items: Sequence[Any], threads: int, load: Callable[[Any], Any] = lambda item: item
+        self, items: Sequence[Any], threads: int, load: Callable[[Any], Any] = lambda item: item, may_fork: bool = True
     ) -> Iterator[Encoded]:
         """Encode batch by batch. Only a few batches are ever held, so memory does not grow with the items.
 
-        `load` turns an item into what `prepare` takes, in the same thread.
+        `load` turns an item into what `prepare` takes. With `may_fork`, the two may run in other processes.
         """
         self.fit(items)
-        begun, failures = deque[dict[int, Any]](), dict[int, str]()
+        order = self.order(items)
+        batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
+        begun: deque[Prepared] = deque()
+        failures: dict[int, str] = {}
+
+        def prepare_row(row: int) -> Any:
+            return self.prepare(load(items[row]))
 
         def readable() -> Iterator[list[Any]]:
-            for batch in self._preparing(items, threads, load):
-                prepared = {}
-                for row, future in batch.items():
-                    try:
-                        prepared[row] = future.result()
-                    except UnreadableError as error:
-                        failures[row] = str(error)
-                if prepared:
-                    begun.append(prepared)
-                    yield list(prepared.values())
+            for batch in self._prepare_batches(prepare_row, batches, threads, may_fork):
+                failures.update(batch.failures)
+                if batch.rows:
+                    begun.append(batch)
+                    yield batch.items
 
         for vectors in self.encode_each(readable()):
             done = begun.popleft()
-            yield Encoded(list(done), vectors.astype(np.float32), dict(failures), self.measure(list(done.values())))
+            yield Encoded(done.rows, vectors.astype(np.float32), dict(failures), self.measure(done.items))
             failures.clear()
         if failures:
             yield Encoded([], np.empty((0, 0), np.float32), failures)
@@ -100,15 +121,14 @@ class Extractor(ABC):
             parts.append(batch.vectors)
         return np.concatenate(parts)[np.argsort(rows)]
 
-    def _preparing(
-        self, items: Sequence[Any], threads: int, load: Callable[[Any], Any]
-    ) -> Iterator[dict[int, Future[Any]]]:
-        order, waiting = self.order(items), deque[dict[int, Future[Any]]]()
+    def _prepare_batches(
+        self, prepare_row: Callable[[int], Any], batches: Sequence[Sequence[int]], threads: int, may_fork: bool
+    ) -> Iterator[Prepared]:
+        waiting: deque[dict[int, Callable[[], Any]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, len(order), self.batch_size):
-                rows = order[start : start + self.batch_size]
-                waiting.append({row: pool.submit(lambda item: self.prepare(load(item)), items[row]) for row in rows})
+            for rows in batches:
+                waiting.append({row: pool.submit(prepare_row, row).result for row in rows})
                 if len(waiting) > _BATCHES_AHEAD:
-                    yield waiting.popleft()
+                    yield Prepared.of(waiting.popleft())
             while waiting:
-                yield waiting.popleft()
+                yield Prepared.of(waiting.popleft())

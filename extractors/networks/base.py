@@ -14,12 +14,13 @@ from huggingface_hub.errors import GatedRepoError
 from PIL import Image
 from torch import Tensor, nn
 
-from extractors.base import Extractor
+from extractors.base import Extractor, Prepared
 from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.gpu_probe import automatic_device
 from extractors.images import Picture, read_image
 from extractors.networks.converted import Inputs, converted
+from extractors.networks.workers import can_fork, prepared_in_workers
 
 # The share of a vector's length by which rounding may move it.
 _ROUNDING = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
@@ -27,6 +28,8 @@ _ROUNDING = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
 _FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
 # A picture decoded at this many times the network's size gives its vector to a cosine of 0.9995.
 _OVERSAMPLING = 3
+# Fewer would not win back the start of the worker processes.
+_FEWEST_BATCHES_TO_FORK = 4
 _LOG = logging.getLogger("corregen")
 
 
@@ -133,12 +136,24 @@ class NeuralExtractor(Extractor):
                 f"'{settings.model}' gives an item another vector alone than in a batch, so none can be trusted; {cure}"
             )
 
+    def _prepare_batches(
+        self, prepare_row: Callable[[int], Any], batches: Sequence[Sequence[int]], threads: int, may_fork: bool
+    ) -> Iterator[Prepared]:
+        is_worth_it = self.device.type != "cpu" and threads > 1 and len(batches) >= _FEWEST_BATCHES_TO_FORK
+        # An untraceable network's items are several tensors of any shape.
+        if may_fork and is_worth_it and self.is_traceable:
+            item_bytes = getattr(self.prepare(self.probes()[0]), "nbytes", 0)
+            n_workers = min(threads, len(batches))
+            if can_fork(n_workers, self.batch_size * item_bytes):
+                return prepared_in_workers(prepare_row, batches, n_workers)
+        return super()._prepare_batches(prepare_row, batches, threads, may_fork)
+
     def encode(self, prepared: list[Any]) -> np.ndarray:
         return next(self.encode_each([prepared]))
 
     @torch.inference_mode()
     def encode_each(self, batches: Iterable[list[Any]]) -> Iterator[np.ndarray]:
-        """While a card works on one batch, the host stores the one before and gathers the next."""
+        """While a GPU works on one batch, the host stores the one before and gathers the next."""
         running: list[Tensor] = []
         try:
             for inputs in map(self.inputs, batches):

@@ -1,6 +1,7 @@
 """What a view's extractor is to read for each sample, and the key under which its vector is kept."""
 
 import io
+import mmap
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from extractors.images import FAINT, read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
-from extractors.sources.stored import Stored
+from extractors.sources.stored import Cell, Stored
 from extractors.texts import read_text_file, usable_text
 
 MAX_FILE_BYTES = 2**31
@@ -30,6 +31,11 @@ def as_numbers(keys: Sequence[str]) -> np.ndarray:
     return np.array([int(key, 16) for key in keys], np.uint64)
 
 
+def _shared_zeros(length: int, dtype: np.dtype) -> np.ndarray:
+    """What a forked worker writes into this array, its parent sees."""
+    return np.frombuffer(mmap.mmap(-1, max(length * dtype.itemsize, 1)), dtype, length)
+
+
 class Contents:
     """By row. Every row has either a key and an item, or a fault."""
 
@@ -38,15 +44,25 @@ class Contents:
         self.keys: dict[int, str] = {}
         self.items: dict[int, Any] = {}
         self.faults: dict[int, str] = {}
-        self.changed: list[str] = []
-        """Files that no longer hold what the run began with."""
-        self.measures = np.zeros(len(samples) if kind == "image" else 0, MEASURES)
-        """Of the pictures that have been loaded."""
+        self._has_changed = _shared_zeros(len(samples), np.dtype(bool))
+        self.measures = _shared_zeros(len(samples) if kind == "image" else 0, MEASURES)
+        """Of the images that have been loaded."""
         for row in range(len(samples)):
             try:
                 self.keys[row], self.items[row] = self._picture(row) if kind == "image" else self._text(row)
             except UnreadableError as error:
                 self.faults[row] = str(error)
+
+    @property
+    def changed(self) -> list[str]:
+        """Files that no longer hold what the run began with."""
+        files = map(self._file_of, np.flatnonzero(self._has_changed))
+        return [str(file[0] if isinstance(file, tuple) else file) for file in files]
+
+    @property
+    def suits_workers(self) -> bool:
+        """Each worker process would hold its own copy of a Parquet file's row groups."""
+        return self.kind == "text" or not any(isinstance(self._file_of(row), Cell) for row in self.items)
 
     def load(self, item: Any, least_side: int | None = _SIDE_TO_MEASURE) -> Any:
         """What an extractor's `prepare` takes."""
@@ -54,9 +70,7 @@ class Contents:
             return item
         sample = self.samples[item]
         try:
-            image, size = read_with_size(
-                self._checked(sample.picture(self.source.root), sample.image_digest), least_side
-            )
+            image, size = read_with_size(self._checked(item, sample.image_digest), least_side)
             self.measures[item] = measure(image, size)
         except MemoryError:
             raise ExtractionError(f"out of memory while decoding {sample.image}; scale that picture down") from None
@@ -90,7 +104,7 @@ class Contents:
             path = self.source.root / sample.text_file
             if sample.text_digest is None:
                 raise self._absence(path)
-            text = read_text_file(self._checked(path, sample.text_digest), self.source.encoding)
+            text = read_text_file(self._checked(row, sample.text_digest), self.source.encoding)
         elif not text:
             raise self._absence(None)
         return text_key(text), text
@@ -107,8 +121,15 @@ class Contents:
         # If it has arrived since, the next run finds it.
         return unreadable_file(self.kind, FileNotFoundError())
 
-    def _checked(self, file: Path | Stored | None, expected: str | None) -> io.BytesIO:
+    def _file_of(self, row: int) -> Path | Stored | None:
+        sample = self.samples[row]
+        if self.kind == "image":
+            return sample.picture(self.source.root)
+        return self.source.root / sample.text_file if sample.text_file else None
+
+    def _checked(self, row: int, expected: str | None) -> io.BytesIO:
         """The very bytes that have the digest, so that no vector is kept under the key of other content."""
+        file = self._file_of(row)
         assert file is not None
         try:
             if (file.stat().st_size if isinstance(file, Path) else getattr(file, "size", 0)) > MAX_FILE_BYTES:
@@ -117,5 +138,5 @@ class Contents:
                 return io.BytesIO(content)
         except (OSError, LookupError):  # a row group may have gone
             pass
-        self.changed.append(str(file if isinstance(file, Path) else file[0]))
+        self._has_changed[row] = True
         raise UnreadableError(f"{self.kind} file changed during the run")

@@ -160,7 +160,8 @@ class Extraction:
         extractor.fit(list(self.contents.items.values()))
         items = [self.contents.items[rows[0]] for rows in groups]
         load = partial(self.contents.load, least_side=extractor.least_side)
-        for batch in extractor.stream(items, self.host.threads, load):
+        may_fork = self.device != "cpu" and self.contents.suits_workers
+        for batch in extractor.stream(items, self.host.threads, load, may_fork):
             copies = [place for place, at in enumerate(batch.rows) for _ in groups[at]]
             measures = None if batch.measures is None else batch.measures[copies]
             failures = {row: reason for at, reason in batch.failures.items() for row in groups[at]}
