@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pictures import WORDS, photo
+from PIL import Image
 
 import corregen
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
 
 CHEAP = {"method": "kmeans", "clusters": 2, "out": "out"}
 PAIRS = {"views": "phog-40,tfidf", **CHEAP}
@@ -124,3 +128,23 @@ def test_equal_rows_of_a_matrix_file_stay_if_their_labels_differ():
     run = corregen.cluster("views.npz", **CHEAP)
     assert run.summary["issues"]["label_conflict"] == 2
     assert run.table.index[~run.table["exported"]].tolist() == [21]
+
+
+def test_a_placeholder_under_many_labels_is_no_conflict():
+    rows = catalogue(label=["cat", "dog"] * (N_IMAGES // 2))
+    Image.new("RGB", (99, 99), "white").save("white.png")
+    rows.loc[:1, "image"] = "white.png"
+    run = corregen.cluster(rows, **PAIRS)
+    assert marked(run, "blank") == ["r00", "r01"]
+    assert not marked(run, "label_conflict")
+
+
+def test_an_edited_column_redoes_the_workflows_tables_and_not_its_fit():
+    def digests(size):
+        catalogue(0, size=size).to_csv("shop.csv", index=False)
+        entry = {"path": str(Path("shop.csv").absolute()), "views": ["phog-40", "tfidf"], "clusters": 2}
+        config = Configuration([{"datasets": {"shop": entry}}])
+        plan = Plan(config, host_of(config), "shop", None)
+        return [job.spec.digest for job in (plan.suspects, plan.aggregate, plan.report)]
+
+    assert [before == after for before, after in zip(digests("M"), digests("L"), strict=True)] == [True, False, False]

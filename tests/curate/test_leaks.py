@@ -76,10 +76,10 @@ def test_the_training_row_is_the_leak_and_evaluation_splits_lose_nothing(here):
 
 
 def frame(number):
-    """A fixed camera's, with a subject of its own at a place of its own."""
+    """A fixed camera's, with its own subject, at its own place. Two frames at a time have one light."""
     image = photo(0)
     image.paste(photo(500 + number, (32, 32)), (20 + 9 * number, 30 + 5 * number))
-    return as_jpeg(image, 90)
+    return as_jpeg(image.point(lambda level: level * (1 - 0.06 * (number % 6))), 90)
 
 
 @pytest.mark.parametrize("n_in_test", [1, 6, 11])

@@ -17,10 +17,12 @@ class Comparison:
 
     def __init__(self, rows: Rows, other: Rows, has_one_model: bool = False) -> None:
         """With `has_one_model` the embeddings are known to be comparable, as those of one input are."""
-        self.has_one_space = has_one_model or _has_one_space(rows, other)
+        self.has_one_extractor = has_one_model or have_one_extractor(rows, other)
+        self.has_one_space = has_one_model or (self.has_one_extractor and not _seem_of_two_models(rows, other))
+        """Whether it means anything that the embeddings show no match. A match counts in any case."""
         self.theirs = Sides(other, is_comparable=self.has_one_space)
         # Centred on the other set, so that no row's match depends on the rows that come with it.
-        centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_space else None
+        centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_extractor else None
         self.ours = Sides(rows, centre)
 
     @property
@@ -39,7 +41,7 @@ class Comparison:
         found = [self._equal_files()]
         if len(ours.gallery) and len(theirs.gallery):
             found.append(self._by_pixels())
-        if self.has_one_space and not (ours.is_seen.all() and theirs.is_seen.all()):
+        if self.has_one_extractor and not (ours.is_seen.all() and theirs.is_seen.all()):
             found.append(self._by_embeddings())
         pairs = pd.concat(found)
         columns = {"key": ours.picture_keys[pairs["our"]], "row": pairs["their"], "level": pairs["level"]}
@@ -80,9 +82,7 @@ def have_one_extractor(rows: Rows, other: Rows) -> bool:
     return maker(rows) == maker(other)
 
 
-def _has_one_space(rows: Rows, other: Rows) -> bool:
-    if not have_one_extractor(rows, other):
-        return False
+def _seem_of_two_models(rows: Rows, other: Rows) -> bool:
+    """Only precomputed embeddings do not say what made them."""
     ours, theirs = (some.views[some.sides[0] or 0] for some in (rows, other))
-    is_precomputed = rows.kinds[rows.sides[0] or 0] is None
-    return not (is_precomputed and embeddings.seem_of_two_spaces(ours, theirs))
+    return rows.kinds[rows.sides[0] or 0] is None and embeddings.seem_of_two_spaces(ours, theirs)

@@ -59,6 +59,9 @@ def seem_of_two_spaces(ours: View, theirs: View) -> bool:
     smaller, larger = sorted((_some_directions(view) for view in (ours, theirs)), key=len)
     if len(larger) < _FEWEST_ROWS or larger.shape[1] < NARROWEST_EMBEDDING:
         return False
+    between = (smaller @ larger.T).max(1)
+    if between.max() > 1 - _ROUNDING:
+        return False
     if len(smaller) >= _FEWEST_ROWS:
         least, most = sorted(_mean_cosine(some) for some in (smaller, larger))
         if least < _CENTRED and most > _IN_A_CONE:
@@ -66,10 +69,9 @@ def seem_of_two_spaces(ours: View, theirs: View) -> bool:
     cosines = larger @ larger.T
     np.fill_diagonal(cosines, -1)
     within = np.median(cosines.max(1))
-    between = (smaller @ larger.T).max(1)
     shuffled = smaller[:, np.random.default_rng(0).permutation(larger.shape[1])]
     chance = np.median((shuffled @ larger.T).max(1))
-    if within - chance < _LEAST_STRUCTURE or between.max() > 1 - _ROUNDING:
+    if within - chance < _LEAST_STRUCTURE:
         return False
     return bool(np.median(between) - chance < _LEAST_AGREEMENT * (within - chance))
 

@@ -29,6 +29,8 @@ _MARK_SHARE, _MARK_SHARE_OF_DETAIL = 0.1, 0.3
 _PLAIN_SHARE = 0.4
 # In levels of 255: a region that differs by more has other content, though it may be too faint for a watermark.
 _FAINTLY_DIFFERS = 12
+# A change of light is measured in so many bands of brightness, on one pixel in so many.
+_LIGHT_BANDS, _LIGHT_STRIDE = 12, 7
 
 
 class Likeness(IntEnum):
@@ -77,15 +79,20 @@ class Sketch:
 
 
 def overlay(first: Sketch, second: Sketch) -> Overlay:
-    """The first way that shows a likeness, or else one that shows a common background."""
-    best = Overlay()
+    """The first way of laying one on the other that shows a likeness."""
+    found = (_compared(first, other, move, other is not second) for other, move in _moves(first, second))
+    return next((way for way in found if way.likeness), Overlay())
+
+
+def differ_before_one_background(first: Sketch, second: Sketch) -> bool:
+    """Whether they agree in most of their detail, in whatever light, and yet differ in some region."""
+    differ = False
     for other, move in _moves(first, second):
-        found = _compared(first, other, move, other is not second)
+        found = _compared(first, other, move, other is not second, in_any_light=True)
         if found.likeness:
-            return found
-        if found.differs_locally:
-            best = found
-    return best
+            return found.differs_locally
+        differ |= found.differs_locally
+    return differ
 
 
 def _moves(first: Sketch, second: Sketch) -> Iterator[tuple[Sketch, np.ndarray]]:
@@ -127,7 +134,9 @@ def _refined(first: Sketch, second: Sketch, move: np.ndarray) -> np.ndarray:
     return cv2.invertAffineTransform(back)
 
 
-def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool) -> Overlay:
+def _compared(
+    first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool, in_any_light: bool = False
+) -> Overlay:
     """`move` lays the second on the first. They are compared at the coarser one's scale."""
     if (growth := abs(np.linalg.det(move[:, :2]))) > 1:
         first, second, move, growth = second, first, cv2.invertAffineTransform(move), 1 / growth
@@ -140,7 +149,11 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
         return Overlay()
     one = cv2.GaussianBlur(first.pixels, (0, 0), blur).astype(np.float32)
     other = cv2.warpAffine(cv2.GaussianBlur(second.pixels, (0, 0), blur / max(growth, 0.01) ** 0.5), move, size)
-    other = _in_the_light_of(one, other.astype(np.float32), inside) if is_tiny else other.astype(np.float32)
+    other = other.astype(np.float32)
+    if in_any_light:
+        other = _relit(one, other, inside)
+    elif is_tiny:
+        other = _in_the_light_of(one, other, inside)
     gaps = cv2.blur(np.maximum.reduce(cv2.split(cv2.absdiff(one, other))), (region, region))[inside]
     ranges = cv2.morphologyEx(first.grey, cv2.MORPH_GRADIENT, np.ones((region, region), np.uint8))[inside]
     differs, has_detail = gaps > _DIFFERS, ranges > 2 * _DIFFERS
@@ -155,6 +168,18 @@ def _compared(first: Sketch, second: Sketch, move: np.ndarray, is_mirrored: bool
     is_simple = is_tiny and (is_plain or not np.ptp(first.pixels, axis=2).any())
     is_doubtful = is_simple or (is_plain and (differs.any() or not is_reframed))
     return Overlay(Likeness.DOUBTFUL if is_doubtful else Likeness.SAME, differs_locally, bool(is_reframed))
+
+
+def _relit(one: np.ndarray, other: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Each level of each channel becomes what the first image mostly has there, so a subject does not shift it."""
+    channels = []
+    for ours, theirs in zip(cv2.split(one), cv2.split(other), strict=True):
+        levels, targets = theirs[inside][::_LIGHT_STRIDE], ours[inside][::_LIGHT_STRIDE]
+        bands = np.array_split(np.argsort(levels), min(_LIGHT_BANDS, len(levels)))
+        middles = [np.median(levels[band]) for band in bands]
+        shifts = [np.median(targets[band] - levels[band]) for band in bands]
+        channels.append(theirs + np.interp(theirs, middles, shifts).astype(np.float32))
+    return cv2.merge(channels)
 
 
 def _in_the_light_of(one: np.ndarray, other: np.ndarray, inside: np.ndarray) -> np.ndarray:

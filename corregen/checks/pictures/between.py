@@ -7,7 +7,7 @@ apart is the other images: many frames share that background, each with somethin
 import numpy as np
 import pandas as pd
 
-from corregen.checks.pictures.aligned import Likeness
+from corregen.checks.pictures.aligned import Likeness, differ_before_one_background
 from corregen.checks.pictures.gallery import Gallery
 
 # A background is shared if so many further images have it. They are sought among this many in each gallery.
@@ -49,16 +49,15 @@ def _share_a_background(ours: Gallery, theirs: Gallery, pairs: np.ndarray) -> np
     def is_shared(at: int) -> bool:
         our, their = pairs[at].tolist()
         counted = {ours.keys[our], theirs.keys[their]}
+        pair = [sketch for sketch in (theirs.sketch(their), ours.sketch(our)) if sketch is not None]
         n_sharing = 0
         for gallery, numbers in nearest:
             for number in numbers[at].tolist():
                 if gallery.keys[number] in counted:
                     continue
                 counted.add(gallery.keys[number])
-                n_sharing += (
-                    theirs.overlay(their, gallery, number).differs_locally
-                    and ours.overlay(our, gallery, number).differs_locally
-                )
+                sketch = gallery.sketch(number)
+                n_sharing += sketch is not None and all(differ_before_one_background(one, sketch) for one in pair)
                 if n_sharing == _FEWEST_SHARING:
                     return True
         return False
