@@ -315,6 +315,11 @@ def test_a_fixed_caption_is_shown_and_found(small, visit):
     page.keyboard.type("a zebra\n")
     page.fill("#search", "zebra")
     assert (texts(page, "#browse .text"), texts(page, "#browse mark")) == (["a zebra"], ["zebra"])
+    page.click("#suspects [data-do=clear]")
+    page.keyboard.type("eno longer ")
+    page.reload()
+    page.keyboard.type("listed\n")
+    assert saved(page) == [["id0", "fix", "no longer listed"]]
 
 
 def test_filters_are_named_and_a_links_filters_end_with_a_search(small, visit):

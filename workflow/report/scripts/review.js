@@ -10,6 +10,8 @@ function decide(pair, action, text, describe) {
 // Returns whether the pair was decided.
 function act(card, action) {
   const pair = pairOf(card);
+  // The pair stays outlined even if the button that she clicked goes, as Clear does.
+  card.focus({ preventScroll: true });
   if (action === "edit") {
     openEditor(card);
     return false;

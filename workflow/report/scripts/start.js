@@ -19,8 +19,8 @@ function currentPlace() {
     counts: Object.fromEntries(lists.map(({ name, items }) => [name, Math.min(items.length, MOST_RESTORED)])),
     y: scrollY,
     list: listOf(card)?.name,
-    row: card?.dataset.row,
-    inDialog: dialog.open && card ? pairOf(card) : null,
+    pair: card && pairOf(card),
+    isInDialog: dialog.open,
   };
 }
 
@@ -31,7 +31,7 @@ addEventListener("pagehide", () => {
 
 async function drawPage() {
   const greeting = recall("sessionStorage", "greeting");
-  const { counts, y, list, row, inDialog } = place.version === data.version ? place : {};
+  const { counts, y, list, pair, isInDialog } = place.version === data.version ? place : {};
   remember("sessionStorage", "greeting", null);
   await showState();
   await showFound(counts);
@@ -42,11 +42,12 @@ async function drawPage() {
     say(greeting);
     return card;
   }
-  if (inDialog) {
-    pairs.set(inDialog.row, inDialog);
-    return fillDialog([inDialog], false);
+  const card = one(`#${list} li[data-row="${pair?.row}"]`);
+  // The pair that she was editing may no longer match the filters.
+  if (pair && (isInDialog || (place.typing && !card))) {
+    pairs.set(pair.row, pair);
+    return fillDialog([pair], false);
   }
-  const card = one(`#${list} li[data-row="${row}"]`);
   // Going to it would scroll the page from where she had it.
   if (spareEditor.hidden && document.activeElement === document.body) card?.focus({ preventScroll: true });
   return spareEditor.hidden ? null : card;
