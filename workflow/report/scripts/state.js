@@ -40,7 +40,7 @@ function showCounts() {
   one(".to-export b").textContent = shown(nExported);
   one(".to-export small").textContent = before || "with your decisions";
   const causes = `Left out of the export${before ? `, ${before}` : ""}: ${leftOut.join(", ") || "nothing"}.`;
-  one("#left-out").textContent = before ? `${causes} corregen export counts them in.` : causes;
+  one("#left-out").textContent = before ? `${causes} Once you have saved, corregen export gives the new counts.` : causes;
   if (source.isServed) return;
   one("#save").disabled = !nUncounted;
   one("#save-names").hidden = !state.hasNames;
