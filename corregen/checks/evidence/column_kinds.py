@@ -45,10 +45,14 @@ _OURS = re.compile(r"split|corregen_.*|pair_trust|cluster|cluster_name")
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in IMAGE_SUFFIXES))
 _ADDRESS_CELL = rf"([a-z][a-z0-9]*://|www\.)\S+|.*\.({_ENDINGS}|html?|tar|parquet)|(part|shard|batch|chunk)[-_ ]?\d+"
-_TIME_CELL = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\w{3}, \d\d? \w{3} \d{4})([ t_].*\d.*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME_CELL = (
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|([a-z]+, )?(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )\d{{2,4}})(,?[ t_].*\d.*)?"
+)
 _FORMAT_CELL = rf"(image/|\.)?({_ENDINGS})"
 _HASH_CELL = r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_NUMBERS_CELL = r"[-+0-9.e x,:()\[\]]+(px|[kmg]i?b|bytes)?"
+_NUMBERS_CELL = "[-+0-9.e \u00a0\u202fx,:()\\[\\]]+(px|[kmg]i?b|bytes)?"
 _BYTES_CELL = r"\d{4,}(\.0)?|[0-9.]+ ?(kb|kib|bytes)"
 _CODE_CELL = r"[a-z_-]*\d[a-z0-9_-]*"
 _SPLIT_CELL = "|".join(WORDS)
