@@ -56,7 +56,7 @@ class Contents:
     @property
     def changed(self) -> list[str]:
         """Files that no longer hold what the run began with."""
-        files = map(self._file_of, np.flatnonzero(self._has_changed))
+        files = map(self._file_of, np.flatnonzero(self._has_changed).tolist())
         return [str(file[0] if isinstance(file, tuple) else file) for file in files]
 
     @property
