@@ -42,6 +42,8 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> tuple[pd.Dat
 
 def _frame_of(stored: parquet.ParquetFile, names: Sequence[str] | None) -> pd.DataFrame:
     """A column at a time, so that the table is never held twice. The empty columns of texts share their memory."""
+    if stored.num_row_groups <= 1:  # it is small, and each column read alone would cost milliseconds
+        return stored.read(names, use_threads=False).to_pandas()
     schema, parts = stored.schema_arrow, []
     empty = cache(lambda kind: pa.nulls(stored.metadata.num_rows, kind))
     for name in names or schema.names:
