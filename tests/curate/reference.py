@@ -152,6 +152,13 @@ class Reference:
         self.decisions[key] = NONE
         self.rows[key] = replace(self.rows[key], **changes)
 
+    def add_duplicate_of(self, key):
+        """Returns the new row's key."""
+        new = max(self.rows) + 1
+        self.rows[new] = replace(self.rows[key], key=new)
+        self.decisions[new] = NONE
+        return new
+
     def is_wrong(self, key):
         """Law 8: the truth that an audit is about. Her fixes are right."""
         return self.rows[key].is_wrong and self.verdict(key).action != "fix"

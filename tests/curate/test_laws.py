@@ -9,8 +9,9 @@ import os
 import re
 import shutil
 from contextlib import redirect_stderr
+from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -44,7 +45,7 @@ STEPS = []
 
 def drawing(turn, **choices):
     """Hypothesis begins with the simplest sequence, which takes every first choice. So that differs with the `turn`."""
-    turned = {name: np.roll(np.array(values, object), -turn).tolist() for name, values in choices.items()}
+    turned = {name: list(islice(cycle(values), turn, turn + len(values))) for name, values in choices.items()}
     return st.fixed_dictionaries({name: st.sampled_from(values) for name, values in turned.items()})
 
 
@@ -284,6 +285,23 @@ class Curator(RuleBasedStateMachine):
         self.save_input()
         self.cluster()
 
+    @step(2, change=[(51, {"split": "test"}), (61, {"size": "XL"}), (55, {"size": "L"}), (57, {"split": "train"})])
+    def edit_another_column(self, change):
+        key, cells = change
+        if key not in self.model.rows or ("split" in cells and not self.shop.has_images):
+            return
+        self.model.rows[key] = replace(self.model.rows[key], **cells)
+        self.save_input()
+        self.export_refuses_or_obeys_the_laws()
+        self.cluster()
+
+    @step(1, key=[0, 1, 3, 6, 9, 12])
+    def add_a_duplicate(self, key):
+        if self.shop.is_table:
+            self.order.insert(0, self.model.add_duplicate_of(key))
+            self.save_input()
+            self.cluster()
+
     # Her commands
 
     @step(2, threshold=[None, 0.0, 0.5], test_set=["as it was", "changes", "as it was"])
@@ -354,12 +372,13 @@ class Curator(RuleBasedStateMachine):
         assert np.mean(np.equal(named, KINDS.index("cup"))) > 0.7
         if self.shop.is_table:
             conflicts = table.index[table["issues"].str.contains("label_conflict", na=False)]
-            assert set(conflicts) == {6, 56}
+            assert set(conflicts) == {key for key, row in self.model.rows.items() if row.image == 6}
 
     def export_refuses_or_obeys_the_laws(self):
         try:
             exported = self.export()[0]
-        except ValueError:
+        except ValueError as error:
+            assert "cluster it again" in str(error)
             return
         assert exported == self.model.exported(self.flagged)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corregen.arrays import blocks
+from corregen.curate.exporting.columns_check import check_other_columns
 from corregen.curate.exporting.embeddings_check import check_embeddings
 from corregen.curate.folder import older_folders, output_folder
 from corregen.curate.folder.stored_run import StoredRun
@@ -36,6 +37,8 @@ def checked_source(run: StoredRun) -> CheckedInput:
     checked = CheckedInput(source, order)
     _check_images_and_texts(run, checked)
     check_embeddings(run, source, order)
+    if run.has_digests:
+        check_other_columns(run.table, source, order)
     return checked
 
 

@@ -1,0 +1,59 @@
+"""She may edit her other columns after a run, unless that changes which rows are duplicates or leaks."""
+
+import numpy as np
+import pandas as pd
+
+from corregen.checks import statements
+from corregen.errors import InputError
+from corregen.pipeline.datasets.other_columns import other_cells
+from corregen.rows.table import text_column
+from extractors.sources.base import Source
+from extractors.sources.sample import storable
+
+
+def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray) -> None:
+    """`order` has the table's row for each of the source's, and names every row."""
+    places = np.argsort(order)
+    for what, rows in (
+        ("split", _moved_between_splits(table, source, places)),
+        ("other columns", _saying_something_else(table, source, places)),
+    ):
+        if len(rows):
+            raise InputError(
+                f"the {what} of rows of {source.path} that share an image, such as '{table['id'][rows[0]]}', changed "
+                "since the run, and with that which are duplicates or leaks; cluster it again, which extracts nothing"
+            )
+
+
+def _moved_between_splits(table: pd.DataFrame, source: Source, places: np.ndarray) -> pd.Index:
+    """Those whose image is in several splits, or was."""
+    images = table["picture_group"].fillna(table["picture_digest"])
+    images = images[images.notna() & images.duplicated(keep=False)]
+    samples = source.listing.samples
+    splits = (samples[place].split or "" for place in places[images.index].tolist())
+    now = text_column(map(storable, splits)).set_axis(images.index)
+    then = table["split"][images.index].fillna("")
+    return images.index[(now != then) & (_varies(now, images) | _varies(then, images))]
+
+
+def _saying_something_else(table: pd.DataFrame, source: Source, places: np.ndarray) -> pd.Index:
+    """Duplicates that now differ, and rows of one image and text that no longer do."""
+    if "duplicate_group" not in table:  # an earlier release did not compare the other columns
+        return table.index[:0]
+    twins = table.reindex(columns=["picture_group", "pair_text", "duplicate_group", "statement_key"])
+    twins = twins.dropna(how="all", subset=["duplicate_group", "statement_key"])
+    if twins.empty:
+        return twins.index
+
+    def read(rows: np.ndarray) -> pd.DataFrame:
+        return other_cells(source, places[rows]).set_axis(rows)
+
+    now = statements.keys_of(statements.telling_cells(table, twins.index.to_numpy(), read))
+    is_parted = _varies(now, twins["duplicate_group"])
+    is_joined = _varies(twins["statement_key"], twins["picture_group"], twins["pair_text"], now)
+    return twins.index[is_parted | is_joined]
+
+
+def _varies(values: pd.Series, *groups: pd.Series) -> pd.Series:
+    """Whether each row's group has several values. A row without a group has none."""
+    return values.groupby(list(groups)).transform("nunique") > 1
