@@ -1,4 +1,4 @@
-"""CorreGen+: the pair mixture where it explains the pairs best, and else a vote that a network joins."""
+"""CorreGen+: the pair mixture where it explains the pairs best, and otherwise a consensus of graph clusterings."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,30 +7,35 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corregen.arrays import Arrays, as_arrays, from_arrays, present_sides, with_prefix, without_prefix
-from corregen.methods.pair_mixture import PairMixture, judged
+from corregen.methods.pair_mixture import PairMixture, scored_clustering
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
 from corregen.numeric.neighbours import consensus, graph, kmeans_labelings, nearest, neighbour_count
 from corregen.numeric.scaling import join, unit
 from corregen.numeric.whitening import Whitening
+from corregen.trust.imputation import fit_imputer_and_judge
 from corregen.trust.initial_fit import InitialFit, Mixtures, blend, fitted_rows, pair_points, whitened
 from corregen.trust.judge import Judge
-from corregen.trust.mending import mender_and_judge
-from corregen.trust.mixture import iterates
+from corregen.trust.mixture import em_iterates
 from corregen.trust.pair_model import PairModel
 from corregen.validation import Count, Precision
 
 if TYPE_CHECKING:
     from corregen.methods.gated import Gated
 
-# On wider views, or fewer rows, the network learns the wrong pairs by heart.
-_WIDEST_FOR_NETWORK, _FEWEST_FOR_NETWORK = 256, 1000
-_NETWORK_EXPONENT, _NETWORK_WEIGHT = 0.25, 0.7
-_AGREEMENT_IF_WIDE, _AGREEMENT_IF_NARROW = 0.75, 0.92
+# On wider views, or fewer rows, the network memorises the wrong pairs.
+_WIDEST_FOR_NETWORK = 256
+_FEWEST_FOR_NETWORK = 1000
+_NETWORK_WHITENING_EXPONENT = 0.25
+_NETWORK_WEIGHT = 0.7
+# The clusters count as round if the mixture's centres reproduce this share of the graph's labels.
+_AGREEMENT_IF_WIDE = 0.75
+_AGREEMENT_IF_NARROW = 0.92
 # EM fits the evidence and the graph does not, so the mixture must win by a margin, in nats per pair.
 _MARGIN = 0.1
 _FURTHER_WHITENING = 0.125
 _KMEANS_RUNS = 24
+# New rows are assigned by their nearest neighbours among this many fitted rows.
 _LANDMARKS = 10_000
 
 
@@ -64,10 +69,10 @@ class CorreGenPlus(PairMixture):
     labels_ : ndarray of shape (n_rows,)
         Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
     pair_trust_ : ndarray of shape (n_rows,)
-        From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+        From 0 to 1, the probability that the row's views belong together. With more than two views, it is the lowest.
         It is NaN for a row that has no pair.
     mismatch_rate_ : float
-        The estimated share of wrong partners, or NaN unless `reliable_`.
+        The estimated share of wrong pairs, or NaN unless `reliable_`.
     mismatch_interval_ : tuple of two floats, or None
         The range in which that share probably lies, if `reliable_`.
     reliable_ : bool
@@ -100,61 +105,70 @@ class CorreGenPlus(PairMixture):
         rows = fitted_rows(views, seed)
         views = [view[rows] for view in views]
         with self._computing(views):
-            mend, judge = mender_and_judge(views, seed)
-            initial = InitialFit.of(views := mend(views), self.n_clusters, seed)
+            imputer, judge = fit_imputer_and_judge(views, seed)
+            views = imputer.for_clustering(views)
+            initial = InitialFit.of(views, self.n_clusters, seed)
             mixtures = initial.mixtures(self.n_clusters, seed)
         if _mixture_wins(mixtures, views):
             return {}
         network = self._network()
-        state: Arrays = {}
-        network.trust = _trust_by(judge, initial, mixtures)
+        network.trust = _graph_trust(judge, initial, mixtures)
         network.epochs = min(self.epochs, math.ceil(self.max_steps * network.batch_size / len(rows)))
+        state: Arrays = {}
         for view, whitening in enumerate(initial.whitenings):
-            state |= with_prefix(f"input{view}", as_arrays(whitening.at(_NETWORK_EXPONENT)))
-        progress.history = None  # the network's course is not this method's
-        return state | with_prefix("network", network._train(_network_inputs(state, views), seed, progress))
+            state |= with_prefix(f"input{view}", as_arrays(whitening.at(_NETWORK_WHITENING_EXPONENT)))
+        progress.history = None  # the network's training curve is not this method's
+        weights = network._train(_network_inputs(state, views), seed, progress)
+        return state | with_prefix("network", weights)
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
-        initial, n_clusters = InitialFit.of(views, self.n_clusters, seed), self.n_clusters
+        n_clusters = self.n_clusters
+        initial = InitialFit.of(views, n_clusters, seed)
         mixtures = initial.mixtures(n_clusters, seed)
         if not state and _mixture_wins(mixtures, views):
-            return judged(views, mixtures.whitenings, mixtures.best, judge)
-        spaces = self._spaces(state, views, initial, _trust_by(judge, initial, mixtures))
-        labelings = []
-        for index, points in enumerate(spaces):
-            labelings += kmeans_labelings(
-                points, graph(points, n_clusters), n_clusters, seed + index, _KMEANS_RUNS // len(spaces)
-            )
-        labels = consensus(labelings, n_clusters)
-        found = judged(views, initial.whitenings, next(iterates(initial.points, labels, n_clusters)), judge)
-        pairs = _embedded(views, found, found.fitted)
-        fitted = found.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
-        near = labels[nearest(pairs, min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1))]
-        return replace(found, labels=labels, confidence=(near == labels[:, None]).mean(1), fitted=fitted)
+            return scored_clustering(views, mixtures.whitenings, mixtures.best, judge)
 
-    def _spaces(
+        embeddings = self._voting_embeddings(state, views, initial, _graph_trust(judge, initial, mixtures))
+        runs_each = _KMEANS_RUNS // len(embeddings)
+        labelings = []
+        for index, points in enumerate(embeddings):
+            labelings += kmeans_labelings(points, graph(points, n_clusters), n_clusters, seed + index, runs_each)
+        labels = consensus(labelings, n_clusters)
+
+        fit = next(em_iterates(initial.points, labels, n_clusters))
+        clustering = scored_clustering(views, initial.whitenings, fit, judge)
+        pairs = _embedded(views, clustering, clustering.fitted)
+        fitted = clustering.fitted | {"landmarks": pairs[:_LANDMARKS], "landmark_labels": labels[:_LANDMARKS]}
+        n_neighbours = min(neighbour_count(len(pairs), n_clusters), len(pairs) - 1)
+        neighbour_labels = labels[nearest(pairs, n_neighbours)]
+        confidence = (neighbour_labels == labels[:, None]).mean(1)
+        return replace(clustering, labels=labels, confidence=confidence, fitted=fitted)
+
+    def _voting_embeddings(
         self, state: Arrays, views: list[np.ndarray], initial: InitialFit, trust: np.ndarray
     ) -> list[np.ndarray]:
-        """The embeddings of the pairs that get a vote."""
-        further = [w.at(w.exponent.item() + _FURTHER_WHITENING) for w in initial.whitenings]
-        linear = [pair_points(points, trust) for points in (initial.points, whitened(further, views))]
+        """The embeddings of the pairs whose clusterings go into the consensus."""
+        stronger = [whitening.at(whitening.exponent.item() + _FURTHER_WHITENING) for whitening in initial.whitenings]
+        linear = [pair_points(initial.points, trust), pair_points(whitened(stronger, views), trust)]
         if not state:
             return linear
-        keys, decoded = self._network()._keys_and_decoded(
-            without_prefix("network", state), _network_inputs(state, views)
-        )
-        learnt = join([keys[0], *map(unit, blend(keys, trust, [decoded[0]] * (len(views) - 1)))])
-        return [*linear, learnt, *(join([points, _NETWORK_WEIGHT * learnt]) for points in linear)]
+        weights = without_prefix("network", state)
+        keys, decoded = self._network()._keys_and_decoded(weights, _network_inputs(state, views))
+        predictions = [decoded[0]] * (len(views) - 1)
+        learnt = join([keys[0], *map(unit, blend(keys, trust, predictions))])
+        combined = [join([points, _NETWORK_WEIGHT * learnt]) for points in linear]
+        return [*linear, learnt, *combined]
 
-    def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
-        found = super()._place(views, fitted)
+    def _assign_imputed(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
+        clustering = super()._assign_imputed(views, fitted)
         if "landmarks" not in fitted:
-            return found
+            return clustering
         landmarks = fitted["landmarks"]
-        pairs = _embedded(views, found.without_trust_in_gaps(present_sides(views)), fitted)
-        near = nearest(pairs, neighbour_count(len(landmarks), self.n_clusters), landmarks)
-        shares = np.eye(self.n_clusters, dtype=np.float32)[fitted["landmark_labels"][near].T].mean(0)
-        return replace(found, labels=shares.argmax(1), confidence=shares.max(1))
+        pairs = _embedded(views, clustering.without_trust_in_gaps(present_sides(views)), fitted)
+        neighbours = nearest(pairs, neighbour_count(len(landmarks), self.n_clusters), landmarks)
+        neighbour_labels = fitted["landmark_labels"][neighbours]
+        vote_shares = np.eye(self.n_clusters, dtype=np.float32)[neighbour_labels.T].mean(0)
+        return replace(clustering, labels=vote_shares.argmax(1), confidence=vote_shares.max(1))
 
     def _network(self) -> "Gated":
         from corregen.methods.gated import Gated  # torch is slow to import, and often not needed
@@ -167,21 +181,22 @@ def _are_wide(views: list[np.ndarray]) -> bool:
 
 
 def _mixture_wins(mixtures: Mixtures, views: list[np.ndarray]) -> bool:
-    """If centres describe the graph's clusters, explain the pairs far better, or find small ones that it misses."""
-    agreement = (mixtures.of_graph.labels == mixtures.voted).mean()
+    """Whether the graph's clusters are round, or the mixture finds small clusters or explains the pairs far better."""
+    agreement = (mixtures.graph_fit.labels == mixtures.graph_labels).mean()
     is_round = agreement >= (_AGREEMENT_IF_WIDE if _are_wide(views) else _AGREEMENT_IF_NARROW)
-    return bool(is_round or mixtures.is_uneven or mixtures.best.evidence >= mixtures.of_graph.evidence + _MARGIN)
+    is_far_better = mixtures.best.evidence >= mixtures.graph_fit.evidence + _MARGIN
+    return bool(is_round or mixtures.is_uneven or is_far_better)
 
 
-def _trust_by(judge: Judge, initial: InitialFit, mixtures: Mixtures) -> np.ndarray:
-    trust = judged(list(initial.views), initial.whitenings, mixtures.of_graph, judge).trust
+def _graph_trust(judge: Judge, initial: InitialFit, mixtures: Mixtures) -> np.ndarray:
+    trust = scored_clustering(list(initial.views), initial.whitenings, mixtures.graph_fit, judge).trust
     assert trust is not None
     return trust
 
 
-def _embedded(views: list[np.ndarray], found: Clustering, fitted: Arrays) -> np.ndarray:
-    assert found.trust is not None
-    return PairModel.from_arrays(fitted).embed(views, found.trust)
+def _embedded(views: list[np.ndarray], clustering: Clustering, fitted: Arrays) -> np.ndarray:
+    assert clustering.trust is not None
+    return PairModel.from_arrays(fitted).embed(views, clustering.trust)
 
 
 def _network_inputs(state: Arrays, views: list[np.ndarray]) -> list[np.ndarray]:

@@ -13,9 +13,9 @@ from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_copies
 from corregen.numeric.whitening import Whitening
+from corregen.trust.imputation import Imputer, fit_imputer_and_judge
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.judge import Judge, reference_rows, with_todays_scorers
-from corregen.trust.mending import Mender, mender_and_judge
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
 from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
@@ -25,7 +25,7 @@ from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutO
 class PairMixture(Method):
     """Cluster pairs of which some are wrong, and say which, without a network.
 
-    It fits a mixture in which the sides of a right pair share a cluster, and those of a wrong pair are independent.
+    It fits a mixture in which the views of a right pair share a cluster, and those of a wrong pair are independent.
 
     Parameters
     ----------
@@ -43,10 +43,10 @@ class PairMixture(Method):
     labels_ : ndarray of shape (n_rows,)
         Each row's cluster: that of its anchor, helped by the other views as far as they are trusted.
     pair_trust_ : ndarray of shape (n_rows,)
-        From 0 to 1, the chance that the row's sides belong together. With several partners, it is the least.
+        From 0 to 1, the probability that the row's views belong together. With more than two views, it is the lowest.
         It is NaN for a row that has no pair.
     mismatch_rate_ : float
-        The estimated share of wrong partners, or NaN unless `reliable_`.
+        The estimated share of wrong pairs, or NaN unless `reliable_`.
     mismatch_interval_ : tuple of two floats, or None
         The range in which that share probably lies, if `reliable_`.
     reliable_ : bool
@@ -73,30 +73,38 @@ class PairMixture(Method):
     _takes_gaps: ClassVar[bool] = True
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
-        """One unit vector for each pair, in which a partner counts as far as it is trusted."""
-        mended = Mender.from_arrays(self._fitted)(self._checked(views))
-        trust = self._assign(views).without_trust_in_gaps(present_sides(mended)).trust
+        """One unit vector for each row, in which each view after the anchor counts as far as it is trusted."""
+        imputed = Imputer.from_arrays(self._fitted).for_clustering(self._checked(views))
+        trust = self._assign(views).without_trust_in_gaps(present_sides(imputed)).trust
         assert trust is not None
-        return PairModel.from_arrays(self._fitted).embed(mended, trust)
+        return PairModel.from_arrays(self._fitted).embed(imputed, trust)
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
-        checked, mend = self._checked(views), Mender.from_arrays(self._fitted)
+        checked = self._checked(views)
+        imputer = Imputer.from_arrays(self._fitted)
         with self._computing(checked):
-            parts = [self._placed(checked, rows, mend, self._fitted) for rows in blocks(len(checked[0]))]
+            parts = [self._assign_block(checked, rows, imputer, self._fitted) for rows in blocks(len(checked[0]))]
         return replace(gathered(parts), fitted=self._fitted)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        rows, originals = fitted_rows(views, seed), first_copies(views)
+        """Fit to a sample of the distinct rows and assign the rest. A duplicate gets the result of its original."""
+        sample_rows = fitted_rows(views, seed)
+        originals = first_copies(views)
+        other_rows = np.setdiff1d(originals, sample_rows)
+        sample = [view[sample_rows] for view in views]
         with self._computing(views):
-            mend, judge = mender_and_judge(fitted := [view[rows] for view in views], seed)
-            found = _judged_as_given(self._cluster(state, mend(fitted), judge, seed), fitted, mend)
-            rest = np.setdiff1d(originals, rows)
-            parts = [self._placed(views, some, mend, found.fitted) for some in blocks(rest) if len(some)]
-        # By these rows the words of the reference's texts can be learnt, which no method is shown.
-        found.fitted.update(mend.arrays(), reference_rows=rows[reference_rows(mend.denoised(fitted), 1)])
-        places = np.empty_like(originals)
-        places[np.r_[rows, rest]] = np.arange(len(rows) + len(rest))
-        return gathered([found, *parts], places[originals])
+            imputer, judge = fit_imputer_and_judge(sample, seed)
+            clustering = self._cluster(state, imputer.for_clustering(sample), judge, seed)
+            clustering = _rescored_if_lost(clustering, sample, imputer)
+            parts = [
+                self._assign_block(views, rows, imputer, clustering.fitted) for rows in blocks(other_rows) if len(rows)
+            ]
+        clustering.fitted.update(imputer.arrays())
+        # A method never sees the texts. These rows let a later step learn the words of the reference pairs.
+        clustering.fitted["reference_rows"] = sample_rows[reference_rows(imputer.denoised(sample), 1)]
+        positions = np.empty_like(originals)
+        positions[np.r_[sample_rows, other_rows]] = np.arange(len(sample_rows) + len(other_rows))
+        return gathered([clustering, *parts], positions[originals])
 
     def _restore(self, state: Arrays, fitted: Arrays) -> None:
         super()._restore(state, with_todays_scorers(fitted))
@@ -109,33 +117,39 @@ class PairMixture(Method):
         clustering = from_arrays(Clustering, arrays)
         rate = clustering.mismatch_rate
         self.mismatch_rate_ = np.nan if rate is None else rate
-        self.mismatch_interval_, self.reliable_ = clustering.mismatch_interval, clustering.reliable
+        self.mismatch_interval_ = clustering.mismatch_interval
+        self.reliable_ = clustering.reliable
 
-    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        views = Mender.from_arrays(self._fitted).to_judge(views)
-        return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, sides)
+    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        views = Imputer.from_arrays(self._fitted).for_scoring(views)
+        return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, others)
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
         """Fit to rows in random order."""
         mixtures = InitialFit.of(views, self.n_clusters, seed).mixtures(self.n_clusters, seed)
-        return judged(views, mixtures.whitenings, mixtures.best, judge)
+        return scored_clustering(views, mixtures.whitenings, mixtures.best, judge)
 
-    def _placed(self, views: Sequence[np.ndarray], rows: np.ndarray, mend: Mender, fitted: Arrays) -> Clustering:
-        views = [view[rows] for view in views]
-        return _judged_as_given(replace(self._place(mend(views), fitted), fitted=fitted), views, mend)
+    def _assign_block(
+        self, views: Sequence[np.ndarray], rows: np.ndarray, imputer: Imputer, fitted: Arrays
+    ) -> Clustering:
+        block = [view[rows] for view in views]
+        clustering = self._assign_imputed(imputer.for_clustering(block), fitted)
+        return _rescored_if_lost(replace(clustering, fitted=fitted), block, imputer)
 
-    def _place(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
-        """Judge rows that were not fitted."""
+    def _assign_imputed(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
+        """Cluster and score rows that were not fitted."""
         return PairModel.from_arrays(fitted).verdict(views)
 
 
-def judged(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> Clustering:
+def scored_clustering(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> Clustering:
+    """The clusters and the trust of the rows that `fit` was fitted to, with the model's arrays."""
     pair_model = PairModel.of(views, whitenings, fit, judge)
     return replace(pair_model.verdict(views, fit.cosines), fitted=pair_model.arrays())
 
 
-def _judged_as_given(found: Clustering, views: list[np.ndarray], mend: Mender) -> Clustering:
-    if not any(damage.is_lost for damage in mend.damages.values()):
-        return found
-    verdict = PairModel.from_arrays(found.fitted).verdict(mend.to_judge(views))
-    return replace(verdict, labels=found.labels, confidence=found.confidence, fitted=found.fitted)
+def _rescored_if_lost(clustering: Clustering, views: list[np.ndarray], imputer: Imputer) -> Clustering:
+    """Where damaged views were imputed for clustering, keep the clusters but score the views that were given."""
+    if not any(damage.is_lost for damage in imputer.damages.values()):
+        return clustering
+    rescored = PairModel.from_arrays(clustering.fitted).verdict(imputer.for_scoring(views))
+    return replace(rescored, labels=clustering.labels, confidence=clustering.confidence, fitted=clustering.fitted)

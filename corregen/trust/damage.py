@@ -1,7 +1,7 @@
-"""Notice the sides of a view that are damaged, and replace each by the sound sides that it most probably was.
+"""Detect the damaged (noisy) rows of a view, and denoise each with the clean rows that it most probably came from.
 
-Sound sides lie near each other, and noise scatters the damaged ones. So damage shows as a second mode, far above the
-first, in the distance to a side's neighbours. A class that is merely diffuse does too, but the other views know it.
+Clean rows lie near each other, and noise scatters the damaged ones. So damage shows as a second mode, far above the
+first, in the distance to a row's neighbours. A diffuse class looks the same, but the other views can predict it.
 """
 
 from collections.abc import Sequence
@@ -16,72 +16,103 @@ from corregen.numeric.devices import largest
 from corregen.numeric.neighbours import averaging, nearest
 from corregen.numeric.scaling import ZScore, directions
 
-_MOST_ROWS, _FEWEST_ROWS, _NARROWEST = 3000, 200, 8
-_NEIGHBOURS = 10
-_LEAST_SHARE, _LEAST_RATIO, _LEAST_SEPARATION, _MOST_FORETOLD = 0.05, 1.3, 2.5, 0.15
+_MAX_ROWS = 3000
+_MIN_ROWS = 200
+_MIN_WIDTH = 8
+_MIN_NONZERO_SHARE = 0.3
+_N_NEIGHBOURS = 10
+_BLOCK_SIZE = 1000
+# As a share of each feature's variance.
+_MIN_NOISE_VARIANCE = 0.1
+
+# What the two modes of the distances must satisfy to count as damage.
+_MIN_DAMAGED_SHARE = 0.05
+_MIN_CLEAN_ROWS = 5 * _N_NEIGHBOURS
+_MIN_DISTANCE_RATIO = 1.3
+_MIN_SEPARATION = 2.5
+_MAX_CORRELATION_WITH_OTHER_VIEW = 0.15
 
 
 class Damage(NamedTuple):
     scale: ZScore
     sound: np.ndarray
-    """Some of the sound sides."""
+    """A sample of the clean rows."""
     limit: np.ndarray
-    """A side that is farther from its sound neighbours is damaged."""
+    """A row that is farther than this from its clean neighbours is damaged."""
     noise: ZScore
     is_lost: np.ndarray = np.array(False)
-    """Whether denoising brings back so little that a damaged side is better taken as missing."""
+    """Whether denoising recovers so little that a damaged row is better treated as missing."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], view: int) -> "Damage | None":
-        """None if the view shows none. Rows must be distinct and in random order."""
-        rows = np.flatnonzero(has_all_views(views))[:_MOST_ROWS]
-        sides = views[view][rows]
-        # Word counts are far apart by the length of their texts.
-        if len(rows) < _FEWEST_ROWS or sides.shape[1] < _NARROWEST or np.count_nonzero(sides) < 0.3 * sides.size:
+        """None if the view shows no damage. Rows must be distinct and in random order."""
+        rows = np.flatnonzero(has_all_views(views))[:_MAX_ROWS]
+        sample = views[view][rows]
+        if len(rows) < _MIN_ROWS or sample.shape[1] < _MIN_WIDTH:
             return None
-        points = (scale := ZScore.of(sides))(sides)
-        if (is_far := _upper_mode(_reach(points, points))) is None:
+        if np.count_nonzero(sample) < _MIN_NONZERO_SHARE * sample.size:
+            return None  # word counts are far apart by the length of their texts
+        scale = ZScore.of(sample)
+        points = scale(sample)
+        is_far = _in_upper_mode(_knn_distances(points, points))
+        if is_far is None:
             return None
-        if any(_foretells(own[rows], is_far) for at, own in enumerate(views) if at != view):
+        if any(_predicts(other[rows], is_far) for index, other in enumerate(views) if index != view):
             return None
-        reach, sound, damaged = _reach(points, points[~is_far]), sides[~is_far], sides[is_far]
-        limit = np.sqrt(np.quantile(reach[~is_far], 0.99) * np.quantile(reach[is_far], 0.01))
-        variance = np.maximum(damaged.var(0) - sound.var(0), 0.1 * sides.var(0)) + 1e-30
-        return cls(scale, sound, np.array(limit), ZScore(damaged.mean(0) - sound.mean(0), variance**-0.5))
+        distances = _knn_distances(points, points[~is_far])
+        limit = np.sqrt(np.quantile(distances[~is_far], 0.99) * np.quantile(distances[is_far], 0.01))
+        clean = sample[~is_far]
+        damaged = sample[is_far]
+        variance = np.maximum(damaged.var(0) - clean.var(0), _MIN_NOISE_VARIANCE * sample.var(0)) + 1e-30
+        noise = ZScore(damaged.mean(0) - clean.mean(0), variance**-0.5)
+        return cls(scale, clean, np.array(limit), noise)
 
-    def rows_in(self, view: np.ndarray) -> np.ndarray:
+    def damaged_rows(self, view: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(present_sides([view])[0])
-        return rows[_reach(self.scale(view[rows]), self.scale(self.sound)) > self.limit] if len(rows) else rows
+        if not len(rows):
+            return rows
+        distances = _knn_distances(self.scale(view[rows]), self.scale(self.sound))
+        return rows[distances > self.limit]
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
-        found, known = view.copy(), (self.sound * self.noise.inverse_deviation).astype(np.float32)
-        for some in filter(len, blocks(self.rows_in(view), 1000)):
-            near = largest(-euclidean_distances(self.noise(view[some]), known, squared=True), _NEIGHBOURS)
-            found[some] = averaging(near, len(known)) @ self.sound
-        return found
+        """A copy of the view in which each damaged row is the mean of its nearest clean rows."""
+        denoised = view.copy()
+        clean = (self.sound * self.noise.inverse_deviation).astype(np.float32)
+        for rows in blocks(self.damaged_rows(view), _BLOCK_SIZE):
+            if len(rows):
+                neighbours = largest(-euclidean_distances(self.noise(view[rows]), clean, squared=True), _N_NEIGHBOURS)
+                denoised[rows] = averaging(neighbours, len(clean)) @ self.sound
+        return denoised
 
 
-def _foretells(other: np.ndarray, is_far: np.ndarray) -> bool:
-    """Whether the other view knows which rows are far. Its own damaged sides may gather, so they have no say."""
+def _predicts(other: np.ndarray, is_far: np.ndarray) -> bool:
+    """Whether a row's neighbours in the other view predict `is_far`."""
     points = ZScore.of(other)(other)
-    is_also_far = _upper_mode(_reach(points, points))
-    # A class that is diffuse in both views is far in both, and must keep its say.
-    if is_also_far is not None and is_far[is_also_far].mean() < is_far.mean():
-        other, is_far = other[~is_also_far], is_far[~is_also_far]
-    foretold = is_far[nearest(directions(ZScore.of(other)(other)), _NEIGHBOURS)].mean(1)
-    return bool(np.corrcoef(is_far, foretold)[0, 1] > _MOST_FORETOLD)
+    is_far_in_other = _in_upper_mode(_knn_distances(points, points))
+    # The other view's damaged rows may cluster, so they are left out. A class that is diffuse in both views stays in.
+    if is_far_in_other is not None and is_far[is_far_in_other].mean() < is_far.mean():
+        other = other[~is_far_in_other]
+        is_far = is_far[~is_far_in_other]
+    neighbours = nearest(directions(ZScore.of(other)(other)), _N_NEIGHBOURS)
+    predicted = is_far[neighbours].mean(1)
+    return bool(np.corrcoef(is_far, predicted)[0, 1] > _MAX_CORRELATION_WITH_OTHER_VIEW)
 
 
-def _reach(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Each point's distance to the last of its neighbours among the others."""
-    parts = (euclidean_distances(points[rows], others) for rows in blocks(len(points), 1000))
-    return np.concatenate([np.partition(part, _NEIGHBOURS, axis=1)[:, _NEIGHBOURS] for part in parts])
+def _knn_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each point's distance to its k-th nearest neighbour among `others`."""
+    parts = (euclidean_distances(points[rows], others) for rows in blocks(len(points), _BLOCK_SIZE))
+    return np.concatenate([np.partition(part, _N_NEIGHBOURS, axis=1)[:, _N_NEIGHBOURS] for part in parts])
 
 
-def _upper_mode(reach: np.ndarray) -> np.ndarray | None:
-    logs = np.log(reach + 1e-6)[:, None]
+def _in_upper_mode(distances: np.ndarray) -> np.ndarray | None:
+    """A mask of the distances in the upper of two modes, or None unless there clearly are two."""
+    logs = np.log(distances + 1e-6)[:, None]
     modes = GaussianMixture(2, random_state=0).fit(logs)
-    (low, high), spread = np.sort(modes.means_[:, 0]), np.sqrt(modes.covariances_.mean())
-    is_far = (modes.predict(logs) == modes.means_.argmax()) & (logs[:, 0] > low) | (logs[:, 0] > high)
-    is_apart = high - low > max(np.log(_LEAST_RATIO), _LEAST_SEPARATION * spread)
-    return is_far if is_apart and is_far.mean() > _LEAST_SHARE and (~is_far).sum() > 5 * _NEIGHBOURS else None
+    low, high = np.sort(modes.means_[:, 0])
+    spread = np.sqrt(modes.covariances_.mean())
+    # The wider Gaussian wins both tails, so beyond the two means the position decides.
+    is_assigned_upper = modes.predict(logs) == modes.means_.argmax()
+    is_far = (is_assigned_upper & (logs[:, 0] > low)) | (logs[:, 0] > high)
+    are_apart = high - low > max(np.log(_MIN_DISTANCE_RATIO), _MIN_SEPARATION * spread)
+    are_large = is_far.mean() > _MIN_DAMAGED_SHARE and (~is_far).sum() > _MIN_CLEAN_ROWS
+    return is_far if are_apart and are_large else None

@@ -1,6 +1,6 @@
-"""What a reference set of pairs says about whether two sides belong together.
+"""Evidence on whether a pair's two views belong together, computed against a reference set of fitted pairs.
 
-No pair vouches for itself: it is judged without the reference pairs that are copies of it.
+No pair vouches for itself: it is scored without the reference pairs that are its near duplicates.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,44 +14,75 @@ from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import largest, products
 from corregen.numeric.scaling import directions, unit
 from corregen.numeric.whitening import Whitening
-from corregen.trust.contest import Contest
-from corregen.trust.initial_fit import InitialFit, rough_count, whitened
+from corregen.trust.contrastive import ContrastiveScore
+from corregen.trust.initial_fit import InitialFit, rough_cluster_count, whitened
 from corregen.trust.mixture import MixtureParameters, held_out_cosines
 
-MOST_REFERENCES, _CHUNK = 5000, 500
-# The columns of `Reference.evidence`. All but the first three need a shared space.
-LEARNT, HELD_OUT, CONTEST, DETAIL, SHORTFALL = [0, 1, 2], [1, 2], [3, 4], 5, 6
-# Cosines of whitened sides.
-_SAME, _NEAR_COPY = 0.9995, 0.97
-_MOST_NEAR_COPIES = 8
-_FOLDS, _REFITS = 5, 2
-_NEIGHBOURS, _SHARPNESS, _NEAREST_CAP = 10, 4.0, 0.3
-_TOPIC_PAIRS = 20
-_RIDGE, _CANONICAL_DIRECTIONS, _CORRELATION_POWER = 0.5, 64, 1.5
-_SHUFFLES, _ENOUGH_DECOYS, _NEAR_MISSES, _NEAR_SHARE = 6, 15_000, 4, 0.02
-_LEAST_RATIO, _TINY = 1e-3, 1e-6
+MAX_REFERENCE_PAIRS = 5000
+
+# The columns of `Reference.evidence`. The first three are learnt from the reference: do the two views fall in one
+# cluster, are the anchor's neighbours paired with rows like this one, and do the views agree under CCA?
+LEARNT = [0, 1, 2]
+HELD_OUT = [1, 2]
+# The rest exist only in a joint embedding space.
+CONTRASTIVE = [3, 4]
+DETAIL = 5
+SHORTFALL = 6
+
+_BLOCK_SIZE = 500
+_N_FOLDS = 5
+_EM_STEPS_PER_FOLD = 2
+_MIN_RATIO = 1e-3
+_EPSILON = 1e-6
+
+# Cosines of whitened vectors.
+_IDENTICAL_COSINE = 0.9995
+_NEAR_DUPLICATE_COSINE = 0.97
+_MAX_NEAR_DUPLICATES = 8
+
+_N_NEIGHBOURS = 10
+_KERNEL_SHARPNESS = 4.0
+# In bandwidths: a neighbour that is nearer than the k-th by more than this gains no more weight.
+_KERNEL_CAP = 0.3
+_MIN_BANDWIDTH = 0.01
+_MIN_EXPONENT = -20
+_N_TOPIC_PAIRS = 20
+
+_CCA_RIDGE = 0.5
+_CCA_DIRECTIONS = 64
+_CORRELATION_POWER = 1.5
+
+_MAX_SHUFFLES = 6
+_ENOUGH_SHUFFLED_PAIRS = 15_000
+_NEAR_MISSES_PER_PAIR = 4
+# A near miss comes from this share of the fold that is nearest.
+_NEAR_MISS_SHARE = 0.02
 
 
 class Profiles(NamedTuple):
-    """Some rows as the reference set sees them. Any row's anchor can be scored with any row's partner."""
+    """Some rows described against the reference set, view by view, so that any two can be scored as a pair."""
 
     clusters: np.ndarray
-    """[2, N, K]: each side's posterior, over the root of the prior."""
+    """[2, N, K]: each view's posterior, divided by the root of the prior."""
     neighbours: list[np.ndarray]
-    """Twice [N, M]: each side's weights on the reference pairs."""
+    """For each view, [N, M]: kernel weights on the reference pairs."""
     canonical: np.ndarray
-    """[2, N, directions]"""
+    """[2, N, directions]: unit vectors of the CCA projections."""
     directions: np.ndarray | None
-    """[2, N, width]: unit vectors in the shared space, if there is one."""
-    competition: np.ndarray | None
+    """[2, N, width]: unit vectors in the joint embedding space, if there is one."""
+    negatives_logsumexp: np.ndarray | None
+    """[2, N], in a joint embedding space."""
 
 
 class Trials(NamedTuple):
-    """Pairs of one reference pair's anchor and another's partner, or its own."""
+    """Pairs made of one reference row's anchor and a reference row's other view."""
 
     rows: np.ndarray
-    """[N, 2]: those two."""
+    """[N, 2]: the row of the anchor, and the row of the other view."""
     evidence: np.ndarray
+
+    def select(self, index: np.ndarray | slice) -> "Trials":
+        return Trials(self.rows[index], self.evidence[index])
 
 
 class Reference(NamedTuple):
@@ -60,194 +91,229 @@ class Reference(NamedTuple):
     whitenings: list[Whitening]
     points: list[np.ndarray]
     weights: np.ndarray
+    """The mixture's trust in each pair."""
     odds: MixtureParameters
     centres: list[np.ndarray]
-    """For each side, [folds, K, width]."""
+    """For each view, [folds, K, width]."""
     projections: list[np.ndarray]
-    """For each side, [folds, width, directions]."""
+    """For each view, [folds, width, directions]."""
     folds: np.ndarray
-    contest: Contest | None
+    contest: ContrastiveScore | None
+    """None unless the views lie in a joint embedding space."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], seed: int) -> "Reference":
-        """From the two sides of distinct rows in random order. The number of clusters that was asked for has no say."""
-        initial = InitialFit.of(views, rough_count(len(views[0])), seed)
-        distinct, places = np.unique(_recurrences(initial.points)[0], return_inverse=True)
-        if len(distinct) < _FOLDS:
-            distinct = places = np.arange(len(places))
-        whitenings, fit = initial.only(distinct).mixture_of_any_size(seed)  # near copies would make clusters
-        weights, labels = fit.beliefs.trust[1, places] + np.float32(_TINY), fit.beliefs.shared.argmax(2)[:, places]
-        firsts, repeats = _recurrences(sides := whitened(whitenings, views))
-        folds = firsts % _FOLDS  # so that near copies share one
-        others = [folds != fold for fold in range(_FOLDS)]
-        centres = [_centres([side[kept] for side in sides], labels[:, kept], fit.odds) for kept in others]
-        projections = [_canonical([side[kept] for side in sides], weights[kept]) for kept in others]
+        """Fit to two views of distinct rows in random order. The number of clusters that the user set is not used."""
+        initial = InitialFit.of(views, rough_cluster_count(len(views[0])), seed)
+        # Near duplicates would form clusters, so the mixture is fitted to one of each.
+        distinct, inverse = np.unique(_find_repeats(initial.points)[0], return_inverse=True)
+        if len(distinct) < _N_FOLDS:
+            distinct = inverse = np.arange(len(inverse))
+        whitenings, fit = initial.only(distinct).mixture_of_any_size(seed)
+        weights = fit.beliefs.trust[1, inverse] + np.float32(_EPSILON)
+        labels = fit.beliefs.shared.argmax(2)[:, inverse]
+
+        points = whitened(whitenings, views)
+        first_duplicates, repeats = _find_repeats(points)
+        folds = first_duplicates % _N_FOLDS  # so that near duplicates share a fold
+        centres = []
+        projections = []
+        for fold in range(_N_FOLDS):
+            is_training = folds != fold
+            training_points = [view[is_training] for view in points]
+            centres.append(_refitted_centres(training_points, labels[:, is_training], fit.odds))
+            projections.append(_cca_projections(training_points, weights[is_training]))
         return cls(
-            whitenings,
-            [side.astype(np.float16) for side in sides],
-            weights,
-            fit.odds,
-            [np.stack(side) for side in zip(*centres, strict=True)],
-            [np.stack(side) for side in zip(*projections, strict=True)],
-            folds,
-            Contest.of(views[0], views[1], repeats),
+            whitenings=whitenings,
+            points=[view.astype(np.float16) for view in points],
+            weights=weights,
+            odds=fit.odds,
+            centres=[np.stack(by_fold) for by_fold in zip(*centres, strict=True)],
+            projections=[np.stack(by_fold) for by_fold in zip(*projections, strict=True)],
+            folds=folds,
+            contest=ContrastiveScore.of(views[0], views[1], repeats),
         )
 
     def evidence(self, views: Sequence[np.ndarray]) -> np.ndarray:
-        """[N, kinds], from the two sides."""
-        ready, points, found = self._ready(), whitened(self.whitenings, views), []
-        for rows in blocks(len(views[0]), _CHUNK):
-            profiles = ready._profiles([view[rows] for view in views], [side[rows] for side in points])
-            found.append(ready._evidence(profiles, slice(None)))
-        return np.vstack(found)
+        """[N, columns]: the evidence for each pair of the two views."""
+        reference = self._in_float32()
+        points = whitened(self.whitenings, views)
+        parts = []
+        for rows in blocks(len(views[0]), _BLOCK_SIZE):
+            profiles = reference._profiles([view[rows] for view in views], [view[rows] for view in points])
+            parts.append(reference._evidence(profiles, slice(None)))
+        return np.vstack(parts)
 
     def trials(self) -> tuple[Trials, Trials, Trials]:
-        """Its own pairs in their order; decoys that are unrelated; and, in a shared space, near misses.
+        """The reference pairs as given, in their order; shuffled pairs; and, in a joint embedding space, near misses.
 
-        A decoy takes its partner from its own fold, so that it is judged exactly as a wrong pair in the data would be.
+        Rows are re-paired within their fold, so that they are scored exactly as a wrong pair in the data would be.
         """
-        ready, found = self._ready(), list[list[Trials]]([[], [], []])
+        reference = self._in_float32()
+        parts: dict[str, list[Trials]] = {"given": [], "shuffled": [], "near miss": []}
         for fold in np.unique(self.folds):
             rows = np.flatnonzero(self.folds == fold)
-            points = [side[rows] for side in ready.points]
-            profiles = ready._profiles(ready.contest.rivals[:, rows] if ready.contest else points, points)
-            # A partner from a row with the same anchor, or one that equals the row's own, would make a right pair.
-            same = np.maximum(*(side @ side.T for side in points)) > _SAME
-            for kind, partners in _partners(same, profiles, len(self.folds)):
-                kept = ~same[np.arange(len(rows)), partners] | (kind == 0)
-                found[kind].append(Trials(np.c_[rows, rows[partners]][kept], ready._evidence(profiles, partners)[kept]))
-        none = Trials(*(part[:0] for part in found[0][0]))
-        given, unrelated, near = (Trials(*map(np.concatenate, zip(none, *kind, strict=True))) for kind in found)
-        return Trials(*(part[given.rows[:, 0].argsort()] for part in given)), unrelated, near
+            points = [view[rows] for view in reference.points]
+            profiles = reference._profiles(reference.contest.rivals[:, rows] if reference.contest else points, points)
+            # Swapping between rows that are identical in either view would make a right pair.
+            shares_a_view = np.maximum(points[0] @ points[0].T, points[1] @ points[1].T) > _IDENTICAL_COSINE
+            for kind, others in _pairings(shares_a_view, profiles, len(self.folds)):
+                trials = Trials(np.c_[rows, rows[others]], reference._evidence(profiles, others))
+                if kind != "given":
+                    trials = trials.select(~shares_a_view[np.arange(len(rows)), others])
+                parts[kind].append(trials)
+        given = _concatenated(parts["given"])
+        empty = given.select(slice(0))
+        return (
+            given.select(given.rows[:, 0].argsort()),
+            _concatenated([empty, *parts["shuffled"]]),
+            _concatenated([empty, *parts["near miss"]]),
+        )
 
-    def _ready(self) -> "Reference":
-        """It is stored in half precision."""
-        contest = self.contest and self.contest._replace(rivals=self.contest.rivals.astype(np.float32))
-        return self._replace(points=[directions(side) for side in self.points], contest=contest)
+    def _in_float32(self) -> "Reference":
+        """The reference is stored in half precision."""
+        contrastive = self.contest
+        if contrastive is not None:
+            contrastive = contrastive._replace(rivals=contrastive.rivals.astype(np.float32))
+        return self._replace(points=[directions(view) for view in self.points], contest=contrastive)
 
     def _profiles(self, views: Sequence[np.ndarray] | np.ndarray, points: Sequence[np.ndarray]) -> Profiles:
-        cosines = [products(side, known) for side, known in zip(points, self.points, strict=True)]
-        copies = _copies(cosines)
-        folds = self.folds[copies.argmax(1)]  # any fold will do for a new pair
-        to_centres = np.stack([_by_fold(points[side], self.centres[side].mT, folds) for side in (0, 1)])
+        """`points` are the `views` whitened."""
+        cosines = [products(rows, reference) for rows, reference in zip(points, self.points, strict=True)]
+        is_duplicate = _near_duplicates(cosines)
+        folds = self.folds[is_duplicate.argmax(1)]  # any fold will do for a new pair
+        to_centres = np.stack([_by_fold(points[view], self.centres[view].mT, folds) for view in (0, 1)])
         clusters = self.odds.posteriors(to_centres) / np.sqrt(self.odds.weights, dtype=np.float32)
-        canonical = np.stack([unit(_by_fold(points[side], self.projections[side], folds)) for side in (0, 1)])
-        shared, competition = None, None
+        canonical = np.stack([unit(_by_fold(points[view], self.projections[view], folds)) for view in (0, 1)])
+        joint = None
+        negatives = None
         if self.contest is not None:
-            shared, same = np.stack([directions(view) for view in views]), [side > _SAME for side in cosines]
-            competition = np.stack(
-                [self.contest.competition(shared[side], side, same[side], same[1 - side] | copies) for side in (0, 1)]
-            )
-        neighbours = [_neighbours(side, copies, self.weights) for side in cosines]
-        return Profiles(clusters, neighbours, canonical, shared, competition)
+            joint = np.stack([directions(view) for view in views])
+            is_same = [matrix > _IDENTICAL_COSINE for matrix in cosines]
+            of_anchors = self.contest.negatives_logsumexp(joint[0], 0, is_same[0], is_same[1] | is_duplicate)
+            of_others = self.contest.negatives_logsumexp(joint[1], 1, is_same[1], is_same[0] | is_duplicate)
+            negatives = np.stack([of_anchors, of_others])
+        neighbours = [_kernel_weights(matrix, is_duplicate, self.weights) for matrix in cosines]
+        return Profiles(clusters, neighbours, canonical, joint, negatives)
 
-    def _evidence(self, profiles: Profiles, partners: np.ndarray | slice) -> np.ndarray:
-        """For each row's anchor with the other side of its row in `partners`.
-
-        The kinds are: do the sides fall in one cluster; have the anchor's neighbours partners like this one; do the
-        sides agree along the directions in which the views correlate; and, in a shared space, each side's contest,
-        their details and their cosine.
-        """
-        near_both = profiles.neighbours[0] * profiles.neighbours[1][partners]
-        ratio, correlation = (
-            np.einsum("ij,ij->i", own[0], own[1][partners]) for own in (profiles.clusters, profiles.canonical)
-        )
-        kinds = [np.log(ratio + _LEAST_RATIO), np.log(near_both.sum(1) + _LEAST_RATIO), correlation]
-        if self.contest is not None and profiles.directions is not None and profiles.competition is not None:
-            sides = profiles.directions[0], profiles.directions[1][partners]
-            cosines, near = np.einsum("ij,ij->i", *sides), largest(near_both, _few(_TOPIC_PAIRS, near_both))
-            competition = np.stack([profiles.competition[0], profiles.competition[1][partners]])
-            kinds += [*self.contest.log_odds(cosines, competition), self.contest.details(sides, near)]
-            kinds.append(self.contest.shortfalls(cosines))
-        return np.column_stack(kinds).astype(np.float64)
+    def _evidence(self, profiles: Profiles, others: np.ndarray | slice) -> np.ndarray:
+        """[N, columns]: the evidence for anchor i paired with the other view of row `others[i]`."""
+        cluster_ratio = np.einsum("ij,ij->i", profiles.clusters[0], profiles.clusters[1][others])
+        near_both = profiles.neighbours[0] * profiles.neighbours[1][others]
+        correlation = np.einsum("ij,ij->i", profiles.canonical[0], profiles.canonical[1][others])
+        columns = [np.log(cluster_ratio + _MIN_RATIO), np.log(near_both.sum(1) + _MIN_RATIO), correlation]
+        if self.contest is not None:
+            assert profiles.directions is not None and profiles.negatives_logsumexp is not None
+            views = [profiles.directions[0], profiles.directions[1][others]]
+            cosines = np.einsum("ij,ij->i", *views)
+            negatives = np.stack([profiles.negatives_logsumexp[0], profiles.negatives_logsumexp[1][others]])
+            topic_pairs = largest(near_both, _capped_count(_N_TOPIC_PAIRS, len(self.folds)))
+            columns.extend(self.contest.log_odds(cosines, negatives))
+            columns.append(self.contest.detail_cosines(views, topic_pairs))
+            columns.append(self.contest.shortfalls(cosines))
+        return np.column_stack(columns).astype(np.float64)
 
 
-def _partners(same: np.ndarray, profiles: Profiles, n_references: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Ways to pair some rows, each with its place among the trials."""
-    own = np.arange(len(same))
-    yield 0, own
-    yield from (
-        (1, np.roll(own, shift)) for shift in range(1, len(own))[: min(_SHUFFLES, _ENOUGH_DECOYS // n_references)]
-    )
+def _concatenated(parts: Sequence[Trials]) -> Trials:
+    return Trials(np.concatenate([part.rows for part in parts]), np.concatenate([part.evidence for part in parts]))
+
+
+def _pairings(shares_a_view: np.ndarray, profiles: Profiles, n_references: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Ways to pair a fold's rows: the kind of trial, and for each anchor the row whose other view it gets."""
+    n_rows = len(shares_a_view)
+    rows = np.arange(n_rows)
+    yield "given", rows
+    n_shuffles = min(_MAX_SHUFFLES, _ENOUGH_SHUFFLED_PAIRS // n_references, n_rows - 1)
+    for shift in range(1, n_shuffles + 1):
+        yield "shuffled", np.roll(rows, shift)
     if profiles.directions is not None:
-        nearest = np.where(same, np.inf, -profiles.directions[1] @ profiles.directions[1].T).argsort(1)
-        ranks = np.linspace(0, max(_NEAR_SHARE * len(own), _NEAR_MISSES - 1), _NEAR_MISSES).astype(int)
-        yield from ((2, partners) for partners in nearest.T[ranks[ranks < len(own)]])
+        nearest_first = np.where(shares_a_view, np.inf, -profiles.directions[1] @ profiles.directions[1].T).argsort(1)
+        last_rank = max(_NEAR_MISS_SHARE * n_rows, _NEAR_MISSES_PER_PAIR - 1)
+        ranks = np.linspace(0, last_rank, _NEAR_MISSES_PER_PAIR).astype(int)
+        for others in nearest_first.T[ranks[ranks < n_rows]]:
+            yield "near miss", others
 
 
-def _few(count: int, by_reference: np.ndarray) -> int:
-    return min(count, by_reference.shape[1] // 4 + 1)
+def _capped_count(n_neighbours: int, n_references: int) -> int:
+    """At most about a quarter of a small reference set."""
+    return min(n_neighbours, n_references // 4 + 1)
 
 
-def _recurrences(sides: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair its first near copy, and [2, N]: how many pairs hold each of its sides."""
-    firsts, repeats = [], []
-    for rows in blocks(len(sides[0]), _CHUNK):
-        cosines = [products(side[rows], side) for side in sides]
-        firsts.append(_copies(cosines).argmax(1))
-        repeats.append([np.count_nonzero(side > _SAME, axis=1).clip(min=1) for side in cosines])
-    return np.concatenate(firsts), np.hstack(repeats)
+def _find_repeats(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """[N]: each pair's first near duplicate; and [2, N]: how many pairs have the same vector in each view."""
+    first_duplicates = []
+    repeats = []
+    for rows in blocks(len(views[0]), _BLOCK_SIZE):
+        cosines = [products(view[rows], view) for view in views]
+        first_duplicates.append(_near_duplicates(cosines).argmax(1))
+        repeats.append([np.count_nonzero(matrix > _IDENTICAL_COSINE, axis=1).clip(min=1) for matrix in cosines])
+    return np.concatenate(first_duplicates), np.hstack(repeats)
 
 
-def _copies(cosines: Sequence[np.ndarray]) -> np.ndarray:
-    """[N, M]: the reference pairs that are nearly the row on both sides. Only a few, as a tight cluster is no copy."""
-    closeness = np.minimum(*cosines)
-    copies = closeness > _NEAR_COPY
-    some = np.flatnonzero(copies.any(1))
-    crowded = some[copies[some].sum(1) > _MOST_NEAR_COPIES]
+def _near_duplicates(cosines: Sequence[np.ndarray]) -> np.ndarray:
+    """[N, M]: a mask of the reference pairs that nearly equal the row in both views."""
+    similarity = np.minimum(*cosines)
+    is_duplicate = similarity > _NEAR_DUPLICATE_COSINE
+    # A tight cluster is not a set of duplicates, so only the nearest few count.
+    with_duplicates = np.flatnonzero(is_duplicate.any(1))
+    crowded = with_duplicates[is_duplicate[with_duplicates].sum(1) > _MAX_NEAR_DUPLICATES]
     if len(crowded):
-        copies[crowded] = closeness[crowded] >= _largest(closeness[crowded], _MOST_NEAR_COPIES)
-    return copies
+        is_duplicate[crowded] = similarity[crowded] >= _kth_largest(similarity[crowded], _MAX_NEAR_DUPLICATES)
+    return is_duplicate
 
 
-def _largest(values: np.ndarray, rank: int) -> np.ndarray:
-    """[N, 1]: the value of that rank in each row."""
-    return np.take_along_axis(values, largest(values, min(rank, values.shape[1])), 1).min(1, keepdims=True)
+def _kth_largest(values: np.ndarray, k: int) -> np.ndarray:
+    """[N, 1]: the k-th largest value of each row."""
+    columns = largest(values, min(k, values.shape[1]))
+    return np.take_along_axis(values, columns, 1).min(1, keepdims=True)
 
 
-def _neighbours(cosines: np.ndarray, copies: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Kernel weights, scaled so that two sides' product estimates p(anchor, partner) / (p(anchor) p(partner)).
+def _kernel_weights(cosines: np.ndarray, is_duplicate: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weights scaled so that the two views' dot product estimates p(anchor, other) / (p(anchor) p(other)).
 
-    They take the place of the `cosines`.
+    This overwrites `cosines`.
     """
     mean = cosines.mean(1, keepdims=True)
-    np.copyto(cosines, -1, where=copies)
-    near = _largest(cosines, _few(_NEIGHBOURS, cosines))
-    cosines -= near
-    cosines *= _SHARPNESS / np.maximum(near - mean, 0.01)
-    kernel = np.exp(cosines.clip(-20, _SHARPNESS * _NEAREST_CAP, out=cosines), out=cosines)
+    np.copyto(cosines, -1, where=is_duplicate)
+    kth_cosine = _kth_largest(cosines, _capped_count(_N_NEIGHBOURS, cosines.shape[1]))
+    bandwidth = np.maximum(kth_cosine - mean, _MIN_BANDWIDTH)
+    cosines -= kth_cosine
+    cosines *= _KERNEL_SHARPNESS / bandwidth
+    cosines.clip(_MIN_EXPONENT, _KERNEL_SHARPNESS * _KERNEL_CAP, out=cosines)
+    kernel = np.exp(cosines, out=cosines)
     kernel /= (kernel @ weights)[:, None]
     kernel *= np.sqrt(weights * weights.sum())
     return kernel
 
 
-def _centres(sides: Sequence[np.ndarray], labels: np.ndarray, odds: MixtureParameters) -> list[np.ndarray]:
-    """The labels were found with the fold's help. A few steps of EM without it wash most of that out."""
-    n_clusters = len(odds.weights)
-    for _ in range(_REFITS):
-        cosines = [held_out_cosines(side, own, n_clusters)[1] for side, own in zip(sides, labels, strict=True)]
-        labels = odds.beliefs(np.stack(cosines)).shared.argmax(2)
-    return [unit(cluster_sums(side, own, n_clusters)) for side, own in zip(sides, labels, strict=True)]
+def _refitted_centres(views: Sequence[np.ndarray], labels: np.ndarray, mixture: MixtureParameters) -> list[np.ndarray]:
+    """The labels were fitted with the held-out fold too. A few steps of EM without it remove most of that leak."""
+    n_clusters = len(mixture.weights)
+    for _ in range(_EM_STEPS_PER_FOLD):
+        cosines = [held_out_cosines(view, labels[index], n_clusters)[1] for index, view in enumerate(views)]
+        labels = mixture.beliefs(np.stack(cosines)).shared.argmax(2)
+    return [unit(cluster_sums(view, labels[index], n_clusters)) for index, view in enumerate(views)]
 
 
-def _canonical(sides: Sequence[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
-    """Ridge canonical correlation analysis. Each direction is scaled by how well the sides correlate along it."""
+def _cca_projections(views: Sequence[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
+    """Ridge canonical correlation analysis. Each direction is scaled by how well the views correlate along it."""
     whiteners = []
-    for side in sides:
-        covariance = ((side.T * weights) @ side).astype(np.float64)
-        ridge = _RIDGE * covariance.diagonal().mean() + _TINY
+    for view in views:
+        covariance = ((view.T * weights) @ view).astype(np.float64)
+        ridge = _CCA_RIDGE * covariance.diagonal().mean() + _EPSILON
         whiteners.append(linalg.inv(linalg.cholesky(covariance + ridge * np.eye(len(covariance)))))
-    left, correlations, right = linalg.svd(
-        whiteners[0].T @ ((sides[0].T * weights) @ sides[1]) @ whiteners[1], full_matrices=False
-    )
+    cross_covariance = (views[0].T * weights) @ views[1]
+    left, correlations, right = linalg.svd(whiteners[0].T @ cross_covariance @ whiteners[1], full_matrices=False)
     gains = correlations**_CORRELATION_POWER
-    pairs = zip(whiteners, (left, right.T), strict=True)
-    return [(whitener @ (axes * gains)[:, :_CANONICAL_DIRECTIONS]).astype(np.float32) for whitener, axes in pairs]
+    return [
+        (whitener @ (axes * gains)[:, :_CCA_DIRECTIONS]).astype(np.float32)
+        for whitener, axes in zip(whiteners, (left, right.T), strict=True)
+    ]
 
 
 def _by_fold(points: np.ndarray, matrices: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Each row times its fold's matrix."""
-    found = np.empty((len(points), matrices.shape[2]), np.float32)
+    projected = np.empty((len(points), matrices.shape[2]), np.float32)
     for fold, matrix in enumerate(matrices):
-        found[folds == fold] = points[folds == fold] @ matrix
-    return found
+        projected[folds == fold] = points[folds == fold] @ matrix
+    return projected

@@ -1,4 +1,4 @@
-"""Whether each row's sides belong together: a scorer for each view after the anchor, and their joint verdict."""
+"""Whether each row's views belong together: a scorer for each view after the anchor, and their joint verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ import numpy as np
 from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_sides, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering
 from corregen.numeric.scaling import directions
-from corregen.trust.evidence import MOST_REFERENCES, Reference
+from corregen.trust.evidence import MAX_REFERENCE_PAIRS, Reference
 from corregen.trust.scorer import Scorer
-from corregen.trust.teaching import taught
+from corregen.trust.teaching import fit_to_decisions
 from corregen.trust.words import Words
 
 # In a narrower view, a row of zeros is as likely to be a measurement as a failure.
-_NARROWEST_WITH_BLANKS = 8
+_MIN_WIDTH_FOR_BLANKS = 8
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Judge:
     scorers: dict[int, Scorer]
     """By view."""
     words: Words | None = None
-    """Where the first two views are a picture and a text in one space, and the texts were at hand."""
+    """Set if the first two views are an image and a caption in a joint embedding space, and the texts were given."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], seed: int) -> "Judge":
@@ -34,54 +34,69 @@ class Judge:
             scorers[view] = Scorer.of(reference, reference.trials())
         return cls(scorers)
 
-    def verdict(self, views: Sequence[np.ndarray], found: Clustering) -> Clustering:
-        """The clustering of these rows, with all that is said of their pairs."""
+    def verdict(self, views: Sequence[np.ndarray], clustering: Clustering) -> Clustering:
+        """Add the features and the trust of each pair to the clustering of these rows."""
         views = [
             view if present.all() else np.nan_to_num(view)
             for view, present in zip(views, present_sides(views), strict=True)
         ]
-        signs = np.stack([own.signs([views[0], views[view]]).T for view, own in self.scorers.items()], dtype=np.float32)
-        shared = [view for view, scorer in self.scorers.items() if scorer.reference.contest is not None]
-        similarities = [(directions(views[0]) * directions(views[view])).sum(1) for view in shared]
-        similarity = np.min(similarities, axis=0) if shared else None
-        return self.weighed(replace(found, signs=signs, blank=blank_sides(views), similarity=similarity))
+        features = []
+        similarities = []
+        for view, scorer in self.scorers.items():
+            features.append(scorer.signs([views[0], views[view]]).T)
+            if scorer.reference.contest is not None:
+                similarities.append((directions(views[0]) * directions(views[view])).sum(1))
+        scored = replace(
+            clustering,
+            signs=np.stack(features, dtype=np.float32),
+            blank=blank_mask(views),
+            similarity=np.min(similarities, axis=0) if similarities else None,
+        )
+        return self.weighed(scored)
 
-    def with_words(self, texts: Sequence[str], picture_side: int) -> "Judge":
-        """Having learnt the words of `texts`, which are those of the first scorer's reference pairs."""
+    def with_words(self, texts: Sequence[str], image_view: int) -> "Judge":
+        """A judge that also scores words. `texts` are the captions of the first scorer's reference pairs."""
         reference = self.scorers[1].reference
         if reference.contest is None:
             return self
-        pictures, vectors = reference.contest.rivals[[picture_side, 1 - picture_side]].astype(np.float32)
-        if (words := Words.of(pictures, vectors, texts)) is None:
+        image_then_text = [image_view, 1 - image_view]
+        images, text_vectors = reference.contest.rivals[image_then_text].astype(np.float32)
+        words = Words.of(images, text_vectors, texts)
+        if words is None:
             return self
         trials = reference.trials()
-        pairs = (own.rows.T[[picture_side, 1 - picture_side]] for own in trials)
-        signs = [words.signs(pictures[shown], [texts[row] for row in said]) for shown, said in pairs]
-        return Judge(self.scorers | {1: Scorer.of(reference, trials, signs)}, words)
+        word_scores = []
+        for kind in trials:
+            image_rows, text_rows = kind.rows.T[image_then_text]
+            word_scores.append(words.signs(images[image_rows], [texts[row] for row in text_rows]))
+        return Judge(self.scorers | {1: Scorer.of(reference, trials, word_scores)}, words)
 
-    def taught(self, found: Clustering, answers: np.ndarray) -> "Judge":
-        """`answers` has 1 for a right pair, 0 for a wrong one, or NaN. What was taught before is forgotten."""
-        assert found.signs is not None and found.blank is not None
-        rules, scorers = [scorer.rule for scorer in self.scorers.values()], {}
-        log_odds = [rule.log_odds_of(signs.T) for rule, signs in zip(rules, found.signs, strict=True)]
-        weakest = np.nan_to_num(log_odds, nan=np.inf).argmin(0)
+    def taught(self, clustering: Clustering, answers: np.ndarray) -> "Judge":
+        """A judge fitted to `answers`: 1 for a right pair, 0 for a wrong one, or NaN. It replaces any earlier fit."""
+        assert clustering.signs is not None and clustering.blank is not None
+        features = {view: clustering.signs[view - 1].T for view in self.scorers}
+        log_odds = [scorer.rule.log_odds_of(features[view]) for view, scorer in self.scorers.items()]
+        weakest_view = np.nan_to_num(log_odds, nan=np.inf).argmin(0) + 1
+        scorers = {}
         for view, scorer in self.scorers.items():
-            rows = ~(found.blank[0] | found.blank[view]) & np.isfinite(found.signs[view - 1, 0])
-            own = np.where((answers == 0) & (weakest != view - 1), np.nan, answers)[rows]
-            signs = found.signs[view - 1].T[rows].astype(float)
-            scorers[view] = replace(scorer, taught=taught(scorer.rule, signs, own, scorer.reliable))
+            is_blank = clustering.blank[0] | clustering.blank[view]
+            is_scored = ~is_blank & np.isfinite(features[view][:, 0])
+            # The answer "wrong" is held only against the row's least trusted view.
+            view_answers = np.where((answers == 0) & (weakest_view != view), np.nan, answers)
+            scored_features = features[view][is_scored].astype(float)
+            rule = fit_to_decisions(scorer.rule, scored_features, view_answers[is_scored], scorer.reliable)
+            scorers[view] = replace(scorer, taught=rule)
         return replace(self, scorers=scorers)
 
-    def weighed(self, found: Clustering) -> Clustering:
-        """With the trust that follows from its signs."""
-        assert found.signs is not None and found.blank is not None
+    def weighed(self, clustering: Clustering) -> Clustering:
+        """The clustering with the trust that follows from its features."""
+        assert clustering.signs is not None and clustering.blank is not None
         scorers = list(self.scorers.values())
-        trust = np.array(
-            [scorer.trust(signs.T) for scorer, signs in zip(scorers, found.signs, strict=True)], np.float32
-        )
-        trust[found.blank[0] | found.blank[1:]] = 0
+        by_view = [scorer.trust(features.T) for scorer, features in zip(scorers, clustering.signs, strict=True)]
+        trust = np.array(by_view, np.float32)
+        trust[clustering.blank[0] | clustering.blank[1:]] = 0
         return replace(
-            found,
+            clustering,
             trust=np.vstack([np.ones_like(trust[0]), trust]),
             rate_margins=np.mean([scorer.margins for scorer in scorers], axis=0),
             weak=np.array([scorer.is_weak for scorer in scorers]),
@@ -89,29 +104,39 @@ class Judge:
         )
 
     def arrays(self) -> Arrays:
-        found = (with_prefix(f"scorer{view}", as_arrays(scorer)) for view, scorer in self.scorers.items())
-        words = {} if self.words is None else with_prefix("scorer_words", as_arrays(self.words))
-        return {name: array for arrays in found for name, array in arrays.items()} | words
+        arrays: Arrays = {}
+        for view, scorer in self.scorers.items():
+            arrays |= with_prefix(f"scorer{view}", as_arrays(scorer))
+        if self.words is not None:
+            arrays |= with_prefix("scorer_words", as_arrays(self.words))
+        return arrays
 
     @classmethod
     def from_arrays(cls, fitted: Arrays) -> "Judge | None":
         """None for a method that has no scorers, and for a model of format version 1."""
-        parts = {view: without_prefix(f"scorer{view}", fitted) for view in range(len(fitted["widths"]))}
-        scorers = {view: from_arrays(Scorer, arrays) for view, arrays in parts.items() if arrays}
+        scorers = {}
+        for view in range(len(fitted["widths"])):
+            if arrays := without_prefix(f"scorer{view}", fitted):
+                scorers[view] = from_arrays(Scorer, arrays)
+        if not scorers:
+            return None
         words = without_prefix("scorer_words", fitted)
-        return cls(scorers, from_arrays(Words, words) if words else None) if scorers else None
+        return cls(scorers, from_arrays(Words, words) if words else None)
 
 
 def reference_rows(views: Sequence[np.ndarray], view: int) -> np.ndarray:
-    """Those that have the anchor and that view. Blank pairs come last, and are used only if there is nothing else."""
-    sides = [views[0], views[view]]
-    unfitness = blank_sides(sides).any(0) + 2 * ~has_all_views(sides)
-    return np.argsort(unfitness, kind="stable")[: np.clip((unfitness == 0).sum(), 2, MOST_REFERENCES)]
+    """The first rows that have the anchor and that view. Blank or incomplete pairs are used only to make up two."""
+    pair = [views[0], views[view]]
+    is_blank = blank_mask(pair).any(0)
+    is_incomplete = ~has_all_views(pair)
+    penalty = is_blank + 2 * is_incomplete
+    n_rows = np.clip((penalty == 0).sum(), 2, MAX_REFERENCE_PAIRS)
+    return np.argsort(penalty, kind="stable")[:n_rows]
 
 
-def blank_sides(views: Sequence[np.ndarray]) -> np.ndarray:
-    """[views, N]: all zeros, as a failed embedding or a text without a known word leaves."""
-    return np.stack([~view.any(1) & (view.shape[1] >= _NARROWEST_WITH_BLANKS) for view in views])
+def blank_mask(views: Sequence[np.ndarray]) -> np.ndarray:
+    """[views, N]: True for a vector of zeros, which a failed embedding or a text without a known word leaves."""
+    return np.stack([~view.any(1) & (view.shape[1] >= _MIN_WIDTH_FOR_BLANKS) for view in views])
 
 
 def with_todays_scorers(fitted: Arrays) -> Arrays:
@@ -127,4 +152,6 @@ def with_todays_scorers(fitted: Arrays) -> Arrays:
 
 
 def with_judge(fitted: Arrays, judge: Judge) -> Arrays:
-    return {name: array for name, array in fitted.items() if not name.startswith("scorer")} | judge.arrays()
+    """The fitted arrays, with this judge in place of the one that they held."""
+    without_judge = {name: array for name, array in fitted.items() if not name.startswith("scorer")}
+    return without_judge | judge.arrays()

@@ -1,4 +1,4 @@
-"""The trust of any pair of the anchor and one other view, and how far the rate that follows can be relied on."""
+"""The trust of any pair of the anchor and one other view, and how reliable the resulting mismatch rate is."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,120 +7,171 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import mannwhitneyu
 
-from corregen.trust.calibration import LossMixture, Rule, Tail, Weights, bounded, log_ratio_weights, prior_for
-from corregen.trust.evidence import CONTEST, DETAIL, HELD_OUT, LEARNT, SHORTFALL, Reference, Trials
+from corregen.trust.calibration import LossMixture, Rule, Tail, Weights, as_prior, log_ratio_weights, prior_for
+from corregen.trust.evidence import CONTRASTIVE, DETAIL, HELD_OUT, LEARNT, SHORTFALL, Reference, Trials
 
 SIGNS = ("topic", "anchor's contest", "partner's contest", "detail", "words", "cosine")
-"""Higher speaks for the pair. All but the first need a shared space."""
-WORDS = SIGNS.index("words")
-_IN_SEPARATE_SPACES = Weights(np.zeros(len(SIGNS)), np.eye(len(SIGNS))[0])
-_OF_CHANCES_IF_SHARED = np.array([0.5, 0.4, 1, 1.4, 2.8, 0])
-# The other signs then weigh more, so that right pairs' scores have the same spread.
-_WITHOUT_WORDS = 1.12
-# Among few rivals even a poor pair wins, so a low cosine costs a little in itself: this over their number.
-_COSINE_WEIGHT, _FEW_RIVALS = 10, 100
-_FEWEST_DECOYS = 10
-_LEAST_SEPARATION, _SIGNIFICANCE, _WIDEST_INTERVAL = 0.55, 1e-4, 0.28
-_SEPARATION_GIVEN_UP, _STRONG_SEPARATION = 0.04, 0.88
-# How many right pairs stray among the decoys, and how many pairs are near misses, are known only within this factor.
-_DOUBT = 2
-_SLACK = 0.01
+"""The names of a pair's features. Higher is better, and all but the first need a joint embedding space."""
+_TOPIC, _ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE, _DETAIL, WORDS, _COSINE = range(len(SIGNS))
+
+_TOPIC_ONLY = Weights(of_chances=np.zeros(len(SIGNS)), of_signs=np.eye(len(SIGNS))[_TOPIC])
+_JOINT_SPACE_WEIGHTS = np.array([0.5, 0.4, 1, 1.4, 2.8, 0])
+# Without the words, the other features weigh more, so that right pairs' scores have the same spread.
+_GAIN_WITHOUT_WORDS = 1.12
+# Among few negatives even a poor pair wins, so a low cosine costs a little in itself: this weight over their number.
+_COSINE_WEIGHT = 10
+_FEW_NEGATIVES = 100
+_DEFAULT_TOPIC_WEIGHT = 0.1
+
+# What a scorer needs in order to be calibrated. The AUC is that of the given pairs against the shuffled ones.
+_MIN_SHUFFLED_PAIRS = 10
+_MIN_AUC = 0.55
+_MAX_P_VALUE = 1e-4
+_MAX_INTERVAL_WIDTH = 0.28
+
+# The contrastive score is used if its AUC is at most this far below that of the learnt evidence.
+_AUC_TOLERANCE = 0.04
+_STRONG_AUC = 0.88
+# The share of right pairs in the tail, and the share of near misses, are known only within this factor.
+_UNCERTAINTY_FACTOR = 2
+_MIN_MARGIN = 0.01
 
 
 @dataclass(frozen=True)
 class Scorer:
     reference: Reference
     topic: np.ndarray
-    """The weights and the offset that make one log ratio of the learnt kinds of evidence."""
+    """The weights and the offset that combine the learnt columns of the evidence into one log ratio."""
     detail_scale: np.ndarray
     usual_words: np.ndarray
-    """The sign of a pair whose text is not given."""
+    """The "words" feature of a pair whose text is not given."""
     rule: Rule
     margins: np.ndarray
-    """From the rate down to its interval's low end, and up to its high end."""
+    """The distances from the mismatch rate down to its interval's low end, and up to its high end."""
     reliable: bool
+    """Whether the trust is calibrated. If not, it only ranks the pairs."""
     is_weak: bool
-    """So many right pairs score as decoys do that a low trust is no proof."""
+    """Whether so many right pairs score like shuffled ones that a low trust is no proof."""
     taught: Rule | None = None
-    """What the user's decisions made of the rule."""
+    """The rule as refitted to the user's decisions."""
 
     @classmethod
-    def of(cls, reference: Reference, trials: Sequence[Trials], words: Sequence[np.ndarray] | None = None) -> "Scorer":
-        """From the reference's `trials` and, if its texts are known, the signs of their `words`."""
-        (given, unrelated, _), topic = (own.evidence for own in trials), np.append(np.full(len(LEARNT), 0.1), 0)
-        separation, p_value = 0.5, 1.0
-        if len(unrelated) >= _FEWEST_DECOYS:
-            topic = log_ratio_weights(given[:, LEARNT], unrelated[:, LEARNT], reference.weights)
-            # The clusters were fitted to these very pairs, so they cannot testify that the views are related.
-            separation, p_value = _separation(*(rows[:, HELD_OUT] @ topic[HELD_OUT] for rows in (given, unrelated)))
+    def of(
+        cls, reference: Reference, trials: Sequence[Trials], word_scores: Sequence[np.ndarray] | None = None
+    ) -> "Scorer":
+        """Fit to the reference's `trials`. If its texts are known, `word_scores` has their "words" feature."""
+        given, shuffled, _ = (kind.evidence for kind in trials)
+        topic = np.append(np.full(len(LEARNT), _DEFAULT_TOPIC_WEIGHT), 0)
+        auc, p_value = 0.5, 1.0
+        if len(shuffled) >= _MIN_SHUFFLED_PAIRS:
+            topic = log_ratio_weights(given[:, LEARNT], shuffled[:, LEARNT], reference.weights)
+            # The clusters were fitted to these very pairs, so they cannot show that the views are related.
+            auc, p_value = _auc_test(given[:, HELD_OUT] @ topic[HELD_OUT], shuffled[:, HELD_OUT] @ topic[HELD_OUT])
             if reference.contest is not None:
-                in_contest = _separation(given[:, CONTEST].sum(1), unrelated[:, CONTEST].sum(1))
-                if in_contest[0] >= separation - _SEPARATION_GIVEN_UP - 0.5 / np.sqrt(len(given)):
-                    separation, p_value = in_contest
+                joint_auc, joint_p_value = _auc_test(given[:, CONTRASTIVE].sum(1), shuffled[:, CONTRASTIVE].sum(1))
+                sampling_error = 0.5 / np.sqrt(len(given))
+                if joint_auc >= auc - _AUC_TOLERANCE - sampling_error:
+                    auc, p_value = joint_auc, joint_p_value
                 else:  # views of one width that happen to be a little aligned
                     reference = reference._replace(contest=None)
-        weights, detail_scale = _IN_SEPARATE_SPACES, np.array(1.0)
-        if reference.contest is not None:
-            weights = Weights(
-                _OF_CHANCES_IF_SHARED * (_WITHOUT_WORDS if words is None else 1),
-                np.eye(len(SIGNS))[-1] * _COSINE_WEIGHT / max(len(given), _FEW_RIVALS),
-            )
+
+        if reference.contest is None:
+            weights = _TOPIC_ONLY
+            detail_scale = np.array(1.0)
+        else:
+            weights = _joint_space_weights(len(given), has_words=word_scores is not None)
             detail_scale = np.array(given[:, DETAIL].std() + 1e-6)
-        usual_words = np.array(0.0 if words is None else np.median(words[0]))
-        ranking = Rule(weights, np.zeros(1), np.zeros(1))
-        scorer = cls(reference, topic, detail_scale, usual_words, ranking, np.ones(2), reliable=False, is_weak=True)
-        if separation < _LEAST_SEPARATION or p_value > _SIGNIFICANCE:
-            return scorer
-        signs = [scorer._signs(own.evidence) for own in trials]
-        for own, word_signs in zip(signs, words or (), strict=False):
-            own[:, WORDS] = word_signs
-        return scorer._calibrated(signs, separation)
+        uncalibrated = cls(
+            reference=reference,
+            topic=topic,
+            detail_scale=detail_scale,
+            usual_words=np.array(0.0 if word_scores is None else np.median(word_scores[0])),
+            rule=Rule(weights, np.zeros(1), np.zeros(1)),
+            margins=np.ones(2),
+            reliable=False,
+            is_weak=True,
+        )
+        if auc < _MIN_AUC or p_value > _MAX_P_VALUE:
+            return uncalibrated
+        features = [uncalibrated._features(kind.evidence) for kind in trials]
+        if word_scores is not None:
+            for matrix, scores in zip(features, word_scores, strict=True):
+                matrix[:, WORDS] = scores
+        return uncalibrated._calibrated(features, auc)
 
-    def _calibrated(self, signs: Sequence[np.ndarray], separation: float) -> "Scorer":
-        given, unrelated, near = (self.rule.weights(own) for own in signs)
-        best = (every := np.r_[given, unrelated, near]).max()
-        tail, slope, offset, losses, near_share = Tail.of(given, unrelated), 1.0, 0.0, None, 0.0
+    def _calibrated(self, features: Sequence[np.ndarray], auc: float) -> "Scorer":
+        """Calibrate on the features of the three kinds of trial, unless the rate's interval would be too wide."""
+        given, shuffled, near_misses = (self.rule.weights(matrix) for matrix in features)
+        all_scores = np.r_[given, shuffled, near_misses]
+        top = all_scores.max()
+        tail = Tail.of(given, shuffled)
+        slope, offset = 1.0, 0.0
+        losses = None
+        near_miss_share = 0.0
         if self.reference.contest is not None:
-            slope, offset = log_ratio_weights(given[:, None], unrelated[:, None])
-            losses = LossMixture.of(given - best, near - best, unrelated - best, bounded(tail.share, len(given)))
-            near_share = losses.chances(given - best)[:, 1].mean()
+            slope, offset = log_ratio_weights(given[:, None], shuffled[:, None])
+            losses = LossMixture.of(given - top, near_misses - top, shuffled - top, as_prior(tail.share, len(given)))
+            near_miss_share = losses.posteriors(given - top)[:, 1].mean()
 
-        def curve(share: float) -> Callable[[np.ndarray], np.ndarray]:
-            """A pair is no likelier to be right than to be related, which the decoys tell more sharply than gammas."""
-            shift = offset - logit(prior_for(slope * given + offset, share))
-            return lambda own: np.minimum(
-                slope * own + shift, np.inf if losses is None else losses.log_odds(own - best)
-            )
+        def curve(unrelated_share: float) -> Callable[[np.ndarray], np.ndarray]:
+            """The map from scores to the log odds of a right pair."""
+            shift = offset - logit(prior_for(slope * given + offset, unrelated_share))
 
-        # The tail's share counts right pairs that stray into it. Among mostly wrong pairs, those cannot be told.
+            def log_odds(scores: np.ndarray) -> np.ndarray:
+                # A right pair is also a related one, which the regression tells more sharply than the gammas do.
+                related = slope * scores + shift
+                return related if losses is None else np.minimum(related, losses.log_odds(scores - top))
+
+            return log_odds
+
+        # The tail's share includes right pairs that score low. Among mostly wrong pairs, those cannot be told apart.
         trust = expit(curve(tail.share)(given))
-        strays = np.average(given <= tail.cut, weights=trust) * trust.mean() / np.mean(unrelated <= tail.cut)
-        low, log_odds = tail.low - _DOUBT * strays, curve(tail.share - strays * (1 - tail.share))
-        if tail.high - low > _WIDEST_INTERVAL:
+        right_in_tail = np.average(given <= tail.cut, weights=trust) * trust.mean() / np.mean(shuffled <= tail.cut)
+        log_odds = curve(tail.share - right_in_tail * (1 - tail.share))
+        unrelated_low = tail.low - _UNCERTAINTY_FACTOR * right_in_tail
+        if tail.high - unrelated_low > _MAX_INTERVAL_WIDTH:
             return self
-        rate, surely_wrong = 1 - expit(log_odds(given)).mean(), max(low, 0)
-        is_weak = bool(separation - surely_wrong / 2 < _STRONG_SEPARATION * (1 - surely_wrong))
-        low, high = low + near_share / _DOUBT - _SLACK, tail.high + near_share * _DOUBT
-        margins, rule = np.array([rate - low, high - rate]), Rule.of(self.rule.weights, every, log_odds)
-        return replace(self, rule=rule, margins=margins.clip(min=_SLACK), reliable=True, is_weak=is_weak)
+
+        rate = 1 - expit(log_odds(given)).mean()
+        low = unrelated_low + near_miss_share / _UNCERTAINTY_FACTOR - _MIN_MARGIN
+        high = tail.high + near_miss_share * _UNCERTAINTY_FACTOR
+        # Unrelated pairs have an AUC of one half, so they are taken out before the AUC is judged.
+        surely_wrong = max(unrelated_low, 0)
+        return replace(
+            self,
+            rule=Rule.of(self.rule.weights, all_scores, log_odds),
+            margins=np.array([rate - low, high - rate]).clip(min=_MIN_MARGIN),
+            reliable=True,
+            is_weak=bool(auc - surely_wrong / 2 < _STRONG_AUC * (1 - surely_wrong)),
+        )
 
     def signs(self, views: Sequence[np.ndarray]) -> np.ndarray:
-        """[N, signs], from the two sides."""
-        return self._signs(self.reference.evidence(views))
+        """[N, features]: the features of each pair of the two views."""
+        return self._features(self.reference.evidence(views))
 
-    def trust(self, signs: np.ndarray) -> np.ndarray:
-        return expit((self.taught or self.rule).log_odds_of(signs))
+    def trust(self, features: np.ndarray) -> np.ndarray:
+        rule = self.taught or self.rule
+        return expit(rule.log_odds_of(features))
 
-    def _signs(self, evidence: np.ndarray) -> np.ndarray:
-        signs = np.zeros((len(evidence), len(SIGNS)))
-        signs[:, 0] = evidence[:, LEARNT] @ self.topic[:-1] + self.topic[-1]
+    def _features(self, evidence: np.ndarray) -> np.ndarray:
+        features = np.zeros((len(evidence), len(SIGNS)))
+        features[:, _TOPIC] = evidence[:, LEARNT] @ self.topic[:-1] + self.topic[-1]
         if self.reference.contest is not None:
-            signs[:, 1:WORDS] = np.c_[evidence[:, CONTEST], evidence[:, DETAIL] / self.detail_scale]
-            signs[:, WORDS], signs[:, -1] = self.usual_words, -evidence[:, SHORTFALL].clip(min=0)
-        return signs
+            features[:, [_ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE]] = evidence[:, CONTRASTIVE]
+            features[:, _DETAIL] = evidence[:, DETAIL] / self.detail_scale
+            features[:, WORDS] = self.usual_words
+            features[:, _COSINE] = -evidence[:, SHORTFALL].clip(min=0)
+        return features
 
 
-def _separation(given: np.ndarray, decoys: np.ndarray) -> tuple[float, float]:
-    """How often a given pair outscores a decoy, and the p-value of that if the views were unrelated."""
-    wins, p_value = mannwhitneyu(given, decoys, alternative="greater", method="asymptotic")
-    return wins / (len(given) * len(decoys)), p_value
+def _joint_space_weights(n_negatives: int, has_words: bool) -> Weights:
+    return Weights(
+        of_chances=_JOINT_SPACE_WEIGHTS * (1 if has_words else _GAIN_WITHOUT_WORDS),
+        of_signs=np.eye(len(SIGNS))[_COSINE] * _COSINE_WEIGHT / max(n_negatives, _FEW_NEGATIVES),
+    )
+
+
+def _auc_test(given: np.ndarray, shuffled: np.ndarray) -> tuple[float, float]:
+    """How often a given pair outscores a shuffled one, and the p-value of that if the views were unrelated."""
+    wins, p_value = mannwhitneyu(given, shuffled, alternative="greater", method="asymptotic")
+    return wins / (len(given) * len(shuffled)), p_value

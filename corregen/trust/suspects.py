@@ -1,4 +1,4 @@
-"""Name the pairs that are probably wrong, say why, and look for better partners among them."""
+"""Flag the pairs that are probably wrong, give a reason for each, and look for better matches among them."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -8,23 +8,25 @@ from scipy.optimize import linear_sum_assignment
 
 from corregen.numeric.clustering import Clustering
 
-_MATCHED_AT_ONCE, _MOST_MATCHED_EXACTLY = 3000, 12_000
-# The matching spends most of its time on near ties, so log ratios are rounded up to this.
-_GRAIN = 1 / 64
+_BLOCK_SIZE = 3000
+_MAX_ROWS_MATCHED_EXACTLY = 12_000
+# The exact matching spends most of its time on near ties, so log ratios are rounded up to a multiple of this.
+_GAIN_RESOLUTION = 1 / 64
+_ABOVE_ANY_TRUST = 2
 
 Affinities = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
-"""From a view and two lists of rows: how well each of the second's sides suits each of the first's anchors."""
+"""(view, anchor rows, candidate rows) -> [anchors, candidates]: how well each candidate's view matches each anchor."""
 
 
 class Suspect(NamedTuple):
     row: int
     trust: float
     view: int
-    """The view whose side is trusted least."""
+    """The view that is trusted least."""
     code: str
-    """Of its reason, which `reasons` puts into words."""
+    """The reason's code, which `reasons` puts into words."""
     partner: int | None
-    """Another flagged row, whose side in that view suits this row's anchor better."""
+    """Another flagged row, whose vector in that view matches this row's anchor better."""
 
 
 def find_suspects(
@@ -33,54 +35,76 @@ def find_suspects(
     """The flagged rows, worst first. A method without trust finds none."""
     if clustering.trust is None:
         return []
+    trust = np.fmin.reduce(clustering.partner_trust)
     blank = np.zeros(clustering.trust.shape, bool) if clustering.blank is None else clustering.blank
-    trust, is_blank = np.fmin.reduce(clustering.partner_trust), blank[0] | blank[1:].all(0)
-    weakest = np.where(blank[1:] | ~(clustering.partner_trust <= trust), 2, clustering.trust[1:]).argmin(0) + 1
-    if worst_share is not None:
-        flagged = np.isin(
-            np.arange(len(trust)), trust.argsort(kind="stable")[: round(worst_share * np.isfinite(trust).sum())]
-        )
+    is_blank = blank[0] | blank[1:].all(0)
+    can_be_blamed = ~blank[1:] & (clustering.partner_trust <= trust)
+    weakest_view = np.where(can_be_blamed, clustering.trust[1:], _ABOVE_ANY_TRUST).argmin(0) + 1
+    if worst_share is None:
+        is_flagged = (trust < threshold) & (clustering.reliable | is_blank)
     else:
-        flagged = (trust < threshold) & (clustering.reliable | is_blank)
+        n_flagged = round(worst_share * np.isfinite(trust).sum())
+        is_flagged = np.isin(np.arange(len(trust)), trust.argsort(kind="stable")[:n_flagged])
     suspects = []
     for view in range(1, len(clustering.trust)):
-        here = flagged & (weakest == view)
-        better = _better_partners(affinities, clustering, view, np.flatnonzero(here & ~is_blank))
-        for row in np.flatnonzero(here).tolist():
-            suspects.append(Suspect(row, float(trust[row]), view, _code(clustering, row, view), better.get(row)))
+        is_blamed = is_flagged & (weakest_view == view)
+        matches = _better_matches(affinities, clustering, view, np.flatnonzero(is_blamed & ~is_blank))
+        for row in np.flatnonzero(is_blamed).tolist():
+            code = _reason_code(clustering, row, view)
+            suspects.append(Suspect(row, float(trust[row]), view, code, matches.get(row)))
     return sorted(suspects, key=lambda suspect: (suspect.trust, suspect.row))
 
 
-def _better_partners(affinities: Affinities, clustering: Clustering, view: int, rows: np.ndarray) -> dict[int, int]:
-    """Match the anchors of `rows` to their sides one to one, in blocks of like clusters."""
-    blocks = range(_MATCHED_AT_ONCE, len(rows), _MATCHED_AT_ONCE)
-    orders = (np.split(rows[clustering.view_labels[v, rows].argsort(kind="stable")], blocks) for v in (0, view))
-    better: dict[int, int] = {}
-    for anchors, sides in zip(*orders, strict=True) if len(rows) else ():
-        gains = np.where(anchors[:, None] == sides, 0, affinities(view, anchors, sides).clip(min=0))
-        matches = _best_matches(gains) if len(rows) <= _MOST_MATCHED_EXACTLY else _greedy_matches(gains)
-        better |= {int(anchors[i]): int(sides[j]) for i, j in matches if gains[i, j] > 0}
-    return better
+def _better_matches(affinities: Affinities, clustering: Clustering, view: int, rows: np.ndarray) -> dict[int, int]:
+    """Match the anchors of `rows` one to one with those rows' vectors in `view`, in blocks sorted by cluster."""
+    if not len(rows):
+        return {}
+
+    def blocks_by_cluster(labels: np.ndarray) -> list[np.ndarray]:
+        in_order = rows[labels[rows].argsort(kind="stable")]
+        return np.split(in_order, range(_BLOCK_SIZE, len(rows), _BLOCK_SIZE))
+
+    anchor_blocks = blocks_by_cluster(clustering.view_labels[0])
+    candidate_blocks = blocks_by_cluster(clustering.view_labels[view])
+    match = _optimal_matches if len(rows) <= _MAX_ROWS_MATCHED_EXACTLY else _greedy_matches
+    matches: dict[int, int] = {}
+    for anchors, candidates in zip(anchor_blocks, candidate_blocks, strict=True):
+        is_same_row = anchors[:, None] == candidates
+        gains = np.where(is_same_row, 0, affinities(view, anchors, candidates).clip(min=0))
+        matches |= {int(anchors[i]): int(candidates[j]) for i, j in match(gains) if gains[i, j] > 0}
+    return matches
 
 
-def _best_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
-    return zip(*linear_sum_assignment(np.ceil(gains / _GRAIN), maximize=True), strict=True)
+def _optimal_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
+    anchors, candidates = linear_sum_assignment(np.ceil(gains / _GAIN_RESOLUTION), maximize=True)
+    return zip(anchors, candidates, strict=True)
 
 
 def _greedy_matches(gains: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each anchor takes the best side that is left, those with the most to gain first."""
-    taken = np.zeros(gains.shape[1])
+    """Each anchor takes the best candidate that is left, starting with the anchors that have most to gain."""
+    penalty_if_taken = np.zeros(gains.shape[1])
     for anchor in np.argsort(-gains.max(1), kind="stable"):
-        side = (gains[anchor] + taken).argmax()
-        if gains[anchor, side] + taken[side] > 0:
-            taken[side] = -np.inf
-            yield anchor, side
+        available = gains[anchor] + penalty_if_taken
+        candidate = available.argmax()
+        if available[candidate] > 0:
+            penalty_if_taken[candidate] = -np.inf
+            yield anchor, candidate
 
 
-def _code(clustering: Clustering, row: int, view: int) -> str:
-    if clustering.blank is not None and clustering.blank[[0, view], row].any():
-        return "blank_anchor" if clustering.blank[0, row] else "blank_partner"
-    anchor_fits, partner_fits = (True, True) if clustering.fits is None else clustering.fits[[0, view], row]
-    if not (anchor_fits and partner_fits):
-        return "stray_partner" if anchor_fits else "stray_anchor" if partner_fits else "stray_pair"
-    return "poor_match" if clustering.view_labels[0, row] == clustering.view_labels[view, row] else "other_cluster"
+def _reason_code(clustering: Clustering, row: int, view: int) -> str:
+    if clustering.blank is not None:
+        if clustering.blank[0, row]:
+            return "blank_anchor"
+        if clustering.blank[view, row]:
+            return "blank_partner"
+    if clustering.fits is not None:
+        anchor_fits, other_fits = clustering.fits[[0, view], row]
+        if not anchor_fits and not other_fits:
+            return "stray_pair"
+        if not anchor_fits:
+            return "stray_anchor"
+        if not other_fits:
+            return "stray_partner"
+    if clustering.view_labels[0, row] == clustering.view_labels[view, row]:
+        return "poor_match"
+    return "other_cluster"

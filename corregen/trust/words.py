@@ -1,7 +1,7 @@
-"""How well each word of a text fits its picture, where the two share a space. It is learnt from the set's own pairs.
+"""How well each word of a caption fits its image, in a joint embedding space. It is learnt from the data set's pairs.
 
-A word's direction is what it adds to the vectors of the texts that hold it. A logistic curve turns a picture's place
-along that direction into p(word | picture), and the word's fit is log p(word | picture) - log p(word).
+A word's direction is what it adds to the embeddings of the captions that contain it. A logistic curve turns an image's
+projection on that direction into p(word | image), and the word's fit is log p(word | image) - log p(word).
 """
 
 import re
@@ -19,128 +19,174 @@ from corregen.numeric.scaling import unit
 
 _WORD = re.compile(r"[^\s,.;:!?()\[\]|/\"]+")
 # Text encoders read no further.
-_CHARACTERS = 600
-_FEWEST_TEXTS, _COMMONEST, _MOST_WORDS = 5, 0.7, 1500
-_DIRECTION_RIDGE, _SLOPE_RIDGE, _NEWTON_STEPS = 2, 8, 10
-# Whitens the pictures a little, and makes a common word the likelier one to have been changed.
-_POWER = 0.25
-_STAND_INS = 24
-# A word is blamed if it fits this badly, in nats, and has this share of its text's blame. So too for what is suggested.
-_MISFIT, _CLEAR_SHARE, _LEAST_MERIT = -1.0, 0.65, 0.03
+_MAX_CHARACTERS = 600
+
+_MIN_TEXTS_PER_WORD = 5
+_MAX_SHARE_OF_TEXTS = 0.7
+_MAX_VOCABULARY = 1500
+
+_DIRECTION_RIDGE = 2
+_SLOPE_RIDGE = 8
+_NEWTON_STEPS = 10
+_WHITENING_POWER = 0.25
+# Makes a common word the likelier one to have been changed.
+_FREQUENCY_POWER = 0.25
+_MIN_FIT = -20
+_N_SUBSTITUTES = 24
+
+# A word is blamed only if its fit, in nats, is at most this.
+_MAX_BLAMED_FIT = -1.0
+# A blamed word must have this share of its text's blame, and a suggested word this share of the substitutes' scores.
+_DOMINANT_SHARE = 0.65
+_MIN_SUBSTITUTE_SCORE = 0.03
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text[:_CHARACTERS].lower())
+    return _WORD.findall(text[:_MAX_CHARACTERS].lower())
 
 
 class Words(NamedTuple):
     spellings: np.ndarray
-    """The words as UTF-8, with a space between them."""
+    """The vocabulary as UTF-8, with a space between the words."""
     shares: np.ndarray
     """p(word)"""
     slopes: np.ndarray
-    """[words, width]. With `offsets`, they give the log odds of each word from a picture's unit vector."""
+    """[words, width]. With `offsets`, they give the log odds of each word from an image's unit vector."""
     offsets: np.ndarray
     stand_ins: np.ndarray
-    """[words, a few]: the words that are most often found between the same neighbours."""
+    """[words, substitutes]: the words that most often occur between the same neighbours."""
     likeness: np.ndarray
-    """How well each of those can take its place, from 0 to 1."""
+    """How well each substitute can replace the word, from 0 to 1."""
 
     @classmethod
-    def of(cls, pictures: np.ndarray, vectors: np.ndarray, texts: Sequence[str]) -> "Words | None":
-        """From the unit vectors of the pictures and of the `texts`. None if no two words recur."""
-        spoken = list(map(words_of, texts))
-        counts = Counter(chain.from_iterable(map(set, spoken)))
-        usable = (word for word, count in counts.items() if _FEWEST_TEXTS <= count <= _COMMONEST * len(texts))
-        if len(known := sorted(usable, key=lambda word: (-counts[word], word))[:_MOST_WORDS]) < 2:
+    def of(cls, images: np.ndarray, text_vectors: np.ndarray, texts: Sequence[str]) -> "Words | None":
+        """Fit to the unit vectors of the images and of the `texts`. None if fewer than two words recur."""
+        tokenised = [words_of(text) for text in texts]
+        vocabulary = _vocabulary(tokenised)
+        if len(vocabulary) < 2:
             return None
-        has = _counted(spoken, known).toarray()
-        centred, mean = has - has.mean(0), pictures.mean(0)
-        gram = centred.T @ centred + _DIRECTION_RIDGE * np.eye(len(known), dtype=np.float32)
-        spread, axes = linalg.eigh((pictures - mean).T @ (pictures - mean))
-        directions = (
-            linalg.solve(gram, centred.T @ vectors) @ axes * (spread + spread.mean() + 1e-9) ** -_POWER @ axes.T
-        )
-        places = (pictures - mean) @ directions.T
-        deviations = places.std(0) + 1e-9
-        offsets, steepness = _logistic_curves(places / deviations, has)
+        has_word = _bag_of_words(tokenised, vocabulary).toarray()
+        centred = has_word - has_word.mean(0)
+        gram = centred.T @ centred + _DIRECTION_RIDGE * np.eye(len(vocabulary), dtype=np.float32)
+        raw_directions = linalg.solve(gram, centred.T @ text_vectors)
+
+        mean = images.mean(0)
+        eigenvalues, axes = linalg.eigh((images - mean).T @ (images - mean))
+        whitening_gains = (eigenvalues + eigenvalues.mean() + 1e-9) ** -_WHITENING_POWER
+        directions = ((raw_directions @ axes) * whitening_gains) @ axes.T
+
+        projections = (images - mean) @ directions.T
+        deviations = projections.std(0) + 1e-9
+        offsets, steepness = _logistic_curves(projections / deviations, has_word)
         slopes = (directions * (steepness.clip(min=0) / deviations)[:, None]).astype(np.float32)
-        spellings = np.frombuffer(" ".join(known).encode(), np.uint8)
-        return cls(spellings, has.mean(0), slopes, offsets - slopes @ mean, *_stand_ins(spoken, known))
+        spellings = np.frombuffer(" ".join(vocabulary).encode(), np.uint8)
+        substitutes, likeness = _substitutes(tokenised, vocabulary)
+        return cls(spellings, has_word.mean(0), slopes, offsets - slopes @ mean, substitutes, likeness)
 
     @property
-    def known(self) -> list[str]:
+    def vocabulary(self) -> list[str]:
         return self.spellings.tobytes().decode().split(" ")
 
-    def fits(self, pictures: np.ndarray, texts: Sequence[str]) -> sparse.coo_array:
-        """[N, words]: the fit of each word that a text has."""
-        has = _counted(list(map(words_of, texts)), self.known).tocoo()
-        for some in blocks(has.nnz):
-            rows, words = has.row[some], has.col[some]
-            log_odds = np.einsum("ij,ij->i", pictures[rows], self.slopes[words]) + self.offsets[words]
-            has.data[some] = (log_expit(log_odds) - np.log(self.shares[words])).clip(min=-20)
-        return has
+    def fits(self, images: np.ndarray, texts: Sequence[str]) -> sparse.coo_array:
+        """[N, words]: the fit of each word that a text contains."""
+        fits = _bag_of_words([words_of(text) for text in texts], self.vocabulary).tocoo()
+        for entries in blocks(fits.nnz):
+            rows, words = fits.row[entries], fits.col[entries]
+            log_odds = np.einsum("ij,ij->i", images[rows], self.slopes[words]) + self.offsets[words]
+            fits.data[entries] = (log_expit(log_odds) - np.log(self.shares[words])).clip(min=_MIN_FIT)
+        return fits
 
-    def signs(self, pictures: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        """[N]: twice the log ratio of "all its words fit" to "one was drawn without regard to the picture"."""
-        fits = self.fits(pictures, texts)
-        weights, unknown = self.shares[fits.col] ** _POWER, self.shares.min() ** _POWER
-        misfits, totals = (np.bincount(fits.row, own, len(texts)) for own in (weights * np.exp(-fits.data), weights))
-        return 2 * np.log((totals + unknown) / (misfits + unknown))
+    def signs(self, images: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """[N]: the "words" feature, twice the log ratio of "all words fit" to "one word ignores the image"."""
+        fits = self.fits(images, texts)
+        weights = self.shares[fits.col] ** _FREQUENCY_POWER
+        unknown_word_weight = self.shares.min() ** _FREQUENCY_POWER
+        misfits = np.bincount(fits.row, weights * np.exp(-fits.data), len(texts))
+        totals = np.bincount(fits.row, weights, len(texts))
+        return 2 * np.log((totals + unknown_word_weight) / (misfits + unknown_word_weight))
 
-    def blamed(self, pictures: np.ndarray, texts: Sequence[str]) -> list[tuple[str | None, str | None]]:
+    def blamed(self, images: np.ndarray, texts: Sequence[str]) -> list[tuple[str | None, str | None]]:
         """For each pair, the one word that does not fit and a word that would. Either is None unless it stands out."""
-        known, fits = self.known, self.fits(pictures, texts).tocsr()
-        found: list[tuple[str | None, str | None]] = []
-        for picture, (start, end) in zip(pictures, pairwise(fits.indptr), strict=True):
-            words, own = fits.indices[start:end], fits.data[start:end]
-            others = self.stand_ins[words]
-            chances = expit(self.slopes[others] @ picture + self.offsets[others])
-            merits = chances * self.likeness[words] * ((chances > self.shares[others]) & ~np.isin(others, words))
-            # A word is the likelier culprit if another would do in its place. The rest of the text must fit.
-            worst = _standing_out(np.exp(-own) * (merits.sum(1) + 1e-3))
-            if worst is None or own[worst] > _MISFIT or own.sum() < own[worst]:
-                found.append((None, None))
-                continue
-            best = _standing_out(merits[worst]) if merits[worst].max() > _LEAST_MERIT else None
-            found.append((known[words[worst]], None if best is None else known[others[worst, best]]))
-        return found
+        vocabulary = self.vocabulary
+        fits = self.fits(images, texts).tocsr()
+        return [
+            self._blamed_word(image, fits.indices[start:end], fits.data[start:end], vocabulary)
+            for image, (start, end) in zip(images, pairwise(fits.indptr), strict=True)
+        ]
+
+    def _blamed_word(
+        self, image: np.ndarray, words: np.ndarray, fits: np.ndarray, vocabulary: Sequence[str]
+    ) -> tuple[str | None, str | None]:
+        substitutes = self.stand_ins[words]
+        probabilities = expit(self.slopes[substitutes] @ image + self.offsets[substitutes])
+        is_candidate = (probabilities > self.shares[substitutes]) & ~np.isin(substitutes, words)
+        scores = probabilities * self.likeness[words] * is_candidate
+        # A word is the likelier culprit if another would do in its place.
+        worst = _dominant(np.exp(-fits) * (scores.sum(1) + 1e-3))
+        if worst is None or fits[worst] > _MAX_BLAMED_FIT:
+            return None, None
+        if fits.sum() < fits[worst]:  # the rest of the text does not fit either
+            return None, None
+        best = _dominant(scores[worst]) if scores[worst].max() > _MIN_SUBSTITUTE_SCORE else None
+        suggestion = None if best is None else vocabulary[substitutes[worst, best]]
+        return vocabulary[words[worst]], suggestion
 
 
-def _standing_out(values: np.ndarray) -> int | None:
-    return int(values.argmax()) if len(values) and values.max() > _CLEAR_SHARE * values.sum() else None
+def _dominant(values: np.ndarray) -> int | None:
+    """The index of the value that makes up most of the sum, if there is one."""
+    if len(values) and values.max() > _DOMINANT_SHARE * values.sum():
+        return int(values.argmax())
+    return None
 
 
-def _counted(spoken: Sequence[list[str]], known: Sequence[str]) -> sparse.csr_array:
-    """[N, words]: 1 where a text has the word."""
-    numbers = {word: number for number, word in enumerate(known)}
-    held = [sorted({numbers[word] for word in words if word in numbers}) for words in spoken]
-    starts, columns = np.cumsum([0, *map(len, held)]), np.fromiter(chain.from_iterable(held), np.int64)
-    return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(spoken), len(known)))
+def _vocabulary(tokenised: Sequence[list[str]]) -> list[str]:
+    """The words that are neither rare nor in nearly every text, the commonest first."""
+    counts = Counter(chain.from_iterable(map(set, tokenised)))
+    max_count = _MAX_SHARE_OF_TEXTS * len(tokenised)
+    usable = [word for word, count in counts.items() if _MIN_TEXTS_PER_WORD <= count <= max_count]
+    return sorted(usable, key=lambda word: (-counts[word], word))[:_MAX_VOCABULARY]
 
 
-def _logistic_curves(places: np.ndarray, has: np.ndarray) -> np.ndarray:
-    """[2, words]: the offset and the slope of each column's own logistic regression, by Newton's method."""
-    curves = np.stack([logit(has.mean(0)), np.zeros(has.shape[1], np.float32)])
+def _bag_of_words(tokenised: Sequence[list[str]], vocabulary: Sequence[str]) -> sparse.csr_array:
+    """[N, words]: 1 where a text contains the word."""
+    word_ids = {word: index for index, word in enumerate(vocabulary)}
+    ids_by_text = [sorted({word_ids[word] for word in words if word in word_ids}) for words in tokenised]
+    row_starts = np.cumsum([0, *map(len, ids_by_text)])
+    columns = np.fromiter(chain.from_iterable(ids_by_text), np.int64)
+    ones = np.ones(len(columns), np.float32)
+    return sparse.csr_array((ones, columns, row_starts), shape=(len(tokenised), len(vocabulary)))
+
+
+def _logistic_curves(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """[2, words]: the offset and the slope of a separate logistic regression for each column, by Newton's method."""
+    curves = np.stack([logit(targets.mean(0)), np.zeros(targets.shape[1], np.float32)])
     for _ in range(_NEWTON_STEPS):
-        chances = expit(curves[0] + curves[1] * places)
-        errors, variances = has - chances, chances * (1 - chances)
-        gradients = np.stack([errors.sum(0), (errors * places).sum(0) - _SLOPE_RIDGE * curves[1]], 1)
-        plain, mixed, squared = ((variances * factor).sum(0) for factor in (1, places, places**2))
-        hessians = np.array([[plain + 1e-3, mixed], [mixed, squared + _SLOPE_RIDGE]]).T
+        offsets, slopes = curves
+        probabilities = expit(offsets + slopes * inputs)
+        errors = targets - probabilities
+        variances = probabilities * (1 - probabilities)
+        gradients = np.stack([errors.sum(0), (errors * inputs).sum(0) - _SLOPE_RIDGE * slopes], 1)
+        by_offset = variances.sum(0) + 1e-3
+        mixed = (variances * inputs).sum(0)
+        by_slope = (variances * inputs**2).sum(0) + _SLOPE_RIDGE
+        hessians = np.array([[by_offset, mixed], [mixed, by_slope]]).T
         steps = np.linalg.solve(hessians, gradients[..., None])[..., 0].T
         curves += steps / np.maximum(np.abs(steps).max(0), 1)
     return curves
 
 
-def _stand_ins(spoken: Sequence[list[str]], known: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    numbers, other = {word: number for number, word in enumerate(known)}, len(known)
-    follows = np.zeros((other + 1, other + 1), np.float32)
-    for words in spoken:
-        sequence = [other, *(numbers.get(word, other) for word in words), other]
-        np.add.at(follows, (sequence[:-1], sequence[1:]), 1)
-    before, after = (unit(np.sqrt(counts[:other])) for counts in (follows.T, follows))
+def _substitutes(tokenised: Sequence[list[str]], vocabulary: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For each word, the words with the most similar bigrams on both sides, and how similar they are."""
+    word_ids = {word: index for index, word in enumerate(vocabulary)}
+    n_words = len(vocabulary)
+    other_id = n_words  # any other word, or the end of a text
+    bigrams = np.zeros((n_words + 1, n_words + 1), np.float32)
+    for words in tokenised:
+        sequence = [other_id, *(word_ids.get(word, other_id) for word in words), other_id]
+        np.add.at(bigrams, (sequence[:-1], sequence[1:]), 1)
+    before = unit(np.sqrt(bigrams.T[:n_words]))
+    after = unit(np.sqrt(bigrams[:n_words]))
     likeness = np.sqrt((before @ before.T) * (after @ after.T))
     np.fill_diagonal(likeness, 0)
-    best = np.argsort(-likeness, axis=1, kind="stable")[:, :_STAND_INS]
+    best = np.argsort(-likeness, axis=1, kind="stable")[:, :_N_SUBSTITUTES]
     return best.astype(np.int16), np.take_along_axis(likeness, best, 1) ** 3

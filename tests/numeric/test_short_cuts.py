@@ -40,7 +40,7 @@ def test_the_axes_of_many_rows_are_those_of_the_svd():
 
 
 def test_a_first_trust_from_some_rows_still_finds_the_wrong_pairs(monkeypatch):
-    for name in ("initial_fit._ENOUGH_VOTERS", "mixture._ENOUGH_FOR_ODDS"):
+    for name in ("initial_fit._ENOUGH_CLUSTERED_ROWS", "mixture._REFIT_ROWS"):
         monkeypatch.setattr(f"corregen.trust.{name}", 150)
     (images, texts), labels = blobs(600)
     texts[[*range(20), *range(580, 600)]] = texts[[*range(580, 600), *range(20)]]
@@ -52,6 +52,6 @@ def test_a_first_trust_from_some_rows_still_finds_the_wrong_pairs(monkeypatch):
 def test_greedy_matches_are_one_to_one_and_near_the_best():
     random = np.random.default_rng(0)
     gains = (random.normal(size=(200, 200)) + 4 * np.eye(200)[random.permutation(200)]).clip(min=0)
-    anchors, sides = np.array(list(_greedy_matches(gains))).T
-    assert len(set(sides)) == len(set(anchors)) == len(sides)
-    assert gains[anchors, sides].sum() > 0.95 * gains[linear_sum_assignment(gains, maximize=True)].sum()
+    anchors, candidates = np.array(list(_greedy_matches(gains))).T
+    assert len(set(candidates)) == len(set(anchors)) == len(candidates)
+    assert gains[anchors, candidates].sum() > 0.95 * gains[linear_sum_assignment(gains, maximize=True)].sum()

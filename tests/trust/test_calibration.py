@@ -7,18 +7,19 @@ from scipy.stats import gamma
 
 from corregen.numeric.scaling import unit
 from corregen.trust.calibration import LossMixture, Tail, log_ratio_weights
-from corregen.trust.contest import Contest
+from corregen.trust.contrastive import ContrastiveScore
 
 
-def test_the_contest_is_negcliploss():
+def test_the_contrastive_score_is_negcliploss():
     random = np.random.default_rng(0)
     content = random.normal(size=(200, 300))
     images, texts = (unit(content + 2 * random.normal(size=content.shape)).astype(np.float32) for _ in range(2))
-    contest = Contest.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05))
-    own, logits = np.eye(200, dtype=bool), images @ texts.T / 0.05
-    competition = np.stack([contest.competition(rows, side, own, own) for side, rows in enumerate((images, texts))])
+    score = ContrastiveScore.of(images, texts, np.ones((2, 200)))._replace(temperature=np.array(0.05))
+    is_pair = np.eye(200, dtype=bool)
+    logits = images @ texts.T / 0.05
+    negatives = [score.negatives_logsumexp(rows, view, is_pair, is_pair) for view, rows in enumerate((images, texts))]
     expected = logits.diagonal() - (logsumexp(logits, axis=0) + logsumexp(logits, axis=1)) / 2
-    found = log_expit(contest.log_odds((images * texts).sum(1), competition)).mean(0)
+    found = log_expit(score.log_odds((images * texts).sum(1), np.stack(negatives))).mean(0)
     np.testing.assert_allclose(found, expected, atol=0.005)
 
 
@@ -39,10 +40,10 @@ def test_the_weights_are_those_of_the_true_log_ratio():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_chances_follow_bayes_and_trust_only_falls_with_the_score(seed):
+def test_posteriors_follow_bayes_and_trust_only_falls_with_the_score(seed):
     random = np.random.default_rng(seed)
     given, near, unrelated = (-random.gamma(random.uniform(0.5, 9), random.uniform(0.2, 3), 300) for _ in range(3))
     mixture, scores = LossMixture.of(given, near, unrelated, 0.1), np.linspace(0, -25, 100)
     joint = mixture.shares * gamma.pdf(0.1 - scores[:, None], mixture.shapes, scale=mixture.scales)
-    np.testing.assert_allclose(mixture.chances(scores), joint / joint.sum(1, keepdims=True), atol=1e-9)
-    assert (np.diff(mixture.chances(scores)[:, 0]) < 0).all()
+    np.testing.assert_allclose(mixture.posteriors(scores), joint / joint.sum(1, keepdims=True), atol=1e-9)
+    assert (np.diff(mixture.posteriors(scores)[:, 0]) < 0).all()

@@ -66,7 +66,7 @@ def test_new_rows_are_assigned_and_judged(estimator):
 
 @both
 def test_rows_past_the_fitted_share_keep_their_place(estimator, monkeypatch):
-    monkeypatch.setattr("corregen.trust.initial_fit._MOST_FITTED", 300)
+    monkeypatch.setattr("corregen.trust.initial_fit._MAX_FITTED_ROWS", 300)
     monkeypatch.setattr("corregen.arrays.BLOCK", 70)
     views, labels, wrong = crawl(0.3)
     model = estimator(10, random_state=0).fit(views)

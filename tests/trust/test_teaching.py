@@ -7,25 +7,25 @@ from sklearn.metrics import roc_auc_score
 
 from corregen.trust.calibration import Rule, Weights
 from corregen.trust.scorer import SIGNS, WORDS
-from corregen.trust.teaching import taught
+from corregen.trust.teaching import fit_to_decisions
 
 N_ROWS, RATE = 4000, 0.1
 
 
 def made_up(seed, of_words):
-    """A rule that is exact for the first sign, and deaf to the words. Also the signs, and which pairs are right."""
+    """A rule that is exact for the first feature, and deaf to the words. Also the features, and which pairs are right."""
     random = np.random.default_rng(seed)
-    is_right, signs = random.random(N_ROWS) > RATE, random.normal(size=(N_ROWS, len(SIGNS)))
-    signs[:, 0] += 1.5 * is_right
-    signs[:, WORDS] += of_words * is_right
+    is_right, features = random.random(N_ROWS) > RATE, random.normal(size=(N_ROWS, len(SIGNS)))
+    features[:, 0] += 1.5 * is_right
+    features[:, WORDS] += of_words * is_right
     scores = np.array([-20.0, 20.0])
     rule = Rule(Weights(np.zeros(len(SIGNS)), np.eye(len(SIGNS))[0]), scores, 1.5 * scores - 1.125 + np.log(9))
-    return rule, signs, is_right
+    return rule, features, is_right
 
 
-def trust_after(rule, signs, is_right, asked):
+def trust_after(rule, features, is_right, asked):
     answers = np.where(np.isin(np.arange(N_ROWS), asked), is_right, np.nan)
-    return expit((taught(rule, signs, answers, True) or rule).log_odds_of(signs))
+    return expit((fit_to_decisions(rule, features, answers, True) or rule).log_odds_of(features))
 
 
 CHOICES = {
@@ -41,20 +41,20 @@ CHOICES = {
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("choice", CHOICES)
 def test_no_choice_of_answers_harms_a_rule_that_is_right(choice, seed):
-    rule, signs, is_right = made_up(seed, of_words=0)
-    trust = trust_after(rule, signs, is_right, CHOICES[choice](signs[:, 0].argsort(), is_right))
+    rule, features, is_right = made_up(seed, of_words=0)
+    trust = trust_after(rule, features, is_right, CHOICES[choice](features[:, 0].argsort(), is_right))
     assert 1 - trust.mean() == pytest.approx(1 - is_right.mean(), abs=0.02)
-    assert roc_auc_score(is_right, trust) > roc_auc_score(is_right, signs[:, 0]) - 0.03
+    assert roc_auc_score(is_right, trust) > roc_auc_score(is_right, features[:, 0]) - 0.03
 
 
-def test_a_sign_that_the_rule_ignored_is_learnt():
-    rule, signs, is_right = made_up(0, of_words=2)
-    trust = trust_after(rule, signs, is_right, np.r_[:50, signs[:, 0].argsort()[:150]])
-    assert roc_auc_score(is_right, trust) > roc_auc_score(is_right, 1.5 * signs[:, 0] + 2 * signs[:, WORDS]) - 0.015
+def test_a_feature_that_the_rule_ignored_is_learnt():
+    rule, features, is_right = made_up(0, of_words=2)
+    trust = trust_after(rule, features, is_right, np.r_[:50, features[:, 0].argsort()[:150]])
+    assert roc_auc_score(is_right, trust) > roc_auc_score(is_right, 1.5 * features[:, 0] + 2 * features[:, WORDS]) - 0.015
 
 
 def test_a_rule_that_trusts_too_much_is_corrected_where_she_has_answered():
-    rule, signs, is_right = made_up(0, of_words=0)
-    worst = signs[:, 0].argsort()[:160]
-    trust = trust_after(rule._replace(log_odds=rule.log_odds + 3), signs, is_right, worst)
+    rule, features, is_right = made_up(0, of_words=0)
+    worst = features[:, 0].argsort()[:160]
+    trust = trust_after(rule._replace(log_odds=rule.log_odds + 3), features, is_right, worst)
     assert trust[worst].mean() == pytest.approx(is_right[worst].mean(), abs=0.15)

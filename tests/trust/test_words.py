@@ -14,8 +14,8 @@ from corregen.trust.words import Words
 @pytest.fixture(scope="module")
 def learnt():
     table, views = Shop(0).products(500, 40)
-    pictures, vectors = map(directions, views)
-    return table, pictures, Words.of(pictures, vectors, table["title"].tolist())
+    images, vectors = map(directions, views)
+    return table, images, Words.of(images, vectors, table["title"].tolist())
 
 
 def test_each_words_curve_is_a_logistic_regression():
@@ -28,26 +28,26 @@ def test_each_words_curve_is_a_logistic_regression():
 
 
 def test_a_wrong_colour_ranks_low_and_is_named_with_the_true_one(learnt):
-    table, pictures, found = learnt
-    assert roc_auc_score(table["is_wrong"], -found.signs(pictures, table["title"].tolist())) > 0.97
-    blamed = found.blamed(pictures, table["title"].tolist())
+    table, images, model = learnt
+    assert roc_auc_score(table["is_wrong"], -model.signs(images, table["title"].tolist())) > 0.97
+    blamed = model.blamed(images, table["title"].tolist())
     truth = zip(table["said"], table["colour"], strict=True)
-    assert np.mean([own == true for own, true in zip(blamed[:40], truth, strict=False)]) > 0.6
+    assert np.mean([named == true for named, true in zip(blamed[:40], truth, strict=False)]) > 0.6
     assert np.mean([word is not None for word, _ in blamed[40:]]) < 0.02
 
 
 def test_an_unrelated_text_has_no_one_word_to_blame(learnt):
-    table, pictures, found = learnt
+    table, images, model = learnt
     others = table[40:].sample(frac=1, random_state=0).set_axis(table.index[40:])
     unlike = (others[["colour", "kind"]] != table[40:][["colour", "kind"]]).all(axis=1).to_numpy()
-    blamed = found.blamed(pictures[40:][unlike], others["title"][unlike].tolist())
+    blamed = model.blamed(images[40:][unlike], others["title"][unlike].tolist())
     assert np.mean([word is not None for word, _ in blamed]) < 0.15
 
 
 def test_texts_without_a_known_word_say_nothing(learnt):
-    _, pictures, found = learnt
+    _, images, model = learnt
     texts = ["", "寿司", "?!"]
-    assert found.signs(pictures[:3], texts).tolist() == [0, 0, 0]
-    assert found.blamed(pictures[:3], texts) == [(None, None)] * 3
-    assert Words.of(pictures, pictures, [f"item{row}" for row in range(500)]) is None
-    assert set(COLOURS) <= set(found.known)
+    assert model.signs(images[:3], texts).tolist() == [0, 0, 0]
+    assert model.blamed(images[:3], texts) == [(None, None)] * 3
+    assert Words.of(images, images, [f"item{row}" for row in range(500)]) is None
+    assert set(COLOURS) <= set(model.vocabulary)
