@@ -1,4 +1,4 @@
-"""Arrays by name, the form in which everything learnt is handed on and stored; and views that are read in blocks."""
+"""Named arrays, in which everything fitted is passed on and stored, and helpers for views that are read in blocks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
@@ -27,14 +27,20 @@ def as_arrays(record: Any) -> Arrays:
     """The fields of a named tuple or a dataclass. Their names are stored, so renaming one changes a file's format."""
     arrays: Arrays = {}
     for name in type(record).__annotations__:
-        if isinstance(value := getattr(record, name), np.ndarray | np.generic | bool):
+        value = getattr(record, name)
+        if isinstance(value, np.ndarray | np.generic | bool):
             arrays[name] = np.asarray(value)
         elif isinstance(value, list):
             for index, item in enumerate(value):
                 key = f"{name}{index}"
-                arrays |= {key: item} if isinstance(item, np.ndarray) else with_prefix(key, as_arrays(item))
+                if isinstance(item, np.ndarray):
+                    arrays[key] = item
+                else:
+                    arrays |= with_prefix(key, as_arrays(item))
+        elif isinstance(value, dict):
+            arrays |= with_prefix(name, value)
         elif value is not None:
-            arrays |= with_prefix(name, value if isinstance(value, dict) else as_arrays(value))
+            arrays |= with_prefix(name, as_arrays(value))
     return arrays
 
 
@@ -42,21 +48,24 @@ def from_arrays(kind: type[_Record], arrays: Mapping[str, np.ndarray]) -> _Recor
     """Undoes `as_arrays`."""
     fields: dict[str, Any] = {}
     for name, hint in get_type_hints(kind).items():
-        nested, kinds = without_prefix(name, arrays), get_args(hint) or [hint]
+        nested = without_prefix(name, arrays)
+        inner_types = get_args(hint) or [hint]
         if hint is bool:
             fields[name] = bool(arrays.get(name))
         elif get_origin(hint) is list:
-            fields[name] = list(_items(kinds[0], name, arrays))
+            fields[name] = list(_list_items(inner_types[0], name, arrays))
         elif get_origin(hint) is dict:
             fields[name] = nested
         elif nested:
-            fields[name] = from_arrays(kinds[0], nested)
+            fields[name] = from_arrays(inner_types[0], nested)
+        elif type(None) in inner_types:
+            fields[name] = arrays.get(name)
         else:
-            fields[name] = arrays.get(name) if type(None) in kinds else arrays[name]
+            fields[name] = arrays[name]
     return kind(**fields)
 
 
-def _items(kind: type, name: str, arrays: Mapping[str, np.ndarray]) -> Iterator[Any]:
+def _list_items(kind: type, name: str, arrays: Mapping[str, np.ndarray]) -> Iterator[Any]:
     for key in (f"{name}{index}" for index in count()):
         if key in arrays:
             yield arrays[key]
@@ -67,18 +76,24 @@ def _items(kind: type, name: str, arrays: Mapping[str, np.ndarray]) -> Iterator[
 
 
 def blocks(rows: np.ndarray | int, size: int | None = None) -> Iterator[np.ndarray]:
-    """Some rows, or that many from 0, in parts. There is at least one, though it be empty."""
-    rows, size = np.arange(rows) if isinstance(rows, int) else rows, size or BLOCK
+    """Split `rows`, or `range(rows)`, into blocks. Without any rows, there is one empty block."""
+    if isinstance(rows, int):
+        rows = np.arange(rows)
+    size = size or BLOCK
     return (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
 
 
 def row_keys(view: View) -> np.ndarray:
-    """A 64-bit hash of each row's bytes. Stored vectors have theirs at hand."""
+    """A 64-bit hash of each row's bytes. `StoredVectors` have theirs precomputed."""
     if not isinstance(view, np.ndarray):
         return view.keys
-    parts = (np.ascontiguousarray(view[start : start + BLOCK]).view(np.uint32) for start in range(0, len(view), BLOCK))
-    factors = np.random.PCG64(0).random_raw(view.shape[1] * view.itemsize // 4) | np.uint64(1)
-    return np.concatenate([factors[:0], *(np.einsum("ij,j->i", part, factors) for part in parts)])
+    words_per_row = view.shape[1] * view.itemsize // 4
+    odd_factors = np.random.PCG64(0).random_raw(words_per_row) | np.uint64(1)
+    keys = [np.empty(0, np.uint64)]
+    for start in range(0, len(view), BLOCK):
+        words = np.ascontiguousarray(view[start : start + BLOCK]).view(np.uint32)
+        keys.append(np.einsum("ij,j->i", words, odd_factors))
+    return np.concatenate(keys)
 
 
 def present_sides(views: Sequence[View]) -> np.ndarray:
@@ -87,6 +102,7 @@ def present_sides(views: Sequence[View]) -> np.ndarray:
 
 
 def has_all_views(views: Sequence[View]) -> np.ndarray:
+    """[N]: True for a row that lacks no view."""
     return np.asarray(present_sides(views).all(0))
 
 
@@ -94,7 +110,8 @@ def first_equal(*columns: np.ndarray) -> np.ndarray:
     """For each row, the first row that equals it in every column."""
     firsts = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        codes = firsts * len(firsts) + np.unique(column, return_inverse=True)[1]
-        _, first, places = np.unique(codes, return_index=True, return_inverse=True)
-        firsts = first[places]
+        _, value_ids = np.unique(column, return_inverse=True)
+        codes = firsts * len(firsts) + value_ids
+        _, first_of_code, inverse = np.unique(codes, return_index=True, return_inverse=True)
+        firsts = first_of_code[inverse]
     return firsts

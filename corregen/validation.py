@@ -12,7 +12,7 @@ from corregen.arrays import View, first_equal, has_all_views, present_sides, row
 from corregen.errors import InputError
 
 FEWEST_ROWS_FOR_CARD = 5000
-"""With fewer, a CPU has fitted the pair mixture before CUDA has started."""
+"""With fewer rows, the CPU fits the pair mixture in less time than CUDA takes to start."""
 
 
 class Limit(NamedTuple):
@@ -42,7 +42,7 @@ def _one_of(*names: str) -> Limit:
 
 # The types of a method's settings. A field declares its name, limit and default once, for Python and the config alike.
 Count = Annotated[int, Limit("a whole number from 1", lambda x: _is_whole(x, 1))]
-# Any, since a method's hooks always find a number there.
+# Typed as Any, since "auto" has become a number by the time that a method's hooks read it.
 ClusterCount = Annotated[Any, Limit("'auto' or a whole number from 1", lambda x: x == "auto" or _is_whole(x, 1))]
 BatchSize = Annotated[int, Limit("a whole number from 2", lambda x: _is_whole(x, 2))]
 Share = Annotated[float, Limit("a number from 0 to 1", lambda x: _is_number(x) and 0 <= x <= 1)]
@@ -79,10 +79,11 @@ def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> li
     checked = [_check_view(view, index) for index, view in enumerate(views)]
     if len({len(view) for view in checked}) > 1:
         raise InputError(f"views need one row per sample, but their lengths are {[len(view) for view in checked]}")
-    found = [view.shape[1] for view in checked]
-    if widths is not None and found != list(widths):
-        raise InputError(f"the model was fitted on views of widths {list(widths)}, not {found}")
-    if (empty := np.flatnonzero(~present_sides(checked).any(0))).size:
+    actual_widths = [view.shape[1] for view in checked]
+    if widths is not None and actual_widths != list(widths):
+        raise InputError(f"the model was fitted on views of widths {list(widths)}, not {actual_widths}")
+    empty = np.flatnonzero(~present_sides(checked).any(0))
+    if empty.size:
         raise InputError(f"row {empty[0]} is NaN in every view ({empty.size} such rows); remove them")
     return checked
 
@@ -90,12 +91,15 @@ def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> li
 def _check_view(view: Any, index: int) -> np.ndarray:
     try:
         matrix = np.asarray(view.toarray() if hasattr(view, "toarray") else view)
-        matrix = matrix.astype(np.result_type(matrix, np.float32) if matrix.dtype.kind in "biuf" else float, copy=False)
+        is_numeric = matrix.dtype.kind in "biuf"
+        matrix = matrix.astype(np.result_type(matrix, np.float32) if is_numeric else float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"view {index} is not a matrix of numbers ({error})") from error
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"view {index} must be a [rows, features] matrix, but its shape is {matrix.shape}")
-    if (bad := np.flatnonzero(~np.isfinite(matrix).all(1) & ~np.isnan(matrix).all(1))).size:
+    is_missing = np.isnan(matrix).all(1)
+    bad = np.flatnonzero(~np.isfinite(matrix).all(1) & ~is_missing)
+    if bad.size:
         raise InputError(
             f"view {index} has NaN or infinity in row {bad[0]} ({bad.size} such rows); remove them, "
             "or make the whole row NaN if that view is missing"
@@ -105,12 +109,20 @@ def _check_view(view: Any, index: int) -> np.ndarray:
 
 def check_clusterable(views: Sequence[View], n_clusters: int, names: Sequence[str] = ()) -> None:
     keys = list(map(row_keys, views))
-    if (n_complete := has_all_views(views).sum()) < min(2, len(keys[0])):
+    n_complete = has_all_views(views).sum()
+    if n_complete < min(2, len(keys[0])):
         raise InputError(f"only {n_complete} of the rows have every view, so how the views relate cannot be learnt")
-    for index, own in enumerate(keys):
-        # 0 and -0 differ in their bytes.
-        if (own == own[0]).all() or (isinstance(view := views[index], np.ndarray) and not view.any()):
+    for index, view in enumerate(views):
+        if _is_constant(view, keys[index]):
             name = names[index] if names else f"view {index}"
             raise InputError(f"{name} has no variance: all its rows are the same; use another view")
-    if (n_distinct := len(np.unique(first_equal(*keys)))) < n_clusters:
+    n_distinct = len(np.unique(first_equal(*keys)))
+    if n_distinct < n_clusters:
         raise InputError(f"{n_clusters} clusters were asked for, but there are only {n_distinct} distinct rows")
+
+
+def _is_constant(view: View, keys: np.ndarray) -> bool:
+    if (keys == keys[0]).all():
+        return True
+    # 0 and -0 differ in their bytes, and so in their keys.
+    return isinstance(view, np.ndarray) and not view.any()

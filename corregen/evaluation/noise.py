@@ -1,4 +1,4 @@
-"""Injected gaps, mismatch and corruption, stored as row numbers and a seed."""
+"""Injected missing views, mismatch and corruption, stored as row numbers and a seed."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from corregen.arrays import View
 
+# Each kind of draw has its own stream of random numbers.
 _MISMATCH, _CORRUPTION, _VALUES, _MISSING = range(4)
 
 
@@ -31,39 +32,51 @@ class Noise:
         missing: float = 0,
         complete: np.ndarray | None = None,
     ) -> "Noise":
-        """Of the rows that are `complete`, a share lose some of their views. Only those that keep all are shuffled."""
-        partners, (corrupted, hidden) = np.tile(np.arange(n_rows), (n_views, 1)), np.zeros((2, n_views, n_rows), bool)
-        complete, random = np.arange(n_rows) if complete is None else complete, np.random.default_rng([seed, _MISSING])
-        whole = np.sort(complete[_pick(random, len(complete), 1 - missing)])
+        """A share of the `complete` rows lose some of their views. Only rows that keep all views are mismatched."""
+        if complete is None:
+            complete = np.arange(n_rows)
+        random = np.random.default_rng([seed, _MISSING])
+        kept_whole = np.sort(complete[_pick(random, len(complete), 1 - missing)])
         # Each number's bits are a set of views that is neither empty nor all.
-        patterns = random.integers(1, 2**n_views - 1, len(complete) - len(whole))
-        hidden[:, np.setdiff1d(complete, whole)] = patterns >> np.arange(n_views)[:, None] & 1
+        patterns = random.integers(1, 2**n_views - 1, len(complete) - len(kept_whole))
+        hidden = np.zeros((n_views, n_rows), bool)
+        hidden[:, np.setdiff1d(complete, kept_whole)] = (patterns >> np.arange(n_views)[:, None]) & 1
+
+        partners = np.tile(np.arange(n_rows), (n_views, 1))
+        for view in range(1, n_views):
+            random = np.random.default_rng([seed, _MISMATCH, view])
+            rows = kept_whole[_pick(random, len(kept_whole), mismatch)]
+            partners[view, rows] = random.permutation(rows)
+
+        corrupted = np.zeros((n_views, n_rows), bool)
         for view in range(n_views):
-            if view > 0:
-                random = np.random.default_rng([seed, _MISMATCH, view])
-                rows = whole[_pick(random, len(whole), mismatch)]
-                partners[view, rows] = random.permutation(rows)
-            corrupted[view, _pick(np.random.default_rng([seed, _CORRUPTION, view]), n_rows, corruption)] = True
+            random = np.random.default_rng([seed, _CORRUPTION, view])
+            corrupted[view, _pick(random, n_rows, corruption)] = True
         return cls(partners, corrupted, seed, hidden)
 
     def mismatched(self, views: Sequence[View]) -> list[View]:
         """The views with rows hidden and swapped but not corrupted: what the papers score on."""
         # A view that no noise touches is not copied.
-        touched = (self.corrupted | self.hidden | (self.partners != self.partners[0])).any(1)
-        found = [view[rows] if copy else view for view, rows, copy in zip(views, self.partners, touched, strict=True)]
-        for view, rows in zip(found, self.hidden, strict=True):
-            if rows.any():
-                view[rows] = np.nan
-        return found
+        is_touched = (self.corrupted | self.hidden | (self.partners != self.partners[0])).any(1)
+        noisy = [
+            view[rows] if touched else view
+            for view, rows, touched in zip(views, self.partners, is_touched, strict=True)
+        ]
+        for view, is_hidden in zip(noisy, self.hidden, strict=True):
+            if is_hidden.any():
+                view[is_hidden] = np.nan
+        return noisy
 
     def observed(self, views: Sequence[View]) -> list[View]:
-        """Those, corrupted: what training sees."""
+        """The `mismatched` views with the corruption added: what training sees."""
         noisy = self.mismatched(views)
-        for index, (view, rows) in enumerate(zip(noisy, self.corrupted, strict=True)):
-            if rows.any():
-                random, present = np.random.default_rng([self.seed, _VALUES, index]), view[~np.isnan(view[:, 0])]
-                mean, deviation = present.mean(axis=0, dtype=np.float64), present.std(axis=0, dtype=np.float64)
-                view[rows] += random.normal(mean, deviation, (rows.sum(), view.shape[1]))
+        for index, (view, is_corrupted) in enumerate(zip(noisy, self.corrupted, strict=True)):
+            if is_corrupted.any():
+                present = view[~np.isnan(view[:, 0])]
+                mean = present.mean(axis=0, dtype=np.float64)
+                deviation = present.std(axis=0, dtype=np.float64)
+                random = np.random.default_rng([self.seed, _VALUES, index])
+                view[is_corrupted] += random.normal(mean, deviation, (is_corrupted.sum(), view.shape[1]))
         return noisy
 
 

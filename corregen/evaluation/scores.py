@@ -22,12 +22,14 @@ def alignment_rate(anchor_labels: np.ndarray, partner_labels: np.ndarray) -> flo
 
 
 def run_scores(classes: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
-    """All four. `classes` is [views, N]: those of the rows clustered together, anchor first, and -1 where unknown."""
-    known, judged = classes[0] >= 0, (classes >= 0).all(0)
-    car = alignment_rate(classes[0, judged], classes[1:, judged]) if judged.any() else float("nan")
-    return clustering_scores(classes[0, known], clusters[known]) | {"car": car}
+    """ACC, NMI, ARI and CAR. `classes` [views, N] are the classes of the rows clustered together, or -1 if unknown."""
+    anchor_known = classes[0] >= 0
+    all_known = (classes >= 0).all(0)
+    car = alignment_rate(classes[0, all_known], classes[1:, all_known]) if all_known.any() else float("nan")
+    return clustering_scores(classes[0, anchor_known], clusters[anchor_known]) | {"car": car}
 
 
 def category_mismatch_rate(labels: np.ndarray) -> float:
     """CMR = 1 - mean over classes of 1 / N_c: the share of same-class pairs that are taken for negatives."""
-    return 100 * float(1 - (1 / np.unique(labels, return_counts=True)[1]).mean())
+    _, class_sizes = np.unique(labels, return_counts=True)
+    return 100 * float(1 - (1 / class_sizes).mean())

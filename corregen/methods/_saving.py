@@ -10,8 +10,8 @@ from corregen.errors import InputError
 from corregen.io.model_file import SavedModel, method_id
 
 
-def id_of(kind: type) -> str:
-    return method_id(f"{kind.__module__}:{kind.__qualname__}")
+def id_of(method_type: type) -> str:
+    return method_id(f"{method_type.__module__}:{method_type.__qualname__}")
 
 
 def as_saved(method: BaseEstimator) -> SavedModel:

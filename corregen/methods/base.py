@@ -93,7 +93,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     Examples
     --------
-    A method that trusts a pair as far as its two sides point the same way:
+    A method that trusts a pair as far as its two views point the same way:
 
     >>> import numpy as np
     >>> from corregen import Method
@@ -119,15 +119,19 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     _reads_in_blocks: ClassVar[bool] = False
     """Whether `_learn` and `_read_out` only take rows from the views, which can then stay on the disk."""
     _takes_gaps: ClassVar[bool] = False
-    """Whether its hooks take rows that lack a view. If not, it learns from the others, and those are filled in."""
+    """Whether its hooks take rows that lack a view. If not, it learns from the complete rows and imputes the rest."""
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
         self._check_settings()
-        checked, given = check_views(views), self.random_state
-        seed = int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31))
-        check_clusterable(checked, 1 if self.n_clusters == "auto" else self.n_clusters)
-        n_clusters = choose_cluster_count(checked, seed)[0] if self.n_clusters == "auto" else self.n_clusters
+        checked = check_views(views)
+        seed = self._seed_for_fit()
+        if self.n_clusters == "auto":
+            check_clusterable(checked, 1)
+            n_clusters, _ = choose_cluster_count(checked, seed)
+        else:
+            n_clusters = self.n_clusters
+            check_clusterable(checked, n_clusters)
         method = self._with_count(n_clusters)
         state = method._learn_with_losses(checked, seed, Progress())
         clustering = method._checked_read_out(state, checked, seed)
@@ -145,7 +149,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
         check_is_fitted(self)
-        return self._numbered(self._with_count(self.n_clusters_)._assign(views)).labels
+        clustering = self._with_count(self.n_clusters_)._assign(views)
+        return self._renumbered(clustering).labels
 
     def fit_transform(self, views: Sequence[Any], y: None = None) -> np.ndarray:
         """`fit`, and then `transform` of the same views."""
@@ -160,17 +165,19 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def suspects(self, views: Sequence[Any], threshold: float = 0.5) -> "pd.DataFrame":
         """The pairs whose `score_pairs` is below `threshold`, worst first.
 
-        The columns are `row`, `trust`, `reason` and `partner`. A partner is another flagged row whose side suits this
-        row's anchor better, and is missing where there is none.
+        The columns are `row`, `trust`, `reason` and `partner`. A partner is another flagged row whose view matches
+        this row's anchor better, and is missing where there is none.
         """
         import pandas as pd  # slow to import
 
         check_setting("threshold", threshold, Share)
         checked = self._checked(views)
-        if not (clustering := self._judged(checked)).reliable:
+        clustering = self._judged(checked)
+        if not clustering.reliable:
             warnings.warn("the views say too little to call a pair wrong; rank them with score_pairs", stacklevel=2)
+        affinities = partial(self._affinities_of_rows, checked)
         rows = []
-        for row, trust, view, code, partner in find_suspects(clustering, partial(self._suiting, checked), threshold):
+        for row, trust, view, code, partner in find_suspects(clustering, affinities, threshold):
             parts = reason(code, ["view 0", f"view {view}"], clustering.view_labels[[0, view], row].tolist())
             rows.append((row, trust, sentence(parts), partner))
         types = {"row": "int64", "trust": "float64", "reason": "string", "partner": "Int64"}
@@ -188,8 +195,13 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         for field in fields(self):
             check_setting(field.name, getattr(self, field.name), field.type)
 
+    def _seed_for_fit(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
     def _with_count(self, n_clusters: int) -> Self:
-        """The method whose hooks to call. They read `n_clusters`, which must stay "auto" for the user."""
+        """This method, or a copy with that `n_clusters`. The hooks need a number where the user may have set "auto"."""
         if self.n_clusters == n_clusters:
             return self
         method = copy.copy(self)
@@ -197,11 +209,14 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         return method
 
     def _restore(self, state: Arrays, fitted: Arrays) -> None:
-        """Become the model that `_learn` and `_read_out` left."""
-        self._state, self._fitted = state, fitted
-        self.n_clusters_, self.cluster_centers_ = self.n_clusters, fitted["centres"]
+        """Set the fitted attributes from the results of `_learn` and `_read_out`."""
+        self._state = state
+        self._fitted = fitted
+        self.n_clusters_ = self.n_clusters
+        self.cluster_centers_ = fitted["centres"]
         self.loss_curve_ = state.get(LOSSES, np.empty(0)).tolist()
-        if (numbers := fitted.get("cluster_numbers")) is not None:
+        numbers = fitted.get("cluster_numbers")
+        if numbers is not None:
             self.cluster_centers_ = np.full((numbers.max() + 1, fitted["centres"].shape[1]), np.nan)
             self.cluster_centers_[numbers] = fitted["centres"]
 
@@ -211,13 +226,15 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         self._verdicts = {name: array for name, array in arrays.items() if not name.startswith("fitted/")}
         self.labels_ = clustering.labels
         if clustering.trust is not None:
-            self.pair_trust_, self.mismatch_rate_ = clustering.pair_trust, clustering.mismatch_rate
+            self.pair_trust_ = clustering.pair_trust
+            self.mismatch_rate_ = clustering.mismatch_rate
 
     def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
+        """Validate new views against the fit, and scale their rows to length 1 where the fitted rows were."""
         check_is_fitted(self)
         checked = check_views(views, self._fitted["widths"].tolist())
         by_direction = self._fitted.get(BY_DIRECTION, [False] * len(checked))
-        return [directions(view) if is_so else view for view, is_so in zip(checked, by_direction, strict=True)]
+        return [directions(view) if is_unit else view for view, is_unit in zip(checked, by_direction, strict=True)]
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
@@ -248,10 +265,11 @@ class Method(ClusterMixin, BaseEstimator, ABC):
                 raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
             clustering = replace(clustering, trust=self._read_out_any(self._state, checked, 0).trust)
         present = present_sides(check_views(views))
-        return self._numbered(self._with_checked_trust(clustering).without_trust_in_gaps(present))
+        clustering = self._with_checked_trust(clustering).without_trust_in_gaps(present)
+        return self._renumbered(clustering)
 
-    def _numbered(self, clustering: Clustering) -> Clustering:
-        """A run may have taken its clusters' numbers from an earlier one."""
+    def _renumbered(self, clustering: Clustering) -> Clustering:
+        """Apply the cluster numbers that a run took over from an earlier one, if any."""
         numbers = self._fitted.get("cluster_numbers")
         return clustering if numbers is None else clustering.renumbered(numbers)
 
@@ -262,13 +280,15 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         return clustering.without_trust_in_gaps(present_sides(views))
 
     def _read_out_any(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        if self._takes_gaps or (present := present_sides(views)).all():
+        """`_read_out`, for views that may have missing rows."""
+        if self._takes_gaps or has_all_views(views).all():
             return self._read_out(state, views, seed)
+        filler = Filler.of(views, seed)
         if self._recovers_views():
-            clustering = self._read_out_recovering(state, views, present, seed)
+            clustering = self._read_out_recovering(state, views, present_sides(views), seed)
         else:
-            clustering = self._read_out(state, Filler.of(views, seed)(views), seed)
-        clustering.fitted.update(with_prefix("filler", as_arrays(Filler.of(views, seed))))
+            clustering = self._read_out(state, filler(views), seed)
+        clustering.fitted.update(with_prefix("filler", as_arrays(filler)))
         return clustering
 
     def _recovers_views(self) -> bool:
@@ -277,24 +297,25 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _read_out_recovering(
         self, state: Arrays, views: list[np.ndarray], present: np.ndarray, seed: int
     ) -> Clustering:
-        """Rows stay as they were paired, as in the programs that recover views."""
+        """Read out with the method's `_recovered`. Rows stay as they were paired, as in the published code."""
         scalers = [self._fit_scaling(view[present.all(0)]) for view in views]
         scaled = [np.nan_to_num(scale(view)) for scale, view in zip(scalers, views, strict=True)]
-        clustering = self._fuse_and_cluster(
-            state, self._recovered(state, scaled, present, seed), as_paired(views), seed
-        )
-        return self._finished(clustering, state, scalers, scaled)
+        parts = self._recovered(state, scaled, present, seed)
+        clustering = self._fuse_and_cluster(state, parts, as_paired(views), seed)
+        return self._with_scalers_and_trust(clustering, state, scalers, scaled)
 
     def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
-        """`_embed`, for a method that works out the missing sides' vectors itself. Those rows of `scaled` are zeros."""
+        """`_embed`, for a method that imputes the missing views' vectors itself. Those rows of `scaled` are zeros."""
         raise NotImplementedError
 
     def _with_checked_trust(self, clustering: Clustering) -> Clustering:
-        """One trust for each pair becomes one for each side."""
+        """Validate the trust, and expand one value for each row into one for each view."""
         if clustering.trust is None:
             return clustering
-        trust, (n_views, n_rows) = np.asarray(clustering.trust), clustering.partners.shape
-        if trust.shape not in ((n_rows,), (n_views, n_rows)) or not ((trust >= 0) & (trust <= 1)).all():
+        trust = np.asarray(clustering.trust)
+        n_views, n_rows = clustering.partners.shape
+        has_valid_shape = trust.shape in ((n_rows,), (n_views, n_rows))
+        if not has_valid_shape or not ((trust >= 0) & (trust <= 1)).all():
             raise InputError(
                 f"the trust of {type(self).__name__} must be a number from 0 to 1 for each of the {n_rows} rows, but "
                 f"its shape is {trust.shape} and it runs from {trust.min()} to {trust.max()}"
@@ -310,20 +331,28 @@ class Method(ClusterMixin, BaseEstimator, ABC):
             raise InputError(f"{type(self).__name__} does not judge pairs; use PairMixture or CorreGenPlus")
         return clustering
 
-    def _suiting(self, views: Sequence[View], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        """`_affinities`, which is shown only the rows that it needs."""
-        rows, places = np.unique(np.r_[anchors, sides], return_inverse=True)
-        shown = self._checked([own[rows] for own in views])
-        return self._with_count(self.n_clusters_)._affinities(shown, view, *np.split(places, [len(anchors)]))
+    def _affinities_of_rows(
+        self, views: Sequence[View], view: int, anchors: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
+        """Call `_affinities` with only the rows that it needs."""
+        rows, positions = np.unique(np.r_[anchors, others], return_inverse=True)
+        subset = self._checked([matrix[rows] for matrix in views])
+        anchor_positions, other_positions = np.split(positions, [len(anchors)])
+        return self._with_count(self.n_clusters_)._affinities(subset, view, anchor_positions, other_positions)
 
     def _learn_with_losses(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        if not self._takes_gaps and not (is_complete := has_all_views(views)).all():
-            views, progress.history = [view[is_complete] for view in views], None  # its rows would be other rows
+        if not self._takes_gaps:
+            is_complete = has_all_views(views)
+            if not is_complete.all():
+                views = [view[is_complete] for view in views]
+                progress.history = None  # its row numbers would refer to the subset
         state = self._learn(views, seed, progress)
-        return state | {LOSSES: np.array(progress.losses)} if progress.losses else state
+        if progress.losses:
+            return state | {LOSSES: np.array(progress.losses)}
+        return state
 
     def _learns_on_device(self, views: list[np.ndarray]) -> bool:
-        """False spares a method that the catalogue gives a GPU the wait for one."""
+        """Whether training needs the GPU that the catalogue asks for. If not, the job does not wait for one."""
         return True
 
     def _fit_scaling(self, view: np.ndarray) -> ZScore:
@@ -363,17 +392,19 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _fuse_and_cluster(self, state: Arrays, parts: list[np.ndarray], partners: Partners, seed: int) -> Clustering:
         aligned = readout.aligned(parts, partners)
         fused = self._fuse_views(state, aligned, seed)
-        fitted = readout.describe_clusters(fused, aligned, self._fit_centres(state, fused, seed), self._metric)
+        centres = self._fit_centres(state, fused, seed)
+        fitted = readout.describe_clusters(fused, aligned, centres, self._metric)
         return readout.assign(fused, parts, partners, fitted, self._metric)
 
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Cluster unscaled views with the state frozen."""
         scalers = [self._fit_scaling(view) for view in views]
         scaled = [scale(view) for scale, view in zip(scalers, views, strict=True)]
-        clustering = self._fuse_and_cluster(state, *self._embed_and_pair(state, scaled, seed), seed)
-        return self._finished(clustering, state, scalers, scaled)
+        parts, partners = self._embed_and_pair(state, scaled, seed)
+        clustering = self._fuse_and_cluster(state, parts, partners, seed)
+        return self._with_scalers_and_trust(clustering, state, scalers, scaled)
 
-    def _finished(
+    def _with_scalers_and_trust(
         self, clustering: Clustering, state: Arrays, scalers: list[ZScore], scaled: list[np.ndarray]
     ) -> Clustering:
         clustering.fitted["widths"] = np.array([view.shape[1] for view in scaled])
@@ -382,9 +413,9 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         return replace(clustering, trust=self._trust(state, scaled))
 
     def _trust(self, state: Arrays, scaled: list[np.ndarray]) -> np.ndarray | None:
-        """For each row of the scaled views, the chance from 0 to 1 that its pair is right. None judges no pair."""
+        """For each row of the scaled views, the probability that its pair is right. None if pairs are not scored."""
         return None
 
-    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        """[anchors, sides]: how well each side suits each anchor. Only one above 0 is suggested as a better partner."""
-        return np.zeros((len(anchors), len(sides)))
+    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """[anchors, others]: how well each other row's `view` matches each anchor. Only values above 0 count."""
+        return np.zeros((len(anchors), len(others)))

@@ -19,7 +19,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> str:
-    """Resolve 'auto', and on a card 'int8' too, to 'bfloat16' or 'float32'.
+    """Resolve 'auto', and on a GPU 'int8' too, to 'bfloat16' or 'float32'.
 
     A CPU's flags do not tell which is faster, so both are timed. The answer is remembered per machine, so that a
     busy moment cannot change the results of a later run.

@@ -15,7 +15,7 @@ _THREAD_POOLS = ThreadpoolController()
 
 def without_small_singular_values(matrix: Tensor, cut: float) -> Tensor:
     """G - G V V^T, where V holds the eigenvectors of G^T G below cut^2."""
-    # The loop reports a divergence. Asking here would make the host wait for the card.
+    # The loop reports a divergence. Asking here would make the host wait for the GPU.
     gram = (matrix.T @ matrix).nan_to_num_(0, 0, 0)
     if matrix.device.type != "cpu":
         gram.diagonal().sub_(cut**2)
@@ -27,7 +27,7 @@ def without_small_singular_values(matrix: Tensor, cut: float) -> Tensor:
 
 
 def matrix_sign(symmetric: Tensor) -> Tensor:
-    """Its eigenvalues become 1 or -1, by products alone: `eigh` makes the host wait for a card.
+    """Its eigenvalues become 1 or -1, by products alone: `eigh` makes the host wait for a GPU.
 
     This is the Newton-Schulz iteration, with the stable scaling of Chen and Chow (2014).
     """

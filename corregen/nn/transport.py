@@ -48,7 +48,7 @@ def transport(similarity: Tensor, row_mass: Tensor, column_mass: Tensor, reg: fl
 
 
 def transports(problems: Sequence[Problem], reg: float, steps: int) -> Tensor:
-    """Their `transport` plans, stacked. They share each product, since a card is slow to launch a small one."""
+    """Their `transport` plans, stacked. They share each product, since a GPU is slow to launch a small one."""
     if reg < _SMALLEST_SCALING_REG:
         return torch.stack([transport(similarity, a, b, reg, rho, steps) for similarity, a, b, rho in problems])
     kernels, row_masses, column_masses = map(torch.stack, zip(*map(partial(_bordered, reg), problems), strict=True))

@@ -8,7 +8,7 @@ from corregen.numeric.scaling import unit
 
 _MAX_ITERATIONS = 300
 # Keeps these random numbers apart from those of the noise and the training.
-_STARTS = 102
+_STARTS_STREAM = 102
 
 
 def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int, restarts: int = 10) -> np.ndarray:
@@ -19,31 +19,37 @@ def cosine_kmeans(points: np.ndarray, n_clusters: int, seed: int, restarts: int 
 
 def seeded_centres(points: np.ndarray, n_clusters: int, seed: int, count: int) -> np.ndarray:
     """[count, K, width]: greedy k-means++ with scikit-learn's draws. All starts share each pass over the points."""
-    randoms = [np.random.RandomState(start) for start in np.random.SeedSequence([seed, _STARTS]).generate_state(count)]
-    n_rows, n_trials, starts = len(points), 2 + int(np.log(n_clusters)), np.arange(count)
-    resident, halves = placed(points), placed(np.einsum("ij,ij->i", points, points) / 2)
+    start_seeds = np.random.SeedSequence([seed, _STARTS_STREAM]).generate_state(count)
+    generators = [np.random.RandomState(start_seed) for start_seed in start_seeds]
+    starts = np.arange(count)
+    n_rows = len(points)
+    n_candidates = 2 + int(np.log(n_clusters))
+    on_device = placed(points)
+    half_squares = placed(np.einsum("ij,ij->i", points, points) / 2)
 
-    def distances(rows: np.ndarray) -> Placed:
+    def distances_from(rows: np.ndarray) -> Placed:
         """[*rows.shape, N]: half the squared distance."""
-        some = placed(rows.ravel())
-        found = -resident[some] @ resident.T
-        found += halves
-        found += halves[some, None]
-        return found.reshape(*rows.shape, n_rows)
+        flat_rows = placed(rows.ravel())
+        distances = -on_device[flat_rows] @ on_device.T
+        distances += half_squares
+        distances += half_squares[flat_rows, None]
+        return distances.reshape(*rows.shape, n_rows)
 
-    chosen = [np.array([random.choice(n_rows, p=np.full(n_rows, 1 / n_rows)) for random in randoms])]
-    closest = distances(chosen[0])
+    chosen = [np.array([generator.choice(n_rows, p=np.full(n_rows, 1 / n_rows)) for generator in generators])]
+    to_closest = distances_from(chosen[0])
     for _ in range(1, n_clusters):
-        totals = zip(fetched(closest).clip(min=0).cumsum(1, dtype=np.float64), randoms, strict=True)
-        trials = np.array([total.searchsorted(random.uniform(size=n_trials) * total[-1]) for total, random in totals])
-        after = distances(trials).clip(max=closest[:, None])
-        best = fetched(after.sum(2)).argmin(1)
-        closest = after[placed(starts), placed(best)]
-        chosen.append(trials[starts, best])
+        cumulative = fetched(to_closest).clip(min=0).cumsum(1, dtype=np.float64)
+        draws = np.array([generator.uniform(size=n_candidates) for generator in generators]) * cumulative[:, -1:]
+        candidates = np.array([cumulative[start].searchsorted(draws[start]) for start in starts])
+        to_closest_if_chosen = distances_from(candidates).clip(max=to_closest[:, None])
+        best = fetched(to_closest_if_chosen.sum(2)).argmin(1)
+        to_closest = to_closest_if_chosen[placed(starts), placed(best)]
+        chosen.append(candidates[starts, best])
     return points[np.column_stack(chosen)]
 
 
 def cluster_sums(points: np.ndarray | sparse.csr_array, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """[K, width]: the sum of each cluster's points."""
     rows = np.arange(len(labels))
     members = sparse.csr_array((np.ones(len(rows), points.dtype), (labels, rows)), shape=(n_clusters, len(rows)))
     sums = members @ points
@@ -51,15 +57,20 @@ def cluster_sums(points: np.ndarray | sparse.csr_array, labels: np.ndarray, n_cl
 
 
 def lloyd(points: np.ndarray | sparse.csr_array, centres: np.ndarray) -> np.ndarray:
-    labels, resident = np.full(points.shape[0], -1), placed(points)
+    """The unit centres that Lloyd's algorithm reaches. An empty cluster restarts at a point far from all centres."""
+    on_device = placed(points)
+    previous_labels = np.full(points.shape[0], -1)
     for _ in range(_MAX_ITERATIONS):
-        cosines = resident @ placed(centres).T
-        previous, labels = labels, fetched(cosines.argmax(1))
-        if np.array_equal(previous, labels):
+        cosines = on_device @ placed(centres).T
+        labels = fetched(cosines.argmax(1))
+        if np.array_equal(previous_labels, labels):
             break
         centres = cluster_sums(points, labels, len(centres))
-        if n_empty := (empty := np.bincount(labels, minlength=len(centres)) == 0).sum():
+        is_empty = np.bincount(labels, minlength=len(centres)) == 0
+        n_empty = is_empty.sum()
+        if n_empty:
             farthest = np.argsort(fetched(cosines).max(1))[:n_empty]
-            centres[empty] = cluster_sums(points[farthest], np.arange(n_empty), n_empty)
+            centres[is_empty] = cluster_sums(points[farthest], np.arange(n_empty), n_empty)
         centres = unit(centres)
+        previous_labels = labels
     return centres

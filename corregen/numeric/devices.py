@@ -1,4 +1,4 @@
-"""Where the heavy products of our own methods run. They are written once, for NumPy's arrays and PyTorch's tensors."""
+"""Run large matrix products on the CPU or a GPU, with the same code for NumPy's arrays and PyTorch's tensors."""
 
 import shutil
 import sys
@@ -15,13 +15,16 @@ Placed = Any
 """An array on a CPU, and a tensor on a GPU."""
 
 _device: ContextVar[str] = ContextVar("device", default="cpu")
-_GROUP = 16
+_GROUP_SIZE = 16
+_MIN_GROUPS_PER_RESULT = 16
 
 
 def resolve_device(name: str) -> str:
     """'auto' becomes a device that works. A GPU that is asked for by name must work."""
+    if name == "cpu":
+        return "cpu"
     # PyTorch takes seconds to import, which a machine without NVIDIA's tools is spared.
-    if name == "cpu" or (name == "auto" and "torch" not in sys.modules and not shutil.which("nvidia-smi")):
+    if name == "auto" and "torch" not in sys.modules and not shutil.which("nvidia-smi"):
         return "cpu"
     import torch
 
@@ -38,6 +41,7 @@ def resolve_device(name: str) -> str:
 
 @contextmanager
 def computing_on(device: str) -> Iterator[None]:
+    """Set the device that `placed` and `products` use."""
     token = _device.set(resolve_device(device))
     try:
         yield
@@ -46,6 +50,7 @@ def computing_on(device: str) -> Iterator[None]:
 
 
 def placed(array: Placed) -> Placed:
+    """The array on the current device."""
     device = _device.get()
     if device == "cpu" or not isinstance(array, np.ndarray):
         return array
@@ -55,11 +60,12 @@ def placed(array: Placed) -> Placed:
 
 
 def fetched(array: Placed) -> np.ndarray:
+    """The array in the host's memory."""
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
 def products(rows: Placed, others: Placed) -> np.ndarray:
-    """Of each of `rows` with each of `others`."""
+    """[rows, others]: the dot products, computed on the current device."""
     return fetched(placed(rows) @ placed(others).T)
 
 
@@ -68,11 +74,15 @@ def largest(scores: Placed, count: int) -> np.ndarray:
     if not isinstance(scores, np.ndarray):
         return fetched(scores.topk(count, sorted=False).indices)
     n_rows, width = scores.shape
-    if (n_groups := width // _GROUP) < 16 * count:
+    n_groups = width // _GROUP_SIZE
+    if n_groups < _MIN_GROUPS_PER_RESULT * count:
         return np.argpartition(-scores, count - 1, axis=1)[:, :count].copy()
-    # They lie in the groups of columns with the largest maxima, or in the rest. Maxima are quicker than a partition.
-    grouped = _GROUP * n_groups
-    groups = largest(scores[:, :grouped].reshape(n_rows, _GROUP, n_groups).max(1), count)
-    columns = np.hstack([groups + start for start in range(0, grouped, n_groups)])
-    columns = np.hstack([columns, np.tile(np.arange(grouped, width), (n_rows, 1))])
-    return np.take_along_axis(columns, largest(np.take_along_axis(scores, columns, 1), count), 1)
+    # Maxima are quicker than a partition. The largest scores lie in the groups of columns with the largest maxima, or
+    # in the columns that are left over.
+    n_grouped = _GROUP_SIZE * n_groups
+    best_groups = largest(scores[:, :n_grouped].reshape(n_rows, _GROUP_SIZE, n_groups).max(1), count)
+    in_best_groups = np.hstack([best_groups + start for start in range(0, n_grouped, n_groups)])
+    left_over = np.tile(np.arange(n_grouped, width), (n_rows, 1))
+    candidates = np.hstack([in_best_groups, left_over])
+    best = largest(np.take_along_axis(scores, candidates, 1), count)
+    return np.take_along_axis(candidates, best, 1)

@@ -1,6 +1,6 @@
 """Impute a row's missing views from the complete rows that are nearest to it in the views that it has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from corregen.arrays import has_all_views, present_sides
 from corregen.numeric.neighbours import averaging, nearest
 from corregen.numeric.scaling import ZScore, directions
+from corregen.numeric.whitening import Whitening
 
 MAX_DONORS = 5000
 _N_NEIGHBOURS = 10
@@ -28,7 +29,7 @@ class Filler(NamedTuple):
 
 
 def knn_imputed(
-    views: Sequence[np.ndarray], donors: Sequence[np.ndarray], scalers: Sequence[Callable[[np.ndarray], np.ndarray]]
+    views: Sequence[np.ndarray], donors: Sequence[np.ndarray], scalers: Sequence[ZScore | Whitening]
 ) -> list[np.ndarray]:
     """Copies of the views, with each gap set to the mean of the nearest donors. Rows are compared after scaling."""
     points = [scale(view) for scale, view in zip(scalers, views, strict=True)]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-_ROUNDS, _SWEEPS, _STEP = 30, 10, 0.1
+_GRADIENT_STEPS = 30
+_PROJECTION_SWEEPS = 10
+_STEP_SIZE = 0.1
 
 
 def soft_matching(distances: Any) -> Any:
@@ -14,9 +16,10 @@ def soft_matching(distances: Any) -> Any:
     """
     size = len(distances)
     plan = unclipped = _start(distances)
-    for _ in range(_ROUNDS):
-        plan, unclipped = plan - _STEP * distances, unclipped - _STEP * distances
-        for _ in range(_SWEEPS):
+    for _ in range(_GRADIENT_STEPS):
+        plan = plan - _STEP_SIZE * distances
+        unclipped = unclipped - _STEP_SIZE * distances
+        for _ in range(_PROJECTION_SWEEPS):
             row_excess = (plan.sum(1) - 1) / size
             column_excess = (plan.sum(0) - row_excess.sum() - 1) / size
             unclipped = unclipped - row_excess[:, None] - column_excess

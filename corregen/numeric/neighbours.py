@@ -15,11 +15,12 @@ from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
 from corregen.numeric.devices import computing_on, largest, placed, products
 from corregen.numeric.scaling import unit
 
-_CHUNK = 2048
-_MOST_NEIGHBOURS = 15
-_FEWEST_DIRECTIONS = 64
+_BLOCK_SIZE = 2048
+_MAX_NEIGHBOURS = 15
+_NEIGHBOURS_PER_CLUSTER_ROW = 0.6
+_MIN_DIMENSIONS = 64
 _SMOOTHING_STEPS = 3
-_MOST_IN_TREE = 2000
+_MAX_ROWS_IN_TREE = 2000
 
 
 def first_copies(views: Sequence[View]) -> np.ndarray:
@@ -29,35 +30,40 @@ def first_copies(views: Sequence[View]) -> np.ndarray:
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
     """[N, count]: each point's nearest rows of `among`, or its nearest other points."""
-    found, others = [], placed(points if among is None else among)
-    for start in range(0, len(points), _CHUNK):
-        cosines = placed(points[start : start + _CHUNK]) @ others.T
+    candidates = placed(points if among is None else among)
+    parts = []
+    for start in range(0, len(points), _BLOCK_SIZE):
+        cosines = placed(points[start : start + _BLOCK_SIZE]) @ candidates.T
         if among is None:
-            own = placed(np.arange(len(cosines)))
-            cosines[own, own + start] = -np.inf
-        found.append(largest(cosines, count))
-    return np.vstack(found)
+            rows = placed(np.arange(len(cosines)))
+            cosines[rows, rows + start] = -np.inf
+        parts.append(largest(cosines, count))
+    return np.vstack(parts)
 
 
 def links(points: np.ndarray, count: int) -> sparse.csr_array:
-    """Ones from each point to its `count` nearest."""
-    size = len(points) * count
-    parts = np.ones(size, np.float32), nearest(points, count).ravel(), np.arange(0, size + 1, count)
-    return sparse.csr_array(parts, shape=(len(points), len(points)))
+    """[N, N]: the directed k-NN graph, with ones from each point to its `count` nearest."""
+    n_edges = len(points) * count
+    columns = nearest(points, count).ravel()
+    row_starts = np.arange(0, n_edges + 1, count)
+    return sparse.csr_array((np.ones(n_edges, np.float32), columns, row_starts), shape=(len(points), len(points)))
 
 
-def averaging(near: np.ndarray, n_rows: int) -> sparse.csr_array:
-    """[N, n_rows]: times a matrix, it gives the mean of the rows that each line of `near` lists."""
-    parts = np.full(near.size, 1 / near.shape[1], np.float32), near.ravel(), np.arange(0, near.size + 1, near.shape[1])
-    return sparse.csr_array(parts, shape=(len(near), n_rows))
+def averaging(neighbours: np.ndarray, n_rows: int) -> sparse.csr_array:
+    """[N, n_rows]: times a matrix, it gives the mean of the rows that each line of `neighbours` lists."""
+    count = neighbours.shape[1]
+    weights = np.full(neighbours.size, 1 / count, np.float32)
+    row_starts = np.arange(0, neighbours.size + 1, count)
+    return sparse.csr_array((weights, neighbours.ravel(), row_starts), shape=(len(neighbours), n_rows))
 
 
 def neighbour_count(n_rows: int, n_clusters: int) -> int:
-    """Few enough to stay inside an average cluster."""
-    return int(np.clip(0.6 * n_rows / n_clusters, 1, _MOST_NEIGHBOURS))
+    """A number of neighbours that is small enough to stay inside an average cluster."""
+    return int(np.clip(_NEIGHBOURS_PER_CLUSTER_ROW * n_rows / n_clusters, 1, _MAX_NEIGHBOURS))
 
 
 def graph(points: np.ndarray, n_clusters: int) -> sparse.csr_array:
+    """[N, N]: the symmetric k-NN graph, with self-loops."""
     one_way = links(points, neighbour_count(len(points), n_clusters))
     return one_way + one_way.T + sparse.eye_array(len(points), dtype=np.float32)
 
@@ -66,18 +72,19 @@ def smoothed(points: np.ndarray, edges: sparse.csr_array, n_clusters: int, seed:
     """Move each point to the mean of its neighbours a few times, and drop the directions that this empties."""
     for _ in range(_SMOOTHING_STEPS):
         points = unit(edges @ points)
-    if points.shape[1] > 2 * (width := max(n_clusters, _FEWEST_DIRECTIONS)):
-        points = unit(products(points, principal_axes(points, width, 2, seed)[1]))
+    width = max(n_clusters, _MIN_DIMENSIONS)
+    if points.shape[1] > 2 * width:
+        _, axes = principal_axes(points, width, steps=2, seed=seed)
+        points = unit(products(points, axes))
     return points
 
 
 def spectral_clusters(edges: sparse.csr_array, n_clusters: int, seed: int) -> np.ndarray:
     """k-means on the graph's leading eigenvectors, started by pivoted QR (Damle, Minden and Ying, 2019)."""
     scale = sparse.diags_array(edges.sum(1) ** -0.5)
+    normalised = scale @ edges @ scale
     # Subspace iteration, since Lanczos misses the repeated eigenvalues of a graph in several parts.
-    vectors = randomized_svd(
-        scale @ edges @ scale, n_clusters, n_oversamples=n_clusters + 10, n_iter=20, random_state=seed
-    )[0]
+    vectors, _, _ = randomized_svd(normalised, n_clusters, n_oversamples=n_clusters + 10, n_iter=20, random_state=seed)
     pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
     points = unit(vectors)
     return (points @ lloyd(points, points[pivots]).T).argmax(1)
@@ -85,7 +92,7 @@ def spectral_clusters(edges: sparse.csr_array, n_clusters: int, seed: int) -> np
 
 def ward_clusters(points: np.ndarray, n_clusters: int) -> np.ndarray:
     """Ward's tree, which unlike k-means finds small groups beside large ones. Rows of any length, in random order."""
-    sample = points[: max(_MOST_IN_TREE, n_clusters)]
+    sample = points[: max(_MAX_ROWS_IN_TREE, n_clusters)]
     distances = squareform(euclidean_distances(sample), checks=False)
     labels = np.unique(fcluster(ward(distances), n_clusters, "maxclust"), return_inverse=True)[1]
     means = cluster_sums(sample, labels, labels.max() + 1) / np.bincount(labels)[:, None]
@@ -105,7 +112,13 @@ def consensus(labelings: Sequence[np.ndarray], n_clusters: int) -> np.ndarray:
     """Cluster the rows by how the labelings grouped them, which is steadier than the best labeling."""
     columns = np.column_stack([labeling + index * n_clusters for index, labeling in enumerate(labelings)])
     weights = unit(np.bincount(columns.ravel())[columns].astype(np.float32) ** -0.5)
-    agreed = sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, len(labelings))))
+    row_starts = np.arange(0, columns.size + 1, len(labelings))
+    one_hot = sparse.csr_array((weights.ravel(), columns.ravel(), row_starts))
+
+    def cosines_to_centres(start: np.ndarray) -> np.ndarray:
+        centres = lloyd(one_hot, unit(cluster_sums(one_hot, start, n_clusters)))
+        return one_hot @ centres.T
+
     with computing_on("cpu"):  # a sparse product is light work
-        fits = (agreed @ lloyd(agreed, unit(cluster_sums(agreed, labeling, n_clusters))).T for labeling in labelings)
-        return max(fits, key=lambda cosines: cosines.max(1).sum(dtype=np.float64)).argmax(1)
+        best = max(map(cosines_to_centres, labelings), key=lambda cosines: cosines.max(1).sum(dtype=np.float64))
+    return best.argmax(1)

@@ -17,9 +17,8 @@ def unit(rows: np.ndarray) -> np.ndarray:
 def directions(rows: np.ndarray) -> np.ndarray:
     """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    return (rows * (1 / np.maximum(lengths, 1e-30))[:, None].astype(np.result_type(rows, np.float32))).astype(
-        np.float32, copy=False
-    )
+    factors = (1 / np.maximum(lengths, 1e-30)).astype(np.result_type(rows, np.float32))
+    return (rows * factors[:, None]).astype(np.float32, copy=False)
 
 
 class ZScore(NamedTuple):
@@ -37,11 +36,11 @@ class ZScore(NamedTuple):
         return cls(view.mean(axis=0, dtype=np.float64), inverse)
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
-        found = np.empty(view.shape, np.float32)
+        scaled = np.empty(view.shape, np.float32)
         for start in range(0, len(view), _ROWS_IN_CACHE):
             centred = view[start : start + _ROWS_IN_CACHE] - self.mean
-            np.multiply(centred, self.inverse_deviation, out=found[start : start + _ROWS_IN_CACHE])
-        return found
+            np.multiply(centred, self.inverse_deviation, out=scaled[start : start + _ROWS_IN_CACHE])
+        return scaled
 
 
 def fit_scaling(view: np.ndarray, how: str) -> ZScore:
@@ -50,11 +49,14 @@ def fit_scaling(view: np.ndarray, how: str) -> ZScore:
         return ZScore.of(view)
     if how == "none":
         return ZScore(np.zeros(view.shape[1]), np.ones(view.shape[1]))
-    low, high = view.min(0).astype(np.float64), view.max(0).astype(np.float64)
+    low = view.min(0).astype(np.float64)
+    high = view.max(0).astype(np.float64)
     if how == "view-range":
-        low[:], high[:] = low.min(), high.max()
+        low[:] = low.min()
+        high[:] = high.max()
     return ZScore(low, np.divide(1.0, high - low, out=np.zeros_like(low), where=high > low))
 
 
 def join(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The parts side by side, as unit rows."""
     return unit(np.hstack(parts))

@@ -1,6 +1,6 @@
-"""Scaling for our own methods: no direction of a view may drown the others.
+"""Partial whitening for PairMixture and CorreGen+, so that no direction of a view drowns the others.
 
-How to compress and how far to whiten is chosen without labels, by how well the views then agree on who is near whom.
+How to compress and how far to whiten is chosen without labels, by how well the views' k-NN graphs then agree.
 """
 
 from collections.abc import Sequence
@@ -21,16 +21,27 @@ _EXPONENTS = (0.125, 0.25, 0.375, 0.4375)
 _FIRST_EXPONENT = 0.25
 # Clusters gain from more whitening than neighbours do, so some agreement is given up for it.
 _AGREEMENT_KEPT = 0.8
-_JUDGED_ROWS = 2500
-_WILD = 1e4
-_CHUNK = 8192
+_SAMPLE_SIZE = 2500
+_BLOCK_SIZE = 8192
+# A row is an outlier if its largest value is this many times that of a typical large row.
+_OUTLIER_FACTOR = 1e4
+_LOG_GAIN = 20
+
+# Some rows may be broken, so a view counts as non-negative if this share of its rows are.
+_MIN_NON_NEGATIVE_SHARE = 0.4
+# In a narrower view, rows are often non-negative by chance, so all must be.
+_NARROW_WIDTH = 8
+_MAX_DENSITY_OF_COUNTS = 0.3
 
 
 class Squash(IntEnum):
+    """How large values are compressed before whitening."""
+
     NONE = 0
     ROOT = 1
     LOG = 2
     COUNTS = 3
+    """Sublinear TF-IDF, for sparse counts."""
     ONE_SCALE = 4
     """No compression, and one scale for all features, since z-scores blow up the noise in PCA scores and the like."""
 
@@ -51,7 +62,8 @@ class Whitening(NamedTuple):
     @classmethod
     def of(cls, view: np.ndarray, squash: Squash) -> "Whitening":
         peaks = np.abs(view).max(1).astype(float)
-        bound = np.array(_WILD * np.quantile(peaks[peaks > 0], 0.9, method="lower") if peaks.any() else 0.0)
+        typical_peak = np.quantile(peaks[peaks > 0], 0.9, method="lower") if peaks.any() else 0.0
+        bound = np.array(_OUTLIER_FACTOR * typical_peak)
         view = view[peaks <= bound]
         if squash == Squash.COUNTS:
             weight = 1 + np.log((1 + len(view)) / (1 + np.count_nonzero(view, axis=0)))
@@ -59,73 +71,102 @@ class Whitening(NamedTuple):
             weight = 1 / np.maximum(np.abs(view).mean(0, dtype=np.float64), 1e-300)
         values = _squashed(view, squash, weight)
         scale = _scale_of(values, squash)
-        spread, directions = principal_axes(scale(values), _DIMENSIONS, 3, 0)
-        return cls(bound, np.array(int(squash)), weight, *scale, directions.T, spread**2 / len(view), np.array(0.0))
+        singular_values, axes = principal_axes(scale(values), _DIMENSIONS, steps=3, seed=0)
+        return cls(
+            bound=bound,
+            squash=np.array(int(squash)),
+            feature_weight=weight,
+            mean=scale.mean,
+            inverse_deviation=scale.inverse_deviation,
+            directions=axes.T,
+            eigenvalues=singular_values**2 / len(view),
+            exponent=np.array(0.0),
+        )
 
     def at(self, exponent: float) -> "Whitening":
+        """The same with another exponent: 0 only rotates, and 0.5 whitens fully."""
         return self._replace(exponent=np.array(exponent))
 
     def centred_on_groups(self, view: np.ndarray, labels: np.ndarray) -> "Whitening":
-        """With the origin between the groups, whatever their sizes. A huge group otherwise lies all around it."""
+        """Move the origin to the mean of the groups' means. A huge group would otherwise lie all around it."""
         offset = np.mean([self._standardised(view[labels == label]).mean(0) for label in np.unique(labels)], axis=0)
         shift = np.divide(offset, self.inverse_deviation, out=np.zeros(len(offset)), where=self.inverse_deviation > 0)
         return self._replace(mean=self.mean + shift)
 
     def rescaled(self, view: np.ndarray) -> "Whitening":
         """The same directions, for rows with another mean and deviation."""
-        view = view[self._is_tame(view)[:, 0]]
-        scale = _scale_of(_squashed(view, squash := Squash(self.squash.item()), self.feature_weight), squash)
+        view = view[self._is_inlier(view)[:, 0]]
+        squash = Squash(self.squash.item())
+        scale = _scale_of(_squashed(view, squash, self.feature_weight), squash)
         return self._replace(mean=scale.mean, inverse_deviation=scale.inverse_deviation)
 
     def __call__(self, view: np.ndarray) -> np.ndarray:
-        """Not yet unit rows."""
+        """The whitened rows, which are not yet scaled to length 1."""
         gains = (self.eigenvalues + _EIGENVALUE_FLOOR) ** -self.exponent.item()
         projection = (self.directions * gains).astype(np.float32)
-        chunks = (view[start : start + _CHUNK] for start in range(0, len(view), _CHUNK))
+        chunks = (view[start : start + _BLOCK_SIZE] for start in range(0, len(view), _BLOCK_SIZE))
         return np.vstack([products(self._standardised(chunk), projection.T) for chunk in chunks])
 
     def _standardised(self, rows: np.ndarray) -> np.ndarray:
         values = _squashed(rows, Squash(self.squash.item()), self.feature_weight)
-        values = values if (is_tame := self._is_tame(rows)).all() else np.where(is_tame, values, self.mean)
+        is_inlier = self._is_inlier(rows)
+        if not is_inlier.all():
+            values = np.where(is_inlier, values, self.mean)
         return ZScore(self.mean, self.inverse_deviation)(values)
 
-    def _is_tame(self, rows: np.ndarray) -> np.ndarray:
+    def _is_inlier(self, rows: np.ndarray) -> np.ndarray:
         return np.abs(rows).max(1, keepdims=True) <= self.bound
 
 
 def choose_whitenings(views: Sequence[np.ndarray], n_clusters: int) -> list[Whitening]:
-    """Rows must be in random order."""
-    judged = [view[:_JUDGED_ROWS] for view in views]
-    count = max(len(judged[0]) // max(2 * n_clusters, 10), 1)
+    """A whitening for each view. Rows must be in random order."""
+    samples = [view[:_SAMPLE_SIZE] for view in views]
+    n_neighbours = max(len(samples[0]) // max(2 * n_clusters, 10), 1)
 
     def agreement(whitenings: Sequence[Whitening], exponent: float) -> float:
-        """Links that two views share, beyond chance."""
-        graphs = [links(unit(w.at(exponent)(view)), count) for w, view in zip(whitenings, judged, strict=True)]
-        return float(np.mean([(a * b).sum() for a, b in combinations(graphs, 2)])) - count**2
+        """The number of k-NN edges that two views share, beyond chance."""
+        graphs = [
+            links(unit(whitening.at(exponent)(sample)), n_neighbours)
+            for whitening, sample in zip(whitenings, samples, strict=True)
+        ]
+        shared_edges = [(first * second).sum() for first, second in combinations(graphs, 2)]
+        return float(np.mean(shared_edges)) - n_neighbours**2
 
-    # A placeholder that is repeated a thousand times should not set the scale.
-    distinct = [view[np.unique(first_copies([view]))] for view in views]
-    squashes = [_squashes_for(view) for view in distinct]
-    options = [
-        {squash: Whitening.of(view, squash) for squash in some} for view, some in zip(distinct, squashes, strict=True)
-    ]
-    # Views of one kind are treated alike, which leaves at most four ways to choose from.
-    ways = [
-        [next(some[squash] for squash in way if squash in some) for some in options]
-        for way in product(*dict.fromkeys(squashes))
-    ]
-    chosen = max(ways, key=lambda way: agreement(way, _FIRST_EXPONENT)) if len(ways) > 1 else ways[0]
+    candidates = _candidate_whitenings(views)
+    chosen = candidates[0]
+    if len(candidates) > 1:
+        chosen = max(candidates, key=lambda whitenings: agreement(whitenings, _FIRST_EXPONENT))
     scores = np.array([agreement(chosen, exponent) for exponent in _EXPONENTS])
-    exponent = _EXPONENTS[np.flatnonzero(scores >= min(_AGREEMENT_KEPT * scores.max(), scores.max()))[-1]]
+    good_enough = min(_AGREEMENT_KEPT * scores.max(), scores.max())  # the best score may be negative
+    exponent = _EXPONENTS[np.flatnonzero(scores >= good_enough)[-1]]
     return [whitening.at(exponent) for whitening in chosen]
 
 
+def _candidate_whitenings(views: Sequence[np.ndarray]) -> list[list[Whitening]]:
+    """Each candidate has a whitening for each view. Views of one kind are squashed alike, so there are at most four."""
+    # A placeholder that is repeated a thousand times should not set the scale.
+    distinct = [view[np.unique(first_copies([view]))] for view in views]
+    view_kinds = [_squashes_for(view) for view in distinct]
+    fitted = [
+        {squash: Whitening.of(view, squash) for squash in kind} for view, kind in zip(distinct, view_kinds, strict=True)
+    ]
+    kinds = list(dict.fromkeys(view_kinds))
+    candidates = []
+    for squashes in product(*kinds):
+        squash_of_kind = dict(zip(kinds, squashes, strict=True))
+        candidates.append([fitted[view][squash_of_kind[kind]] for view, kind in enumerate(view_kinds)])
+    return candidates
+
+
 def _squashes_for(view: np.ndarray) -> tuple[Squash, ...]:
-    # Some rows may be junk, so it is enough that many have no negative value.
-    plain = view[(view >= 0).all(1)]
-    if len(plain) < 0.4 * len(view) or (view.shape[1] < 8 and len(plain) < len(view)):
+    """The squashes that suit this kind of view: signed values, sparse counts, or dense non-negative values."""
+    non_negative = view[(view >= 0).all(1)]
+    needed_share = 1 if view.shape[1] < _NARROW_WIDTH else _MIN_NON_NEGATIVE_SHARE
+    if len(non_negative) < needed_share * len(view):
         return Squash.NONE, Squash.ONE_SCALE
-    return (Squash.COUNTS,) if np.count_nonzero(plain) < 0.3 * plain.size else (Squash.ROOT, Squash.LOG)
+    if np.count_nonzero(non_negative) < _MAX_DENSITY_OF_COUNTS * non_negative.size:
+        return (Squash.COUNTS,)
+    return Squash.ROOT, Squash.LOG
 
 
 def _scale_of(values: np.ndarray, squash: Squash) -> ZScore:
@@ -139,7 +180,9 @@ def _scale_of(values: np.ndarray, squash: Squash) -> ZScore:
 def _squashed(view: np.ndarray, squash: Squash, weight: np.ndarray) -> np.ndarray:
     if squash in (Squash.NONE, Squash.ONE_SCALE):
         return view
-    size = np.abs(view, dtype=np.float64)
+    magnitude = np.abs(view, dtype=np.float64)
     if squash == Squash.COUNTS:
-        return unit(np.sign(view) * np.log1p(size) * weight)
-    return np.sign(view) * (np.sqrt(size) if squash == Squash.ROOT else np.log1p(20 * size * weight))
+        return unit(np.sign(view) * np.log1p(magnitude) * weight)
+    if squash == Squash.ROOT:
+        return np.sign(view) * np.sqrt(magnitude)
+    return np.sign(view) * np.log1p(_LOG_GAIN * magnitude * weight)

@@ -9,7 +9,8 @@ import pandas as pd
 from corregen.study.published import CAVEATS, PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
 from corregen.study.tables import NOISES, SCORES, over_seeds, with_missing_last
 
-MEASURED, AVERAGE = "measured", "(average)"
+MEASURED = "measured"
+AVERAGE = "(average)"
 _LEVEL = [*NOISES, "scored_on"]
 _COLUMNS = ["dataset", "views", *_LEVEL, "method", "source", "seeds"]
 _COLUMNS += [f"{score}_{kind}" for score in SCORES for kind in ("mean", "std")] + ["alignment"]
@@ -66,7 +67,7 @@ class Sheet:
 
 def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd.DataFrame:
     """The content of table.csv, from each data set's metrics. Published rows come from `sources` alone."""
-    runs = pd.concat([own.assign(dataset=name) for name, own in metrics.items()])
+    runs = pd.concat([table.assign(dataset=name) for name, table in metrics.items()])
     runs = runs.astype(dict.fromkeys([*SCORES, *NOISES], float))
     levels = runs[["dataset", *_LEVEL]].drop_duplicates()
     papers = pd.concat(map(published_scores, metrics)).merge(levels)
@@ -87,18 +88,26 @@ def compare(metrics: Mapping[str, pd.DataFrame], sources: Collection[str]) -> pd
 
 
 def _average(table: pd.DataFrame, within: str, scores: list[str], n_datasets: int) -> pd.DataFrame:
-    """Only of rows that every data set has, so that two averages are of the same thing."""
+    """Average over the data sets, but only the rows that all of them have, so that the averages are comparable."""
     groups = table.groupby([*_LEVEL, "method", within], sort=False)
     return groups[scores].mean()[groups.size() == n_datasets].reset_index().assign(dataset=AVERAGE)
 
 
 def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
-    """`observed` rows stay only where there is corruption, since elsewhere they repeat `clean`."""
+    """Lay the table out in blocks. `observed` rows stay only under corruption, as elsewhere they repeat `clean`."""
     table = table[(table["scored_on"] == "clean") | (table["corruption"] > 0)]
     datasets = list(table["dataset"].unique())
     scores = SCORES if len(datasets) == 1 else PUBLISHED_SCORES
-    levels = table.groupby(_LEVEL, sort=False)
-    blocks = [Block(mr, cr, gaps, scored_on, _rows(own, datasets, scores)) for (mr, cr, gaps, scored_on), own in levels]
+    blocks = [
+        Block(mismatch, corruption, missing, scored_on, _rows(block, datasets, scores))
+        for (mismatch, corruption, missing, scored_on), block in table.groupby(_LEVEL, sort=False)
+    ]
+    key = _key(table, blocks) if blocks else ["There are no labels, and so no scores."]
+    return Sheet(datasets, scores, blocks, [*key, *notes])
+
+
+def _key(table: pd.DataFrame, blocks: list[Block]) -> list[str]:
+    """The notes that explain this table."""
     measured = table[table["source"] == MEASURED]
     views = measured[measured["dataset"] != AVERAGE][["dataset", "views"]].drop_duplicates()
     key = [_KEY]
@@ -112,41 +121,43 @@ def arrange(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
         key.append(_FILLING)
     key += [f"{name} was measured on views {used}, anchor first." for name, used in views.itertuples(index=False)]
     if len(measured) < len(table):
-        key += [_COPIED, *(CAVEATS[name] for name in datasets if name in CAVEATS)]
-    return Sheet(datasets, scores, blocks, [*(key if blocks else ["There are no labels, and so no scores."]), *notes])
+        key.append(_COPIED)
+        key += [CAVEATS[name] for name in table["dataset"].unique() if name in CAVEATS]
+    return key
 
 
 def _rows(block: pd.DataFrame, datasets: list[str], scores: list[str]) -> list[Row]:
     measured = block[block["source"] == MEASURED]
-    rivals = {name: own.to_dict("records") for name, own in measured.groupby("dataset")}
+    measured_by_dataset = {name: records.to_dict("records") for name, records in measured.groupby("dataset")}
     rows = []
-    for (method, source), own in block.groupby(["method", "source"], sort=False):
-        found = {record["dataset"]: record for record in own.to_dict("records")}
+    for (method, source), records in block.groupby(["method", "source"], sort=False):
+        record_by_dataset = {record["dataset"]: record for record in records.to_dict("records")}
         is_published = source != MEASURED
-        cells = [
-            _cell(found.get(name, {}), [] if is_published else rivals.get(name, []), score)
-            for name in datasets
-            for score in scores
-        ]
-        rows.append(Row(method, source if is_published else _measured(own), is_published, cells))
+        cells = []
+        for name in datasets:
+            competitors = [] if is_published else measured_by_dataset.get(name, [])
+            cells += [_cell(record_by_dataset.get(name, {}), competitors, score) for score in scores]
+        rows.append(Row(method, source if is_published else _how_measured(records), is_published, cells))
     return rows
 
 
-def _measured(rows: pd.DataFrame) -> str:
-    seeds = rows["seeds"].min()
+def _how_measured(records: pd.DataFrame) -> str:
+    seeds = records["seeds"].min()
     alignments = [
-        "as paired" if name == "paired" else f"{name} alignment" for name in rows["alignment"].dropna().unique()
+        "as paired" if name == "paired" else f"{name} alignment" for name in records["alignment"].dropna().unique()
     ]
     return ", ".join([MEASURED, "1 seed" if seeds == 1 else f"{seeds} seeds", *alignments])
 
 
-def _cell(own: Mapping[str, float], rivals: list[dict[str, float]], score: str) -> Cell:
+def _cell(record: Mapping[str, float], competitors: list[dict[str, float]], score: str) -> Cell:
+    """`competitors` are the measured records that it is ranked among, itself included."""
     mean, spread = f"{score}_mean", f"{score}_std"
-    if pd.isna(own.get(mean)):
+    if pd.isna(record.get(mean)):
         return Cell()
-    cell = Cell(f"{own[mean]:.2f}", "" if pd.isna(own[spread]) else f"{own[spread]:.2f}")
-    if len(rivals) < 2:
+    cell = Cell(f"{record[mean]:.2f}", "" if pd.isna(record[spread]) else f"{record[spread]:.2f}")
+    if len(competitors) < 2:
         return cell
-    best = max((rival for rival in rivals if pd.notna(rival[mean])), key=lambda rival: rival[mean])
-    gap = best[mean] - own[mean]
-    return cell._replace(is_best=gap == 0, is_tied=0 < round(gap, 2) <= round(best[spread] + own[spread], 2))
+    best = max((other for other in competitors if pd.notna(other[mean])), key=lambda other: other[mean])
+    gap = best[mean] - record[mean]
+    ranges_overlap = 0 < round(gap, 2) <= round(best[spread] + record[spread], 2)
+    return cell._replace(is_best=gap == 0, is_tied=ranges_overlap)

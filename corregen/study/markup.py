@@ -12,7 +12,7 @@ from corregen.io.table_files import write_csv
 from corregen.study.comparison import Block, Cell, Sheet, arrange, compare
 from corregen.study.paper import paper_table
 from corregen.study.significance import paired_tests
-from corregen.study.tables import latex_escaped
+from corregen.study.tables import latex_escaped, latex_row
 
 
 def write_tables(
@@ -24,70 +24,83 @@ def write_tables(
     write_csv(folder / "table.csv", table)
     write_text(folder / "table.md", markdown(sheet))
     write_text(folder / "table.tex", latex(sheet))
-    write_text(folder / "paper.tex", paper_table(arrange(compare(metrics, []), notes), options["display_names"]))
+    measured_only = arrange(compare(metrics, sources=[]), notes)
+    write_text(folder / "paper.tex", paper_table(measured_only, options["display_names"]))
     write_csv(folder / "significance.csv", paired_tests(metrics, options["compare_to"]))
 
 
 def markdown(sheet: Sheet) -> str:
-    several = len(sheet.datasets) > 1
-    titles = [
-        f"{name} {score.upper()}" if several else score.upper() for name in sheet.datasets for score in sheet.scores
-    ]
-    lines = [
-        [*_leading(sheet), *map(_markdown_escaped, titles)],
-        ["---"] * len(_leading(sheet)) + ["--:"] * len(titles),
-    ]
-    lines += [
-        line for block in sheet.blocks for line in _lines(block, sheet.has_gaps, _markdown_escaped, _markdown_cell)
-    ]
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return (f"{table}\n" if sheet.blocks else "") + "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
+    notes = "".join(f"- {_markdown_escaped(note)}\n" for note in sheet.notes)
+    if not sheet.blocks:
+        return notes
+    prefixes = [f"{name} " for name in sheet.datasets] if len(sheet.datasets) > 1 else [""]
+    score_titles = [_markdown_escaped(prefix + score.upper()) for prefix in prefixes for score in sheet.scores]
+    key_titles = _key_titles(sheet)
+    alignments = ["---"] * len(key_titles) + ["--:"] * len(score_titles)
+    rows = [key_titles + score_titles, alignments]
+    for block in sheet.blocks:
+        rows += _rows(block, sheet.has_gaps, _markdown_escaped, _markdown_cell)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"{table}\n{notes}"
 
 
 def latex(sheet: Sheet) -> str:
-    width, n_cells = len(sheet.scores), len(sheet.scores) * len(sheet.datasets)
-    names = [rf"\multicolumn{{{width}}}{{c}}{{{latex_escaped(name)}}}" for name in sheet.datasets]
-    titles = [*_leading(sheet), *[score.upper() for score in sheet.scores] * len(sheet.datasets)]
+    key_titles = _key_titles(sheet)
+    score_titles = [score.upper() for score in sheet.scores] * len(sheet.datasets)
+    dataset_titles = [rf"\multicolumn{{{len(sheet.scores)}}}{{c}}{{{latex_escaped(name)}}}" for name in sheet.datasets]
+    font_size = r"\tiny" if len(sheet.datasets) > 3 else r"\scriptsize"
     lines = [
         r"% Needs \usepackage{booktabs,longtable}, and for several data sets a landscape page",
-        r"\begingroup\setlength{\tabcolsep}{2pt}" + (r"\tiny" if len(sheet.datasets) > 3 else r"\scriptsize"),
-        rf"\begin{{longtable}}{{{'l' * len(_leading(sheet))}{'r' * n_cells}}}",
+        r"\begingroup\setlength{\tabcolsep}{2pt}" + font_size,
+        rf"\begin{{longtable}}{{{'l' * len(key_titles)}{'r' * len(score_titles)}}}",
         r"\toprule",
-        *(" & ".join(line) + r" \\" for line in ([""] * len(_leading(sheet)) + names, titles)),
+        latex_row([""] * len(key_titles) + dataset_titles),
+        latex_row(key_titles + score_titles),
         r"\endhead",
     ]
     for block in sheet.blocks:
-        lines += [
-            r"\midrule",
-            *(" & ".join(line) + r" \\" for line in _lines(block, sheet.has_gaps, latex_escaped, _latex_cell)),
-        ]
-    lines += [r"\bottomrule", r"\end{longtable}", *(rf"\par\noindent {latex_escaped(note)}" for note in sheet.notes)]
+        lines.append(r"\midrule")
+        lines += map(latex_row, _rows(block, sheet.has_gaps, latex_escaped, _latex_cell))
+    lines += [r"\bottomrule", r"\end{longtable}"]
+    lines += [rf"\par\noindent {latex_escaped(note)}" for note in sheet.notes]
     return "\n".join([*lines, r"\par\endgroup", ""])
 
 
-def _leading(sheet: Sheet) -> list[str]:
-    return ["MR", "CR", *["Missing"] * sheet.has_gaps, "Method", "Source"]
+def _key_titles(sheet: Sheet) -> list[str]:
+    """The titles of the columns before the scores."""
+    noises = ["MR", "CR", "Missing"] if sheet.has_gaps else ["MR", "CR"]
+    return [*noises, "Method", "Source"]
 
 
-def _lines(
-    block: Block, has_gaps: bool, escaped: Callable[[str], str], cell: Callable[[Cell, bool], str]
+def _rows(
+    block: Block, has_gaps: bool, escape: Callable[[str], str], format_cell: Callable[[Cell, bool], str]
 ) -> Iterator[list[str]]:
+    levels = [f"{block.mismatch:g}", f"{block.corruption:g}"]
+    if has_gaps:
+        levels.append(f"{block.missing:g}")
     for row in block.rows:
         source = f"{row.source}, {block.scored_on} rows" if block.corruption else row.source
-        cells = [cell(own, row.is_published) if own.mean else "" for own in row.cells]
-        levels = (block.mismatch, block.corruption, *[block.missing] * has_gaps)
-        yield [*(f"{level:g}" for level in levels), escaped(row.method), escaped(source), *cells]
+        cells = [format_cell(cell, row.is_published) if cell.mean else "" for cell in row.cells]
+        yield [*levels, escape(row.method), escape(source), *cells]
 
 
 def _markdown_cell(cell: Cell, is_published: bool) -> str:
-    text = f"*{cell.mean}*" if is_published else f"**{cell.mean}**" if cell.is_best else cell.mean
+    text = cell.mean
+    if is_published:
+        text = f"*{text}*"
+    elif cell.is_best:
+        text = f"**{text}**"
     if cell.spread:
         text += f" ± {cell.spread}"
     return f"{text} †" if cell.is_tied else text
 
 
 def _latex_cell(cell: Cell, is_published: bool) -> str:
-    text = rf"\textit{{{cell.mean}}}" if is_published else rf"\textbf{{{cell.mean}}}" if cell.is_best else cell.mean
+    text = cell.mean
+    if is_published:
+        text = rf"\textit{{{text}}}"
+    elif cell.is_best:
+        text = rf"\textbf{{{text}}}"
     if cell.spread:
         text += rf"\,$\pm$\,{cell.spread}"
     return rf"{text}$^\dagger$" if cell.is_tied else text

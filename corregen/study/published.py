@@ -17,7 +17,7 @@ CAVEATS = {
 
 
 def published_scores(dataset: str) -> pd.DataFrame:
-    """The best source first. The papers score corrupted runs on the clean rows."""
+    """The data set's published scores, best source first. The papers score corrupted runs on the clean rows."""
     table = pd.read_csv(PUBLISHED, comment="#")
     table = table[table["dataset"] == dataset].assign(scored_on="clean", missing=0.0)
     return table.sort_values("source", key=lambda names: names.map(list(SOURCES_BEST_FIRST).index), kind="stable")

@@ -47,12 +47,14 @@ class ScoreSection(NamedTuple):
 
 
 def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str], notes: Sequence[str]) -> ScoreSection:
-    sheet, room = arrange(compare({dataset: metrics}, sources), notes), MAX_SCORE_ROWS
+    sheet = arrange(compare({dataset: metrics}, sources), notes)
     n_rows = sum(len(block.rows) for block in sheet.blocks)
+    room = MAX_SCORE_ROWS
     for block in sheet.blocks:
         del block.rows[room:]
         room -= len(block.rows)
-    charts = noise_charts(summarise(metrics, dataset, []).query("scored_on == 'clean'").head(MAX_SCORE_ROWS))
+    clean = summarise(metrics, dataset, []).query("scored_on == 'clean'")
+    charts = noise_charts(clean.head(MAX_SCORE_ROWS))
     return ScoreSection(sheet, charts, max(n_rows - MAX_SCORE_ROWS, 0))
 
 
@@ -65,15 +67,17 @@ def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
             if rows[varied].nunique() > 1:
                 title = f"Accuracy against {varied}"
                 title += "".join(f", at {level:.0%} {name}" for name, level in zip(fixed, levels, strict=True) if level)
-                title += f" ({views})" if clean["views"].nunique() > 1 else ""
+                if clean["views"].nunique() > 1:
+                    title += f" ({views})"
                 charts.append(LineChart(title, f"{varied} added", _lines(rows.sort_values(varied), varied)))
     return charts
 
 
 def _lines(rows: pd.DataFrame, x: str) -> list[Line]:
-    lines = [
-        Line(str(method), y == "published_acc", list(own[[x, y]].dropna().itertuples(index=False, name=None)))
-        for method, own in rows.groupby("method", sort=False)
-        for y in ("acc_mean", "published_acc")
-    ]
-    return [line for line in lines if line.points]
+    lines = []
+    for method, of_method in rows.groupby("method", sort=False):
+        for y in ("acc_mean", "published_acc"):
+            points = list(of_method[[x, y]].dropna().itertuples(index=False, name=None))
+            if points:
+                lines.append(Line(str(method), published=y == "published_acc", points=points))
+    return lines

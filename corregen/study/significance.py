@@ -1,4 +1,4 @@
-"""significance.csv: whether each method differs from a chosen one, over the seeds that they share."""
+"""significance.csv: whether each method differs from a baseline one, over the seeds that they share."""
 
 from collections.abc import Mapping
 
@@ -16,11 +16,11 @@ def paired_tests(metrics: Mapping[str, pd.DataFrame], against: str) -> pd.DataFr
     """A seed fixes the noise for every method, so two runs with one seed are a pair. The tests are two-sided."""
     rows = []
     for dataset, runs in metrics.items():
-        chosen = runs[runs["method"] == against]
-        pairs = runs[runs["method"] != against].merge(chosen, on=[*_LEVEL, "seed"], suffixes=("", "_against"))
-        for cell, own in pairs.groupby([*_LEVEL, "method"], sort=False):
+        baseline = runs[runs["method"] == against]
+        pairs = runs[runs["method"] != against].merge(baseline, on=[*_LEVEL, "seed"], suffixes=("", "_against"))
+        for cell, group in pairs.groupby([*_LEVEL, "method"], sort=False):
             for score in SCORES:
-                differences = (own[score] - own[f"{score}_against"]).dropna().to_numpy(float).round(4)
+                differences = (group[score] - group[f"{score}_against"]).dropna().to_numpy(float).round(4)
                 if len(differences):
                     mean = round(differences.mean(), 4)
                     rows.append([dataset, *cell, against, score, len(differences), mean, *_p_values(differences)])
@@ -31,4 +31,5 @@ def _p_values(differences: np.ndarray) -> list[float | None]:
     """Without any spread, as with one seed, there is nothing to judge a difference by."""
     if np.ptp(differences) == 0:
         return [None, None]
-    return [float(f"{test.pvalue:.4g}") for test in (stats.ttest_1samp(differences, 0), stats.wilcoxon(differences))]
+    tests = [stats.ttest_1samp(differences, 0), stats.wilcoxon(differences)]
+    return [float(f"{test.pvalue:.4g}") for test in tests]

@@ -40,7 +40,7 @@ def summarise(metrics: pd.DataFrame, dataset: str, notes: Sequence[str]) -> pd.D
 
 
 def with_missing_last(table: pd.DataFrame) -> pd.DataFrame:
-    """Programs may read the other columns by their places."""
+    """Move the column `missing` to the end, since programs may read the others by position."""
     return table[[*table.columns.drop("missing"), "missing"]]
 
 
@@ -52,39 +52,45 @@ def _published(dataset: str) -> pd.DataFrame:
 def latex(summary: pd.DataFrame, dataset: str, notes: Sequence[str]) -> str:
     """A booktabs table. `observed` rows appear only where there is corruption, since elsewhere they repeat `clean`."""
     shown = summary[(summary["scored_on"] == "clean") | (summary["corruption"] > 0)]
-    published = shown["published_source"].notna().any()
-    has_gaps = bool(shown["missing"].any())
-    header = ["Method", "MR", "CR", *["Missing"] * has_gaps, "Scored on", "Seeds", *map(str.upper, SCORES)]
-    header += ["Published ACC / NMI / ARI", "Source"] if published else []
-    rows = []
+    has_published = shown["published_source"].notna().any()
+    noises = {"mismatch": "MR", "corruption": "CR"}
+    if shown["missing"].any():
+        noises["missing"] = "Missing"
+    header = ["Method", *noises.values(), "Scored on", "Seeds", *map(str.upper, SCORES)]
+    if has_published:
+        header += ["Published ACC / NMI / ARI", "Source"]
+    body = []
     for row in shown.to_dict("records"):
-        cells = [
-            latex_escaped(row["method"]),
-            f"{row['mismatch']:g}",
-            f"{row['corruption']:g}",
-            *[f"{row['missing']:g}"] * has_gaps,
-            row["scored_on"],
-            str(row["seeds"]),
-        ]
+        levels = [f"{row[noise]:g}" for noise in noises]
+        cells = [latex_escaped(row["method"]), *levels, row["scored_on"], str(row["seeds"])]
         cells += [_with_spread(row[f"{score}_mean"], row[f"{score}_std"]) for score in SCORES]
         if pd.notna(row["published_source"]):
             figures = " / ".join(f"{row[f'published_{score}']:.2f}" for score in PUBLISHED_SCORES)
             cells += [figures, SOURCES_BEST_FIRST[row["published_source"]]]
-        rows.append(cells + [""] * (len(header) - len(cells)))
-    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
+        padding = [""] * (len(header) - len(cells))
+        body.append(latex_row(cells + padding))
     views = "".join(f", views {views}" for views in shown["views"].unique())
     caption = latex_escaped(f"{dataset}{views}: percent, mean and standard deviation over seeds.")
-    lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
-    lines += [
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{{caption}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
         r"\toprule",
-        head,
+        latex_row(header),
         r"\midrule",
         *body,
         r"\bottomrule",
+        r"\end{tabular}",
+        *(rf"\par {latex_escaped(note)}" for note in notes),
+        r"\end{table}",
     ]
-    lines += [r"\end{tabular}", *(rf"\par {latex_escaped(note)}" for note in notes), r"\end{table}"]
     return "\n".join(lines) + "\n"
+
+
+def latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
 
 def latex_escaped(text: str) -> str:

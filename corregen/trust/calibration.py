@@ -105,7 +105,7 @@ def log_ratio_weights(given: np.ndarray, shuffled: np.ndarray, max_trust: np.nda
     """A weight for each column, then an offset, that give log(p(row | right pair) / p(row | shuffled pair)).
 
     This is logistic regression of the given pairs against the shuffled ones. A given pair is weighted by its trust so
-    far, up to `max_trust`, which comes from the mixture. Without that cap, a fault that recurs would come to look right.
+    far, up to `max_trust`, which comes from the mixture. Without that cap, a recurring fault would come to look right.
     """
     mean = shuffled.mean(0)
     deviation = np.vstack([given, shuffled]).std(0) + 1e-6
@@ -159,7 +159,7 @@ class LossMixture(NamedTuple):
     def of(
         cls, scores: np.ndarray, near_misses: np.ndarray, shuffled: np.ndarray, unrelated_share: float
     ) -> "LossMixture":
-        """The scores of `near_misses` and `shuffled` pairs fix the wrong kinds' means. The rest is fitted to `scores`."""
+        """The scores `near_misses` and `shuffled` fix the means of the wrong kinds. The rest is fitted to `scores`."""
         spread = np.ptp(np.quantile(scores, [0.2, 0.9]))
         right_scale = np.clip(_SCALE_PER_SPREAD * spread, *_RIGHT_SCALE_RANGE)
         wrong_means = _MIN_LOSS - np.array([near_misses.mean(), shuffled.mean()])

@@ -56,7 +56,7 @@ class MixtureParameters(NamedTuple):
         return likelihoods / likelihoods.sum(2, keepdims=True)
 
     def by_chance(self, beliefs: Beliefs) -> Beliefs:
-        """The beliefs of an average row, whose evidence is what unrelated views gain by crowding into a rare cluster."""
+        """An average row's beliefs. Its evidence is what unrelated views gain by crowding into a rare cluster."""
         return self._combined(beliefs.own.mean(1, keepdims=True))
 
     def _combined(self, posteriors: np.ndarray) -> Beliefs:

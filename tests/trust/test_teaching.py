@@ -13,7 +13,7 @@ N_ROWS, RATE = 4000, 0.1
 
 
 def made_up(seed, of_words):
-    """A rule that is exact for the first feature, and deaf to the words. Also the features, and which pairs are right."""
+    """A rule that is exact for the first feature and ignores the words, the features, and which pairs are right."""
     random = np.random.default_rng(seed)
     is_right, features = random.random(N_ROWS) > RATE, random.normal(size=(N_ROWS, len(SIGNS)))
     features[:, 0] += 1.5 * is_right
@@ -50,7 +50,9 @@ def test_no_choice_of_answers_harms_a_rule_that_is_right(choice, seed):
 def test_a_feature_that_the_rule_ignored_is_learnt():
     rule, features, is_right = made_up(0, of_words=2)
     trust = trust_after(rule, features, is_right, np.r_[:50, features[:, 0].argsort()[:150]])
-    assert roc_auc_score(is_right, trust) > roc_auc_score(is_right, 1.5 * features[:, 0] + 2 * features[:, WORDS]) - 0.015
+    assert (
+        roc_auc_score(is_right, trust) > roc_auc_score(is_right, 1.5 * features[:, 0] + 2 * features[:, WORDS]) - 0.015
+    )
 
 
 def test_a_rule_that_trusts_too_much_is_corrected_where_she_has_answered():

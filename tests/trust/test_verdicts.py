@@ -24,7 +24,7 @@ def grouped(seed, sizes=(40,) * 6, width=48, rate=0.25, distance=0.8):
 
 
 class Space:
-    """Pictures and captions in one space, each kind in a cone of its own. A scene is a topic and its details."""
+    """Images and captions in a joint space, each kind in a cone of its own. A scene is a topic and its details."""
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from corregen.nn.history import History
 
 
 class NothingToDraw(Exception):
-    """Its sentence takes the figure's place, so that an experiment runs on any data set."""
+    """Its message is shown in place of the figure, so that an experiment runs on any data set."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,14 @@ class Material:
         )
 
     def with_history(self) -> list[FinishedRun]:
-        if not (runs := [run for run in self.runs if "losses" in run.history.arrays]):
+        runs = [run for run in self.runs if "losses" in run.history.arrays]
+        if not runs:
             raise NothingToDraw("This figure needs a method that reports its loss, such as corregen or candy.")
         return runs
 
     def with_targets(self) -> list[FinishedRun]:
-        if not (runs := [run for run in self.runs if run.history.targets()]):
+        runs = [run for run in self.runs if run.history.targets()]
+        if not runs:
             raise NothingToDraw("This figure needs a method with a target for each batch, such as corregen or candy.")
         return runs
 
@@ -84,15 +86,16 @@ def panels(page: Figure, rows: int, columns: int, size: tuple[float, float] = (3
 
 
 def legend(page: Figure) -> None:
-    """One for the page, to the right of the panels."""
+    """Add one legend for the whole page, to the right of the panels."""
     entries = {name: line for axes in page.axes for line, name in zip(*axes.get_legend_handles_labels(), strict=True)}
     page.set_figwidth(page.get_figwidth() + 0.6 + 0.065 * max(map(len, entries)))
     page.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
 
 
 def noise_title(mismatch: float, corruption: float, missing: float) -> str:
-    return (
-        f"MR {mismatch:g}"
-        + (f", CR {corruption:g}" if corruption else "")
-        + (f", missing {missing:g}" if missing else "")
-    )
+    title = f"MR {mismatch:g}"
+    if corruption:
+        title += f", CR {corruption:g}"
+    if missing:
+        title += f", missing {missing:g}"
+    return title

@@ -1,4 +1,6 @@
-"""A picture of what each method has learnt: its embeddings of the pairs, laid out by t-SNE."""
+"""A plot of what each method has learnt: its embeddings of the pairs, laid out by t-SNE."""
+
+import math
 
 import matplotlib
 import numpy as np
@@ -8,22 +10,25 @@ from sklearn.manifold import TSNE
 
 from corregen.study.figures.canvas import Material, NothingToDraw, noise_title, panels
 
-_MOST_ROWS, _FEWEST_ROWS, _COLUMNS = 2000, 8, 4
+_MAX_ROWS = 2000
+_MIN_ROWS = 8
+_COLUMNS = 4
 
 
 def tsne(page: Figure, material: Material) -> pd.DataFrame:
     """One panel for each method and noise level, from the first seed. Without labels, the colours are the clusters."""
-    if len(material.labels) < _FEWEST_ROWS:
-        raise NothingToDraw(f"This figure needs {_FEWEST_ROWS} rows or more.")
+    if len(material.labels) < _MIN_ROWS:
+        raise NothingToDraw(f"This figure needs {_MIN_ROWS} rows or more.")
     runs = [run for run in material.runs if run.seed == material.runs[0].seed]
-    rows = np.sort(np.random.default_rng(0).permutation(len(material.labels))[:_MOST_ROWS])
-    columns, has_labels = min(len(runs), _COLUMNS), material.classes.max() >= 0
-    grid, tables = panels(page, -(-len(runs) // columns), columns, (3.0, 3.1)).flatten(), []
+    rows = np.sort(np.random.default_rng(0).permutation(len(material.labels))[:_MAX_ROWS])
+    has_labels = material.classes.max() >= 0
+    columns = min(len(runs), _COLUMNS)
+    grid = panels(page, math.ceil(len(runs) / columns), columns, (3.0, 3.1)).flatten()
+    tables = []
     for axes, run in zip(grid, runs, strict=False):
         points, clusters = material.embed(run, rows)
-        x, y = (
-            TSNE(perplexity=min(30, len(rows) / 4), init="random", max_iter=500, random_state=0).fit_transform(points).T
-        )
+        layout = TSNE(perplexity=min(30, len(rows) / 4), init="random", max_iter=500, random_state=0)
+        x, y = layout.fit_transform(points).T
         groups = material.classes[rows] if has_labels else clusters
         colours = matplotlib.colormaps["tab20"](groups % 20)
         colours[groups < 0] = (0, 0, 0, 1)

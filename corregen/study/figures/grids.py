@@ -15,15 +15,16 @@ _CELL = ["method", "mismatch", "corruption", "missing", "scored_on"]
 def corruption(page: Figure, material: Material) -> pd.DataFrame:
     scores = over_seeds(material.metrics(), _CELL)
     scores = scores[scores["missing"] == scores["missing"].min()]
-    methods, rates = list(scores["method"].unique()), sorted(scores["mismatch"].unique())
+    methods = list(scores["method"].unique())
+    rates = sorted(scores["mismatch"].unique())
     columns = list(product(("clean", "observed"), rates))
     grid = panels(page, 2, len(columns), (2.9, 2.7), sharex=True, sharey="row")
     for row, score in zip(grid, ("acc", "car"), strict=True):
         row[0].set_ylabel(f"{score.upper()} (%)")
         for axes, (scored_on, rate) in zip(row, columns, strict=True):
             shown = scores[(scores["scored_on"] == scored_on) & (scores["mismatch"] == rate)].sort_values("corruption")
-            for method, own in shown.groupby("method"):
-                points = own["corruption"], own[f"{score}_mean"], own[f"{score}_std"].fillna(0)
+            for method, line in shown.groupby("method"):
+                points = line["corruption"], line[f"{score}_mean"], line[f"{score}_std"].fillna(0)
                 axes.errorbar(*points, marker="o", markersize=4, label=method, color=f"C{methods.index(method)}")
             axes.set(title=f"MR {rate:g}, scored on {scored_on} rows", xticks=scores["corruption"].unique())
             axes.grid(alpha=0.3)
@@ -35,12 +36,13 @@ def corruption(page: Figure, material: Material) -> pd.DataFrame:
 
 def missing(page: Figure, material: Material) -> pd.DataFrame:
     scores = over_seeds(material.metrics().query("scored_on == 'clean'"), _CELL)
-    methods, levels = list(scores["method"].unique()), list(scores.groupby(["mismatch", "corruption"]))
+    methods = list(scores["method"].unique())
+    levels = list(scores.groupby(["mismatch", "corruption"]))
     (row,) = panels(page, 1, len(levels), (3.2, 2.9), sharey=True)
     row[0].set_ylabel("ACC (%)")
     for axes, ((rate, corrupted), shown) in zip(row, levels, strict=True):
-        for method, own in shown.sort_values("missing").groupby("method"):
-            points = own["missing"], own["acc_mean"], own["acc_std"].fillna(0)
+        for method, line in shown.sort_values("missing").groupby("method"):
+            points = line["missing"], line["acc_mean"], line["acc_std"].fillna(0)
             axes.errorbar(*points, marker="o", markersize=4, label=method, color=f"C{methods.index(method)}")
         axes.set(
             title=noise_title(rate, corrupted, 0),
@@ -60,16 +62,19 @@ def sweeps(page: Figure, material: Material) -> pd.DataFrame:
     grid = panels(page, len(levels), len(material.sweeps), (4.4, 3.4))
     # One scale for all, so that a flat sweep looks flat beside a steep one.
     scale = {"vmin": scores["acc_mean"].min(), "vmax": scores["acc_mean"].max()}
-    for row, (level, own) in zip(grid, levels, strict=True):
+    for row, (level, at_level) in zip(grid, levels, strict=True):
         for axes, variants in zip(row, material.sweeps, strict=True):
             settings = pd.DataFrame([dict(variant["settings"]) for variant in variants])
             *others, across = settings.columns
-            found = own.set_index("method").loc[[variant["method"] for variant in variants]]
+            by_variant = at_level.set_index("method").loc[[variant["method"] for variant in variants]]
             width = settings[across].nunique()
-            means, spreads = (found[name].to_numpy().reshape(-1, width) for name in ("acc_mean", "acc_std"))
+            means = by_variant["acc_mean"].to_numpy().reshape(-1, width)
+            spreads = by_variant["acc_std"].to_numpy().reshape(-1, width)
             image = axes.imshow(means, aspect="auto", origin="lower", **scale)
             for (y, x), mean in np.ndenumerate(means):
-                text = f"{mean:.1f}" + (f"\n± {spreads[y, x]:.1f}" if np.isfinite(spreads[y, x]) else "")
+                text = f"{mean:.1f}"
+                if np.isfinite(spreads[y, x]):
+                    text += f"\n± {spreads[y, x]:.1f}"
                 axes.text(x, y, text, ha="center", va="center", color="black" if image.norm(mean) > 0.55 else "white")
             axes.set_xticks(range(width), settings[across][:width])
             axes.set_yticks(range(len(means)), [", ".join(values) for values in settings[others].to_numpy()[::width]])
