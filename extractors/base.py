@@ -12,10 +12,11 @@ import numpy as np
 from extractors.errors import ExtractionError, UnreadableError
 
 _BATCHES_AHEAD = 2
+_MAX_THREADS = 8
 
 
 class Encoded(NamedTuple):
-    """One batch. `rows` are the positions of the items that `vectors` stand for, and `failures` are any new ones."""
+    """One encoded batch. `rows` are the positions of its items, and `failures` are those since the last batch."""
 
     rows: list[int]
     vectors: np.ndarray
@@ -24,7 +25,7 @@ class Encoded(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """One batch, ready to be encoded. `items` are those of `rows`, and `failures` say why other rows have none."""
+    """One decoded batch. `items` has an item for each of `rows`, and `failures` say why other rows have none."""
 
     rows: list[int]
     items: Any
@@ -46,7 +47,7 @@ class Prepared(NamedTuple):
 class Extractor(ABC):
     batch_size = 32
     precision: str | None = None
-    """Only a network has one."""
+    """None unless it is a neural network."""
     least_side: int | None = None
     """A JPEG may be decoded at a reduced size, down to this many pixels on its shorter side."""
 
@@ -58,7 +59,7 @@ class Extractor(ABC):
         return np.stack(prepared)
 
     def encode_each(self, batches: Iterable[list[Any]]) -> Iterator[np.ndarray]:
-        """It may take a batch before it has answered the last."""
+        """Yield each batch's vectors. An override may read the next batch before it yields the previous one's."""
         return map(self.encode, batches)
 
     def order(self, items: Sequence[Any]) -> Sequence[int]:
@@ -69,7 +70,7 @@ class Extractor(ABC):
         """Look at every item before any is encoded; most extractors need not."""
 
     def restore(self, state: Mapping[str, Any]) -> None:  # noqa: B027
-        """Take up the `state` that `facts` gave after fitting, and fit no more."""
+        """Load the fitted `state` that `facts` returned, so that `fit` does nothing."""
 
     def measure(self, prepared: list[Any]) -> np.ndarray | None:
         """A record for each item, to be stored with its vector."""
@@ -89,7 +90,7 @@ class Extractor(ABC):
         self.fit(items)
         order = self.order(items)
         batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
-        begun: deque[Prepared] = deque()
+        in_flight: deque[Prepared] = deque()
         failures: dict[int, str] = {}
 
         def prepare_row(row: int) -> Any:
@@ -99,11 +100,11 @@ class Extractor(ABC):
             for batch in self._prepare_batches(prepare_row, batches, threads, may_fork):
                 failures.update(batch.failures)
                 if batch.rows:
-                    begun.append(batch)
+                    in_flight.append(batch)
                     yield batch.items
 
         for vectors in self.encode_each(readable()):
-            done = begun.popleft()
+            done = in_flight.popleft()
             yield Encoded(done.rows, vectors.astype(np.float32), dict(failures), self.measure(done.items))
             failures.clear()
         if failures:
@@ -111,11 +112,16 @@ class Extractor(ABC):
 
     def __call__(self, items: Iterable[Any]) -> np.ndarray:
         """An [N, d] float32 array in the order of `items`. An unreadable item is an error."""
-        if isinstance(items, str | os.PathLike) or not (items := list(items)):
+        is_single_item = isinstance(items, str | os.PathLike)
+        items = [] if is_single_item else list(items)
+        if not items:
             raise ExtractionError("pass a list of one or more image paths or texts")
-        rows, parts = [], []
-        for batch in self.stream(items, min(8, os.cpu_count() or 1)):
-            for row, reason in batch.failures.items():
+        threads = min(_MAX_THREADS, os.cpu_count() or 1)
+        rows = []
+        parts = []
+        for batch in self.stream(items, threads):
+            if batch.failures:
+                row, reason = next(iter(batch.failures.items()))
                 raise UnreadableError(f"item {row} ({str(items[row])[:200]!r}): {reason}")
             rows += batch.rows
             parts.append(batch.vectors)

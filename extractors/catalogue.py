@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 Count = Annotated[int, Field(ge=1)]
 Grid = Annotated[int, Field(ge=1, le=16)]
-_OUTSIDE_RECIPES = {"batch_size", "trust_remote_code", "model_defaults"}
-# These were trained to match pictures and texts, and only their own heads give vectors in that shared space.
+_NOT_IN_RECIPE = {"batch_size", "trust_remote_code", "model_defaults"}
+# These were trained to match images and texts. Only their own heads give vectors in the joint embedding space.
 _TWO_TOWERS = ("clip", "metaclip_2", "siglip", "siglip2")
 _SIGLIP2_VOCABULARY = 256_000
 
@@ -37,20 +37,20 @@ class Settings(BaseModel):
     reads: ClassVar[Literal["image", "text"]] = "image"
     neural: ClassVar[bool] = False
     fitted: ClassVar[bool] = False
-    """It must see every sample before it encodes any."""
+    """Whether it must see every sample before it encodes any."""
 
     family: str
 
     def recipe(self) -> dict[str, Any]:
-        """All of it that can change a vector. Defaults are left out, so that a new setting extracts nothing again."""
-        return self.model_dump(exclude=_OUTSIDE_RECIPES, exclude_defaults=True) | self.adjustments()
+        """The settings that can change a vector. Defaults are left out, so that adding a setting keeps the cache."""
+        return self.model_dump(exclude=_NOT_IN_RECIPE, exclude_defaults=True) | self.adjustments()
 
     def adjustments(self) -> dict[str, Any]:
-        """What this kind of model needs in place of the family's defaults."""
+        """The settings that this type of model needs in place of the family's defaults."""
         return {}
 
     def cached_revision(self) -> str | None:
-        """Which weights the model has, if they are on this machine. It is not loaded to find out."""
+        """The revision of the model's weights, if they are on this machine. This does not load the model."""
         return None
 
 
@@ -104,11 +104,13 @@ class HubSettings(NetworkSettings):
 
     def cached_revision(self) -> str | None:
         """The commit that `revision` stood for when the model was fetched; None for a local folder."""
-        path = self.repository() and self._cached(*self.telling_files())
+        if not self.repository():
+            return None
+        path = self._cached(*self.marker_files())
         return path.parent.name if path else None
 
-    def telling_files(self) -> list[str]:
-        """Loading the model fetches one of these."""
+    def marker_files(self) -> list[str]:
+        """Files that show that the model is in the hub's cache. Loading it fetches at least one of them."""
         return ["config.json"]
 
     def _cached(self, *names: str) -> Path | None:
@@ -131,19 +133,23 @@ class TimmSettings(HubSettings):
             return None
         if "/" in self.model:
             return self.model.removeprefix("hf-hub:").removeprefix("hf_hub:")
-        known = get_pretrained_cfg(self.model)
-        return known.hf_hub_id if known else None
+        config = get_pretrained_cfg(self.model)
+        return config.hf_hub_id if config else None
 
     def adjustments(self) -> dict[str, Any]:
         """A name such as vit_base_patch32_clip_quickgelu_224 borrows the weights of another architecture."""
-        if not self.model_defaults or "/" in self.model or not (repository := self.repository()):
+        if not self.model_defaults or "/" in self.model:
+            return {}
+        repository = self.repository()
+        if not repository:
             return {}
         from timm.models import get_deprecated_models
 
-        architecture = (get_deprecated_models().get(self.model) or self.model).partition(".")[0]
+        current_name = get_deprecated_models().get(self.model) or self.model
+        architecture = current_name.partition(".")[0]
         return {} if repository.startswith(f"timm/{architecture}.") else {"architecture": architecture}
 
-    def telling_files(self) -> list[str]:
+    def marker_files(self) -> list[str]:
         weights = [
             "model.safetensors",
             "open_clip_model.safetensors",
@@ -161,7 +167,7 @@ class TransformerSettings(HubSettings):
         path = self._cached("config.json") if self.repository() else Path(self.model, "config.json")
         try:
             config = json.loads(path.read_bytes()) if path and self.model_defaults else {}
-        except (OSError, ValueError):  # loading says what is wrong
+        except (OSError, ValueError):  # loading the model reports the fault
             return {}
         needs = self._needs(str(config.get("model_type")), config)
         return {key: value for key, value in needs.items() if key not in self.model_fields_set}
@@ -187,9 +193,9 @@ class TextTransformerSettings(TransformerSettings):
     def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
         needs = super()._needs(model_type, config)
         if model_type.startswith("siglip"):
-            needs |= {"pooling": "pooler", "padding": "max_length"}  # it pools its last position
+            needs |= {"pooling": "pooler", "padding": "max_length"}  # it pools the last position
             if config.get("text_config", config).get("vocab_size") == _SIGLIP2_VOCABULARY:
-                needs["lowercase"] = True  # its tokenizer does not, although it was trained so
+                needs["lowercase"] = True  # it was trained on lower case, but its tokenizer keeps case
         return needs
 
 
@@ -216,9 +222,10 @@ def entry(name: str) -> dict[str, Any]:
 
 
 def settings_of(given: Mapping[str, Any]) -> Settings:
-    """An entry, checked, and with its defaults. None stands for the default."""
+    """Validate a catalogue entry and fill in its defaults. A value of None stands for the default."""
     family = FAMILIES[given["family"]]
-    if unknown := sorted(given.keys() - family.model_fields.keys()):
+    unknown = sorted(given.keys() - family.model_fields.keys())
+    if unknown:
         raise ExtractionError(f"unknown setting '{unknown[0]}'; choose from: {', '.join(family.model_fields)}")
     try:
         return family(**{key: value for key, value in given.items() if value is not None})
@@ -230,6 +237,7 @@ def settings_of(given: Mapping[str, Any]) -> Settings:
 def build(given: Mapping[str, Any], device: str, precision: str) -> "Extractor":
     settings = settings_of(given)
     module, name = settings.home.split(":")
-    kind = getattr(import_module(module), name)
-    extractor: Extractor = kind(settings, device, precision) if settings.neural else kind(settings)
-    return extractor
+    extractor_class = getattr(import_module(module), name)
+    if settings.neural:
+        return extractor_class(settings, device, precision)
+    return extractor_class(settings)

@@ -8,10 +8,10 @@ class ExtractionError(ValueError):
 
 
 class EncodingError(ExtractionError):
-    """A file is in another encoding. The cure depends on whether its reader can be told which."""
+    """A file is in another encoding. The advice depends on whether its reader has an `encoding` setting."""
 
-    def __init__(self, problem: str, cure: str = "") -> None:
-        super().__init__(f"{problem}; {cure}" if cure else problem)
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem}; {advice}" if advice else problem)
         self.problem = problem
 
 

@@ -15,7 +15,8 @@ def automatic_device() -> str:
     """'cuda' if the current GPU works, and else 'cpu'."""
     if not torch.cuda.is_available():
         return "cpu"
-    if fault := gpu_fault("cuda"):
+    fault = gpu_fault("cuda")
+    if fault:
         _warn_once(f"running on the CPU, because PyTorch cannot use the GPU: {fault}")
         return "cpu"
     return "cuda"
@@ -23,22 +24,22 @@ def automatic_device() -> str:
 
 @cache
 def gpu_fault(device: str) -> str | None:
-    """None if a small computation gives the CPU's result there. This starts CUDA, which fixes the visible GPUs."""
+    """Why the GPU cannot be used, or None if it works. This starts CUDA, which fixes the visible GPUs."""
     try:
         with warnings.catch_warnings(action="ignore"):
             result = _computed_on(device)
     except Exception as error:  # CUDA's failures share no class
         first_line = str(error).strip().partition("\n")[0]
-        is_full = "out of memory" in first_line
-        return f"{first_line}; {'stop other work on it' if is_full else CURE}"
-    # Wide enough for TF32, which a user may have turned on.
+        is_out_of_memory = "out of memory" in first_line
+        return f"{first_line}; {'stop other work on it' if is_out_of_memory else CURE}"
+    # The tolerance allows for TF32, which a user may have turned on.
     if not torch.allclose(result, _computed_on("cpu"), atol=1e-2):
         return f"it gives wrong results; {CURE}"
     return None
 
 
 def _computed_on(device: str) -> torch.Tensor:
-    """It needs both cuBLAS and PyTorch's own kernels."""
+    """A small computation that needs both cuBLAS and PyTorch's own kernels."""
     matrix = torch.linspace(-1, 1, 64, device="cpu").reshape(8, 8).to(device)
     with torch.autocast(matrix.device.type, enabled=False):
         return (matrix @ matrix).tanh().cpu()

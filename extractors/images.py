@@ -1,4 +1,4 @@
-"""Decode an image file into the picture that a person sees."""
+"""Decode an image file into the image that a viewer would show."""
 
 import io
 import os
@@ -19,7 +19,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 # It refuses a PNG with over 1 MB of colour profile or editing history.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
-_TURNS: dict[object, Image.Transpose] = {
+_EXIF_TRANSPOSES: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -30,26 +30,26 @@ _TURNS: dict[object, Image.Transpose] = {
 }
 
 FAINT = 64
-"""Of 255 levels. A picture that spans fewer when it is shown in the usual way is shown in another, if it has more."""
+"""An image that spans fewer of the 255 levels is faint. It is stretched, or put on black, if that shows more."""
 
 HAS_MORE_FRAMES = "has_more_frames"
-"""In a decoded picture's `info`: it is only the first frame or page of its file."""
+"""A key of a decoded image's `info`: whether it is only the first frame or page of its file."""
 
-PictureFile = str | Path | Stored | io.BytesIO
-Picture = PictureFile | Image.Image
-
-
-def read_image(picture: Picture, least_side: int | None = None) -> Image.Image:
-    """Upright 8-bit RGB, in which all that the file holds can be seen. `least_side` lets a JPEG be decoded smaller."""
-    if isinstance(picture, Image.Image):
-        return picture if picture.mode == "RGB" else _to_rgb(picture)
-    return read_with_size(picture, least_side)[0]
+ImageFile = str | Path | Stored | io.BytesIO
+ImageInput = ImageFile | Image.Image
 
 
-def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
-    """That picture, and its upright size in the file."""
+def read_image(source: ImageInput, least_side: int | None = None) -> Image.Image:
+    """Decode to upright 8-bit RGB, with faint content made visible. `least_side` lets a JPEG be decoded smaller."""
+    if isinstance(source, Image.Image):
+        return source if source.mode == "RGB" else _to_rgb(source)
+    return read_with_size(source, least_side)[0]
+
+
+def read_with_size(source: ImageFile, least_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+    """The image that `read_image` returns, and its upright size before any reduction."""
     try:
-        file = picture if isinstance(picture, str | os.PathLike | io.BytesIO) else io.BytesIO(picture.read_bytes())
+        file = source if isinstance(source, str | os.PathLike | io.BytesIO) else io.BytesIO(source.read_bytes())
         with Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -58,14 +58,15 @@ def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.
             width, height = image.size
             if least_side:
                 image.draft(None, (least_side, least_side))
-            is_deep = ";16" in str(image.tile[:1]) and image.mode == "RGB"
+            is_16_bit_colour = ";16" in str(image.tile[:1]) and image.mode == "RGB"
             image.load()
-            shown = _from_deep_colour(image, file) if is_deep else image
+            shown = _from_16_bit_colour(image, file) if is_16_bit_colour else image
             upright = _upright(_to_rgb(shown), _orientation(image))
-            # A phone's MPO file holds only previews besides.
+            # The other frames of a phone's MPO file are only previews.
             upright.info[HAS_MORE_FRAMES] = image.format != "MPO" and getattr(image, "is_animated", False)
-            is_turned = (upright.width > upright.height) != (width > height)
-            return upright, (height, width) if is_turned else (width, height)
+            is_rotated = (upright.width > upright.height) != (width > height)
+            size = (height, width) if is_rotated else (width, height)
+            return upright, size
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
     except UnidentifiedImageError:
@@ -78,9 +79,9 @@ def read_with_size(picture: PictureFile, least_side: int | None) -> tuple[Image.
         raise UnreadableError(f"image cannot be decoded: {error}") from error
 
 
-def read_grey(picture: Picture, longest_side: int) -> np.ndarray:
+def read_grey(source: ImageInput, longest_side: int) -> np.ndarray:
     """8-bit luminance, scaled down if a side is longer than `longest_side`."""
-    image = read_image(picture).convert("L")
+    image = read_image(source).convert("L")
     image.thumbnail((longest_side, longest_side))
     return np.array(image)
 
@@ -94,13 +95,14 @@ def _orientation(image: Image.Image) -> object:
 
 def _upright(image: Image.Image, orientation: object) -> Image.Image:
     """Pillow's `exif_transpose` also rewrites the other tags, and fails if one of them is malformed."""
-    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+    return image.transpose(_EXIF_TRANSPOSES[orientation]) if orientation in _EXIF_TRANSPOSES else image
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
         # Pillow's own conversion clips these at 255.
-        image = _in_8_bits(np.asarray(image, np.float32), [65535] if image.mode.startswith("I;16") else [1, 255, 65535])
+        white_levels = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
+        image = _in_8_bits(np.asarray(image, np.float32), white_levels)
     if not image.has_transparency_data:
         return image.convert("RGB")
     layer = image.convert("RGBA")
@@ -111,26 +113,33 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "black"), layer).convert("RGB")
 
 
-def _in_8_bits(values: np.ndarray, usual_whites: list[int]) -> Image.Image:
-    """Cameras and scanners put 10 or 12 bits into 16, and thermal ones a narrow band."""
+def _in_8_bits(values: np.ndarray, white_levels: list[int]) -> Image.Image:
+    """Scale to 8 bits. White is the first of `white_levels` that no value exceeds, unless the result is faint."""
     values = np.nan_to_num(values)
     low, high = values.min(), values.max()
-    black, white = 0, next((white for white in usual_whites if high <= white), high)
+    black = 0
+    white = next((level for level in white_levels if high <= level), high)
+    # Cameras and scanners put 10 or 12 bits into 16, and thermal cameras use a narrow band.
     if white / 4096 < high - low < white * FAINT / 255:
         black, white = low, high
-    return Image.fromarray(((values - black) * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
+    scaled = (values - black) * (255 / (white - black))
+    return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
 
 
-def _from_deep_colour(image: Image.Image, file: str | os.PathLike[str] | io.BytesIO) -> Image.Image:
-    """Pillow keeps only the high byte of 16-bit colour."""
+def _from_16_bit_colour(image: Image.Image, file: str | os.PathLike[str] | io.BytesIO) -> Image.Image:
+    """Decode a faint image again with all its bits, since Pillow keeps only the high byte of 16-bit colour."""
     if _span(image) >= FAINT:
         return image
     import cv2  # slow to import
 
     content = file.getvalue() if isinstance(file, io.BytesIO) else Path(file).read_bytes()
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    return image if values is None else _in_8_bits(values[..., 2::-1].astype(np.float32), [65535])
+    if values is None:
+        return image
+    rgb = values[..., 2::-1]  # OpenCV gives BGR or BGRA
+    return _in_8_bits(rgb.astype(np.float32), [65535])
 
 
 def _span(image: Image.Image) -> int:
+    """The widest range of levels in any channel."""
     return max(int(np.ptp(band.getextrema())) for band in image.split())

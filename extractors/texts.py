@@ -32,7 +32,8 @@ def clean(text: str) -> str:
 
 def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
     """Matches any phrase as whole words, in any case, singular or plural, however its words are joined."""
-    stems = (re.split(r"[\s_-]+", phrase.strip().removesuffix("s")) for phrase in sorted(phrases, key=len)[::-1])
+    longest_first = sorted(phrases, key=len)[::-1]
+    stems = (re.split(r"[\s_-]+", phrase.strip().removesuffix("s")) for phrase in longest_first)
     choices = "|".join(r"[\s_-]*".join(map(re.escape, words)) for words in stems)
     return re.compile(rf"(?<![^\W_])(?:{choices})(?:e?s)?(?![^\W_])", re.IGNORECASE)
 
@@ -40,7 +41,8 @@ def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
 def usable_text(raw: str) -> str:
     if len(raw) > MAX_CHARACTERS:
         raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
-    if not (text := clean(raw)):
+    text = clean(raw)
+    if not text:
         raise UnreadableError(EMPTY_TEXT)
     return text
 
@@ -65,7 +67,9 @@ class TextExtractor(Extractor):
             except OSError as error:
                 raise unreadable_file("text", error) from error
         text = usable_text(item or "")
-        return " ".join(self._mask.sub(" ", text).split()) if self.masked_phrases else text
+        if not self.masked_phrases:
+            return text
+        return " ".join(self._mask.sub(" ", text).split())
 
     @cached_property
     def _mask(self) -> re.Pattern[str]:

@@ -13,12 +13,17 @@ def cell_histograms(
 
     With the mask `where`, the codes and weights are of its pixels alone.
     """
-    rows, columns = (np.arange(length) * grid // length for length in (codes if where is None else where).shape)
-    cells = rows[:, None] * grid + columns
-    slots = (cells if where is None else cells[where]) * n_codes + codes
-    return np.bincount(slots.ravel(), None if weights is None else weights.ravel(), grid * grid * n_codes)
+    height, width = codes.shape if where is None else where.shape
+    cell_rows = np.arange(height) * grid // height
+    cell_columns = np.arange(width) * grid // width
+    cells = cell_rows[:, None] * grid + cell_columns
+    if where is not None:
+        cells = cells[where]
+    bins = cells * n_codes + codes
+    flat_weights = None if weights is None else weights.ravel()
+    return np.bincount(bins.ravel(), flat_weights, minlength=grid * grid * n_codes)
 
 
 def mean_one(descriptor: np.ndarray) -> np.ndarray:
-    """The scale of the papers' features. A blank image's descriptor stays zero."""
+    """Scale to a mean of 1, as the papers' features are. A blank image's descriptor stays zero."""
     return descriptor / (descriptor.mean() or 1)

@@ -7,7 +7,7 @@ import numpy as np
 from extractors.base import Extractor
 from extractors.catalogue import LbpSettings
 from extractors.descriptors.cells import LONGEST_SIDE, cell_histograms, mean_one
-from extractors.images import Picture, read_grey
+from extractors.images import ImageInput, read_grey
 
 _PATTERNS = 59
 # Anticlockwise from the right, as (down, across).
@@ -27,19 +27,23 @@ _CODES = _code_table()
 
 def pattern_codes(grey: np.ndarray) -> np.ndarray:
     """What scikit-image's `local_binary_pattern` gives for "nri_uniform", in a fraction of its time."""
-    padded, bits = np.pad(grey, 1).astype(np.float64), np.zeros(grey.shape, np.uint8)
-    columns = {across: _shifted(padded.T, across).T for across in {across for _, across in _NEIGHBOURS}}
+    padded = np.pad(grey, 1).astype(np.float64)
+    offsets_across = {across for _, across in _NEIGHBOURS}
+    shifted_across = {across: _shifted(padded.T, across).T for across in offsets_across}
+    bits = np.zeros(grey.shape, np.uint8)
     for bit, (down, across) in enumerate(_NEIGHBOURS):
-        bits |= (_shifted(columns[across], down) >= padded[1:-1, 1:-1]).view(np.uint8) << bit
+        neighbour = _shifted(shifted_across[across], down)
+        bits |= (neighbour >= padded[1:-1, 1:-1]).view(np.uint8) << bit
     return _CODES[bits]
 
 
 def _shifted(padded: np.ndarray, offset: float) -> np.ndarray:
     """Each inner row's value `offset` rows on, by linear interpolation."""
-    count, first = len(padded) - 2, 1 + int(np.floor(offset))
+    count = len(padded) - 2
+    first = 1 + int(np.floor(offset))
     if offset.is_integer():
         return padded[first : first + count]
-    # Each row's own rounding decides ties on flat ground, so it is kept.
+    # The share is computed for each row, as in scikit-image, because its rounding decides ties in flat regions.
     share = ((np.arange(count) + offset) % 1)[:, None]
     return (1 - share) * padded[first : first + count] + share * padded[first + 1 : first + 1 + count]
 
@@ -50,7 +54,7 @@ class Lbp(Extractor):
 
     settings: LbpSettings
 
-    def prepare(self, item: Picture) -> np.ndarray:
+    def prepare(self, item: ImageInput) -> np.ndarray:
         codes = pattern_codes(read_grey(item, LONGEST_SIDE))
         if min(codes.shape) > 2:
             codes = codes[1:-1, 1:-1]  # border pixels lack neighbours

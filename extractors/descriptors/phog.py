@@ -9,7 +9,7 @@ from skimage.feature import canny
 from extractors.base import Extractor
 from extractors.catalogue import PhogSettings
 from extractors.descriptors.cells import LONGEST_SIDE, cell_histograms, mean_one
-from extractors.images import Picture, read_grey
+from extractors.images import ImageInput, read_grey
 
 _SIGMA = 1.0
 
@@ -20,8 +20,9 @@ class Phog(Extractor):
 
     settings: PhogSettings
 
-    def prepare(self, item: Picture) -> np.ndarray:
-        bins, levels = self.settings.bins, self.settings.levels
+    def prepare(self, item: ImageInput) -> np.ndarray:
+        bins = self.settings.bins
+        levels = self.settings.levels
         grey = read_grey(item, LONGEST_SIDE).astype(np.float32) / 255
         if min(grey.shape) < 3:
             grey = np.pad(grey, 1, mode="edge")
@@ -31,13 +32,16 @@ class Phog(Extractor):
         edges = canny(smooth, sigma=0, low_threshold=0.4 * high, high_threshold=high, mode="nearest")
         down, across = np.array(np.gradient(grey))[:, edges]
         turn = np.arctan2(down, across) / (2 * np.pi) + 0.5
-        direction, strength = (turn * bins).astype(np.intp) % bins, np.hypot(down, across)
+        direction = (turn * bins).astype(np.intp) % bins
+        strength = np.hypot(down, across)
         pyramid = [cell_histograms(direction, bins, 2**level, strength, edges) for level in range(levels + 1)]
         return mean_one(np.concatenate(pyramid))
 
 
 def _sobel_strength(image: np.ndarray) -> np.ndarray:
     padded = np.pad(image, 1, mode="edge")
-    down, across = padded[2:] - padded[:-2], padded[:, 2:] - padded[:, :-2]
-    down, across = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:], across[:-2] + 2 * across[1:-1] + across[2:]
+    down = padded[2:] - padded[:-2]
+    down = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]
+    across = padded[:, 2:] - padded[:, :-2]
+    across = across[:-2] + 2 * across[1:-1] + across[2:]
     return np.sqrt(down * down + across * across)

@@ -5,17 +5,19 @@ from torchvision import transforms
 from torchvision.models import AlexNet_Weights, alexnet
 
 from extractors.catalogue import AlexNetSettings
-from extractors.networks.base import PictureNetwork, loading
+from extractors.networks.base import ImageNetwork, loading
 
 
-class AlexNet(PictureNetwork):
+class AlexNet(ImageNetwork):
     def __init__(self, settings: AlexNetSettings, device: str, precision: str) -> None:
         weights = AlexNet_Weights.IMAGENET1K_V1
         with loading("alexnet"):
             network = alexnet(weights=weights if settings.pretrained else None)
         network.classifier[-1] = nn.Identity()
-        usual = weights.transforms()
-        steps = [transforms.Resize(usual.resize_size), transforms.CenterCrop(usual.crop_size), transforms.PILToTensor()]
-        self.transform = transforms.Compose(steps)
-        self.mean, self.spread = ([255 * level for level in own] for own in (usual.mean, usual.std))
+        preset = weights.transforms()
+        self.transform = transforms.Compose(
+            [transforms.Resize(preset.resize_size), transforms.CenterCrop(preset.crop_size), transforms.PILToTensor()]
+        )
+        self.mean = [255 * level for level in preset.mean]
+        self.std = [255 * level for level in preset.std]
         super().__init__(network, settings, device, precision)

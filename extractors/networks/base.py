@@ -18,15 +18,15 @@ from extractors.base import Extractor, Prepared
 from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.gpu_probe import automatic_device
-from extractors.images import Picture, read_image
+from extractors.images import ImageInput, read_image
 from extractors.networks.converted import Inputs, converted
 from extractors.networks.workers import can_fork, prepared_in_workers
 
 # The share of a vector's length by which rounding may move it.
-_ROUNDING = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
+_ROUNDING_TOLERANCE = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
 # A smaller network would not win back the seconds that its conversion takes.
 _FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
-# A picture decoded at this many times the network's size gives its vector to a cosine of 0.9995.
+# An image decoded at this many times the network's size gives its vector to a cosine of 0.9995.
 _OVERSAMPLING = 3
 # Fewer would not win back the start of the worker processes.
 _FEWEST_BATCHES_TO_FORK = 4
@@ -62,45 +62,50 @@ def _is_gated(error: BaseException | None) -> bool:
 
 
 class NeuralExtractor(Extractor):
-    """`network` takes what `inputs` gives, by name. A subclass must be ready to `prepare` before it calls this."""
+    """`network` is called with `inputs` as keywords. A subclass's `prepare` must work before it calls `__init__`."""
 
     # Small batches stay in a CPU's cache and need less padding.
     cpu_batch_size = 8
     precision: str
     is_traceable = True
-    """False if its inputs' values decide its shapes. It then always runs in PyTorch."""
+    """False if the network's tensor shapes depend on its inputs' values. It then always runs in PyTorch."""
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
         if device == "auto":
             device = automatic_device()
-        if precision not in _ROUNDING:
+        if precision not in _ROUNDING_TOLERANCE:
             raise ExtractionError(f"precision must be float32, bfloat16 or int8, not {precision!r}")
-        self.device, self.precision = torch.device(device), precision
+        self.device = torch.device(device)
+        self.precision = precision
         self.network = network.eval().to(self.device)
         self.revision = settings.cached_revision()
-        self.batch_size = settings.batch_size or self._usual_batch_size()
+        self.batch_size = settings.batch_size or self._default_batch_size()
         self.runtime, self._run = self._fastest_runtime(settings)
 
     @abstractmethod
     def inputs(self, prepared: list[Any]) -> Inputs:
-        """A batch, on the device."""
+        """The network's inputs for a batch, on the device."""
 
     @abstractmethod
     def probes(self) -> list[Any]:
-        """Three items, as unlike in shape as they can be."""
+        """Three test items whose shapes differ as much as possible."""
 
-    def _usual_batch_size(self) -> int:
+    def _default_batch_size(self) -> int:
         if self.device.type == "cpu":
             return self.cpu_batch_size
         gigabytes = torch.cuda.get_device_properties(self.device).total_memory / 1e9
-        return 128 if gigabytes > 20 else 64 if gigabytes > 10 else 32
+        if gigabytes > 20:
+            return 128
+        if gigabytes > 10:
+            return 64
+        return 32
 
     def _fastest_runtime(self, settings: NetworkSettings) -> tuple[str, Callable[[Inputs], Tensor]]:
-        """It leaves in `precision` the one that is really used."""
-        is_large = sum(weights.numel() for weights in self.network.parameters()) >= _FEWEST_WEIGHTS_TO_CONVERT
-        is_wanted = self.precision == "int8" or (self.is_traceable and settings.pretrained and is_large)
+        """The runtime's name, and a function that runs a batch. Sets `precision` to the one that is really used."""
+        n_weights = sum(weights.numel() for weights in self.network.parameters())
+        is_worth_converting = self.is_traceable and settings.pretrained and n_weights >= _FEWEST_WEIGHTS_TO_CONVERT
         name = getattr(settings, "model", settings.family)
-        if self.device.type == "cpu" and is_wanted:
+        if self.device.type == "cpu" and (self.precision == "int8" or is_worth_converting):
             try:
                 items = list(map(self.prepare, self.probes()))
                 batches = [self.inputs(batch) for batch in (items[:2], items[:1], items)]
@@ -110,8 +115,8 @@ class NeuralExtractor(Extractor):
                 self.precision = run.precision
                 return "openvino", run
             except Exception as error:  # whatever cannot be converted faithfully, or stored, runs as it is
-                wide = self.precision.replace("int8", "float32")
-                _LOG.warning(f"'{name}' runs in PyTorch, in {wide}, since OpenVINO cannot run it ({_brief(error)})")
+                fallback = self.precision.replace("int8", "float32")
+                _LOG.warning(f"'{name}' runs in PyTorch, in {fallback}, since OpenVINO cannot run it ({_brief(error)})")
         if self.precision == "int8":
             self.precision = "float32"
         if self.precision == "bfloat16":
@@ -124,24 +129,26 @@ class NeuralExtractor(Extractor):
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
             return self.network(**inputs)
 
-    def check_batches(self, settings: HubSettings, cure: str = "use another model") -> None:
+    def check_batches(self, settings: HubSettings, advice: str = "use another model") -> None:
         """Refuse a model whose vector for the first item depends on the rest of its batch, or on chance."""
         if not settings.model_defaults:
             return
         prepared = list(map(self.prepare, self.probes()[:2]))
         with torch.random.fork_rng(devices=[]):
-            alone, among = self.encode(prepared[:1])[0], self.encode(prepared)[0]
-        if np.linalg.norm(alone - among) > _ROUNDING[self.precision] * np.linalg.norm(alone):
+            alone = self.encode(prepared[:1])[0]
+            in_batch = self.encode(prepared)[0]
+        if np.linalg.norm(alone - in_batch) > _ROUNDING_TOLERANCE[self.precision] * np.linalg.norm(alone):
             raise ExtractionError(
-                f"'{settings.model}' gives an item another vector alone than in a batch, so none can be trusted; {cure}"
+                f"'{settings.model}' gives an item another vector alone than in a batch, so none can be trusted; "
+                f"{advice}"
             )
 
     def _prepare_batches(
         self, prepare_row: Callable[[int], Any], batches: Sequence[Sequence[int]], threads: int, may_fork: bool
     ) -> Iterator[Prepared]:
-        is_worth_it = self.device.type != "cpu" and threads > 1 and len(batches) >= _FEWEST_BATCHES_TO_FORK
+        is_worth_forking = self.device.type != "cpu" and threads > 1 and len(batches) >= _FEWEST_BATCHES_TO_FORK
         # An untraceable network's items are several tensors of any shape.
-        if may_fork and is_worth_it and self.is_traceable:
+        if may_fork and is_worth_forking and self.is_traceable:
             item_bytes = getattr(self.prepare(self.probes()[0]), "nbytes", 0)
             n_workers = min(threads, len(batches))
             if can_fork(n_workers, self.batch_size * item_bytes):
@@ -168,40 +175,46 @@ class NeuralExtractor(Extractor):
             ) from error
 
     def facts(self) -> dict[str, Any]:
-        computed = {"precision": self.precision, "device": self.device.type, "runtime": self.runtime}
-        return {"model_revision": self.revision, **computed}
+        return {
+            "model_revision": self.revision,
+            "precision": self.precision,
+            "device": self.device.type,
+            "runtime": self.runtime,
+        }
 
 
-class PictureNetwork(NeuralExtractor):
-    """Pictures travel to the device as bytes, a quarter of their size as floats, and are normalised there."""
+class ImageNetwork(NeuralExtractor):
+    """Images travel to the device as bytes, a quarter of their size as floats, and are normalised there."""
 
     transform: Callable[[Image.Image], Tensor]
-    """To [3, height, width], at the network's size."""
+    """Resizes an image to a [3, height, width] tensor of the network's input size."""
     mean: Sequence[float]
-    spread: Sequence[float]
-    """These two are by channel, in the levels that `transform` gives."""
+    std: Sequence[float]
+    """The mean and the standard deviation are per channel, on the scale of `transform`'s output."""
     input_name = "x"
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
-        self.least_side = _OVERSAMPLING * self._side()
+        self.least_side = _OVERSAMPLING * self._input_side()
         super().__init__(network, settings, device, precision)
 
-    def prepare(self, item: Picture) -> Any:
+    def prepare(self, item: ImageInput) -> Any:
         return self.transform(read_image(item, self.least_side))
 
     def inputs(self, prepared: list[Any]) -> Inputs:
-        pixels, (mean, spread) = torch.stack(prepared).to(self.device), self._levels
-        return {
-            self.input_name: pixels.to(torch.float32, memory_format=torch.contiguous_format).sub_(mean).div_(spread)
-        }
+        pixels = torch.stack(prepared).to(self.device)
+        pixels = pixels.to(torch.float32, memory_format=torch.contiguous_format)
+        mean, std = self._mean_and_std
+        return {self.input_name: pixels.sub_(mean).div_(std)}
 
     def probes(self) -> list[Image.Image]:
-        radial, linear = Image.radial_gradient("L"), Image.linear_gradient("L")
-        return [radial, linear, Image.merge("RGB", [radial, linear, linear.rotate(90)]).resize((400, 200))]
+        radial = Image.radial_gradient("L")
+        linear = Image.linear_gradient("L")
+        wide_colour = Image.merge("RGB", [radial, linear, linear.rotate(90)]).resize((400, 200))
+        return [radial, linear, wide_colour]
 
-    def _side(self) -> int:
+    def _input_side(self) -> int:
         return int(max(self.prepare(self.probes()[0]).shape[1:]))
 
     @cached_property
-    def _levels(self) -> Tensor:
-        return torch.tensor([self.mean, self.spread], dtype=torch.float32)[..., None, None].to(self.device)
+    def _mean_and_std(self) -> Tensor:
+        return torch.tensor([self.mean, self.std], dtype=torch.float32)[..., None, None].to(self.device)

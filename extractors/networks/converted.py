@@ -18,7 +18,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from extractors.catalogue import NetworkSettings
-from extractors.networks.eight_bits import multiplies_bytes, round_products
+from extractors.networks.int8 import quantise_matmuls, supports_int8
 from extractors.networks.telemetry import openvino, without_telemetry
 
 Inputs = Mapping[str, Tensor]
@@ -26,7 +26,7 @@ Inputs = Mapping[str, Tensor]
 _OPTIONS: dict[str, dict[str, Any]] = {
     "float32": {"INFERENCE_PRECISION_HINT": "f32"},
     "bfloat16": {"INFERENCE_PRECISION_HINT": "bf16"},
-    "int8": {},  # what is not rounded runs in bfloat16, where the processor has that
+    "int8": {},  # what is not quantised runs in bfloat16, where the processor has that
 }
 _LEAST_COSINE_IN_INT8 = 0.99
 _LIBRARIES = ("openvino", "torch", "transformers", "timm", "torchvision")
@@ -41,44 +41,48 @@ class Converted:
             "ENABLE_CPU_PINNING": False,  # jobs that run side by side would all take the first cores
         }
         self._model = openvino().Core().compile_model(model, "CPU", options)
-        is_wide = self._model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "f32"
-        self.precision = "float32" if precision == "bfloat16" and is_wide else precision
-        """The one that is really used, since not every processor can do bfloat16."""
+        runs_in_float32 = self._model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "f32"
+        self.precision = "float32" if precision == "bfloat16" and runs_in_float32 else precision
+        """The precision that is really used, since not every processor can do bfloat16."""
 
     def __call__(self, inputs: Inputs) -> Tensor:
         return torch.from_numpy(self._model([value.numpy() for value in inputs.values()])[0])
 
 
 def converted(network: nn.Module, settings: NetworkSettings, probes: Sequence[Inputs], precision: str) -> Converted:
-    """Raises unless the conversion gives the network's own vectors for `probes`, the first of which is traced."""
-    if precision == "int8" and not multiplies_bytes():
+    """The network in OpenVINO, traced on the first of `probes`. Raises if its vectors for them differ."""
+    if precision == "int8" and not supports_int8():
         precision = "float32"
-    make, ending = (_in_eight_bits, "-rotated-int8") if precision == "int8" else (_checked, "")
-    folder = platformdirs.user_cache_path("corregen") / "converted" / (_key(settings) + ending)
+    convert = _quantised if precision == "int8" else _checked
+    suffix = "-rotated-int8" if precision == "int8" else ""
+    folder = platformdirs.user_cache_path("corregen") / "converted" / (_cache_key(settings) + suffix)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            with TemporaryDirectory(dir=folder.parent) as temporary, _hushed():
+            with TemporaryDirectory(dir=folder.parent) as temporary, _silenced():
                 unfinished = Path(temporary, "unfinished")
-                openvino().save_model(make(network, probes), unfinished / "model.xml", compress_to_fp16=False)
+                openvino().save_model(convert(network, probes), unfinished / "model.xml", compress_to_fp16=False)
                 unfinished.rename(folder)
     return Converted(folder / "model.xml", precision)
 
 
-def _in_eight_bits(network: nn.Module, probes: Sequence[Inputs]) -> Any:
+def _quantised(network: nn.Module, probes: Sequence[Inputs]) -> Any:
     model = _checked(network, probes)
-    exact = Converted(model.clone(), "float32")
-    round_products(model)
-    expected, found = (own(probes[-1]).flatten(1) for own in (exact, Converted(model, "int8")))
-    if not (cosine := torch.cosine_similarity(expected, found).min()) >= _LEAST_COSINE_IN_INT8:
+    in_float32 = Converted(model.clone(), "float32")
+    quantise_matmuls(model)
+    in_int8 = Converted(model, "int8")
+    expected = in_float32(probes[-1]).flatten(1)
+    found = in_int8(probes[-1]).flatten(1)
+    cosine = torch.cosine_similarity(expected, found).min()
+    if not cosine >= _LEAST_COSINE_IN_INT8:  # NaN fails too
         raise ValueError(f"in 8 bits a vector keeps a cosine of only {cosine:.3f}")
     return model
 
 
 def _checked(network: nn.Module, probes: Sequence[Inputs]) -> Any:
-    """A trace keeps the branches that its example took, so it is tried on inputs of other shapes."""
+    """Convert in float32. A trace keeps only the branches that its example took, so other shapes are checked."""
     example = tuple(probes[0].values())
-    # Pictures have one size, and texts any length.
+    # Images have one size, and texts any length.
     shapes = [[-1, *value.shape[1:]] if value.ndim > 2 else [-1] * value.ndim for value in example]
     with torch.no_grad(), without_telemetry():
         model = openvino().convert_model(_ByPosition(network, list(probes[0])), example_input=example, input=shapes)
@@ -92,15 +96,18 @@ def _checked(network: nn.Module, probes: Sequence[Inputs]) -> Any:
 
 
 class _ByPosition(nn.Module):
+    """Lets the tracer, which passes positional arguments, call a network that takes keywords."""
+
     def __init__(self, network: nn.Module, names: list[str]) -> None:
         super().__init__()
-        self.network, self.names = network, names
+        self.network = network
+        self.names = names
 
     def forward(self, *values: Tensor) -> Tensor:
         return self.network(**dict(zip(self.names, values, strict=True)))
 
 
-def _key(settings: NetworkSettings) -> str:
+def _cache_key(settings: NetworkSettings) -> str:
     folder = Path(getattr(settings, "model", settings.family))
     files = {str(path.resolve()): path.stat() for path in sorted(folder.rglob("*")) if path.is_file()}
     parts = {
@@ -112,8 +119,8 @@ def _key(settings: NetworkSettings) -> str:
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
-    """What the libraries say while they trace is of no use to anyone who only wants vectors."""
+def _silenced() -> Iterator[None]:
+    """Hide what the libraries log and print while they trace."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

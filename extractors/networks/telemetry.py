@@ -9,18 +9,19 @@ from unittest.mock import patch
 
 
 def openvino() -> Any:
-    """The library. It reports its use unless it cannot import the package that does so."""
-    theirs, sys.modules["openvino_telemetry"] = sys.modules.get("openvino_telemetry"), None  # type: ignore[assignment]
+    """Import OpenVINO with its telemetry package blocked, which stops it from reporting its use."""
+    already_imported = sys.modules.get("openvino_telemetry")
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     try:
         return import_module("openvino")
     finally:
-        if theirs is not None:
-            sys.modules["openvino_telemetry"] = theirs
+        if already_imported is not None:
+            sys.modules["openvino_telemetry"] = already_imported
 
 
 @contextmanager
 def without_telemetry() -> Iterator[None]:
-    """The user's program may have imported it first. Its modules then get a stand-in for a while."""
+    """Mock the converter's telemetry, which is active if the user's program imported OpenVINO first."""
     openvino()
     with ExitStack() as patches:
         for name, module in list(sys.modules.items()):

@@ -15,8 +15,8 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenize
 
 from extractors.catalogue import ImageTransformerSettings, TextTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
-from extractors.images import Picture, read_image
-from extractors.networks.base import NeuralExtractor, PictureNetwork, loading
+from extractors.images import ImageInput, read_image
+from extractors.networks.base import ImageNetwork, NeuralExtractor, loading
 from extractors.networks.converted import Inputs
 from extractors.networks.resizing import quickest_transform
 from extractors.texts import TextExtractor
@@ -34,7 +34,8 @@ def _cached_or_fetched(load: Callable[..., Any], model: str, **options: Any) -> 
 def _quietly() -> Iterator[None]:
     """The report of unused heads is noise, and missing weights are checked afterwards."""
     logging = transformers.logging
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -50,7 +51,10 @@ class _Pooled(nn.Module):
 
     def __init__(self, model: str, body: Any, head: nn.Module, pooling: str) -> None:
         super().__init__()
-        self.model, self.body, self.head, self.pooling = model, body, head, pooling
+        self.model = model
+        self.body = body
+        self.head = head
+        self.pooling = pooling
         self.options: dict[str, Any] = {}
 
     def forward(self, **inputs: Tensor) -> Tensor:
@@ -69,46 +73,59 @@ class _Pooled(nn.Module):
 
 
 class _Checkpoint(ABC):
+    """The loading that image and text models share."""
+
     tower: str
     projection: str
+    """The attributes of a two-tower model that hold this modality's encoder and its projection head."""
 
     def _load(self, settings: TransformerSettings) -> _Pooled:
-        model, trust_remote_code = settings.model, settings.trust_remote_code
-        source: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": trust_remote_code}
+        model = settings.model
+        source: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
         with loading(model), _quietly():
             self.preprocessor = _cached_or_fetched(self._preprocessor, model, **source)
             if settings.pretrained:
-                whole, report = _cached_or_fetched(
+                full_model, report = _cached_or_fetched(
                     AutoModel.from_pretrained, model, dtype=torch.float32, output_loading_info=True, **source
                 )
+                missing_keys = report["missing_keys"]
             else:
                 config = _cached_or_fetched(AutoConfig.from_pretrained, model, **source)
-                whole, report = AutoModel.from_config(config, trust_remote_code=trust_remote_code), {"missing_keys": []}
+                full_model = AutoModel.from_config(config, trust_remote_code=settings.trust_remote_code)
+                missing_keys = []
         # Only now is the model's config sure to be on this machine.
         self.adjusted = settings.model_dump() | settings.adjustments()
         pooling = self.adjusted["pooling"] or "mean"
         if "mask_ratio" in self.adjusted:
-            whole.config.mask_ratio = self.adjusted["mask_ratio"]
-        if untrained := [key for key in report["missing_keys"] if "pooler" not in key and "mask_token" not in key]:
+            full_model.config.mask_ratio = self.adjusted["mask_ratio"]
+        untrained = [key for key in missing_keys if "pooler" not in key and "mask_token" not in key]
+        if untrained:
             raise ExtractionError(f"'{model}' lacks weights such as {untrained[0]}, so its vectors would be random")
-        if pooling == "pooler" and any("pooler" in key for key in report["missing_keys"]):
+        if pooling == "pooler" and any("pooler" in key for key in missing_keys):
             raise ExtractionError(f"'{model}' has no trained pooler, so it would be random; set pooling to cls or mean")
         self.model = model
         # Of a two-tower model such as SigLIP or CLIP, and of an encoder-decoder, only one part is needed.
-        body = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
-        return _Pooled(model, body, getattr(whole, self.projection, nn.Identity()), pooling)
+        if full_model.config.is_encoder_decoder:
+            body = full_model.get_encoder()
+        else:
+            body = getattr(full_model, self.tower, full_model)
+        head = getattr(full_model, self.projection, nn.Identity())
+        return _Pooled(model, body, head, pooling)
 
     @abstractmethod
     def _preprocessor(self, model: str, **source: Any) -> Any: ...
 
 
-class ImageModel(_Checkpoint, PictureNetwork):
-    tower, projection = "vision_model", "visual_projection"
+class ImageModel(_Checkpoint, ImageNetwork):
+    tower = "vision_model"
+    projection = "visual_projection"
     input_name = "pixel_values"
 
     def __init__(self, settings: ImageTransformerSettings, device: str, precision: str) -> None:
-        network, self.image_size = self._load(settings), settings.image_size
-        if any("cls_token" in name or "class_embedding" in name for name, _ in network.body.named_parameters()):
+        network = self._load(settings)
+        self.image_size = settings.image_size
+        weight_names = (name for name, _ in network.body.named_parameters())
+        if any("cls_token" in name or "class_embedding" in name for name in weight_names):
             network.pooling = self.adjusted["pooling"] or "cls"
         elif settings.pooling == "cls":
             raise ExtractionError(f"'{self.model}' has no CLS token; set pooling to mean or pooler")
@@ -119,21 +136,21 @@ class ImageModel(_Checkpoint, PictureNetwork):
         probe = self.probes()[-1]
         self.is_traceable = "spatial_shapes" not in self.preprocessor(images=probe, return_tensors="pt")
         if self.is_traceable:
-            self.transform, self.mean, self.spread = quickest_transform(self.preprocessor, probe)
+            self.transform, self.mean, self.std = quickest_transform(self.preprocessor, probe)
         elif self.image_size:
-            raise ExtractionError(f"'{self.model}' keeps each picture's own shape, so it takes no image_size")
+            raise ExtractionError(f"'{self.model}' keeps each image's own shape, so it takes no image_size")
         super().__init__(network, settings, device, precision)
         if self.image_size:
             try:
                 self(self.probes()[:1])
             except (RuntimeError, ValueError) as error:
-                raise ExtractionError(f"'{self.model}' cannot take pictures of image_size {self.image_size}") from error
+                raise ExtractionError(f"'{self.model}' cannot take images of image_size {self.image_size}") from error
         self.check_batches(settings)
 
     def _preprocessor(self, model: str, **source: Any) -> Any:
         return AutoImageProcessor.from_pretrained(model, **source)
 
-    def prepare(self, item: Picture) -> Any:
+    def prepare(self, item: ImageInput) -> Any:
         if self.is_traceable:
             return super().prepare(item)
         # A NaFlex model takes patches, with a mask and the shape that they came from.
@@ -141,27 +158,28 @@ class ImageModel(_Checkpoint, PictureNetwork):
 
     def inputs(self, prepared: list[Any]) -> Inputs:
         if not self.is_traceable:
-            return {name: torch.cat([own[name] for own in prepared]).to(self.device) for name in prepared[0]}
+            return {name: torch.cat([item[name] for item in prepared]).to(self.device) for name in prepared[0]}
         pixels = super().inputs(prepared)[self.input_name]
         if self.image_size:
             pixels = nn.functional.interpolate(pixels, self.image_size, mode="bicubic", antialias=True)
         return {self.input_name: pixels}
 
-    def _side(self) -> int:
+    def _input_side(self) -> int:
         if self.is_traceable:
-            return self.image_size or super()._side()
+            return self.image_size or super()._input_side()
         return int(self.preprocessor.patch_size * self.preprocessor.max_num_patches**0.5)
 
 
 def _finish_one_token_only(body: nn.Module, layers: str, token: slice) -> None:
     """No attention follows the last MLP, so it can skip the tokens that are not read. Their states are then wrong."""
     with suppress(AttributeError):
-        last = body.get_submodule(layers)[-1].mlp  # type: ignore[index]
-        last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, token])
+        last_mlp = body.get_submodule(layers)[-1].mlp  # type: ignore[index]
+        last_mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, token])
 
 
 class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
-    tower, projection = "text_model", "text_projection"
+    tower = "text_model"
+    projection = "text_projection"
 
     def __init__(self, settings: TextTransformerSettings, device: str, precision: str) -> None:
         network = self._load(settings)
@@ -170,12 +188,13 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         positions = getattr(network.body.config, "max_position_embeddings", settings.max_tokens)
         self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
-        self.padding, self.truncated = self.adjusted["padding"], 0
+        self.padding = self.adjusted["padding"]
+        self.truncated = 0
         if network.body.config.model_type == "siglip_text_model" and network.pooling == "pooler":
             _finish_one_token_only(network.body, "encoder.layers", slice(-1, None))
         super().__init__(network, settings, device, precision)
-        cure = "set its padding to max_length" if self.padding == "longest" else "use another model"
-        self.check_batches(settings, cure)
+        advice = "set its padding to max_length" if self.padding == "longest" else "use another model"
+        self.check_batches(settings, advice)
 
     def probes(self) -> list[str]:
         return ["a pie", "a much longer text, which the first one has to be padded to", "hot soup " * self.max_tokens]
@@ -183,7 +202,8 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
     def _preprocessor(self, model: str, **source: Any) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(model, **source)
         # Without its files a tokenizer is made empty, and reads every word as unknown. U+2581 is a space.
-        if not tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, "\u2581"}:
+        real_tokens = tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, "\u2581"}
+        if not real_tokens:
             raise ExtractionError("its tokenizer's files are missing")
         return tokenizer
 
@@ -192,18 +212,20 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
         return text.lower() if self.adjusted["lowercase"] else text
 
     def order(self, items: Sequence[str | Path | None]) -> Sequence[int]:
-        """Texts of like length go together, so that little time is spent on padding."""
+        """Texts of similar length go together, so that little time is spent on padding."""
         return sorted(range(len(items)), key=lambda row: -_length(items[row]))
 
     def inputs(self, prepared: list[str]) -> Inputs:
-        limits = {"truncation": True, "max_length": self.max_tokens, "padding": self.padding}
-        return dict(self.preprocessor(prepared, return_tensors="pt", **limits).to(self.device))
+        tokens = self.preprocessor(
+            prepared, return_tensors="pt", truncation=True, max_length=self.max_tokens, padding=self.padding
+        )
+        return dict(tokens.to(self.device))
 
     def measure(self, prepared: list[str]) -> np.ndarray:
         """Each text's number of tokens, counted up to one more than the model takes."""
-        probe = self.preprocessor(prepared, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
-        self.truncated += sum(len(tokens) > self.max_tokens for tokens in probe)
-        return np.array([(len(tokens),) for tokens in probe], [("tokens", "<u4")])
+        token_ids = self.preprocessor(prepared, truncation=True, max_length=self.max_tokens + 1)["input_ids"]
+        self.truncated += sum(len(tokens) > self.max_tokens for tokens in token_ids)
+        return np.array([(len(tokens),) for tokens in token_ids], [("tokens", "<u4")])
 
     def facts(self) -> dict[str, Any]:
         return {**super().facts(), "truncated_texts": self.truncated, "max_tokens": self.max_tokens}

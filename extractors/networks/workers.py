@@ -1,4 +1,4 @@
-"""Prepare batches in worker processes. Threads share Python's lock, and cannot decode as fast as a GPU computes."""
+"""Prepare batches in worker processes. Threads share the GIL, and cannot decode as fast as a GPU computes."""
 
 import multiprocessing
 import shutil
@@ -35,7 +35,7 @@ def prepared_in_workers(
         num_workers=n_workers,
         prefetch_factor=_BATCHES_AHEAD,
         multiprocessing_context="fork",
-        generator=torch.Generator(),  # or it would draw from the user's
+        generator=torch.Generator(),  # or the loader would draw from the user's random state
     )
     for batch in loader:
         if isinstance(batch, ExtractionError):
@@ -57,5 +57,6 @@ class _Batches(Dataset):
         except ExtractionError as error:
             return error  # raised here, its message would gain a traceback
         # Each tensor that is sent takes a file of shared memory, so a batch travels as one.
-        is_of_tensors = bool(batch.items) and isinstance(batch.items[0], Tensor)
-        return batch._replace(items=torch.stack(batch.items)) if is_of_tensors else batch
+        if batch.items and isinstance(batch.items[0], Tensor):
+            return batch._replace(items=torch.stack(batch.items))
+        return batch

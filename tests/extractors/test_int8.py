@@ -13,7 +13,7 @@ from support import needs_vnni
 import extractors
 from corregen.numeric.scaling import unit
 from extractors.networks.converted import Converted
-from extractors.networks.eight_bits import round_products
+from extractors.networks.int8 import quantise_matmuls
 from extractors.networks.telemetry import openvino
 
 
@@ -23,7 +23,7 @@ def rounded(tokens, *weights, is_transposed=True):
     given = ops.parameter([-1] * (tokens.ndim - 1) + [tokens.shape[-1]], np.float32)
     products = [ops.matmul(given, own if is_transposed else own.T.copy(), False, is_transposed) for own in weights]
     model = openvino().Model([ops.concat(products, -1)], [given])
-    round_products(model)
+    quantise_matmuls(model)
     kinds = [step.get_element_type().get_type_name() for step in model.get_ops() if step.get_type_name() == "Constant"]
     return Converted(model, "float32")._model([tokens])[0], kinds.count("i8")
 
