@@ -9,7 +9,6 @@ import tarfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -22,27 +21,27 @@ from extractors.sources.stored import Member
 from extractors.sources.writing.chosen import Chosen, records_of
 
 _LONGEST_TEXT = 4_000_000
+_MOST_ENDINGS_SHOWN = 10
 _ByEnding = dict[str, tarfile.TarInfo]
-# A member's place in its file, its ending, and itself.
+# A member's position in its tar file, its ending, and the member.
 _Placed = tuple[int, str, tarfile.TarInfo]
 _REPEAT = re.compile(r"#\d+$")
 # Beside a photo, a PNG is likelier to be its mask. DALLE-pytorch's shards have .img.
-_PICTURE_KINDS = [*sorted(IMAGE_SUFFIXES - {".png"}), ".png", ".img", ".image"]
+_IMAGE_KINDS = [*sorted(IMAGE_SUFFIXES - {".png"}), ".png", ".img", ".image"]
 
 
 class _Group(NamedTuple):
-    """The members of one name. They are a sample if one is a picture or a text."""
+    """The members that share a key. They are a sample if one of them is an image or a text."""
 
     key: PurePosixPath
     members: _ByEnding
     sample: Sample | None = None
-    image: str | None = None
-    text: str | None = None
-    used: tuple[str | None, ...] = ()
-    """These three are endings."""
+    image_ending: str | None = None
+    text_ending: str | None = None
+    used_endings: tuple[str | None, ...] = ()
 
     @property
-    def place(self) -> int:
+    def offset(self) -> int:
         return min(member.offset for member in self.members.values())
 
 
@@ -71,17 +70,24 @@ class Archives(Bundles):
         unread: list[PurePosixPath] = []
         for archive in [part] if part else self.parts:
             for group in self._groups(archive):
-                samples += [group.sample] if group.sample else []
-                unread += [group.key.with_name(group.key.name + own) for own in group.members if own not in group.used]
-        found = ", ".join(list(dict.fromkeys(path.suffix or path.name for path in unread))[:10]) or "nothing else"
+                if group.sample:
+                    samples.append(group.sample)
+                for ending in group.members:
+                    if ending not in group.used_endings:
+                        unread.append(group.key.with_name(group.key.name + ending))
+        unread_endings = list(dict.fromkeys(path.suffix or path.name for path in unread))
+        found = ", ".join(unread_endings[:_MOST_ENDINGS_SHOWN]) or "nothing else"
         lacks = {
             kind: f"no member ends in {endings}, and it has {found}; rename the {kind}s' members"
             for kind, endings in (("image", ".jpg, .png or the like"), ("text", ".txt"))
         }
-        unread += [] if part else self.other_files
+        if not part:
+            unread += self.other_files
+        notes = []
         n_repeats = sum(bool(_REPEAT.search(sample.id)) for sample in samples)
-        repeats = [f"{n_repeats:,} samples repeat an earlier one's name, and have #2 or more in their ids"]
-        return Listing(self.path, samples, reading=(repeats if n_repeats else []) + not_read(unread), lacks=lacks)
+        if n_repeats:
+            notes.append(f"{n_repeats:,} samples repeat an earlier one's name, and have #2 or more in their ids")
+        return Listing(self.path, samples, reading=notes + not_read(unread), lacks=lacks)
 
     @property
     def other_files(self) -> list[PurePosixPath]:
@@ -94,7 +100,7 @@ class Archives(Bundles):
             {
                 ending[1:]: Member(self.path / archive, member.offset_data, member.size)
                 for ending, member in group.members.items()
-                if ending not in (group.image, group.text)
+                if ending not in (group.image_ending, group.text_ending)
             }
             for archive in self.parts
             for group in self._groups(archive)
@@ -103,35 +109,47 @@ class Archives(Bundles):
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         """Each tar file keeps its name and its order, unless `to` is one file for all. Our columns join the .json."""
-        lines = zip(count(), records_of(chosen.added), strict=False)
+        added_by_position = enumerate(records_of(chosen.added))
         for archive in self.parts:
-            kept, has_samples = [], False
+            kept: list[tuple[_Group, str | None, dict[str, Any]]] = []
             for group in self._groups(archive):
-                position, added = next(lines) if group.sample else (None, {})
-                if position is None or chosen.stays[position]:
-                    kept.append((group, chosen.texts.get(position) if position is not None else None, added))
-                    has_samples |= position is not None
-            if not has_samples:
+                if not group.sample:
+                    kept.append((group, None, {}))
+                    continue
+                position, added = next(added_by_position)
+                if chosen.stays[position]:
+                    kept.append((group, chosen.texts.get(position), added))
+            if not any(group.sample for group, _, _ in kept):
                 continue
-            target = chosen.place(to, (self.path / archive).name if archive == "." else archive) if to.is_dir() else to
+            name = self.path.name if archive == "." else archive
+            target = chosen.place(to, name) if to.is_dir() else to
             with tarfile.open(target, "a") as file:
-                for group, text, added in sorted(kept, key=lambda own: own[0].place):
+                for group, text, added in sorted(kept, key=lambda entry: entry[0].offset):
                     self._write(file, self.path / archive, group, text, added)
         return []
 
     def _write(self, file: tarfile.TarFile, path: Path, group: _Group, text: str | None, added: dict[str, Any]) -> None:
-        contents = {own: Member(path, m.offset_data, m.size).read_bytes() for own, m in group.members.items()}
+        """Copy a group from the tar file at `path`, with its fixed `text`, if any, and our `added` columns."""
+        contents = {
+            ending: Member(path, member.offset_data, member.size).read_bytes()
+            for ending, member in group.members.items()
+        }
         if group.sample:
-            about = next((own for own in contents if own.lower() == ".json"), ".json")
-            record = record_in(contents.get(about, b"{}").decode(self.encoding, "replace"))
+            json_ending = next((ending for ending in contents if ending.lower() == ".json"), ".json")
+            record = record_in(contents.get(json_ending, b"{}").decode(self.encoding, "replace"))
             if text is not None:
-                record = record and with_new_text(record, group.sample.text, text)
-                if group.text or not group.sample.text:
-                    contents[group.text or ".txt"] = encoded(text, self.encoding)
-            contents[".corregen.json" if record is None else about] = json.dumps((record or {}) | added).encode()
-        ending, first = next(iter(group.members.items()))
-        for own, content in contents.items():
-            member = _renamed(group.members.get(own, first), first.name.removesuffix(ending) + own)
+                if record:
+                    record = with_new_text(record, group.sample.text, text)
+                if group.text_ending or not group.sample.text:
+                    contents[group.text_ending or ".txt"] = encoded(text, self.encoding)
+            if record is None:  # its .json is not an object, so our columns need a member of their own
+                contents[".corregen.json"] = json.dumps(added).encode()
+            else:
+                contents[json_ending] = json.dumps(record | added).encode()
+        first_ending, first_member = next(iter(group.members.items()))
+        stem = first_member.name.removesuffix(first_ending)
+        for ending, content in contents.items():
+            member = _renamed(group.members.get(ending, first_member), stem + ending)
             member.size = len(content)
             file.addfile(member, io.BytesIO(content))
 
@@ -139,7 +157,7 @@ class Archives(Bundles):
         path = self.path / archive
         try:
             with tarfile.open(path, "r:") as file:
-                groups = [_read(file, archive, *found, self.encoding) for found in _grouped(file, archive)]
+                groups = [_read_group(file, archive, *found, self.encoding) for found in _grouped(file, archive)]
                 # tarfile takes a cut or damaged header for the end, where zeros should be.
                 if Member(path, file.offset, tarfile.BLOCKSIZE).read_bytes() != bytes(tarfile.BLOCKSIZE):
                     raise tarfile.ReadError("it ends too soon")
@@ -147,7 +165,10 @@ class Archives(Bundles):
             raise ExtractionError(
                 f"{path} is damaged or compressed ({error}); get it again, or unpack it to a plain .tar"
             ) from error
-        splits = [self._splits[archive]] * len(groups) if self._splits[archive] else splits_of(g.key for g in groups)
+        if self._splits[archive]:
+            splits = [self._splits[archive]] * len(groups)
+        else:
+            splits = splits_of(group.key for group in groups)
         return [
             group._replace(sample=group.sample._replace(split=split)) if group.sample and split else group
             for group, split in zip(groups, splits, strict=True)
@@ -158,66 +179,80 @@ class Archives(Bundles):
         return dict(zip(self.parts, splits_of(self.parts, are_shards=True), strict=True))
 
 
-def _read(
+def _read_group(
     file: tarfile.TarFile, archive: str, key: PurePosixPath, repeat: str, members: _ByEnding, encoding: str
 ) -> _Group:
     def read(ending: str | None) -> bytes:
         content = file.extractfile(members[ending]) if ending else None
         return content.read(_LONGEST_TEXT) if content else b""
 
-    def first(kinds: Sequence[str]) -> str | None:
-        found = [ending for ending in members if _kind(ending) in kinds]
-        return min(found, key=lambda own: (_is_mask(own), own.count("."), kinds.index(_kind(own)), own), default=None)
-
-    image, text, label, record = map(first, (_PICTURE_KINDS, TEXT_SUFFIXES, [".cls"], [".json"]))
-    if not image and not text:
+    image_ending = _best_ending(members, _IMAGE_KINDS)
+    text_ending = _best_ending(members, TEXT_SUFFIXES)
+    label_ending = _best_ending(members, [".cls"])
+    json_ending = _best_ending(members, [".json"])
+    if not image_ending and not text_ending:
         return _Group(key, members)
-    content = read(text or record)
+    content = read(text_ending or json_ending)
     decoded = content.decode(encoding, "replace").strip()
-    caption = decoded if text else _caption(decoded)
-    sample = Sample(
-        f"{key}{repeat}", text=caption or None, label=read(label).decode(encoding, "replace").strip() or None
-    )
+    caption = decoded if text_ending else _caption_in_json(decoded)
+    label = read(label_ending).decode(encoding, "replace").strip()
+    sample = Sample(f"{key}{repeat}", text=caption or None, label=label or None)
     if "\ufffd" in caption and not _decodes(content, encoding):
         sample = sample._replace(text_fault=OTHER_ENCODING)
-    if image:
-        sample = sample._replace(
-            image=f"{key}{image}", stored=(archive, members[image].offset_data, members[image].size)
-        )
-    return _Group(key, members, sample, image, text, (image, text, label, record if caption else None))
+    if image_ending:
+        image = members[image_ending]
+        sample = sample._replace(image=f"{key}{image_ending}", stored=(archive, image.offset_data, image.size))
+    used_endings = (image_ending, text_ending, label_ending, json_ending if caption else None)
+    return _Group(key, members, sample, image_ending, text_ending, used_endings)
+
+
+def _best_ending(members: _ByEnding, kinds: Sequence[str]) -> str | None:
+    """The ending to read, among those of `kinds`: not a mask's, then with the fewest dots, then the earliest kind."""
+
+    def rank(ending: str) -> tuple[bool, int, int, str]:
+        return _is_mask(ending), ending.count("."), kinds.index(_kind(ending)), ending
+
+    return min((ending for ending in members if _kind(ending) in kinds), key=rank, default=None)
 
 
 def _grouped(file: tarfile.TarFile, archive: str) -> Iterator[tuple[PurePosixPath, str, _ByEnding]]:
-    """Each sample's key, what tells it from earlier ones with that key, and its members."""
+    """Yield each group's key, the suffix such as #2 that tells it from earlier ones with that key, and its members."""
     by_key: dict[PurePosixPath, list[_Placed]] = {}
     for place, (name, member) in enumerate(_visible_members(file)):
         path = PurePosixPath(archive, name.lstrip("/"))
         stem, _, ending = path.name.partition(".")
         by_key.setdefault(path.with_name(stem), []).append((place, f".{ending}", member))
     for first_key, placed in by_key.items():
-        for key, own in _by_whole_name(first_key, placed).items():
-            for number, members in enumerate(_occurrences(own), start=1):
+        for key, of_key in _by_whole_name(first_key, placed).items():
+            for number, members in enumerate(_occurrences(of_key), start=1):
                 yield key, f"#{number}" if number > 1 else "", members
 
 
 def _by_whole_name(key: PurePosixPath, placed: list[_Placed]) -> dict[PurePosixPath, list[_Placed]]:
     """WebDataset's 7.jpg and 7.mask.png are one sample, but a packed folder's cat.1.jpg and cat.2.jpg are two."""
     endings = {ending for _, ending, _ in placed}
-    pictures = {own.rpartition(".")[0] for own in endings if _kind(own) in IMAGE_SUFFIXES and not _is_mask(own)}
-    texts = {own.rpartition(".")[0] for own in endings if _kind(own) in TEXT_SUFFIXES}
-    is_one_sample = len(pictures & texts) < 2 and any(ending.count(".") == 1 for ending in endings)
-    if is_one_sample or len(pictures) < 2:
+    image_infixes = {
+        ending.rpartition(".")[0] for ending in endings if _kind(ending) in IMAGE_SUFFIXES and not _is_mask(ending)
+    }
+    text_infixes = {ending.rpartition(".")[0] for ending in endings if _kind(ending) in TEXT_SUFFIXES}
+    has_plain_ending = any(ending.count(".") == 1 for ending in endings)
+    is_one_sample = has_plain_ending and len(image_infixes & text_infixes) < 2
+    if is_one_sample or len(image_infixes) < 2:
         return {key: placed}
     parts: dict[PurePosixPath, list[_Placed]] = {}
     for place, ending, member in placed:
-        middle, _, last = ending.rpartition(".")
-        parts.setdefault(key.with_name(key.name + middle), []).append((place, f".{last}", member))
+        infix, _, last = ending.rpartition(".")
+        parts.setdefault(key.with_name(key.name + infix), []).append((place, f".{last}", member))
     return parts
 
 
 def _occurrences(placed: list[_Placed]) -> list[_ByEnding]:
-    """Joining tar files repeats their names. Unless all of a key's repeat alike, only neighbours belong together."""
-    if len(set(Counter(ending for _, ending, _ in placed).values())) == 1:
+    """Split a key's members into samples, since joining tar files repeats their names.
+
+    If all endings occur equally often, the n-th of each belong together. Otherwise only neighbours do.
+    """
+    counts = Counter(ending for _, ending, _ in placed)
+    if len(set(counts.values())) == 1:
         seen: Counter[str] = Counter()
         samples: dict[int, _ByEnding] = {}
         for _, ending, member in placed:
@@ -225,28 +260,34 @@ def _occurrences(placed: list[_Placed]) -> list[_ByEnding]:
             samples.setdefault(seen[ending], {})[ending] = member
         return list(samples.values())
     runs: list[_ByEnding] = []
-    last = -2
+    previous_place = -1
     for place, ending, member in placed:
-        if place > last + 1 or ending in runs[-1]:
+        if not runs or place > previous_place + 1 or ending in runs[-1]:
             runs.append({})
-        runs[-1][ending], last = member, place
+        runs[-1][ending] = member
+        previous_place = place
     return runs
 
 
 def _visible_members(file: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    """With their names. A link stands for the file that it names, if the tar file has that."""
+    """Yield the files that are not hidden, with their names. A link stands for its target, if the tar file has it."""
     by_name = {posixpath.normpath(member.name): member for member in file}
     for member in file.getmembers():
         name = posixpath.normpath(member.name)
-        start = posixpath.dirname(name) if member.issym() else ""
-        target = by_name.get(posixpath.normpath(posixpath.join(start, member.linkname))) if member.linkname else member
-        if target and target.isfile() and not any(part[:1] == "." and part != ".." for part in name.split("/")):
+        if any(part.startswith(".") and part != ".." for part in name.split("/")):
+            continue
+        target: tarfile.TarInfo | None = member
+        if member.linkname:
+            start = posixpath.dirname(name) if member.issym() else ""
+            target = by_name.get(posixpath.normpath(posixpath.join(start, member.linkname)))
+        if target and target.isfile():
             yield name, target if target is member else _renamed(target, member.name, member.offset)
 
 
 def _renamed(member: tarfile.TarInfo, name: str, offset: int = 0) -> tarfile.TarInfo:
     other = copy.copy(member)
-    other.name, other.offset = name, offset
+    other.name = name
+    other.offset = offset
     other.pax_headers = {key: value for key, value in member.pax_headers.items() if key not in ("path", "size")}
     return other
 
@@ -256,6 +297,7 @@ def _is_mask(ending: str) -> bool:
 
 
 def _kind(ending: str) -> str:
+    """The last suffix of an ending, such as .png for .mask.PNG."""
     return "." + ending.rpartition(".")[2].lower()
 
 
@@ -267,7 +309,7 @@ def _decodes(content: bytes, encoding: str) -> bool:
     return True
 
 
-def _caption(text: str) -> str:
-    """img2dataset also keeps the text here."""
+def _caption_in_json(text: str) -> str:
+    """img2dataset also keeps the caption in the .json member."""
     caption = (record_in(text) or {}).get("caption")
     return caption.strip() if isinstance(caption, str) else ""

@@ -1,4 +1,4 @@
-"""What every layout of a data set answers. Nothing after a source asks which layout it was."""
+"""The interface of every data set layout. No later stage asks which layout a source has."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
 
 VECTORS_AT_ONCE = 8192
 Extent = Literal["brief", "light", "all"]
-"""How many of the user's columns: those that she would call her table's, all but pictures and vectors, or all."""
+"""Which of the user's columns to read: a table's main ones, all but images and vectors, or all."""
 
 
 class OwnRows(NamedTuple):
-    """The user's own columns and values, in her order, with a row for each sample."""
+    """The input's own columns and values, in the input's order, with a row for each sample."""
 
     columns: list[str]
     rows: Iterator[tuple[Sample, list[Any]]]
     text_column: int | None = None
     schema: "pyarrow.Schema | None" = None
     picture_column: int | None = None
-    """The one that holds the picture's bytes."""
+    """The position of the column that holds the image's bytes."""
 
 
 class ReadyVectors(NamedTuple):
-    """Those of the samples at some `places`. `absent` gives the reason for each place that has no vector."""
+    """The precomputed embeddings of the samples at `places`. `absent` gives the reason for each that has none."""
 
     places: list[int]
     vectors: np.ndarray
@@ -47,11 +47,11 @@ class Source(ABC):
     kind: ClassVar[str]
     """What the config calls it in `source`. Layouts of one kind are told apart by `fits`."""
     endings: ClassVar[tuple[str, ...]] = ()
-    """Of the one file that `path` names, where it is not a folder."""
+    """The file suffixes that `path` may have, if it is not a folder."""
     has_columns: ClassVar[bool] = False
-    """Whether `labels` may be a name."""
+    """Whether `labels` may name a column."""
     is_embedded: ClassVar[bool] = False
-    """It needs no files of the user's, since it can `write` its own."""
+    """Whether the data set is built in. It then needs no input, since `write` creates its files."""
 
     path: Path
     labels: bool | str
@@ -66,7 +66,7 @@ class Source(ABC):
 
     @property
     def root(self) -> Path:
-        """Where the samples' paths start."""
+        """The folder that the samples' paths are relative to."""
         return self.path
 
     @cached_property
@@ -76,26 +76,26 @@ class Source(ABC):
 
     @cached_property
     def vector_views(self) -> list[str]:
-        """The names of the views that it holds as ready vectors."""
+        """The names of the views that it holds as precomputed embeddings."""
         return []
 
     def holds(self, view: str) -> bool:
-        """Whether that is one of its `vector_views`, and not the name of an extractor."""
+        """Whether `view` is one of its `vector_views`, and not the name of an extractor."""
         return view in self.vector_views
 
     def all_views(self, views: Sequence[str] | None) -> list[str]:
-        """Those of a run, given the entry's."""
+        """The views of a run, given the `views` of the data set's entry."""
         return list(views or self.vector_views)
 
     def vector_files(self, view: str) -> list[Path]:
-        """Those that one of the `vector_views` is read from."""
+        """The files that one of the `vector_views` is read from."""
         return [self.path]
 
     def check_unchanged(self) -> None:  # noqa: B027
-        """Refuse if the rows are no longer those that were listed."""
+        """Raise if the input has changed since it was listed."""
 
     def release(self) -> None:  # noqa: B027
-        """Free the memory of the rows, if it can read the very same again or else refuse."""
+        """Free the rows' memory. Only a source that can detect a changed input when it reads again does so."""
 
     @cached_property
     def id_type(self) -> str:
@@ -137,34 +137,41 @@ class Source(ABC):
         """The samples of one of the `parts`, or else all."""
 
     def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
-        """One of the `vector_views`, for some samples' `rows`, which are in order. They come some at a time."""
+        """Yield one of the `vector_views` in blocks, for the samples' `rows`, which must be sorted."""
         raise NotImplementedError
 
     def own_rows(self, extent: Extent) -> OwnRows:
         samples = self.listing.samples
         has_texts = any(sample.text or sample.text_file for sample in samples)
         columns = ["id", "image", "text"] if has_texts else ["id", "image"]
-        rows = ((s, [s.id, s.image or "", s.shown_text(self.root, self.encoding)][: len(columns)]) for s in samples)
-        return OwnRows(columns, rows, 2 if has_texts else None)
+
+        def rows() -> Iterator[tuple[Sample, list[Any]]]:
+            for sample in samples:
+                cells = [sample.id, sample.image or ""]
+                if has_texts:
+                    cells.append(sample.shown_text(self.root, self.encoding))
+                yield sample, cells
+
+        return OwnRows(columns, rows(), text_column=columns.index("text") if has_texts else None)
 
     @property
     def formats(self) -> Sequence[str]:
-        """The names of what `write_back` writes, its own first."""
+        """The formats that `write_back` can write, the input's own first."""
         return [self.kind]
 
     @property
     def is_folder(self) -> bool:
-        """Whether its own format is one."""
+        """Whether the input's own format is a folder."""
         return self.path.is_dir()
 
     @property
     def other_files(self) -> list[PurePosixPath]:
-        """Those below `path` that belong to no row, such as a licence."""
+        """The files below `path` that belong to no row, such as a licence."""
         return []
 
     @property
     def beside_rows(self) -> list[str]:
-        """What else it holds that `own_rows` does not give."""
+        """Descriptions of what the input holds besides what `own_rows` gives."""
         return []
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:

@@ -20,8 +20,8 @@ from extractors.errors import ExtractionError
 
 MAX_UNPACKED_BYTES = 100 * 2**30
 _SECONDS_BETWEEN_TRIES = (1, 4, 10)
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_CUT = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_CONNECTION_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
 def download(urls: list[str], checksum: str | None, folder: Path, wanted: str | None = None) -> None:
@@ -33,14 +33,16 @@ def download(urls: list[str], checksum: str | None, folder: Path, wanted: str | 
         try:
             path = Path(_with_retries(fetch))
         except OSError as error:
-            if error.errno and not isinstance(error, requests.RequestException) and url.startswith("http"):
-                raise  # the disk's fault, which no other address would mend
+            is_disk_error = error.errno and not isinstance(error, requests.RequestException) and url.startswith("http")
+            if is_disk_error:
+                raise  # another address would not help
             failures.append(f"{url} failed ({_cause(error)})")
         except ValueError:
             failures.append(f"{url} gave a file with the wrong checksum")
         else:
             name = url.split("?")[0].rstrip("/").rsplit("/", 1)[-1]
-            if (kind := _kind_of(path)) == "page":
+            kind = _kind_of(path)
+            if kind == "page":
                 failures.append(f"{url} gave a web page, not the file; it may want a login or a click")
                 path.unlink()
                 continue
@@ -58,7 +60,8 @@ def download_from_kaggle(handle: str, folder: Path, unfinished: Path) -> None:
     """kagglehub resumes only in its own cache, so `unfinished` serves as that until the download is whole."""
     import kagglehub  # slow to import
 
-    before, os.environ["KAGGLEHUB_CACHE"] = os.environ.get("KAGGLEHUB_CACHE"), str(unfinished.absolute())
+    users_cache = os.environ.get("KAGGLEHUB_CACHE")
+    os.environ["KAGGLEHUB_CACHE"] = str(unfinished.absolute())
     try:
         found = Path(_with_retries(partial(kagglehub.dataset_download, handle)))
     except Exception as error:  # its clients share no base class
@@ -66,7 +69,8 @@ def download_from_kaggle(handle: str, folder: Path, unfinished: Path) -> None:
         raise ExtractionError(f"the Kaggle data set {handle} failed ({reason}); running again resumes it") from error
     finally:
         del os.environ["KAGGLEHUB_CACHE"]
-        os.environ.update({"KAGGLEHUB_CACHE": before} if before else {})
+        if users_cache:
+            os.environ["KAGGLEHUB_CACHE"] = users_cache
     if found.is_relative_to(unfinished.absolute()):
         found.rename(folder)
     else:  # Kaggle's and Colab's notebooks mount it
@@ -79,7 +83,8 @@ def _with_retries(fetch: Callable[[], str]) -> str:
         try:
             return fetch()
         except requests.RequestException as error:
-            if not isinstance(error, _CUT) and getattr(error.response, "status_code", None) not in _PASSING_STATUSES:
+            status = getattr(error.response, "status_code", None)
+            if not isinstance(error, _CONNECTION_ERRORS) and status not in _TRANSIENT_STATUSES:
                 raise
         time.sleep(seconds)
     return fetch()
@@ -88,15 +93,15 @@ def _with_retries(fetch: Callable[[], str]) -> str:
 def _cause(error: OSError) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         status = error.response.status_code
-        meaning = "the server is unavailable, so try later" if status in _PASSING_STATUSES else "check the address"
+        meaning = "the server is unavailable, so try later" if status in _TRANSIENT_STATUSES else "check the address"
         return f"HTTP {status} {error.response.reason}: {meaning}"
-    if isinstance(error, _CUT):
+    if isinstance(error, _CONNECTION_ERRORS):
         return f"no connection, or it was cut, in {len(_SECONDS_BETWEEN_TRIES) + 1} tries"
     return error.strerror or type(error).__name__
 
 
 def _kind_of(path: Path) -> str | None:
-    """By its first bytes: zip, tar or page. An .npz file is a zip file too, and is left whole."""
+    """'zip', 'tar', 'page' or None, by the file's first bytes. An .npz file is a zip file too, but is left whole."""
     with path.open("rb") as file:
         start = file.read(512)
     if start.startswith(b"PK\x03\x04"):
@@ -128,7 +133,7 @@ def _unpack(path: Path, name: str) -> None:
 
 
 def _check_size(path: Path, sizes: Iterable[int]) -> None:
-    """Stops at the first member too many: reaching a tar's next one decompresses the one before."""
+    """Raise at the first member that does not fit, since reaching a tar's next member decompresses the one before."""
     room = min(MAX_UNPACKED_BYTES, shutil.disk_usage(path.parent).free)
     for size in accumulate(sizes):
         if size > room:

@@ -24,6 +24,9 @@ NEEDS_A_TABLE = (
     "or give a table with a row for each vector"
 )
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
+_MOST_KINDS_SHOWN = 5
+_MOST_FILES_SHOWN = 3
+_PATHS_TRIED = 5
 
 
 def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
@@ -32,14 +35,14 @@ def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPa
 
 
 def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath]:
-    for folder, children, names in os.walk(root, onerror=_refuse, followlinks=True):
+    for folder, children, names in os.walk(root, onerror=_raise, followlinks=True):
         here = Path(folder)
         children[:] = [
             child
             for child in children
             if not child.startswith(".")
             and child not in ("__MACOSX", "lost+found", *exclude)
-            and not _loops(here / child)
+            and not _is_symlink_loop(here / child)
         ]
         relative = PurePosixPath(here.relative_to(root).as_posix())
         yield from (relative / name for name in names if not name.startswith("."))
@@ -51,30 +54,39 @@ def in_numeric_order(name: object) -> str:
 
 
 def not_read(files: Iterable[PurePosixPath]) -> list[str]:
-    """A note on what lies among the samples and is none. It may be where the captions are."""
+    """A note on the files that are not read, if there are any. The captions may be in one of them."""
     by_ending: dict[str, list[PurePosixPath]] = {}
     for path in files:
         by_ending.setdefault(path.suffix.lower(), []).append(path)
+    if not by_ending:
+        return []
     # Tables first, and then the commonest.
-    kinds = sorted(by_ending.items(), key=lambda kind: (kind[0] not in _TABLE_ENDINGS, -len(kind[1])))
-    named = [
-        ", ".join(map(str, paths)) if len(paths) < 4 else f"{len(paths):,} files such as {paths[0]}"
-        for _, paths in kinds[:5]
-    ]
-    more = f" and {len(kinds) - 5} other kinds" if kinds[5:] else ""
-    return [f"not read: {', '.join(named)}{more}"] if named else []
+    endings = sorted(by_ending, key=lambda ending: (ending not in _TABLE_ENDINGS, -len(by_ending[ending])))
+    shown = []
+    for ending in endings[:_MOST_KINDS_SHOWN]:
+        paths = by_ending[ending]
+        if len(paths) <= _MOST_FILES_SHOWN:
+            shown += [str(path) for path in paths]
+        else:
+            shown.append(f"{len(paths):,} files such as {paths[0]}")
+    note = f"not read: {', '.join(shown)}"
+    if len(endings) > _MOST_KINDS_SHOWN:
+        note += f" and {len(endings) - _MOST_KINDS_SHOWN} other kinds"
+    return [note]
 
 
 def folder_of_pictures(root: Path, names: Sequence[str]) -> str | None:
     """The one folder near `root` where these paths start, such as "../val2017/", if they do not start at `root`."""
-    some = [name for name in names[:: len(names) // 5 + 1] if not Path(name).is_absolute()]
-    if any(os.path.lexists(root / name) for name in some):
+    step = len(names) // _PATHS_TRIED + 1
+    tried = [name for name in names[::step] if not Path(name).is_absolute()]
+    if any(os.path.lexists(root / name) for name in tried):
         return None
     for pattern in ("*/", "../", "../*/", "*/*/", "../*/*/"):
         folders = glob.glob(pattern, root_dir=root)  # noqa: PTH207  it gives them as they are to be written
-        hits = Counter(folder for folder in folders for name in some if os.path.lexists(root / folder / name))
-        if found := [folder for folder, count in hits.items() if 2 * count > len(some)]:
-            return None if found[1:] else found[0]
+        hits = Counter(folder for folder in folders for name in tried if os.path.lexists(root / folder / name))
+        found = [folder for folder, count in hits.items() if 2 * count > len(tried)]
+        if found:
+            return found[0] if len(found) == 1 else None
     return None
 
 
@@ -90,12 +102,16 @@ class Folders(Bundles):
         by_stem: dict[str, Bundle] = {stem: {} for stem in stems}
         used = {name for sample in self.listing.samples for name in (sample.image, sample.text_file)}
         for name in map(str, visible_files(self.path, self.exclude)):
-            if name not in used and (stem := _owner(name, by_stem)):
-                by_stem[stem][name[len(stem) + 1 :]] = self.path / name
+            if name in used:
+                continue
+            stem = _owner(name, by_stem)
+            if stem:
+                ending = name[len(stem) + 1 :]
+                by_stem[stem][ending] = self.path / name
         return [by_stem[stem] for stem in stems]
 
     def cells(self, sample: Sample, bundle: Bundle) -> dict[str, Any]:
-        """Also its class folder, which another format would lose."""
+        """Adds the class folder as a label, which another format would otherwise lose."""
         label = {"label": _class_folder(PurePosixPath(sample.id))} if self._has_classes else {}
         return label | super().cells(sample, bundle)
 
@@ -119,19 +135,22 @@ class Folders(Bundles):
                 continue
             sample = samples[position]
             if sample.text_file and uses[sample.text_file] > 1:
-                raise ExtractionError(f"{sample.text_file} is the text of several pictures; drop all but the fixed one")
+                raise ExtractionError(f"{sample.text_file} is the text of several images; drop all but the fixed one")
             name = sample.text_file or f"{_stem(sample.id)}.txt"
             chosen.place(to, name).write_bytes(encoded(text, self.encoding))
-            if isinstance(side := self.bundles[position].get("json"), Path):
-                record = record_in(side.read_text(self.encoding, "replace")) or {}
-                if (fixed := with_new_text(record, sample.shown_text(self.root, self.encoding), text)) != record:
-                    chosen.place(to, side.relative_to(self.path)).write_text(json.dumps(fixed))
+            json_file = self.bundles[position].get("json")
+            if isinstance(json_file, Path):
+                record = record_in(json_file.read_text(self.encoding, "replace")) or {}
+                fixed = with_new_text(record, sample.shown_text(self.root, self.encoding), text)
+                if fixed != record:
+                    chosen.place(to, json_file.relative_to(self.path)).write_text(json.dumps(fixed))
         return [NO_PLACE_FOR_OURS]
 
     def _files(self, position: int) -> list[Path]:
         sample = self.listing.samples[position]
-        own = [self.path / name for name in (sample.image, sample.text_file) if name]
-        return own + [file for file in self.bundles[position].values() if isinstance(file, Path)]
+        main_files = [self.path / name for name in (sample.image, sample.text_file) if name]
+        side_files = [file for file in self.bundles[position].values() if isinstance(file, Path)]
+        return main_files + side_files
 
 
 def encoded(text: str, encoding: str) -> bytes:
@@ -149,9 +168,13 @@ def _stem(name: str) -> str:
 
 
 def _owner(name: str, stems: Collection[str]) -> str | None:
-    """The picture's name, less its ending, that a side file's starts with: 7.json, 7.jpg.json or 7-mask.png."""
-    cuts = [at for at in range(len(name) - 1, name.rfind("/"), -1) if name[at] in "._-"]
-    return next((name[:at] for at in cuts if name[:at] in stems and (name[at] == "." or _is_mask(name[at:]))), None)
+    """The stem of the image that a side file belongs to, as 7.json, 7.jpg.json and 7-mask.png belong to 7.jpg."""
+    for cut in range(len(name) - 1, name.rfind("/"), -1):
+        if name[cut] not in "._-" or name[:cut] not in stems:
+            continue
+        if name[cut] == "." or _is_mask(name[cut:]):
+            return name[:cut]
+    return None
 
 
 def _is_mask(ending: str) -> bool:
@@ -170,11 +193,15 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     files = visible_files(root, exclude)
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:
-        tables = [path for path in files if path.suffix.lower() in (*_TABLE_ENDINGS, ".mat", ".npz", ".h5")]
-        advice = f"give a file as the input, such as {root / tables[0]}" if tables else "check the path"
-        advice = NEEDS_A_TABLE if not tables and any(path.suffix.lower() == ".npy" for path in files) else advice
+        advice = _advice_without_images(root, files)
         raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); {advice}")
-    texts = {p.with_suffix(""): str(p) for ending in TEXT_SUFFIXES[::-1] for p in files if p.suffix.lower() == ending}
+    # By stem. The earlier suffixes come last here, so that they win.
+    texts = {
+        path.with_suffix(""): str(path)
+        for suffix in reversed(TEXT_SUFFIXES)
+        for path in files
+        if path.suffix.lower() == suffix
+    }
     stems = {_stem(str(path)) for path in images}
     images = [path for path in images if path.with_suffix("") in texts or not _is_mask_of_another(str(path), stems)]
     labels = list(map(_class_folder, images))
@@ -193,21 +220,34 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     if 2 * len(paired) > len(samples):
         # Among pairs, a text whose image has gone is half a pair, and must show among the skipped.
         folders = {PurePosixPath(name).parent for name in paired}
-        samples += [Sample(n, text_file=n) for stem, n in texts.items() if n not in paired and stem.parent in folders]
+        for stem, name in texts.items():
+            if name not in paired and stem.parent in folders:
+                samples.append(Sample(name, text_file=name))
+    notes = []
     n_tars = sum(path.name.lower().endswith(TAR_ENDINGS) for path in files)
-    passed_over = f"{n_tars} tar file(s) not read, since there are loose images such as {images[0]}"
+    if n_tars:
+        notes.append(f"{n_tars} tar file(s) not read, since there are loose images such as {images[0]}")
     used = {name for sample in samples for name in (sample.image, sample.text_file)}
     others = [path for path in files if str(path) not in used and not path.name.lower().endswith(TAR_ENDINGS)]
-    reading = ([passed_over] if n_tars else []) + not_read(others)
+    notes += not_read(others)
     if not paired and any(path.suffix.lower() in _TABLE_ENDINGS for path in others):
-        reading.append("if a table holds the captions, give that file as the input")
-    lacks = {"text": "no picture has a .txt file of its name; add those, or give a table of captions as the input"}
-    return Listing(root, samples, reading=reading, lacks=lacks)
+        notes.append("if a table holds the captions, give that file as the input")
+    lacks = {"text": "no image has a .txt file of its name; add those, or give a table of captions as the input"}
+    return Listing(root, samples, reading=notes, lacks=lacks)
+
+
+def _advice_without_images(root: Path, files: Sequence[PurePosixPath]) -> str:
+    tables = [path for path in files if path.suffix.lower() in (*_TABLE_ENDINGS, ".mat", ".npz", ".h5")]
+    if tables:
+        return f"give a file as the input, such as {root / tables[0]}"
+    if any(path.suffix.lower() == ".npy" for path in files):
+        return NEEDS_A_TABLE
+    return "check the path"
 
 
 def _is_mask_of_another(name: str, stems: Collection[str]) -> bool:
-    cuts = (cut.start() for cut in re.finditer("[._-]", _stem(name)))
-    return any(name[:at] in stems and _is_mask(name[at:]) for at in cuts)
+    cuts = (match.start() for match in re.finditer("[._-]", _stem(name)))
+    return any(name[:cut] in stems and _is_mask(name[cut:]) for cut in cuts)
 
 
 def _class_folder(image: PurePosixPath) -> str | None:
@@ -217,10 +257,10 @@ def _class_folder(image: PurePosixPath) -> str | None:
     return next((name for name in reversed(folders) if name.lower() not in _SPLITS), None)
 
 
-def _refuse(error: OSError) -> None:
+def _raise(error: OSError) -> None:
     """`os.walk` would pass over a folder that it may not read, and its samples would vanish unlisted."""
     raise error
 
 
-def _loops(folder: Path) -> bool:
+def _is_symlink_loop(folder: Path) -> bool:
     return folder.is_symlink() and any(folder.samefile(parent) for parent in folder.parents)

@@ -14,6 +14,8 @@ from extractors.sources.tables.table import Table
 # Matched line by line, because an unclosed quote in the release would swallow rows in a CSV reader.
 _TITLE_ROW = re.compile(r'"?(?P<file>[^,"]+\.jpe?g)"?,(?P<title>.*),"?(?P<label>\w+)"?\s*', re.IGNORECASE | re.DOTALL)
 _ROW_START = re.compile(r'^(?="?[\w-]+\.jpe?g"?,)', re.IGNORECASE | re.MULTILINE)
+# MMBT's files exist with titles and with whole pages; titles run to a dozen words or so.
+_FEWEST_WORDS_IN_PAGE = 30
 
 
 @dataclass
@@ -29,9 +31,9 @@ class Food101(Source):
 
 def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> Listing:
     """Read the named layout, or else the first that is present."""
-    marks = {"original": "texts_txt", "kaggle": f"texts/{split}_titles.csv", "mmbt": f"{split}.jsonl"}
-    sought = {layout: marks[layout]} if layout else marks
-    layout = next((name for name, mark in sought.items() if (root / mark).exists()), None)
+    marker_files = {"original": "texts_txt", "kaggle": f"texts/{split}_titles.csv", "mmbt": f"{split}.jsonl"}
+    sought = {layout: marker_files[layout]} if layout else marker_files
+    layout = next((name for name, marker in sought.items() if (root / marker).exists()), None)
     if layout is None:
         raise ExtractionError(f"{root} has no texts; put {' or '.join(sought.values())} beside its images folder")
     images = root / "images" / ("train" if split == "dev" else split)
@@ -43,17 +45,18 @@ def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> L
     if layout == "original":
         samples = _original(root, split)
     elif layout == "kaggle":
-        samples = _kaggle(root / marks[layout], split, encoding)
+        samples = _kaggle(root / marker_files[layout], split, encoding)
     else:
         columns = {"id": "id", "image": "img", "text": "text", "label": "label"}
-        samples = list(Table(root / marks[layout], True, encoding, columns, "", []).listing.samples)
+        table = Table(
+            root / marker_files[layout], labels=True, encoding=encoding, columns=columns, image_dir="", vectors=[]
+        )
+        samples = list(table.listing.samples)
     if not samples:
         raise ExtractionError(f"{root} has no samples in the {split} split of its {layout} layout")
-    # MMBT's files exist with titles and with whole pages; titles run to a dozen words or so.
-    short = sum(len((sample.text or "").split()) < 30 for sample in samples) > len(samples) / 2
-    return Listing(
-        root, samples, titles_only=layout != "original" and short, reading=[f"{layout} layout, {split} split"]
-    )
+    n_short = sum(len((sample.text or "").split()) < _FEWEST_WORDS_IN_PAGE for sample in samples)
+    titles_only = layout != "original" and n_short > len(samples) / 2
+    return Listing(root, samples, titles_only=titles_only, reading=[f"{layout} layout, {split} split"])
 
 
 def _original(root: Path, split: str) -> list[Sample]:
@@ -73,7 +76,9 @@ def _kaggle(path: Path, split: str, encoding: str) -> list[Sample]:
     samples = []
     above, *records = _ROW_START.split(read_text(path, encoding))
     # What stands above the first row is a header or a title, unless it is a row in another form.
-    for record in [above, *records] if ".jpg" in above.lower() else records:
+    if ".jpg" in above.lower():
+        records.insert(0, above)
+    for record in records:
         row = _TITLE_ROW.fullmatch(record.strip(", \n"))
         if row is None:
             raise ExtractionError(f"{path}: the row {record.strip()[:80]!r} is not `file,title,class`")

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 RECORD = ".corregen.json"
-"""Lists the files that we wrote into its folder."""
+"""The file that lists the files that we wrote into its folder."""
 
 # Apostrophes that are there already count too, or they could not be told from ours.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -21,7 +21,7 @@ def restored(cell: str) -> str:
 
 
 def is_defused(path: Path) -> bool:
-    """Whether we wrote that file. In anyone else's, an apostrophe is part of the text."""
+    """Whether we wrote the file, and so escaped its cells. In anyone else's, an apostrophe is part of the text."""
     try:
         return path.name in json.loads(path.with_name(RECORD).read_bytes())["files"]
     except (OSError, ValueError, KeyError, TypeError):

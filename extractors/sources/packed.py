@@ -21,7 +21,8 @@ class Packed(Sequence[Item]):
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115  it lives as long as the list
         weakref.finalize(self, self._file.close)
-        self._lock, self._starts = threading.Lock(), [0]
+        self._lock = threading.Lock()
+        self._starts = [0]  # each block's offset in the file
         self._unpacked: tuple[int, list[Item]] = -1, []
         self._newest: list[Item] = []
         for item in items:
@@ -31,7 +32,8 @@ class Packed(Sequence[Item]):
         self._newest.append(item)
         if len(self._newest) == _ITEMS_IN_BLOCK:
             self._file.seek(self._starts[-1])
-            self._starts.append(self._starts[-1] + self._file.write(pickle.dumps(self._newest)))
+            n_bytes = self._file.write(pickle.dumps(self._newest))
+            self._starts.append(self._starts[-1] + n_bytes)
             self._newest = []
 
     def __len__(self) -> int:
@@ -42,15 +44,17 @@ class Packed(Sequence[Item]):
             yield from self._block(number)
 
     @overload
-    def __getitem__(self, at: int) -> Item: ...
+    def __getitem__(self, index: int) -> Item: ...
 
     @overload
-    def __getitem__(self, at: slice) -> list[Item]: ...
+    def __getitem__(self, index: slice) -> list[Item]: ...
 
-    def __getitem__(self, at: Any) -> Any:
-        if isinstance(places := range(len(self))[at], range):
-            return [self[place] for place in places]
-        return self._block(places // _ITEMS_IN_BLOCK)[places % _ITEMS_IN_BLOCK]
+    def __getitem__(self, index: Any) -> Any:
+        selected = range(len(self))[index]  # resolves negative indices and slices, and checks the bounds
+        if isinstance(selected, range):
+            return [self[position] for position in selected]
+        block_number, position = divmod(selected, _ITEMS_IN_BLOCK)
+        return self._block(block_number)[position]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Packed | list) and list(self) == list(other)
@@ -66,10 +70,14 @@ class Packed(Sequence[Item]):
 
 
 def first_repeat(names: Sequence[str]) -> tuple[int, int] | None:
-    """The two places of the first name that comes again. Only names of equal hashes are ever held together."""
+    """The two positions of the first name that is repeated. Only names with equal hashes are held in memory."""
     hashes = np.fromiter(map(hash, names), np.int64, len(names))
-    ordered, firsts = np.sort(hashes), dict[str, int]()
-    for at in map(int, np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))):
-        if (first := firsts.setdefault(names[at], at)) != at:
-            return first, at
+    ordered = np.sort(hashes)
+    repeated_hashes = ordered[1:][ordered[1:] == ordered[:-1]]
+    candidates = np.flatnonzero(np.isin(hashes, repeated_hashes))
+    first_positions: dict[str, int] = {}
+    for position in map(int, candidates):
+        first = first_positions.setdefault(names[position], position)
+        if first != position:
+            return first, position
     return None

@@ -26,11 +26,13 @@ MAX_DEPTH = 50
 ROWS_LOOKED_AT = 1000
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50
+_LONGEST_HEADER = 10_000
+_MOST_NOTES = 5
 _IMAGE_CELL = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\"?(?:[{_SEPARATORS}\r]|$)", re.I)
 
 
 class Embedded(NamedTuple):
-    """Stands in for a picture whose bytes are in a Parquet file."""
+    """Stands in for an image whose bytes are in a Parquet file."""
 
     file: Path
     group: int
@@ -45,29 +47,33 @@ class Records:
     rows: Sequence[tuple[int, list[Any]]]
     """Each row's line (or row) number, and one cell per column, as the file has it."""
     files: list[tuple[Path, int]]
-    """Those that the rows came from, in order, each with its number of rows."""
+    """The files that the rows came from, in order, each with its number of rows."""
     schema: "pyarrow.Schema | None" = None
     pictures: list[str] = field(default_factory=list)
+    """The columns of images, which were left on the disk."""
     vectors: list[str] = field(default_factory=list)
-    """These two name the columns that were left on the disk."""
+    """The columns of vectors, which were left on the disk."""
     notes: list[str] = field(default_factory=list)
     unit: str = "line"
     folder: Path | None = None
     """The input, where that is not one file."""
     separator: str = ""
+    """Empty unless the file is delimited text."""
     n_lines_above: int = 0
-    """These two are of a file of delimited text, which may have a title above its header."""
+    """The number of lines, such as a title, above the header of delimited text."""
     further: list[str] = field(default_factory=list)
     """Columns that a layout only carries along. They have no role."""
     per_caption: list[str] = field(default_factory=list)
     """Columns of lists that have an item for each of the row's captions."""
 
     def where(self, *indices: int) -> str:
-        """For a message about some rows."""
-        if len(files := {self._file_of(index) for index in indices}) > 1:
+        """The rows' file and line numbers, for a message."""
+        files = {self._file_of(index) for index in indices}
+        if len(files) > 1:
             return " and ".join(map(self.where, indices))
         numbers = " and ".join(str(self.rows[index][0]) for index in indices)
-        return f"{files.pop()}, {self.unit}{'s' if indices[1:] else ''} {numbers}"
+        plural = "s" if len(indices) > 1 else ""
+        return f"{files.pop()}, {self.unit}{plural} {numbers}"
 
     def name_of(self, index: int) -> str:
         """An id for a row that has nothing better."""
@@ -75,25 +81,27 @@ class Records:
         return f"{self._file_of(index).relative_to(self.folder)}/{number}" if self.folder else f"{self.unit} {number}"
 
     def schema_of(self, columns: Sequence[str], texts: Collection[int]) -> "pyarrow.Schema | None":
-        """Of some columns, where those at the positions `texts` now hold plain text."""
+        """The schema of `columns`, in which those at the positions `texts` now hold plain text."""
         if self.schema is None:
             return None
         import pyarrow
 
         fields = [
-            (name, pyarrow.string()) if at in texts else self.schema.field(name) for at, name in enumerate(columns)
+            (name, pyarrow.string()) if position in texts else self.schema.field(name)
+            for position, name in enumerate(columns)
         ]
         return pyarrow.schema(fields, None if texts else self.schema.metadata)
 
     def spread_cells(self, position: int) -> list[Any]:
         """Up to a thousand of a column's filled cells, from all over the table."""
-        if position not in self._spread:
-            cells = Packed(cells[position] for _, cells in self.rows if cells[position] not in (None, "", []))
-            self._spread[position] = cells[:: len(cells) // ROWS_LOOKED_AT + 1]
-        return self._spread[position]
+        if position not in self._spread_cache:
+            filled = Packed(cells[position] for _, cells in self.rows if cells[position] not in (None, "", []))
+            step = len(filled) // ROWS_LOOKED_AT + 1
+            self._spread_cache[position] = filled[::step]
+        return self._spread_cache[position]
 
     @cached_property
-    def _spread(self) -> dict[int, list[Any]]:
+    def _spread_cache(self) -> dict[int, list[Any]]:
         return {}
 
     @cached_property
@@ -112,31 +120,35 @@ def concatenated(folder: Path, tables: Sequence[Records]) -> Records:
         if table.columns == columns:
             return table.rows
         places = [table.columns.index(name) if name in table.columns else None for name in columns]
-        return ((line, [None if at is None else cells[at] for at in places]) for line, cells in table.rows)
+        return ((line, [None if place is None else cells[place] for place in places]) for line, cells in table.rows)
 
-    whole = Records(columns, Packed(chain.from_iterable(map(aligned, tables))), [], folder=folder)
+    rows = Packed(chain.from_iterable(map(aligned, tables)))
+    joined = Records(columns, rows, files=[], folder=folder)
     for table in tables:
-        whole.files += table.files
-        whole.notes += table.notes
-        whole.pictures += [name for name in table.pictures if name not in whole.pictures]
-        whole.vectors += [name for name in table.vectors if name not in whole.vectors]
-    if all(table.schema is not None and table.schema.equals(tables[0].schema) for table in tables):
-        whole.schema = tables[0].schema if tables else None
-    return whole
+        joined.files += table.files
+        joined.notes += table.notes
+        joined.pictures += [name for name in table.pictures if name not in joined.pictures]
+        joined.vectors += [name for name in table.vectors if name not in joined.vectors]
+    if tables and all(table.schema is not None and table.schema.equals(tables[0].schema) for table in tables):
+        joined.schema = tables[0].schema
+    return joined
 
 
 def stamp_of(path: Path) -> tuple[int, ...] | None:
-    """Differs once the file has been written to."""
-    stat = path.stat() if path.exists() else None
-    return stat and (stat.st_size, stat.st_mtime_ns, stat.st_ino)
+    """A value that changes when the file is written to; None if there is no such file."""
+    if not path.exists():
+        return None
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ino
 
 
 def check_depth(value: Any) -> Any:
-    """Returns the value. Much that handles one calls itself for each level."""
+    """Return `value`, or raise if it is nested too deeply for the recursive functions that handle it."""
     level = [value]
     for _ in range(MAX_DEPTH):
-        nests = [own.values() if isinstance(own, dict) else own for own in level if isinstance(own, list | dict)]
-        if not (level := [item for nest in nests for item in nest if isinstance(item, list | dict)]):
+        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, list | dict)]
+        level = [item for nest in nests for item in nest if isinstance(item, list | dict)]
+        if not level:
             return value
     raise ValueError(f"it is nested over {MAX_DEPTH} levels deep")
 
@@ -153,7 +165,7 @@ def is_image_name(cell: str) -> bool:
 def as_text(cell: Any) -> str:
     if isinstance(cell, list):
         return ", ".join(map(as_text, cell))
-    if cell is None or cell != cell:
+    if cell is None or cell != cell:  # NaN
         return ""
     text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
@@ -178,35 +190,40 @@ def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
 
 
 def _lines(path: Path, encoding: str, newline: str | None = "") -> Iterator[str]:
-    """One at a time, so that no table is too large."""
+    """Yield the lines one at a time, so that no table is too large."""
     try:
         with path.open(encoding=encoding, newline=newline) as file:
             yield from file
     except UnicodeError:
-        read_text(path, encoding)  # which can tell the line
+        read_text(path, encoding)  # raises an error that names the line
         raise
 
 
 def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
-    first_lines = [line[:10_000] for line in islice(_lines(path, encoding), _HEADER_WITHIN)]
+    first_lines = [line[:_LONGEST_HEADER] for line in islice(_lines(path, encoding), _HEADER_WITHIN)]
     if "\0" in "".join(first_lines[:2])[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
         raise _wrong_encoding(path, 1, encoding)
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         return from_objects(path, Packed(json_lines(path, encoding)))
     csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
     separator, skipped_lines = _find_header(path, first_lines, expected)
-    found = (_tabbed_rows if separator == "\t" else _delimited_rows)(path, encoding, separator, skipped_lines)
-    header, rows, notes = next(found)[1], Packed[tuple[int, list[Any]]](), list[str]()
-    for line, cells in found:
+    read_rows = _tabbed_rows if separator == "\t" else _delimited_rows
+    numbered_rows = read_rows(path, encoding, separator, skipped_lines)
+    _, header = next(numbered_rows)
+    rows = Packed[tuple[int, list[Any]]]()
+    notes: list[str] = []
+    for line, cells in numbered_rows:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
                 f"put quotes around text that holds {separator!r}"
             )
-        rows.append((line, (cells + [""] * len(header))[: len(header)]))
+        padded = cells + [""] * len(header)
+        rows.append((line, padded[: len(header)]))
         # A stray quote that a later one happens to close is valid, but its cell then holds whole rows.
-        if len(notes) < 5 and any(_holds_rows(cell, separator) for cell in cells if "\n" in cell or "\r" in cell):
+        multiline_cells = (cell for cell in cells if "\n" in cell or "\r" in cell)
+        if len(notes) < _MOST_NOTES and any(_holds_rows(cell, separator) for cell in multiline_cells):
             notes.append(f"line {line} has a cell of several lines that look like rows; if they are, close its quote")
     return Records(header, rows, [(path, len(rows))], notes=notes, separator=separator, n_lines_above=skipped_lines)
 
@@ -214,14 +231,16 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
 def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:
     """The separator, and the number of lines above the header, that show the most expected names."""
 
-    def merit(choice: tuple[str, int]) -> int:
-        cells = next(csv.reader([lines[choice[1]]], delimiter=choice[0], skipinitialspace=True), [])
+    def n_expected_names(choice: tuple[str, int]) -> int:
+        separator, index = choice
+        cells = next(csv.reader([lines[index]], delimiter=separator, skipinitialspace=True), [])
         return len(set(map(column_key, cells)) & set(expected))
 
     # From the first row that names an image on, a known name is only a row's text.
     n_above = next((index for index, line in enumerate(lines) if index and _IMAGE_CELL.search(line)), len(lines))
-    best = max(((mark, index) for index in range(n_above) for mark in _SEPARATORS), key=merit, default=None)
-    if best is None or not merit(best):
+    choices = ((separator, index) for index in range(n_above) for separator in _SEPARATORS)
+    best = max(choices, key=n_expected_names, default=None)
+    if best is None or not n_expected_names(best):
         best = _header_by_shape(lines)
     if best is None:
         first = next((line.strip() for line in lines if line.strip()), "")
@@ -233,19 +252,28 @@ def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tup
 
 
 def _header_by_shape(lines: list[str]) -> tuple[str, int] | None:
-    """The first filled row that is as wide as the first with an image, by the separator that gives the most cells."""
-    choices = []
-    for mark in _SEPARATORS:
-        reader, start = csv.reader(lines, delimiter=mark, skipinitialspace=True), 0
+    """The separator and the header's line, where no name is known. The separator that gives the most cells wins.
+
+    The header is the first filled row that has as many cells as the first row that names an image.
+    """
+    best = None
+    best_width = 0
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        start = 0
         first_by_width: dict[int, int] = {}
         for cells in reader:
+            width = len(cells)
             if any(map(is_image_name, cells)):
-                choices += [(len(cells), mark, first_by_width[len(cells)])] if len(cells) in first_by_width else []
+                if width in first_by_width and width > best_width:
+                    best = separator, first_by_width[width]
+                    best_width = width
                 break
-            if cells and sum(bool(cell.strip()) for cell in cells) >= min(2, len(cells)):
-                first_by_width.setdefault(len(cells), start)
+            n_filled = sum(bool(cell.strip()) for cell in cells)
+            if cells and n_filled >= min(2, width):
+                first_by_width.setdefault(width, start)
             start = reader.line_num
-    return max(choices, key=lambda choice: choice[0])[1:] if choices else None
+    return best
 
 
 def _tabbed_rows(path: Path, encoding: str, separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
@@ -255,7 +283,8 @@ def _tabbed_rows(path: Path, encoding: str, separator: str, start: int) -> Itera
         lines = islice(enumerate(_lines(path, encoding), start=1), start, None)
         return ((number, line.rstrip("\r\n").split(separator)) for number, line in lines if line.strip())
 
-    quoted, widths = partial(_delimited_rows, path, encoding, separator, start), Counter(len(row[1]) for row in plain())
+    quoted = partial(_delimited_rows, path, encoding, separator, start)
+    widths = Counter(len(cells) for _, cells in plain())
     with suppress(ExtractionError):
         if len(widths) > 1 or sum(1 for _ in quoted()) == widths.total():
             return quoted()
@@ -263,16 +292,18 @@ def _tabbed_rows(path: Path, encoding: str, separator: str, start: int) -> Itera
 
 
 def _delimited_rows(path: Path, encoding: str, separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
-    above, (lines, again) = start, tee(islice(_lines(path, encoding), start, None))
+    n_lines_above = start
+    lines, lines_again = tee(islice(_lines(path, encoding), start, None))
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     try:
         for cells in reader:
-            end = above + reader.line_num
-            own_lines = list(islice(again, end - start))
+            end = n_lines_above + reader.line_num
+            row_lines = list(islice(lines_again, end - start))
             if any(map(str.strip, cells)):
                 # Spaces before a cell belong to it, unless they stand before its opening quote.
-                spaced = next(csv.reader(own_lines, delimiter=separator))
-                yield start + 1, spaced if list(map(str.lstrip, spaced)) == list(map(str.lstrip, cells)) else cells
+                with_spaces = next(csv.reader(row_lines, delimiter=separator))
+                is_same_row = list(map(str.lstrip, with_spaces)) == list(map(str.lstrip, cells))
+                yield start + 1, with_spaces if is_same_row else cells
             start = end
     except csv.Error:
         raise ExtractionError(
@@ -309,17 +340,18 @@ def from_objects(
 
 
 def write_delimited(records: Records, edits: Edits, to: Path) -> None:
-    """With the separator that the name `to` stands for, or else with their own."""
+    """Write with the separator that the suffix of `to` stands for, or else with the input's."""
     columns = [*records.columns, *edits.added.column_names]
+    separator = {".csv": ",", ".tsv": "\t"}.get(to.suffix, records.separator)
     with text_file(to) as file:
-        writer = csv.writer(file, delimiter={".csv": ",", ".tsv": "\t"}.get(to.suffix, records.separator))
+        writer = csv.writer(file, delimiter=separator)
         writer.writerow(columns)
         for (_, cells), new in edits.applied(records.rows):
-            writer.writerow(as_csv(new[name]) if name in new else cells[at] for at, name in enumerate(columns))
+            writer.writerow(as_csv(new[name]) if name in new else cells[index] for index, name in enumerate(columns))
 
 
 def write_json_lines(path: Path, encoding: str, edits: Edits, to: Path) -> None:
-    """From the file, since a row there may lack a key."""
+    """Copy the rows from the file itself, since `Records` cannot tell a missing key from a null."""
     with text_file(to) as file:
         rows = json_lines(path, encoding)
         file.writelines(json_line(row | new) for (_, row), new in edits.applied(rows))

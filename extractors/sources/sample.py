@@ -17,7 +17,7 @@ TEXT_SUFFIXES = (".txt", ".text", ".caption", ".cap")
 MASK = re.compile(
     r"(?<![a-z])(?:\w*mask\w*|seg|segmentation|depth|alpha|matte|trimap|condlabel)(?![a-z])", re.IGNORECASE
 )
-"""In the name of a file, a member or a column whose picture only annotates another."""
+"""Matches the name of a file, a member or a column whose image only annotates another."""
 
 
 class Sample(NamedTuple):
@@ -33,15 +33,17 @@ class Sample(NamedTuple):
     text_fault: str | None = None
     """Why the text cannot be used, where listing has shown that."""
     row: int | None = None
-    """Its place among the source's ready vectors."""
+    """Its row in the source's precomputed embeddings."""
     image_digest: str | None = None
     text_digest: str | None = None
-    """Of the image's and the text file's bytes, once they have been checked; None for one that could not be read."""
+    """The digests of the image's and the text file's bytes, once checked; None for a file that could not be read."""
     split: str | None = None
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
-        return cls(**record | {"stored": tuple(record["stored"])} if "stored" in record else record)
+        if "stored" in record:
+            record = record | {"stored": tuple(record["stored"])}  # JSON has no tuples
+        return cls(**record)
 
     def record(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}
@@ -60,8 +62,10 @@ class Sample(NamedTuple):
 
     def shown_text(self, root: Path, encoding: str) -> str:
         """The text as the user wrote it; empty if there is none to be had."""
+        if not self.text_file:
+            return self.text or ""
         try:
-            return (root / self.text_file).read_text(encoding, "replace").strip() if self.text_file else self.text or ""
+            return (root / self.text_file).read_text(encoding, "replace").strip()
         except OSError:
             return ""
 
@@ -85,8 +89,10 @@ class Listing:
                 sample._replace(id=storable(sample.id), label=sample.label and storable(sample.label))
                 for sample in self.samples
             )
-        if twice := first_repeat(ids := Packed(sample.id for sample in self.samples)):
-            raise ExtractionError(f"{self.root} lists the id '{ids[twice[0]]}' more than once; ids must be unique")
+        ids = Packed(sample.id for sample in self.samples)
+        repeat = first_repeat(ids)
+        if repeat:
+            raise ExtractionError(f"{self.root} lists the id '{ids[repeat[0]]}' more than once; ids must be unique")
 
 
 def storable(name: str) -> str:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath, PurePosixPath
 
-KINDS = {"train": ("training", "train"), "validation": ("validation", "valid", "val", "dev")}
-KINDS |= {"test": ("testing", "test", "evaluation", "eval")}
+KINDS = {
+    "train": ("training", "train"),
+    "validation": ("validation", "valid", "val", "dev"),
+    "test": ("testing", "test", "evaluation", "eval"),
+}
 """The words that Hugging Face takes for each of its three splits."""
 WORDS = [word for words in KINDS.values() for word in words]
 
@@ -16,26 +19,38 @@ _NUMBERED_SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")
 
 
 def splits_of(names: Iterable[str | PurePath], are_shards: bool = False) -> list[str | None]:
+    """The split that each path names, or None."""
     found = [_split_of(PurePosixPath(name), are_shards) for name in names]
-    # A lone folder called train, among others that are no splits, is a class. Shards may all be called part or data.
-    is_class = not are_shards and None in found and len(set(found)) < 3
-    return [None] * len(found) if is_class or (len(set(found)) == 1 and found[0] not in WORDS) else found
+    distinct = set(found)
+    # A lone folder called train, among others that are no splits, is a class.
+    is_class = not are_shards and None in distinct and len(distinct) < 3
+    # Shards may all be called part or data.
+    is_common_prefix = len(distinct) == 1 and found[0] not in WORDS
+    if is_class or is_common_prefix:
+        return [None] * len(found)
+    return found
 
 
 def _split_of(path: PurePosixPath, is_shard: bool) -> str | None:
-    if folder := next(filter(None, map(_FOLDER.fullmatch, path.parts[:-1])), None):
-        return folder[1].lower()
-    if is_shard and (numbered := _NUMBERED_SHARD.match(path.name)):
-        return numbered[1]
-    return word[0].lower() if is_shard and (word := _WORD.search(path.name)) else None
+    for folder in path.parts[:-1]:
+        if match := _FOLDER.fullmatch(folder):
+            return match[1].lower()
+    if not is_shard:
+        return None
+    if match := _NUMBERED_SHARD.match(path.name):
+        return match[1]
+    if match := _WORD.search(path.name):
+        return match[0].lower()
+    return None
 
 
 def without_splits(name: str | PurePath) -> PurePosixPath:
-    """A path that no reader takes for one of its old split. Paths that differed still do."""
+    """The path with its split words replaced, so that no reader finds its old split. Distinct paths stay distinct."""
     path = PurePosixPath(name)
-    is_shard = [False] * len(path.parent.parts) + [path.suffix.lower() in (".tar", ".parquet")]
-    parts = (
-        _WORD.sub(lambda word: f"part{WORDS.index(word[0].lower())}", part) if own or _FOLDER.fullmatch(part) else part
-        for part, own in zip(path.parts, is_shard, strict=False)
-    )
+    is_shard = path.suffix.lower() in (".tar", ".parquet")
+    parts = list(path.parts)
+    for index, part in enumerate(path.parts):
+        is_shard_name = is_shard and index == len(parts) - 1
+        if is_shard_name or _FOLDER.fullmatch(part):
+            parts[index] = _WORD.sub(lambda word: f"part{WORDS.index(word[0].lower())}", part)
     return PurePosixPath(*parts)

@@ -1,4 +1,4 @@
-"""Pictures that lie inside another file."""
+"""Images that lie inside another file."""
 
 import threading
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from extractors.errors import ExtractionError
 from extractors.sources.writing.cells import bytes_in
 
-_reading = threading.Lock()
+_ROW_GROUP_LOCK = threading.Lock()
+_IMAGES_AT_ONCE = 64
 
 
 class Member(NamedTuple):
@@ -27,7 +28,7 @@ class Member(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """A picture inside a Parquet file."""
+    """An image inside a Parquet file."""
 
     table: Path
     group: int
@@ -35,10 +36,11 @@ class Cell(NamedTuple):
     column: str
 
     def read_bytes(self) -> bytes:
-        """Empty if the cell is. The last two row groups are kept, so read pictures in the order of their rows."""
+        """Empty if the cell is. The last two row groups are kept, so read images in the order of their rows."""
         stat = self.table.stat()
-        with _reading:
-            cell = _row_group(self.table, (stat.st_size, stat.st_ctime_ns), self.group, self.column)[self.row].as_py()
+        stamp = (stat.st_size, stat.st_ctime_ns)  # in the cache's key, so that a changed file is read again
+        with _ROW_GROUP_LOCK:
+            cell = _row_group(self.table, stamp, self.group, self.column)[self.row].as_py()
         return bytes_in(cell) or b""
 
 
@@ -51,7 +53,8 @@ def _row_group(path: Path, _stamp: tuple[int, int], group: int, column: str) -> 
 
     with opened_parquet(path) as file:
         # In parts, since one array holds under 2 GiB.
-        return pyarrow.chunked_array([batch.column(0) for batch in file.iter_batches(64, [group], [column])])
+        batches = file.iter_batches(_IMAGES_AT_ONCE, [group], [column])
+        return pyarrow.chunked_array([batch.column(0) for batch in batches])
 
 
 @contextmanager

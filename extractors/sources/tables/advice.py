@@ -19,15 +19,21 @@ _MOST_SHOWN = 12
 
 def unused(table: Records, positions: Mapping[str, int], vectors: Collection[str]) -> list[str]:
     """Notes on the other columns that may hold the pairs."""
-    left = {*table.further, *vectors, *table.vectors}
-    free = [at for at, name in enumerate(table.columns) if at not in positions.values() and name not in left]
-    notes = [
-        f"not read: the {kind} in {', '.join(names)}"
-        for kind, holds in (("pictures", is_image_path), ("texts", is_prose_cell))
-        if (names := [table.columns[at] for at in free if mostly(table, at, holds)])
+    ignored = {*table.further, *vectors, *table.vectors}
+    free = [
+        position
+        for position, name in enumerate(table.columns)
+        if position not in positions.values() and name not in ignored
     ]
-    if not positions.keys() >= {"image", "text"} and (nested := _nested(table)):
-        notes.append(nested)
+    notes = []
+    for kind, holds in (("images", is_image_path), ("texts", is_prose_cell)):
+        names = [table.columns[position] for position in free if mostly(table, position, holds)]
+        if names:
+            notes.append(f"not read: the {kind} in {', '.join(names)}")
+    if "image" not in positions or "text" not in positions:
+        note = _note_on_nested_records(table)
+        if note:
+            notes.append(note)
     return notes
 
 
@@ -35,29 +41,29 @@ def lacking(table: Records, positions: Mapping[str, int]) -> dict[str, str]:
     """For the image or the text, if the table has no column for it: what it has, and what to do."""
     reasons = {}
     for role in {"image", "text"} - positions.keys():
-        shown = ", ".join(f"{name} ({_example(table, at)})" for at, name in enumerate(table.columns[:_MOST_SHOWN]))
-        advice = f"its columns are {shown}; set the data set's `columns.{role}` to one, or change `views`"
-        reasons[role] = (_why_no_images(table) if role == "image" else None) or _nested(table) or advice
+        columns = enumerate(table.columns[:_MOST_SHOWN])
+        shown = ", ".join(f"{name} ({_example(table, position)})" for position, name in columns)
+        general_advice = f"its columns are {shown}; set the data set's `columns.{role}` to one, or change `views`"
+        reason = _why_no_images(table) if role == "image" else None
+        reasons[role] = reason or _note_on_nested_records(table) or general_advice
     return reasons
 
 
 def _example(table: Records, position: int) -> str:
     cell = next(iter(table.spread_cells(position)), "")
-    return (
-        "a picture"
-        if isinstance(image_of(cell), Embedded)
-        else f"such as {str(cell)[:30]!r}"
-        if cell != ""
-        else "empty"
-    )
+    if isinstance(image_of(cell), Embedded):
+        return "an image"
+    if cell == "":
+        return "empty"
+    return f"such as {str(cell)[:30]!r}"
 
 
-def _nested(table: Records) -> str | None:
+def _note_on_nested_records(table: Records) -> str | None:
     for position, name in enumerate(table.columns):
         cell = parsed(next(iter(table.spread_cells(position)), None))
-        if isinstance(cell, dict) and any(
-            is_image_path(own) or is_url(own) or is_prose_cell(own) for own in cell.values()
-        ):
+        if not isinstance(cell, dict):
+            continue
+        if any(is_image_path(value) or is_url(value) or is_prose_cell(value) for value in cell.values()):
             return (
                 f"the column '{name}' holds nested records of {', '.join(list(cell)[:_MOST_SHOWN])}, as Label Studio's "
                 'does, and those are not read; save flat rows, such as [{"image": ..., "text": ...}, ...]'

@@ -26,13 +26,14 @@ from extractors.sources.records import (
 )
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.splits import WORDS, splits_of
-from extractors.sources.tables import vectors as ready
+from extractors.sources.tables import vectors as embeddings
 from extractors.sources.tables.advice import lacking, unused
 from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of
-from extractors.sources.tables.pairs import TextColumn, foreign_start, samples_of
+from extractors.sources.tables.pairs import TextColumn, foreign_prefix, samples_of
 from extractors.sources.writing.chosen import Chosen, Edits
 
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
+_SPLIT_COLUMNS = ("split", "subset", "partition", "set", "usage")
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Tabular(Source):
 
     @cached_property
     def files(self) -> list[Path]:
-        """Those that hold the rows."""
+        """The files that hold the rows."""
         return [self.path]
 
     @abstractmethod
@@ -64,11 +65,13 @@ class Tabular(Source):
             from extractors.sources.parquet import read_parquet  # slow to import
 
             return read_parquet(path)
-        named = [*self._named.values(), *self.vectors]
-        return read_records(path, self.encoding, {*map(column_key, named), *chain(*USUAL_NAMES.values())})
+        named = [*self._named_columns.values(), *self.vectors]
+        expected = {*map(column_key, named), *chain(*USUAL_NAMES.values())}
+        return read_records(path, self.encoding, expected)
 
     @cached_property
     def records(self) -> Records:
+        # Rows that are read again after `release` are checked against the first reading's stamps.
         self._stamps: list[Any] = getattr(self, "_stamps", None) or list(map(stamp_of, self.files))
         records = self.read_rows()
         self.check_unchanged()
@@ -77,8 +80,8 @@ class Tabular(Source):
         return records
 
     def release(self) -> None:
-        _ = self.roles, self.id_type
-        for name in ("records", "listing", "_indices"):
+        _ = self.roles, self.id_type  # cached now, so that they need no second reading
+        for name in ("records", "listing", "_sample_rows"):
             vars(self).pop(name, None)
 
     def check_unchanged(self) -> None:
@@ -91,65 +94,84 @@ class Tabular(Source):
         """The column of each role that has one."""
         taken = [position_of(self.path, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
         taken += map(self.records.columns.index, self.records.further)
-        positions = choose_columns(self.path, self.records, self._named, self.labels is not False, taken)
+        positions = choose_columns(self.path, self.records, self._named_columns, self.labels is not False, taken)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
         return positions
 
     def read(self, part: str | None) -> Listing:
-        records, positions = self.records, self.positions
+        records = self.records
+        positions = self.positions
         for view in self.vector_views:
             self._check_vectors(view)
         text_column = TextColumn.of(records, positions.get("text"))
-        self._has_captions, self._indices, samples = text_column.has_captions, array("q"), Packed[Sample]()
-        start, splits = (
-            foreign_start(records, positions.get("image"), self.root) if self.image_dir else "",
-            self._splits(),
-        )
-        for index, sample in samples_of(records, positions, text_column, self.root, start):
-            self._indices.append(index)
-            # Only ready vectors depend on the rows' order.
+        self._has_captions = text_column.has_captions
+        self._sample_rows = array("q")  # each sample's row in the table
+        prefix = foreign_prefix(records, positions.get("image"), self.root) if self.image_dir else ""
+        splits = self._splits()
+        samples = Packed[Sample]()
+        for index, sample in samples_of(records, positions, text_column, self.root, prefix):
+            self._sample_rows.append(index)
+            # Only precomputed embeddings depend on the rows' order.
             samples.append(sample._replace(row=index if self.vector_views else None, split=splits[index]))
-        chosen = {role: records.columns[position].strip() for role, position in positions.items()}
-        reading = [] if "id" in chosen else ["id: the image's path" if "image" in chosen else "id: the line's number"]
-        reading += [
-            f"{role}: column '{name}'{text_column.note if role == 'text' else ''}" for role, name in chosen.items()
-        ]
+        roles = {role: records.columns[position].strip() for role, position in positions.items()}
+        notes = self._notes(roles, text_column, prefix)
+        return Listing(self.root, samples, reading=notes, columns=roles, lacks=lacking(records, positions))
+
+    def _notes(self, roles: dict[str, str], text_column: TextColumn, prefix: str) -> list[str]:
+        """The choices that were made in reading the table, for the log."""
+        records = self.records
+        notes = []
+        if "id" not in roles:
+            notes.append("id: the image's path" if "image" in roles else "id: the line's number")
+        for role, name in roles.items():
+            detail = text_column.note if role == "text" else ""
+            notes.append(f"{role}: column '{name}'{detail}")
         if self.vector_views:
-            reading.append(f"ready vectors: {', '.join(self.vector_views)}")
+            notes.append(f"precomputed embeddings: {', '.join(self.vector_views)}")
         elif records.vectors:
-            reading.append(f"not used, unless `vectors` names them: the numbers in {', '.join(records.vectors)}")
-        reading += [f"the images' paths are read without their start, {start}"] if start else []
-        reading += [*unused(records, positions, self.vectors), *records.notes]
-        return Listing(self.root, samples, reading=reading, columns=chosen, lacks=lacking(records, positions))
+            notes.append(f"not used, unless `vectors` names them: the numbers in {', '.join(records.vectors)}")
+        if prefix:
+            notes.append(f"the images' paths are read without their start, {prefix}")
+        return [*notes, *unused(records, self.positions, self.vectors), *records.notes]
 
     def _splits(self) -> list[str | None]:
-        """Each row's: from a column, or else from its file's name."""
+        """Each row's split: from a column, or else from its file's name."""
         records = self.records
-        for at, key in enumerate(map(column_key, records.columns)):
-            if key in ("split", "subset", "partition", "set", "usage"):
-                names = [as_text(cells[at]) or None for _, cells in records.rows]
-                if any(names) and (key == "split" or all(not name or name.lower() in WORDS for name in set(names))):
-                    return [name.lower() if name and name.lower() in WORDS else name for name in names]
-        names = splits_of((path.relative_to(self.folder) for path, _ in records.files), are_shards=self.path.is_dir())
-        return [name for name, (_, n_rows) in zip(names, records.files, strict=True) for _ in range(n_rows)]
+        for position, key in enumerate(map(column_key, records.columns)):
+            if key not in _SPLIT_COLUMNS:
+                continue
+            names = [as_text(cells[position]) or None for _, cells in records.rows]
+            distinct = {name for name in names if name}
+            # Only a column called split is taken whatever its values are.
+            if distinct and (key == "split" or all(name.lower() in WORDS for name in distinct)):
+                return [name.lower() if name and name.lower() in WORDS else name for name in names]
+        paths = (path.relative_to(self.folder) for path, _ in records.files)
+        file_splits = splits_of(paths, are_shards=self.path.is_dir())
+        return [split for split, (_, n_rows) in zip(file_splits, records.files, strict=True) for _ in range(n_rows)]
 
     @cached_property
     def id_type(self) -> str:
         """A CSV file has no types, so its ids are whole numbers if that loses nothing, as it would of 007."""
-        if not self.listing or self._has_captions or (at := self.positions.get("id")) is None:
+        _ = self.listing  # listing finds out whether rows have lists of captions
+        position = self.positions.get("id")
+        if position is None or self._has_captions:
             return "string"
-        if (schema := self.records.schema) is not None:
-            kind = str(getattr(schema.types[at], "value_type", schema.types[at]))
-            return "string" if "string" in kind else kind
-        is_typed = self.files[0].suffix.lower() not in (".csv", ".tsv", ".txt")
-        ids = (cells[at] for _, cells in self.records.rows)
-        is_whole = all(type(own) is int if is_typed else _WHOLE_NUMBER.fullmatch(as_text(own)) for own in ids)
-        return "int64" if is_whole else "string"
+        schema = self.records.schema
+        if schema is not None:
+            column_type = schema.types[position]
+            type_name = str(getattr(column_type, "value_type", column_type))
+            return "string" if "string" in type_name else type_name
+        ids = (cells[position] for _, cells in self.records.rows)
+        if self.files[0].suffix.lower() in (".csv", ".tsv", ".txt"):
+            are_integers = all(_WHOLE_NUMBER.fullmatch(as_text(cell)) for cell in ids)
+        else:
+            are_integers = all(type(cell) is int for cell in ids)
+        return "int64" if are_integers else "string"
 
     @property
     def has_lasting_ids(self) -> bool:
-        """An image's path is one, until it is numbered for the image's second row."""
+        """An image's path is a lasting id, unless the image has several rows, which are then numbered in order."""
         if "id" in self.roles:
             return True
         image_at = self.positions.get("image")
@@ -178,67 +200,88 @@ class Tabular(Source):
         return [self.folder / Path(name).expanduser()] if is_file_of_vectors(name) else self.files
 
     def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
-        if (files := self.vector_files(view)) != self.files:
-            return ready.of_rows(ready.file_blocks(files), rows)
+        files = self.vector_files(view)
+        if files != self.files:
+            return embeddings.of_rows(embeddings.file_blocks(files), rows)
         cells = self._column(position_of(self.path, self.records, view))
-        return ready.of_rows(ready.cell_blocks(cells, f"{self.path}: the column '{view}'"), rows)
+        return embeddings.of_rows(embeddings.cell_blocks(cells, f"{self.path}: the column '{view}'"), rows)
 
     @property
     def vector_columns(self) -> list[str]:
-        named = (
-            self.records.columns[position_of(self.path, self.records, v)]
-            for v in self.vectors
-            if not is_file_of_vectors(v)
-        )
+        names = [name for name in self.vectors if not is_file_of_vectors(name)]
+        named = [self.records.columns[position_of(self.path, self.records, name)] for name in names]
         return list(dict.fromkeys([*named, *self.records.vectors]))
 
     def own_rows(self, extent: Extent) -> OwnRows:
         """Where a list of captions became several pairs, each has its own id and caption."""
-        records, samples, text_at = self.records, self.listing.samples, self.positions.get("text")
-        heavy = {*records.pictures, *records.vectors}
-        left = {*heavy, *self.vector_columns, *records.further * (extent == "brief")} if extent != "all" else set()
-        kept = [at for at, name in enumerate(records.columns) if name not in left]
-        columns, id_at = [records.columns[at] for at in kept], self.positions.get("id")
-        # Without an id, a row could not be told from the others of its picture, or be found again at all.
-        adds_id = id_at is None and (self._has_captions or self.positions.get("image") not in kept)
+        records = self.records
+        samples = self.listing.samples
+        id_at = self.positions.get("id")
+        image_at = self.positions.get("image")
+        text_at = self.positions.get("text")
+        on_disk = {*records.pictures, *records.vectors}
+        kept = self._kept_positions(extent)
+        columns = [records.columns[position] for position in kept]
+        # Without an id, a row could not be told from the others of its image, or be found again at all.
+        adds_id = id_at is None and (self._has_captions or image_at not in kept)
         if adds_id:
-            columns = ["pair_id" if "id" in map(column_key, columns) else "id", *columns]
-
+            columns.insert(0, "pair_id" if "id" in map(column_key, columns) else "id")
         per_caption = list(map(records.columns.index, records.per_caption))
 
         def rows() -> Iterator[tuple[Sample, list[Any]]]:
-            streams, last = {at: self._column(at) for at in kept if records.columns[at] in heavy}, -1
-            for sample, index in zip(samples, self._indices, strict=True):
-                if index != last:
-                    given, last, number = dict(enumerate(records.rows[index][1])), index, 0
-                    given |= {at: next(stream) for at, stream in streams.items()}
-                cells: dict[Any, Any] = dict(given)
+            streams = {position: self._column(position) for position in kept if records.columns[position] in on_disk}
+            previous_row = -1
+            for sample, row in zip(samples, self._sample_rows, strict=True):
+                if row != previous_row:
+                    row_cells = dict(enumerate(records.rows[row][1]))
+                    row_cells |= {position: next(stream) for position, stream in streams.items()}
+                    previous_row = row
+                    caption_number = 0
+                cells: dict[Any, Any] = dict(row_cells)
                 if self._has_captions:
                     cells |= {id_at: sample.id, text_at: sample.text}
-                    cells |= {at: given[at][number] if given[at] else None for at in per_caption}
-                number += 1
-                yield sample, [sample.id][:adds_id] + [cells[at] for at in kept]
+                    for position in per_caption:
+                        items = row_cells[position]
+                        cells[position] = items[caption_number] if items else None
+                caption_number += 1
+                values = [cells[position] for position in kept]
+                yield sample, [sample.id, *values] if adds_id else values
             if streams:
                 self.check_unchanged()
 
-        texts = [0] if adds_id else []
-        texts += [kept.index(at) + adds_id for at in (id_at, text_at) if self._has_captions and at is not None]
-        text_column = None if text_at is None else kept.index(text_at) + adds_id
-        image_at = self.positions.get("image", -1)
-        picture = kept.index(image_at) + adds_id if image_at in kept and records.columns[image_at] in heavy else None
-        return OwnRows(columns, rows(), text_column, records.schema_of(columns, texts), picture)
+        def output_position(position: int) -> int:
+            return kept.index(position) + (1 if adds_id else 0)
+
+        now_text = [0] if adds_id else []
+        if self._has_captions:
+            now_text += [output_position(position) for position in (id_at, text_at) if position is not None]
+        text_column = None if text_at is None else output_position(text_at)
+        image_column = None
+        if image_at is not None and image_at in kept and records.columns[image_at] in on_disk:
+            image_column = output_position(image_at)
+        return OwnRows(columns, rows(), text_column, records.schema_of(columns, now_text), image_column)
+
+    def _kept_positions(self, extent: Extent) -> list[int]:
+        records = self.records
+        left_out: set[str] = set()
+        if extent != "all":
+            left_out.update(records.pictures, records.vectors, self.vector_columns)
+        if extent == "brief":
+            left_out.update(records.further)
+        return [position for position, name in enumerate(records.columns) if name not in left_out]
 
     def edits(self, chosen: Chosen) -> tuple[Edits, list[str]]:
         from extractors.sources.tables.edits import edits_of  # slow to import
 
-        _ = self.listing
-        return edits_of(self.records, self.positions.get("text"), self._indices, self._has_captions, chosen)
+        _ = self.listing  # listing sets the rows of the samples
+        return edits_of(self.records, self.positions.get("text"), self._sample_rows, self._has_captions, chosen)
 
     def by_file(self, edits: Edits) -> Iterator[tuple[Path, Edits]]:
-        """The files of which a row stays."""
+        """Yield each file of which a row stays, with its part of the edits."""
         start = 0
         for path, n_rows in self.records.files:
-            if (part := edits.part(start, n_rows)).stays.any():
+            part = edits.part(start, n_rows)
+            if part.stays.any():
                 yield path, part
             start += n_rows
 
@@ -251,17 +294,18 @@ class Tabular(Source):
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
             write_json_lines(path, self.encoding, edits, to)
         else:
-            write_delimited(self.records if path == self.path else self.read_file(path), edits, to)
+            records = self.records if path == self.path else self.read_file(path)
+            write_delimited(records, edits, to)
 
     @property
-    def _named(self) -> dict[str, str]:
+    def _named_columns(self) -> dict[str, str]:
         return self.columns | ({"label": self.label_column} if self.label_column else {})
 
     def _view_of(self, name: str) -> str:
         return Path(name).name if is_file_of_vectors(name) and name not in self.vector_views else name
 
     def _column(self, position: int) -> Iterator[Any]:
-        """Also one that was left on the disk."""
+        """Yield a column's cells, even if it was left on the disk."""
         name = self.records.columns[position]
         if name not in (*self.records.pictures, *self.records.vectors):
             yield from (cells[position] for _, cells in self.records.rows)
@@ -272,10 +316,12 @@ class Tabular(Source):
             yield from stream_column(path, name, n_rows)
 
     def _check_vectors(self, view: str) -> None:
-        if (files := self.vector_files(view)) == self.files:
+        files = self.vector_files(view)
+        if files == self.files:
             return
-        shapes, n_rows = [ready.mapped(path).shape for path in files], len(self.records.rows)
-        if (n_vectors := sum(length for length, _ in shapes)) != n_rows:
+        n_vectors = sum(len(embeddings.mapped(path)) for path in files)
+        n_rows = len(self.records.rows)
+        if n_vectors != n_rows:
             raise ExtractionError(
                 f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows; "
                 "give the table that they were made from, with its rows in the same order"
@@ -283,7 +329,7 @@ class Tabular(Source):
 
 
 def view_names(vectors: list[str]) -> list[str]:
-    """Of columns and files of vectors. A file goes by its name, unless two have the same."""
+    """The view's name for each column or file of vectors. A file goes by its base name, unless two have the same."""
     names = [Path(name).name if is_file_of_vectors(name) else name for name in vectors]
     return names if len(set(names)) == len(names) else vectors
 

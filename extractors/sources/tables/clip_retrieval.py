@@ -47,21 +47,26 @@ class ClipRetrieval(Tabular):
         """Files are matched by their numbers, so that a missing or short one cannot shift the later pairs."""
         parts = {"metadata": self._numbered("metadata", "parquet")}
         parts |= {view: self._numbered(view, "npy") for view in self.vector_views}
-        for name, own in parts.items():
-            for number in sorted(set().union(*parts.values()) - own.keys()):
-                raise ExtractionError(f"{self.path / name} lacks file number {number}; get it, or move the others away")
+        all_numbers: set[int] = set().union(*parts.values())
+        for name, files in parts.items():
+            missing = all_numbers - files.keys()
+            if missing:
+                raise ExtractionError(
+                    f"{self.path / name} lacks file number {min(missing)}; get it, or move the others away"
+                )
         tables = list(map(self.read_file, self.files))
         for view in self.vector_views:
             shapes = [mapped(path).shape for path in parts[view].values()]
             for path, shape, table in zip(parts[view].values(), shapes, tables, strict=True):
-                if shape != (expected := (len(table.rows), shapes[0][1])):
+                expected = (len(table.rows), shapes[0][1])
+                if shape != expected:
                     raise ExtractionError(f"{path} has the shape {list(shape)}, not {list(expected)}; make it again")
         return concatenated(self.path, tables)
 
     @property
     def other_files(self) -> list[PurePosixPath]:
-        own = {*self.files, *(path for view in self.vector_views for path in self.vector_files(view))}
-        return [name for name in visible_files(self.path, self.exclude) if self.path / name not in own]
+        used = {*self.files, *(path for view in self.vector_views for path in self.vector_files(view))}
+        return [name for name in visible_files(self.path, self.exclude) if self.path / name not in used]
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         edits, notes = self.edits(chosen)
@@ -71,16 +76,18 @@ class ClipRetrieval(Tabular):
                 file = self.vector_files(view)[self.files.index(path)]
                 vectors = np.load(file, "r")[part.stays]
                 if view == "text_emb" and part.cells:
-                    vectors[np.isin(np.flatnonzero(part.stays), list(part.cells))] = np.nan
+                    is_fixed = np.isin(np.flatnonzero(part.stays), list(part.cells))
+                    vectors[is_fixed] = np.nan
                 np.save(chosen.place(to, file.relative_to(self.path)), vectors)
-        return notes + ["The fixed rows' vectors in text_emb are NaN, since they were of the old text."] * bool(
-            chosen.texts
-        )
+        if chosen.texts:
+            notes.append("The fixed rows' vectors in text_emb are NaN, since they were of the old text.")
+        return notes
 
     def _numbered(self, name: str, ending: str) -> dict[int, Path]:
         found: dict[int, Path] = {}
         for path in (self.path / name).glob(f"{name}_*.{ending}"):
-            number = re.fullmatch(rf"{name}_(\d+)", path.stem)
-            if not number or found.setdefault(int(number[1]), path) != path:
+            match = re.fullmatch(rf"{name}_(\d+)", path.stem)
+            if not match or int(match[1]) in found:
                 raise ExtractionError(f"{path} has no number of its own, so its place is not known; move it away")
+            found[int(match[1])] = path
         return dict(sorted(found.items()))

@@ -23,10 +23,13 @@ _CLEAR_LEAD = 1.5
 
 
 def position_of(path: Path, table: Records, name: str) -> int:
-    found = [at for at, own in enumerate(table.columns) if column_key(own) == column_key(name)]
-    if not found:
+    """The position of the named column. Case and spacing count only where several columns match."""
+    similar = [position for position, column in enumerate(table.columns) if column_key(column) == column_key(name)]
+    if not similar:
         raise ExtractionError(f"{path} has no column '{name}'; its columns are {', '.join(table.columns)}")
-    if len(found := [at for at in found if table.columns[at] == name] or found) > 1:
+    exact = [position for position in similar if table.columns[position] == name]
+    found = exact or similar
+    if len(found) > 1:
         raise ExtractionError(f"{path} has several columns called '{name}'; rename them")
     return found[0]
 
@@ -37,24 +40,49 @@ def choose_columns(
     """Each role's position, other than those `taken`. A role may have none."""
     keys = list(map(column_key, table.columns))
     positions = {role: position_of(path, table, name) for role, name in named.items()}
-    for role in [role for role in USUAL_NAMES if role not in named and (labelled or role != "label")]:
+    for role, usual_names in USUAL_NAMES.items():
+        if role in named or (role == "label" and not labelled):
+            continue
         free = [position for position in range(len(keys)) if position not in (*positions.values(), *taken)]
-        found = [position for position in free if keys[position] in USUAL_NAMES[role]]
+        found = [position for position in free if keys[position] in usual_names]
         if role == "id":
-            # A column called id is meant to be one, so its faults are reported. The other names are only a guess.
-            found = [p for p in found if keys[p] == "id"] or [p for p in found if _identifies(table, p)][:1]
+            found = _id_candidates(table, found)
         elif role == "image":
-            others = (p for p, name in enumerate(table.columns) if not MASK.search(name) and name not in table.further)
-            files = [p for p in others if mostly(table, p, is_image_path)]
-            files = [p for p in files if mostly(table, p, lambda cell: isinstance(image_of(cell), Embedded))] or files
-            found = [p for p in found if p in files] or [p for p in files if p in free] or found or files
+            found = _image_candidates(table, found, free)
         elif role == "text" and not found:
-            found = _longest_prose(table, [p for p in free if keys[p] not in USUAL_NAMES["label"]])
+            found = _longest_prose(table, [position for position in free if keys[position] not in USUAL_NAMES["label"]])
         if found:
             positions[role] = _only(path, table, role, found)
     if "image" in positions and mostly(table, positions["image"], is_no_file):
         del positions["image"]
     return {role: positions[role] for role in USUAL_NAMES if role in positions}
+
+
+def _id_candidates(table: Records, by_name: list[int]) -> list[int]:
+    """A column called id is meant to be one, so its faults are reported. The other names are only a guess."""
+    called_id = [position for position in by_name if column_key(table.columns[position]) == "id"]
+    if called_id:
+        return called_id
+    unique = [position for position in by_name if _is_filled_and_unique(table, position)]
+    return unique[:1]
+
+
+def _image_candidates(table: Records, by_name: list[int], free: list[int]) -> list[int]:
+    """Columns that hold images come before those that only have a usual name, and embedded images before paths."""
+    by_content = [
+        position
+        for position, name in enumerate(table.columns)
+        if not MASK.search(name) and name not in table.further and mostly(table, position, is_image_path)
+    ]
+    embedded = [position for position in by_content if mostly(table, position, _is_embedded)]
+    by_content = embedded or by_content
+    by_both = [position for position in by_name if position in by_content]
+    free_by_content = [position for position in by_content if position in free]
+    return by_both or free_by_content or by_name or by_content
+
+
+def _is_embedded(cell: Any) -> bool:
+    return isinstance(image_of(cell), Embedded)
 
 
 def _only(path: Path, table: Records, role: str, found: list[int]) -> int:
@@ -66,11 +94,12 @@ def _only(path: Path, table: Records, role: str, found: list[int]) -> int:
 
 
 def mostly(table: Records, position: int, holds: Callable[[Any], bool]) -> bool:
+    """Whether `holds` is true of most of a sample of the column's filled cells."""
     cells = table.spread_cells(position)
     return 2 * sum(map(holds, cells)) > len(cells)
 
 
-def _identifies(table: Records, position: int) -> bool:
+def _is_filled_and_unique(table: Records, position: int) -> bool:
     names = Packed(as_text(cells[position]) for _, cells in table.rows)
     return all(names) and first_repeat(names) is None
 
@@ -100,23 +129,32 @@ def _text(cell: Any) -> str:
 
 
 def is_prose_cell(cell: Any) -> bool:
-    if isinstance(cell := captions.parsed(cell), list) and cell and isinstance(cell[0], int | float):
+    cell = captions.parsed(cell)
+    is_list_of_numbers = isinstance(cell, list) and cell and isinstance(cell[0], int | float)
+    if is_list_of_numbers or is_url(cell):
         return False
-    return not is_url(cell) and not is_image_name(text := _text(cell)) and captions.is_prose(text)
+    text = _text(cell)
+    return not is_image_name(text) and captions.is_prose(text)
 
 
 def _longest_prose(table: Records, free: list[int]) -> list[int]:
     prose = [position for position in free if mostly(table, position, is_prose_cell)]
-    prose = [position for position in prose if not any(_lists(table, position, other) for other in prose)]
+    prose = [position for position in prose if not any(_lists_text_of(table, position, other) for other in prose)]
     if len(prose) < 2:
         return prose
     lengths = {position: sum(len(_text(cells[position])) for _, cells in table.rows) for position in prose}
     return [position for position, length in lengths.items() if length * _CLEAR_LEAD > max(lengths.values())]
 
 
-def _lists(table: Records, position: int, other: int) -> bool:
-    """Whether it lists the other's text among more, as a column of references does."""
-    rows = [cells for _, cells in table.rows[:: len(table.rows) // ROWS_LOOKED_AT + 1]]
-    lists = ((captions.parsed(cells[position]), as_text(cells[other])) for cells in rows)
-    hits = sum(isinstance(own, list) and text in (captions.texts_in(own) or ()) for own, text in lists)
-    return position != other and 2 * hits > len(rows)
+def _lists_text_of(table: Records, position: int, other: int) -> bool:
+    """Whether a column's lists mostly include the `other` column's text, as a column of references does."""
+    if position == other:
+        return False
+    step = len(table.rows) // ROWS_LOOKED_AT + 1
+    rows = table.rows[::step]
+    hits = 0
+    for _, cells in rows:
+        items = captions.parsed(cells[position])
+        if isinstance(items, list) and as_text(cells[other]) in (captions.texts_in(items) or ()):
+            hits += 1
+    return 2 * hits > len(rows)

@@ -19,7 +19,7 @@ class FlickrTokens(Tabular):
     endings = (".txt", ".token", ".tsv")
 
     def fits(self) -> bool:
-        """Someone may have added a header."""
+        """The second line counts too, since someone may have added a header."""
         if self.path.suffix.lower() not in self.endings:
             return False
         with self.path.open(encoding=self.encoding, errors="replace") as file:
@@ -28,13 +28,18 @@ class FlickrTokens(Tabular):
 
     def read_rows(self) -> Records:
         rows = []
-        lines = [pair for pair in enumerate(read_text(self.path, self.encoding).split("\n"), 1) if pair[1].strip()]
-        for number, line in lines:
-            if row := _LINE.fullmatch(line):
-                rows.append((number, [row["id"], row["image"], row["text"] or ""]))
-            elif number != lines[0][0] or "#" in line:
+        all_lines = read_text(self.path, self.encoding).split("\n")
+        lines = [(number, line) for number, line in enumerate(all_lines, start=1) if line.strip()]
+        for index, (number, line) in enumerate(lines):
+            match = _LINE.fullmatch(line)
+            is_header = index == 0 and "#" not in line
+            if match:
+                rows.append((number, [match["id"], match["image"], match["text"] or ""]))
+            elif not is_header:
                 raise ExtractionError(f"{self.path}, line {number}: expected `name.jpg#0`, a tab and a caption")
-        folder = "" if self.image_dir else folder_of_pictures(self.root, [cells[1] for _, cells in rows]) or ""
+        folder = ""
+        if not self.image_dir:
+            folder = folder_of_pictures(self.root, [cells[1] for _, cells in rows]) or ""
         for _, cells in rows:
             cells[1] = folder + cells[1]
         notes = [f"the images are in {folder}"] if folder else []
@@ -42,7 +47,11 @@ class FlickrTokens(Tabular):
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         with text_file(to) as file:
-            for (_, (name, _, text)), new in self.edits(chosen)[0].applied(self.records.rows):
-                # The format has no quotes, so a fixed text cannot keep a tab or a new line.
-                file.write(f"{name}\t{' '.join(new['text'].split()) if 'text' in new else text}\n")
+            edits, _ = self.edits(chosen)
+            for (_, cells), new in edits.applied(self.records.rows):
+                name, _, text = cells
+                if "text" in new:
+                    # The format has no quotes, so a fixed text cannot keep a tab or a new line.
+                    text = " ".join(new["text"].split())
+                file.write(f"{name}\t{text}\n")
         return [NO_PLACE_FOR_OURS]

@@ -1,4 +1,4 @@
-"""A Hugging Face image folder: pictures, and metadata files whose `file_name` names them."""
+"""A Hugging Face image folder: images, and metadata files whose `file_name` names them."""
 
 import os
 import posixpath
@@ -42,49 +42,56 @@ class ImageFolder(Tabular):
             return False
 
     @cached_property
-    def _everything(self) -> list[PurePosixPath]:
+    def _all_files(self) -> list[PurePosixPath]:
         return visible_files(self.path, self.exclude)
 
     @cached_property
     def files(self) -> list[Path]:
-        return [self.path / name for name in self._everything if name.name in METADATA]
+        return [self.path / name for name in self._all_files if name.name in METADATA]
 
     def read_rows(self) -> Records:
         if len({path.parent for path in self.files}) < len(self.files):
             raise ExtractionError(
                 f"{self.path} has several {COLUMN} tables in one folder; give one of them as the input"
             )
-        records = concatenated(self.path, [self._with_whole_paths(path) for path in self.files])
-        at = position_of(self.path, records, COLUMN)
-        named = {_spelling(as_text(cells[at])) for _, cells in records.rows}
-        pictures = [str(name) for name in self._everything if name.suffix.lower() in IMAGE_SUFFIXES]
-        if unnamed := [name for name in pictures if _spelling(name) not in named]:
+        records = concatenated(self.path, [self._read_metadata(path) for path in self.files])
+        position = position_of(self.path, records, COLUMN)
+        named = {_normalised(as_text(cells[position])) for _, cells in records.rows}
+        images = [str(name) for name in self._all_files if name.suffix.lower() in IMAGE_SUFFIXES]
+        unnamed = [name for name in images if _normalised(name) not in named]
+        if unnamed:
             records.notes.append(f"{len(unnamed):,} images that no metadata names are not read, such as {unnamed[0]}")
-        others = [n for n in self._everything if n.name not in METADATA and n.suffix.lower() not in IMAGE_SUFFIXES]
+        others = [
+            name for name in self._all_files if name.name not in METADATA and name.suffix.lower() not in IMAGE_SUFFIXES
+        ]
         records.notes += [f"captions from {self.files[0].name}", *not_read(others)]
         return records
 
     @cached_property
     def _files_by_row(self) -> list[set[PurePosixPath]]:
-        """Its picture, and the files that its other cells name, such as a mask."""
-        records, there = self.records, set(self._everything)
+        """Each row's image, and the files that its other cells name, such as a mask."""
+        records = self.records
+        existing = set(self._all_files)
         folders = [path.parent.relative_to(self.path) for path, n_rows in records.files for _ in range(n_rows)]
         found: list[set[PurePosixPath]] = []
         for folder, (_, cells) in zip(folders, records.rows, strict=True):
-            named = (cell for name, cell in zip(records.columns, cells, strict=True) if name != COLUMN)
-            found.append({PurePosixPath(posixpath.normpath(folder / name)) for name in _texts(named)} & there)
-        for sample, row in zip(self.listing.samples, self._indices, strict=True):
-            found[row] |= {PurePosixPath(sample.image)} if sample.image else set()
+            other_cells = (cell for name, cell in zip(records.columns, cells, strict=True) if name != COLUMN)
+            named = {PurePosixPath(posixpath.normpath(folder / name)) for name in _possible_file_names(other_cells)}
+            found.append(named & existing)
+        for sample, row in zip(self.listing.samples, self._sample_rows, strict=True):
+            if sample.image:
+                found[row].add(PurePosixPath(sample.image))
         return found
 
     @property
     def other_files(self) -> list[PurePosixPath]:
         owned = set().union(*self._files_by_row)
-        return [name for name in self._everything if name not in owned and name.name not in METADATA]
+        return [name for name in self._all_files if name not in owned and name.name not in METADATA]
 
     @property
     def beside_rows(self) -> list[str]:
-        named = set().union(*self._files_by_row) - {PurePosixPath(own.image or "") for own in self.listing.samples}
+        images = {PurePosixPath(sample.image or "") for sample in self.listing.samples}
+        named = set().union(*self._files_by_row) - images
         return [f"{len(named):,} files that cells name, such as {min(named)}"] if named else []
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
@@ -92,36 +99,41 @@ class ImageFolder(Tabular):
         rows = iter(zip(self._files_by_row, edits.stays, strict=True))
         parts = dict(self.by_file(edits))
         for path, n_rows in self.records.files:
-            names = {name for own, stays in islice(rows, n_rows) if stays for name in own}
+            names = {name for row_files, stays in islice(rows, n_rows) if stays for name in row_files}
             if path not in parts:
                 continue
-            self.write_file(path, parts[path], target := chosen.place(to, path.relative_to(self.path)))
+            target = chosen.place(to, path.relative_to(self.path))
+            self.write_file(path, parts[path], target)
             for name in names:
-                # Where the metadata says that it is.
-                place = Path(os.path.normpath(target.parent / os.path.relpath(self.root / name, path.parent)))
+                # A file keeps its path relative to the metadata that names it.
+                relative = os.path.relpath(self.root / name, path.parent)
+                place = Path(os.path.normpath(target.parent / relative))
                 if self.image_dir or not place.is_relative_to(to):
-                    raise ExtractionError(f"the picture {name} lies outside {self.path}; set `format` to webdataset")
+                    raise ExtractionError(f"the image {name} lies outside {self.path}; set `format` to webdataset")
                 copy_file(self.path / name, place)
         return notes
 
-    def _with_whole_paths(self, path: Path) -> Records:
-        records, folder = self.read_file(path), path.parent.relative_to(self.path).as_posix()
-        at = position_of(path, records, COLUMN)
+    def _read_metadata(self, path: Path) -> Records:
+        """Read one metadata file, and make its file names relative to the input folder."""
+        records = self.read_file(path)
+        folder = path.parent.relative_to(self.path).as_posix()
+        position = position_of(path, records, COLUMN)
         records.rows = list(records.rows)
         for _, cells in records.rows:
-            if name := as_text(cells[at]).replace("\\", "/"):
-                cells[at] = posixpath.normpath(posixpath.join(folder, name))
+            name = as_text(cells[position]).replace("\\", "/")
+            if name:
+                cells[position] = posixpath.normpath(posixpath.join(folder, name))
         return records
 
 
-def _spelling(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 
-def _texts(cells: Iterable[Any]) -> Iterator[str]:
-    """Those in them that can be a file's name."""
+def _possible_file_names(cells: Iterable[Any]) -> Iterator[str]:
+    """Yield the strings in the cells, at any depth, that can be a file's name."""
     for cell in cells:
         if isinstance(cell, list | dict):
-            yield from _texts(cell.values() if isinstance(cell, dict) else cell)
+            yield from _possible_file_names(cell.values() if isinstance(cell, dict) else cell)
         elif isinstance(cell, str) and "." in cell and len(cell) < 256:
             yield cell

@@ -31,15 +31,19 @@ _NAMES = {"coco": "COCO's layout", "karpathy": "Karpathy's layout"}
 class JsonFile(Tabular):
     kind = "table"
     endings = (".json",)
-    _shape: tuple[str, list[str]]
-    """Once it is read: its format, and the document's keys beside the rows."""
+    _layout: str
+    """The file's format, once it is read."""
+    _other_keys: list[str]
+    """The document's keys beside the rows, once it is read."""
 
     def fits(self) -> bool:
         return self.path.suffix.lower() in self.endings
 
     def read_rows(self) -> Records:
-        if (document := self._document()) is None:
-            self._shape = "jsonl", []
+        document = self._document()
+        if document is None:
+            self._layout = "jsonl"
+            self._other_keys = []
             return from_objects(self.path, list(json_lines(self.path, self.encoding)))
         try:
             layout, keys, rows = _rows(document)
@@ -51,56 +55,67 @@ class JsonFile(Tabular):
             ) from error
         except ValueError as error:
             raise ExtractionError(f"{self.path}: {error}") from None
-        self._shape = layout, [key for key in document if key not in keys] if keys else []
-        notes = [_NAMES[layout]] if layout in _NAMES else []
-        # These files name their pictures without the folder, which each release calls something else.
-        names = [row["image"] for row in rows if row["image"]] if notes and not self.image_dir else []
-        if folder := folder_of_pictures(self.root, names):
-            rows = [row | {"image": row["image"] and folder + row["image"]} for row in rows]
-            notes.append(f"the images are in {folder}")
+        self._layout = layout
+        self._other_keys = [key for key in document if key not in keys] if keys else []
+        notes = []
+        if layout in _NAMES:
+            notes.append(_NAMES[layout])
+        # These files name their images without the folder, which each release calls something else.
+        if layout in _NAMES and not self.image_dir:
+            folder = folder_of_pictures(self.root, [row["image"] for row in rows if row["image"]])
+            if folder:
+                rows = [row | {"image": row["image"] and folder + row["image"]} for row in rows]
+                notes.append(f"the images are in {folder}")
         records = from_objects(self.path, list(enumerate(rows, start=1)), notes, unit="row")
-        records.further = [name for name in records.columns if name not in _COLUMNS.get(layout, records.columns)]
-        records.per_caption = [
-            name for name in records.further if name.startswith("sentence_") and layout == "karpathy"
-        ]
+        if layout in _COLUMNS:
+            records.further = [name for name in records.columns if name not in _COLUMNS[layout]]
+        if layout == "karpathy":
+            records.per_caption = [name for name in records.further if name.startswith("sentence_")]
         return records
 
     @cached_property
     def formats(self) -> Sequence[str]:
-        return [self._shape[0]] if self.records else []
+        return [self._layout] if self.records else []
 
     @property
     def beside_rows(self) -> list[str]:
-        return [f"the document's '{key}'" for key in self._shape[1]] if self.records else []
+        return [f"the document's '{key}'" for key in self._other_keys] if self.records else []
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
-        (edits, notes), (layout,) = self.edits(chosen), self.formats
-        if (document := self._document()) is None:
+        edits, notes = self.edits(chosen)
+        (layout,) = self.formats
+        document = self._document()
+        if document is None:
             write_json_lines(self.path, self.encoding, edits, to)
             return notes
         if layout == "coco":
             document |= _chosen_of_coco(document, edits)
-            notes += _on_lists_beside(document, ["images", "annotations", "info", "licenses", "categories"], edits)
+            notes += _note_on_other_lists(document, ["images", "annotations", "info", "licenses", "categories"], edits)
         elif layout == "karpathy":
-            document["images"], notes = list(_chosen_of_karpathy(document["images"], chosen)), []
-            notes += _on_lists_beside(document, ["images"], edits)
+            document["images"] = list(_chosen_of_karpathy(document["images"], chosen))
+            notes = _note_on_other_lists(document, ["images"], edits)
         elif _is_rows(document):
             document = [row | new for row, new in edits.applied(document)]
         elif keys := _rows(document)[1]:
-            document[keys[0]] = [row | new for row, new in edits.applied(document[keys[0]])]
-            notes += _on_lists_beside(document, [keys[0]], edits)
-        else:
-            notes += [NO_PLACE_FOR_OURS] * (not all(isinstance(own, dict) for own in document.values()))
-            kept = edits.applied(document.items())
-            document = {name: own | new if isinstance(own, dict) else new.get("text", own) for (name, own), new in kept}
+            (key,) = keys
+            document[key] = [row | new for row, new in edits.applied(document[key])]
+            notes += _note_on_other_lists(document, keys, edits)
+        else:  # captions or records by the images' names
+            if not all(isinstance(value, dict) for value in document.values()):
+                notes.append(NO_PLACE_FOR_OURS)
+            document = {
+                name: value | new if isinstance(value, dict) else new.get("text", value)
+                for (name, value), new in edits.applied(document.items())
+            }
         # In ASCII, since pycocotools reads a file in the machine's encoding.
         to.write_text(json.dumps(document))
         return notes
 
     def _document(self) -> Any:
-        """None for JSON Lines, to which Hugging Face and pandas give this ending too."""
+        """The parsed file, or None if it is JSON Lines, to which Hugging Face and pandas give this ending too."""
         try:
-            return check_depth(json.loads(read_text(self.path, self.encoding), object_pairs_hook=_whole)) or []
+            document = json.loads(read_text(self.path, self.encoding), object_pairs_hook=_without_conflicts)
+            return check_depth(document) or []
         except json.JSONDecodeError as error:
             if error.msg == "Extra data":
                 return None
@@ -111,16 +126,18 @@ class JsonFile(Tabular):
             raise ExtractionError(f"{self.path} cannot be read as JSON ({error})") from error
 
 
-def _whole(pairs: list[tuple[str, Any]]) -> _Row:
-    """Of a key that is repeated, JSON's readers keep only the last value."""
-    if len(record := dict(pairs)) < len(pairs):
-        for key in (key for key, value in pairs if value != record[key]):
-            raise ValueError(f"an object has the key '{key}' twice; give it once, with a list of its values")
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> _Row:
+    """Refuse an object that gives a key two values, of which JSON's readers keep only the last."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        conflicts = [key for key, value in pairs if value != record[key]]
+        if conflicts:
+            raise ValueError(f"an object has the key '{conflicts[0]}' twice; give it once, with a list of its values")
     return record
 
 
 def _rows(document: Any) -> tuple[str, list[str], list[_Row]]:
-    """Its format, the document's keys under which the rows are, and the rows."""
+    """The document's format, the keys under which its rows are, and the rows."""
     if _is_rows(document):
         return "json", [], document
     if not isinstance(document, dict):
@@ -130,9 +147,13 @@ def _rows(document: Any) -> tuple[str, list[str], list[_Row]]:
     if _is_rows(document.get("images")) and all("sentences" in image for image in document["images"]):
         return "karpathy", ["images"], list(map(_karpathy, document["images"]))
     if document and all(map(is_image_name, document)):
-        rows = [{"image": name} | (own if isinstance(own, dict) else {"text": own}) for name, own in document.items()]
+        rows = [
+            {"image": name} | (value if isinstance(value, dict) else {"text": value})
+            for name, value in document.items()
+        ]
         return "json", [], rows
-    if len(keys := [key for key, value in document.items() if value and _is_rows(value)]) != 1:
+    keys = [key for key, value in document.items() if value and _is_rows(value)]
+    if len(keys) != 1:
         raise TypeError(f"it holds {len(keys)} lists of rows, and its keys are {', '.join(islice(document, 10))}")
     return "json", keys, document[keys[0]]
 
@@ -145,22 +166,30 @@ def _coco(images: list[_Row], annotations: list[_Row]) -> Iterator[_Row]:
     """An image without a caption, and a caption without an image, get a row, so that they show among the skipped."""
     by_id = {image["id"]: image for image in images}
     for image in images:
-        if (last := by_id[image["id"]]["file_name"]) != image["file_name"]:
-            raise ValueError(f"{image['file_name']} and {last} have the same id, {image['id']!r}; give each its own")
-    for row in annotations:
-        image = by_id.get(row["image_id"], {})
-        own = {"id": row["id"], "image": _path(image.get("file_name")) or None, "text": row["caption"]}
-        own |= {"image_id": row["image_id"]}
-        own |= _carried(row, ("id", "caption", "image_id"), own, "annotation")
-        yield own | _carried(image, ("id", "file_name"), own, "image")
+        last_name = by_id[image["id"]]["file_name"]
+        if last_name != image["file_name"]:
+            raise ValueError(
+                f"{image['file_name']} and {last_name} have the same id, {image['id']!r}; give each its own"
+            )
+    for annotation in annotations:
+        image = by_id.get(annotation["image_id"], {})
+        row = {
+            "id": annotation["id"],
+            "image": _path(image.get("file_name")) or None,
+            "text": annotation["caption"],
+            "image_id": annotation["image_id"],
+        }
+        row |= _other_fields(annotation, ("id", "caption", "image_id"), row, "annotation")
+        row |= _other_fields(image, ("id", "file_name"), row, "image")
+        yield row
     described = {row["image_id"] for row in annotations}
     for key, image in by_id.items():
         if key not in described:
             yield {"id": _path(image["file_name"]), "image": _path(image["file_name"]), "image_id": key}
 
 
-def _on_lists_beside(document: dict[str, Any], known: list[str], edits: Edits) -> list[str]:
-    """Another part of the document may be indexed by row, as a list of the test rows is."""
+def _note_on_other_lists(document: dict[str, Any], known: list[str], edits: Edits) -> list[str]:
+    """Warn of other parts of the document, which may be indexed by row, as a list of the test rows is."""
     whole = [key for key, value in document.items() if key not in known and isinstance(value, list | dict) and value]
     if not whole or edits.stays.all():
         return []
@@ -173,42 +202,47 @@ def _chosen_of_coco(document: _Row, edits: Edits) -> _Row:
         for row, new in edits.applied(document["annotations"])
     ]
     described = {row["image_id"] for row in document["annotations"]}
-    bare = dict.fromkeys(image["id"] for image in document["images"] if image["id"] not in described)
+    uncaptioned = dict.fromkeys(image["id"] for image in document["images"] if image["id"] not in described)
+    uncaptioned_stays = edits.stays[len(document["annotations"]) :]  # their rows follow the annotations'
     kept = {row["image_id"] for row in annotations}
-    kept |= {key for key, stays in zip(bare, edits.stays[len(document["annotations"]) :], strict=True) if stays}
+    kept |= {key for key, stays in zip(uncaptioned, uncaptioned_stays, strict=True) if stays}
     return {"images": [image for image in document["images"] if image["id"] in kept], "annotations": annotations}
 
 
 def _karpathy(image: _Row) -> _Row:
-    name, sentences = _path(image.get("filepath"), image["filename"]), image["sentences"]
-    own = {"image": name, "caption": [sentence["raw"] for sentence in sentences], "split": image.get("split")}
-    own |= _carried(image, ("filepath", "filename", "sentences", "sentids", "split"), own, "image")
+    name = _path(image.get("filepath"), image["filename"])
+    sentences = image["sentences"]
+    row = {"image": name, "caption": [sentence["raw"] for sentence in sentences], "split": image.get("split")}
+    row |= _other_fields(image, ("filepath", "filename", "sentences", "sentids", "split"), row, "image")
     fields = dict.fromkeys(key for sentence in sentences for key in sentence if key not in ("raw", "imgid"))
-    return own | {f"sentence_{key}": [sentence.get(key) for sentence in sentences] for key in fields}
+    return row | {f"sentence_{key}": [sentence.get(key) for sentence in sentences] for key in fields}
 
 
 def _chosen_of_karpathy(images: list[_Row], chosen: Chosen) -> Iterator[_Row]:
     """Our columns go into the sentences, but a new split is the image's."""
-    lines = enumerate(records_of(chosen.added))
+    added_by_position = enumerate(records_of(chosen.added))
     for image in images:
-        own = list(islice(lines, len(image["sentences"]) or 1))
-        kept = [(at, position, added) for at, (position, added) in enumerate(own) if chosen.stays[position]]
+        sentences = image["sentences"]
+        samples = islice(added_by_position, len(sentences) or 1)  # an image without sentences is one sample
+        kept = [(index, position, added) for index, (position, added) in enumerate(samples) if chosen.stays[position]]
         if not kept:
             continue
         splits = [added.pop("corregen_split", added.pop("split", None)) for *_, added in kept]
         new = {"split": splits[0]} if splits[0] else {}
-        if sentences := image["sentences"]:
-            new["sentences"] = [
-                (with_text(sentences[at], chosen.texts[position]) if position in chosen.texts else sentences[at])
-                | added
-                for at, position, added in kept
-            ]
+        if sentences:
+            new["sentences"] = []
+            for index, position, added in kept:
+                sentence = sentences[index]
+                if position in chosen.texts:
+                    sentence = with_text(sentence, chosen.texts[position])
+                new["sentences"].append(sentence | added)
             if len(image.get("sentids", ())) == len(sentences):
-                new["sentids"] = [image["sentids"][at] for at, *_ in kept]
+                new["sentids"] = [image["sentids"][index] for index, *_ in kept]
         yield image | new
 
 
-def _carried(record: _Row, read: Sequence[str], taken: _Row, prefix: str) -> _Row:
+def _other_fields(record: _Row, read: Sequence[str], taken: _Row, prefix: str) -> _Row:
+    """The record's fields that are not `read`. One whose name is `taken` gets the prefix."""
     return {f"{prefix}_{key}" if key in taken else key: value for key, value in record.items() if key not in read}
 
 

@@ -22,23 +22,24 @@ class ParquetShards(Tabular):
         return self.path.is_dir() and bool(self.files)
 
     @cached_property
-    def _everything(self) -> list[PurePosixPath]:
-        """Nothing if there is a loose image, which makes it a folder of images, unless its columns are asked for."""
-        names, is_asked = [], bool(self.columns or self.vectors)
+    def _all_files(self) -> list[PurePosixPath]:
+        """The files in order. Empty if a loose image makes it a folder of images, unless columns are asked for."""
+        asks_for_columns = bool(self.columns or self.vectors)
+        names = []
         for name in walk_visible(self.path, self.exclude):
             if name.suffix.lower() not in IMAGE_SUFFIXES:
                 names.append(name)
-            elif not is_asked:
+            elif not asks_for_columns:
                 return []
         return sorted(names, key=in_numeric_order)
 
     @cached_property
     def files(self) -> list[Path]:
-        return [self.path / name for name in self._everything if name.suffix.lower() == ".parquet"]
+        return [self.path / name for name in self._all_files if name.suffix.lower() == ".parquet"]
 
     def read_rows(self) -> Records:
         records = concatenated(self.path, list(map(self.read_file, self.files)))
-        others = [name for name in self._everything if name.suffix.lower() != ".parquet"]
+        others = [name for name in self._all_files if name.suffix.lower() != ".parquet"]
         records.notes += [f"{len(self.files):,} Parquet file(s)", *not_read(others)]
         return records
 

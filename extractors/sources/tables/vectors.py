@@ -1,4 +1,4 @@
-"""Ready vectors for a table's rows: in .npy files, which are mapped and not loaded, or in a column."""
+"""Precomputed embeddings for a table's rows: in .npy files, which are memory-mapped, or in a column."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,12 +14,13 @@ from extractors.sources.base import VECTORS_AT_ONCE, ReadyVectors
 # Some rows' vectors, and the reason for each of those rows that has none.
 Block = tuple[np.ndarray, dict[int, str]]
 # As JSON, Python, NumPy, PyTorch and SQL print a vector.
-_OPENS, _SECOND_ROW = re.compile(r"\s*(?:[\w.]+\(|[\[({])"), re.compile(r"\][,\s]*\[")
+_OPENS = re.compile(r"\s*(?:[\w.]+\(|[\[({])")
+_SECOND_ROW = re.compile(r"\][,\s]*\[")
 _AROUND_NUMBERS = re.compile(r"\b(?:dtype|device|shape|grad_fn)=.*|\b[a-z][\w.]*\(|[][(){},]", re.DOTALL)
 
 
 def mapped(path: Path) -> np.ndarray:
-    """An [N, 1, d] array, which stacking a model's outputs gives, is taken as [N, d]."""
+    """Memory-map a .npy file. An [N, 1, d] array, which stacking a model's outputs gives, is taken as [N, d]."""
     try:
         matrix: np.ndarray = np.lib.format.open_memmap(path, "r")
     except FileNotFoundError:
@@ -48,7 +49,8 @@ def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
     width = None
     while batch := [_vector(cell, where) for cell in islice(cells, VECTORS_AT_ONCE)]:
         for length in dict.fromkeys(len(vector) for vector in batch if len(vector)):
-            if length != (width := width or length):
+            width = width or length
+            if length != width:
                 raise ExtractionError(
                     f"{where} holds vectors of {width} and of {length} numbers; use one model for all"
                 )
@@ -57,13 +59,17 @@ def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
 
 
 def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[ReadyVectors]:
-    """`blocks` go through all the table's rows, in order."""
+    """Pick `rows` out of `blocks`, which go through all the table's rows in order."""
     start = 0
     for vectors, absent in blocks:
         low, high = np.searchsorted(rows, [start, start + len(vectors)])
-        places, own = list(range(low, high)), (rows[low:high] - start).tolist()
-        reasons = {place: absent[row] for place, row in zip(places, own, strict=True) if row in absent}
-        yield ReadyVectors(places if vectors.size else [], vectors[own if vectors.size else []], reasons)
+        places = list(range(low, high))
+        rows_in_block = (rows[low:high] - start).tolist()
+        reasons = {place: absent[row] for place, row in zip(places, rows_in_block, strict=True) if row in absent}
+        if vectors.size:
+            yield ReadyVectors(places, vectors[rows_in_block], reasons)
+        else:
+            yield ReadyVectors([], vectors[:0], reasons)
         start += len(vectors)
 
 
@@ -76,9 +82,12 @@ def _vector(cell: Any, where: str) -> np.ndarray:
             "save the table as Parquet, or the vectors with numpy.save"
         )
     try:
-        numbers = _AROUND_NUMBERS.sub(" ", cell).split() if isinstance(cell, str) and _OPENS.match(cell) else cell
-        vector = cell if isinstance(cell, np.ndarray) and cell.dtype.kind == "f" else np.array(numbers, float)
-        if vector.ndim == 1 and not (isinstance(cell, str) and _SECOND_ROW.search(cell)):
+        is_printed = isinstance(cell, str) and _OPENS.match(cell)
+        numbers = _AROUND_NUMBERS.sub(" ", cell).split() if is_printed else cell
+        is_float_array = isinstance(cell, np.ndarray) and cell.dtype.kind == "f"
+        vector = cell if is_float_array else np.array(numbers, float)
+        is_printed_matrix = isinstance(cell, str) and _SECOND_ROW.search(cell)
+        if vector.ndim == 1 and not is_printed_matrix:
             return vector
     except (ValueError, TypeError, OverflowError):
         pass

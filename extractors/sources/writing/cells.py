@@ -1,4 +1,4 @@
-"""The user's own values, in the formats that have fewer types than hers."""
+"""Convert the input's values for formats that have fewer types, such as JSON and CSV."""
 
 import base64
 import datetime

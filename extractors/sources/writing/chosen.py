@@ -20,17 +20,17 @@ NO_PLACE_FOR_OURS = "This format has no place for the clusters and the trust; th
 
 @dataclass(frozen=True)
 class Chosen:
-    """By the positions of a source's samples."""
+    """The samples that an export keeps, and their changes, by position in the source."""
 
     stays: np.ndarray
     texts: Mapping[int, str]
-    """The new texts of those that are fixed."""
+    """The new texts of the fixed samples."""
     added: "pyarrow.Table"
-    """Our columns."""
+    """The columns that the export adds."""
     cleared: Sequence[str] = ()
-    """The user's columns that were made from the text, and so do not outlive a fix."""
+    """The user's columns that were made from the text, and so are emptied by a fix."""
     split: str | None = None
-    """The folder that they go into, where the rows are dealt into new splits."""
+    """The folder that they go into, if the export makes new splits."""
 
     def place(self, to: Path, name: str | PurePath) -> Path:
         """Where a file or a folder of the input goes."""
@@ -41,7 +41,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Edits:
-    """By a table's rows, each of which may have given several samples."""
+    """The rows of a table that an export keeps, and their changes. A row may have given several samples."""
 
     stays: np.ndarray
     cells: Mapping[int, dict[str, Any]]
@@ -53,7 +53,7 @@ class Edits:
         return Edits(self.stays[start : start + length], cells, self.added.slice(start, length))
 
     def applied(self, rows: Iterable[Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
-        """Those of `rows` that stay, each with its new and its added cells."""
+        """Yield the `rows` that stay, each with its new and its added cells."""
         for index, (row, added) in enumerate(zip(rows, records_of(self.added), strict=False)):
             if self.stays[index]:
                 yield row, self.cells.get(index, {}) | added
