@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from extractors.catalogue import NetworkSettings
 from extractors.networks.int8 import quantise_matmuls, supports_int8
-from extractors.networks.telemetry import openvino, without_telemetry
+from extractors.networks.telemetry import core, openvino, without_telemetry
 
 Inputs = Mapping[str, Tensor]
 
@@ -40,7 +40,7 @@ class Converted:
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,  # jobs that run side by side would all take the first cores
         }
-        self._model = openvino().Core().compile_model(model, "CPU", options)
+        self._model = core().compile_model(model, "CPU", options)
         runs_in_float32 = self._model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "f32"
         self.precision = "float32" if precision == "bfloat16" and runs_in_float32 else precision
         """The precision that is really used, since not every processor can do bfloat16."""

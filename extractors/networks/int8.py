@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import hadamard
 
-from extractors.networks.telemetry import openvino
+from extractors.networks.telemetry import core, openvino
 
 # Channels that are rotated together. More cost more, and gain little.
 _GROUP_SIZE = 32
@@ -45,7 +45,7 @@ def supports_int8() -> bool:
     model = openvino().Model([product], [parameter])
     quantise_matmuls(model)
     options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-    compiled = openvino().Core().compile_model(model, "CPU", options)
+    compiled = core().compile_model(model, "CPU", options)
     found = compiled([np.tile(token, (width, 1))])[0]
     return np.allclose(found, token @ token, rtol=0.01)
 

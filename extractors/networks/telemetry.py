@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 from unittest.mock import patch
@@ -17,6 +18,16 @@ def openvino() -> Any:
     finally:
         if already_imported is not None:
             sys.modules["openvino_telemetry"] = already_imported
+
+
+@cache
+def core() -> Any:
+    """The one OpenVINO `Core` that compiles all of this process's models.
+
+    Each `Core` installs a signal stack, and restores the previous one when it is freed. If two are freed in the
+    order they were made, the restored stack is unmapped, and the next signal, such as Ctrl-C, crashes the process.
+    """
+    return openvino().Core()
 
 
 @contextmanager

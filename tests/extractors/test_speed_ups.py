@@ -1,6 +1,7 @@
 """What makes extraction quick must leave the vectors alone."""
 
 import os
+import subprocess
 import sys
 from unittest.mock import Mock
 
@@ -133,3 +134,24 @@ def test_a_large_jpeg_is_decoded_smaller_but_keeps_its_vector_and_its_size(
     vectors = unit(extractors.create("vit", model=tiny_checkpoints["vit"])([path, read_with_size(path, None)[0]]))
     assert vectors[0] @ vectors[1] > 0.999
     assert not np.array_equal(*vectors)
+
+
+def test_ctrl_c_works_after_two_converted_models_are_freed():
+    program = """
+import signal
+from extractors.networks.converted import Converted
+from extractors.networks.telemetry import openvino
+
+def converted():
+    ops = openvino().opset13
+    parameter = ops.parameter([1, 4], openvino().Type.f32)
+    return Converted(openvino().Model([ops.relu(parameter)], [parameter]), "float32")
+
+first = converted()
+second = converted()
+del first, second
+signal.signal(signal.SIGINT, lambda *_: print("interrupted"))
+signal.raise_signal(signal.SIGINT)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "interrupted\n"), result.stderr
