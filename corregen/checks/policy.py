@@ -142,6 +142,22 @@ def contradictions(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> li
     ]
 
 
+def rejected_elsewhere(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
+    """A sentence on the exported rows with a rejected image and text, which a decision does not reach."""
+    rejected = [row for row, decision in decisions.items() if decision.action in ("wrong", "fix")]
+    if not rejected:
+        return []
+    contents = content_of(table["digest"]).where(table["pair_text"].notna())
+    is_open = table["exported"] & ~table.index.isin(list(covering(table, decisions)))
+    ids = table["id"][is_open & contents.isin(contents[rejected].dropna())]
+    if ids.empty:
+        return []
+    return [
+        f"{len(ids):,} exported row(s) have the image and text of a row that was called wrong or fixed. Another column "
+        f"tells them apart, so decide on them too: {some_of(ids.tolist(), ', ')}."
+    ]
+
+
 def copy_sets(table: pd.DataFrame) -> pd.Series:
     """For each row that has copies or is one, the id that names their set. The better copies come first."""
     return Duplicates(table).copies

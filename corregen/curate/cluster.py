@@ -11,7 +11,7 @@ from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
-from corregen.curate.folder.options import Options, as_names, as_paths, remembering
+from corregen.curate.folder.options import Options, as_flags, as_names, as_paths, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
@@ -39,6 +39,7 @@ from corregen.pipeline.settings.config import NOT_INHERITED, Configuration
 from corregen.pipeline.settings.schema import NO_METHOD
 from corregen.pipeline.stages.final_run import load_findings
 from corregen.report.findings import Findings
+from corregen.rows.decisions import decision_files
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
@@ -190,6 +191,7 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
     earlier = earlier_run(options.get("like"), out)
     others = [OtherSet(path, user_input) for path in options.get("against", ())]
     if earlier is not None and "like" in options:
+        _report_left_behind(options["like"], out, options)
         # From now on the numbers are this folder's own, whatever becomes of the other.
         options = {"clusters": earlier.model.n_clusters} | options | {"like": out}
     # These go into the input's entry, and the choices into the config.
@@ -241,6 +243,17 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
     n_rows = len(found.rows)
     if keys.get("sample", n_rows) < n_rows and (seconds := pace.seconds_for(n_rows)):
         say(f"At this pace, extracting all {n_rows:,} samples would take about {clock(seconds)}.")
+
+
+def _report_left_behind(like: Path, out: Path, options: Options) -> None:
+    """`like` passes on only numbers and names, and she may expect more."""
+    if like.resolve() == out.resolve():
+        return
+    against = options_of(like).get("against")
+    if against and "against" not in options:
+        say(f"{like} was made with {as_flags({'against': against})}. Give that again to leave out leaks here too.")
+    if decision_files(like) and not decision_files(out):
+        say(f"The decisions in {like} do not apply here, unless you copy their files into {out}.")
 
 
 def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:

@@ -18,6 +18,7 @@ from corregen.curate.calls import library_call
 from corregen.curate.exporting import edited_cells, query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
 from corregen.curate.exporting.input_check import CheckedInput, checked_source
+from corregen.curate.folder.compared_sets import changed_sets
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError, unknown_name
@@ -93,7 +94,7 @@ def export(
     n_promoted = (table["exported"] & is_copy & ~np.isin(checked.order, list(decided.by_row))).sum()
     if n_promoted:
         lines.append(f"{n_promoted:,} copies are exported, since the best copy of each is left out.")
-    return to, "\n".join([*lines, *notes, *_limits_of(run), *on_audit])
+    return to, "\n".join([*lines, *notes, *_on_leaks(table), *_limits_of(run), *on_audit])
 
 
 def _in_input_order(
@@ -110,8 +111,25 @@ def _in_input_order(
     return edited_cells.with_fixed_texts(table, by_position), by_position
 
 
+def _on_leaks(table: pd.DataFrame) -> list[str]:
+    """She may have kept a row in bulk, or before it was known to be a leak."""
+    is_leak = with_issue(table, "leak")
+    n_leaks = (table["exported"] & is_leak).sum()
+    n_possible = (table["exported"] & with_issue(table, "possible_leak") & ~is_leak).sum()
+    lines = []
+    if n_leaks:
+        lines.append(f"{n_leaks:,} exported row(s) are leaks that you kept. found_in in rows.parquet names each match.")
+    if n_possible:
+        lines.append(f"{n_possible:,} exported row(s) are marked possible_leak.")
+    return lines
+
+
 def _limits_of(run: StoredRun) -> list[str]:
     lines = list(run.summary.get("not_compared", []))
+    lines += [
+        f"{path} has changed since the run, so leaks of any new image there were not sought; run it again."
+        for path in changed_sets(run.origin)
+    ]
     files = [Path(name).name for name in run.origin.keys["vectors"] if is_file_of_vectors(name)]
     if files:
         lines.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")

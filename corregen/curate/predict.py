@@ -127,12 +127,14 @@ def predict_folder(
         if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
             raise InputError(f"{files[0]} names another model's clusters; move it, or choose another `out`")
         saved = _with_names(saved, read_own_names(out))
-    with remembering(out, user_input, {"flag_worst": flag_worst, "against": against}, forget) as (user_input, options):
+    inherited = options_of(folder).get("against", [])
+    # The model's sets stay the model's in a rerun, so one that is out of reach is named again and stops nothing.
+    inherits = against is None and options_of(out).get("against", inherited) == inherited
+    given = {"flag_worst": flag_worst, "against": inherited if inherits else against}
+    with remembering(out, user_input, given, forget) as (user_input, options):
         plan, rows = _planned(saved, user_input)
         decisions = decisions_to_carry(out, rows.source)
-        leaks, compared = _leaks(folder, plan, rows, user_input, options.get("against", against))
-    if compared:
-        options["against"] = compared
+        leaks = _leaks(folder, plan, rows, user_input, None if inherits else options.get("against", []))[0]
     found = leaks.added_to(_judged(folder, saved, plan, user_input, options.get("flag_worst")))
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
     with own_threads(plan.host):

@@ -13,7 +13,7 @@ from corregen.errors import InputError
 from corregen.rows.table import content_of
 from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.formulas import restored
-from extractors.sources.records import column_key, read_records
+from extractors.sources.records import Records, column_key, read_records
 
 DECISIONS_FILE, NAMES_FILE = "decisions.csv", "cluster_names.csv"
 ACTIONS = ("keep", "drop", "wrong", "fix")
@@ -112,6 +112,11 @@ def read_decisions(path: Path) -> list[Decision]:
             )
         decisions.append(Decision(line, name, action, text, digest, path, replaces.lower(), via.strip()))
     return decisions
+
+
+def holds_only_changes(path: Path) -> bool:
+    """Whether the report saved it. Such a file has what was changed in one browser, and none of the folder's lines."""
+    return "replaces" in map(column_key, _records(path, ["id", "action"], ["replaces"]).columns)
 
 
 def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
@@ -271,14 +276,18 @@ def _read_names(path: Path) -> dict[int, str]:
     return names
 
 
-def _rows(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, needed: list[str], optional: list[str]) -> Records:
     try:
-        table = read_records(path, "utf-8-sig", {*needed, *optional})
+        return read_records(path, "utf-8-sig", {*needed, *optional})
     except EncodingError as error:
         raise InputError(f"{error.problem}; save it as UTF-8, which Excel calls CSV UTF-8") from None
     except ExtractionError as error:
         # That reader's example is of a table of pairs.
         raise InputError(str(error).replace("image,text", ",".join(needed))) from None
+
+
+def _rows(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, list[str]]]:
+    table = _records(path, needed, optional)
     keys = list(map(column_key, table.columns))
     if any(keys.count(name) != 1 for name in needed):
         raise InputError(f"{path} must have the columns {', '.join([*needed, *optional[:2]])}, each once")

@@ -1,5 +1,7 @@
 """Compare two sets by their images' embeddings, for the images whose pixels are not at hand."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -74,6 +76,18 @@ def seem_of_two_spaces(ours: View, theirs: View) -> bool:
     if within - chance < _LEAST_STRUCTURE:
         return False
     return bool(np.median(between) - chance < _LEAST_AGREEMENT * (within - chance))
+
+
+def most_alike(ours: View, theirs: Sequence[View], expected: int) -> int:
+    """Which of another set's views is in the space of ours. It is the `expected` one unless another is far nearer."""
+    directions = _some_directions(ours)
+    nearness = np.full(len(theirs), -np.inf)
+    for position, view in enumerate(theirs):
+        if len(view) and view.shape[1] == ours.shape[1]:
+            cosines = (_some_directions(view) @ directions.T).max(1)
+            # The best match counts too, since one shared image settles it.
+            nearness[position] = cosines.mean() + cosines.max()
+    return int(nearness.argmax()) if nearness.max() > nearness[expected] + _LEAST_STRUCTURE else expected
 
 
 def _some_directions(view: View) -> np.ndarray:

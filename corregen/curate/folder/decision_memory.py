@@ -5,30 +5,33 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from corregen.curate.folder import own_files
 from corregen.io.storage import read_json, write_json
 from corregen.rows.decisions import Decision, decision_files, is_read, read_decisions
+from corregen.rows.table import content_of
 
 REMOVED_FILE = "removed-decisions.csv"
 # For each file of decisions, the digests of the rows that its lines without one were first seen to name.
 _BINDINGS = ".corregen-decisions.json"
 
-DigestsOf = Callable[[Collection[str]], Mapping[str, str]]
-"""The digest that the row with each of some ids has now."""
+TableOf = Callable[[Collection[str]], pd.DataFrame]
+"""The `id` and the `digest` of the folder's rows. It must have at least those with some ids."""
 
 
-def read_folder(folder: Path, digests_of: DigestsOf) -> list[Decision]:
+def read_folder(folder: Path, table_of: TableOf) -> list[Decision]:
     """Those of all its files of decisions."""
     if not decision_files(folder) and not (folder / own_files.LAST_SEEN).exists():
         return []
     with own_files.locked(folder):
-        by_file = {path.name: read_file(folder, path, digests_of) for path in decision_files(folder)}
+        by_file = {path.name: read_file(folder, path, table_of) for path in decision_files(folder)}
         with suppress(OSError):  # the run's folder may be someone else's
             _save_lost_lines(folder, by_file)
     return [decision for decisions in by_file.values() for decision in decisions]
 
 
-def read_file(folder: Path, path: Path, digests_of: DigestsOf) -> list[Decision]:
+def read_file(folder: Path, path: Path, table_of: TableOf) -> list[Decision]:
     """A line written by hand names only an id. The file is the user's, so that id's digest is noted beside it."""
     decisions = read_decisions(path)
     bindings = read_json(folder / _BINDINGS)["files"] if (folder / _BINDINGS).exists() else {}
@@ -40,7 +43,9 @@ def read_file(folder: Path, path: Path, digests_of: DigestsOf) -> list[Decision]
     noted = {key: known[key] for key in by_hand if key in known}
     new_ids = {key: decision.id for key, decision in by_hand.items() if key not in noted}
     if new_ids:
-        digests = digests_of({spelling for name in new_ids.values() for spelling in (name, name.strip())})
+        spellings = {spelling for name in new_ids.values() for spelling in (name, name.strip())}
+        edited = {json.loads(key)[0]: digest for key, digest in known.items() if key not in by_hand}
+        digests = _digests_meant(table_of(spellings), spellings, edited)
         for key, row_id in new_ids.items():
             digest = digests.get(row_id, digests.get(row_id.strip()))
             if digest:
@@ -69,6 +74,16 @@ def on_unapplied_files(folder: Path) -> list[str]:
         elif "decisions" in name:
             notes.append(f"{path} is not applied. A file of decisions must be a CSV file named decisions*.csv.")
     return notes
+
+
+def _digests_meant(table: pd.DataFrame, ids: Collection[str], edited: Mapping[str, str]) -> dict[str, str]:
+    """By id. `edited` has the digests of the lines that were there before, by their ids.
+
+    A line that she edits stays with its row, even if a sort has since given that id to another.
+    """
+    digests = dict(table[["id", "digest"]][table["id"].isin(ids)].dropna().to_numpy())
+    earlier = pd.Series(edited, dtype="str")
+    return digests | dict(earlier[content_of(earlier).isin(content_of(table["digest"]))].items())
 
 
 def _line_key(decision: Decision) -> str:

@@ -42,6 +42,8 @@ class Origin:
     """Of all its pairs, in a folder of format version 2, which has none for each row."""
     options: dict[str, Any] | None = None
     """The arguments that a rerun takes unless it is given others. Earlier releases did not record them."""
+    against_states: list[str | None] = field(default_factory=list)
+    """A digest of each set in the option `against`, as it was then."""
 
 
 def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
@@ -108,7 +110,7 @@ def origin_of(folder: Path) -> Origin:
         return _found(folder, *value["path"]) if isinstance(value, dict) else value
 
     options = {name: option(value) for name, value in record["options"].items()} if "options" in record else None
-    return Origin(**stored | {"places": places}, options=options)
+    return Origin(**stored | {"places": places}, options=options, against_states=record.get("against_states", []))
 
 
 def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
@@ -118,9 +120,10 @@ def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
         return {"path": _spellings(folder, value.absolute())} if isinstance(value, Path) else value
 
     stored = vars(origin) | {"places": {role: _spellings(folder, path) for role, path in origin.places.items()}}
+    record = {"origin": stored, "against_states": stored.pop("against_states")}
     if (options := stored.pop("options")) is None:
-        return {"origin": stored}
-    return {"origin": stored, "options": {name: option(value) for name, value in options.items()}}
+        return record
+    return record | {"options": {name: option(value) for name, value in options.items()}}
 
 
 def _spellings(folder: Path, path: Path) -> list[str]:

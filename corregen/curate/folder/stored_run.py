@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from corregen.arrays import View
-from corregen.checks.policy import contradictions, with_policy
+from corregen.checks.policy import contradictions, rejected_elsewhere, with_policy
 from corregen.curate.folder import decision_memory, older_folders, output_folder
 from corregen.curate.models import cached_input
 from corregen.errors import InputError
 from corregen.io.storage import read_json
-from corregen.rows.decisions import Decision, Placed, placed, read_own_names
+from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
 from extractors.sources.base import Source
@@ -51,31 +51,48 @@ class StoredRun:
         return [view[places] for view in read_views(join)[0]]
 
     def decided(self, path: Path | None = None, kept_issues: Collection[str] = ()) -> tuple[pd.DataFrame, Placed]:
-        """The table under the folder's names and its decisions, or those in `path`, as they are now."""
+        """The table under the folder's names and its decisions, as they are now.
+
+        The decisions in `path` take the place of the folder's. A download from the report is added to them instead.
+        """
         # Messages name the folder as she did, unless the working folder has changed since.
         folder = self.folder if self.folder.resolve() == self._place else self._place
-        if path is None:
-            found = placed(decision_memory.read_folder(folder, self._digests_of), self.table)
-            found.notes += decision_memory.on_unapplied_files(folder)
-        else:
-            found = placed(decision_memory.read_file(folder, path, self._digests_of), self.table)
+        found = self._placed(folder, path)
         found.notes += contradictions(self.table, found.by_row)
         table = with_policy(self.table, found.by_row, kept_issues)
+        found.notes += rejected_elsewhere(table, found.by_row)
         if names := read_own_names(self._place):
             table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
         return table, found
 
-    def _digests_of(self, ids: Collection[str]) -> dict[str, str]:
-        return dict(self.table[["id", "digest"]][self.table["id"].isin(ids)].dropna().to_numpy())
+    def _placed(self, folder: Path, path: Path | None) -> Placed:
+        def table_of(ids: Collection[str]) -> pd.DataFrame:
+            return self.table
+
+        files = decision_files(folder)
+        others = [file for file in files if path is None or not file.samefile(path)]
+        if path is not None and not holds_only_changes(path):
+            found = placed(decision_memory.read_file(folder, path, table_of), self.table)
+            found.notes += [f"{file} is not applied, since {path} takes its place." for file in others]
+            return found
+        decisions = decision_memory.read_folder(folder, table_of)
+        if path is not None and others == files:
+            decisions += decision_memory.read_file(folder, path, table_of)
+        found = placed(decisions, self.table)
+        found.notes += decision_memory.on_unapplied_files(folder)
+        return found
 
 
 def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:
     """Before the rows of `source` replace a folder's: its decisions, each bound to the content that it was made on."""
 
-    def digests_of(ids: Collection[str]) -> dict[str, str]:
-        if not (folder / "run.json").exists():
-            return {}
-        run = StoredRun(folder)
-        return run._digests_of(ids) if run.has_digests else older_folders.digests_of(ids, run.origin, source)
+    def table_of(ids: Collection[str]) -> pd.DataFrame:
+        digests = {}
+        if (folder / "run.json").exists():
+            run = StoredRun(folder)
+            if run.has_digests:
+                return run.table
+            digests = older_folders.digests_of(ids, run.origin, source)
+        return pd.DataFrame(digests.items(), columns=["id", "digest"], dtype="str")
 
-    return decision_memory.read_folder(folder, digests_of)
+    return decision_memory.read_folder(folder, table_of)

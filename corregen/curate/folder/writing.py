@@ -8,6 +8,7 @@ import numpy as np
 
 from corregen.checks.policy import fixed_texts
 from corregen.curate.exporting.input_check import CheckedInput
+from corregen.curate.folder.compared_sets import state_of
 from corregen.curate.folder.kept_file import KEPT_FILE, note_written, write_kept
 from corregen.curate.folder.output_folder import Origin, publishing
 from corregen.io.model_file import MODEL_FILE, SavedModel, write_model
@@ -44,6 +45,7 @@ def write_folder(
         keys={key: value for key, value in keys.items() if key not in ("path", "sample")},
         columns=source.roles,
         options=options,
+        against_states=list(map(state_of, options.get("against", []))),
         has_stored_pictures=bool(rows["location"].str.contains('"stored": [', regex=False).any()),
     )
     write_findings(out, found, model, source, origin, np.arange(len(rows)))

@@ -12,12 +12,15 @@ import pandas as pd
 
 from corregen.arrays import present_sides
 from corregen.checks import elsewhere, statements
+from corregen.checks.evidence import embeddings
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
 from corregen.checks.evidence.sides import Sides
+from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
-from corregen.curate.inputs.user_input import UserInput, keys_of, reopened
+from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of, reopened
 from corregen.errors import InputError
 from corregen.io.digests import content_digest
+from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
@@ -27,6 +30,7 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows, rows_in
 from corregen.report.findings import Findings
 from corregen.rows.table import JOINED_FILE, Rows, in_id_order, places_of, table_of, text_column
+from corregen.rows.vectors import subset
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
@@ -153,12 +157,16 @@ class OtherSet:
         """A test set mostly has the input's columns and its folder of images, and else is read by itself."""
         keys = self._input.keys()
         readings = [keys, keys | {"image_dir": ""}, keys | {"columns": {}, "image_dir": ""}]
-        self._open(readings, [name for name in user_input.vectors[:1] if not is_file_of_vectors(name)])
+        if self.path.name == KEPT_FILE:
+            update_if_kept(self.path)
+            bare = replace(self._input, id_column=None, image_column=None, text_column=None, image_dir=None)
+            readings.insert(0, as_its_origin(bare).keys())
+        self._open(readings, [name for name in user_input.vectors if not is_file_of_vectors(name)])
 
     def _open(self, readings: list[dict[str, Any]], vectors: list[str]) -> None:
         """Take the first reading that finds images on the disk, or else the first that works. Try `vectors` first."""
         tried = []
-        for given in (vectors, []):
+        for given in (vectors, vectors[:1], []):
             for keys in (reading | {"vectors": given} for reading in readings):
                 if keys in tried:
                     continue
@@ -183,6 +191,12 @@ class OtherSet:
         anchor = ours.sides[0] or 0
         name = ours.view_names[anchor]
         precomputed = self._source.vector_views if self._source else []
+        if ours.kinds[anchor] is None and isinstance(self._source, Matrix):
+            # Its views have only positions, and may have been saved in another order than ours.
+            data = self._source.load()
+            views = [subset(view, np.flatnonzero(data.present[:, at])) for at, view in enumerate(data.views)]
+            expected = precomputed.index(name) if name in precomputed else 0
+            return precomputed[embeddings.most_alike(ours.views[anchor], views, expected)]
         if ours.kinds[anchor] is None and precomputed:
             return name if name in precomputed else precomputed[0]
         if not self._has_images:
@@ -195,6 +209,8 @@ class OtherSet:
         precomputed = self._source.vector_views
         vectors = [name for name, known in zip(self._keys["vectors"], precomputed, strict=False) if known == view]
         entry = self._keys | {"views": [view, view], "vectors": vectors, "labels": False, "max_skipped": 1}
+        # The columns of the other embeddings are free now, and must not change the guess.
+        entry["columns"] = {role: column for role, column in self._source.roles.items() if role != "label"}
         extractors = {} if view in precomputed else {view: config.extractor(view)}
         name = f"against-{self._input.name}"
         values = {"datasets": {name: entry}, "extractors": extractors, "precision": config.values.precision}

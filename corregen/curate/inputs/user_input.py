@@ -153,10 +153,10 @@ def reading(
             path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, claims
         )
         with library_call(user_input.name, {str(path): str(user_input)}):
-            yield _as_its_origin(user_input) if path.name == "kept.csv" else user_input
+            yield as_its_origin(user_input) if path.name == "kept.csv" else user_input
 
 
-def _as_its_origin(kept: UserInput) -> UserInput:
+def as_its_origin(kept: UserInput) -> UserInput:
     """Our kept.csv holds the paths as the user wrote them, so it is read as her input was."""
     origin = origin_of(kept.path.parent)
     if origin.has_stored_pictures and kept.image_dir is None and not kept.vectors:
