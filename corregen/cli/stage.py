@@ -19,7 +19,11 @@ from corregen.pipeline.execution.failures import plain_errors
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The job's settings and inputs, as the workflow wrote them.",
 )
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: the job's own folder]")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the outputs.  [default: the job's own, in the cache]",
+)
 def stage(name: str, spec_file: Path, out: Path | None) -> None:
     """Run one job of the stage NAME, such as train.
 

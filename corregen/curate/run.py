@@ -124,7 +124,7 @@ class Run:
         return table
 
     def learn(self) -> "Run":
-        """Judge the pairs again, taught by the folder's decisions, as `corregen learn` does. Returns this run."""
+        """Judge the pairs again using the folder's decisions, as `corregen learn` does. Returns this run."""
         say(learn(self.folder))
         self.__dict__ = vars(Run(self.folder))
         return self
@@ -132,10 +132,10 @@ class Run:
     def search(
         self, text: str | None = None, image: str | PathLike[str] | None = None, top: int = 20, like: Any = None
     ) -> pd.DataFrame:
-        """The rows whose pictures best match a text, a picture or the picture of the row whose id is `like`.
+        """The rows whose images best match a text, an image file or the image of the row whose id is `like`.
 
         They come best first, with `id`, `score`, `image` and `text`. The score is the cosine. A search by text needs
-        views that share a space, as SigLIP's do.
+        a joint embedding space, such as SigLIP's.
         """
         return self._search.best(text, Path(image).expanduser() if image else None, top, like)
 
@@ -146,34 +146,18 @@ class Run:
         return Search(self._stored, self._saved.input)
 
     def __repr__(self) -> str:
-        run = self.summary
         try:
             table, decisions = self._stored.decided()
         except InputError as error:
             return f"The run in {self.folder}, whose decisions cannot be read: {error}"
         lines = [f"Read {len(table):,} pairs: {table['exported'].sum():,} to export."]
-        lines += [f"Left out: {', '.join(causes)}."] if (causes := wording.left_out(table)) else []
+        causes = wording.left_out(table)
+        if causes:
+            lines.append(f"Left out: {', '.join(causes)}.")
         lines += decisions.report()
-        if issues := [f"{count:,} {issue}" for issue, count in run.get("issues", {}).items() if count]:
-            lines.append(f"Junk and copies: {', '.join(issues)}.")
-        if n_spanning := run.get("n_pictures_across_splits"):
-            lines.append(
-                f"{n_spanning:,} pictures are in more than one of the input's splits. "
-                "A training row whose image is in a test or validation split is a leak."
-            )
-        lines += run.get("not_compared", [])
-        if "headline" in run:
-            lines += [sentence for key in ("headline", "meaning", "flagging") if (sentence := run[key])]
-        elif run["mismatch_rate"] is not None:  # a folder of format version 1
-            lines.append(f"Estimated mismatch rate: {run['mismatch_rate']:.1%}.")
-        if n_empty := run.get("n_empty_clusters"):
-            count = f"{run['n_clusters']} clusters; {n_empty} more stayed empty."
-        else:
-            count = f"{run['n_clusters']} clusters{'.' if run['how_chosen'] else ', as asked.'}"
-        lines.append(f"{count} {run['how_chosen']}" if run["how_chosen"] else count)
-        if "acc" in run:
-            lines.append("Against the labels: " + ", ".join(f"{s.upper()} {run[s]:.1f}" for s in ("acc", "nmi", "ari")))
-        return "\n".join([*lines, f"Report: {self.folder / 'report.html'}"])
+        lines += wording.closing_lines(self.summary)
+        lines.append(f"Report: {self.folder / 'report.html'}")
+        return "\n".join(lines)
 
 
 def load(folder: str | PathLike[str]) -> Run:

@@ -1,6 +1,9 @@
 """What a run says, in plain words. The terminal, run.json and the page all take it from here."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -8,31 +11,31 @@ from corregen.checks.pairs import Rate
 
 ISSUE_REASONS = {
     "no_text": "the row has no text",
-    "no_image": "the row has no picture",
-    "blank": "the picture is blank",
-    "shared_picture": "the picture is a placeholder: it recurs with many unrelated texts",
-    "notice": "the picture is a placeholder: it recurs with the same stock text",
-    "shared_text": "the text is boilerplate: it recurs with many unrelated pictures",
+    "no_image": "the row has no image",
+    "blank": "the image is blank",
+    "shared_picture": "the image is a placeholder: it recurs with many unrelated texts",
+    "notice": "the image is a placeholder: it recurs with the same stock text",
+    "shared_text": "the text is boilerplate: it recurs with many unrelated images",
     "file_name": "the text is a file name or an address",
-    "stock_phrase": "the text is a stock phrase that does not describe the picture",
+    "stock_phrase": "the text is a stock phrase that does not describe the image",
     "duplicate": "the same pair is in the data again",
-    "near_duplicate": "the same pair is in the data again, with the picture resized or re-encoded",
-    "leak": "the picture is in a set that this one must not share pictures with",
-    "maybe_leak": "the picture is very like one in a set that this one must not share pictures with",
+    "near_duplicate": "the same pair is in the data again, with the image resized or re-encoded",
+    "leak": "the image is in a set that this one must not share images with",
+    "maybe_leak": "the image is very like one in a set that this one must not share images with",
     "split_leak": "the image is in the test or validation split too",
     "maybe_split_leak": "the image is very like one in the test or validation split",
     "not_compared": "the image could not be compared with a set that this one must not share images with",
     "label_conflict": "another row gives the same image another label",
     "fitted_duplicate": "the same pair is among the fitted rows",
-    "fitted_near_duplicate": "the same pair is among the fitted rows, with the picture resized or re-encoded",
-    "fitted_picture": "the picture is among the fitted rows",
-    "across_splits": "the picture is in another split too",
-    "same_picture": "another row shows the same picture",
-    "maybe_same_picture": "another row has the same text and a near vector, but the pictures could not be compared",
-    "worded_file_name": "the text is a file name or an address, but it has words that may describe the picture",
-    "suited_text": "the text recurs with many unrelated pictures, but it suits this one",
-    "suited_picture": "the picture recurs with many unrelated texts, but it suits this one",
-    "tiny": "the picture is far smaller than the others",
+    "fitted_near_duplicate": "the same pair is among the fitted rows, with the image resized or re-encoded",
+    "fitted_picture": "the image is among the fitted rows",
+    "across_splits": "the image is in another split too",
+    "same_picture": "another row shows the same image",
+    "maybe_same_picture": "another row has the same text and a near vector, but the images could not be compared",
+    "worded_file_name": "the text is a file name or an address, but it has words that may describe the image",
+    "suited_text": "the text recurs with many unrelated images, but it suits this one",
+    "suited_picture": "the image recurs with many unrelated texts, but it suits this one",
+    "tiny": "the image is far smaller than the others",
     "off_topic": "the pair is far from every cluster",
 }
 _CAUSES = {
@@ -42,16 +45,16 @@ _CAUSES = {
     "unreadable": "could not be read",
     "unsampled": "not in the sample",
 }
-_IN_A_SHARED_SPACE = (
-    "The rate counts pairs whose sides are unrelated, or fit each other clearly worse than the other pairs do. "
-    "It cannot see a partner that fits about as well as the true one would, such as a caption with a wrong name, "
+_IN_A_JOINT_SPACE = (
+    "The rate counts pairs whose views are unrelated, or fit each other clearly worse than the other pairs do. "
+    "It misses a wrong caption that fits about as well as the true one would, such as one with a wrong name, "
     "date or place, so look at the lowest-ranked pairs too."
 )
 _IN_SEPARATE_SPACES = (
-    "The rate counts pairs whose sides are unrelated. It cannot see most wrong partners that are on the same topic as "
-    "the true one, so look at the lowest-ranked pairs too."
+    "The rate counts pairs whose views are unrelated. It misses most wrong pairs whose views are on the same topic, "
+    "so look at the lowest-ranked pairs too."
 )
-_OF_ANOTHER_METHOD = "The rate is one less the mean trust that the method gave. It has not been checked."
+_OF_ANOTHER_METHOD = "The rate is one minus the mean trust that the method gave. It has not been checked."
 
 
 def left_out(table: pd.DataFrame) -> list[str]:
@@ -78,13 +81,13 @@ def wrong_value(column: str, suggested: object) -> str:
 
 
 def wrong_word(word: str, suggested: object) -> str:
-    return f"the word '{word}' does not fit the picture" + (
+    return f"the word '{word}' does not fit the image" + (
         f"; '{suggested}' would" if isinstance(suggested, str) else ""
     )
 
 
 def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
-    """What to call each side of a pair: "the image" and "the text" where that tells them apart."""
+    """What to call each view of a pair: "the image" and "the text" where that tells them apart."""
     if not any(kinds):
         return [f"view {view}" for view in views]
     if all(kinds) and len(set(kinds)) == len(kinds):
@@ -93,13 +96,17 @@ def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
 
 
 def how_chosen(count: int, estimates: Sequence[int] | None) -> str | None:
-    """From what `choose_cluster_count` returned. None is for a number that was given."""
+    """How K was chosen, from what `choose_cluster_count` returned. None if the user gave K."""
+    if estimates is None:
+        return None
     if not estimates:
-        return None if estimates is None else f"K = {count}, since the distinct rows are too few to choose by."
+        return f"K = {count}, since there are too few distinct rows to estimate it."
+    largest_tried, *by_criterion = estimates
+    low, middle, high = sorted(by_criterion)
     return (
-        "K = {} is the middle of three estimates from 2 to {}: {} by the modularity of the neighbour graph, "
-        "{} by its surprise, and {} by how well the views agree."
-    ).format(count, *estimates)
+        f"K = {count} was chosen from the data, as the median of three estimates ({low}, {middle} and {high}) "
+        f"in the range 2 to {largest_tried}. It is a rough guide."
+    )
 
 
 def verdict(rate: Rate, method: str, has_pairs: bool, threshold: float, flag_worst: float | None) -> dict[str, str]:
@@ -107,26 +114,80 @@ def verdict(rate: Rate, method: str, has_pairs: bool, threshold: float, flag_wor
     if not rate.judges_pairs:
         headline = f"{method} does not judge pairs, so no mismatch rate is estimated."
         return {"headline": headline, "meaning": "", "flagging": ""}
-    if flag_worst is not None:
-        flagging = f"The lowest-ranked {100 * flag_worst:g}% of the pairs are flagged as asked, whatever their trust."
-    elif rate.estimate is not None:
-        flagging = f"A pair is flagged when its trust is below {threshold:g}."
-    else:
-        flagging = "No pair is flagged as wrong. To flag the lowest-ranked tenth, use --flag-worst 0.1." * has_pairs
+    headline, meaning = _on_the_rate(rate, has_pairs)
+    return {"headline": headline, "meaning": meaning, "flagging": _on_flagging(rate, has_pairs, threshold, flag_worst)}
+
+
+def _on_the_rate(rate: Rate, has_pairs: bool) -> tuple[str, str]:
     if not has_pairs:
-        headline = "There are no pairs that could be wrong: every view was made from the same picture or text."
-        meaning = "Trust only ranks the rows by how well their views agree."
-    elif rate.estimate is None:
-        headline = "These views say little about each other, so the share of wrong pairs is unknown."
-        meaning = (
+        return (
+            "There are no pairs that could be wrong: every view was made from the same image or text.",
+            "Trust only ranks the rows by how well their views agree.",
+        )
+    if rate.estimate is None:
+        return (
+            "These views say little about each other, so the share of wrong pairs is unknown.",
             "This is no all-clear: the views may be too weak, the rows too few, or nearly all the pairs wrong. "
-            "Trust still ranks the pairs, but it is not a probability."
+            "Trust still ranks the pairs, but it is not a probability.",
         )
-    else:
-        share = "Under 1%" if rate.estimate < 0.01 else f"About {rate.estimate:.0%}"
-        between = " (probably between {:.0%} and {:.0%})".format(*rate.interval) if rate.interval else ""
-        headline = f"{share} of the pairs look wrong{between}."
-        meaning = (
-            _OF_ANOTHER_METHOD if not between else _IN_A_SHARED_SPACE if rate.in_shared_space else _IN_SEPARATE_SPACES
-        )
-    return {"headline": headline, "meaning": meaning, "flagging": flagging}
+    share = "Under 1%" if rate.estimate < 0.01 else f"About {rate.estimate:.0%}"
+    if not rate.interval:
+        return f"{share} of the pairs look wrong.", _OF_ANOTHER_METHOD
+    low, high = rate.interval
+    meaning = _IN_A_JOINT_SPACE if rate.in_shared_space else _IN_SEPARATE_SPACES
+    return f"{share} of the pairs look wrong (probably between {low:.0%} and {high:.0%}).", meaning
+
+
+def _on_flagging(rate: Rate, has_pairs: bool, threshold: float, flag_worst: float | None) -> str:
+    if flag_worst is not None:
+        return f"The lowest-ranked {100 * flag_worst:g}% of the pairs are flagged as asked, whatever their trust."
+    if rate.estimate is not None:
+        return f"A pair is flagged when its trust is below {threshold:g}."
+    if has_pairs:
+        return "No pair is flagged as wrong. To flag the lowest-ranked tenth, use --flag-worst 0.1."
+    return ""
+
+
+def closing_lines(summary: Mapping[str, Any]) -> list[str]:
+    """What a finished run prints of its run.json. An older folder's lacks some of the keys."""
+    lines = []
+    issues = [f"{count:,} {issue}" for issue, count in summary.get("issues", {}).items() if count]
+    if issues:
+        lines.append(f"Issues found: {', '.join(issues)}.")
+    if summary.get("n_pictures_across_splits"):
+        lines.append(f"{summary['n_pictures_across_splits']:,} images are in more than one of the input's splits.")
+    lines += summary.get("not_compared", [])
+    lines += [sentence for sentence in _rate_lines(summary) if sentence]
+    lines.append(_cluster_count_line(summary))
+    if "acc" in summary:
+        scores = ", ".join(f"{name.upper()} {summary[name]:.1f}" for name in ("acc", "nmi", "ari"))
+        lines.append(f"Against the labels: {scores}")
+    return lines
+
+
+def _rate_lines(summary: Mapping[str, Any]) -> list[str]:
+    """The report explains every rate. The terminal explains only one that is missing or has no interval."""
+    rate = summary["mismatch_rate"]
+    if "headline" not in summary:  # a folder of format version 1
+        return [] if rate is None else [f"Estimated mismatch rate: {rate:.1%}."]
+    lines = [summary["headline"]]
+    if summary.get("mismatch_rate_low") is None:
+        lines.append(summary["meaning"])
+    if rate is None or summary.get("flag_worst") is not None:
+        lines.append(summary["flagging"])
+    return lines
+
+
+def _cluster_count_line(summary: Mapping[str, Any]) -> str:
+    line = f"{summary['n_clusters']} clusters"
+    if summary.get("n_empty_clusters"):
+        return f"{line}; {summary['n_empty_clusters']} more stayed empty."
+    return f"{line}." if summary["how_chosen"] else f"{line}, as asked."
+
+
+def next_commands(folder: Path, source: Path) -> list[str]:
+    """The export that they suggest has the input's own format."""
+    extension = source.suffix if source.is_file() else ""
+    results = shlex.quote(str(folder))
+    clean = shlex.quote(f"{source.resolve().stem}-clean{extension}")
+    return [f"Next: corregen review {results}", f"Then: corregen export {results} --to {clean}"]

@@ -49,6 +49,17 @@ def test_a_target_may_follow_a_config_file():
     assert _free_targets(["--configfile", "my.yaml", "results/a/"]) == ["results/a/", "--configfile", "my.yaml"]
 
 
+def test_help_shows_every_summary_whole_and_explains_every_option():
+    listing = CliRunner().invoke(main, ["--help"], terminal_width=78).output.partition("Commands:\n")[2]
+    assert len(listing.splitlines()) == len(main.commands)
+    assert "..." not in listing
+    for command in main.commands.values():
+        for option in command.params:
+            if option.param_type_name == "option":
+                explanation = option.help.partition("[default")[0]
+                assert len(explanation.split()) >= 3, (command.name, option.name)
+
+
 def test_init_then_list(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CORREGEN_DATA", raising=False)

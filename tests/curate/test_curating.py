@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -56,11 +57,23 @@ def test_the_configs_threads_limit_the_command(here, data, monkeypatch, tmp_path
     assert {pool["num_threads"] for pool in seen} == {1}
 
 
+def test_a_run_ends_with_its_counts_and_a_command_that_works(here, data):
+    np.savez("my views.npz", *data[0])
+    printed = here("cluster --method pair-mixture", "my views.npz")
+    assert "Read 180 pairs" in printed and "look wrong" in printed
+    assert "The rate counts" not in printed
+    program, *arguments = shlex.split(printed.splitlines()[-1].removeprefix("Then: "))
+    assert program == "corregen"
+    here("", *arguments)
+    assert len(np.load("my views-clean.npz")["arr_0"]) > 170
+
+
 def test_unrelated_views_come_with_a_warning(here, data, tmp_path):
     np.savez("related.npz", *data[0])
     assert "say little" not in here("cluster related.npz --clusters 3")
     np.savez("unrelated.npz", *np.random.default_rng(0).normal(size=(2, 400, 5)))
-    assert "say little about each other" in here("cluster unrelated.npz --clusters 3")
+    printed = here("cluster unrelated.npz --clusters 3")
+    assert "say little about each other" in printed and "no all-clear" in printed
     assert "say little about each other" in (tmp_path / "unrelated-clusters/report.html").read_text()
     run = json.loads((tmp_path / "unrelated-clusters/run.json").read_text())
     assert [run[f"mismatch_rate{end}"] for end in ("", "_low", "_high")] == [None] * 3

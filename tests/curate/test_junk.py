@@ -45,7 +45,7 @@ def test_junk_is_flagged_and_not_fitted_and_every_row_has_one_place(here, tmp_pa
     kept, suspects, skipped = (table(f"out/{name}.csv") for name in ("kept", "suspect_pairs", "skipped"))
     assert sorted([*kept.index, *suspects.index, *skipped.index, "025", "090"]) == rows["id"].tolist()
     assert set(junk) <= set(suspects.index)
-    assert suspects["reason"]["012"] == "the picture is blank"
+    assert suspects["reason"]["012"] == "the image is blank"
     wrong = suspects.dropna(subset="suggested_partner")
     assert len(wrong) and not set(junk) & {*wrong.index, *wrong["suggested_partner"]}
     assert wrong["suggested_text"].tolist() == rows.set_index("id")["text"][wrong["suggested_partner"]].tolist()
@@ -104,7 +104,7 @@ def test_leaks_are_left_out_and_a_slide_that_differs_in_a_word_stays(here, views
 def test_a_pair_in_two_splits_stays_only_in_the_test_split(here):
     texts = [f"thing {number} of {WORDS[number % 7]}" for number in (*range(20), 0, 1)]
     crawl("all", [*map(photo, range(20)), photo(0), photo(1)], text=texts, split=["train"] * 21 + ["test"])
-    assert "1 pictures are in more than one" in here(
+    assert "1 images are in more than one" in here(
         "cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out"
     )
     assert by_id("out", "cause") == {"all-1.png": "leak", "all-20.png": "duplicate"}

@@ -34,7 +34,7 @@ def test_the_wrong_word_is_named_and_the_number_of_clusters_changes_no_verdict(h
     row = table["suggested_word"].first_valid_index()
     assert (
         table["reason"][row]
-        == f"the word '{products['said'][row]}' does not fit the picture; '{products['colour'][row]}' would"
+        == f"the word '{products['said'][row]}' does not fit the image; '{products['colour'][row]}' would"
     )
     here("predict out shop.csv --vectors a.npy,b.npy --out again.csv")
     again = pd.read_csv("again.csv")

@@ -50,7 +50,7 @@ def _announce(begun: set[str], job: Context[Spec]) -> str | None:
     job.shared.loaded = None  # the later stages need its memory
     match job.spec.stage:
         case "screen":
-            say("Looking for junk and copies")
+            say("Looking for junk and duplicates")
         case "train":
             say("Fitting the model")
         case "readout":

@@ -73,7 +73,7 @@ function fillPartner(box, pair) {
   const other = pairs.get(pair.partner ?? pair.copyOf);
   if (!other && !pair.mended) return box.remove();
   const isText = pair.mended || (pair.partner !== undefined && pair.partnerIsText);
-  const twin = pair.issues?.some((issue) => issue.endsWith("duplicate")) ? "The best copy" : "The same picture";
+  const twin = pair.issues?.some((issue) => issue.endsWith("duplicate")) ? "The best duplicate" : "The same image";
   one("h4", box).textContent = isText ? "Suggested text" : pair.partner === undefined ? twin : "Suggested partner";
   fillText(one(".text", box), pair.mended ?? (isText ? shownText(other) : ""));
   fill(one(".id", box), pair.mended ? "" : isText ? `from ${shownId(other)}` : shownId(other));
