@@ -18,7 +18,7 @@ from werkzeug.serving import BaseWSGIServer
 
 GUIDES = REPOSITORY / "docs/guides"
 # A code block, and the name that the sentence before it says to save it under, if any.
-BLOCK = re.compile(r"(?:as `(?P<file>[^`]+)`:\n\n)?```(?P<language>\w+)\n(?P<code>.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:as\s`(?P<file>[^`]+)`:\n\n)?```(?P<language>\w+)\n(?P<code>.*?)```", re.DOTALL)
 # In place of the default networks, whose weights would have to be downloaded.
 SMALL_EXTRACTORS = {
     "siglip": {"family": "phog", "bins": 8, "levels": 1},
