@@ -68,7 +68,7 @@ const clusterCards = all(".card").map((element) => ({ element, cluster: Number(e
 const lists = [
   [ClusterList, "clusters", ({ element }) => element, "cluster"],
   [List, "suspects", pairCard, "suspect"],
-  [List, "junk", pairCard, "pair among junk and copies", "among junk and copies"],
+  [List, "junk", pairCard, "pair among junk and duplicates", "among junk and duplicates"],
   [List, "browse", pairTile, "pair"],
   [List, "skipped", skippedLine, "skipped row"],
 ]
