@@ -37,7 +37,7 @@ def extraction(folder: Path) -> Iterator[Row]:
         exact, cast = (PlainLoop(name, models[name], runtime, items) for runtime in ("float32", "bfloat16"))
         cosine = (unit(ours(items[:128])) * unit(exact(items[:128]))).sum(1).min()
         yield Row(name, f"least cosine to float32 {cosine:.5f}", "check: 0.999", cosine >= 0.999)
-        cast(items[:64])
+        cast(items)  # cuDNN plans for each shape at first sight
         yield _rate(f"{name}, a plain loop in bfloat16", len(items), seconds(partial(cast, items)))
         many = items * _REPEATS_OF_FILES
         for n_workers in (4, _ALL_WORKERS):

@@ -13,6 +13,7 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from extractors.base import Extractor, Prepared
 from extractors.catalogue import HubSettings, NetworkSettings
@@ -30,6 +31,8 @@ _FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
 _OVERSAMPLING = 3
 # Fewer would not win back the start of the worker processes.
 _FEWEST_BATCHES_TO_FORK = 4
+# Not cuDNN's, which takes a tenth of a second to plan for each new length of text.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _LOG = logging.getLogger("corregen")
 
 
@@ -126,7 +129,8 @@ class NeuralExtractor(Extractor):
         return "torch", self._in_torch
 
     def _in_torch(self, inputs: Inputs) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        with autocast, sdpa_kernel(_ATTENTION_KERNELS):
             return self.network(**inputs)
 
     def check_batches(self, settings: HubSettings, advice: str = "use another model") -> None:
@@ -201,7 +205,9 @@ class ImageNetwork(NeuralExtractor):
         return self.transform(read_image(item, self.least_side))
 
     def inputs(self, prepared: list[Any]) -> Inputs:
-        pixels = torch.stack(prepared).to(self.device)
+        # A worker has stacked its batch. Copying it again in many threads would wait on the busy cores.
+        batch = prepared if isinstance(prepared, Tensor) else torch.stack(prepared)
+        pixels = batch.to(self.device)
         pixels = pixels.to(torch.float32, memory_format=torch.contiguous_format)
         mean, std = self._mean_and_std
         return {self.input_name: pixels.sub_(mean).div_(std)}

@@ -40,7 +40,7 @@ def prepared_in_workers(
     for batch in loader:
         if isinstance(batch, ExtractionError):
             raise batch
-        yield batch._replace(items=list(batch.items))
+        yield batch
 
 
 class _Batches(Dataset):
