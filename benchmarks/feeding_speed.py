@@ -29,7 +29,7 @@ def feeding(repeats: int) -> Iterator[Row]:
         yield Row("feeding", "unmeasured: Recipes5k is missing", "", None)
         return
     extractor = extractors.create("siglip", device="cpu", batch_size=128)
-    # As for a card, which does all that follows the stacking.
+    # As for a GPU, which does all that follows the stacking.
     extractor.inputs, extractor._run = torch.stack, lambda pixels: pixels[:, :, 0, 0]
     cores, n_threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()
     torch.set_num_threads(1)

@@ -16,7 +16,7 @@ from corregen import CANDY, CorreGen, Neural, PairMixture
 from corregen.methods import _steps as steps
 from corregen.nn.progress import Progress
 from corregen.pipeline.settings.config import Configuration
-from corregen.validation import FEWEST_ROWS_FOR_CARD
+from corregen.validation import MIN_ROWS_FOR_GPU
 
 _SMALL = {"epochs": 4, "widths": (32, 8), "batch_size": 64, "negatives": 2, "precision": "float32", "random_state": 0}
 _CONFIG = Configuration()
@@ -60,7 +60,7 @@ def _network_agreement(name: str) -> Row:
 
 
 def _mixture_agreement(name: str) -> Row:
-    views = synthetic(FEWEST_ROWS_FOR_CARD, (24, 16), 4)
+    views = synthetic(MIN_ROWS_FOR_GPU, (24, 16), 4)
     views[1][:500] = views[1][499::-1].copy()
     on_gpu, on_cpu = _on_both(name, views)
     ari = adjusted_rand_score(on_gpu.labels_, on_cpu.labels_)

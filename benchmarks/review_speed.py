@@ -1,6 +1,6 @@
 """How quickly `corregen review` and a search answer on a results folder: python benchmarks/review_speed.py DIR
 
-`python benchmarks/ready_vectors.py 1000000 --keep FOLDER` leaves a large one in FOLDER/run. It needs Chromium, and it
+`python benchmarks/precomputed.py 1000000 --keep FOLDER` leaves a large one in FOLDER/run. It needs Chromium, and it
 takes back the decisions that it makes.
 """
 

@@ -23,7 +23,7 @@ from corregen.curate.predict import model_in
 from corregen.curate.run import Run
 from corregen.methods import _steps as steps
 from corregen.numeric.scaling import unit
-from corregen.trust.scorer import SIGNS
+from corregen.trust.scorer import FEATURE_NAMES
 
 BANDS = [0, 0.2, 0.5, 0.8, 0.95, 1.01]
 TOPIC_PARTS = ("clusters", "neighbours", "correlation")
@@ -74,7 +74,7 @@ def ablation(pairs: Pairs, run: Run) -> dict[str, float]:
     found = findings_of(StoredRun(run.folder), model_in(run.folder))
     scorer, signs = steps.judge_of(found.model).scorers[1], check.assessed(found.model, found.rows).signs[0].T
     evidence = scorer.reference.evidence(pairs.views if pairs.texts is None else list(map(unit, pairs.views)))
-    parts = {name: (at, signs[:, at]) for at, name in enumerate(SIGNS)}
+    parts = {name: (at, signs[:, at]) for at, name in enumerate(FEATURE_NAMES)}
     parts |= {name: (0, evidence[:, at] * scorer.topic[at]) for at, name in enumerate(TOPIC_PARTS)}
     whole, lost = roc_auc_score(pairs.wrong, -scorer.rule.weights(signs)), {}
     for name, (at, part) in parts.items():

@@ -96,14 +96,14 @@ def row_keys(view: View) -> np.ndarray:
     return np.concatenate(keys)
 
 
-def present_sides(views: Sequence[View]) -> np.ndarray:
+def present_mask(views: Sequence[View]) -> np.ndarray:
     """[views, N]: False where a row lacks the view, which is then all NaN."""
     return np.stack([~np.isnan(view[:, 0]) if isinstance(view, np.ndarray) else view.present for view in views])
 
 
 def has_all_views(views: Sequence[View]) -> np.ndarray:
     """[N]: True for a row that lacks no view."""
-    return np.asarray(present_sides(views).all(0))
+    return np.asarray(present_mask(views).all(0))
 
 
 def first_equal(*columns: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from corregen.arrays import View, first_equal, has_all_views, present_sides, row_keys
+from corregen.arrays import View, first_equal, has_all_views, present_mask, row_keys
 from corregen.errors import InputError
 
-FEWEST_ROWS_FOR_CARD = 5000
+MIN_ROWS_FOR_GPU = 5000
 """With fewer rows, the CPU fits the pair mixture in less time than CUDA takes to start."""
 
 
@@ -82,7 +82,7 @@ def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> li
     actual_widths = [view.shape[1] for view in checked]
     if widths is not None and actual_widths != list(widths):
         raise InputError(f"the model was fitted on views of widths {list(widths)}, not {actual_widths}")
-    empty = np.flatnonzero(~present_sides(checked).any(0))
+    empty = np.flatnonzero(~present_mask(checked).any(0))
     if empty.size:
         raise InputError(f"row {empty[0]} is NaN in every view ({empty.size} such rows); remove them")
     return checked

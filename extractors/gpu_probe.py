@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-CURE = "install a build of PyTorch that suits it, as the README says under 'On a GPU'"
+INSTALL_ADVICE = "install a build of PyTorch that suits it, as the README says under 'On a GPU'"
 _LOG = logging.getLogger("corregen")
 
 
@@ -31,10 +31,10 @@ def gpu_fault(device: str) -> str | None:
     except Exception as error:  # CUDA's failures share no class
         first_line = str(error).strip().partition("\n")[0]
         is_out_of_memory = "out of memory" in first_line
-        return f"{first_line}; {'stop other work on it' if is_out_of_memory else CURE}"
+        return f"{first_line}; {'stop other work on it' if is_out_of_memory else INSTALL_ADVICE}"
     # The tolerance allows for TF32, which a user may have turned on.
     if not torch.allclose(result, _computed_on("cpu"), atol=1e-2):
-        return f"it gives wrong results; {CURE}"
+        return f"it gives wrong results; {INSTALL_ADVICE}"
     return None
 
 

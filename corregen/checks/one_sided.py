@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import present_sides
+from corregen.arrays import present_mask
 from corregen.checks.issues import columns
 from corregen.rows.table import Rows, in_id_order
 
@@ -12,6 +12,6 @@ def judge(everything: Rows, used: np.ndarray) -> pd.DataFrame:
     """A line for each such row, in the order of the ids. `used` are the rows that a method is shown."""
     table = everything.table
     rows = in_id_order(table["id"][table["fault"].isna() & table["digest"].notna() & ~table.index.isin(used)])
-    lacks = ~present_sides(everything.only(rows).views)
+    lacks = ~present_mask(everything.only(rows).views)
     has_no_text = lacks[[kind == "text" for kind in everything.kinds]].sum(0) > 0
     return columns("one_sided", pd.Index(rows), np.ones(len(rows)), {"no_text": has_no_text, "no_image": ~has_no_text})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import has_all_views, present_sides
+from corregen.arrays import has_all_views, present_mask
 from corregen.checks import words
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
@@ -53,7 +53,7 @@ def _columns(rows: Rows, found: Clustering, suspects: list[Suspect]) -> pd.DataF
     trust, similarity, index = found.pair_trust, found.similarity, rows.table.index
     clusters = {f"cluster_{view}": labels for view, labels in zip(rows.view_names, found.view_labels, strict=True)}
     columns = pd.DataFrame({"cluster": found.labels, **clusters}, index, dtype="Int64")
-    columns[list(clusters)] = columns[list(clusters)].where(present_sides(rows.views).T)
+    columns[list(clusters)] = columns[list(clusters)].where(present_mask(rows.views).T)
     columns.insert(1, "confidence", found.confidence.astype(float).round(4))
     # Significant digits and not decimals, which would tie the worst pairs at 0.
     columns.insert(2, "pair_trust", np.nan if trust is None else np.fromiter((f"{own:.6g}" for own in trust), float))

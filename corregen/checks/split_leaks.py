@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import present_sides
+from corregen.arrays import present_mask
 from corregen.checks.evidence.comparison import Comparison
 from corregen.checks.issues import columns, having
 from corregen.checks.pictures.aligned import Likeness
@@ -32,7 +32,7 @@ def judge(everything: Rows, found: pd.DataFrame) -> pd.DataFrame:
     anchor = everything.sides[0] or 0
     if not is_training.any() or everything.kinds[anchor] == "text":
         return pd.DataFrame()
-    has_image = present_sides(everything.views)[anchor]
+    has_image = present_mask(everything.views)[anchor]
     has_image &= ~table.index.isin(found.index[having(found, "blank", "placeholder")])
     is_training = is_training & has_image & table.index.isin(found.index)
     is_evaluation = is_evaluation & has_image

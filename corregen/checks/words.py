@@ -32,7 +32,7 @@ def with_words(model: Method, rows: Rows, found: Clustering) -> Clustering:
     if (side := _picture_side(rows)) is not None:
         for some in blocks(np.flatnonzero(rows.table["pair_text"].notna())):
             signs[0, WORDS, some] = judge.words.signs(directions(rows.views[side][some]), _texts(rows, some))
-    return judge.weighed(replace(found, signs=signs))
+    return judge.with_trust(replace(found, signs=signs))
 
 
 def blamed(model: Method, flagged: Rows) -> pd.DataFrame:

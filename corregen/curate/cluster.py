@@ -15,8 +15,8 @@ from corregen.curate.folder.options import Options, as_flags, as_names, as_paths
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
-from corregen.curate.inputs.eight_bits import chosen_precision
 from corregen.curate.inputs.other_sets import OtherSet, find_leaks
+from corregen.curate.inputs.precision import chosen_precision
 from corregen.curate.inputs.readable import check_readable
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.learn import learn
@@ -114,7 +114,7 @@ def cluster(
     precision : str, optional
         Of the networks. By default it is the config's, "auto", which takes the fastest that keeps the verdicts.
     slurm : bool, default=False
-        Submit the extraction to Slurm. Without it, every card of this machine is used.
+        Submit the extraction to Slurm. Without it, every GPU of this machine is used.
     slurm_args : str, optional
         Further arguments for Snakemake, which submits the jobs, such as "--default-resources slurm_account=mine".
     max_skipped : float, optional
@@ -231,7 +231,7 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
     pace = finish(plan, plan.aggregate.after, user_input.claims)
     note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
     with own_threads(plan.host):
-        # What is left embeds few rows, and holds no lease of a card.
+        # What is left embeds few rows, and holds no lease of a GPU.
         found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
         found = with_values_learnt(leaks.added_to(found), cells)
         if earlier is not None:

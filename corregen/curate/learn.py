@@ -19,8 +19,8 @@ from corregen.io.model_file import MODEL_FILE
 from corregen.methods import _steps as steps
 from corregen.report.findings import Findings
 from corregen.rows.table import in_id_order
-from corregen.trust.scorer import SIGNS, Scorer
-from corregen.trust.teaching import FEWEST_ANSWERS, FEWEST_OF_A_KIND
+from corregen.trust.refitting import MIN_ANSWERS, MIN_ANSWERS_OF_A_KIND
+from corregen.trust.scorer import FEATURE_NAMES, Scorer
 
 # A pair may be dropped for any reason, so that teaches nothing.
 _ANSWERS = {"keep": 1, "wrong": 0, "fix": 0}
@@ -45,17 +45,17 @@ def learn(folder: Path) -> str:
         answers = good.table.index.map({row: _ANSWERS.get(own.action) for row, own in decided.by_row.items()})
         n_right, n_wrong = (int((answers == answer).sum()) for answer in (1, 0))
         counts = f"{n_right:,} right and {n_wrong:,} wrong pairs"
-        if n_right + n_wrong < FEWEST_ANSWERS and not saved.is_taught:
-            return (
-                f"Nothing changed: {counts} are too few to learn from. Decide keep, wrong or fix on {FEWEST_ANSWERS}."
-            )
+        if n_right + n_wrong < MIN_ANSWERS and not saved.is_taught:
+            return f"Nothing changed: {counts} are too few to learn from. Decide keep, wrong or fix on {MIN_ANSWERS}."
         source, order = checked_source(run)
         output_folder.check_replaceable(folder, source.path)
         clustering = pairs.assessed(found.model, good)
         steps.set_judge(found.model, judge := judge.taught(clustering, answers.to_numpy(float)))
         # A fitted row's cluster was found without that row, so it is kept.
         labels = good.table[[f"cluster_{view}" for view in good.view_names]].to_numpy(int, na_value=0).T
-        clustering = replace(judge.weighed(clustering), labels=good.table["cluster"].to_numpy(int), view_labels=labels)
+        clustering = replace(
+            judge.with_trust(clustering), labels=good.table["cluster"].to_numpy(int), view_labels=labels
+        )
         none = good.only(np.arange(0))
         columns, rate = pairs.judge(found.model, good, none, found.threshold, found.flag_worst, clustering)
         table = table.copy()
@@ -66,8 +66,8 @@ def learn(folder: Path) -> str:
         write_findings(folder, taught, model, source, run.origin, order)
     assert clustering.signs is not None
     lines = [f"Learnt from {counts}.", *_weights_moved(judge.scorers[1], clustering.signs[0].T), *_changes(run, taught)]
-    if min(n_right, n_wrong) < FEWEST_OF_A_KIND:
-        lines.append(f"The order of the pairs is as it was. To change it takes {FEWEST_OF_A_KIND} of each kind.")
+    if min(n_right, n_wrong) < MIN_ANSWERS_OF_A_KIND:
+        lines.append(f"The order of the pairs is as it was. To change it takes {MIN_ANSWERS_OF_A_KIND} of each kind.")
     return "\n".join(lines)
 
 
@@ -76,7 +76,9 @@ def _weights_moved(scorer: Scorer, signs: np.ndarray) -> list[str]:
     notable = 0.1 * scorer.rule.weights(signs).std()
     named = {"more": np.flatnonzero(moves > notable), "less": np.flatnonzero(moves < -notable)}
     return [
-        f"These signs count for {way}: {', '.join(SIGNS[at] for at in own)}." for way, own in named.items() if len(own)
+        f"These signs count for {way}: {', '.join(FEATURE_NAMES[at] for at in own)}."
+        for way, own in named.items()
+        if len(own)
     ]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import blocks, present_sides
+from corregen.arrays import blocks, present_mask
 from corregen.curate.calls import library_call
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.new_rows import check_runnable
@@ -103,7 +103,7 @@ class Search:
             key=lambda own: {"image": 0, None: 1, "text": 2}[kinds.get(self._reading.views[own])],
         )
         view = self._run.views()[at]
-        return CoarseIndex(view, np.flatnonzero(self._run.table["cluster"].notna() & present_sides([view])[0]))
+        return CoarseIndex(view, np.flatnonzero(self._run.table["cluster"].notna() & present_mask([view])[0]))
 
     def _view_of(self, kind: str) -> str:
         for view, spec in sorted(self._reading.extractors.items(), key=lambda own: self._reading.views.index(own[0])):

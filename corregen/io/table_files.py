@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 from corregen.arrays import blocks
 from corregen.io.storage import atomic, check_version, damaged
-from extractors.sources.formulas import defused, restored
+from extractors.sources.formulas import escaped, restored
 
 _KEY = b"corregen"
 _MOST_PARTS, _FEWEST_IN_PART = 50, 2**16
@@ -68,7 +68,7 @@ def print_csv(file: IO[str], table: pd.DataFrame, rows: np.ndarray | None = None
     rows = np.arange(len(table)) if rows is None else rows
     for number, some in enumerate(blocks(rows, max(len(rows) // _MOST_PARTS, _FEWEST_IN_PART))):
         part = table.iloc[some]
-        safe = {name: part[name].map(lambda cell: defused(cell) if isinstance(cell, str) else cell) for name in texts}
+        safe = {name: part[name].map(lambda cell: escaped(cell) if isinstance(cell, str) else cell) for name in texts}
         part.assign(**safe).to_csv(file, header=not number, index=False, lineterminator="\n")
 
 

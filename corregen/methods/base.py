@@ -21,7 +21,7 @@ from corregen.arrays import (
     as_arrays,
     from_arrays,
     has_all_views,
-    present_sides,
+    present_mask,
     with_prefix,
     without_prefix,
 )
@@ -31,7 +31,7 @@ from corregen.methods._saving import as_saved
 from corregen.nn.progress import Progress
 from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
-from corregen.numeric.filling import Filler
+from corregen.numeric.filling import KnnImputer
 from corregen.numeric.readout import Embeddings, Metric, Partners
 from corregen.numeric.scaling import ZScore, directions, unit
 from corregen.trust.choose_k import choose_cluster_count
@@ -239,10 +239,10 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
         scalers = (from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
-        if present_sides(checked).all():
+        if present_mask(checked).all():
             return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
         if filler := without_prefix("filler", self._fitted):
-            checked = from_arrays(Filler, filler)(checked)
+            checked = from_arrays(KnnImputer, filler)(checked)
         return [np.nan_to_num(scale(view)) for scale, view in zip(scalers, checked, strict=True)]
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
@@ -264,7 +264,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
                 name = type(self).__name__
                 raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
             clustering = replace(clustering, trust=self._read_out_any(self._state, checked, 0).trust)
-        present = present_sides(check_views(views))
+        present = present_mask(check_views(views))
         clustering = self._with_checked_trust(clustering).without_trust_in_gaps(present)
         return self._renumbered(clustering)
 
@@ -277,15 +277,15 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         clustering = self._with_checked_trust(self._read_out_any(state, views, seed))
         if clustering.trust is not None:
             clustering.fitted["judges_pairs"] = np.array(True)
-        return clustering.without_trust_in_gaps(present_sides(views))
+        return clustering.without_trust_in_gaps(present_mask(views))
 
     def _read_out_any(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """`_read_out`, for views that may have missing rows."""
         if self._takes_gaps or has_all_views(views).all():
             return self._read_out(state, views, seed)
-        filler = Filler.of(views, seed)
+        filler = KnnImputer.of(views, seed)
         if self._recovers_views():
-            clustering = self._read_out_recovering(state, views, present_sides(views), seed)
+            clustering = self._read_out_recovering(state, views, present_mask(views), seed)
         else:
             clustering = self._read_out(state, filler(views), seed)
         clustering.fitted.update(with_prefix("filler", as_arrays(filler)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, present_sides, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, present_mask, with_prefix, without_prefix
 from corregen.methods.pair_mixture import PairMixture, scored_clustering
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
@@ -164,7 +164,7 @@ class CorreGenPlus(PairMixture):
         if "landmarks" not in fitted:
             return clustering
         landmarks = fitted["landmarks"]
-        pairs = _embedded(views, clustering.without_trust_in_gaps(present_sides(views)), fitted)
+        pairs = _embedded(views, clustering.without_trust_in_gaps(present_mask(views)), fitted)
         neighbours = nearest(pairs, neighbour_count(len(landmarks), self.n_clusters), landmarks)
         neighbour_labels = fitted["landmark_labels"][neighbours]
         vote_shares = np.eye(self.n_clusters, dtype=np.float32)[neighbour_labels.T].mean(0)

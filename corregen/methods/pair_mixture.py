@@ -7,18 +7,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from corregen.arrays import Arrays, blocks, from_arrays, present_sides
+from corregen.arrays import Arrays, blocks, from_arrays, present_mask
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
-from corregen.numeric.neighbours import first_copies
+from corregen.numeric.neighbours import first_identical_rows
 from corregen.numeric.whitening import Whitening
 from corregen.trust.imputation import Imputer, fit_imputer_and_judge
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.judge import Judge, reference_rows, with_todays_scorers
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
-from corregen.validation import FEWEST_ROWS_FOR_CARD, AsPaired, Device, ReadoutOnly
+from corregen.validation import MIN_ROWS_FOR_GPU, AsPaired, Device, ReadoutOnly
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -75,7 +75,7 @@ class PairMixture(Method):
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each row, in which each view after the anchor counts as far as it is trusted."""
         imputed = Imputer.from_arrays(self._fitted).for_clustering(self._checked(views))
-        trust = self._assign(views).without_trust_in_gaps(present_sides(imputed)).trust
+        trust = self._assign(views).without_trust_in_gaps(present_mask(imputed)).trust
         assert trust is not None
         return PairModel.from_arrays(self._fitted).embed(imputed, trust)
 
@@ -89,7 +89,7 @@ class PairMixture(Method):
     def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
         """Fit to a sample of the distinct rows and assign the rest. A duplicate gets the result of its original."""
         sample_rows = fitted_rows(views, seed)
-        originals = first_copies(views)
+        originals = first_identical_rows(views)
         other_rows = np.setdiff1d(originals, sample_rows)
         sample = [view[sample_rows] for view in views]
         with self._computing(views):
@@ -110,7 +110,7 @@ class PairMixture(Method):
         super()._restore(state, with_todays_scorers(fitted))
 
     def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
-        return computing_on(self.device if len(views[0]) >= FEWEST_ROWS_FOR_CARD else "cpu")
+        return computing_on(self.device if len(views[0]) >= MIN_ROWS_FOR_GPU else "cpu")
 
     def _keep_verdicts(self, arrays: Arrays) -> None:
         super()._keep_verdicts(arrays)

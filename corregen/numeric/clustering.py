@@ -46,10 +46,10 @@ class Clustering:
     @property
     def pair_trust(self) -> np.ndarray | None:
         """[N]: the lowest trust among each row's views."""
-        return None if self.trust is None else np.fmin.reduce(self.partner_trust)
+        return None if self.trust is None else np.fmin.reduce(self.view_trust)
 
     @property
-    def partner_trust(self) -> np.ndarray:
+    def view_trust(self) -> np.ndarray:
         """[views - 1, N]: each view's trust as it counts for the row. A weak or blank view counts as the best one."""
         assert self.trust is not None
         if self.weak is None or self.blank is None:

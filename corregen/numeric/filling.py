@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.arrays import has_all_views, present_sides
+from corregen.arrays import has_all_views, present_mask
 from corregen.numeric.neighbours import averaging, nearest
 from corregen.numeric.scaling import ZScore, directions
 from corregen.numeric.whitening import Whitening
@@ -14,13 +14,13 @@ MAX_DONORS = 5000
 _N_NEIGHBOURS = 10
 
 
-class Filler(NamedTuple):
+class KnnImputer(NamedTuple):
     """k-NN imputation for the methods that have none of their own. Rows are compared by the cosine of z-scores."""
 
     donors: list[np.ndarray]
 
     @classmethod
-    def of(cls, views: Sequence[np.ndarray], seed: int) -> "Filler":
+    def of(cls, views: Sequence[np.ndarray], seed: int) -> "KnnImputer":
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(has_all_views(views)))[:MAX_DONORS]
         return cls([view[rows].astype(np.float32) for view in views])
 
@@ -36,7 +36,7 @@ def knn_imputed(
     donor_points = [scale(view) for scale, view in zip(scalers, donors, strict=True)]
     n_donors = len(donors[0])
     n_neighbours = min(_N_NEIGHBOURS, n_donors // 4 + 1)
-    present = present_sides(views)
+    present = present_mask(views)
     imputed = [view.copy() for view in views]
     for pattern in np.unique(present.T[~present.all(0)], axis=0):
         rows = np.flatnonzero((pattern == present.T).all(1))

@@ -23,7 +23,7 @@ _SMOOTHING_STEPS = 3
 _MAX_ROWS_IN_TREE = 2000
 
 
-def first_copies(views: Sequence[View]) -> np.ndarray:
+def first_identical_rows(views: Sequence[View]) -> np.ndarray:
     """[N]: for each row, the first row that equals it in every view."""
     return first_equal(*map(row_keys, views))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from corregen.numeric.axes import principal_axes
 from corregen.numeric.devices import products
-from corregen.numeric.neighbours import first_copies, links
+from corregen.numeric.neighbours import first_identical_rows, links
 from corregen.numeric.scaling import ZScore, unit
 
 _DIMENSIONS = 256
@@ -145,7 +145,7 @@ def choose_whitenings(views: Sequence[np.ndarray], n_clusters: int) -> list[Whit
 def _candidate_whitenings(views: Sequence[np.ndarray]) -> list[list[Whitening]]:
     """Each candidate has a whitening for each view. Views of one kind are squashed alike, so there are at most four."""
     # A placeholder that is repeated a thousand times should not set the scale.
-    distinct = [view[np.unique(first_copies([view]))] for view in views]
+    distinct = [view[np.unique(first_identical_rows([view]))] for view in views]
     view_kinds = [_squashes_for(view) for view in distinct]
     fitted = [
         {squash: Whitening.of(view, squash) for squash in kind} for view, kind in zip(distinct, view_kinds, strict=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import rel_entr
 
-from corregen.arrays import View, present_sides
+from corregen.arrays import View, present_mask
 from corregen.numeric.cosine_kmeans import lloyd, seeded_centres
 from corregen.numeric.devices import products
-from corregen.numeric.filling import Filler
+from corregen.numeric.filling import KnnImputer
 from corregen.numeric.neighbours import graph, smoothed
 from corregen.trust.initial_fit import InitialFit, fitted_rows, rough_cluster_count
 from corregen.trust.mixture import em_iterates
@@ -30,8 +30,8 @@ def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[in
     """
     rows = fitted_rows(views, seed)[:_MAX_ROWS]
     views = [view[rows] for view in views]
-    if not present_sides(views).all():
-        views = Filler.of(views, seed)(views)
+    if not present_mask(views).all():
+        views = KnnImputer.of(views, seed)(views)
     n_distinct = len(rows)
     max_count = min(max(n_distinct // _MIN_MEAN_CLUSTER_SIZE, 2), n_distinct, _MAX_CLUSTERS)
     if max_count <= 2:

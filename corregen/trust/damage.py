@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 from sklearn.mixture import GaussianMixture
 
-from corregen.arrays import blocks, has_all_views, present_sides
+from corregen.arrays import blocks, has_all_views, present_mask
 from corregen.numeric.devices import largest
 from corregen.numeric.neighbours import averaging, nearest
 from corregen.numeric.scaling import ZScore, directions
@@ -68,7 +68,7 @@ class Damage(NamedTuple):
         return cls(scale, clean, np.array(limit), noise)
 
     def damaged_rows(self, view: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(present_sides([view])[0])
+        rows = np.flatnonzero(present_mask([view])[0])
         if not len(rows):
             return rows
         distances = _knn_distances(self.scale(view[rows]), self.scale(self.sound))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_sides, with_prefix, without_prefix
-from corregen.numeric.filling import MAX_DONORS, Filler, knn_imputed
+from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_mask, with_prefix, without_prefix
+from corregen.numeric.filling import MAX_DONORS, KnnImputer, knn_imputed
 from corregen.numeric.scaling import ZScore, directions
 from corregen.numeric.whitening import Whitening
 from corregen.trust.damage import Damage
@@ -69,13 +69,13 @@ class Imputer(NamedTuple):
 
     def clean_mask(self, views: Sequence[np.ndarray]) -> np.ndarray:
         """[views, N]: True where the row's view is neither missing nor damaged."""
-        is_clean = present_sides(views)
+        is_clean = present_mask(views)
         for view, damage in self.damages.items():
             is_clean[view, damage.damaged_rows(views[view])] = False
         return is_clean
 
     def _imputed(self, views: list[np.ndarray]) -> list[np.ndarray]:
-        if self.donors is None or present_sides(views).all():
+        if self.donors is None or present_mask(views).all():
             return views
         return self.donors(views)
 
@@ -109,7 +109,7 @@ def fit_imputer_and_judge(views: Sequence[np.ndarray], seed: int) -> tuple[Imput
         imputer.damages[view] = damage._replace(is_lost=np.array(_is_lost(denoised, is_clean, view)))
     judge = Judge.of(denoised, seed)
     views = imputer.with_lost_as_missing(views)
-    if not present_sides(views).all():
+    if not present_mask(views).all():
         imputer = imputer._replace(donors=Donors.of(views, judge))
     return imputer, judge
 
@@ -123,7 +123,7 @@ def _is_lost(denoised: list[np.ndarray], is_clean: np.ndarray, view: int) -> boo
     held_out = clean[1::2]
     if min(len(held_out), len(damaged)) < _MIN_ROWS_TO_COMPARE:
         return False
-    impute = Filler([matrix[donors] for matrix in denoised])
+    impute = KnnImputer([matrix[donors] for matrix in denoised])
     scale = ZScore.of(denoised[view][clean])
 
     def agreement(rows: np.ndarray) -> float:

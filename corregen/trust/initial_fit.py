@@ -12,7 +12,7 @@ from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.devices import products
 from corregen.numeric.neighbours import (
     consensus,
-    first_copies,
+    first_identical_rows,
     graph,
     kmeans_labelings,
     spectral_clusters,
@@ -51,7 +51,7 @@ def fitted_rows(views: Sequence[View], seed: int) -> np.ndarray:
 
     They are in random order, because files are often sorted by class, and ties would leak that.
     """
-    distinct = np.unique(first_copies(views))
+    distinct = np.unique(first_identical_rows(views))
     return np.random.default_rng([seed, _SHUFFLE_STREAM]).permutation(distinct)[:_MAX_FITTED_ROWS]
 
 

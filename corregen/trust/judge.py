@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_sides, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_mask, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering
 from corregen.numeric.scaling import directions
 from corregen.trust.evidence import MAX_REFERENCE_PAIRS, Reference
+from corregen.trust.refitting import fit_to_decisions
 from corregen.trust.scorer import Scorer
-from corregen.trust.teaching import fit_to_decisions
 from corregen.trust.words import Words
 
 # In a narrower view, a row of zeros is as likely to be a measurement as a failure.
@@ -38,7 +38,7 @@ class Judge:
         """Add the features and the trust of each pair to the clustering of these rows."""
         views = [
             view if present.all() else np.nan_to_num(view)
-            for view, present in zip(views, present_sides(views), strict=True)
+            for view, present in zip(views, present_mask(views), strict=True)
         ]
         features = []
         similarities = []
@@ -52,7 +52,7 @@ class Judge:
             blank=blank_mask(views),
             similarity=np.min(similarities, axis=0) if similarities else None,
         )
-        return self.weighed(scored)
+        return self.with_trust(scored)
 
     def with_words(self, texts: Sequence[str], image_view: int) -> "Judge":
         """A judge that also scores words. `texts` are the captions of the first scorer's reference pairs."""
@@ -88,7 +88,7 @@ class Judge:
             scorers[view] = replace(scorer, taught=rule)
         return replace(self, scorers=scorers)
 
-    def weighed(self, clustering: Clustering) -> Clustering:
+    def with_trust(self, clustering: Clustering) -> Clustering:
         """The clustering with the trust that follows from its features."""
         assert clustering.signs is not None and clustering.blank is not None
         scorers = list(self.scorers.values())

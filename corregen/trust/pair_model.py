@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, present_sides, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, present_mask, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering, as_paired
 from corregen.numeric.scaling import directions
 from corregen.numeric.whitening import Whitening
@@ -69,7 +69,7 @@ class PairModel:
 
     def embed(self, views: Sequence[np.ndarray], trust: np.ndarray) -> np.ndarray:
         """One unit vector for each row. A view without a trust counts fully if present, and not at all if missing."""
-        weights = np.where(np.isnan(trust), present_sides(views), trust).astype(np.float32)
+        weights = np.where(np.isnan(trust), present_mask(views), trust).astype(np.float32)
         return pair_points(whitened(self.whitenings, views), weights, self.maps)
 
     def affinities(self, views: Sequence[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -10,11 +10,11 @@ from scipy.stats import mannwhitneyu
 from corregen.trust.calibration import LossMixture, Rule, Tail, Weights, as_prior, log_ratio_weights, prior_for
 from corregen.trust.evidence import CONTRASTIVE, DETAIL, HELD_OUT, LEARNT, SHORTFALL, Reference, Trials
 
-SIGNS = ("topic", "anchor's contest", "partner's contest", "detail", "words", "cosine")
+FEATURE_NAMES = ("topic", "anchor's contest", "partner's contest", "detail", "words", "cosine")
 """The names of a pair's features. Higher is better, and all but the first need a joint embedding space."""
-_TOPIC, _ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE, _DETAIL, WORDS, _COSINE = range(len(SIGNS))
+_TOPIC, _ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE, _DETAIL, WORDS, _COSINE = range(len(FEATURE_NAMES))
 
-_TOPIC_ONLY = Weights(of_chances=np.zeros(len(SIGNS)), of_signs=np.eye(len(SIGNS))[_TOPIC])
+_TOPIC_ONLY = Weights(of_chances=np.zeros(len(FEATURE_NAMES)), of_signs=np.eye(len(FEATURE_NAMES))[_TOPIC])
 _JOINT_SPACE_WEIGHTS = np.array([0.5, 0.4, 1, 1.4, 2.8, 0])
 # Without the words, the other features weigh more, so that right pairs' scores have the same spread.
 _GAIN_WITHOUT_WORDS = 1.12
@@ -154,7 +154,7 @@ class Scorer:
         return expit(rule.log_odds_of(features))
 
     def _features(self, evidence: np.ndarray) -> np.ndarray:
-        features = np.zeros((len(evidence), len(SIGNS)))
+        features = np.zeros((len(evidence), len(FEATURE_NAMES)))
         features[:, _TOPIC] = evidence[:, LEARNT] @ self.topic[:-1] + self.topic[-1]
         if self.reference.contest is not None:
             features[:, [_ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE]] = evidence[:, CONTRASTIVE]
@@ -167,7 +167,7 @@ class Scorer:
 def _joint_space_weights(n_negatives: int, has_words: bool) -> Weights:
     return Weights(
         of_chances=_JOINT_SPACE_WEIGHTS * (1 if has_words else _GAIN_WITHOUT_WORDS),
-        of_signs=np.eye(len(SIGNS))[_COSINE] * _COSINE_WEIGHT / max(n_negatives, _FEW_NEGATIVES),
+        of_signs=np.eye(len(FEATURE_NAMES))[_COSINE] * _COSINE_WEIGHT / max(n_negatives, _FEW_NEGATIVES),
     )
 
 

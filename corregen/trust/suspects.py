@@ -35,10 +35,10 @@ def find_suspects(
     """The flagged rows, worst first. A method without trust finds none."""
     if clustering.trust is None:
         return []
-    trust = np.fmin.reduce(clustering.partner_trust)
+    trust = np.fmin.reduce(clustering.view_trust)
     blank = np.zeros(clustering.trust.shape, bool) if clustering.blank is None else clustering.blank
     is_blank = blank[0] | blank[1:].all(0)
-    can_be_blamed = ~blank[1:] & (clustering.partner_trust <= trust)
+    can_be_blamed = ~blank[1:] & (clustering.view_trust <= trust)
     weakest_view = np.where(can_be_blamed, clustering.trust[1:], _ABOVE_ANY_TRUST).argmin(0) + 1
     if worst_share is None:
         is_flagged = (trust < threshold) & (clustering.reliable | is_blank)

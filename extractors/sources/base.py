@@ -21,18 +21,18 @@ Extent = Literal["brief", "light", "all"]
 """Which of the user's columns to read: a table's main ones, all but images and vectors, or all."""
 
 
-class OwnRows(NamedTuple):
+class InputRows(NamedTuple):
     """The input's own columns and values, in the input's order, with a row for each sample."""
 
     columns: list[str]
     rows: Iterator[tuple[Sample, list[Any]]]
     text_column: int | None = None
     schema: "pyarrow.Schema | None" = None
-    picture_column: int | None = None
+    image_bytes_column: int | None = None
     """The position of the column that holds the image's bytes."""
 
 
-class ReadyVectors(NamedTuple):
+class PrecomputedEmbeddings(NamedTuple):
     """The precomputed embeddings of the samples at `places`. `absent` gives the reason for each that has none."""
 
     places: list[int]
@@ -136,11 +136,11 @@ class Source(ABC):
     def read(self, part: str | None) -> Listing:
         """The samples of one of the `parts`, or else all."""
 
-    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:
         """Yield one of the `vector_views` in blocks, for the samples' `rows`, which must be sorted."""
         raise NotImplementedError
 
-    def own_rows(self, extent: Extent) -> OwnRows:
+    def input_rows(self, extent: Extent) -> InputRows:
         samples = self.listing.samples
         has_texts = any(sample.text or sample.text_file for sample in samples)
         columns = ["id", "image", "text"] if has_texts else ["id", "image"]
@@ -152,7 +152,7 @@ class Source(ABC):
                     cells.append(sample.shown_text(self.root, self.encoding))
                 yield sample, cells
 
-        return OwnRows(columns, rows(), text_column=columns.index("text") if has_texts else None)
+        return InputRows(columns, rows(), text_column=columns.index("text") if has_texts else None)
 
     @property
     def formats(self) -> Sequence[str]:
@@ -171,7 +171,7 @@ class Source(ABC):
 
     @property
     def beside_rows(self) -> list[str]:
-        """Descriptions of what the input holds besides what `own_rows` gives."""
+        """Descriptions of what the input holds besides what `input_rows` gives."""
         return []
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from extractors.sources.base import Extent, OwnRows, Source
+from extractors.sources.base import Extent, InputRows, Source
 from extractors.sources.records import check_depth
 from extractors.sources.sample import TEXT_SUFFIXES, Sample
 from extractors.sources.stored import Member, Stored
@@ -30,8 +30,8 @@ class Bundles(Source):
     def bundles(self) -> list[Bundle]:
         """A bundle for each sample."""
 
-    def own_rows(self, extent: Extent) -> OwnRows:
-        plain = super().own_rows(extent)
+    def input_rows(self, extent: Extent) -> InputRows:
+        plain = super().input_rows(extent)
         if extent == "brief":
             return plain
         endings = dict.fromkeys(ending for bundle in self.bundles for ending in bundle)
@@ -52,7 +52,7 @@ class Bundles(Source):
         if has_image_bytes:
             image_column = len(columns)
             columns.append("image_bytes")
-        return OwnRows(columns, rows(), plain.text_column, picture_column=image_column)
+        return InputRows(columns, rows(), plain.text_column, image_bytes_column=image_column)
 
     @cached_property
     def _fields(self) -> list[str]:

@@ -15,7 +15,7 @@ from extractors.errors import ExtractionError
 from extractors.sources.bundles import Bundle, Bundles, record_in, with_new_text
 from extractors.sources.sample import IMAGE_SUFFIXES, MASK, TEXT_SUFFIXES, Listing, Sample
 from extractors.sources.splits import splits_of
-from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen, copy_file
+from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen, copy_file
 
 TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -75,7 +75,7 @@ def not_read(files: Iterable[PurePosixPath]) -> list[str]:
     return [note]
 
 
-def folder_of_pictures(root: Path, names: Sequence[str]) -> str | None:
+def folder_of_images(root: Path, names: Sequence[str]) -> str | None:
     """The one folder near `root` where these paths start, such as "../val2017/", if they do not start at `root`."""
     step = len(names) // _PATHS_TRIED + 1
     tried = [name for name in names[::step] if not Path(name).is_absolute()]
@@ -144,7 +144,7 @@ class Folders(Bundles):
                 fixed = with_new_text(record, sample.shown_text(self.root, self.encoding), text)
                 if fixed != record:
                     chosen.place(to, json_file.relative_to(self.path)).write_text(json.dumps(fixed))
-        return [NO_PLACE_FOR_OURS]
+        return [NO_PLACE_FOR_ADDED_COLUMNS]
 
     def _files(self, position: int) -> list[Path]:
         sample = self.listing.samples[position]

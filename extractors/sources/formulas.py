@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)", re.ASCII)
 
 
-def defused(cell: str) -> str:
+def escaped(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
 
 
@@ -20,7 +20,7 @@ def restored(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def is_defused(path: Path) -> bool:
+def is_escaped(path: Path) -> bool:
     """Whether we wrote the file, and so escaped its cells. In anyone else's, an apostrophe is part of the text."""
     try:
         return path.name in json.loads(path.with_name(RECORD).read_bytes())["files"]

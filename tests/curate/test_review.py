@@ -20,8 +20,8 @@ from shop import Shop
 import corregen
 from corregen.cli import main
 from corregen.curate.folder import kept_file
-from corregen.curate.reviewing.desk import Desk
 from corregen.curate.reviewing.server import Review
+from corregen.curate.reviewing.session import ReviewSession
 from corregen.curate.search import Search
 from corregen.errors import InputError
 from corregen.rows.table import TABLE_FILE
@@ -216,7 +216,7 @@ def test_a_search_by_meaning_shows_that_it_is_working_and_needs_a_cut_off(server
     press(page, "Enter")
     assert texts(page, "#active button") == ["meaning: hats"]
     with pytest.raises(InputError, match="least similarity"):
-        Desk(Path("out")).change(filters={"meaning": "hats"}, action="drop")
+        ReviewSession(Path("out")).change(filters={"meaning": "hats"}, action="drop")
 
 
 def test_what_she_types_is_a_fix_however_slow_the_server(server, open_tab):
@@ -300,7 +300,7 @@ def test_the_headlines_causes_follow_her_decisions(open_tab, here):
 
 
 def test_decisions_on_many_rows_spare_her_own(review):
-    desk = Desk(Path("out"))
+    desk = ReviewSession(Path("out"))
     clusters = desk.findings.table["cluster"]
     cluster = int(clusters[50])
     dropped, fixed = [int(row) for row in clusters.index[clusters == cluster] if row not in (50, N_ROWS)][:2]
@@ -312,7 +312,7 @@ def test_decisions_on_many_rows_spare_her_own(review):
         assert not corregen.load("out").table["exported"][N_ROWS], "the copy of a wrong pair stays out"
         desk.revert(step["number"])
     desk.change(cluster=cluster, action="drop")
-    desk = Desk(Path("out"))
+    desk = ReviewSession(Path("out"))
     assert desk.state([])["dropped"] == [cluster]
     desk.change(cluster=cluster, action="")
     assert decided() == hers
@@ -325,7 +325,7 @@ def test_decisions_on_many_rows_spare_her_own(review):
 
 
 def test_kept_csv_follows_the_review(review, monkeypatch):
-    desk = Desk(Path("out"))
+    desk = ReviewSession(Path("out"))
     desk.change(rows=[[70, "drop"]])
     assert "p70" not in set(pd.read_csv("out/kept.csv")["id"])
     monkeypatch.setattr(kept_file, "_MOST_FOLLOWED", 10)
@@ -350,7 +350,7 @@ def test_both_pages_work_in_firefox(server, address, tmp_path):
         firefox.type("/p150\n\ne=café\ns")
         file = firefox.downloaded()
     shutil.move(file, "out")
-    assert Desk(Path("out")).state([150])["fates"][150]["text"] == "=café" and len(decided()) == 3
+    assert ReviewSession(Path("out")).state([150])["fates"][150]["text"] == "=café" and len(decided()) == 3
 
 
 def test_two_tabs_and_an_editor_lose_nothing(open_tab, here):

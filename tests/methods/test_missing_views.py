@@ -12,7 +12,7 @@ import corregen
 from corregen import BMVC, DCP, DIVIDE, SURE, CorreGenPlus, InfoNCE, KMeans, PairMixture
 from corregen.errors import InputError
 from corregen.evaluation.noise import Noise
-from corregen.numeric.filling import Filler
+from corregen.numeric.filling import KnnImputer
 from corregen.numeric.scaling import ZScore, unit
 from corregen.trust.damage import Damage
 
@@ -43,7 +43,7 @@ def test_the_simple_filling_is_the_mean_of_ten_neighbours():
     scale = ZScore.of(GAPPY[0][whole])
     by_neighbours = KNeighborsRegressor(10, metric="cosine").fit(scale(GAPPY[0][whole]), GAPPY[1][whole])
     expected = by_neighbours.predict(scale(GAPPY[0][~PRESENT[1]]))
-    np.testing.assert_allclose(Filler.of(GAPPY, 0)(GAPPY)[1][~PRESENT[1]], expected, atol=1e-4)
+    np.testing.assert_allclose(KnnImputer.of(GAPPY, 0)(GAPPY)[1][~PRESENT[1]], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [KMeans, BMVC, InfoNCE, DCP, SURE, DIVIDE, PairMixture, CorreGenPlus])

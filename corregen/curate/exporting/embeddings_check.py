@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from corregen.arrays import present_sides, row_keys
+from corregen.arrays import present_mask, row_keys
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, read_model
 from corregen.rows.table import content_digests, content_of
 from extractors.errors import ExtractionError
-from extractors.sources.base import ReadyVectors, Source
+from extractors.sources.base import PrecomputedEmbeddings, Source
 from extractors.sources.tables import vectors
 from extractors.sources.tables.base import is_file_of_vectors, view_names
 
@@ -62,7 +62,7 @@ def _precomputed_views(run: StoredRun, offered: Sequence[str]) -> list[str]:
     return [view for view in reading.views if view not in reading.extractors]
 
 
-def _keys_of(parts: Iterable[ReadyVectors], count: int) -> np.ndarray:
+def _keys_of(parts: Iterable[PrecomputedEmbeddings], count: int) -> np.ndarray:
     """As the table of rows takes them: of float32 numbers, and 0 for a row without a usable vector."""
     keys = np.zeros(count, np.uint64)
     for places, given, absent in parts:
@@ -111,7 +111,7 @@ def _cached_keys(run: StoredRun, precomputed: Sequence[str]) -> np.ndarray | Non
     except InputError:
         return None
     keys = np.zeros(len(run.table), np.uint64)
-    for name, view, is_present in zip(run.summary["views"], views, present_sides(views), strict=True):
+    for name, view, is_present in zip(run.summary["views"], views, present_mask(views), strict=True):
         if name in precomputed:
             keys += np.where(is_present, row_keys(view), np.uint64(0))
     return keys

@@ -26,7 +26,7 @@ _DTYPES = {"double": "float64"}
 def write_imagefolder(rows: Rows, folder: Path) -> list[str]:
     """A picture with several texts is stored once."""
     files: dict[object, str] = {}
-    kept = {at: _unreserved(name) for at, name in enumerate(rows.columns) if name != rows.picture_column}
+    kept = {at: _unreserved(name) for at, name in enumerate(rows.columns) if name != rows.image_bytes_column}
     splits = dict[str, None]()
 
     def described(split: str | None = None) -> Iterator[Row]:

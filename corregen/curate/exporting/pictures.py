@@ -75,7 +75,7 @@ def _side_files(rows: Rows, row: Row) -> Iterator[tuple[str, bytes]]:
     """The text, a file for each further column of bytes, and the other columns as JSON."""
     if rows.text_column:
         yield "txt", row.text.encode(errors="backslashreplace")
-    cells = {name: cell for name, cell in rows.record(row).items() if name != rows.picture_column}
+    cells = {name: cell for name, cell in rows.record(row).items() if name != rows.image_bytes_column}
     for name in list(cells):
         if (content := bytes_in(cells[name])) is not None:
             del cells[name]

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     """What pandas or Hugging Face noted in a Parquet input."""
     root: Path
     text_column: str | None = None
-    picture_column: str | None = None
+    image_bytes_column: str | None = None
     """The one that holds the picture's bytes."""
 
     def record(self, row: Row) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def write(
     source: Source, table: pd.DataFrame, texts: Mapping[int, str], form: Format, to: Path, cache: Path
 ) -> list[str]:
     """The table is in the source's order, and has `new_split` if its rows were dealt. Returns what she must be told."""
-    own, is_dealt = source.own_rows("light"), "new_split" in table
+    own, is_dealt = source.input_rows("light"), "new_split" in table
     if texts and own.text_column is None:
         raise InputError(f"the decisions fix the text of '{table['id'][min(texts)]}', but {source.path} has no texts")
     splits = _splits(source, table)
@@ -53,7 +53,7 @@ def write(
     keeps_places = form.is_own and (form.is_folder or source.path.is_file())
     if is_dealt or (splits.notna().any() and not keeps_places and "split" not in map(str.casefold, own.columns)):
         added["split"] = pa.array(splits.astype(object), pa.string(), from_pandas=True)
-    taken = source.own_rows("all").columns
+    taken = source.input_rows("all").columns
     names = distinct([*taken, *(f"corregen_{name}" if name in taken else name for name in added)])[len(taken) :]
     cleared = _of_texts(source.vector_columns) if texts else []
     chosen = Chosen(table["exported"].to_numpy(), texts, pa.table(list(added.values()), names), cleared)
@@ -81,11 +81,11 @@ def write(
 
 def rows_of(source: Source, extent: Extent, chosen: Chosen, splits: Sequence[Any] | pd.Series) -> Rows:
     """The user's columns, and then ours."""
-    own = source.own_rows(extent)
+    own = source.input_rows(extent)
     stale = [own.columns.index(name) for name in chosen.cleared]
 
     def read() -> Iterator[Row]:
-        lines = enumerate(zip(source.own_rows(extent).rows, records_of(chosen.added), splits, strict=False))
+        lines = enumerate(zip(source.input_rows(extent).rows, records_of(chosen.added), splits, strict=False))
         for position, ((sample, given), added, split) in compress(lines, chosen.stays):
             cells, text = [*given, *added.values()], ""
             if (at := own.text_column) is not None and position in chosen.texts:
@@ -101,7 +101,7 @@ def rows_of(source: Source, extent: Extent, chosen: Chosen, splits: Sequence[Any
     columns = distinct([*own.columns, *chosen.added.column_names])
     types = dict(zip(columns[len(own.columns) :], chosen.added.schema.types, strict=True))
     types |= dict(zip(columns, own.schema.types, strict=False)) if own.schema else {}
-    roles = (None if at is None else columns[at] for at in (own.text_column, own.picture_column))
+    roles = (None if at is None else columns[at] for at in (own.text_column, own.image_bytes_column))
     return Rows(columns, read, types, own.schema and own.schema.metadata, source.root, *roles)
 
 

@@ -21,7 +21,7 @@ from corregen.io.storage import atomic, read_json, write_json
 from corregen.pipeline.logs import say
 from corregen.rows.decisions import Placed
 from extractors.errors import ExtractionError
-from extractors.sources.formulas import RECORD, defused
+from extractors.sources.formulas import RECORD, escaped
 from extractors.sources.tables.captions import with_text
 from extractors.sources.writing.cells import as_csv
 
@@ -106,11 +106,11 @@ def update_if_kept(data: object) -> None:
 
 def write_kept(path: Path, checked: CheckedInput, table: pd.DataFrame, texts: Mapping[int, str]) -> None:
     """In her order and with her values, but for the fixed `texts`, which are by the table's rows."""
-    given = checked.source.own_rows("brief")
+    given = checked.source.input_rows("brief")
     is_exported = table["exported"].to_numpy()[checked.order] & (checked.order >= 0)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(defused, given.columns))
+        writer.writerow(map(escaped, given.columns))
         for row, (_, cells) in compress(zip(checked.order.tolist(), given.rows, strict=True), is_exported):
             if row in texts and given.text_column is not None:
                 cells[given.text_column] = with_text(cells[given.text_column], texts[row])
@@ -129,4 +129,4 @@ def _state_of(table: pd.DataFrame, texts: Mapping[int, str]) -> str:
 
 
 def _cell(value: Any) -> str:
-    return as_csv(value) if isinstance(value, int | float) else defused(as_csv(value))
+    return as_csv(value) if isinstance(value, int | float) else escaped(as_csv(value))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from corregen.io.storage import atomic
 from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, Placed, name_files
-from extractors.sources.formulas import defused
+from extractors.sources.formulas import escaped
 from extractors.sources.records import column_key, read_records
 
 LAST_SEEN = ".corregen-seen-decisions.json"
@@ -108,7 +108,7 @@ class _Sheet:
             line = [*old, *[""] * (len(self._header) - len(old))]
             for name, cell in (cells or {}).items():
                 if name in places:
-                    line[places[name]] = defused(cell)
+                    line[places[name]] = escaped(cell)
             return line
 
         lines = [filled(old, edits.get(number)) for number, old in self.rows if edits.get(number, {}) is not None]

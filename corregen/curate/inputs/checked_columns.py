@@ -21,7 +21,7 @@ def cells_to_check(source: Source, names: Sequence[str]) -> pd.DataFrame:
     cells = cells_in(source, names)
     for name in names:
         if name not in cells:
-            raise InputError(f"`check`: {unknown_name('column', name, source.own_rows('light').columns)}")
+            raise InputError(f"`check`: {unknown_name('column', name, source.input_rows('light').columns)}")
         if name == "pair" or ";" in name:
             raise InputError(f"`check`: the name '{name}' would be mistaken in our own columns; rename that column")
         values.known_values(name, cells[name])
@@ -32,7 +32,7 @@ def cells_in(source: Source, names: Collection[str]) -> pd.DataFrame:
     """Those of the columns that the source has, as texts, by the table's rows."""
     if not names:
         return pd.DataFrame()
-    own = source.own_rows("light")
+    own = source.input_rows("light")
     keys = list(map(column_key, own.columns))
     found = (name for name in names if column_key(name) in keys)
     places = {name: own.columns.index(name) if name in own.columns else keys.index(column_key(name)) for name in found}

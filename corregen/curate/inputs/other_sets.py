@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import present_sides
+from corregen.arrays import present_mask
 from corregen.checks import elsewhere, statements
 from corregen.checks.evidence import embeddings
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
@@ -253,7 +253,7 @@ def _cells_of_fitted(folder: Path, ids: pd.Series) -> pd.DataFrame:
 
 
 def _with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:
-    has_image = present_sides(rows.views)[rows.sides[0] or 0]
+    has_image = present_mask(rows.views)[rows.sides[0] or 0]
     return rows.only(in_id_order(rows.table["id"][has_image & is_wanted]))
 
 

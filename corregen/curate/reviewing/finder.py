@@ -143,7 +143,7 @@ class Finder:
     @cached_property
     def _own_columns(self) -> pd.DataFrame:
         source, roles = reopened(self._run.origin), self._run.origin.columns.values()
-        names = [name for name in source.own_rows("light").columns if column_key(name) not in map(column_key, roles)]
+        names = [name for name in source.input_rows("light").columns if column_key(name) not in map(column_key, roles)]
         cells = cells_in(source, names + [name for role, name in self._run.origin.columns.items() if role == "label"])
         if not cells.columns.size:
             return cells

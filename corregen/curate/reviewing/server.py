@@ -12,8 +12,8 @@ from werkzeug.exceptions import HTTPException
 
 from corregen.curate.calls import library_call
 from corregen.curate.learn import learn
-from corregen.curate.reviewing.desk import Desk, version_of
 from corregen.curate.reviewing.ledger import StaleStepError
+from corregen.curate.reviewing.session import ReviewSession, version_of
 from corregen.errors import InputError
 from extractors.errors import ExtractionError
 from extractors.images import read_image
@@ -34,7 +34,7 @@ class Review:
     """Every address starts with the token. A cookie would go to every other server on the same host too."""
 
     def __init__(self, folder: Path) -> None:
-        self.token, self._desk, self._lock = secrets.token_urlsafe(24), Desk(folder), threading.Lock()
+        self.token, self._session, self._lock = secrets.token_urlsafe(24), ReviewSession(folder), threading.Lock()
         self.app = Flask(__name__, static_folder=None)
         self.app.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST
         self.app.before_request(self._check_sender)
@@ -48,7 +48,7 @@ class Review:
 
     def close(self) -> list[str]:
         with self._lock:
-            return self._desk.close()
+            return self._session.close()
 
     def _check_sender(self) -> None:
         """Any port will do, since a tunnel may change it."""
@@ -61,10 +61,10 @@ class Review:
         ):
             abort(403, "Open the address that corregen review printed.")
 
-    def _current(self) -> Desk:
-        if self._desk.version != version_of(self._desk.folder):
-            self._desk = Desk(self._desk.folder)
-        return self._desk
+    def _current(self) -> ReviewSession:
+        if self._session.version != version_of(self._session.folder):
+            self._session = ReviewSession(self._session.folder)
+        return self._session
 
     def _page(self) -> str:
         with self._lock:
@@ -74,12 +74,12 @@ class Review:
         if not isinstance(asked := request.get_json(), dict) or question not in (*_QUESTIONS, "learn"):
             abort(400)
         with self._lock, library_call():
-            if asked.pop("version", None) != (desk := self._current()).version:
+            if asked.pop("version", None) != (session := self._current()).version:
                 abort(409, "The results have changed, so that was not done. The page is loading again.")
             if question == "learn":
-                return jsonify(said=learn(desk.folder).replace("\n", " "), version=self._current().version)
+                return jsonify(said=learn(session.folder).replace("\n", " "), version=self._current().version)
             try:
-                return jsonify(getattr(desk, question)(**asked))
+                return jsonify(getattr(session, question)(**asked))
             except StaleStepError as error:
                 abort(410, str(error))
             except InputError:
@@ -101,7 +101,7 @@ class Review:
         return Response(content, mimetype=Image.MIME[kind]) if kind in _SHOWN_BY_BROWSERS else _encoded(image, "PNG")
 
     def _bytes_of(self, row: int) -> bytes:
-        rows = self._desk.findings.rows
+        rows = self._session.findings.rows
         if row >= len(rows) or rows.table["cluster"].isna()[row] or (picture := rows.picture(row)) is None:
             abort(404)
         return picture.read_bytes()

@@ -10,9 +10,9 @@ import numpy as np
 
 from corregen.arrays import blocks
 from corregen.errors import InputError
-from extractors.sources.base import Extent, OwnRows, ReadyVectors, Source
+from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
 from extractors.sources.sample import Listing, Sample
-from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen
+from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen
 
 if TYPE_CHECKING:
     from corregen.io.matrix_file import MatrixData
@@ -71,7 +71,7 @@ class Matrix(Source):
         samples = [Sample(str(row), label=name, row=row) for row, name in enumerate(names)]
         return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
 
-    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:
         from corregen.io.feature_file import MARKED_MISSING  # slow to import
 
         data, position = self.load(), int(view)
@@ -83,10 +83,10 @@ class Matrix(Source):
         del data  # the jobs of a file's views may run at once, so each lets go of the others
         for places in blocks(len(rows)):
             absent = dict.fromkeys(places[~is_present[rows[places]]].tolist(), MARKED_MISSING)
-            yield ReadyVectors(places.tolist(), matrix[rows[places]], absent)
+            yield PrecomputedEmbeddings(places.tolist(), matrix[rows[places]], absent)
 
-    def own_rows(self, extent: Extent) -> OwnRows:
-        return OwnRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))
+    def input_rows(self, extent: Extent) -> InputRows:
+        return InputRows(["id"], ((sample, [sample.id]) for sample in self.listing.samples))
 
     @property
     def beside_rows(self) -> list[str]:
@@ -96,4 +96,4 @@ class Matrix(Source):
         from corregen.io.matrix_rows import write_rows  # slow to import
 
         data = self.load()
-        return [*write_rows(self.path, chosen.stays, data.is_transposed, data.names, to), NO_PLACE_FOR_OURS]
+        return [*write_rows(self.path, chosen.stays, data.is_transposed, data.names, to), NO_PLACE_FOR_ADDED_COLUMNS]

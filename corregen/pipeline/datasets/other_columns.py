@@ -31,7 +31,7 @@ def _records(source: Source, is_wanted: np.ndarray) -> Iterator[tuple[Sample, di
     if isinstance(source, Matrix):  # its listing has the labels only if they are to score
         yield from ((sample, {}) for sample in compress(source.read(None).samples, is_wanted))
         return
-    table = source.own_rows("light")
+    table = source.input_rows("light")
     taken = {column_key(name) for role, name in source.roles.items() if role != "label"}
     others = [at for at, name in enumerate(table.columns) if column_key(name) not in taken and at != table.text_column]
     names = [name if table.columns.count(name) == 1 else f"{at}.{name}" for at, name in enumerate(table.columns)]

@@ -24,7 +24,7 @@ def explain(error: Exception, cache_dir: Path | None = None) -> str | None:
         return f"{text}; free some space and run again{', or move cache_dir to a larger disk' if is_in_cache else ''}"
     # PyTorch is not imported here, and raises several kinds for these.
     if isinstance(error, RuntimeError) and re.search("out of memory|ALLOC_FAILED", text):
-        return "out of GPU memory; lower batch_size in the config, stop other work on the card, or set device to cpu"
+        return "out of GPU memory; lower batch_size in the config, stop other work on the GPU, or set device to cpu"
     if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and "can't allocate memory" in text):
         return "out of memory; use fewer samples or narrower views, or run fewer jobs at once"
     return None

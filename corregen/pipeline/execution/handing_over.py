@@ -1,4 +1,4 @@
-"""Hand a curator's extraction to Snakemake, which spreads its shards over this machine's cards or a Slurm cluster."""
+"""Hand a curator's extraction to Snakemake, which spreads its shards over this machine's GPUs or a Slurm cluster."""
 
 import json
 import subprocess
@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 from corregen.errors import InputError
 from corregen.home import HOME
 from corregen.pipeline.execution import ending
-from corregen.pipeline.execution.cards import cards_to_share
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.in_process import finish
 from corregen.pipeline.execution.job_spec import JOB_SPECS, JobSpec
 from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.nvidia_smi import gpus_to_share
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.jobs import Job
 from corregen.pipeline.planning.plan import Plan
@@ -23,19 +23,19 @@ from corregen.pipeline.planning.specs import FeaturesSpec, Spec
 
 
 def extract_elsewhere(plan: Plan, claims: Claims, slurm: Sequence[str] | None) -> None:
-    """With `slurm`, which holds Snakemake's arguments, or with several cards. Otherwise it leaves the work undone."""
+    """With `slurm`, which holds Snakemake's arguments, or with several GPUs. Otherwise it leaves the work undone."""
     if not _waiting(plan, slurm is not None) or (slurm is None and len(plan.manifests) < 2):
         return
-    n_cards = 0 if plan.host.device == "cpu" else len(cards_to_share())
-    if slurm is None and n_cards < 2:
+    n_gpus = 0 if plan.host.device == "cpu" else len(gpus_to_share())
+    if slurm is None and n_gpus < 2:
         return
     finish(plan, plan.manifests, claims)
     claims.take_unfinished(_waiting(plan, slurm is not None))
     if not (jobs := _waiting(plan, slurm is not None)):  # another run has made them
         return
     fetch_models([plan])
-    say(f"Extracting in {len(jobs)} jobs, " + (f"on {n_cards} cards" if slurm is None else "through Slurm"))
-    here = ["--cores", str(n_cards * plan.host.threads), "--resources", f"gpu={n_cards}", "--quiet", "all"]
+    say(f"Extracting in {len(jobs)} jobs, " + (f"on {n_gpus} GPUs" if slurm is None else "through Slurm"))
+    here = ["--cores", str(n_gpus * plan.host.threads), "--resources", f"gpu={n_gpus}", "--quiet", "all"]
     start = time.time()
     _run(plan, jobs, here if slurm is None else slurm)
     if undone := [job for job in jobs if not job.is_done]:
@@ -46,7 +46,7 @@ def extract_elsewhere(plan: Plan, claims: Claims, slurm: Sequence[str] | None) -
 
 
 def _waiting(plan: Plan, has_cores: bool) -> list[Job[Spec]]:
-    """Descriptors gain from a cluster's cores, but not from cards."""
+    """Descriptors gain from a cluster's cores, but not from GPUs."""
     return [
         job
         for job in plan.join.after

@@ -27,19 +27,19 @@ _BYTES_WORTH_COLLECTING = 2**26
 def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], str | None]) -> None:
     """`announce` is called before each job. It gives the prefix of that job's lines on the terminal, or None.
 
-    The jobs share one lease of a card, because CUDA cannot change a process's card once it has started.
+    The jobs share one lease of a GPU, because CUDA cannot change a process's GPU once it has started.
     """
     with working_folder_importable(), ExitStack() as lease:
 
         @cache
-        def take_card() -> None:
+        def lease_gpu() -> None:
             is_one_training = [job.spec.stage for job in jobs] == ["train"]
             lease.enter_context(leased_card(jobs[0].host, _views_bytes(jobs[0]) if is_one_training else None))
 
         for job in jobs:
             log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
             with logging_to(log_path, announce(job)), own_threads(job.host):
-                _run(replace(job, take_card=take_card) if job.spec.needs_gpu else on_cpu, log_path)
+                _run(replace(job, lease_gpu=lease_gpu) if job.spec.needs_gpu else on_cpu, log_path)
             if max(_views_bytes(job), views_bytes(job.folder)) > _BYTES_WORTH_COLLECTING:
                 free_memory()
 

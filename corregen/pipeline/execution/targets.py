@@ -12,9 +12,9 @@ from typing import Any
 from corregen.errors import InputError
 from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.execution import ending, locks
-from corregen.pipeline.execution.cards import visible_cards
 from corregen.pipeline.execution.failures import plain_errors
 from corregen.pipeline.execution.fetching import fetch_models
+from corregen.pipeline.execution.nvidia_smi import visible_gpus
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.jobs import COMBINED, Job, with_all_before
 from corregen.pipeline.planning.plan import Plan, combining_job
@@ -124,7 +124,7 @@ class Targets:
 
     def start(self) -> None:
         """Snakemake has its jobs, and is about to run them."""
-        if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_cards():
+        if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_gpus():
             with plain_errors():
                 raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
         if self.snakemake.non_local_exec:

@@ -9,9 +9,9 @@ from typing import Any
 from snakemake.exceptions import IncompleteCheckpointException
 
 from corregen.pipeline.execution import benchmarking, resources
-from corregen.pipeline.execution.cards import cards_to_share
 from corregen.pipeline.execution.job_spec import JOB_SPECS, JobSpec
 from corregen.pipeline.execution.launching import PROGRAM, start_server
+from corregen.pipeline.execution.nvidia_smi import gpus_to_share
 from corregen.pipeline.execution.targets import Lookup, Targets, Wildcards
 from corregen.pipeline.planning.specs import FeaturesSpec
 
@@ -23,14 +23,14 @@ class Wiring(Targets):
         n_gpus = self.snakemake.global_resources.get("gpu").value
         if n_gpus is not None:
             # With no GPUs, Snakemake lowers each job's need to none, and runs it.
-            self.host = replace(self.host, most_cards=n_gpus, device=self.host.device if n_gpus else "cpu")
+            self.host = replace(self.host, max_gpus=n_gpus, device=self.host.device if n_gpus else "cpu")
             self.snakemake.register_resource("gpu_slots", n_gpus * (self.host.slots or self.host.threads))
 
     @cached_property
     def slots(self) -> int:
         """The most trainings on one GPU. A cluster's scheduler gives each job a GPU of its own."""
         is_local = not (self.snakemake.non_local_exec or self.snakemake.remote_exec)
-        has_gpus = is_local and self.host.device != "cpu" and bool(cards_to_share())
+        has_gpus = is_local and self.host.device != "cpu" and bool(gpus_to_share())
         return (self.host.slots or self.host.threads) if has_gpus else 1
 
     def start(self) -> None:

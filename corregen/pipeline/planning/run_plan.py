@@ -10,13 +10,13 @@ from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.grid import Run
 from corregen.pipeline.planning.jobs import Inputs, Job
 from corregen.pipeline.settings.schema import NoiseLevel
-from corregen.validation import FEWEST_ROWS_FOR_CARD
+from corregen.validation import MIN_ROWS_FOR_GPU
 from extractors.catalogue import FAMILIES
 
 # Every method can reach these through its base class, but they run only at the steps that they are named for.
 _CHOOSING_K, _READING_OUT, _SUSPECTS = "corregen.trust.choose_k", "corregen.numeric.readout", "corregen.trust.suspects"
 _FITTING = ("corregen.methods", "corregen.trust")
-_READ_OUT_ON_CARD = ("corregen.methods.pair_mixture", "corregen.methods.corregen_plus")
+_READ_OUT_ON_GPU = ("corregen.methods.pair_mixture", "corregen.methods.corregen_plus")
 
 
 class RunPlan(DataPlan):
@@ -80,7 +80,7 @@ class RunPlan(DataPlan):
             code=code_digest("corregen.pipeline.stages.readout", module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
-            gpu=module in _READ_OUT_ON_CARD and (self.survey.n_samples or math.inf) >= FEWEST_ROWS_FOR_CARD,
+            gpu=module in _READ_OUT_ON_GPU and (self.survey.n_samples or math.inf) >= MIN_ROWS_FOR_GPU,
         )
 
     def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:

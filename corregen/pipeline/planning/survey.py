@@ -19,7 +19,7 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
-from extractors.sources.folders import Folders, folder_of_pictures, visible_files
+from extractors.sources.folders import Folders, folder_of_images, visible_files
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.pairs import is_absolute
@@ -195,7 +195,7 @@ def _where_pictures_are(name: str, listing: Listing, samples: Sequence[Sample]) 
         return (
             f"the paths are absolute, and their ends are not in {listing.root}; set {key} to the folder that has them"
         )
-    if folder := folder_of_pictures(listing.root, paths):
+    if folder := folder_of_images(listing.root, paths):
         return f"set {key} to {os.path.normpath(listing.root / folder)}, where they seem to be"
     return f"the paths are such as '{paths[0]}', so set {key} to the folder that has that, in place of {listing.root}"
 

@@ -18,8 +18,8 @@ class Host:
     device: str
     threads: int
     slots: int | None = None
-    """How many trainings share a card; None leaves it to the card's memory."""
-    most_cards: int | None = None
+    """How many trainings share a GPU; None leaves it to the GPU's memory."""
+    max_gpus: int | None = None
     """Snakemake's `--resources gpu=N`."""
     extracts_afresh: bool = False
     """Snakemake's `--forcerun features`: no vector is taken from the cache."""

@@ -31,7 +31,7 @@ class Context(Generic[SomeSpec]):
     folder: Path
     host: Host
     shared: SharedWork = field(default_factory=SharedWork)
-    take_card: Callable[[], None] = lambda: None
+    lease_gpu: Callable[[], None] = lambda: None
     """Call it before anything asks PyTorch for a GPU. It may wait."""
 
     def inputs(self, name: str) -> list[Path]:

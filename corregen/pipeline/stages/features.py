@@ -43,7 +43,7 @@ def _extract(context: Context[FeaturesSpec], path: Path, file_digest: FileDigest
     spec, samples = context.spec, list(chain.from_iterable(context.shards()))
     extractor = (spec.extractor or {}) | ({"batch_size": spec.batch_size} if spec.batch_size else {})
     recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files, spec.state, spec.view)
-    context.take_card()
+    context.lease_gpu()
     with writing_features(unfinished := path.with_name(f".{path.name}.unfinished"), [s.id for s in samples]) as writer:
         extraction = Extraction(recipe, context.source(), samples, context.host, writer, context.shared)
         if not context.host.extracts_afresh:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import blocks, present_sides, row_keys
+from corregen.arrays import blocks, present_mask, row_keys
 from corregen.errors import InputError
 from corregen.io.digests import digest_of_texts
 from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file, read_rows
@@ -56,7 +56,7 @@ def run(context: Context[JoinSpec]) -> None:
         absences = _ABSENCES if spec.entry.source == "matrix" or spec.kinds[index] else ()
         broken.update(row for row, fault in own.items() if fault not in absences)
         views.append(view)
-    present = present_sides(views)
+    present = present_mask(views)
     faults = {row: fault for row, fault in faults.items() if row in broken or not present[:, row].any()}
     table["fault"] = pd.Series(list(faults.values()), list(faults), "str").reindex(table.index)
     # A benchmark's missing views are part of its task. A picture without a text is no pair, and is only placed.

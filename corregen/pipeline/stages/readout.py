@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from corregen.arrays import as_arrays, present_sides, with_prefix
+from corregen.arrays import as_arrays, present_mask, with_prefix
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import BY_DIRECTION
 from corregen.pipeline.planning.specs import ReadoutSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import build_on, load_noise, load_views
-from corregen.validation import FEWEST_ROWS_FOR_CARD
+from corregen.validation import MIN_ROWS_FOR_GPU
 
 
 def run(context: Context[ReadoutSpec]) -> None:
     noise, (views, _) = load_noise(context), load_views(context)
     state, training = read_arrays(context.input("train") / "model.safetensors")
-    if len(views[0]) >= FEWEST_ROWS_FOR_CARD:  # planning does not always know the rows
-        context.take_card()
+    if len(views[0]) >= MIN_ROWS_FOR_GPU:  # planning does not always know the rows
+        context.lease_gpu()
         host = context.host
     else:
         host = replace(context.host, device="cpu")
@@ -35,6 +35,6 @@ def run(context: Context[ReadoutSpec]) -> None:
     about = context.about(
         seconds=seconds,
         training=training,
-        alignment=steps.alignment(method, bool(noise.hidden.any() or not present_sides(views).all())),
+        alignment=steps.alignment(method, bool(noise.hidden.any() or not present_mask(views).all())),
     )
     write_arrays(context.folder / "clusters.safetensors", arrays, about)

@@ -29,7 +29,7 @@ def run(context: Context[TrainSpec]) -> None:
     if context.spec.gpu and steps.learns_on_device(method, observed):
         from corregen.nn.hardware import choose_device, choose_precision
 
-        context.take_card()
+        context.lease_gpu()
         device = choose_device(context.host.device)
         facts |= {"device": device.type, "precision": choose_precision(context.spec.settings["precision"], device)}
         method.set_params(device=facts["device"], precision=facts["precision"])

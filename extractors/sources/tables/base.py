@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from extractors.errors import ExtractionError
-from extractors.sources.base import Extent, OwnRows, ReadyVectors, Source
+from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
 from extractors.sources.packed import Packed
 from extractors.sources.records import (
     Records,
@@ -199,7 +199,7 @@ class Tabular(Source):
         name = self.vectors[self.vector_views.index(view)]
         return [self.folder / Path(name).expanduser()] if is_file_of_vectors(name) else self.files
 
-    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[ReadyVectors]:
+    def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:
         files = self.vector_files(view)
         if files != self.files:
             return embeddings.of_rows(embeddings.file_blocks(files), rows)
@@ -212,7 +212,7 @@ class Tabular(Source):
         named = [self.records.columns[position_of(self.path, self.records, name)] for name in names]
         return list(dict.fromkeys([*named, *self.records.vectors]))
 
-    def own_rows(self, extent: Extent) -> OwnRows:
+    def input_rows(self, extent: Extent) -> InputRows:
         """Where a list of captions became several pairs, each has its own id and caption."""
         records = self.records
         samples = self.listing.samples
@@ -259,7 +259,7 @@ class Tabular(Source):
         image_column = None
         if image_at is not None and image_at in kept and records.columns[image_at] in on_disk:
             image_column = output_position(image_at)
-        return OwnRows(columns, rows(), text_column, records.schema_of(columns, now_text), image_column)
+        return InputRows(columns, rows(), text_column, records.schema_of(columns, now_text), image_column)
 
     def _kept_positions(self, extent: Extent) -> list[int]:
         records = self.records

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from extractors.errors import ExtractionError
-from extractors.sources.folders import folder_of_pictures
+from extractors.sources.folders import folder_of_images
 from extractors.sources.records import Records, read_text
 from extractors.sources.tables.base import Tabular
 from extractors.sources.writing.cells import text_file
-from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen
+from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen
 
 _LINE = re.compile(r"(?P<id>(?P<image>[^\t#]+\.(?:jpe?g|png)[^\t#]*)#\d+)(?:\t(?P<text>[^\t]*))?\t*", re.IGNORECASE)
 
@@ -39,7 +39,7 @@ class FlickrTokens(Tabular):
                 raise ExtractionError(f"{self.path}, line {number}: expected `name.jpg#0`, a tab and a caption")
         folder = ""
         if not self.image_dir:
-            folder = folder_of_pictures(self.root, [cells[1] for _, cells in rows]) or ""
+            folder = folder_of_images(self.root, [cells[1] for _, cells in rows]) or ""
         for _, cells in rows:
             cells[1] = folder + cells[1]
         notes = [f"the images are in {folder}"] if folder else []
@@ -54,4 +54,4 @@ class FlickrTokens(Tabular):
                     # The format has no quotes, so a fixed text cannot keep a tab or a new line.
                     text = " ".join(new["text"].split())
                 file.write(f"{name}\t{text}\n")
-        return [NO_PLACE_FOR_OURS]
+        return [NO_PLACE_FOR_ADDED_COLUMNS]

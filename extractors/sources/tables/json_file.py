@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import ExtractionError
-from extractors.sources.folders import folder_of_pictures
+from extractors.sources.folders import folder_of_images
 from extractors.sources.records import (
     Records,
     check_depth,
@@ -20,7 +20,7 @@ from extractors.sources.records import (
 )
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.captions import with_text
-from extractors.sources.writing.chosen import NO_PLACE_FOR_OURS, Chosen, Edits, records_of
+from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen, Edits, records_of
 
 _Row = dict[str, Any]
 # The columns that these layouts are read by. Their other fields are carried along.
@@ -62,7 +62,7 @@ class JsonFile(Tabular):
             notes.append(_NAMES[layout])
         # These files name their images without the folder, which each release calls something else.
         if layout in _NAMES and not self.image_dir:
-            folder = folder_of_pictures(self.root, [row["image"] for row in rows if row["image"]])
+            folder = folder_of_images(self.root, [row["image"] for row in rows if row["image"]])
             if folder:
                 rows = [row | {"image": row["image"] and folder + row["image"]} for row in rows]
                 notes.append(f"the images are in {folder}")
@@ -102,7 +102,7 @@ class JsonFile(Tabular):
             notes += _note_on_other_lists(document, keys, edits)
         else:  # captions or records by the images' names
             if not all(isinstance(value, dict) for value in document.values()):
-                notes.append(NO_PLACE_FOR_OURS)
+                notes.append(NO_PLACE_FOR_ADDED_COLUMNS)
             document = {
                 name: value | new if isinstance(value, dict) else new.get("text", value)
                 for (name, value), new in edits.applied(document.items())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from extractors.sources.formulas import is_defused, restored
+from extractors.sources.formulas import is_escaped, restored
 from extractors.sources.packed import Packed
 from extractors.sources.records import Records
 from extractors.sources.tables.base import Tabular
@@ -16,7 +16,7 @@ class Table(Tabular):
 
     def read_rows(self) -> Records:
         records = self.read_file(self.path)
-        if self.path.suffix == ".csv" and is_defused(self.path):
+        if self.path.suffix == ".csv" and is_escaped(self.path):
             records.columns = list(map(restored, records.columns))
             records.rows = Packed((line, list(map(restored, cells))) for line, cells in records.rows)
         return records

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from extractors.errors import ExtractionError
-from extractors.sources.base import VECTORS_AT_ONCE, ReadyVectors
+from extractors.sources.base import VECTORS_AT_ONCE, PrecomputedEmbeddings
 
 # Some rows' vectors, and the reason for each of those rows that has none.
 Block = tuple[np.ndarray, dict[int, str]]
@@ -58,7 +58,7 @@ def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
         yield np.array([vector if len(vector) else np.zeros(width or 0) for vector in batch]), absent
 
 
-def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[ReadyVectors]:
+def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:
     """Pick `rows` out of `blocks`, which go through all the table's rows in order."""
     start = 0
     for vectors, absent in blocks:
@@ -67,9 +67,9 @@ def of_rows(blocks: Iterable[Block], rows: np.ndarray) -> Iterator[ReadyVectors]
         rows_in_block = (rows[low:high] - start).tolist()
         reasons = {place: absent[row] for place, row in zip(places, rows_in_block, strict=True) if row in absent}
         if vectors.size:
-            yield ReadyVectors(places, vectors[rows_in_block], reasons)
+            yield PrecomputedEmbeddings(places, vectors[rows_in_block], reasons)
         else:
-            yield ReadyVectors([], vectors[:0], reasons)
+            yield PrecomputedEmbeddings([], vectors[:0], reasons)
         start += len(vectors)
 
 

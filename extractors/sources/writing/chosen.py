@@ -15,7 +15,9 @@ from extractors.sources.splits import without_splits
 if TYPE_CHECKING:
     import pyarrow
 
-NO_PLACE_FOR_OURS = "This format has no place for the clusters and the trust; they are in the run's rows.parquet."
+NO_PLACE_FOR_ADDED_COLUMNS = (
+    "This format has no place for the clusters and the trust; they are in the run's rows.parquet."
+)
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,7 @@ def test_a_layout_gives_its_pairs_and_its_own_rows(layout, pictures):
     source = opened(LAYOUTS[layout](pictures))
     samples = source.listing.samples
     assert [(pictures.index(s.picture(source.root).read_bytes()), s.text) for s in samples] == PAIRS
-    own = source.own_rows("all")
+    own = source.input_rows("all")
     rows = list(own.rows)
     assert [sample for sample, _ in rows] == samples
     if layout not in ("llava", "messages"):
@@ -169,9 +169,9 @@ def test_each_caption_has_an_id_that_other_rows_do_not_move():
     ids = [[s.id for s in opened(written("set/t.jsonl", own)).listing.samples] for own in (rows, rows[:0:-1])]
     assert ids[0][:3] == ["photos/a.png#0", "photos/a.png#1", "photos/b.png#0"]
     assert ids[1] == ids[0][4:] + ids[0][2:4]
-    own = opened(written("set/t.jsonl", [{"id": 5, **rows[0]}, {"id": 6, "image": "x.png", "captions": []}])).own_rows(
-        "all"
-    )
+    own = opened(
+        written("set/t.jsonl", [{"id": 5, **rows[0]}, {"id": 6, "image": "x.png", "captions": []}])
+    ).input_rows("all")
     assert [cells for _, cells in own.rows] == [
         ["5#0", "photos/a.png", TEXTS[0][0]],
         ["5#1", "photos/a.png", TEXTS[0][1]],

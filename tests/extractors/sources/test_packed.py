@@ -30,7 +30,7 @@ def test_a_table_of_many_blocks_keeps_its_rows(tmp_path):
     frame = pd.DataFrame({"id": range(3000), "image": "a.png", "text": [f"a text {n}" for n in range(3000)]})
     frame.assign(**{"text.more": 1}).to_parquet(tmp_path / "a.parquet", row_group_size=700)
     source = Table(tmp_path / "a.parquet", False, "utf-8", {}, "", [])
-    assert [cells[:3] for _, cells in source.own_rows("all").rows] == frame.to_numpy().tolist()
+    assert [cells[:3] for _, cells in source.input_rows("all").rows] == frame.to_numpy().tolist()
     assert [sample.text for sample in source.listing.samples] == frame["text"].tolist()
 
 

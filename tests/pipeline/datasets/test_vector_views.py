@@ -60,8 +60,8 @@ def test_columns_and_their_empty_cells(table, ending):
     assert joined(plan) == {key: EXPECTED[key] for key in IDS[6:]}
     assert skipped(plan) == dict.fromkeys(IDS[:6], "a: has no vector")
     source = open_source(plan.entry, plan.raw_path)
-    assert source.own_rows("brief").columns == ["id", "url", "text"]
-    *_, (_, last) = source.own_rows("all").rows
+    assert source.input_rows("brief").columns == ["id", "url", "text"]
+    *_, (_, last) = source.input_rows("all").rows
     assert list(json.loads(last[4]) if ending == "csv" else last[4]) == B[-1].tolist()
 
 
@@ -148,7 +148,7 @@ def test_a_table_that_is_sorted_after_its_reading_cannot_shift_its_vectors(table
     plan.opened = open_source(plan.entry, plan.raw_path)
     plan.opened.listing  # noqa: B018
     table.assign(a=A.tolist()).sort_values("id").to_parquet("t.parquet")
-    for use in (lambda: plan.survey, lambda: list(plan.opened.own_rows("all").rows)):
+    for use in (lambda: plan.survey, lambda: list(plan.opened.input_rows("all").rows)):
         with pytest.raises(ExtractionError, match=r"t\.parquet has changed since the run began"):
             use()
 

@@ -31,12 +31,12 @@ def lay_out_food101(root, layout):
         (root / "texts/test_titles.csv").write_text("".join(",".join(row) + "\n" for row in rows))
 
 
-@pytest.mark.parametrize(("layout", "cards"), [("original", ""), pytest.param("kaggle", "7,8", marks=pytest.mark.slow)])
-def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout, cards):
+@pytest.mark.parametrize(("layout", "gpus"), [("original", ""), pytest.param("kaggle", "7,8", marks=pytest.mark.slow)])
+def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout, gpus):
     lay_out_food101(tmp_path / "the data/upmc-food101", layout)
     checkout.env |= {
         "CORREGEN_DATA": str(tmp_path / "the data"),
-        "CUDA_VISIBLE_DEVICES": cards,
+        "CUDA_VISIBLE_DEVICES": gpus,
         "TMPDIR": str(tmp_path),
     }
     checkout.configure(
@@ -60,9 +60,7 @@ def test_the_main_command_as_typed(checkout, tiny_checkpoints, tmp_path, layout,
         assert ("page titles" in text) == (layout != "original")
     # The two extractions start together.
     logs = "".join(path.read_text() for path in checkout.root.glob("cache/food101/features/*/features.log"))
-    assert [card for card in "78" if f"PyTorch cannot use GPU {card}" in logs] == [
-        card for card in cards.split(",") if card
-    ]
+    assert [gpu for gpu in "78" if f"PyTorch cannot use GPU {gpu}" in logs] == [gpu for gpu in gpus.split(",") if gpu]
     provenance = json.loads((results / "provenance.json").read_text())
     assert provenance["extraction"]["vit"]["spec"]["extractor"]["pooling"] == "cls"
     assert provenance["final_run"]["spec"]["settings"]["batch_size"] == 1024

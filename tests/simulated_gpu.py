@@ -1,4 +1,4 @@
-"""A stand-in for a CUDA card: CPU tensors whose storage is marked, and which refuse what a card's tensors refuse.
+"""A stand-in for a CUDA GPU: CPU tensors whose storage is marked, and which refuse what a GPU's tensors refuse.
 
 It shows where a tensor is on the wrong device, and counts operations and the host's waits. It shows nothing about
 speed, memory or CUDA's numerics.
@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-_CARD, _CPU = torch.device("cuda:0"), torch.device("cpu")
+_GPU, _CPU = torch.device("cuda:0"), torch.device("cpu")
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
 # The host needs their values, or the size of their result.
 _WAITING = (
@@ -24,35 +24,35 @@ _WAITING = (
 )
 
 
-def is_on_card(value):
-    return isinstance(value, Tensor) and getattr(value.untyped_storage(), "is_on_card", False)
+def is_on_gpu(value):
+    return isinstance(value, Tensor) and getattr(value.untyped_storage(), "is_on_gpu", False)
 
 
 def _marked(outputs, mark=True):
     for value in tree_leaves(outputs):
         if isinstance(value, Tensor):
-            value.untyped_storage().is_on_card = mark
+            value.untyped_storage().is_on_gpu = mark
     return outputs
 
 
-def _names_card(device):
+def _names_gpu(device):
     return isinstance(device, int) or str(device).startswith("cuda")
 
 
 class _Operations(TorchDispatchMode):
     def __init__(self, counts):
         super().__init__()
-        self.counts, self.makes_on_card = counts, False
+        self.counts, self.makes_on_gpu = counts, False
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         name, tensors = func.overloadpacket.__name__, [x for x in tree_leaves([args, kwargs]) if isinstance(x, Tensor)]
         outputs = func(*args, **kwargs or {})
-        if not any(map(is_on_card, tensors)):
-            return _marked(outputs) if self.makes_on_card and (not tensors or name == "lift_fresh") else outputs
+        if not any(map(is_on_gpu, tensors)):
+            return _marked(outputs) if self.makes_on_gpu and (not tensors or name == "lift_fresh") else outputs
         # Indices and single numbers may come from the host.
         operands = [args[0], *args[2:3]] if name in _INDEXING else tensors
-        if name != "copy_" and any(x.ndim and not is_on_card(x) for x in operands):
-            raise RuntimeError(f"{func} got tensors on both the card and the CPU")
+        if name != "copy_" and any(x.ndim and not is_on_gpu(x) for x in operands):
+            raise RuntimeError(f"{func} got tensors on both the GPU and the CPU")
         is_masked = name == "index" and any(x.dtype == torch.bool for x in tensors[1:])
         self.counts.update(operations=1, waits=int(name in _WAITING or is_masked))
         options = {key: value for key, value in (kwargs or {}).items() if key != "generator"}
@@ -66,45 +66,45 @@ class _Functions(TorchFunctionMode):
         self.operations = operations
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
-        kwargs, is_own = dict(kwargs or {}), bool(args) and is_on_card(args[0])
+        kwargs, is_own = dict(kwargs or {}), bool(args) and is_on_gpu(args[0])
         if is_own and func in (Tensor.device.__get__, Tensor.is_cuda.__get__):
-            return _CARD if func == Tensor.device.__get__ else True
+            return _GPU if func == Tensor.device.__get__ else True
         if is_own and func in (Tensor.numpy, Tensor.__array__):
-            raise TypeError("can't convert a tensor on the card to NumPy; use .cpu() first")
+            raise TypeError("can't convert a tensor on the GPU to NumPy; use .cpu() first")
         if func in (Tensor.to, Tensor.cpu, Tensor.cuda):
             return self._moved(func, args[0], args[1:], kwargs)
         if func is torch._C._nn._parse_to:
             return func(*args, **kwargs)
-        on_card = any(map(is_on_card, tree_leaves([args, kwargs])))
+        on_gpu = any(map(is_on_gpu, tree_leaves([args, kwargs])))
         if is_placed := kwargs.get("device") is not None:
-            on_card = _names_card(kwargs["device"])
-            kwargs["device"] = _CPU if on_card else kwargs["device"]
-        if (generator := kwargs.get("generator")) is not None and getattr(generator, "is_on_card", False) != on_card:
+            on_gpu = _names_gpu(kwargs["device"])
+            kwargs["device"] = _CPU if on_gpu else kwargs["device"]
+        if (generator := kwargs.get("generator")) is not None and getattr(generator, "is_on_gpu", False) != on_gpu:
             raise RuntimeError(f"{func.__name__} got a generator of another device")
         self.operations.counts["waits"] += is_own and func is Tensor.tolist
         # What PyTorch makes inside a function, or in the backward pass, follows the real device.
-        before, self.operations.makes_on_card = self.operations.makes_on_card, on_card
+        before, self.operations.makes_on_gpu = self.operations.makes_on_gpu, on_gpu
         try:
             outputs = func(*args, **kwargs)
         finally:
-            self.operations.makes_on_card = before
+            self.operations.makes_on_gpu = before
         if is_own and func is Tensor.__deepcopy__:
             return _marked(outputs)
-        return _marked(outputs.clone()) if is_placed and on_card and not is_on_card(outputs) else outputs
+        return _marked(outputs.clone()) if is_placed and on_gpu and not is_on_gpu(outputs) else outputs
 
     def _moved(self, func, tensor, args, kwargs):
         device, dtype = (func.__name__, None) if func is not Tensor.to else torch._C._nn._parse_to(*args, **kwargs)[:2]
-        was_on_card = is_on_card(tensor)
-        to_card = was_on_card if device is None else is_on_card(args[0] if args else None) or _names_card(device)
-        self.operations.counts["waits"] += was_on_card and not to_card
-        self.operations.counts["bytes sent"] += tensor.nbytes * (to_card and not was_on_card)
-        return _marked(tensor.to(dtype or tensor.dtype, copy=to_card != was_on_card), to_card)
+        was_on_gpu = is_on_gpu(tensor)
+        to_gpu = was_on_gpu if device is None else is_on_gpu(args[0] if args else None) or _names_gpu(device)
+        self.operations.counts["waits"] += was_on_gpu and not to_gpu
+        self.operations.counts["bytes sent"] += tensor.nbytes * (to_gpu and not was_on_gpu)
+        return _marked(tensor.to(dtype or tensor.dtype, copy=to_gpu != was_on_gpu), to_gpu)
 
 
 class _Generator(torch.Generator):
     def __new__(cls, device="cpu"):
         generator = super().__new__(cls)
-        generator.is_on_card = _names_card(device)
+        generator.is_on_gpu = _names_gpu(device)
         return generator
 
 
@@ -116,15 +116,15 @@ class _Autocast(torch.autocast):
 def _grouped(*args, group=torch.optim.Optimizer._group_tensors_by_device_and_dtype, **kwargs):
     """PyTorch groups them in C++, which sees the real device. Adam would then move its rate there."""
     groups = group(*args, **kwargs).items()
-    return {(_CARD if is_on_card(own[0][0][0]) else device, kind): own for (device, kind), own in groups}
+    return {(_GPU if is_on_gpu(own[0][0][0]) else device, kind): own for (device, kind), own in groups}
 
 
 @contextmanager
-def simulated_card():
-    """Gives the running counts of the card's "operations", of each by its arguments, and of the host's "waits"."""
+def simulated_gpu():
+    """Gives the running counts of the GPU's "operations", of each by its arguments, and of the host's "waits"."""
     counts = Counter()
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
-    answers |= {"get_device_name": "a simulated card", "is_current_stream_capturing": False}
+    answers |= {"get_device_name": "a simulated GPU", "is_current_stream_capturing": False}
     answers["get_device_properties"] = SimpleNamespace(total_memory=80e9)
     answers |= dict.fromkeys(["synchronize", "get_rng_state", "set_rng_state"])
     with ExitStack() as stack:

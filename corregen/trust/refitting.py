@@ -9,14 +9,14 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from corregen.trust.calibration import Rule, Weights
-from corregen.trust.scorer import SIGNS
+from corregen.trust.scorer import FEATURE_NAMES
 
-FEWEST_ANSWERS = 20
-FEWEST_OF_A_KIND = 5
+MIN_ANSWERS = 20
+MIN_ANSWERS_OF_A_KIND = 5
 _N_KNOTS = 512
 
 # Letting the other features move too gains nothing from a few hundred answers.
-_IS_REFITTED = np.isin(SIGNS, ["detail", "words", "cosine"])
+_IS_REFITTED = np.isin(FEATURE_NAMES, ["detail", "words", "cosine"])
 # Gaussian priors on the weights, in log odds for one standard deviation of a column.
 _WEIGHT_PRIOR_DEVIATION = 0.45
 _SLOPE_PRIOR_PRECISION = 0.25
@@ -30,10 +30,10 @@ _SHIFT_PRIOR_DEVIATION = 1.5
 
 def fit_to_decisions(rule: Rule, features: np.ndarray, answers: np.ndarray, is_calibrated: bool) -> Rule | None:
     """The refitted rule, or None if the answers are too few. `answers` has 1 (right), 0 (wrong) or NaN for each row."""
-    if np.isfinite(answers).sum() < FEWEST_ANSWERS:
+    if np.isfinite(answers).sum() < MIN_ANSWERS:
         return None
     weights = rule.weights
-    if min((answers == 0).sum(), (answers == 1).sum()) >= FEWEST_OF_A_KIND:
+    if min((answers == 0).sum(), (answers == 1).sum()) >= MIN_ANSWERS_OF_A_KIND:
         weights = _refitted_weights(weights, features, answers)
     # Quantile mapping: the rows are ranked anew, and each rank keeps its trust. So the mismatch rate stays as it is.
     levels = expit(np.linspace(-1, 1, _N_KNOTS) * np.log(2 * len(features)))

@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from corregen.trust.calibration import Rule, Weights
-from corregen.trust.scorer import SIGNS, WORDS
-from corregen.trust.teaching import fit_to_decisions
+from corregen.trust.refitting import fit_to_decisions
+from corregen.trust.scorer import FEATURE_NAMES, WORDS
 
 N_ROWS, RATE = 4000, 0.1
 
@@ -15,11 +15,13 @@ N_ROWS, RATE = 4000, 0.1
 def made_up(seed, of_words):
     """A rule that is exact for the first feature and ignores the words, the features, and which pairs are right."""
     random = np.random.default_rng(seed)
-    is_right, features = random.random(N_ROWS) > RATE, random.normal(size=(N_ROWS, len(SIGNS)))
+    is_right, features = random.random(N_ROWS) > RATE, random.normal(size=(N_ROWS, len(FEATURE_NAMES)))
     features[:, 0] += 1.5 * is_right
     features[:, WORDS] += of_words * is_right
     scores = np.array([-20.0, 20.0])
-    rule = Rule(Weights(np.zeros(len(SIGNS)), np.eye(len(SIGNS))[0]), scores, 1.5 * scores - 1.125 + np.log(9))
+    rule = Rule(
+        Weights(np.zeros(len(FEATURE_NAMES)), np.eye(len(FEATURE_NAMES))[0]), scores, 1.5 * scores - 1.125 + np.log(9)
+    )
     return rule, features, is_right
 
 

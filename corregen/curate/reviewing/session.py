@@ -35,7 +35,7 @@ def version_of(folder: Path) -> str:
     return digest(list(stamp(folder / TABLE_FILE)))
 
 
-class Desk:
+class ReviewSession:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.version = version_of(folder)

@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 
-class Card(NamedTuple):
+class Gpu(NamedTuple):
     id: str
     """Its UUID, or the user's word for it where that cannot be told."""
     name: str = ""
@@ -22,46 +22,46 @@ class Card(NamedTuple):
         return f"{self.id} ({self.name})" if self.name else self.id
 
 
-def cards_to_share() -> list[Card]:
-    """Slurm has chosen a job's card already. Only a whole workflow inside one allocation has several to share out."""
-    cards = visible_cards()
-    is_chosen = "SLURM_JOB_ID" in os.environ and (len(cards) == 1 or "CUDA_VISIBLE_DEVICES" not in os.environ)
-    return [] if is_chosen else cards
+def gpus_to_share() -> list[Gpu]:
+    """Slurm has chosen a job's GPU already. Only a whole workflow inside one allocation has several to share out."""
+    gpus = visible_gpus()
+    is_chosen = "SLURM_JOB_ID" in os.environ and (len(gpus) == 1 or "CUDA_VISIBLE_DEVICES" not in os.environ)
+    return [] if is_chosen else gpus
 
 
 def driver_version() -> str | None:
     return next(iter(_ask("driver_version")), None)
 
 
-def visible_cards() -> list[Card]:
+def visible_gpus() -> list[Gpu]:
     inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
-    # CUDA hides every card after an entry that names none.
+    # CUDA hides every GPU after an entry that names none.
     chosen = list(takewhile(lambda word: word[:1] not in ("", "-"), map(str.strip, (inherited or "").split(","))))
     if inherited is not None and not chosen:
         return []
-    cards = [
-        Card(uuid, name, _number(free), mode.startswith("Exclusive"))
+    gpus = [
+        Gpu(uuid, name, _number(free), mode.startswith("Exclusive"))
         for uuid, name, free, mode in zip(*map(_ask, ["uuid", "name", "memory.free", "compute_mode"]), strict=False)
     ]
     if inherited is None:
-        return cards
-    named = [*cards, *_slices(cards)] if "MIG-" in inherited else cards
-    known = {word: card for card in named for word in chosen if "-" in word and card.id.startswith(word)}
-    known |= {card.id: card for card in cards}
-    # CUDA numbers the fastest card first, and nvidia-smi goes by their places on the bus.
-    if len({card.name for card in cards}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
-        known |= {str(index): card for index, card in enumerate(cards)}
-    return [known.get(word, Card(word)) for word in chosen]
+        return gpus
+    named = [*gpus, *_slices(gpus)] if "MIG-" in inherited else gpus
+    known = {word: gpu for gpu in named for word in chosen if "-" in word and gpu.id.startswith(word)}
+    known |= {gpu.id: gpu for gpu in gpus}
+    # CUDA numbers the fastest GPU first, and nvidia-smi goes by their places on the bus.
+    if len({gpu.name for gpu in gpus}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
+        known |= {str(index): gpu for index, gpu in enumerate(gpus)}
+    return [known.get(word, Gpu(word)) for word in chosen]
 
 
-def _slices(cards: list[Card]) -> Iterator[Card]:
-    """Those of cards that MIG divides, each listed below its card. Only their whole memory is told, in their names."""
-    card = Card("")
+def _slices(gpus: list[Gpu]) -> Iterator[Gpu]:
+    """Those of GPUs that MIG divides, each listed below its GPU. Only their whole memory is told, in their names."""
+    gpu = Gpu("")
     for line in _lines("-L"):
         if found := re.match(r"MIG\s+(\S*?(\d+)gb\S*).*UUID: (MIG-[^)]+)", line):
-            yield Card(found[3], f"{card.name}, {found[1]}", 950.0 * int(found[2]))
+            yield Gpu(found[3], f"{gpu.name}, {found[1]}", 950.0 * int(found[2]))
         else:
-            card = next((own for own in cards if own.id in line), Card(""))
+            gpu = next((own for own in gpus if own.id in line), Gpu(""))
 
 
 def _number(text: str) -> float | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from corregen.pipeline.datasets.adoption import adopt_old_files
 from corregen.pipeline.datasets.recipes import STORES
-from corregen.pipeline.execution.cards import visible_cards
+from corregen.pipeline.execution.nvidia_smi import visible_gpus
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
 from extractors.catalogue import FAMILIES
@@ -22,8 +22,8 @@ def chosen_precision(config: Configuration, host: Host, views: Sequence[str]) ->
     networks = {view: entry for view, entry in entries.items() if FAMILIES[entry["family"]].neural}
     shipped = Configuration(as_shipped=True)
     is_measured = all(view in _MEASURED and entry == shipped.extractor(view) for view, entry in networks.items())
-    has_card = host.device != "cpu" and bool(visible_cards())
-    if config.values.precision != "auto" or not networks or not is_measured or has_card:
+    has_gpu = host.device != "cpu" and bool(visible_gpus())
+    if config.values.precision != "auto" or not networks or not is_measured or has_gpu:
         return config.values.precision
     cache = host.vectors_dir
     if not (cache / _MARK).exists() and _is_fastest():

@@ -1,4 +1,4 @@
-"""What `precision: int8` costs in accuracy, beside the stored bfloat16 vectors: python benchmarks/eight_bits.py
+"""What `precision: int8` costs in accuracy, beside the stored bfloat16 vectors: python benchmarks/int8.py
 
 It extracts Flickr8k's 1,000 photos and all the photos of ten of Recipes5k's dishes, with their texts, and the
 pictures of the fashion products.
