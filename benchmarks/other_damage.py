@@ -39,7 +39,7 @@ def accuracies(path: Path) -> pd.DataFrame:
         views = [np.where(struck == at, damage(view, random), view) for at, view in enumerate(clean)]
         found[name] = {"k-means": accuracy(KMeans, views), "corregen-plus": accuracy(CorreGenPlus, views)}
         with patch.object(Damage, "of", return_value=None):
-            found[name]["without mending"] = accuracy(CorreGenPlus, views)
+            found[name]["without imputation"] = accuracy(CorreGenPlus, views)
     return pd.DataFrame(found).T
 
 
