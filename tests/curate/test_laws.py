@@ -106,6 +106,7 @@ class Curator(RuleBasedStateMachine):
         self.threshold = 0.5
         self.numbers = count()
         self.has_lines = set()
+        self.audited = set()
         self.surprise = 0.0
         """The wrong pairs that the audit has drawn, less those to be expected."""
         self.is_unlucky = False
@@ -195,8 +196,8 @@ class Curator(RuleBasedStateMachine):
             pd.DataFrame([line]).to_csv(OUT / f"decisions-{next(self.numbers):04}.csv", index=False)
         self.record({key: decision})
 
-    @step(2, n_answers=[20, 50])
-    def audit(self, n_answers):
+    @step(2, n_answers=[50, 20], then_lets_in_the_flagged=[True, False])
+    def audit(self, n_answers, then_lets_in_the_flagged):
         asked = self.ask("audit")
         for _ in range(n_answers):
             if asked["next"] is None:
@@ -205,11 +206,17 @@ class Curator(RuleBasedStateMachine):
             exported = self.model.exported(self.flagged)
             assert key in exported
             is_wrong = self.model.is_wrong(key)
-            self.surprise += is_wrong - np.mean(list(map(self.model.is_wrong, exported)))
+            unasked = [other for other in exported if other == key or other not in self.audited]
+            self.surprise += is_wrong - np.mean(list(map(self.model.is_wrong, unasked)))
+            self.audited.add(key)
             self.is_unlucky |= abs(self.surprise) > 2.5
             asked = self.ask("audit", row=asked["next"], answer="wrong" if is_wrong else "right")
             if is_wrong:
                 self.record({key: Decision("wrong")})
+        if then_lets_in_the_flagged:
+            self.cluster(threshold=0.0)
+            self.export_obeys_the_laws()
+            self.cluster(threshold=self.threshold)
 
     @step(1, kind=[0, 1, 2], restarts=[True, False], restores=[True, True, False])
     def drop_a_cluster(self, kind, restarts, restores):
@@ -237,11 +244,13 @@ class Curator(RuleBasedStateMachine):
     def cluster_of(self, kind):
         return int(self.table["cluster"][[key for key in self.keys if key % 3 == kind and key < 50]].mode()[0])
 
-    @step(2, is_of_another_tab=[False, True])
-    def undo(self, is_of_another_tab):
+    @step(2, is_of_another_tab=[False, True], is_changed_since=[True, False])
+    def undo(self, is_of_another_tab, is_changed_since):
         if not self.undoable:
             self.decide(0, "wrong", "review")
         number, step = self.undoable.pop(0 if is_of_another_tab else -1)
+        if is_changed_since and step:
+            self.decide(max(step), "fix", "download")
         changes = {key: before for key, (before, after) in step.items() if self.model.decisions[key] == after}
         assert (self.ask("revert", number=number) is not None) == bool(changes)
         self.record(changes)
