@@ -32,7 +32,7 @@ from reference import IN_TEST_SET, KINDS, NONE, Decision, Reference, Row, all_ro
 import corregen
 from corregen.curate.audit import Audit
 from corregen.curate.folder import writing
-from corregen.curate.reviewing import desk
+from corregen.curate.reviewing import session
 from corregen.curate.reviewing.server import Review
 
 SEEDS = [int(number) for number in os.environ.get("CORREGEN_LAW_SEEDS", "0").split(",")]
@@ -141,7 +141,7 @@ class Curator(RuleBasedStateMachine):
         """Returns the review server's answer, or None if it refuses."""
         self.review = self.review or Review(OUT)
         address = f"/{self.review.token}/api/{question}"
-        response = self.review.app.test_client().post(address, json=asked | {"version": desk.version_of(OUT)})
+        response = self.review.app.test_client().post(address, json=asked | {"version": session.version_of(OUT)})
         assert response.status_code in (200, 410), response.json
         return response.json if response.status_code == 200 else None
 
@@ -401,7 +401,7 @@ def texts_in(path):
 @pytest.mark.parametrize("number", SEEDS)
 @pytest.mark.parametrize(("layout", "n_sequences"), [("images", 3), ("embeddings", 3), ("matrix", 3)])
 def test_every_sequence_of_steps_obeys_the_laws(here, tmp_path, monkeypatch, layout, n_sequences, number):
-    for module in (writing, desk):  # the pages have their own tests, and drawing them would take most of the time
+    for module in (writing, session):  # the pages have their own tests, and drawing them would take most of the time
         monkeypatch.setattr(module, "render", lambda *_, **__: "")
     monkeypatch.setattr(gc, "collect", lambda *_: 0)  # after each run, which is only worth it for large ones
     start = tmp_path / "start"
@@ -412,7 +412,7 @@ def test_every_sequence_of_steps_obeys_the_laws(here, tmp_path, monkeypatch, lay
 
     @seed(number)
     def curator():
-        monkeypatch.setattr(desk, "Audit", partial(Audit, random=np.random.default_rng(number)))
+        monkeypatch.setattr(session, "Audit", partial(Audit, random=np.random.default_rng(number)))
         return Curator(shop, start)
 
     limits = settings(
