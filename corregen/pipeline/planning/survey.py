@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,7 @@ def survey(
     notes = _notes(listing, entry) if "text" in kinds.values() else []
     models = _model_digests(extractors, file_digest)
     vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
-    other_columns = file_digest.of_all(_files_of_columns(source))
+    other_columns = _columns_digest(source, samples, file_digest)
     source.check_unchanged()
     layout = type(source).__module__
     beside = [view for view in vectors if source.vector_files(view)[0].suffix.lower() == ".npy"]
@@ -125,11 +126,15 @@ def survey(
     )
 
 
-def _files_of_columns(source: Source) -> list[Path]:
-    """Those that can change without changing a sample."""
-    if isinstance(source, Folders):
-        return [file for bundle in source.bundles for file in bundle.values() if isinstance(file, Path)]
-    return source.files if isinstance(source, Tabular) else []
+def _columns_digest(source: Source, samples: Sequence[Sample], file_digest: FileDigests) -> str:
+    """Of the files that can change without changing a sample."""
+    if not isinstance(source, Folders):
+        return file_digest.of_all(source.files if isinstance(source, Tabular) else [])
+    drawn_ids = {sample.id for sample in samples}
+    bundles = compress(source.bundles, (sample.id in drawn_ids for sample in source.listing.samples))
+    # Each row may have side files, so they are not read. A false alarm redoes only the tables and the report.
+    stats = (file.stat() for bundle in bundles for file in bundle.values() if isinstance(file, Path))
+    return digest_of_texts(f"{stat.st_size} {stat.st_mtime_ns}" for stat in stats)
 
 
 def _first_usable(source: Source, kinds: list[str]) -> Listing:
