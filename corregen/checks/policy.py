@@ -50,8 +50,9 @@ class Duplicates:
         inherited = {row: verdicts[name] for row, name in sets[sets.isin(list(verdicts))].items()}
         return inherited | dict(decisions)
 
-    def sharing(self, is_marked: np.ndarray) -> np.ndarray:
-        """The marked rows, and their duplicates in the same split."""
+    def leaks(self) -> np.ndarray:
+        """Whether each row is a leak, or the duplicate of one in the same split."""
+        is_marked = with_issue(self._table, "leak")
         sets = self.within_splits
         is_marked_set = sets.isin(sets[self._at(is_marked, sets)])
         return is_marked | self._table.index.isin(sets.index[is_marked_set])
@@ -103,7 +104,7 @@ def with_policy(
     causes["wrong_pair"] = table["flagged"].to_numpy() & ~with_issue(table, *JUNK) & ~is_vouched_for
     if "leak" not in kept_issues:
         # A new text leaves the image as it is.
-        causes["leak"] = duplicates.sharing(with_issue(table, "leak")) & ~is_kept
+        causes["leak"] = duplicates.leaks() & ~is_kept
 
     can_stay = ~np.any(list(causes.values()), axis=0)
     # The old text and the new one make different pairs.

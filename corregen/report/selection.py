@@ -121,7 +121,7 @@ def data_of_file(findings: Findings, selection: Selection, pairs: list[dict[str,
 
 
 def _with_fates(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Adds why each is left out, a number for its set of duplicates, and whether one of those was rejected."""
+    """Adds each one's cause, a number for its duplicates, whether one was rejected, and whether it is a leak."""
     rows = [pair["row"] for pair in pairs]
     duplicates = Duplicates(findings.table)
     sets = duplicates.everywhere.reindex(rows).dropna()
@@ -130,6 +130,7 @@ def _with_fates(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict[st
         "cause": findings.table["cause"][rows].dropna().map(cause_name).to_dict(),
         "copies": dict(zip(sets.index, (sets.factorize()[0] + 1).tolist(), strict=True)),
         "isCovered": dict.fromkeys(inheriting, True),
+        "isLeak": dict.fromkeys(findings.table.index[duplicates.leaks()], True),
     }
     return [
         pair | {name: known[pair["row"]] for name, known in fates.items() if pair["row"] in known} for pair in pairs

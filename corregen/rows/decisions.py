@@ -59,7 +59,7 @@ class Placed:
     lines: dict[int, list[Decision]] = field(default_factory=dict)
     """Every line about each row, whether or not it holds."""
     unfit: list[Decision] = field(default_factory=list)
-    """Those whose content no row has."""
+    """Those whose content no row has, or no row of the sample."""
     faults: list[str] = field(default_factory=list)
     """Of the lines that cannot be applied as they are written."""
     notes: list[str] = field(default_factory=list)
@@ -126,7 +126,8 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
     moved, overruled = [], []
     for decision in decisions:
         row = rows.row_of(decision)
-        if row is None and decision.digest:
+        is_unsampled = row is not None and rows.cells[row]["reason_code"] == "unsampled"
+        if is_unsampled or (row is None and decision.digest):
             found.unfit.append(decision)
             continue
         if row is not None:
@@ -152,7 +153,7 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
                 f"'{decision.id}'; remove one, or decide on that row in corregen review"
             )
     found.by_row = {row: decision for row, decision in found.by_row.items() if decision.action != CLEAR}
-    found.notes += _on_unfit(found.unfit)
+    found.notes += _on_unfit(found.unfit, table)
     if moved:
         found.notes.append(
             f"In {len(moved):,} line(s), the id and the digest name different rows, as after the input is renumbered. "
@@ -207,7 +208,7 @@ class _NamedRows:
         return None
 
     def fault_of(self, decision: Decision, row: int | None) -> str | None:
-        if row is None or self.cells[row]["reason_code"] == "unsampled":
+        if row is None:
             return f"the id '{decision.id.strip()}' is not in this run; correct the line, or remove it"
         cells = self.cells[row]
         claim = self._claimed.get((decision.file, row))
@@ -246,10 +247,17 @@ def _variant(digest: str) -> str:
     return digest.partition("-v")[2]
 
 
-def _on_unfit(unfit: Sequence[Decision]) -> list[str]:
+def _on_unfit(unfit: Sequence[Decision], table: pd.DataFrame) -> list[str]:
     by_file = defaultdict(list)
     for decision in unfit:
         by_file[decision.file].append(f"line {decision.line} ('{decision.id}')")
+    # The content of a row outside the sample is unknown, so any of them may be on such a row.
+    if unfit and "reason_code" in table and (table["reason_code"] == "unsampled").any():
+        return [
+            f"{len(lines):,} decision(s) in {file} are on no row of the sample, and wait for a full run: "
+            f"{some_of(lines, ', ')}."
+            for file, lines in by_file.items()
+        ]
     return [
         f"{len(lines):,} decision(s) in {file} no longer fit, since no row has the image and text that they were "
         f"made on: {some_of(lines, ', ')}. Decide on those rows again in the report."

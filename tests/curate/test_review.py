@@ -419,3 +419,23 @@ def test_the_command_prints_its_address_and_a_decision_outlives_a_kill(clustered
         finally:
             server.kill()
     assert corregen.load("out").table["cause"][70] == "wrong"
+
+
+@pytest.mark.parametrize("is_served", [True, False])
+def test_keeping_all_results_spares_leaks_unless_she_filters_for_them(here, browser, tmp_path, is_served):
+    products, views = Shop(0).products(40, 0, noise=0.8)
+    table = products[["id", "title"]].assign(img=list(views[0]), txt=list(views[1]))
+    table.to_parquet("shop.parquet")
+    table[20:22].to_parquet("test.parquet")
+    here("cluster shop.parquet --vectors img,txt --method pair-mixture --clusters 2 --against test.parquet --out out")
+    review = Review(tmp_path / "out")
+    with Server(review.app) as server, browser.new_context() as context:
+        page = context.new_page()
+        served = f"http://localhost:{server.port}/{review.token}/"
+        page.goto(served if is_served else (tmp_path / "out/report.html").as_uri())
+        settled(page).fill("#search", "id p")
+        click(settled(page), "[data-all=keep]")
+        assert re.match(r"Kept 38 pairs\..* Did not keep 2 leaks\.", page.inner_text("#message"))
+        click(page, "[data-issue=leak]")
+        click(page, "[data-all=keep]")
+        assert page.inner_text("#message") == "Kept 2 pairs. One Undo takes that back."

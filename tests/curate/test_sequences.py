@@ -111,3 +111,16 @@ def test_another_folders_kept_rows_can_be_compared_as_they_are_decided_now(here)
     here(f"cluster new.csv --out out --against old/kept.csv {options}")
     here("export out --to clean.csv")
     assert left_out(table[5:]) == [6]
+
+
+def test_decisions_outside_a_sample_wait_for_a_full_run(here, shop):
+    here(CLUSTER)
+    decide([f"p{number},drop," for number in range(15)])
+    said = here(f"{CLUSTER} --sample 20")
+    assert "wait for a full run" in said
+    assert "no longer fit" not in said
+    decide([f"p{number},drop," for number in range(15, 25)], "out/decisions-new.csv")
+    assert "decisions-new.csv are on no row of the sample" in here("export out --to clean.csv")
+    here(CLUSTER)
+    here("export out --to clean.csv")
+    assert left_out(shop) == sorted(shop["id"][:25])

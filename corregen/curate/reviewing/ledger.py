@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from corregen.checks.policy import covering, fixed_texts
+from corregen.checks.policy import Duplicates, covering, fixed_texts
 from corregen.curate.folder import own_files
 from corregen.curate.folder.decision_memory import REMOVED_FILE
 from corregen.curate.folder.stored_run import StoredRun
@@ -53,6 +53,7 @@ class Outcome(NamedTuple):
     n_fixes_replaced: int
     n_spared: int
     """The rows or names that were left as they are, because she has decided otherwise on them."""
+    n_leaks_spared: int = 0
 
 
 class StaleStepError(InputError):
@@ -151,8 +152,13 @@ class Ledger:
         self._steps.pop(number, None)
         return outcome
 
-    def decide_on_all(self, rows: pd.Index, verdict: Verdict, filtered_for: str | None = None) -> Outcome:
-        """Decisions stay, unless they are those that she `filtered_for`. Clearing takes back any but a fix."""
+    def decide_on_all(
+        self, rows: pd.Index, verdict: Verdict, filtered_for: str | None = None, asks_for_leaks: bool = False
+    ) -> Outcome:
+        """Decisions stay, unless they are those that she `filtered_for`. Clearing takes back any but a fix.
+
+        Leaks are kept only if her filter `asks_for_leaks`.
+        """
         actions = self.fates["action"][rows].fillna("")
         if filtered_for in ACTIONS:
             is_chosen = actions == filtered_for
@@ -165,7 +171,13 @@ class Ledger:
             inheriting = covering(self.table, self.placed.by_row).keys() - self.placed.by_row.keys()
             is_chosen &= ~rows.isin(inheriting)
         n_spared = int((~is_chosen & (actions != verdict.action)).sum())
-        return self.set(dict.fromkeys(rows[is_chosen].tolist(), verdict), {}, n_spared)
+        n_leaks_spared = 0
+        if verdict.action == "keep" and not asks_for_leaks:
+            is_spared_leak = is_chosen & (actions != "keep") & Duplicates(self.table).leaks()[rows]
+            n_leaks_spared = int(is_spared_leak.sum())
+            is_chosen &= ~is_spared_leak
+        outcome = self.set(dict.fromkeys(rows[is_chosen].tolist(), verdict), {}, n_spared)
+        return outcome._replace(n_leaks_spared=n_leaks_spared)
 
     def drop_cluster(self, cluster: int) -> Outcome:
         return self.decide_on_all(self._members(cluster), _DROPPED_WITH_CLUSTER)

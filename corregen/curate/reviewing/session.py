@@ -143,7 +143,8 @@ class ReviewSession:
         if is_by_nearness(filters) and not filters.get("cutoff"):
             raise InputError("Every pair is ranked, however unrelated. Set the least similarity first.")
         rows = self.finder.listed("browse", filters) if seen is None else self.finder.held(seen)
-        return self.ledger.decide_on_all(pd.Index(rows), Verdict(action), filters.get("decision"))
+        asks_for_leaks = filters.get("issue") == "leak"
+        return self.ledger.decide_on_all(pd.Index(rows), Verdict(action), filters.get("decision"), asks_for_leaks)
 
     def _entries(self, rows: list[int]) -> list[Json]:
         return whole_entries(self.findings, self.finder.marks, rows) if rows else []
@@ -154,6 +155,7 @@ def _as_json(outcome: Outcome) -> Json:
         "number": outcome.number,
         "count": outcome.n_changed,
         "nSpared": outcome.n_spared,
+        "nLeaksSpared": outcome.n_leaks_spared,
         "nReplaced": outcome.n_replaced,
         "nFixesReplaced": outcome.n_fixes_replaced,
     }

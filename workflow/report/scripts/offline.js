@@ -56,7 +56,8 @@ function decideOn(wanted, nSpared = 0) {
 }
 
 // Decisions stay, unless she filtered for them. Clearing takes back any but a fix.
-function decideOnAll(items, action, filtered) {
+// Leaks are kept only if she filtered for those.
+function decideOnAll(items, action, { decision: filtered, issue }) {
   const byDefault = action ? [""] : ["keep", "drop", "wrong"];
   const replaceable = Object.hasOwn(DECIDED, filtered ?? "") ? [filtered] : byDefault;
   // Keeping the duplicate of a wrong or a fixed pair would export the text that she rejected.
@@ -65,7 +66,11 @@ function decideOnAll(items, action, filtered) {
   const isCovered = (item) => action === "keep" && isUndecided(item) && (item.isCovered || rejected.has(item.copies));
   const isChosen = (item) => replaceable.includes(decisionOf(item).action) && !isCovered(item);
   const spared = items.filter((item) => !isChosen(item) && decisionOf(item).action !== action);
-  return decideOn(items.filter(isChosen).map((item) => [item, action]), spared.length);
+  const isSparedLeak = (item) => action === "keep" && issue !== "leak" && item.isLeak && decisionOf(item).action !== "keep";
+  const chosen = items.filter(isChosen);
+  const nLeaksSpared = chosen.filter(isSparedLeak).length;
+  const wanted = chosen.filter((item) => !isSparedLeak(item)).map((item) => [item, action]);
+  return { ...decideOn(wanted, spared.length), nLeaksSpared };
 }
 
 function decideOnCluster(cluster, action) {
@@ -122,7 +127,7 @@ const source = {
   change({ rows, filters, seen, cluster, action, name }) {
     readChanges();
     if (rows) return decideOn(rows.map(([row, ...decision]) => [pairs.get(row), ...decision]));
-    if (filters) return decideOnAll(seen, action, filters.decision);
+    if (filters) return decideOnAll(seen, action, filters);
     if (name === undefined) return decideOnCluster(cluster, action);
     const step = applyChanges("names", [[cluster, name || data.names[cluster]]]);
     return { step, count: step.edits.length };

@@ -35,10 +35,11 @@ function keepOnly(pair) {
   change({ rows: decisions }, { what: `keeping only ${shownId(pair)} of its group`, row: pair.row, rows });
 }
 
-function describeBulk(verb, { count, nSpared }) {
+function describeBulk(verb, { count, nSpared, nLeaksSpared }) {
   const done = count ? `${verb} ${counted(count, "pair")}. One Undo takes that back.` : "Nothing was changed.";
   const spared = `Your earlier decisions on ${counted(nSpared ?? 0, "pair")} stay. To change those at once, filter by that decision.`;
-  return nSpared ? `${done} ${spared}` : done;
+  const leaks = `Did not keep ${counted(nLeaksSpared ?? 0, "leak")}. To keep leaks at once, filter by that issue.`;
+  return [done, nSpared && spared, nLeaksSpared && leaks].filter(Boolean).join(" ");
 }
 
 function dropOrRestore(card) {
