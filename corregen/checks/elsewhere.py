@@ -33,10 +33,11 @@ def leaks(rows: Rows, comparisons: Iterable[tuple[str, Comparison]]) -> pd.DataF
     return columns("leak", rows.table.index, levels, flags).assign(found_in=places.array)
 
 
-def copies_of_fitted(rows: Rows, fitted: Rows, say_the_same: Same) -> pd.DataFrame:
+def copies_of_fitted(rows: Rows, fitted: Rows, say_the_same: Same, is_rejected: np.ndarray) -> pd.DataFrame:
     """They are only marked, since the fitted rows may be checked once more, or not be used beside the new ones.
 
     `say_the_same` compares the other columns of some rows and some fitted ones, which it gets by position.
+    Of several originals, one that `is_rejected` by a decision is named.
     """
     comparison = Comparison(rows, fitted, has_one_model=True)
     ours, theirs = comparison.ours, comparison.theirs
@@ -51,8 +52,9 @@ def copies_of_fitted(rows: Rows, fitted: Rows, say_the_same: Same) -> pd.DataFra
     copies = new.merge(found[found["level"] == Likeness.WHOLE]).merge(originals)
     if len(copies):
         copies = copies[say_the_same(copies["at"].to_numpy(), copies["original"].to_numpy())]
-    copies = copies.assign(is_exact=copies["key"] == copies["other"])
-    copies = copies.sort_values(["is_exact", "original"], ascending=[False, True]).groupby("at").first()
+    copies = copies.assign(is_exact=copies["key"] == copies["other"], is_rejected=is_rejected[copies["original"]])
+    copies = copies.sort_values(["is_rejected", "is_exact", "original"], ascending=[False, False, True])
+    copies = copies.groupby("at").first()
     places = found.groupby("key")["row"].first().reindex(ours.picture_keys).reset_index(drop=True)
     codes = pd.Series("fitted_picture", places.index).where(places.notna())
     codes[copies.index] = np.where(copies["is_exact"], "fitted_duplicate", "fitted_near_duplicate")

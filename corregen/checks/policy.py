@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ import pandas as pd
 from corregen.checks.issues import COPIES, JUNK, with_issue
 from corregen.rows.decisions import Decision, some_of
 from corregen.rows.table import content_of, has_twin, in_id_order
+
+FITTED_DECISION = ["fitted_action", "fitted_text", "fitted_file", "fitted_line"]
+"""In a table of `predict`: the decision in the model's folder that rejects a row's duplicate."""
 
 
 class Duplicates:
@@ -38,7 +42,10 @@ class Duplicates:
         return self.everywhere.groupby([self.everywhere, splits], dropna=False).ngroup()
 
     def covering(self, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
-        """`wrong` and `fix` judge the content, so they reach every duplicate that has no decision of its own."""
+        """`wrong` and `fix` judge the content, so they reach every duplicate that has no decision of its own.
+
+        Those from a model's folder yield to any that were made here.
+        """
         sets = self.everywhere
         verdicts: dict[str, Decision] = {}
         for row, name in sets[sets.index.isin(list(decisions))].items():
@@ -48,7 +55,7 @@ class Duplicates:
             if is_first_fix or (decision.action == "wrong" and name not in verdicts):
                 verdicts[name] = decision
         inherited = {row: verdicts[name] for row, name in sets[sets.isin(list(verdicts))].items()}
-        return inherited | dict(decisions)
+        return _of_fitted(self._table) | inherited | dict(decisions)
 
     def leaks(self) -> np.ndarray:
         """Whether each row is a leak, or the duplicate of one in the same split."""
@@ -121,7 +128,39 @@ def with_policy(
 
 def covering(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
     """By row, its own decision, or else the one that it takes from a duplicate."""
-    return Duplicates(table).covering(decisions) if decisions else {}
+    return Duplicates(table).covering(decisions) if decisions else _of_fitted(table)
+
+
+def as_columns(decisions: Mapping[int, Decision]) -> pd.DataFrame:
+    """For the table of `predict`, from the decisions that its rows take from the model's folder."""
+    cells = [
+        (one.action, one.text if one.action == "fix" else None, str(one.file), one.line) for one in decisions.values()
+    ]
+    columns = pd.DataFrame(cells, list(decisions), FITTED_DECISION)
+    return columns.astype(dict.fromkeys(FITTED_DECISION, "str") | {"fitted_line": "Int64"})
+
+
+def _of_fitted(table: pd.DataFrame) -> dict[int, Decision]:
+    if "fitted_action" not in table:
+        return {}
+    rows = table[["id", *FITTED_DECISION]][table["fitted_action"].notna()].fillna({"fitted_text": ""})
+    return {
+        row: Decision(int(line), name, action, text, "", Path(file))
+        for row, name, action, text, file, line in rows.itertuples()
+    }
+
+
+def rejected_when_fitted(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
+    """A sentence on the rows that follow a decision in the model's folder, if there are any."""
+    of_fitted = _of_fitted(table)
+    covered = covering(table, decisions) if of_fitted else {}
+    actions = [decision.action for row, decision in of_fitted.items() if covered[row] == decision]
+    if not actions:
+        return []
+    return [
+        f"{len(actions):,} row(s) are duplicates of fitted rows that you rejected: {actions.count('wrong'):,} are left "
+        f"out as wrong, and {actions.count('fix'):,} take the fixed text."
+    ]
 
 
 def fixed_texts(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, str]:
@@ -145,7 +184,7 @@ def contradictions(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> li
 
 def rejected_elsewhere(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
     """A sentence on the exported rows with a rejected image and text, which a decision does not reach."""
-    rejected = [row for row, decision in decisions.items() if decision.action in ("wrong", "fix")]
+    rejected = [row for row, decision in decisions.items() if decision.rejects]
     if not rejected:
         return []
     contents = content_of(table["digest"]).where(table["pair_text"].notna())

@@ -18,7 +18,7 @@ from corregen.curate.calls import library_call
 from corregen.curate.exporting import edited_cells, query, selection, target, writing
 from corregen.curate.exporting.formats import FILES, format_of
 from corregen.curate.exporting.input_check import CheckedInput, checked_source
-from corregen.curate.folder.compared_sets import changed_sets
+from corregen.curate.folder.compared_sets import changed_sets, has_model_new_decisions
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError, unknown_name
@@ -130,6 +130,8 @@ def _limits_of(run: StoredRun) -> list[str]:
         f"{path} has changed since the run, so leaks of any new image there were not sought; run it again."
         for path in changed_sets(run.origin)
     ]
+    if has_model_new_decisions(run.origin):
+        lines.append(f"The decisions in {run.origin.places['model']} have changed since; predict again to apply them.")
     files = [Path(name).name for name in run.origin.keys["vectors"] if is_file_of_vectors(name)]
     if files:
         lines.append(f"Not carried: {' and '.join(files)}, whose rows are still those of the input.")

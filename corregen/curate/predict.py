@@ -13,16 +13,19 @@ import pandas as pd
 from corregen.arrays import has_all_views
 from corregen.checks import off_topic, one_sided, pairs
 from corregen.checks.issues import JUNK, having, with_issue
+from corregen.checks.policy import rejected_when_fitted
 from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
+from corregen.curate.folder.compared_sets import decisions_state
 from corregen.curate.folder.older_models import with_columns_named
 from corregen.curate.folder.options import as_flags, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
 from corregen.curate.inputs.checked_columns import cells_in, with_values_judged
+from corregen.curate.inputs.fitted_rows import FittedRows
 from corregen.curate.inputs.new_rows import NewRows, new_rows
-from corregen.curate.inputs.other_sets import Leaks, OtherSet, copies_of_fitted, find_leaks
+from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.inputs.vector_fit import check_vectors_fit
 from corregen.curate.models import as_estimator
@@ -39,6 +42,7 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.final_run import with_statements
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
+from corregen.report.wording import FITTED_REASONS
 from corregen.rows.decisions import name_files, read_own_names
 from corregen.rows.results_table import with_typed_ids
 from corregen.validation import Share, check_setting
@@ -74,8 +78,14 @@ def predict_table(
     is_left_out = table["flagged"] | with_issue(table, "leak")
     reasons = table["reason"].where(is_left_out, "skipped: " + found.rows.table["fault"])
     columns = _COLUMNS + [f"{name}_{part}" for name in found.checked for part in ("trust", "suggested")]
-    if compared:
+    if compared or with_issue(table, "leak").any():
         columns.append("found_in")
+    if "fitted_action" in table:
+        of_fitted = table["fitted_action"].map(FITTED_REASONS).astype("str")
+        is_fixed_leak = (table["fitted_action"] == "fix") & with_issue(table, "leak")
+        reasons = of_fitted.mask(is_fixed_leak).fillna(reasons)
+        table = table.assign(fixed_text=table["fitted_text"])
+        columns.append("fixed_text")
     return with_typed_ids(table, rows.source.id_type)[columns].assign(reason=reasons), found
 
 
@@ -102,6 +112,7 @@ def predict_file(
     lines = ["Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped.".format_map(summary)]
     if "found_in" in table or summary["issues"]["leak"]:
         lines.append("Leaks: {leak:,}, and {possible_leak:,} possible ones.".format_map(summary["issues"]))
+    lines += rejected_when_fitted(found.table, {})
     lines += found.not_compared
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
     if not summary["reliable"]:
@@ -135,10 +146,11 @@ def predict_folder(
         plan, rows = _planned(saved, user_input)
         decisions = decisions_to_carry(out, rows.source)
         leaks = _leaks(folder, plan, rows, user_input, None if inherits else options.get("against", []))[0]
+    model_state = decisions_state(folder)
     found = leaks.added_to(_judged(folder, saved, plan, user_input, options.get("flag_worst")))
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
     with own_threads(plan.host):
-        write_folder(out, found, saved, plan, rows.keys, decisions, options)
+        write_folder(out, found, saved, plan, rows.keys, decisions, options, (folder, model_state))
 
 
 def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRows]:
@@ -203,15 +215,18 @@ def _judged(
         rows = everything.only(screened.index.to_numpy())
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
-        whole = good.only(np.flatnonzero(has_all_views(good.views)))
         assert plan.opened is not None
+        fitted = FittedRows(folder, plan.opened)
+        if reading.is_screened:
+            screened = fitted.with_split_leaks(everything, screened)
         everything = with_statements(everything.with_columns(screened), plan.opened)
-        copies = copies_of_fitted(folder, whole, plan.opened) if reading.is_screened and len(whole) else []
+        if reading.is_screened:
+            everything = fitted.with_duplicates(everything, good.table.index.to_numpy())
         found = Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
-            rows=everything.with_columns(judged, off_topic.judge(rows, saved.curation), *copies),
+            rows=everything.with_columns(judged, off_topic.judge(rows, saved.curation)),
             rate=rate,
             learnt=saved.curation,
             cluster_names=reading.names,
@@ -222,6 +237,7 @@ def _judged(
             has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
             how_chosen="They are those of the saved model.",
             checked=reading.checked,
+            not_compared=fitted.not_compared,
         )
         return with_values_judged(found, cells_in(plan.opened, reading.checked))
 

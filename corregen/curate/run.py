@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corregen.checks.policy import rejected_when_fitted
 from corregen.curate.calls import library_call
 from corregen.curate.export import Choice, export
 from corregen.curate.folder.kept_file import update_if_kept
@@ -111,6 +112,7 @@ class Run:
 
         Returns `id`, `cluster`, `confidence`, `pair_trust` and `reason` for every row, in the input's order. The reason
         is missing for a kept row, and starts with "skipped:" for one that could not be read.
+        If you fixed the same pair in this run, it starts with "fixed:", and `fixed_text` has the new text.
         The ids have your own type. Leaks are sought in the sets that this run was compared with, unless `against` names
         others or is empty.
         """
@@ -119,7 +121,7 @@ class Run:
         update_if_kept(data)
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
             table, found = predict_table(self.folder, self._saved, user_input, flag_worst, as_paths(against))
-        for line in found.not_compared:
+        for line in [*rejected_when_fitted(found.table, {}), *found.not_compared]:
             say(line)
         return table
 

@@ -38,6 +38,11 @@ ISSUE_REASONS = {
     "tiny": "the image is far smaller than the others",
     "off_topic": "the pair is far from every cluster",
 }
+FITTED_REASONS = {
+    "wrong": "the same pair is among the fitted rows, and was called wrong",
+    "fix": "fixed: the same pair is among the fitted rows, and was given the text in fixed_text",
+}
+"""In the table of `predict`, by the action in the model's folder."""
 _CAUSES = {
     "wrong_pair": "flagged as a wrong pair",
     "dropped": "dropped by a decision",

@@ -46,6 +46,11 @@ class Decision(NamedTuple):
         return f"fix {self.text}" if self.action == "fix" else self.action
 
     @property
+    def rejects(self) -> bool:
+        """Whether it says that the image and the text do not belong together."""
+        return self.action in ("wrong", "fix")
+
+    @property
     def where(self) -> str:
         return f"{self.file}, line {self.line}"
 
@@ -198,7 +203,7 @@ class _NamedRows:
         numbered = self._by_digest.get(decision.digest)
         candidates = [] if numbered is None else [numbered]
         # To drop a copy that has since gone says nothing of its twins. To call it wrong does.
-        if _variant(decision.digest) or decision.action in ("wrong", "fix"):
+        if _variant(decision.digest) or decision.rejects:
             candidates += self._by_variant.get((_content(decision.digest), _variant(decision.digest)), [])
         for row in candidates:
             # A twin may have moved up to that number, and its own decision is the nearer one.

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageOps
 from support import save_pairs, table
 
 import corregen
+from corregen.curate.reviewing.session import ReviewSession
 from corregen.io.storage import read_arrays
 
 FLAGS = "--views phog-40,tfidf --method pair-mixture --clusters 3"
@@ -157,3 +158,74 @@ def test_an_animation_is_not_judged_by_its_first_frame(here):
         rows.loc[12 + number] = f"gif{number}", f"{number}.gif", "a view of boats"
     rows.to_csv("all.csv", index=False)
     assert "15 to export" in here("cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2")
+
+
+def test_predict_follows_the_decisions_on_the_fitted_rows(here):
+    old = crawl("old", list(map(photo, range(20))))
+    here("cluster old.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out")
+    lines = ["id,action,text", "old-0.png,wrong,", "old-1.png,fix,mended", "old-2.png,wrong,", "old-3.png,drop,"]
+    Path("out/decisions.csv").write_text("\n".join(lines))
+    texts = [*old["text"][:4], "a view of something else"]
+    crawl("new", [photo(0).reduce(2), photo(1), photo(2), photo(3), photo(0)], text=texts)
+
+    def exported(said):
+        assert said in here("export next --to clean.csv")
+        return pd.read_csv("clean.csv")["text"].tolist()
+
+    assert "2 are left out as wrong, and 1 take the fixed text" in here("predict out new.csv --out checked.csv")
+    checked = pd.read_csv("checked.csv", keep_default_na=False)
+    assert checked["reason"].astype(bool).tolist() == [True, True, True, False, False]
+    assert checked["fixed_text"].tolist() == ["", "mended", "", "", ""]
+    assert "2 are left out as wrong" in here("predict out new.csv --out next/")
+    assert pd.read_csv("next/kept.csv")["text"].tolist() == ["mended", *texts[3:]]
+    assert exported("2 are left out as wrong") == ["mended", *texts[3:]]
+    assert ReviewSession(Path("next")).state([1])["fates"][1]["text"] == "mended"
+    assert "2 are left out as wrong" in here("predict next new.csv --out checked.csv")
+
+    Path("next/decisions.csv").write_text("id,action,text\nnew-1.png,fix,better\nnew-2.png,keep,")
+    assert exported("out/decisions.csv, line 4") == ["better", *texts[2:]]
+    Path("next/decisions.csv").unlink()
+    Path("out/decisions.csv").write_text("\n".join(lines[:3]))
+    exported("predict again")
+    shutil.rmtree("cache")
+    here("predict out new.csv --out next/")
+    assert exported("reach only identical files") == [texts[0], "mended", *texts[2:]]
+
+
+def test_predict_finds_leaks_into_the_fitted_test_split(here):
+    texts = [f"thing {number} of {WORDS[number % 7]}" for number in range(22)]
+    texts[19] = None
+    splits = ["train"] * 16 + ["test"] * 4 + ["train", None]
+    crawl("old", [*map(photo, range(20)), photo(16), photo(17)], text=texts, split=splits)
+    here("cluster old.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out")
+
+    def leaks(folder):
+        return {name for name, cause in by_id(folder, "cause").items() if cause == "leak"}
+
+    here("predict out old.csv --out same/")
+    assert leaks("same") == leaks("out") == {"old-20.png", "old-21.png"}
+    images = [photo(16).reduce(2), photo(19), photo(18), photo(3), photo(50)]
+    new = crawl("new", images, split=["train", None, "test", "train", "train"])
+    here("predict out new.csv --out next/")
+    assert leaks("next") == {"new-0.png", "new-1.png"}
+    assert by_id("next", "found_in")["new-1.png"] == "test: old-19.png"
+    new.assign(split="train").to_csv("new.csv", index=False)
+    assert "predict it again" in here("export next --to clean.csv", status=1)
+    new.drop(columns="split").to_csv("new.csv", index=False)
+    assert corregen.load("out").predict("new.csv")["reason"].notna().tolist() == [True] * 3 + [False] * 2
+    shutil.rmtree("cache")
+    assert "Only identical files were sought" in here("predict out new.csv --out next/")
+    assert leaks("next") == {"new-1.png", "new-2.png"}
+
+
+@pytest.mark.parametrize("text", ["another view", None])
+@pytest.mark.parametrize(
+    ("before", "after"), [(["train", "train"], ["train", "test"]), (["test"] * 2, ["train", "test"])]
+)
+def test_an_export_is_refused_if_an_edited_split_makes_a_leak(here, text, before, after):
+    texts = [*(f"thing {number} of {WORDS[number % 7]}" for number in range(20)), text]
+    images = [*map(photo, range(20)), photo(19).reduce(2)]
+    rows = crawl("all", images, text=texts, split=["train"] * 19 + before)
+    here("cluster all.csv --views phog-40,tfidf --method kmeans --clusters 2 --out out")
+    rows.assign(split=["train"] * 19 + after).to_csv("all.csv", index=False)
+    assert "cluster it again" in here("export out --to clean.csv", status=1)

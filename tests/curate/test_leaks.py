@@ -51,7 +51,7 @@ def leaks(*numbers):
 def test_splits_are_known_by_their_words():
     names = pd.Series(["train", "Train2017", "restval", "val2014", "testA", "test-dev", "extra", None], dtype="str")
     is_training, is_evaluation = roles(names)
-    assert is_training.tolist() == [True] * 3 + [False] * 5
+    assert is_training.tolist() == [True] * 3 + [False] * 4 + [True]
     assert is_evaluation.tolist() == [False] * 3 + [True] * 3 + [False] * 2
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from corregen.checks import statements
+from corregen.checks import split_leaks, statements
+from corregen.checks.issues import with_issue
 from corregen.errors import InputError
 from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.rows.table import text_column
@@ -11,11 +12,13 @@ from extractors.sources.base import Source
 from extractors.sources.sample import storable
 
 
-def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray) -> None:
+def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray, is_predicted: bool) -> None:
     """`order` has the table's row for each of the source's, and names every row."""
     places = np.argsort(order)
+    splits = text_column(sample.split and storable(sample.split) for sample in source.listing.samples)
+    splits = splits.take(places).set_axis(table.index)
     for what, rows in (
-        ("split", _moved_between_splits(table, source, places)),
+        ("split", _moved_between_splits(table, splits)),
         ("other columns", _saying_something_else(table, source, places)),
     ):
         if len(rows):
@@ -23,15 +26,33 @@ def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray) 
                 f"the {what} of rows of {source.path} that share an image, such as '{table['id'][rows[0]]}', changed "
                 "since the run, and with that which are duplicates or leaks; cluster it again, which extracts nothing"
             )
+    rows = _with_unchecked_roles(table, splits, is_predicted)
+    if len(rows):
+        raise InputError(
+            f"the split of rows of {source.path}, such as '{table['id'][rows[0]]}', changed since the run, which "
+            f"may change the leaks; {'predict' if is_predicted else 'cluster'} it again"
+        )
 
 
-def _moved_between_splits(table: pd.DataFrame, source: Source, places: np.ndarray) -> pd.Index:
+def _with_unchecked_roles(table: pd.DataFrame, splits: pd.Series, is_predicted: bool) -> pd.Index:
+    """Rows moved to or from training or evaluation, where `picture_group` does not show all that share an image.
+
+    It has neither the rows without a text, nor the rows of a model's folder, nor every match of the check for leaks.
+    """
+    was_training, was_evaluation = split_leaks.roles(table["split"])
+    is_training, is_evaluation = split_leaks.roles(splits)
+    is_moved = (is_training != was_training) | (is_evaluation != was_evaluation)
+    if not is_moved.any() or with_issue(table, "no_text").any():
+        return table.index[is_moved]
+    has_match = with_issue(table, "leak", "possible_leak")
+    return table.index[is_moved & (has_match | (is_predicted & is_training))]
+
+
+def _moved_between_splits(table: pd.DataFrame, splits: pd.Series) -> pd.Index:
     """Those whose image is in several splits, or was."""
     images = table["picture_group"].fillna(table["picture_digest"])
     images = images[images.notna() & images.duplicated(keep=False)]
-    samples = source.listing.samples
-    splits = (samples[place].split or "" for place in places[images.index].tolist())
-    now = text_column(map(storable, splits)).set_axis(images.index)
+    now = splits[images.index].fillna("")
     then = table["split"][images.index].fillna("")
     return images.index[(now != then) & (_varies(now, images) | _varies(then, images))]
 

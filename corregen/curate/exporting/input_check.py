@@ -38,7 +38,7 @@ def checked_source(run: StoredRun) -> CheckedInput:
     _check_images_and_texts(run, checked)
     check_embeddings(run, source, order)
     if run.has_digests:
-        check_other_columns(run.table, source, order)
+        check_other_columns(run.table, source, order, is_predicted="model" in run.origin.places)
     return checked
 
 

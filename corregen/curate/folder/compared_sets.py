@@ -1,9 +1,10 @@
-"""Whether the sets of `against` are still as they were when a run sought leaks in them."""
+"""Whether the sets of `against`, and the decisions in a model's folder, are still as a run found them."""
 
 from pathlib import Path
 
 from corregen.curate.folder.output_folder import Origin, file_digest, origin_of
 from corregen.io.digests import digest
+from corregen.rows.decisions import decision_files
 
 
 def state_of(path: Path) -> str | None:
@@ -24,3 +25,12 @@ def changed_sets(origin: Origin) -> list[Path]:
     paths = (origin.options or {}).get("against", [])
     compared = zip(paths, origin.against_states, strict=False)
     return [path for path, state in compared if state and state_of(path) not in (state, None)]
+
+
+def decisions_state(folder: Path) -> str:
+    return digest(list(map(file_digest, decision_files(folder))))
+
+
+def has_model_new_decisions(origin: Origin) -> bool:
+    model = origin.places.get("model")
+    return model is not None and model.exists() and decisions_state(model) != origin.model_decisions

@@ -32,7 +32,7 @@ class Origin:
     """What a folder's results came from. It is empty for a folder of format version 1."""
 
     places: dict[str, Path] = field(default_factory=dict)
-    """The `input`, the `root` of its paths, and the `join` folder in the cache."""
+    """The `input`, the `root` of its paths, the `join` folder in the cache, and for `predict` the `model`'s folder."""
     keys: dict[str, Any] = field(default_factory=dict)
     """How the input was read: the keys of its entry, less those places."""
     columns: dict[str, str] = field(default_factory=dict)
@@ -44,6 +44,8 @@ class Origin:
     """The arguments that a rerun takes unless it is given others. Earlier releases did not record them."""
     against_states: list[str | None] = field(default_factory=list)
     """A digest of each set in the option `against`, as it was then."""
+    model_decisions: str = ""
+    """For `predict`, a digest of the decisions that the model's folder had then."""
 
 
 def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from corregen.arrays import View
-from corregen.checks.policy import contradictions, rejected_elsewhere, with_policy
+from corregen.checks.policy import contradictions, rejected_elsewhere, rejected_when_fitted, with_policy
 from corregen.curate.folder import decision_memory, older_folders, output_folder
 from corregen.curate.models import cached_input
 from corregen.errors import InputError
@@ -58,6 +58,7 @@ class StoredRun:
         # Messages name the folder as she did, unless the working folder has changed since.
         folder = self.folder if self.folder.resolve() == self._place else self._place
         found = self._placed(folder, path)
+        found.notes += rejected_when_fitted(self.table, found.by_row)
         found.notes += contradictions(self.table, found.by_row)
         table = with_policy(self.table, found.by_row, kept_issues)
         found.notes += rejected_elsewhere(table, found.by_row)

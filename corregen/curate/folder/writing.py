@@ -32,8 +32,12 @@ def write_folder(
     keys: dict[str, Any],
     decisions: list[Decision],
     options: dict[str, Any],
+    predicted_by: tuple[Path, str] | None = None,
 ) -> None:
-    """`keys` say how the plan's source was read, and `decisions` are those that the folder had."""
+    """`keys` say how the plan's source was read, and `decisions` are those that the folder had.
+
+    `predicted_by` has the model's folder, and the state of its decisions.
+    """
     source, host, rows = plan.opened, plan.host, found.rows.table
     assert source is not None
     named = rows.assign(reason_code=unread_codes(rows), digest=told_apart(found.rows))
@@ -48,6 +52,9 @@ def write_folder(
         against_states=list(map(state_of, options.get("against", []))),
         has_stored_pictures=bool(rows["location"].str.contains('"stored": [', regex=False).any()),
     )
+    if predicted_by:
+        model_folder, state = predicted_by
+        origin = replace(origin, places=origin.places | {"model": model_folder.resolve()}, model_decisions=state)
     write_findings(out, found, model, source, origin, np.arange(len(rows)))
 
 

@@ -1,9 +1,7 @@
-"""The rows that a run's are compared with: the sets of `against`, and for `predict` the fitted ones."""
+"""The sets of `against`, which a run's rows are compared with."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import present_mask
-from corregen.checks import elsewhere, statements
+from corregen.checks import elsewhere
 from corregen.checks.evidence import embeddings
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
 from corregen.checks.evidence.sides import Sides
 from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
-from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of, reopened
+from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of
 from corregen.errors import InputError
 from corregen.io.digests import content_digest
 from corregen.pipeline.datasets.matrix import Matrix
-from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import own_threads
 from corregen.pipeline.logs import say
@@ -29,7 +26,7 @@ from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.stages.joined import load_rows, rows_in
 from corregen.report.findings import Findings
-from corregen.rows.table import JOINED_FILE, Rows, in_id_order, places_of, table_of, text_column
+from corregen.rows.table import JOINED_FILE, Rows, in_id_order, table_of
 from corregen.rows.vectors import subset
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
@@ -37,7 +34,7 @@ from extractors.sources.tables.base import is_file_of_vectors
 
 # Beside precomputed embeddings, the other set's images need only be decoded and measured, which this does quickly.
 _CHEAP_VIEW = "phog-40"
-_UNREADABLE = (InputError, ExtractionError, FileNotFoundError)
+UNREADABLE = (InputError, ExtractionError, FileNotFoundError)
 _LOOKED_AT = 1000
 _NO_IMAGES = "none of its pictures is on the disk"
 
@@ -49,7 +46,8 @@ class Leaks:
     """A sentence for each comparison that could not be made."""
 
     def added_to(self, found: Findings) -> Findings:
-        return replace(found, rows=found.rows.with_columns(*self.columns), not_compared=self.not_compared)
+        not_compared = [*self.not_compared, *found.not_compared]
+        return replace(found, rows=found.rows.with_columns(*self.columns), not_compared=not_compared)
 
 
 def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInput) -> Leaks:
@@ -71,23 +69,6 @@ def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInp
     say("Looking for leaks")
     with own_threads(plan.host):
         return Leaks([elsewhere.leaks(ours, comparisons)], not_compared)
-
-
-def copies_of_fitted(folder: Path, rows: Rows, source: Source) -> list[pd.DataFrame]:
-    """The columns that mark those of the source's `rows` that a results folder has too, if its cache has them."""
-    if (stored := _stored_rows(folder)) is None:
-        say(f"The cache does not have the vectors of {folder}, so copies of its rows are not marked.")
-        return []
-    everything, used = stored
-    fitted = replace(everything.only(used), view_names=rows.view_names, scratch=rows.scratch)
-
-    def say_the_same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        cells = statements.telling_cells(rows.table, rows.table.index[ours].to_numpy(), partial(other_cells, source))
-        earlier = _cells_of_fitted(folder, fitted.table["id"].iloc[theirs])
-        names = cells.columns.intersection(earlier.columns)
-        return statements.keys_of(cells[names]).to_numpy() == statements.keys_of(earlier[names]).to_numpy()
-
-    return [elsewhere.copies_of_fitted(rows, fitted, say_the_same)]
 
 
 class OtherSet:
@@ -133,7 +114,7 @@ class OtherSet:
             else:
                 n_unread = self._n_rows_beyond(stored)
             if len(stored):
-                parts.append(_without_lost_pixels(stored))
+                parts.append(without_lost_pixels(stored))
         if not any(have_one_extractor(ours, part) or (_has_pixels(ours) and _has_pixels(part)) for part in parts):
             raise InputError(
                 f"`against`: {self.path} and the input have neither pictures on the disk nor vectors of one network; "
@@ -145,7 +126,7 @@ class OtherSet:
         origin = origin_of(self.path)
         if not origin.places:
             raise InputError(f"`against`: {self.path} does not record where its input is; give that input")
-        if stored := _stored_rows(self.path):
+        if stored := stored_rows(self.path):
             self._stored = stored[0]
         if origin.places["input"].exists() and origin.places["input"].samefile(our_input):
             # That file now holds our own rows, each of which would match itself.
@@ -174,7 +155,7 @@ class OtherSet:
                 try:
                     source = self._input.opened(**keys)
                     self._has_images = any(_images_on_disk(source))
-                except _UNREADABLE as error:
+                except UNREADABLE as error:
                     self._fault = str(error).partition(";")[0]
                     continue
                 if self._has_images or self._source is None:
@@ -235,21 +216,11 @@ class OtherSet:
         return len(listed) - len(listed[names].merge(stored.table[names]))
 
 
-def _stored_rows(folder: Path) -> tuple[Rows, np.ndarray] | None:
+def stored_rows(folder: Path) -> tuple[Rows, np.ndarray] | None:
     places = origin_of(folder).places
     if "join" not in places or not (places["join"] / JOINED_FILE).exists():
         return None
     return rows_in(places["join"], places["root"], with_measures=True)
-
-
-def _cells_of_fitted(folder: Path, ids: pd.Series) -> pd.DataFrame:
-    """There are no columns if the folder's input has gone, or no longer has those rows."""
-    with suppress(*_UNREADABLE):
-        source = reopened(origin_of(folder))
-        places = places_of(ids, text_column(sample.id for sample in source.listing.samples))
-        if (places >= 0).all():
-            return other_cells(source, places)
-    return pd.DataFrame(index=ids.index)
 
 
 def _with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:
@@ -264,13 +235,18 @@ def _images_on_disk(source: Source) -> Iterator[bool]:
         yield image.exists() if isinstance(image, Path) else image is not None
 
 
-def _without_lost_pixels(rows: Rows) -> Rows:
-    """An image that has gone or changed since it was measured is left to its embedding."""
+def without_lost_pixels(rows: Rows, trusts_archives: bool = False) -> Rows:
+    """An image that has gone or changed since it was measured is left to its embedding.
+
+    So is one inside a tar or Parquet file, which is slow to check, unless the caller `trusts_archives`.
+    """
     if rows.measures is None:
         return rows
     measures = rows.measures.copy()
     for position in np.flatnonzero(measures["width"]):
         image = rows.picture(row := rows.table.index[position])
+        if trusts_archives and not isinstance(image, Path):
+            continue
         digest = content_digest(image.read_bytes()) if isinstance(image, Path) and image.is_file() else None
         if digest != rows.table.at[row, "picture_digest"]:
             measures["width"][position] = 0
