@@ -1,4 +1,4 @@
-"""Pictures with nothing in them. The score is 1 less a thumbnail's contrast, as a share of the greatest."""
+"""Images with nothing in them. The score is 1 minus the thumbnail's contrast, on a scale from 0 to 1."""
 
 import cv2
 import numpy as np
@@ -9,10 +9,14 @@ from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import columns
 
 # Of 255 levels. A sensor's noise spans about 5 in a thumbnail, and the flattest of 5,800 photos 105.
-_CONTRAST = 10
-# At full size: the most noise that is nothing, and how far a pixel may stray.
-_MOST_NOISE, _DEVIATIONS, _ROUNDING = 4, 7, 3
+_MAX_CONTRAST = 10
+# At full size, in levels: the largest standard deviation that is only noise.
+_MAX_NOISE = 4
+# A pixel or a region stands out if it is this many standard deviations of the noise away, plus an allowance in levels.
+_DEVIATIONS = 7
+_ROUNDING = 3
 _FAINTEST_SHAPE = 1.5
+_REGIONS_PER_SIDE = 8
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
@@ -20,21 +24,30 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
 
 
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    """A thin line or a star fades in a thumbnail, so each flat one is looked at again."""
-    contrast, gallery = np.where(sides.is_seen, sides.measures["contrast"], np.nan), sides.gallery
-    flat = np.flatnonzero(gallery.measures["contrast"] <= _CONTRAST).tolist()
-    blank = [number for number in flat if (pixels := gallery.read_whole(number)) is not None and is_blank(pixels)]
-    return columns("blank", found.index, 1 - contrast / 255, {"blank": np.isin(gallery.numbers, blank)})
+    """A thin line or a star fades in a thumbnail, so each image with a flat thumbnail is read again at full size."""
+    gallery = sides.gallery
+    contrast = np.where(sides.is_seen, sides.measures["contrast"], np.nan)
+    blank_images = []
+    for number in np.flatnonzero(gallery.measures["contrast"] <= _MAX_CONTRAST).tolist():
+        pixels = gallery.read_whole(number)
+        if pixels is not None and is_blank(pixels):
+            blank_images.append(number)
+    return columns("blank", found.index, 1 - contrast / 255, {"blank": np.isin(gallery.numbers, blank_images)})
 
 
 def is_blank(pixels: np.ndarray) -> bool:
     """Whether each channel has only noise: no pixel stands out from the rest, and no region."""
     for channel in cv2.split(pixels):
-        mean, noise = (float(own[0, 0]) for own in cv2.meanStdDev(channel))
-        if noise > _MOST_NOISE or max(channel.max() - mean, mean - channel.min()) > _DEVIATIONS * noise + _ROUNDING:
+        mean, noise = (float(statistic[0, 0]) for statistic in cv2.meanStdDev(channel))
+        if noise > _MAX_NOISE:
+            return False
+        largest_deviation = max(channel.max() - mean, mean - channel.min())
+        if largest_deviation > _DEVIATIONS * noise + _ROUNDING:
             return False
         # Noise averages away, and a faint shape does not.
-        coarse = cv2.resize(channel.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA)
-        if np.ptp(coarse) > _FAINTEST_SHAPE + _DEVIATIONS * noise * 8 / np.sqrt(channel.size):
+        grid = (_REGIONS_PER_SIDE, _REGIONS_PER_SIDE)
+        region_means = cv2.resize(channel.astype(np.float32), grid, interpolation=cv2.INTER_AREA)
+        noise_allowance = _DEVIATIONS * noise * _REGIONS_PER_SIDE / np.sqrt(channel.size)
+        if np.ptp(region_means) > _FAINTEST_SHAPE + noise_allowance:
             return False
     return True

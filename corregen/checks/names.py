@@ -12,12 +12,27 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from corregen.numeric.scaling import unit
 
 PHRASES = 6
-_AS_COMMON, _MOST, _MANY = 0.75, 0.6, 0.2
+# A phrase is about as common as the best one if it has this fraction of that one's share.
+_AS_COMMON = 0.75
+# Shares of a cluster's texts: a phrase names the cluster alone from the first, and a noun is added from the second.
+_SUFFICIENT_SHARE = 0.6
+_MIN_NOUN_SHARE = 0.2
+# A phrase is dropped if it has no more than this fraction of the best score.
+_WEAK_SCORE = 0.03
+# Added to a phrase's share in the other clusters, which may be 0.
+_SMOOTHING = 0.002
+# "onion rings" says more than "rings", if it is nearly as common.
+_BONUS_PER_WORD = 0.3
+# A word is a site's habit if it is in over the first share of the file names, in over the second of the clusters.
+_HABIT_SHARE_OF_NAMES = 0.25
+_HABIT_SHARE_OF_CLUSTERS = 0.8
 _LONGEST_PHRASE = 3
+_SHORTEST_WORD = 2
+_LONGEST_WORD = 24
 # scikit-learn's list has words that may well be what a cluster is about.
-_TELLING = """one two three four five six eight nine ten bill fire mill top bottom front back side thick thin empty
-    full""".split()
-_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING)) | {"jpg", "jpeg", "png", "img", "image", "photo"}
+_NOT_STOP_WORDS = """one two three four five six eight nine ten bill fire mill top bottom front back side thick
+    thin empty full""".split()
+_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_NOT_STOP_WORDS)) | {"jpg", "jpeg", "png", "img", "image", "photo"}
 _CLAUSE = re.compile(r"[^\n,.;:!?()\[\]|/\"]+")
 _WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W_]+)*")
 
@@ -26,7 +41,7 @@ class Phrase(NamedTuple):
     text: str
     score: float
     share: float
-    """Of its cluster's texts, those that have it."""
+    """The share of its cluster's texts that contain it."""
     is_noun: bool = True
     """Judged by whether it mostly ends its clause, as the thing does in a title, after its brand and its colour."""
 
@@ -37,63 +52,89 @@ def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]
     p is the share of its texts that have the phrase, and q the share of the other clusters' texts. The square keeps a
     brand that few of them have from winning by its rarity elsewhere.
     """
-    found_in = [list(map(_phrases, texts)) for texts in clusters]
-    counts = [Counter(key for phrases in own for key in set(map(_key, phrases))) for own in found_in]
-    spelt = Counter(phrase for own in found_in for phrases in own for phrase in phrases)
-    spellings = {_key(phrase): phrase for phrase in sorted(spelt, key=lambda phrase: (spelt[phrase], phrase))}
-    everywhere: Counter[str] = Counter()
-    for own in counts:
-        everywhere.update(own)
-    n_texts, found = sum(map(len, clusters)), []
-    for texts, own in zip(clusters, counts, strict=True):
-        scored, endings = [], Counter(key for text in texts for key in _endings(text))
-        for phrase, count in own.items():
-            if count >= min(2, len(texts)):
-                p, q = count / len(texts), (everywhere[phrase] - count) / max(n_texts - len(texts), 1)
-                # "onion rings" says more than "rings", if it is nearly as common.
-                score = p**2 * np.log(p / (q + 0.002)) * (1 + 0.3 * phrase.count(" "))
-                scored.append(Phrase(spellings[phrase], score, p, endings[phrase] >= count / 2))
+    phrase_sets = [[_phrases(text) for text in texts] for texts in clusters]
+    counts_by_cluster = [_count_texts(cluster) for cluster in phrase_sets]
+    spellings = _commonest_spellings(phrase_sets)
+    total_counts: Counter[str] = Counter()
+    for counts in counts_by_cluster:
+        total_counts.update(counts)
+    n_texts = sum(map(len, clusters))
+    best_phrases = []
+    for texts, counts in zip(clusters, counts_by_cluster, strict=True):
+        endings = Counter(key for text in texts for key in _endings(text))
+        scored = []
+        for key, count in counts.items():
+            if count < min(2, len(texts)):
+                continue
+            p = count / len(texts)
+            q = (total_counts[key] - count) / max(n_texts - len(texts), 1)
+            score = p**2 * np.log(p / (q + _SMOOTHING)) * (1 + _BONUS_PER_WORD * key.count(" "))
+            scored.append(Phrase(spellings[key], score, p, is_noun=endings[key] >= count / 2))
         scored.sort(key=lambda phrase: (-phrase.score, phrase.text))
-        found.append(_with_a_noun(_varied(scored), scored))
-    return found
+        best_phrases.append(_with_a_noun(_varied(scored), scored))
+    return best_phrases
 
 
 def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
     """The words in each cluster's file names, less those that a site puts in all its names, such as "large"."""
-    words = [[re.findall(r"[^\W_]+", PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
-    common: Counter[str] = Counter()
-    for own in words:
-        counts = Counter(word for name in own for word in set(name))
-        common.update(word for word, count in counts.items() if count > len(own) / 4)
-    stock = {word for word, count in common.items() if count > max(1, 0.8 * len(clusters))}
-    return [[" ".join("," if word in stock else word for word in name) for name in own] for own in words]
+    split_names = [[re.findall(r"[^\W_]+", PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
+    n_clusters_with: Counter[str] = Counter()
+    for names in split_names:
+        counts = Counter(word for name in names for word in set(name))
+        n_clusters_with.update(word for word, count in counts.items() if count > _HABIT_SHARE_OF_NAMES * len(names))
+    limit = max(1, _HABIT_SHARE_OF_CLUSTERS * len(clusters))
+    habitual = {word for word, count in n_clusters_with.items() if count > limit}
+    # A comma ends a clause, so no phrase spans the gap.
+    return [[" ".join("," if word in habitual else word for word in name) for name in names] for names in split_names]
 
 
 def ranked_by_pictures(
     phrases: Sequence[Sequence[Phrase]], centres: np.ndarray, embed: Callable[[list[str]], np.ndarray]
 ) -> list[list[Phrase]]:
-    """Of the phrases that are about as common as the best, those nearest to the cluster's mean picture come first."""
-    texts = sorted({phrase.text for own in phrases for phrase in own})
+    """Of the phrases that are about as common as the best, those nearest to the cluster's mean image come first."""
+    texts = sorted({phrase.text for candidates in phrases for phrase in candidates})
     vectors = dict(zip(texts, unit(embed(texts)), strict=True)) if texts else {}
     ranked = []
-    for own, centre in zip(phrases, unit(centres), strict=True):
-        common = [phrase for phrase in own if phrase.share >= _AS_COMMON * own[0].share]
+    for candidates, centre in zip(phrases, unit(centres), strict=True):
+        common = [phrase for phrase in candidates if phrase.share >= _AS_COMMON * candidates[0].share]
         common.sort(key=lambda phrase: -float(vectors[phrase.text] @ centre))
-        ranked.append(common + [phrase for phrase in own if phrase not in common])
+        ranked.append(common + [phrase for phrase in candidates if phrase not in common])
     return ranked
 
 
 def unique_names(phrases: Sequence[Sequence[Phrase]]) -> list[str]:
-    """Each cluster's best phrase, and another if that is no noun, is another's best too or is not true of most."""
-    firsts, names = Counter(own[0].text for own in phrases if own), []
-    for own in phrases:
-        nouns = [phrase for phrase in own if phrase.is_noun and phrase.share >= _MANY]
-        if nouns and not own[0].is_noun:
-            chosen = [own[0], nouns[0]]
+    """Each cluster's name: its best phrase, and a second one if the best is not enough."""
+    n_clusters_led_by = Counter(candidates[0].text for candidates in phrases if candidates)
+    names = []
+    for candidates in phrases:
+        if not candidates:
+            names.append("")
+            continue
+        best = candidates[0]
+        nouns = _common_nouns(candidates)
+        if nouns and not best.is_noun:
+            chosen = [best, nouns[0]]
+        elif n_clusters_led_by[best.text] > 1 or best.share < _SUFFICIENT_SHARE:
+            chosen = list(candidates[:2])
         else:
-            chosen = list(own[: 2 if own and (firsts[own[0].text] > 1 or own[0].share < _MOST) else 1])
+            chosen = [best]
         names.append(", ".join(phrase.text for phrase in chosen))
     return names
+
+
+def _common_nouns(phrases: Iterable[Phrase]) -> list[Phrase]:
+    return [phrase for phrase in phrases if phrase.is_noun and phrase.share >= _MIN_NOUN_SHARE]
+
+
+def _count_texts(phrase_sets: Iterable[set[str]]) -> Counter[str]:
+    """By a phrase's key, the number of texts that contain it."""
+    return Counter(key for phrases in phrase_sets for key in set(map(_key, phrases)))
+
+
+def _commonest_spellings(clusters: Iterable[Iterable[set[str]]]) -> dict[str, str]:
+    counts = Counter(phrase for cluster in clusters for phrases in cluster for phrase in phrases)
+    rarest_first = sorted(counts, key=lambda phrase: (counts[phrase], phrase))
+    return {_key(phrase): phrase for phrase in rarest_first}
 
 
 def _phrases(text: str) -> set[str]:
@@ -102,15 +143,18 @@ def _phrases(text: str) -> set[str]:
     for clause in _CLAUSE.findall(text.lower()):
         words = _WORD.findall(clause)
         for start, first in enumerate(words):
-            for end in range(start, min(start + _LONGEST_PHRASE, len(words))) if _tells(first) else ():
+            if not _is_content_word(first):
+                continue
+            for end in range(start, min(start + _LONGEST_PHRASE, len(words))):
                 if any(map(str.isdigit, words[end])):
                     break
-                if _tells(words[end]):
+                if _is_content_word(words[end]):
                     found.add(" ".join(words[start : end + 1]))
     return found
 
 
 def _endings(text: str) -> set[str]:
+    """The keys of the phrases that end a clause."""
     clauses = (_WORD.findall(clause) for clause in _CLAUSE.findall(text.lower()))
     return {_key(" ".join(words[-length:])) for words in clauses for length in range(1, _LONGEST_PHRASE + 1)}
 
@@ -120,15 +164,16 @@ def _key(phrase: str) -> str:
     return re.sub(r"(?<=ch|sh|ss)es\b|(?<=\w[^\Ws])s\b", "", phrase.replace("-", ""))
 
 
-def _tells(word: str) -> bool:
-    return 2 <= len(word) <= 24 and word not in _STOP_WORDS
+def _is_content_word(word: str) -> bool:
+    return _SHORTEST_WORD <= len(word) <= _LONGEST_WORD and word not in _STOP_WORDS
 
 
 def _varied(best_first: Iterable[Phrase]) -> list[Phrase]:
     """Leave out weak phrases, and those that are part of a better one."""
     kept: list[Phrase] = []
     for phrase in best_first:
-        if len(kept) == PHRASES or phrase.score <= (0.03 * kept[0].score if kept else 0):
+        weak_score = _WEAK_SCORE * kept[0].score if kept else 0
+        if len(kept) == PHRASES or phrase.score <= weak_score:
             break
         if not any(f" {phrase.text} " in f" {better.text} " for better in kept):
             kept.append(phrase)
@@ -136,8 +181,8 @@ def _varied(best_first: Iterable[Phrase]) -> list[Phrase]:
 
 
 def _with_a_noun(kept: list[Phrase], scored: Sequence[Phrase]) -> list[Phrase]:
-    """A thing that many clusters show sets none of them apart, and still says what their pictures are."""
-    nouns = [phrase for phrase in scored if phrase.is_noun and phrase.share >= _MANY]
+    """Add the commonest noun if none was kept. It may not set the cluster apart, but it says what the images show."""
+    nouns = _common_nouns(scored)
     if not kept or not nouns or set(nouns) & set(kept):
         return kept
     return [*kept[: PHRASES - 1], max(nouns, key=lambda phrase: phrase.share)]

@@ -12,32 +12,39 @@ from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.scaling import directions, unit
 from corregen.rows.table import Rows
 
+# The limit lies this many standard deviations above the median distance.
 _DEVIATIONS = 4
-_FEWEST_ROWS = 30
+_MIN_DEVIATION = 1e-4
+# The median, and one standard deviation of a normal distribution to each side of it.
+_QUANTILES = (0.1587, 0.5, 0.8413)
+_MIN_ROWS = 30
 
 
 def learn(trusted: Rows, labels: np.ndarray) -> Arrays:
-    """Nothing, from too few pairs to say what is usual."""
-    if len(trusted) < _FEWEST_ROWS:
+    """The clusters' centres and the limit. Nothing is learnt from too few pairs to say what is usual."""
+    if len(trusted) < _MIN_ROWS:
         return {}
-    drawn = np.arange(len(trusted))
-    points, clusters = _points(trusted, drawn), np.unique(labels, return_inverse=True)[1]
+    positions = np.arange(len(trusted))
+    points = _points(trusted, positions)
+    clusters = np.unique(labels, return_inverse=True)[1]
     sums = cluster_sums(points, clusters, clusters.max() + 1)
     # Each row is left out of its own centre, so that the limit holds for new rows too.
     cosines = points @ unit(sums).T
-    cosines[np.arange(len(drawn)), clusters] = (points * unit(sums[clusters] - points)).sum(1)
-    low, middle, high = np.quantile(1 - cosines.max(1), [0.1587, 0.5, 0.8413])
-    limit = middle + _DEVIATIONS * max(high - middle, middle - low, 1e-4)
-    return {"topics/centres": unit(sums), "topics/limit": np.array(limit)}
+    cosines[positions, clusters] = (points * unit(sums[clusters] - points)).sum(1)
+    low, median, high = np.quantile(1 - cosines.max(1), _QUANTILES)
+    deviation = max(high - median, median - low, _MIN_DEVIATION)
+    return {"topics/centres": unit(sums), "topics/limit": np.array(median + _DEVIATIONS * deviation)}
 
 
 def judge(rows: Rows, learnt: Arrays) -> pd.DataFrame:
     scores = np.full(len(rows), np.nan)
-    for some in blocks(len(rows)) if "topics/centres" in learnt else ():
-        scores[some] = (1 - (_points(rows, some) @ learnt["topics/centres"].T).max(1)) / learnt["topics/limit"]
+    if "topics/centres" in learnt:
+        for block in blocks(len(rows)):
+            cosines = _points(rows, block) @ learnt["topics/centres"].T
+            scores[block] = (1 - cosines.max(1)) / learnt["topics/limit"]
     scores[~has_all_views(rows.views)] = np.nan
     return columns("off_topic", rows.table.index, scores, {"off_topic": scores > 1})
 
 
-def _points(rows: Rows, some: np.ndarray) -> np.ndarray:
-    return directions(np.nan_to_num(np.hstack([directions(view[some]) for view in rows.views])))
+def _points(rows: Rows, positions: np.ndarray) -> np.ndarray:
+    return directions(np.nan_to_num(np.hstack([directions(view[positions]) for view in rows.views])))

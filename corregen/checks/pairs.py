@@ -28,35 +28,45 @@ def judge(
     model: Method, good: Rows, junk: Rows, threshold: float, flag_worst: float | None, fitted: Clustering | None = None
 ) -> tuple[pd.DataFrame, Rate]:
     """`fitted` is the clustering of the `good` rows, if it is at hand. Junk gets a cluster, and a trust of 0."""
-    parts, rate = [], None
+    parts = []
+    rate = None
     if len(good):
-        found = fitted or assessed(model, good)
-        suspects = steps.suspects(model, good.views, found, threshold, flag_worst)
-        flagged = good.only(np.array([own.row for own in suspects if not own.code.startswith("blank")], int))
-        parts.append(_columns(good, found, suspects).join(words.blamed(model, flagged)))
-        rate = Rate(found.trust is not None, found.mismatch_rate, found.mismatch_interval, found.similarity is not None)
+        clustering = fitted or assessed(model, good)
+        suspects = steps.suspects(model, good.views, clustering, threshold, flag_worst)
+        suspect_rows = [suspect.row for suspect in suspects if not suspect.code.startswith("blank")]
+        suspect_words = words.blamed(model, good.only(np.array(suspect_rows, int)))
+        parts.append(_columns(good, clustering, suspects).join(suspect_words))
+        rate = Rate(
+            judges_pairs=clustering.trust is not None,
+            estimate=clustering.mismatch_rate,
+            interval=clustering.mismatch_interval,
+            in_shared_space=clustering.similarity is not None,
+        )
     if len(junk):
-        found = steps.assign(model, junk.views)
-        is_judged = has_all_views(junk.views) & (found.trust is not None)
-        parts.append(_columns(junk, found, []).assign(pair_trust=np.where(is_judged, 0.0, np.nan)))
-        rate = rate or Rate(found.trust is not None)
+        clustering = steps.assign(model, junk.views)
+        is_judged = has_all_views(junk.views) & (clustering.trust is not None)
+        parts.append(_columns(junk, clustering, []).assign(pair_trust=np.where(is_judged, 0.0, np.nan)))
+        rate = rate or Rate(judges_pairs=clustering.trust is not None)
     assert rate is not None
     return pd.concat(parts), rate
 
 
 def assessed(model: Method, rows: Rows) -> Clustering:
-    """As new rows."""
+    """The clusters and trust of `rows`, judged as new rows and not as fitted ones."""
     return words.with_words(model, rows, steps.assign(model, rows.views))
 
 
-def _columns(rows: Rows, found: Clustering, suspects: list[Suspect]) -> pd.DataFrame:
-    trust, similarity, index = found.pair_trust, found.similarity, rows.table.index
-    clusters = {f"cluster_{view}": labels for view, labels in zip(rows.view_names, found.view_labels, strict=True)}
-    columns = pd.DataFrame({"cluster": found.labels, **clusters}, index, dtype="Int64")
+def _columns(rows: Rows, clustering: Clustering, suspects: list[Suspect]) -> pd.DataFrame:
+    index = rows.table.index
+    trust = clustering.pair_trust
+    similarity = clustering.similarity
+    clusters = {f"cluster_{view}": labels for view, labels in zip(rows.view_names, clustering.view_labels, strict=True)}
+    columns = pd.DataFrame({"cluster": clustering.labels, **clusters}, index, dtype="Int64")
     columns[list(clusters)] = columns[list(clusters)].where(present_mask(rows.views).T)
-    columns.insert(1, "confidence", found.confidence.astype(float).round(4))
+    columns.insert(1, "confidence", clustering.confidence.astype(float).round(4))
     # Significant digits and not decimals, which would tie the worst pairs at 0.
-    columns.insert(2, "pair_trust", np.nan if trust is None else np.fromiter((f"{own:.6g}" for own in trust), float))
+    rounded_trust = np.nan if trust is None else np.fromiter((f"{value:.6g}" for value in trust), float)
+    columns.insert(2, "pair_trust", rounded_trust)
     columns["similarity"] = np.nan if similarity is None else similarity.astype(float).round(4)
     flagged = pd.DataFrame(suspects, index[[suspect.row for suspect in suspects]], Suspect._fields)
     partners = rows.table["id"].reset_index(drop=True).reindex(flagged["partner"].astype(float))

@@ -12,9 +12,13 @@ from corregen.checks.evidence.space import Space, sample
 from corregen.checks.issues import COPIES, JUNK, columns, having
 from corregen.checks.pictures.groups import photographs
 
-# A text on no more pictures than this is particular enough to be evidence of a copy.
-_RARE = 4
+# A caption on no more images than this is specific enough to be evidence of a duplicate.
+_MAX_IMAGES_PER_CAPTION = 4
+# A resized image is nearer to its original than this share of the distance to its tenth neighbour.
 _RESIZED_SHARE = 0.82
+# With fewer images, the distance to the tenth neighbour means little.
+_MIN_IMAGES = 4 * sameness.NEIGHBOURS
+_BLOCK_ROWS = 1024
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
@@ -22,23 +26,31 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
 
 
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    gallery, table, is_seen = sides.gallery, sides.rows.table, sides.is_seen
-    has_picture = ~having(found, "blank", "placeholder")
-    wanted = np.unique(sides.wholes[gallery.numbers[is_seen & has_picture]])
-    groups = sides.close.copy()
-    groups[is_seen] = gallery.positions[photographs(gallery, sides.wholes, wanted)[gallery.numbers[is_seen]]]
-    wider = pd.Series(_with_resized(sides.spaces[sides.anchor], groups, ~is_seen, sides.same_text), found.index)
-    wider = wider[~having(found, *JUNK, *COPIES)]
-    groups = pd.Series(groups, found.index)[has_picture]
+    table = sides.rows.table
+    has_real_image = ~having(found, "blank", "placeholder")
+    leaders = _group_by_photograph(sides, has_real_image)
+    loose_leaders = _with_resized(sides.spaces[sides.anchor], leaders, ~sides.is_seen, sides.same_text)
+    loose_groups = pd.Series(loose_leaders, found.index)[~having(found, *JUNK, *COPIES)]
+    groups = pd.Series(leaders, found.index)[has_real_image]
     sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
-    flags = _marks(groups[wider.index], table["split"])
-    flags["maybe_same_picture"] = found.index.isin(wider.index[wider.duplicated(keep=False)])
-    names = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
-    return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=names)
+    flags = _marks(groups[loose_groups.index], table["split"])
+    flags["maybe_same_picture"] = found.index.isin(loose_groups.index[loose_groups.duplicated(keep=False)])
+    leader_ids = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
+    return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=leader_ids)
+
+
+def _group_by_photograph(sides: Sides, has_real_image: np.ndarray) -> np.ndarray:
+    """Each row's leader: by the pixels where they are at hand, and by the embeddings elsewhere."""
+    gallery = sides.gallery
+    wanted = np.unique(sides.whole_leaders[gallery.numbers[sides.is_seen & has_real_image]])
+    leaders = sides.close_images.copy()
+    image_leaders = photographs(gallery, sides.whole_leaders, wanted)
+    leaders[sides.is_seen] = gallery.positions[image_leaders[gallery.numbers[sides.is_seen]]]
+    return leaders
 
 
 def marked_again(table: pd.DataFrame) -> pd.Series:
-    """The codes, once fewer rows are copies."""
+    """This check's codes, brought up to date after some rows have turned out not to be duplicates."""
     groups = table["picture_group"][~having(table, *JUNK, *COPIES)].dropna()
     codes = table["same_picture_code"].astype("str")
     for code, is_marked in reversed(_marks(groups, table["split"]).items()):
@@ -47,25 +59,31 @@ def marked_again(table: pd.DataFrame) -> pd.Series:
 
 
 def _marks(groups: pd.Series, splits: pd.Series) -> dict[str, np.ndarray]:
-    """`groups` are of the rows that stay, and `splits` of all."""
+    """The flags by code. `groups` covers the rows that stay, and `splits` covers all rows."""
     marked = groups[groups.duplicated(keep=False)]
-    spans = splits[marked.index].groupby(marked).transform("nunique") > 1
-    return {"across_splits": splits.index.isin(spans.index[spans]), "same_picture": splits.index.isin(marked.index)}
+    spans_splits = splits[marked.index].groupby(marked).transform("nunique") > 1
+    return {
+        "across_splits": splits.index.isin(spans_splits.index[spans_splits]),
+        "same_picture": splits.index.isin(marked.index),
+    }
 
 
 def _with_resized(space: Space, groups: np.ndarray, is_unseen: np.ndarray, texts: np.ndarray) -> np.ndarray:
-    """Resizing moves a vector almost as far as another photo of the subject does, so the text must vouch for it.
+    """Widen the `groups` by images that seem to be resized, among those whose pixels are not at hand.
 
-    That is enough for a mark, and not for a group.
+    Resizing moves an embedding almost as far as another photo of the subject does, so the captions must agree too.
+    That is enough to mark a row, but not to put it in a `picture_group`.
     """
     distinct = np.unique(groups[is_unseen])
-    if len(distinct) < 4 * sameness.NEIGHBOURS or space.vectors.shape[1] < sameness.LEAST_WIDTH:
+    if len(distinct) < _MIN_IMAGES or space.vectors.shape[1] < sameness.MIN_WIDTH:
         return groups
-    if not (rare := [rows for rows in sameness.groups(texts[distinct], 2) if len(rows) <= _RARE]):
+    sharing_a_caption = [rows for rows in sameness.groups(texts[distinct], 2) if len(rows) <= _MAX_IMAGES_PER_CAPTION]
+    if not sharing_a_caption:
         return groups
-    candidates = distinct[np.array([pair for rows in rare for pair in combinations(rows, 2)])]
-    reference, limits = space[sample(distinct)], np.zeros(len(groups))
-    for rows in blocks(np.unique(candidates), 1024):
+    candidates = distinct[np.array([pair for rows in sharing_a_caption for pair in combinations(rows, 2)])]
+    reference = space[sample(distinct)]
+    limits = np.zeros(len(groups))
+    for rows in blocks(np.unique(candidates), _BLOCK_ROWS):
         distances = np.partition(1 - space[rows] @ reference.T, sameness.NEIGHBOURS, axis=1)
         limits[rows] = _RESIZED_SHARE * distances[:, sameness.NEIGHBOURS]
 

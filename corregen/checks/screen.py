@@ -1,4 +1,4 @@
-"""The checks that come before the fit: junk and copies."""
+"""Run the checks that come before the fit: those for junk and duplicates."""
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ _CHECKS = (blank, tiny, boilerplate, placeholder, copies, same_picture)
 
 
 def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
-    """The checks' columns, and what they know: what they `learnt` in an earlier run, or else learn from these rows."""
-    sides, found, known = Sides(rows), pd.DataFrame(index=rows.table.index), dict(learnt or {})
+    """The checks' columns, and what the checks have learnt. Without `learnt` from an earlier run, they learn here."""
+    sides = Sides(rows)
+    found = pd.DataFrame(index=rows.table.index)
+    known = dict(learnt or {})
     for check in _CHECKS:
         if learnt is None:
             known |= check.learn(sides, found)
@@ -23,9 +25,13 @@ def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arra
 
 
 def screen_all(everything: Rows, used: np.ndarray, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
-    """The same for the `used` rows, in their order, and after them those that have one side."""
+    """Like `screen`, for the `used` rows in their order, followed by the rows that lack an image or a caption."""
     complete = used[has_all_views(everything.views)[used]]
-    found, known = screen(everything.only(complete), learnt) if len(complete) else (unscreened(complete), learnt or {})
+    if len(complete):
+        found, known = screen(everything.only(complete), learnt)
+    else:
+        found = unscreened(complete)
+        known = learnt or {}
     found = pd.concat([found.reindex(used), one_sided.judge(everything, used)])
     return found.join(split_leaks.judge(everything, found)), known
 

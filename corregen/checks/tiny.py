@@ -1,4 +1,4 @@
-"""Pictures far smaller than those that were fitted. The score is the limit over the short side."""
+"""Images far smaller than those that were fitted. The score is the limit divided by the image's short side."""
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,16 @@ from corregen.arrays import Arrays
 from corregen.checks.evidence.sides import Sides
 from corregen.checks.issues import columns
 
-# It is relative too, since some sets are small throughout.
-_SIDE, _SHARE = 64, 1 / 4
+# The limit in pixels. It is lowered to a share of the median short side, since some data sets are small throughout.
+_MAX_LIMIT = 64
+_SHARE_OF_MEDIAN = 1 / 4
 
 
 def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
     short = _short_sides(sides)
-    return {} if np.isnan(short).all() else {"tiny/limit": np.array(min(_SIDE, _SHARE * np.nanmedian(short)))}
+    if np.isnan(short).all():
+        return {}
+    return {"tiny/limit": np.array(min(_MAX_LIMIT, _SHARE_OF_MEDIAN * np.nanmedian(short)))}
 
 
 def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The words of each text, as a further sign of a wrong pair. A method sees only vectors, so they are added after it."""
+"""Use a caption's words as a further feature of a wrong pair. A method sees only embeddings, so this follows it."""
 
 from dataclasses import replace
 
@@ -14,39 +14,53 @@ from corregen.rows.table import Rows
 from corregen.trust.scorer import WORDS
 from extractors.texts import clean
 
-_CHARACTERS = 2000
+_MAX_CHARACTERS = 2000
 
 
 def learn(model: Method, fitted: Rows) -> None:
-    """The model, which was fitted on these very rows, keeps what is learnt."""
-    if (judge := steps.judge_of(model)) is not None and (side := _picture_side(fitted)) is not None:
-        steps.set_judge(model, judge.with_words(_texts(fitted, steps.arrays_of(model)[1]["reference_rows"]), side))
+    """Learn which words go with which images, and store that in the model. It must have been fitted on these rows."""
+    judge = steps.judge_of(model)
+    if judge is None:
+        return
+    image_view = _image_view(fitted)
+    if image_view is None:
+        return
+    reference_rows = steps.arrays_of(model)[1]["reference_rows"]
+    steps.set_judge(model, judge.with_words(_texts(fitted, reference_rows), image_view))
 
 
 def with_words(model: Method, rows: Rows, found: Clustering) -> Clustering:
-    """The clustering of `rows`, with the trust that their words leave."""
-    if (judge := steps.judge_of(model)) is None or judge.words is None or found.signs is None:
+    """The clustering of `rows`, with its trust computed again to take their words into account."""
+    judge = steps.judge_of(model)
+    if judge is None or judge.words is None or found.signs is None:
         return found
-    signs = found.signs.copy()
-    signs[0, WORDS] = judge.scorers[1].usual_words
-    if (side := _picture_side(rows)) is not None:
-        for some in blocks(np.flatnonzero(rows.table["pair_text"].notna())):
-            signs[0, WORDS, some] = judge.words.signs(directions(rows.views[side][some]), _texts(rows, some))
-    return judge.with_trust(replace(found, signs=signs))
+    features = found.signs.copy()
+    features[0, WORDS] = judge.scorers[1].usual_words
+    image_view = _image_view(rows)
+    if image_view is not None:
+        for block in blocks(np.flatnonzero(rows.table["pair_text"].notna())):
+            images = directions(rows.views[image_view][block])
+            features[0, WORDS, block] = judge.words.signs(images, _texts(rows, block))
+    return judge.with_trust(replace(found, signs=features))
 
 
 def blamed(model: Method, flagged: Rows) -> pd.DataFrame:
-    """`suspect_word` and `suggested_word`"""
-    judge, side, found = steps.judge_of(model), _picture_side(flagged), []
-    if judge is not None and judge.words is not None and side is not None:
-        for some in blocks(len(flagged)):
-            found += judge.words.blamed(directions(flagged.views[side][some]), _texts(flagged, some))
+    """For each flagged row, the word that fits its image worst and a better one, where there are such words."""
+    judge = steps.judge_of(model)
+    image_view = _image_view(flagged)
+    found = []
+    if judge is not None and judge.words is not None and image_view is not None:
+        for block in blocks(len(flagged)):
+            found += judge.words.blamed(directions(flagged.views[image_view][block]), _texts(flagged, block))
     return pd.DataFrame(found or None, flagged.table.index, ["suspect_word", "suggested_word"], "str")
 
 
-def _picture_side(rows: Rows) -> int | None:
-    return rows.sides[0] if set(rows.sides) == {0, 1} and rows.table["pair_text"].notna().any() else None
+def _image_view(rows: Rows) -> int | None:
+    """The position of the images' view. None unless the first two views are of images and of captions at hand."""
+    is_image_and_text = set(rows.sides) == {0, 1}
+    return rows.sides[0] if is_image_and_text and rows.table["pair_text"].notna().any() else None
 
 
-def _texts(rows: Rows, some: np.ndarray) -> list[str]:
-    return [clean(text) for text in rows.table["pair_text"].iloc[some].fillna("").str[:_CHARACTERS]]
+def _texts(rows: Rows, positions: np.ndarray) -> list[str]:
+    texts = rows.table["pair_text"].iloc[positions].fillna("")
+    return [clean(text) for text in texts.str[:_MAX_CHARACTERS]]

@@ -11,7 +11,7 @@ from support import issues_in
 
 from corregen.checks.blank import is_blank
 from corregen.checks.pictures import gallery
-from corregen.checks.pictures.groups import led
+from corregen.checks.pictures.groups import assign_leaders
 from corregen.checks.screen import screen
 from corregen.io.digests import content_digest
 from corregen.rows.table import Rows, table_of
@@ -99,7 +99,7 @@ def test_many_files_of_one_picture_cost_a_look_or_two_each(judged, monkeypatch):
 
 def test_a_chain_of_small_changes_joins_no_unlike_pictures():
     chain = np.c_[np.arange(5), np.arange(1, 6)]
-    assert led(7, np.arange(7), chain, lambda a, b: abs(a - b) <= 1).tolist() == [0, 0, 2, 2, 4, 4, 6]
+    assert assign_leaders(7, np.arange(7), chain, lambda a, b: abs(a - b) <= 1).tolist() == [0, 0, 2, 2, 4, 4, 6]
 
 
 def test_a_product_in_seven_sizes_is_no_placeholder_but_a_notice_is(judged):

@@ -41,7 +41,7 @@ _MEASURE = re.compile(
 )
 _OF_THE_DOWNLOAD = re.compile(r"(.*_)?exif(_.*)?|error_message|http_status|status_code")
 # The splits are kept apart anyway. The others are what an export added, if it is clustered again.
-_OURS = re.compile(r"split|corregen_.*|pair_trust|cluster|cluster_name")
+_ADDED_BY_US = re.compile(r"split|corregen_.*|pair_trust|cluster|cluster_name")
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in IMAGE_SUFFIXES))
 _ADDRESS_CELL = rf"([a-z][a-z0-9]*://|www\.)\S+|.*\.({_ENDINGS}|html?|tar|parquet)|(part|shard|batch|chunk)[-_ ]?\d+"
@@ -57,8 +57,13 @@ _BYTES_CELL = r"\d{4,}(\.0)?|[0-9.]+ ?(kb|kib|bytes)"
 _CODE_CELL = r"[a-z_-]*\d[a-z0-9_-]*"
 _SPLIT_CELL = "|".join(WORDS)
 _PROSE_CELL = r"(?s)[^\s/\\]+( [^\s/\\]+){2}.*"
+# A column is of a kind if this share of its filled cells are.
 _MOST = 0.9
 _FEWEST_TO_BE_UNIQUE = 10
+# Numbers count the rows if their range is under this multiple of the number of rows.
+_COUNTER_RANGE = 1.2
+# Numbers with this many digits are ids and not amounts.
+_ID_DIGITS = 8
 
 
 def is_label(name: str) -> bool:
@@ -70,7 +75,7 @@ def is_question(name: str) -> bool:
 
 
 def says_something(name: str, cells: pd.Series, n_rows: int) -> bool:
-    """`cells` are some of the column's, as texts, and `n_rows` is the number of all."""
+    """Whether the column holds content. `cells` is a sample of its `n_rows` cells, as texts. The first rule decides."""
     key = _snake_case(name)
     filled = cells[cells != ""].str.lower()
     if filled.empty:
@@ -93,19 +98,27 @@ def says_something(name: str, cells: pd.Series, n_rows: int) -> bool:
         return True
     if _ID.fullmatch(key) or _ADDRESS.fullmatch(key):
         return are_mostly(_PROSE_CELL)  # as the source of a translation is
-    if _TIME.fullmatch(key) or _OF_THE_DOWNLOAD.fullmatch(key) or _OURS.fullmatch(key) or are_mostly(_SPLIT_CELL):
+    if (
+        _TIME.fullmatch(key)
+        or _OF_THE_DOWNLOAD.fullmatch(key)
+        or _ADDED_BY_US.fullmatch(key)
+        or are_mostly(_SPLIT_CELL)
+    ):
         return False
-    return not (are_mostly(_HASH_CELL) or (are_mostly(_CODE_CELL) and _identifies(filled, n_rows)))
+    if are_mostly(_HASH_CELL):
+        return False
+    return not (are_mostly(_CODE_CELL) and _are_ids(filled, n_rows))
 
 
-def _identifies(codes: pd.Series, n_rows: int) -> bool:
-    """Whether nearly every row has a code of its own. Plain numbers must count the rows, or be too long for amounts."""
+def _are_ids(codes: pd.Series, n_rows: int) -> bool:
+    """Whether the codes are ids: nearly all differ, and plain numbers count the rows or are too long for amounts."""
     if len(codes) < _FEWEST_TO_BE_UNIQUE or codes.nunique() < _MOST * len(codes):
         return False
     numbers = pd.to_numeric(codes, errors="coerce")
     if numbers.isna().any():
         return True
-    return bool(numbers.is_unique and numbers.max() - numbers.min() < 1.2 * n_rows) or codes.str.len().min() >= 8
+    counts_the_rows = bool(numbers.is_unique and numbers.max() - numbers.min() < _COUNTER_RANGE * n_rows)
+    return counts_the_rows or codes.str.len().min() >= _ID_DIGITS
 
 
 def _snake_case(name: str) -> str:

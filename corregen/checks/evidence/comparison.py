@@ -19,7 +19,7 @@ class Comparison:
         """With `has_one_model` the embeddings are known to be comparable, as those of one input are."""
         self.has_one_extractor = has_one_model or have_one_extractor(rows, other)
         self.has_one_space = has_one_model or (self.has_one_extractor and not _seem_of_two_models(rows, other))
-        """Whether it means anything that the embeddings show no match. A match counts in any case."""
+        """Whether the embeddings can rule a match out. A match that they show counts in any case."""
         self.theirs = Sides(other, is_comparable=self.has_one_space)
         # Centred on the other set, so that no row's match depends on the rows that come with it.
         centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_extractor else None
@@ -69,20 +69,30 @@ class Comparison:
     def _by_embeddings(self) -> pd.DataFrame:
         ours, theirs = (sides.spaces[sides.anchor] for sides in (self.ours, self.theirs))
         pairs = pd.concat([embeddings.equal_rows(ours.vectors, theirs.vectors), embeddings.near_rows(ours, theirs)])
-        return pairs[~(self.ours.is_seen[pairs["our"]] & self.theirs.is_seen[pairs["their"]])]
+        has_both_images = self.ours.is_seen[pairs["our"]] & self.theirs.is_seen[pairs["their"]]
+        return pairs[~has_both_images]
 
 
 def have_one_extractor(rows: Rows, other: Rows) -> bool:
     """Whether the images' embeddings are of one extractor, or are both precomputed and of one width."""
 
-    def maker(some: Rows) -> tuple[str | None, int]:
-        view = some.sides[0] or 0
-        return some.kinds[view] and some.view_names[view], some.views[view].shape[1]
+    return _extractor_and_width(rows) == _extractor_and_width(other)
 
-    return maker(rows) == maker(other)
+
+def _extractor_and_width(rows: Rows) -> tuple[str | None, int]:
+    """The extractor is None for precomputed embeddings."""
+    view = _image_view(rows)
+    extractor = rows.kinds[view] and rows.view_names[view]
+    return extractor, rows.views[view].shape[1]
+
+
+def _image_view(rows: Rows) -> int:
+    return rows.sides[0] or 0
 
 
 def _seem_of_two_models(rows: Rows, other: Rows) -> bool:
     """Only precomputed embeddings do not say what made them."""
-    ours, theirs = (some.views[some.sides[0] or 0] for some in (rows, other))
-    return rows.kinds[rows.sides[0] or 0] is None and embeddings.seem_of_two_spaces(ours, theirs)
+    ours = rows.views[_image_view(rows)]
+    theirs = other.views[_image_view(other)]
+    is_precomputed = rows.kinds[_image_view(rows)] is None
+    return is_precomputed and embeddings.seem_of_two_spaces(ours, theirs)

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import View, blocks, row_keys
-from corregen.checks.evidence.sides import PICTURE_SHARE
+from corregen.checks.evidence.sides import SAME_IMAGE_SHARE
 from corregen.checks.evidence.space import Space, neighbours, sample
 from corregen.checks.pictures.aligned import Likeness
 from corregen.rows.vectors import NARROWEST_EMBEDDING
 
-_TENTH = 10
+# A match is measured against the distance to the last of these neighbours.
+_NEIGHBOURS = 10
 # 1 - cosine between an embedding and itself at another length, rounded to bfloat16, is about 2e-6.
 _ROUNDING = 1e-5
 # That gap must also be no more than this share of the usual gap between two rows.
@@ -19,13 +20,15 @@ _SHARE_OF_USUAL_GAP = 1e-3
 # Vectors with fewer values than this that are not zero, such as one-hot codes, are equal by chance.
 _FEWEST_VALUES = 4
 
-_SAMPLED, _FEWEST_ROWS = 1024, 10
+_SAMPLED = 1024
+_FEWEST_ROWS = 10
 # In one model's space, a row's nearest neighbour is nearer than chance by at least this cosine.
 _LEAST_STRUCTURE = 0.1
 # Between two sets, this share of that lead remains even if their topics differ. Between two models, none does.
 _LEAST_AGREEMENT = 0.2
 # The squared length of the mean direction: above the first a set lies in a cone, and below the second it was centred.
-_IN_A_CONE, _CENTRED = 0.25, 0.02
+_IN_A_CONE = 0.25
+_CENTRED = 0.02
 
 
 def equal_rows(ours: View, theirs: View) -> pd.DataFrame:
@@ -33,23 +36,23 @@ def equal_rows(ours: View, theirs: View) -> pd.DataFrame:
     distinct, firsts = np.unique(row_keys(theirs), return_index=True)
     places = pd.Index(distinct).get_indexer(row_keys(ours))
     rows = np.flatnonzero(places >= 0)
-    levels = np.where(_is_particular(ours, rows), Likeness.WHOLE, Likeness.DOUBTFUL)
+    levels = np.where(_is_distinctive(ours, rows), Likeness.WHOLE, Likeness.DOUBTFUL)
     return pd.DataFrame({"our": rows, "their": firsts[places[rows]], "level": levels})
 
 
 def near_rows(ours: Space, theirs: Space) -> pd.DataFrame:
-    """The same for near vectors. One that differs only in its length or its rounding is of the same image."""
+    """Like `equal_rows`, for near vectors. Vectors that differ only in length or rounding are of the same image."""
     distinct = np.sort(np.unique(row_keys(theirs.vectors), return_index=True)[1])
     rows = np.arange(len(ours))
-    distances, near = neighbours(theirs.sketches(distinct), _TENTH, ours.sketches(rows))
+    distances, near = neighbours(theirs.sketches(distinct), _NEIGHBOURS, ours.sketches(rows))
     nearest = distinct[near[:, 0]]
-    is_close = (distances[:, 0] < PICTURE_SHARE * distances[:, -1]) & np.isfinite(distances[:, -1])
+    is_close = (distances[:, 0] < SAME_IMAGE_SHARE * distances[:, -1]) & np.isfinite(distances[:, -1])
     levels = np.where(is_close, Likeness.DOUBTFUL, Likeness.NONE)
     if ours.vectors.shape[1] >= NARROWEST_EMBEDDING:
         # A few rows give no tenth neighbour to measure by.
-        unsure = rows if len(distinct) < _TENTH else rows[is_close]
+        unsure = rows if len(distinct) < _NEIGHBOURS else rows[is_close]
         same = unsure[_is_same_direction(ours, unsure, theirs, nearest[unsure])]
-        levels[same[_is_particular(ours.vectors, same)]] = Likeness.WHOLE
+        levels[same[_is_distinctive(ours.vectors, same)]] = Likeness.WHOLE
     return pd.DataFrame({"our": rows, "their": nearest, "level": levels})[levels > 0]
 
 
@@ -58,14 +61,14 @@ def seem_of_two_spaces(ours: View, theirs: View) -> bool:
 
     Another model's are no nearer to ours than they would be with their dimensions shuffled.
     """
-    smaller, larger = sorted((_some_directions(view) for view in (ours, theirs)), key=len)
+    smaller, larger = sorted((_sampled_directions(view) for view in (ours, theirs)), key=len)
     if len(larger) < _FEWEST_ROWS or larger.shape[1] < NARROWEST_EMBEDDING:
         return False
     between = (smaller @ larger.T).max(1)
     if between.max() > 1 - _ROUNDING:
         return False
     if len(smaller) >= _FEWEST_ROWS:
-        least, most = sorted(_mean_cosine(some) for some in (smaller, larger))
+        least, most = sorted([_mean_cosine(smaller), _mean_cosine(larger)])
         if least < _CENTRED and most > _IN_A_CONE:
             return True
     cosines = larger @ larger.T
@@ -80,23 +83,23 @@ def seem_of_two_spaces(ours: View, theirs: View) -> bool:
 
 def most_alike(ours: View, theirs: Sequence[View], expected: int) -> int:
     """Which of another set's views is in the space of ours. It is the `expected` one unless another is far nearer."""
-    directions = _some_directions(ours)
+    directions = _sampled_directions(ours)
     nearness = np.full(len(theirs), -np.inf)
     for position, view in enumerate(theirs):
         if len(view) and view.shape[1] == ours.shape[1]:
-            cosines = (_some_directions(view) @ directions.T).max(1)
+            cosines = (_sampled_directions(view) @ directions.T).max(1)
             # The best match counts too, since one shared image settles it.
             nearness[position] = cosines.mean() + cosines.max()
     return int(nearness.argmax()) if nearness.max() > nearness[expected] + _LEAST_STRUCTURE else expected
 
 
-def _some_directions(view: View) -> np.ndarray:
+def _sampled_directions(view: View) -> np.ndarray:
     distinct = np.unique(row_keys(view), return_index=True)[1]
     return Space(view).directions(sample(distinct, _SAMPLED))
 
 
 def _mean_cosine(directions: np.ndarray) -> float:
-    """Between two different rows."""
+    """The mean cosine between two different rows."""
     count = len(directions)
     return float((np.sum(directions.sum(0) ** 2) - count) / (count * (count - 1)))
 
@@ -109,5 +112,6 @@ def _is_same_direction(ours: Space, rows: np.ndarray, theirs: Space, others: np.
     return np.concatenate(gaps) <= limit
 
 
-def _is_particular(view: View, rows: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.count_nonzero(view[some], axis=1) >= _FEWEST_VALUES for some in blocks(rows)])
+def _is_distinctive(view: View, rows: np.ndarray) -> np.ndarray:
+    """Whether each row's vector has enough non-zero values that an equal one is no coincidence."""
+    return np.concatenate([np.count_nonzero(view[block], axis=1) >= _FEWEST_VALUES for block in blocks(rows)])

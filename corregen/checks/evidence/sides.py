@@ -1,4 +1,4 @@
-"""What several checks ask about the rows' pictures and texts. Each answer is worked out once, if it is needed."""
+"""What several checks ask about the rows' images and texts. Each answer is worked out once, if it is needed."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -16,33 +16,48 @@ from corregen.rows.table import Rows, hashes, hashes_of, text_column
 from corregen.rows.vectors import subset
 from extractors.measures import MEASURES
 
-# How near two vectors of one picture, or of one text, are: as a share of the distance to their tenth neighbours.
-PICTURE_SHARE, _TEXT_SHARE = 0.1, 0.01
-# 1 - cosine between a notice and its resized copies.
-_ALIKE = 0.15
+# How near two embeddings of one image, or of one text, are: as a share of the distance to their tenth neighbours.
+SAME_IMAGE_SHARE = 0.1
+_SAME_TEXT_SHARE = 0.01
+# 1 - cosine between a placeholder and its resized versions.
+_SIMILAR_DISTANCE = 0.15
 
 
 class Sides:
-    """Junk is looked for only in views that are known to be of pictures or of texts. Any views can have copies."""
+    """The evidence that the checks share. A grouping gives each row the position of its group's leader.
+
+    Junk is looked for only in views that are known to be of images or of texts. Any views can have duplicates.
+    """
 
     def __init__(self, rows: Rows, centre: np.ndarray | None = None, is_comparable: bool = True) -> None:
-        """To compare them with other rows: those pictures' mean, and whether the vectors can be compared."""
-        self.rows, self.anchor = rows, rows.sides[0] or 0
-        self.spaces = [Space(view, centre if at == self.anchor else None) for at, view in enumerate(rows.views)]
-        self.picture, self.text = (None if view is None else self.spaces[view] for view in rows.sides)
+        """For a comparison with another set, give that set's mean image as `centre`.
+
+        `is_comparable` then says whether the two sets' embeddings are in one space.
+        """
+        self.rows = rows
+        self.is_comparable = is_comparable
+        image_view, text_view = rows.sides
+        self.anchor = image_view or 0
+        self.spaces = [
+            Space(view, centre if position == self.anchor else None) for position, view in enumerate(rows.views)
+        ]
+        self.image_space = None if image_view is None else self.spaces[image_view]
+        self.text_space = None if text_view is None else self.spaces[text_view]
         self.measures = np.broadcast_to(np.zeros(1, MEASURES), len(rows)) if rows.measures is None else rows.measures
-        self.is_seen, self.is_comparable = self.measures["width"] > 0, is_comparable
+        self.is_seen = self.measures["width"] > 0
+        """Whether each row's pixels are at hand."""
 
     @cached_property
     def picture_keys(self) -> np.ndarray:
-        """Equal for the very same picture, in any run."""
+        """Equal for the very same image, in any run."""
         digests = self.rows.table["picture_digest"]
         return np.where(digests.notna(), hashes(digests), row_keys(self.rows.views[self.anchor]))
 
     @cached_property
     def text_keys(self) -> np.ndarray:
         """Equal for texts that differ only in case and spacing. A row without a text goes by that view's vector."""
-        texts, view = self.rows.table["pair_text"], self.rows.sides[1]
+        texts = self.rows.table["pair_text"]
+        view = self.rows.sides[1]
         keys = hashes_of(" ".join(text.casefold().split()) for text in texts.fillna(""))
         return keys if view is None else np.where(texts.notna(), keys, row_keys(self.rows.views[view]))
 
@@ -50,7 +65,8 @@ class Sides:
     def text_forms(self) -> pd.Series:
         """The code of each text that has a form of junk. Texts that no view reads have none."""
         texts = self.rows.table["pair_text"]
-        forms = (form_of(text) if self.text is not None and isinstance(text, str) else None for text in texts)
+        has_text_view = self.text_space is not None
+        forms = (form_of(text) if has_text_view and isinstance(text, str) else None for text in texts)
         return text_column(forms).set_axis(texts.index).astype("category")
 
     @cached_property
@@ -59,48 +75,47 @@ class Sides:
         return Gallery(replace(self.rows, measures=self.measures), self.is_seen, self.picture_keys, space)
 
     @cached_property
-    def wholes(self) -> np.ndarray:
-        """For each picture of the gallery, the largest that is the same whole picture."""
+    def whole_leaders(self) -> np.ndarray:
+        """For each image of the gallery, the largest that is the same whole image."""
         return whole_sets(self.gallery)
 
     @cached_property
-    def same_picture(self) -> np.ndarray:
-        """A grouping by the pixels, and where those cannot be seen, by equal vectors."""
-        found = first_equal(self.picture_keys)
-        found[self.is_seen] = self.gallery.positions[self.wholes[self.gallery.numbers[self.is_seen]]]
-        return found
+    def same_image(self) -> np.ndarray:
+        """A grouping by the pixels, and where those are not at hand, by equal embeddings."""
+        leaders = first_equal(self.picture_keys)
+        leaders[self.is_seen] = self.gallery.positions[self.whole_leaders[self.gallery.numbers[self.is_seen]]]
+        return leaders
 
     @property
-    def close(self) -> np.ndarray:
-        """The same, but vectors need only be very near."""
-        return self._by_vectors[0]
+    def close_images(self) -> np.ndarray:
+        """Like `same_image`, but the embeddings need only be very near."""
+        return self._by_embeddings[0]
 
     @property
-    def alike(self) -> np.ndarray:
-        """A placeholder's vectors need only be near, since the test of its texts guards against a wide group."""
-        return self._by_vectors[1]
+    def similar_images(self) -> np.ndarray:
+        """A still wider grouping, for placeholders. The test of their captions guards against too wide a group."""
+        return self._by_embeddings[1]
 
     @cached_property
     def same_text(self) -> np.ndarray:
-        """A grouping by all that a row has besides its picture: its text, or else its other vectors."""
+        """A grouping by all that a row has besides its image: its text, or else its other vectors."""
         texts = self.rows.table["pair_text"]
-        if texts.notna().all() or (self.picture is not None and self.text is None):
+        if texts.notna().all() or (self.image_space is not None and self.text_space is None):
             return first_equal(self.text_keys)
         others = (space for view, space in enumerate(self.spaces) if view != self.anchor)
-        by_vectors = (sameness.by_vectors(space, _TEXT_SHARE)[0] for space in others)
+        by_vectors = (sameness.by_vectors(space, _SAME_TEXT_SHARE)[0] for space in others)
         return first_equal(np.where(texts.notna(), self.text_keys, 0), *by_vectors)
 
     @cached_property
-    def _by_vectors(self) -> list[np.ndarray]:
-        found, unseen, space = (
-            [self.same_picture.copy() for _ in "ab"],
-            np.flatnonzero(~self.is_seen),
-            self.spaces[self.anchor],
-        )
+    def _by_embeddings(self) -> list[np.ndarray]:
+        """`close_images` and `similar_images`, from one search among the rows whose pixels are not at hand."""
+        floors = (0, _SIMILAR_DISTANCE)
+        groupings = [self.same_image.copy() for _ in floors]
+        unseen = np.flatnonzero(~self.is_seen)
         if len(unseen):
-            groupings = sameness.by_vectors(
-                Space(subset(space.vectors, unseen), space.mean), PICTURE_SHARE, (0, _ALIKE)
-            )
-            for own, grouping in zip(found, groupings, strict=True):
-                own[unseen] = unseen[grouping]
-        return found
+            space = self.spaces[self.anchor]
+            unseen_space = Space(subset(space.vectors, unseen), space.mean)
+            unseen_groupings = sameness.by_vectors(unseen_space, SAME_IMAGE_SHARE, floors)
+            for grouping, leaders in zip(groupings, unseen_groupings, strict=True):
+                grouping[unseen] = unseen[leaders]
+        return groupings

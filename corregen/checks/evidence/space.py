@@ -11,6 +11,8 @@ from corregen.numeric.scaling import directions
 _SAMPLE = 4096
 _SEARCHED_IN_FULL = 8192
 _INDEXED_WIDTH = 64
+_POINTS_PER_CELL = 64
+_GRAPH_LINKS = 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Space:
         return directions(self.directions(rows) - self.mean)
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return directions(np.nan_to_num(self.vectors[rows]))  # a user may keep a row that lacks this side
+        return directions(np.nan_to_num(self.vectors[rows]))  # a user may keep a row that lacks this view
 
     @cached_property
     def mean(self) -> np.ndarray:
@@ -39,14 +41,14 @@ class Space:
         parts = [((self[a] - self[b]) ** 2).sum(1) / 2 for a, b in zip(blocks(rows), blocks(others), strict=True)]
         return np.concatenate(parts)
 
-    def sketches(self, rows: np.ndarray, most: int = _INDEXED_WIDTH, dtype: type = np.float32) -> np.ndarray:
+    def sketches(self, rows: np.ndarray, max_width: int = _INDEXED_WIDTH, dtype: type = np.float32) -> np.ndarray:
         """Narrow vectors with about the same distances: a random projection."""
         width = self.vectors.shape[1]
-        projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, most))))[0]
-        found: np.ndarray = np.empty((len(rows), projection.shape[1]), dtype)
-        for some in blocks(len(rows)):
-            found[some] = self[rows[some]] @ projection.astype(np.float32)
-        return found
+        projection = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, max_width))))[0]
+        projected: np.ndarray = np.empty((len(rows), projection.shape[1]), dtype)
+        for block in blocks(len(rows)):
+            projected[block] = self[rows[block]] @ projection.astype(np.float32)
+        return projected
 
 
 def sample(rows: np.ndarray, count: int = _SAMPLE) -> np.ndarray:
@@ -65,20 +67,22 @@ def neighbours(
     import faiss
     from faiss.contrib.ivf_tools import add_preassigned, search_preassigned
 
-    points, count = np.ascontiguousarray(points, np.float32), min(count, len(points))
+    points = np.ascontiguousarray(points, np.float32)
+    count = min(count, len(points))
     sought = points if sought is None else np.ascontiguousarray(sought, np.float32)
     if len(points) <= _SEARCHED_IN_FULL:
         return faiss.knn(sought, points, count)
-    centres = points[sample(np.arange(len(points)), len(points) // 64)]
-    graph = faiss.IndexHNSWFlat(points.shape[1], 16)
+    centres = points[sample(np.arange(len(points)), len(points) // _POINTS_PER_CELL)]
+    graph = faiss.IndexHNSWFlat(points.shape[1], _GRAPH_LINKS)
     graph.add(centres)
     index = faiss.IndexIVFFlat(graph, points.shape[1], len(centres))
     index.nprobe = n_probes
 
-    def cells_of(some: np.ndarray) -> np.ndarray:
-        return np.concatenate([graph.search(some[rows], index.nprobe)[1] for rows in blocks(len(some))])
+    def cells_of(vectors: np.ndarray) -> np.ndarray:
+        return np.concatenate([graph.search(vectors[rows], index.nprobe)[1] for rows in blocks(len(vectors))])
 
     cells = cells_of(points)
     add_preassigned(index, points, np.ascontiguousarray(cells[:, 0]))
-    distances, rows = search_preassigned(index, sought, count, cells if sought is points else cells_of(sought))
+    sought_cells = cells if sought is points else cells_of(sought)
+    distances, rows = search_preassigned(index, sought, count, sought_cells)
     return np.where(rows < 0, np.inf, distances), rows.clip(0)

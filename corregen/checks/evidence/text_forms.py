@@ -1,9 +1,12 @@
-"""Texts that say nothing of their picture, as their words show."""
+"""Texts that say nothing of their image, as their words show."""
 
 import re
 from urllib.parse import unquote
 
-_LONGEST = 300
+# In characters. Longer texts are not looked at.
+_LONGEST_PHRASE = 300
+_LONGEST_ADDRESS = 3000
+_MAX_NOTICE_WORDS = 9
 _ADDRESS = re.compile(r"(?:https?://|ftp://|www\.)\S+|data:image/\S+", re.IGNORECASE)
 _FILE_NAME = re.compile(r"(\S+(?: \S+){0,7})\.(?:jpe?g|png|gif|webp|avif|bmp|tiff?|svg|heic)(?:\?\S*)?", re.IGNORECASE)
 _CAMERAS_NAME = re.compile(
@@ -42,7 +45,7 @@ _NAMES_A_THING = re.compile(
     r"(?:stock|product|item|recipe|post|user|profile|gallery|view|show|text|error|load|zoom)\b(?! (?:photo|image|pic))"
     r"|(?<!\d )\bof (?:an? |the )?\W*\d*$|\bof an? (?:photo|picture|image)"
 )
-_NO_PICTURE = re.compile(
+_NO_IMAGE_NOTICE = re.compile(
     r"""(?:\w+,?\ ){0,6}(?:keine?\ (?:bild|foto|abbildung)(?:\ (?:verfügbar|vorhanden))?
     | (?:bild|foto)\ nicht\ (?:verfügbar|vorhanden|gefunden))
     | (?:image|photo|imagen|foto|immagine|imagem)\ (?:no|non|não|in)\ ?dispon\w+
@@ -52,43 +55,51 @@ _NO_PICTURE = re.compile(
     re.VERBOSE,
 )
 # What a program writes for nothing. Nan is a bread and Na an element.
-_NOTHING = re.compile(
+_NULL_VALUE = re.compile(
     r"(?i:n/a|n\.a\.|#n/a|null|\(null\)|none|nil|unknown|<na>|tbd|\[\]|\{\})|NA|NaN|nan|\\N|[-\u2013\u2014_.?/ ]+"
 )
 
 
 def form_of(text: str) -> str | None:
     """`file_name`, `stock_phrase`, or `worded_file_name` for a file's name or an address with words of its own."""
-    if len(text := text.strip()) > 10 * _LONGEST or not text:
+    text = text.strip()
+    if not text or len(text) > _LONGEST_ADDRESS:
         return None
     if _CAMERAS_NAME.fullmatch(text):
         return "file_name"
-    if (name := _name_in(text)) is not None:
-        words = _WORD.findall(_CODE.sub(" ", re.sub("(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name).lower()))
-        # "Picture frame.jpg" may show one, where "frame_0042.jpg" need not.
-        known = _FILES_WORDS if re.search(r"\d", name) else _BARE_NAMES
-        describes = (word not in known and (len(word) > 2 or not word.isascii()) for word in words)
-        return "worded_file_name" if any(describes) else "file_name"
-    return "stock_phrase" if len(text) <= _LONGEST and _is_stock_phrase(text) else None
+    name = _name_in(text)
+    if name is not None:
+        return "worded_file_name" if _has_descriptive_word(name) else "file_name"
+    return "stock_phrase" if len(text) <= _LONGEST_PHRASE and _is_stock_phrase(text) else None
+
+
+def _has_descriptive_word(name: str) -> bool:
+    camel_case_split = re.sub("(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name)
+    words = _WORD.findall(_CODE.sub(" ", camel_case_split.lower()))
+    # "Picture frame.jpg" may show one, where "frame_0042.jpg" need not.
+    generic_words = _FILES_WORDS if re.search(r"\d", name) else _BARE_NAMES
+    return any(word not in generic_words and (len(word) > 2 or not word.isascii()) for word in words)
 
 
 def _name_in(text: str) -> str | None:
-    """The last step of an address or of a picture's path. None for any other text."""
+    """The last step of an address or of an image's path. None for any other text."""
     if _ADDRESS.fullmatch(text):
         path = re.sub(r"^data:.*|^(?:\w+://)?[^/]*|[?#].*", "", text, flags=re.IGNORECASE)
         return unquote(path.rstrip("/").rpartition("/")[2])
-    return (
-        found[1].replace("\\", "/").rpartition("/")[2]
-        if "." in text and (found := _FILE_NAME.fullmatch(text))
-        else None
-    )
+    match = _FILE_NAME.fullmatch(text) if "." in text else None
+    if match is None:
+        return None
+    return match[1].replace("\\", "/").rpartition("/")[2]
 
 
 def _is_stock_phrase(text: str) -> bool:
-    """Whether it speaks only of pictures and pages, as "No image available" does. Most of what it knows is English."""
+    """Whether it speaks only of images and pages, as "No image available" does. Most of what it knows is English."""
     plain = text.lower().rstrip(".! ")
-    if _NOTHING.fullmatch(text) or (plain.count(" ") < 9 and _NO_PICTURE.fullmatch(plain)):
+    if _NULL_VALUE.fullmatch(text):
+        return True
+    if plain.count(" ") < _MAX_NOTICE_WORDS and _NO_IMAGE_NOTICE.fullmatch(plain):
         return True
     if _KEY_WORDS.isdisjoint(_WORD.findall(plain)):
         return False
-    return _STOCK_WORDS.issuperset(_WORD.findall(_VERBS.sub(" ", plain))) and not _NAMES_A_THING.search(plain)
+    has_only_stock_words = _STOCK_WORDS.issuperset(_WORD.findall(_VERBS.sub(" ", plain)))
+    return has_only_stock_words and not _NAMES_A_THING.search(plain)

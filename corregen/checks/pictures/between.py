@@ -11,7 +11,8 @@ from corregen.checks.pictures.aligned import Likeness, differ_before_one_backgro
 from corregen.checks.pictures.gallery import Gallery
 
 # A background is shared if so many further images have it. They are sought among this many in each gallery.
-_FEWEST_SHARING, _LOOKED_AT = 3, 8
+_FEWEST_SHARING = 3
+_LOOKED_AT = 8
 
 
 def matching_images(ours: Gallery, theirs: Gallery) -> pd.DataFrame:
@@ -19,14 +20,14 @@ def matching_images(ours: Gallery, theirs: Gallery) -> pd.DataFrame:
     pairs = _shortlist(ours, theirs)
     levels = np.zeros(len(pairs), int)
     needs_background = np.zeros(len(pairs), bool)
-    for at, (our, their) in enumerate(pairs.tolist()):
+    for index, (our, their) in enumerate(pairs.tolist()):
         if ours.is_same_whole(our, theirs, their):
-            levels[at] = Likeness.WHOLE
+            levels[index] = Likeness.WHOLE
             continue
         found = ours.overlay(our, theirs, their)
-        levels[at] = found.likeness
-        # A crop or a mirror image that agrees everywhere is a copy, whatever its background.
-        needs_background[at] = found.likeness == Likeness.SAME and (found.differs_locally or not found.is_reframed)
+        levels[index] = found.likeness
+        # A crop or a mirror image that agrees everywhere is a duplicate, whatever its background.
+        needs_background[index] = found.likeness == Likeness.SAME and (found.differs_locally or not found.is_reframed)
     unsure = np.flatnonzero(needs_background)
     levels[unsure[_share_a_background(ours, theirs, pairs[unsure])]] = Likeness.DOUBTFUL
     return pd.DataFrame({"our": pairs[:, 0], "their": pairs[:, 1], "level": levels})[levels > 0]
@@ -46,20 +47,21 @@ def _share_a_background(ours: Gallery, theirs: Gallery, pairs: np.ndarray) -> np
         return np.zeros(0, bool)
     nearest = [(gallery, theirs.nearest(pairs[:, 1], gallery, _LOOKED_AT)) for gallery in (theirs, ours)]
 
-    def is_shared(at: int) -> bool:
-        our, their = pairs[at].tolist()
+    def is_shared(index: int) -> bool:
+        our, their = pairs[index].tolist()
         counted = {ours.keys[our], theirs.keys[their]}
         pair = [sketch for sketch in (theirs.sketch(their), ours.sketch(our)) if sketch is not None]
         n_sharing = 0
         for gallery, numbers in nearest:
-            for number in numbers[at].tolist():
+            for number in numbers[index].tolist():
                 if gallery.keys[number] in counted:
                     continue
                 counted.add(gallery.keys[number])
                 sketch = gallery.sketch(number)
-                n_sharing += sketch is not None and all(differ_before_one_background(one, sketch) for one in pair)
+                if sketch is not None and all(differ_before_one_background(one, sketch) for one in pair):
+                    n_sharing += 1
                 if n_sharing == _FEWEST_SHARING:
                     return True
         return False
 
-    return np.array([is_shared(at) for at in range(len(pairs))])
+    return np.array([is_shared(index) for index in range(len(pairs))])

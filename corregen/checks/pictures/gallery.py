@@ -1,4 +1,4 @@
-"""The distinct pictures of some rows, and the pairs of them that are worth a look."""
+"""The distinct images of some rows, and the pairs of them that are worth a look."""
 
 import io
 import os
@@ -23,25 +23,40 @@ from extractors.errors import ExtractionError
 from extractors.images import HAS_MORE_FRAMES, read_image
 from extractors.sources.stored import Cell
 
-# A vector's nearest few are looked at, if they are nearer than this share of the distance to its tenth nearest.
-_NEAREST, _TENTH, _STANDS_OUT, _WIDTH, _COLOURS_WEIGHT = 2, 10, 0.7, 128, 2
+# An image's nearest few are candidates, if they are nearer than a share of the distance to its tenth nearest.
+_NEAREST = 2
+_NEIGHBOURS = 10
+_STANDS_OUT = 0.7
+# For that search, the embeddings are projected to this width and joined to the colours, which get this weight.
+_PROJECTED_WIDTH = 128
+_COLOURS_WEIGHT = 2
 # How far two thumbnails may differ, as a share of their deviation: if one is resized, and if one has a watermark.
-_RESIZED, _MARKED, _ROUNDING = 0.12, 0.25, 2
-# At a sketch's size, in levels. It spares most unlike pictures a look at their full size.
+_RESIZED = 0.12
+_MARKED = 0.25
+# In levels, on top of those shares.
+_ROUNDING = 2
+_ASPECT_TOLERANCE = 0.03
+# At a sketch's size, in levels. It spares most unlike images a look at their full size.
 _PLAINLY_DIFFERS = 64
+# The search by thumbnails uses 8 x 8 pixels.
+_COARSE_PIXELS = 64
 
 
 class Gallery:
+    """The distinct images of some rows, numbered in the order of their first rows."""
+
     def __init__(self, rows: Rows, is_seen: np.ndarray, keys: np.ndarray, space: Space | None) -> None:
-        """`keys` are equal for equal files. `space` has the pictures' vectors, where they can be compared."""
-        self.keys, firsts, numbers = np.unique(keys[is_seen], return_index=True, return_inverse=True)
+        """`keys` are equal for equal files. `space` has the images' vectors, where they can be compared."""
+        sorted_keys, firsts, numbers = np.unique(keys[is_seen], return_index=True, return_inverse=True)
         order = np.argsort(firsts)
-        self.keys, self.positions = self.keys[order], np.flatnonzero(is_seen)[firsts[order]]
-        """Each picture's first row."""
+        self.keys = sorted_keys[order]
+        self.positions = np.flatnonzero(is_seen)[firsts[order]]
+        """Each image's first row."""
         self.numbers = np.full(len(rows), -1)
-        """Each row's picture."""
+        """Each row's image."""
         self.numbers[is_seen] = np.argsort(order)[numbers]
-        self.rows, self.space = rows, space
+        self.rows = rows
+        self.space = space
         assert rows.measures is not None
         self.measures = rows.measures[self.positions]
         self.sketch: Callable[[int], Sketch | None] = lru_cache(1024)(self._sketch)
@@ -51,71 +66,80 @@ class Gallery:
         return len(self.positions)
 
     def is_same_whole(self, number: int, gallery: "Gallery", other: int) -> bool:
-        (width, height), (other_width, other_height) = (
-            own[["width", "height"]].tolist() for own in (self.measures[number], gallery.measures[other])
-        )
-        if abs(width * other_height - height * other_width) > 0.03 * width * other_height + max(height, other_height):
+        """Whether our image `number` is the same whole image as `other` in `gallery`. Cheap tests come first."""
+        measures, other_measures = self.measures[number], gallery.measures[other]
+        if _aspects_differ(measures, other_measures) or _thumbnails_differ(measures["grey"], other_measures["grey"]):
             return False
-        thumbnails = self.measures["grey"][number].astype(np.float32), gallery.measures["grey"][other]
-        if np.sqrt(np.mean((thumbnails[0] - thumbnails[1]) ** 2)) > _RESIZED * thumbnails[0].std() + _ROUNDING:
+        first = self.sketch(number)
+        if first is None:
             return False
-        if (first := self.sketch(number)) is None or (second := gallery.sketch(other)) is None:
+        second = gallery.sketch(other)
+        if second is None or _sketches_differ(first, second):
             return False
-        size = min(first.grey.shape, second.grey.shape)[::-1]
-        if (
-            cv2.blur(cv2.absdiff(resized(first.grey, size), resized(second.grey, size)), (5, 5)).max()
-            > _PLAINLY_DIFFERS
-        ):
-            return False
-        one, two = self._pixels(number, LONGEST_SIDE), gallery._pixels(other, LONGEST_SIDE)
-        return one is not None and two is not None and is_same_whole(one, two)
+        pixels = self._pixels(number, LONGEST_SIDE)
+        other_pixels = gallery._pixels(other, LONGEST_SIDE)
+        return pixels is not None and other_pixels is not None and is_same_whole(pixels, other_pixels)
 
     def overlay(self, number: int, gallery: "Gallery", other: int) -> Overlay:
         first, second = self.sketch(number), gallery.sketch(other)
         return Overlay() if first is None or second is None else overlay(first, second)
 
     def by_thumbnails(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray, is_whole: bool) -> np.ndarray:
-        """Pairs of those pictures that look alike from afar. Unless they must be whole, one may be mirrored."""
-        own, found = self._coarse[ours], []
-        limits = 64 * ((_RESIZED if is_whole else _MARKED) * own.std((1, 2)) + _ROUNDING) ** 2
-        for sought, count in [(own, 5)] if is_whole else [(own, 2), (own[:, :, ::-1], 2)]:
-            distances, near = neighbours(gallery._coarse[theirs].reshape(-1, 64), count, sought.reshape(-1, 64), 4)
+        """Pairs of `ours` and `theirs` whose thumbnails are alike. Unless `is_whole`, one may be mirrored or marked."""
+        thumbnails = self._coarse[ours]
+        if is_whole:
+            tolerance = _RESIZED
+            count = 5
+            queries = [thumbnails]
+        else:
+            tolerance = _MARKED
+            count = 2
+            queries = [thumbnails, thumbnails[:, :, ::-1]]
+        limits = _COARSE_PIXELS * (tolerance * thumbnails.std((1, 2)) + _ROUNDING) ** 2
+        pairs = []
+        for query in queries:
+            distances, near = neighbours(_flat(gallery._coarse[theirs]), count, _flat(query), n_probes=4)
             rows, places = np.nonzero(distances <= limits[:, None])
-            found.append(np.c_[ours[rows], theirs[near[rows, places]]])
-        return np.concatenate(found)
+            pairs.append(np.c_[ours[rows], theirs[near[rows, places]]])
+        return np.concatenate(pairs)
 
     def by_vectors(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray) -> np.ndarray:
-        """Pairs of those pictures whose colours are near, alone or with their vectors.
+        """Pairs of `ours` and `theirs` whose colours are near, alone or together with their embeddings.
 
-        Among a shop's shirts, vectors alone miss half of the crops. Colours alone serve where the vectors are weak.
+        Among a shop's shirts, embeddings alone miss half of the crops. Colours alone serve where embeddings are weak.
         """
-        found, is_own = [], gallery is self
-        for has_vectors in {False, self.space is not None and gallery.space is not None}:
-            points = gallery._points(theirs, has_vectors)
-            sought = points if is_own else self._points(ours, has_vectors)
-            distances, near = neighbours(points, _TENTH + is_own, sought, n_probes=16)
-            limits = _STANDS_OUT * distances[:, -1:] if len(theirs) > 2 * _TENTH else np.finfo(np.float32).max
-            rows, places = np.nonzero(distances[:, : _NEAREST + is_own] <= limits)
-            found.append(np.c_[ours[rows], theirs[near[rows, places]]])
-        return np.concatenate(found)
+        is_one_gallery = gallery is self
+        n_self_matches = int(is_one_gallery)  # each image then finds itself first
+        has_embeddings = self.space is not None and gallery.space is not None
+        pairs = []
+        for with_embeddings in [False, True] if has_embeddings else [False]:
+            points = gallery._points(theirs, with_embeddings)
+            sought = points if is_one_gallery else self._points(ours, with_embeddings)
+            distances, near = neighbours(points, _NEIGHBOURS + n_self_matches, sought, n_probes=16)
+            # Among few images the tenth nearest is no measure, so the nearest ones are always candidates.
+            limits = _STANDS_OUT * distances[:, -1:] if len(theirs) > 2 * _NEIGHBOURS else np.finfo(np.float32).max
+            rows, places = np.nonzero(distances[:, : _NEAREST + n_self_matches] <= limits)
+            pairs.append(np.c_[ours[rows], theirs[near[rows, places]]])
+        return np.concatenate(pairs)
 
     def nearest(self, ours: np.ndarray, gallery: "Gallery", count: int) -> np.ndarray:
-        """For each of those images, the `count` of that gallery that look most like it from afar."""
-        return neighbours(gallery._coarse.reshape(-1, 64), count, self._coarse[ours].reshape(-1, 64), 4)[1]
+        """For each of `ours`, the `count` images of `gallery` with the most similar thumbnails."""
+        return neighbours(_flat(gallery._coarse), count, _flat(self._coarse[ours]), n_probes=4)[1]
 
-    def _points(self, numbers: np.ndarray, has_vectors: bool) -> np.ndarray:
+    def _points(self, numbers: np.ndarray, with_embeddings: bool) -> np.ndarray:
         colours = self.measures["palette"][numbers] * np.float32(_COLOURS_WEIGHT / 255)
-        if self.space is None or not has_vectors:
+        if self.space is None or not with_embeddings:
             return colours
-        return np.hstack([colours, directions(self.space.sketches(self.positions[numbers], _WIDTH))])
+        return np.hstack([colours, directions(self.space.sketches(self.positions[numbers], _PROJECTED_WIDTH))])
 
     @cached_property
     def _coarse(self) -> np.ndarray:
         grey = self.measures["grey"].reshape(-1, 8, 2, 8, 2)
-        return np.concatenate([grey[some].mean((2, 4), dtype=np.float32) for some in blocks(len(grey))])
+        return np.concatenate([grey[block].mean((2, 4), dtype=np.float32) for block in blocks(len(grey))])
 
     def _sketch(self, number: int) -> Sketch | None:
-        return None if (image := self._read(number, SIDE)) is None else Sketch(np.asarray(image))
+        image = self._read(number, SIDE)
+        return None if image is None else Sketch(np.asarray(image))
 
     def read_whole(self, number: int, least_side: int | None = None) -> np.ndarray | None:
         """All that the file shows. None for an animation, whose first frame says too little to leave it out."""
@@ -123,26 +147,51 @@ class Gallery:
         return None if image is None or image.info[HAS_MORE_FRAMES] else np.asarray(image)
 
     def _read(self, number: int, least_side: int | None) -> Image.Image | None:
-        """None for a picture that has gone since it was measured."""
-        picture = self.rows.picture(self.rows.table.index[self.positions[number]])
+        """None for an image that has gone since it was measured."""
+        source = self.rows.picture(self.rows.table.index[self.positions[number]])
         with suppress(ExtractionError, FileNotFoundError):
-            if isinstance(picture, Cell):
+            if isinstance(source, Cell):
                 file, places = self._unpacked
-                return read_image(io.BytesIO(os.pread(file.fileno(), *places[picture])), least_side)
-            return None if picture is None else read_image(picture, least_side)
+                return read_image(io.BytesIO(os.pread(file.fileno(), *places[source])), least_side)
+            return None if source is None else read_image(source, least_side)
         return None
 
     @cached_property
     def _unpacked(self) -> tuple[IO[bytes], dict[Cell, tuple[int, int]]]:
-        """Parquet gives a picture only with its whole row group, so they are copied once, in order, to a plain file.
+        """A temporary file with the images that are stored in Parquet, and the length and offset of each.
 
-        Each has its length and its offset there.
+        Parquet gives an image only with its whole row group, so they are copied out once, in order.
         """
-        file, places = TemporaryFile(dir=self.rows.scratch), {}  # noqa: SIM115  it goes with the gallery
+        file = TemporaryFile(dir=self.rows.scratch)  # noqa: SIM115  it goes with the gallery
         weakref.finalize(self, file.close)
-        pictures = map(self.rows.picture, self.rows.table.index[self.positions])
-        for cell in sorted(own for own in pictures if isinstance(own, Cell)):
-            places[cell] = len(content := cell.read_bytes()), file.tell()
+        sources = map(self.rows.picture, self.rows.table.index[self.positions])
+        places = {}
+        for cell in sorted(source for source in sources if isinstance(source, Cell)):
+            content = cell.read_bytes()
+            places[cell] = len(content), file.tell()
             file.write(content)
         file.flush()
         return file, places
+
+
+def _aspects_differ(measures: np.ndarray, other_measures: np.ndarray) -> bool:
+    width, height = measures[["width", "height"]].tolist()
+    other_width, other_height = other_measures[["width", "height"]].tolist()
+    one_pixel = max(height, other_height)
+    return abs(width * other_height - height * other_width) > _ASPECT_TOLERANCE * width * other_height + one_pixel
+
+
+def _thumbnails_differ(thumbnail: np.ndarray, other: np.ndarray) -> bool:
+    thumbnail = thumbnail.astype(np.float32)
+    rms_difference = np.sqrt(np.mean((thumbnail - other) ** 2))
+    return bool(rms_difference > _RESIZED * thumbnail.std() + _ROUNDING)
+
+
+def _sketches_differ(first: Sketch, second: Sketch) -> bool:
+    size = min(first.grey.shape, second.grey.shape)[::-1]
+    differences = cv2.absdiff(resized(first.grey, size), resized(second.grey, size))
+    return bool(cv2.blur(differences, (5, 5)).max() > _PLAINLY_DIFFERS)
+
+
+def _flat(thumbnails: np.ndarray) -> np.ndarray:
+    return thumbnails.reshape(-1, _COARSE_PIXELS)
