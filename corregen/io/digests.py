@@ -1,4 +1,4 @@
-"""Digests of settings and of raw files: with those of code, the ingredients of cache keys."""
+"""Digests of settings and of raw files. Cache keys are made of these and of the code's digests."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ def digest(value: Any) -> str:
 
 
 def digest_of_texts(texts: Iterable[str]) -> str:
-    """In their order, without holding them all."""
+    """One digest of all the texts, in their order, without holding them in memory."""
     running = hashlib.sha256()
     for text in texts:
         running.update(json.dumps(text).encode())
@@ -40,7 +40,8 @@ class FileDigests:
         try:
             stat = path.stat()
             signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-            if self._known.get(str(path), [None])[0] != signature:
+            known = self._known.get(str(path))
+            if known is None or known[0] != signature:
                 with path.open("rb") as file:
                     self._known[str(path)] = [signature, hashlib.file_digest(file, "sha256").hexdigest()[:16]]
                 self._changed = True

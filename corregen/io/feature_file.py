@@ -38,9 +38,10 @@ class Rows(NamedTuple):
     measures: np.ndarray | None
     """A record for each row, such as a text's number of tokens. Zeros mean that it was not measured."""
     is_whole: np.ndarray
+    """Whether each row matches its checksum."""
 
 
-class _Forgiving(io.FileIO):
+class _DeferredErrorFile(io.FileIO):
     """HDF5 crashes the process when a disk fills up under it, so the error is kept from it, for the writer to raise."""
 
     error: OSError | None = None
@@ -85,7 +86,7 @@ class FeatureWriter:
         starts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
         for first, run in zip(places[starts], np.split(order, starts[1:]), strict=True):
             stored[first : first + len(run)] = vectors[run]
-        self._checksums[rows] = _checksums(vectors)
+        self._checksums[rows] = _row_checksums(vectors)
         for row, finite in zip(rows, np.isfinite(vectors).all(1), strict=True):
             self.status[row] = OK if finite else "vector holds NaN or infinity"
         if measures is not None:
@@ -108,7 +109,7 @@ class FeatureWriter:
         file.create_dataset("status", data=self.status, dtype=h5py.string_dtype())
         if self.measures is not None:
             file["measures"] = self.measures
-            self._checksums ^= _checksums(self.measures)
+            self._checksums ^= _row_checksums(self.measures)
         file["checksums"] = self._checksums
         if self.state:
             file["state"] = json.dumps(self.state)
@@ -120,10 +121,11 @@ class FeatureWriter:
 @contextmanager
 def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
     """Vectors go to the disk as they are added."""
-    with atomic(path) as partial, _Forgiving(partial, "w+") as disk:
+    with atomic(path) as partial, _DeferredErrorFile(partial, "w+") as disk:
         try:
             with h5py.File(disk, "w") as file:
-                yield (writer := FeatureWriter(file, ids))
+                writer = FeatureWriter(file, ids)
+                yield writer
                 writer.finish()
         finally:
             if disk.error:
@@ -133,27 +135,31 @@ def writing_features(path: Path, ids: Sequence[str]) -> Iterator[FeatureWriter]:
 def read_feature_file(path: Path) -> Features:
     with _opened(path) as file:
         ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
-        about, state = json.loads(file.attrs["about"]), json.loads(file["state"][()]) if "state" in file else {}
-        if file.attrs["format_version"] > 1 and file.attrs["checksum"] != _checksum(ids, status, about, state):
+        about = json.loads(file.attrs["about"])
+        state = json.loads(file["state"][()]) if "state" in file else {}
+        has_checksum = file.attrs["format_version"] > 1
+        if has_checksum and file.attrs["checksum"] != _checksum(ids, status, about, state):
             raise ValueError("its checksum does not match")
-        return Features(ids, status, about, state, file["vectors"].shape[1], file["vectors"].id.get_offset() or 0)
+        vectors = file["vectors"]
+        return Features(ids, status, about, state, width=vectors.shape[1], offset=vectors.id.get_offset() or 0)
 
 
 def read_rows(path: Path, rows: np.ndarray) -> Rows:
-    """Only these rows are read from the disk."""
+    """The vectors and measures of `rows`. No other rows are read from the disk."""
     with _opened(path) as file:
 
-        def taken(stored: h5py.Dataset) -> np.ndarray:
+        def read(stored: h5py.Dataset) -> np.ndarray:
             return np.asarray(np.memmap(path, stored.dtype, "r", stored.id.get_offset(), stored.shape)[rows])
 
-        vectors, measures = taken(file["vectors"]), taken(file["measures"]) if "measures" in file else None
+        vectors = read(file["vectors"])
+        measures = read(file["measures"]) if "measures" in file else None
         if file.attrs["format_version"] == 1:
             return Rows(vectors, measures, np.ones(len(rows), bool))
-        found = _checksums(vectors) ^ (0 if measures is None else _checksums(measures))
-        return Rows(vectors, measures, taken(file["checksums"]) == found)
+        checksums = _row_checksums(vectors) ^ (0 if measures is None else _row_checksums(measures))
+        return Rows(vectors, measures, read(file["checksums"]) == checksums)
 
 
-def _checksums(rows: np.ndarray) -> np.ndarray:
+def _row_checksums(rows: np.ndarray) -> np.ndarray:
     return np.fromiter((zlib.crc32(row.tobytes()) for row in rows), np.uint32, len(rows))
 
 

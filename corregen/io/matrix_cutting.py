@@ -53,10 +53,12 @@ class Cutter:
             if _EDGE_LIST.fullmatch(_words(name)):
                 is_list = value.ndim == 2 and 2 in value.shape
             else:
-                # One of an item for each row is a mask or a column.
-                is_list = len(np.unique(value)) == value.size == max(value.shape) < self.n_rows
+                # A vector with an item for each row is a mask or a column.
+                is_short_vector = value.size == max(value.shape) and value.size < self.n_rows
+                has_no_repeats = len(np.unique(value)) == value.size
                 # In MATLAB, a count such as `train` looks like a list of one.
-                is_list &= value.size > 1 or bool(re.search(_INDEX, _words(name)))
+                may_be_a_count = value.size == 1 and not re.search(_INDEX, _words(name))
+                is_list = is_short_vector and has_no_repeats and not may_be_a_count
             if is_list:
                 self._row_numbers[name] = value
         return value
@@ -101,7 +103,7 @@ class Cutter:
         return self._is_in_range(value, lowest=-1) and value.max() > 1
 
     def _first_number(self) -> int | None:
-        """That of the file's first row, or None if the lists do not show it."""
+        """The number of the file's first row, 0 or 1. None if the lists do not show it."""
         has_zero = any(value.min() == 0 for value in self._row_numbers.values())
         has_last = any(value.max() == self.n_rows for value in self._row_numbers.values())
         if has_zero != has_last:
@@ -125,7 +127,7 @@ class Cutter:
         return new_numbers[value.compress(*self._staying_items(name)).astype(np.int64) - first].astype(value.dtype)
 
     def _staying_edges(self) -> np.ndarray | None:
-        """Of the file's list of edges, if it has just one, and that is cut."""
+        """Which edges stay. None unless the file has exactly one list of edges, and that list is cut."""
         lists = [name for name in self._row_numbers if _EDGE_LIST.fullmatch(_words(name))]
         return self._staying_items(lists[0])[0] if len(lists) == 1 and self._first_number() is not None else None
 

@@ -19,7 +19,7 @@ _LABELS = re.compile(
     re.I,
 )
 # As well as the labels, these may be a second view.
-_EITHER = re.compile(r"y\d*|targets?", re.I)
+_LABELS_OR_VIEW = re.compile(r"y\d*|targets?", re.I)
 _NEVER_VIEWS = re.compile(r"ind|index|indicator|missing|present|folds?|\w*masks?(_\w+|\d+)?|\w*labels?\d*", re.I)
 _IDS = re.compile(r"(\w+_)?ids?\d*", re.I)
 _MOST_LISTED = 30
@@ -79,7 +79,7 @@ def read_features(path: str | Path, *, variables: Sequence[str] | None = None, l
 
 
 def _has_two_views(found: Arrays) -> bool:
-    """Beside two views, a stack of pictures is only what they were made from."""
+    """Beside two views, a stack of images is only what they were made from."""
     try:
         return len(_find_views(found, _find_labels(found))[0]) > 1
     except InputError:
@@ -109,16 +109,13 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
         )
     labels = _the_labels(found, label_names)
     n_rows, *others = _row_counts(matrices, labels)
-    # Parts that share only their width would pass for views with a sample in each column.
-    lengths = {own.size for name, own in found.items() if "label" in name.lower() and _is_vector(own)}
-    if labels is None and len(parts := lengths & set(map(len, matrices)) - {n_rows}) > 1:
-        sizes = " and ".join(map(str, sorted(parts, reverse=True)))
-        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
+    if labels is None:
+        _check_not_in_parts(found, matrices, n_rows)
     # A square view follows the others.
-    oblong = [m for m in matrices if len(m) != m.shape[1]]
-    transposed = bool(oblong) and all(len(m) != n_rows for m in oblong)
-    turned = [m.T if len(m) != n_rows or transposed else m for m in matrices]
-    views = [np.ascontiguousarray(m, dtype=np.result_type(m, np.float32)) for m in turned]
+    oblong = [matrix for matrix in matrices if len(matrix) != matrix.shape[1]]
+    transposed = bool(oblong) and all(len(matrix) != n_rows for matrix in oblong)
+    upright = [matrix.T if len(matrix) != n_rows or transposed else matrix for matrix in matrices]
+    views = [np.ascontiguousarray(matrix, dtype=np.result_type(matrix, np.float32)) for matrix in upright]
     mask_name, present = _present(found, names, label_names, n_rows)
 
     doubt = "".join(
@@ -128,11 +125,22 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
     reading = [
         f"{n_rows} rows{doubt}",
         f"views of widths {[view.shape[1] for view in views]} from {_brief(found, names)}",
-        mask_name and f"missing views from {mask_name}",
-        unused and f"not used: {_brief(found, unused)}",
-        f"labels from {_brief(found, label_names)}" if label_names else "no labels",
     ]
-    return MatrixData(views, labels, present, "; ".join(str(part) for part in reading if part), names, transposed)
+    if mask_name:
+        reading.append(f"missing views from {mask_name}")
+    if unused:
+        reading.append(f"not used: {_brief(found, unused)}")
+    reading.append(f"labels from {_brief(found, label_names)}" if label_names else "no labels")
+    return MatrixData(views, labels, present, "; ".join(reading), names, transposed)
+
+
+def _check_not_in_parts(found: Arrays, matrices: list[np.ndarray], n_rows: int) -> None:
+    """Parts of a data set that share only their width would pass for views with a sample in each column."""
+    label_lengths = {value.size for name, value in found.items() if "label" in name.lower() and _is_vector(value)}
+    part_lengths = (label_lengths & set(map(len, matrices))) - {n_rows}
+    if len(part_lengths) > 1:
+        sizes = " and ".join(map(str, sorted(part_lengths, reverse=True)))
+        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
 
 
 def has_no_name(variable: str) -> bool:
@@ -145,14 +153,15 @@ def _cell(name: str) -> str:
     return re.sub(r"(/\d+)+$", "", name)
 
 
-def _own_name(name: str) -> str:
+def _base_name(name: str) -> str:
     return _cell(name).rpartition("/")[2]
 
 
 def _members(found: Arrays, variable: str) -> list[str]:
-    if members := [name for name in found if f"{name}/".startswith(f"{variable}/")]:
-        return members
-    raise unknown_name("variable", variable, set(map(_cell, found)))
+    members = [name for name in found if f"{name}/".startswith(f"{variable}/")]
+    if not members:
+        raise unknown_name("variable", variable, set(map(_cell, found)))
+    return members
 
 
 def _brief(found: Arrays, names: list[str]) -> str:
@@ -168,20 +177,21 @@ def _listed(items: Iterable[str]) -> str:
 
 def _merge_splits(found: Arrays) -> Arrays:
     """Put x_train above x_val and x_test, as the Reuters file needs. Apart, they could pass for views."""
-    spelt, given = {name.lower(): name for name in found}, found
+    given = found
+    name_by_lower_case = {name.lower(): name for name in found}
     for name in [name for name in found if "train" in name.lower()]:
-        twins = (name.lower().replace("train", split) for split in ("val", "valid", "test"))
-        parts = [name, *(spelt[twin] for twin in twins if twin in spelt and spelt[twin] in found)]
+        other_splits = [name.lower().replace("train", split) for split in ("val", "valid", "test")]
+        siblings = [name_by_lower_case[other] for other in other_splits if other in name_by_lower_case]
+        parts = [name, *(sibling for sibling in siblings if sibling in found)]
         steps = (step.strip("_") for step in re.sub("train", "", name, flags=re.I).split("/"))
         stem = "/".join(filter(None, steps)) or name
         if len(parts) > 1 and (stem == name or stem not in found):
             with suppress(ValueError, TypeError):  # unlike arrays stay apart
                 whole = _stacked([found[part] for part in parts])
-                found = {stem if n in parts else n: whole if n in parts else value for n, value in found.items()}
+                found = dict((stem, whole) if key in parts else (key, value) for key, value in found.items())
+    merged = [value for name, value in found.items() if value is not given.get(name)]
     # The labels' parts stay apart where the views' do.
-    return (
-        found if any(not _is_vector(value) for name, value in found.items() if value is not given.get(name)) else given
-    )
+    return given if all(map(_is_vector, merged)) else found
 
 
 def _stacked(parts: list[np.ndarray]) -> np.ndarray:
@@ -195,8 +205,11 @@ def _is_matrix(value: np.ndarray) -> bool:
 
 
 def _is_triplets(value: np.ndarray) -> bool:
-    """Each line has a place of its own, and they are in order by row or by column, with several in most."""
-    if value.shape[1] != 3 or not _is_whole(places := value[:, :2]) or not (places >= 0).all():
+    """Whether its lines are (row, column, value): no place twice, sorted by row or by column, with several in most."""
+    if value.shape[1] != 3:
+        return False
+    places = value[:, :2]
+    if not _is_whole(places) or not (places >= 0).all():
         return False
     steps = np.diff(places.astype(float), axis=0)
     is_in_order = ((steps >= 0).all(0) & ((steps == 0).mean(0) > 0.5)).any()
@@ -230,12 +243,12 @@ def _grouping(value: np.ndarray) -> bytes:
 
 def _find_labels(found: Arrays, views: Sequence[str] = ()) -> list[str]:
     sizes = {size for value in found.values() if _is_matrix(value) and not _is_vector(value) for size in value.shape}
-    named = (name for name in found if name not in views and _LABELS.fullmatch(_own_name(name)))
+    named = (name for name in found if name not in views and _LABELS.fullmatch(_base_name(name)))
     vectors = {name: _as_labels(found[name]) for name in named}
     lengths = {name: len(vector) for name, vector in vectors.items() if vector is not None}
     # A list of another length is the names of the classes, or else a fault to report.
     fitting = [name for name, length in lengths.items() if length in sizes]
-    return fitting or [name for name in lengths if _own_name(name).lower() not in ("classes", "categories")]
+    return fitting or [name for name in lengths if _base_name(name).lower() not in ("classes", "categories")]
 
 
 def _the_labels(found: Arrays, names: list[str]) -> np.ndarray | None:
@@ -250,7 +263,7 @@ def _find_views(found: Arrays, label_names: list[str]) -> tuple[list[str], list[
     names = [name for name in found if name not in label_names and _may_be_view(name, found[name], known)]
     holders = {name: _cell(name) if _cell(name) != name else name.rpartition("/")[0] for name in names}
     cells = [holder for holder, count in Counter(holders.values()).items() if holder and count > 1]
-    cells = [cell for cell in cells if _own_name(cell).upper() == "X"] or cells
+    cells = [cell for cell in cells if _base_name(cell).upper() == "X"] or cells
     if len(cells) > 1:
         raise InputError(f"{' and '.join(cells[:4])} could each be the views; choose with `variables`")
     if cells:
@@ -260,20 +273,28 @@ def _find_views(found: Arrays, label_names: list[str]) -> tuple[list[str], list[
             # Leaving it out would move the later views to other positions.
             if found[name].dtype.kind != "U" and not _is_matrix(found[name]) and _as_labels(found[name]) is None:
                 raise InputError(f"{name} is not a matrix of real numbers; choose the views with `variables`")
-        label_names = label_names or [n for n in others if _is_matrix(found[n]) and _as_labels(found[n]) is not None]
-    return [name for name in names if len(names) < 3 or not _is_mask(found[name], len(names) - 1)], label_names
+        if not label_names:
+            label_names = [name for name in others if _is_matrix(found[name]) and _as_labels(found[name]) is not None]
+    if len(names) >= 3:  # one of them may be the mask of the others
+        names = [name for name in names if not _is_mask(found[name], len(names) - 1)]
+    return names, label_names
 
 
 def _may_be_view(name: str, value: np.ndarray, known_labels: set[bytes]) -> bool:
     if not _is_matrix(value) or any(map(_NEVER_VIEWS.fullmatch, name.split("/"))):
         return False
-    if _LABELS.fullmatch(_own_name(name)) and (not _EITHER.fullmatch(_own_name(name)) or _is_whole(value)):
+    may_be_second_view = _LABELS_OR_VIEW.fullmatch(_base_name(name)) and not _is_whole(value)
+    if _LABELS.fullmatch(_base_name(name)) and not may_be_second_view:
         return False
-    if (vector := _as_labels(value)) is None:
+    vector = _as_labels(value)
+    if vector is None:
         return True
     # Only a cell's item is a view of one column or of one-hot rows, and only if it is plainly not the labels.
-    differs = {len(known) for known in known_labels} == {len(_grouping(value))} and _grouping(value) not in known_labels
-    return _cell(name) != name and (differs or not _is_whole(vector))
+    grouping = _grouping(value)
+    is_as_long_as_labels = {len(known) for known in known_labels} == {len(grouping)}
+    differs_from_labels = is_as_long_as_labels and grouping not in known_labels
+    is_in_cell = _cell(name) != name
+    return is_in_cell and (differs_from_labels or not _is_whole(vector))
 
 
 def _is_mask(value: np.ndarray, n_views: int) -> bool:
@@ -281,13 +302,18 @@ def _is_mask(value: np.ndarray, n_views: int) -> bool:
 
 
 def _check_ids_agree(found: Arrays) -> None:
-    """Rows are paired by position, so a view in an order of its own would get wrong partners."""
+    """Rows are paired by position, so a view in an order of its own would give wrong pairs."""
     firsts: dict[bytes, str] = {}
     for name, ids in found.items():
-        if _IDS.fullmatch(_own_name(name)) and _is_vector(ids) and len(distinct := np.unique(ids)) == ids.size:
-            first = firsts.setdefault(distinct.tobytes(), name)
-            if (rows := np.flatnonzero(found[first].ravel() != ids.ravel())).size:
-                raise InputError(f"{first} and {name} differ in row {rows[0]}; save the views in one order")
+        if not _IDS.fullmatch(_base_name(name)) or not _is_vector(ids):
+            continue
+        distinct = np.unique(ids)
+        if len(distinct) != ids.size:
+            continue
+        first = firsts.setdefault(distinct.tobytes(), name)
+        differing = np.flatnonzero(found[first].ravel() != ids.ravel())
+        if differing.size:
+            raise InputError(f"{first} and {name} differ in row {differing[0]}; save the views in one order")
 
 
 def _row_counts(matrices: list[np.ndarray], labels: np.ndarray | None) -> list[int]:
@@ -304,13 +330,13 @@ def _row_counts(matrices: list[np.ndarray], labels: np.ndarray | None) -> list[i
 def _present(found: Arrays, names: list[str], label_names: list[str], n_rows: int) -> tuple[str | None, np.ndarray]:
     """The mask's name, and its columns for the named views."""
     for name, mask in found.items():
-        if _own_name(name).lower() in ("ind", "mask", "present") and mask.ndim == 2 and n_rows in mask.shape:
+        if _base_name(name).lower() in ("ind", "mask", "present") and mask.ndim == 2 and n_rows in mask.shape:
             columns = names
             with suppress(InputError):  # they follow the file's views, of which the user may have named only some
                 in_file = _find_views(found, label_names)[0]
                 columns = in_file if set(names) <= set(in_file) and len(in_file) in mask.shape else names
             tall = mask if len(mask) == n_rows else mask.T
             # Under another name, 1 may mean missing, and then some rows seem to have no view.
-            if _is_mask(tall, len(columns)) and (_own_name(name) == "ind" or tall.any(1).all()):
+            if _is_mask(tall, len(columns)) and (_base_name(name) == "ind" or tall.any(1).all()):
                 return name, tall[:, list(map(columns.index, names))] != 0
     return None, np.ones((n_rows, len(names)), dtype=bool)

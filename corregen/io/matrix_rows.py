@@ -45,15 +45,19 @@ def _write_matlab(path: Path, cutter: Cutter, to: Path) -> None:
     variables = {name: value for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
 
     def edited(name: str, value: Any, edit: _Edit) -> Any:
-        """It goes into cells and structs, unless they have an item for each row."""
-        is_holder = isinstance(value, np.ndarray) and (value.dtype.names or value.dtype == object)
-        if not is_holder or cutter.n_rows in value.shape:
+        """Apply `edit` to a variable. Cells and structs are edited item by item, unless they have one for each row."""
+        is_container = isinstance(value, np.ndarray) and (value.dtype.names or value.dtype == object)
+        if not is_container or cutter.n_rows in value.shape:
             return edit(name, value) if hasattr(value, "shape") else value
-        holders = {f"{name}/{field}": value[field] for field in value.dtype.names or ()} or {name: value}
-        for holder_name, holder in holders.items():
-            for number, place in enumerate(np.ndindex(holder.shape) if holder.dtype == object else ()):
-                item_name = holder_name if value.dtype.names and value.size == 1 else f"{holder_name}/{number}"
-                holder[place] = edited(item_name, holder[place], edit)
+        fields = value.dtype.names
+        containers = {f"{name}/{field}": value[field] for field in fields} if fields else {name: value}
+        is_single_struct = bool(fields) and value.size == 1
+        for container_name, container in containers.items():
+            if container.dtype != object:
+                continue
+            for number, place in enumerate(np.ndindex(container.shape)):
+                item_name = container_name if is_single_struct else f"{container_name}/{number}"
+                container[place] = edited(item_name, container[place], edit)
         return value
 
     for name, value in variables.items():

@@ -51,7 +51,8 @@ def with_stacks_flattened(found: Arrays) -> Arrays:
     def flat(stack: np.ndarray) -> np.ndarray:
         first, second, *_, last = stack.shape
         is_told = (first in lengths) != (last in lengths)  # by the labels, or by another view
-        samples_last = last in lengths if is_told else last > first == second  # pictures are mostly square
+        starts_with_image_axes = first == second and last > first  # images are mostly square
+        samples_last = last in lengths if is_told else starts_with_image_axes
         rows = np.moveaxis(stack, -1, 0) if samples_last else stack
         return rows.reshape(len(rows), -1)
 

@@ -24,21 +24,21 @@ class ModelInput:
     """How `cluster` turned its input into views, so that `predict` can do the same. The fields' names are stored."""
 
     views: list[str]
-    """The names of extractors and of ready vectors, or positions in a matrix file."""
+    """The names of extractors and of precomputed embeddings, or positions in a matrix file."""
     extractors: dict[str, dict[str, Any]]
-    """For each view that is not ready vectors, the `extractor`'s settings, its `precision` and its fitted `state`."""
+    """For each view that is not precomputed, the `extractor`'s settings, its `precision` and its fitted `state`."""
     columns: dict[str, str]
     variables: list[str] | None
     threshold: float
     vector_columns: list[str]
-    """Empty unless all the ready vectors were columns of the table."""
+    """Empty unless all the precomputed embeddings were columns of the table."""
     method: str
     """Its name in the catalogue."""
     names: list[str]
     phrases: list[list[str]]
-    """These two are by the cluster's number."""
+    """`names` and `phrases` are indexed by the cluster's number."""
     is_screened: bool
-    """Whether its run looked for junk and copies, so that `predict` does too."""
+    """Whether its run looked for junk and duplicates, so that `predict` does too."""
     checked: dict[str, list[str]] = field(default_factory=dict)
     """For each of the user's columns that was checked, the values that were learnt."""
 
@@ -108,17 +108,19 @@ def read_model(path: Path) -> SavedModel:
             state=without_prefix("state", arrays),
             fitted=without_prefix("fitted", arrays),
             verdicts=without_prefix("verdicts", arrays),
-            input=ModelInput(**{key: own for key, own in about["input"].items() if key in _INPUT_KEYS})
-            if "input" in about
-            else None,
+            input=_model_input(about["input"]) if "input" in about else None,
             curation=without_prefix("curation", arrays),
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is not a model that corregen saved") from error
 
 
+def _model_input(stored: dict[str, Any]) -> ModelInput:
+    return ModelInput(**{key: value for key, value in stored.items() if key in _INPUT_KEYS})
+
+
 def _from_version_1(model: dict[str, Any]) -> dict[str, Any]:
-    """It named the class by its module, kept the input's keys among the model's, and had no names for clusters."""
+    """Version 1 named the class by its module, kept the input's keys among the model's, and had no cluster names."""
     count = model["n_clusters"]
     lacking = {"vector_columns": [], "method": "", "names": [""] * count, "phrases": [[]] * count, "is_screened": False}
     for spec in model["extractors"].values():

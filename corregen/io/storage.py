@@ -43,7 +43,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
-    """Before a rename. A crash could otherwise leave the name on a file of the right length that is full of zeros."""
+    """Call this before a rename. A crash could otherwise leave the name on a file that is full of zeros."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
 
@@ -66,12 +66,14 @@ def write_json(path: Path, content: Mapping[str, Any], version: int = 1, indent:
 
 def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(text := path.read_text(encoding="utf-8"))
+        text = path.read_text(encoding="utf-8")
+        content: dict[str, Any] = json.loads(text)
         version = int(content.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, error) from error
     check_version(path, version, newest)
-    if (stored := _JSON_CHECKSUM.match(text)) and stored[1] != _checksum(text[stored.end() :]):
+    stored = _JSON_CHECKSUM.match(text)
+    if stored and stored[1] != _checksum(text[stored.end() :]):
         raise damaged(path, "its checksum is wrong")
     content.pop("checksum", None)
     return content
@@ -80,7 +82,7 @@ def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any], version: int = 1) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"format_version": str(version), "about": json.dumps(about, sort_keys=True)}
-    metadata["checksum"] = _checksum(metadata["format_version"] + metadata["about"], arrays)
+    metadata["checksum"] = _arrays_checksum(metadata, arrays)
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
@@ -96,10 +98,9 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[st
 def read_arrays(path: Path, newest: int = 1) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the description that `write_arrays` stored. The description gains the `format_version`."""
     with _opened(path, newest) as (file, about):
-        arrays, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
-    if "checksum" in metadata and metadata["checksum"] != _checksum(
-        metadata["format_version"] + metadata["about"], arrays
-    ):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        metadata = file.metadata()
+    if "checksum" in metadata and metadata["checksum"] != _arrays_checksum(metadata, arrays):
         raise damaged(path, "its checksum is wrong")
     return arrays, about
 
@@ -118,7 +119,8 @@ def damaged(path: Path, cause: object) -> InputError:
 def _opened(path: Path, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, framework="numpy", backend="pread") as file:  # a mapped file would count twice
-            if "format_version" not in (metadata := file.metadata() or {}):
+            metadata = file.metadata() or {}
+            if "format_version" not in metadata:
                 raise InputError(f"{path} is damaged, or is not a file that corregen wrote")
             version = int(metadata["format_version"])
             check_version(path, version, newest)
@@ -127,6 +129,10 @@ def _opened(path: Path, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
         raise
     except (SafetensorError, ValueError, KeyError) as error:
         raise damaged(path, error) from error
+
+
+def _arrays_checksum(metadata: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> str:
+    return _checksum(metadata["format_version"] + metadata["about"], arrays)
 
 
 def _checksum(text: str, arrays: Mapping[str, np.ndarray] | None = None) -> str:

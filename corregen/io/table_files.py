@@ -16,13 +16,16 @@ from corregen.io.storage import atomic, check_version, damaged
 from extractors.sources.formulas import escaped, restored
 
 _KEY = b"corregen"
-_MOST_PARTS, _FEWEST_IN_PART = 50, 2**16
-_NUMBERS = ("cluster", "confidence", "pair_trust", "similarity")
+# A CSV file is written in about this many parts, to bound the memory that it takes.
+_CSV_PARTS = 50
+_MIN_ROWS_IN_PART = 2**16
+_NUMERIC_COLUMNS = ("cluster", "confidence", "pair_trust", "similarity")
 
 
 def write_table(path: Path, table: pd.DataFrame, about: Mapping[str, Any] | None = None) -> None:
-    arrow, described = pa.Table.from_pandas(table), json.dumps({"format_version": 1, **(about or {})})
-    arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {_KEY: described})
+    description = json.dumps({"format_version": 1, **(about or {})})
+    arrow = pa.Table.from_pandas(table)
+    arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {_KEY: description})
     with atomic(path) as partial, partial.open("wb") as file:
         parquet.write_table(arrow, file, row_group_size=2**16, write_page_checksum=True)
 
@@ -41,10 +44,11 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> tuple[pd.Dat
 
 
 def _frame_of(stored: parquet.ParquetFile, names: Sequence[str] | None) -> pd.DataFrame:
-    """A column at a time, so that the table is never held twice. The empty columns of texts share their memory."""
+    """Read one column at a time, so that the table is never held twice. Empty text columns share their memory."""
     if stored.num_row_groups <= 1:  # it is small, and each column read alone would cost milliseconds
         return stored.read(names, use_threads=False).to_pandas()
-    schema, parts = stored.schema_arrow, []
+    schema = stored.schema_arrow
+    parts = []
     empty = cache(lambda kind: pa.nulls(stored.metadata.num_rows, kind))
     for name in names or schema.names:
         column = stored.read([name], use_threads=False)[name]
@@ -66,17 +70,18 @@ def print_csv(file: IO[str], table: pd.DataFrame, rows: np.ndarray | None = None
     """All the lines, or those at the positions `rows`. Text that a spreadsheet would run gets a leading apostrophe."""
     texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     rows = np.arange(len(table)) if rows is None else rows
-    for number, some in enumerate(blocks(rows, max(len(rows) // _MOST_PARTS, _FEWEST_IN_PART))):
-        part = table.iloc[some]
+    rows_in_part = max(len(rows) // _CSV_PARTS, _MIN_ROWS_IN_PART)
+    for number, block in enumerate(blocks(rows, rows_in_part)):
+        part = table.iloc[block]
         safe = {name: part[name].map(lambda cell: escaped(cell) if isinstance(cell, str) else cell) for name in texts}
-        part.assign(**safe).to_csv(file, header=not number, index=False, lineterminator="\n")
+        part.assign(**safe).to_csv(file, header=number == 0, index=False, lineterminator="\n")
 
 
 def read_csv(path: Path) -> pd.DataFrame:
     """One of our tables of rows. Only the numbers' columns are parsed, so that the id 007 and the text NA survive."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
     for name in table:
-        if name in _NUMBERS or (name.startswith("cluster_") and name != "cluster_name"):
+        if name in _NUMERIC_COLUMNS or (name.startswith("cluster_") and name != "cluster_name"):
             table[name] = pd.to_numeric(table[name])
         else:
             table[name] = table[name].map(restored, na_action="ignore").astype(table[name].dtype)

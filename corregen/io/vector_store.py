@@ -21,7 +21,7 @@ _INDEX = ".safetensors"
 
 class Found(NamedTuple):
     places: np.ndarray
-    """Among the keys that were sought."""
+    """Their positions among the keys that were sought."""
     vectors: np.ndarray
     measures: np.ndarray | None
     about: dict[str, Any]
@@ -35,7 +35,8 @@ class VectorStore:
 
     def add(self, features: Path, rows: np.ndarray, keys: np.ndarray, about: dict[str, Any], name: str = "") -> None:
         """Offer some `rows` of a feature file. Of entries with the same key, the one whose name sorts last is used."""
-        entry = self.folder / f"{name or f'{time.time_ns()}-{uuid.uuid4().hex[:8]}'}.h5"
+        name = name or f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+        entry = self.folder / f"{name}.h5"
         link(features, entry)
         distinct, firsts = np.unique(keys, return_index=True)
         write_arrays(entry.with_suffix(_INDEX), {"keys": distinct, "rows": rows[firsts]}, about)
@@ -48,14 +49,14 @@ class VectorStore:
                 return
             try:
                 index, about = read_arrays(path)
-                at = np.searchsorted(index["keys"], keys[sought]).clip(max=len(index["keys"]) - 1)
-                hits = np.flatnonzero(index["keys"][at] == keys[sought])
+                positions = np.searchsorted(index["keys"], keys[sought]).clip(max=len(index["keys"]) - 1)
+                hits = np.flatnonzero(index["keys"][positions] == keys[sought])
                 if not len(hits):
                     continue
-                vectors, measures, is_whole = read_rows(path.with_suffix(".h5"), index["rows"][at[hits]])
+                vectors, measures, is_whole = read_rows(path.with_suffix(".h5"), index["rows"][positions[hits]])
             except (InputError, OSError):
                 continue
-            yield Found(
-                sought[hits[is_whole]], vectors[is_whole], None if measures is None else measures[is_whole], about
-            )
-            sought = np.delete(sought, hits[is_whole])
+            intact_hits = hits[is_whole]
+            intact_measures = None if measures is None else measures[is_whole]
+            yield Found(sought[intact_hits], vectors[is_whole], intact_measures, about)
+            sought = np.delete(sought, intact_hits)

@@ -10,7 +10,9 @@ from sklearn.utils.extmath import randomized_svd
 from corregen.report.findings import Findings
 
 MAX_DOTS = 1500
-_DIRECTIONS = 100
+_SVD_COMPONENTS = 100
+# The dots reach this far from the map's middle, in percent.
+_RADIUS = 46
 # t-SNE needs neighbourhoods; fewer rows keep their first two principal directions.
 _FEWEST_FOR_TSNE = 30
 
@@ -33,21 +35,22 @@ def make_atlas(findings: Findings) -> Atlas:
     rows = mapped_rows(findings.table)
     places = _flattened(findings.points(rows)).astype(float)
     places -= (places.min(0) + places.max(0)) / 2
-    places = (50 + 46 * places / np.maximum(np.abs(places).max(0), 1e-6)).round(2)
-    clusters, centres = findings.table["cluster"][rows].to_numpy(int), {}
+    places = (50 + _RADIUS * places / np.maximum(np.abs(places).max(0), 1e-6)).round(2)
+    clusters = findings.table["cluster"][rows].to_numpy(int)
+    centres = {}
     for cluster in np.unique(clusters).tolist():
-        own = places[clusters == cluster]
-        centres[cluster] = own[np.abs(own - np.median(own, 0)).sum(1).argmin()].tolist()
+        dots = places[clusters == cluster]
+        distances = np.abs(dots - np.median(dots, 0)).sum(1)
+        centres[cluster] = dots[distances.argmin()].tolist()
     return Atlas(dict(zip(rows.tolist(), places.tolist(), strict=True)), centres)
 
 
 def _flattened(points: np.ndarray) -> np.ndarray:
-    left, scales, _ = randomized_svd(points - points.mean(0), _DIRECTIONS, n_iter=2, random_state=0)
+    left, scales, _ = randomized_svd(points - points.mean(0), _SVD_COMPONENTS, n_iter=2, random_state=0)
     reduced = np.pad(left * scales, [(0, 0), (0, 1)])
     if len(points) < _FEWEST_FOR_TSNE or scales[0] < 1e-4:
         return reduced[:, :2]
     start = reduced[:, :2] * (1e-4 / reduced[:, 0].std())
-    # A short, coarse run: a third of the default's time, and the same picture to the eye.
-    return TSNE(perplexity=min(30, len(points) / 4), max_iter=400, angle=0.8, init=start, random_state=0).fit_transform(
-        reduced
-    )
+    # A short, coarse run: a third of the default's time, and the same image to the eye.
+    tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=400, angle=0.8, init=start, random_state=0)
+    return tsne.fit_transform(reduced)

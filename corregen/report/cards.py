@@ -10,7 +10,8 @@ from corregen.report.findings import Findings
 MAX_CARDS = 200
 _TYPICAL = 6
 # How many rows are embedded to find the typical ones: in all, and at least for each cluster.
-_READ, _READ_EACH = 4000, 30
+_SAMPLED_IN_ALL = 4000
+_MIN_SAMPLED_EACH = 30
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Card:
     cluster: int
     size: int
     flagged: int
-    """As wrong pairs."""
+    """The number of its rows that are flagged as wrong pairs."""
     junk: int
     typical: list[int]
     phrases: list[str]
@@ -27,23 +28,31 @@ class Card:
 
 
 def make_cards(findings: Findings, marks: pd.DataFrame) -> list[Card]:
-    """The largest clusters, largest first. Flagged rows and copies show a cluster only if it has no others."""
-    table, random = findings.table, np.random.default_rng(0)
-    is_junk, is_wrong, labels = marks["junk"].to_numpy(), marks["flagged"].to_numpy(), findings.rows.table["label"]
-    members = dict(sorted(table.groupby("cluster").indices.items(), key=lambda own: -len(own[1]))[:MAX_CARDS])
-    untypical = (table["flagged"] | table["duplicate_of"].notna()).to_numpy()
-    trusted = (rows if untypical[rows].all() else rows[~untypical[rows]] for rows in members.values())
-    drawn = [random.permutation(rows)[: max(_READ_EACH, _READ // len(members))] for rows in trusted]
-    points = np.split(findings.points(np.concatenate(drawn)), np.cumsum([len(rows) for rows in drawn])[:-1])
+    """The largest clusters, largest first. Flagged rows and duplicates stand for a cluster only if it has no others."""
+    table = findings.table
+    largest_first = sorted(table.groupby("cluster").indices.items(), key=lambda item: -len(item[1]))
+    members = dict(largest_first[:MAX_CARDS])
+    is_untypical = (table["flagged"] | table["duplicate_of"].notna()).to_numpy()
+    random = np.random.default_rng(0)
+    samples = []
+    for rows in members.values():
+        candidates = rows if is_untypical[rows].all() else rows[~is_untypical[rows]]
+        samples.append(random.permutation(candidates)[: max(_MIN_SAMPLED_EACH, _SAMPLED_IN_ALL // len(members))])
+    ends = np.cumsum([len(sample) for sample in samples])
+    points_by_cluster = np.split(findings.points(np.concatenate(samples)), ends[:-1])
+
+    is_junk = marks["junk"].to_numpy()
+    is_wrong = marks["flagged"].to_numpy()
+    labels = findings.rows.table["label"]
     return [
         Card(
             cluster=int(cluster),
             size=len(rows),
             flagged=int(is_wrong[rows].sum()),
             junk=int(is_junk[rows].sum()),
-            typical=some[np.argsort(-own @ own.mean(0))[:_TYPICAL]].tolist(),
+            typical=sample[np.argsort(-points @ points.mean(0))[:_TYPICAL]].tolist(),
             phrases=findings.cluster_phrases[cluster],
             label=next(iter(labels[rows].value_counts(normalize=True).items()), None),
         )
-        for (cluster, rows), some, own in zip(members.items(), drawn, points, strict=True)
+        for (cluster, rows), sample, points in zip(members.items(), samples, points_by_cluster, strict=True)
     ]

@@ -24,9 +24,9 @@ class Histogram:
 
 def histogram(trust: np.ndarray, flagged: np.ndarray) -> Histogram:
     edges = np.linspace(0, 1, _BINS + 1).tolist()
-    below, above = (np.histogram(trust[rows].clip(0, 1), edges)[0] for rows in (flagged, ~flagged))
-    bars = list(map(Bar, edges, edges[1:], below.tolist(), above.tolist()))
-    return Histogram(bars, ticks(0, (below + above).max()))
+    n_flagged, n_kept = (np.histogram(trust[rows].clip(0, 1), edges)[0] for rows in (flagged, ~flagged))
+    bars = list(map(Bar, edges, edges[1:], n_flagged.tolist(), n_kept.tolist()))
+    return Histogram(bars, ticks(0, (n_flagged + n_kept).max()))
 
 
 def ticks(low: float, high: float) -> list[int]:
@@ -34,4 +34,6 @@ def ticks(low: float, high: float) -> list[int]:
     steps = (digit * 10**power for power in range(20) for digit in (1, 2, 5))
     step = next(step for step in steps if math.ceil(high / step) - math.floor(low / step) <= 5)
     first, last = math.floor(low / step), math.ceil(high / step)
-    return [step * count for count in range(first - (first == last), last + 1)]
+    if first == last:
+        first -= 1
+    return [step * count for count in range(first, last + 1)]

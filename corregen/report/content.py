@@ -1,4 +1,4 @@
-"""The users' pictures, cut down to what a page can hold."""
+"""Thumbnails of the user's images, small enough for a page to hold."""
 
 import base64
 import io
@@ -12,20 +12,23 @@ from extractors.images import read_image
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
 PICTURE_BYTES = 8_500_000
-_SMALL_SIDE, _LARGE_SIDE = 112, 320
+_SMALL_SIDE = 112
+_LARGE_SIDE = 320
+# A large thumbnail may take this many times the bytes of a small one.
+_LARGE_WEIGHT = 3
 
 
 def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
     paths = {row: path for row in sorted({*small, *large}) if (path := findings.rows.picture(row))}
-    shares = {row: 3 if row in large else 1 for row in paths}
-    share = PICTURE_BYTES // max(sum(shares.values()), 1)
-    pictures: dict[int, str | None] = {}
+    weights = {row: _LARGE_WEIGHT if row in large else 1 for row in paths}
+    bytes_per_weight = PICTURE_BYTES // max(sum(weights.values()), 1)
+    encoded_by_row: dict[int, str | None] = {}
     for row, path in paths.items():
         try:
             image = read_image(path)
         except UnreadableError:
-            pictures[row] = None
+            encoded_by_row[row] = None
             continue
         if row in large:
             image.thumbnail((_LARGE_SIDE, _LARGE_SIDE))
@@ -33,14 +36,15 @@ def thumbnails(findings: Findings, small: Collection[int], large: Collection[int
             side = min(_SMALL_SIDE, *image.size)
             # Reducing first is many times faster on a camera's photo.
             image = ImageOps.fit(image.reduce(max(min(image.size) // (2 * side), 1)), (side, side))
-        pictures[row] = _encoded(image, share * shares[row])
-    return pictures
+        encoded_by_row[row] = _encoded(image, bytes_per_weight * weights[row])
+    return encoded_by_row
 
 
 def _encoded(image: Image.Image, allowance: int) -> str:
+    """The image as WebP in base 64, shrunk until it takes no more than `allowance` bytes."""
     while True:
         file = io.BytesIO()
-        # A tiny picture is shown enlarged, and its flaws with it.
+        # A tiny image is shown enlarged, and its flaws with it.
         image.save(file, "WEBP", quality=55 if max(image.size) > 64 else 90, method=2)
         encoded = base64.b64encode(file.getvalue()).decode()
         if len(encoded) <= allowance or image.size == (1, 1):

@@ -23,18 +23,18 @@ from corregen.report.wording import left_out
 
 FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
-# They share one scope. The source of rows, which differs, comes between the two.
+# The scripts share one scope. Those of a file or of a server, which supply the rows, go between the first and the last.
 _FIRST_SCRIPTS = ("data", "queue", "words")
 _LAST_SCRIPTS = ("state", "steps", "editor", "pairs", "lists", "map", "filters", "review", "keys", "start")
-_OF_FILE = ("downloads", "changes", "offline")
-_OF_SERVER = ("served", "audit")
+_FILE_SCRIPTS = ("downloads", "changes", "offline")
+_SERVER_SCRIPTS = ("served", "audit")
 
 
 class Serving(NamedTuple):
     """What the page is told by the server that it asks for its rows and images."""
 
     version: str
-    """Of the results."""
+    """The version of the results."""
     can_search_by_meaning: bool
 
 
@@ -42,10 +42,15 @@ def render(
     findings: Findings, scores: Any = None, figures: Mapping[str, bytes] | None = None, serving: Serving | None = None
 ) -> str:
     """The whole page. The workflow adds its grid's `scores`, and its `figures`, which are PNG files by name."""
-    table, summary, marks = findings.table, findings.summary, marks_of(findings.table)
-    cards, atlas = make_cards(findings, marks), make_atlas(findings)
-    trust, flagged = table["pair_trust"].to_numpy(), table["flagged"].to_numpy()
-    judged, typical = ~np.isnan(trust) & ~marks["junk"].to_numpy(), [row for card in cards for row in card.typical]
+    table = findings.table
+    summary = findings.summary
+    marks = marks_of(table)
+    cards = make_cards(findings, marks)
+    atlas = make_atlas(findings)
+    trust = table["pair_trust"].to_numpy()
+    flagged = table["flagged"].to_numpy()
+    judged = ~np.isnan(trust) & ~marks["junk"].to_numpy()
+    typical = [row for card in cards for row in card.typical]
     selection = select(findings, marks, atlas.dots, typical)
     if serving is None:
         pictures = content.thumbnails(findings, selection.pictured, selection.large)
@@ -55,9 +60,8 @@ def render(
         rows = [*atlas.dots, *typical]
         pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
         data = {"version": serving.version, "pairs": whole_entries(findings, marks, rows)}
-    names = (*_FIRST_SCRIPTS, *(_OF_FILE if serving is None else _OF_SERVER), *_LAST_SCRIPTS)
-    sources = ((REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in names)
-    script = "\n".join(['"use strict";', *sources])
+    script = _script(is_served=serving is not None)
+    browsable_clusters = table["cluster"] if serving else table["cluster"][list(selection.texts)]
     return _page(
         "page.html",
         scores,
@@ -72,9 +76,7 @@ def render(
         data=as_json(data_of_run(findings, selection) | data),
         held_by_cluster=held_by_cluster(findings, marks, selection),
         n_wrong=int(marks["flagged"].sum()),
-        shown_clusters=sorted(
-            set((table["cluster"] if serving else table["cluster"][list(selection.texts)]).dropna().unique())
-        ),
+        shown_clusters=sorted(set(browsable_clusters.dropna().unique())),
         pictures=pictures,
         cards={card.cluster: card for card in cards},
         atlas=atlas,
@@ -92,9 +94,16 @@ def render(
     )
 
 
+def _script(is_served: bool) -> str:
+    names = (*_FIRST_SCRIPTS, *(_SERVER_SCRIPTS if is_served else _FILE_SCRIPTS), *_LAST_SCRIPTS)
+    sources = [(REPORT_FILES / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in names]
+    return "\n".join(['"use strict";', *sources])
+
+
 def _topics(table: pd.DataFrame, cards: list[Card]) -> list[tuple[Any, int, list[int]]]:
-    """Each with its size and the clusters that have a card. None where they would only repeat the clusters."""
-    of_cluster, sizes = table.groupby("cluster")["topic"].first(), table["topic"].value_counts()
+    """Each topic, its size, and its clusters that have a card. Empty if the topics would only repeat the clusters."""
+    of_cluster = table.groupby("cluster")["topic"].first()
+    sizes = table["topic"].value_counts()
     if len(sizes) == len(of_cluster):
         return []
     return [
@@ -109,8 +118,8 @@ def render_scores(dataset: str, scores: Any, figures: Mapping[str, bytes]) -> st
 
 
 def _page(template: str, scores: Any, figures: Mapping[str, bytes], **values: Any) -> str:
-    pictures = {name: base64.b64encode(picture).decode() for name, picture in figures.items()}
-    values |= {"scores": scores or _NO_SCORES, "figures": pictures, "ticks": ticks, "format_version": FORMAT_VERSION}
+    encoded = {name: base64.b64encode(png).decode() for name, png in figures.items()}
+    values |= {"scores": scores or _NO_SCORES, "figures": encoded, "ticks": ticks, "format_version": FORMAT_VERSION}
     # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
     return _environment().get_template(template).render(values).encode(errors="replace").decode()
 

@@ -16,11 +16,19 @@ from corregen.report.entries import lowest_ranked, twins
 from corregen.report.findings import Findings
 from corregen.report.wording import cause_name, left_out
 
-MAX_SUSPECTS, MAX_PER_ISSUE, MAX_PAIRS, MAX_SKIPPED = 500, 60, 20_000, 1000
-UNFLAGGED_SUSPECTS, _MOST_COMPARED = 20, 6
-# With the pictures' share, these keep the page under 20 MB.
-_TEXT_BYTES, _MORE_PAIRS_BYTES, _ID_BYTES = 2_000_000, 2_000_000, 2_500_000
+MAX_SUSPECTS = 500
+MAX_PER_ISSUE = 60
+MAX_PAIRS = 20_000
+MAX_SKIPPED = 1000
+UNFLAGGED_SUSPECTS = 20
+# How many rows of one image group are shown side by side.
+_MOST_COMPARED = 6
+# With the images' share, these keep the page under 20 MB.
+_TEXT_BYTES = 2_000_000
+_MORE_PAIRS_BYTES = 2_000_000
+_ID_BYTES = 2_500_000
 _BYTES_BESIDE_TEXT = 120
+_MIN_BYTES_PER_ID = 20
 
 
 @dataclass(frozen=True)
@@ -31,13 +39,13 @@ class Selection:
     """Rows with an issue, the kinds taking turns."""
     pictured: set[int]
     large: set[int]
-    """Those whose picture is shown in full."""
+    """The rows whose image is shown in full."""
     texts: dict[int, str]
     """For every row on the page, in the order of browsing."""
     cut: set[int]
     """The rows whose text is not whole."""
     others: list[list[Any]] | None
-    """Of each row that is not on the page: its id, digest and cluster. None if they are too many."""
+    """The id, digest and cluster of each row that is not on the page. None if they are too many."""
 
     @property
     def has_texts(self) -> bool:
@@ -46,36 +54,57 @@ class Selection:
 
 def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typical: Collection[int]) -> Selection:
     """The rows that a section shows come first, with long texts cut. Others follow while they fit whole."""
-    table, random = findings.table, np.random.default_rng(0)
-    suspects = lowest_ranked(table, marks, UNFLAGGED_SUSPECTS * findings.has_pairs)[:MAX_SUSPECTS].tolist()
-    kinds = dict.fromkeys([*JUNK, *findings.issues])
-    by_issue = [np.sort(random.permutation(np.flatnonzero(with_issue(table, kind)))[:MAX_PER_ISSUE]) for kind in kinds]
-    turns = zip_longest(*(rows.tolist() for rows in by_issue))
-    marked = list(dict.fromkeys(row for row in chain(*turns) if row is not None))
-    beside = [*table["suggested_partner"][suspects].dropna(), *twins(table.loc[marked]).dropna()]
-    groups = marks["group"][marks["group"].isin(marks["group"][[*suspects, *marked]].dropna())]
+    table = findings.table
+    random = np.random.default_rng(0)
+    n_unflagged = UNFLAGGED_SUSPECTS if findings.has_pairs else 0
+    suspects = lowest_ranked(table, marks, n_unflagged)[:MAX_SUSPECTS].tolist()
+    marked = _examples_of_issues(findings, random)
+    ids_beside = [*table["suggested_partner"][suspects].dropna(), *twins(table.loc[marked]).dropna()]
+    shown_groups = marks["group"][[*suspects, *marked]].dropna()
+    groups = marks["group"][marks["group"].isin(shown_groups)]
     compared = groups.groupby(groups).head(_MOST_COMPARED).index[:MAX_SUSPECTS].tolist()
-    pictured = [*mapped, *typical, *suspects, *marked, *compared, *table.index[table["id"].isin(beside)]]
+    pictured = [*mapped, *typical, *suspects, *marked, *compared, *table.index[table["id"].isin(ids_beside)]]
 
-    whole = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
-    longest = _longest_that_fits(list(whole.values()), _TEXT_BYTES)
-    texts, room = {row: text[:longest] for row, text in whole.items()}, _MORE_PAIRS_BYTES
+    whole_texts = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
+    longest = _longest_that_fits(list(whole_texts.values()), _TEXT_BYTES)
+    texts = {row: text[:longest] for row, text in whole_texts.items()}
     clustered = table["cluster"].dropna().index
-    more = findings.rows.table.loc[
-        random.permutation(clustered)[:MAX_PAIRS], ["pair_text", "id", "pair_image", "label"]
-    ]
-    for row, *cells in more.fillna("").itertuples():
+    _add_while_they_fit(texts, findings.rows.table, random.permutation(clustered)[:MAX_PAIRS])
+
+    # With more rows than this, the limit is passed anyway.
+    absent = clustered.difference(list(texts))[: _ID_BYTES // _MIN_BYTES_PER_ID]
+    others = table.loc[absent, ["id", "digest", "cluster"]].to_numpy().tolist()
+    return Selection(
+        suspects=suspects,
+        marked=marked,
+        pictured=set(pictured),
+        large={*suspects, *marked, *compared},
+        texts=texts,
+        cut={row for row, text in whole_texts.items() if len(text) > longest},
+        others=others if _size(others) <= _ID_BYTES else None,
+    )
+
+
+def _examples_of_issues(findings: Findings, random: np.random.Generator) -> list[int]:
+    """A random sample of each issue's rows, with the issues taking turns."""
+    samples = []
+    for issue in dict.fromkeys([*JUNK, *findings.issues]):
+        rows = np.flatnonzero(with_issue(findings.table, issue))
+        samples.append(np.sort(random.permutation(rows)[:MAX_PER_ISSUE]).tolist())
+    in_turns = chain(*zip_longest(*samples))
+    return list(dict.fromkeys(row for row in in_turns if row is not None))
+
+
+def _add_while_they_fit(texts: dict[int, str], table: pd.DataFrame, rows: np.ndarray) -> None:
+    """Add the whole texts of further `rows` to `texts`, until the page's room for them is used up."""
+    room = _MORE_PAIRS_BYTES
+    candidates = table.loc[rows, ["pair_text", "id", "pair_image", "label"]].fillna("")
+    for row, *cells in candidates.itertuples():
         if row not in texts and len(texts) < MAX_PAIRS:
             room -= _size(cells) + _BYTES_BESIDE_TEXT
             if room < 0:
-                break
+                return
             texts[row] = cells[0]
-    cut = {row for row, text in whole.items() if len(text) > longest}
-    # Each takes over 20 bytes, so with more of them the limit is passed anyway.
-    rest = table.loc[clustered.difference(list(texts))[: _ID_BYTES // 20], ["id", "digest", "cluster"]]
-    others = rest.to_numpy().tolist()
-    large = {*suspects, *marked, *compared}
-    return Selection(suspects, marked, set(pictured), large, texts, cut, others if _size(others) <= _ID_BYTES else None)
 
 
 def held_by_cluster(findings: Findings, marks: pd.DataFrame, selection: Selection) -> dict[Any, dict[Any, Any]]:
@@ -109,7 +138,7 @@ def data_of_file(findings: Findings, selection: Selection, pairs: list[dict[str,
     ]
     return {
         "version": digest([selection.suspects, decided]),
-        "pairs": _with_fates(findings, pairs),
+        "pairs": _with_outcomes(findings, pairs),
         "suspects": selection.suspects,
         "marked": selection.marked,
         "others": selection.others,
@@ -120,20 +149,20 @@ def data_of_file(findings: Findings, selection: Selection, pairs: list[dict[str,
     }
 
 
-def _with_fates(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Adds each one's cause, a number for its duplicates, whether one was rejected, and whether it is a leak."""
+def _with_outcomes(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add to each entry its cause, a number for its duplicates, whether one was rejected, and whether it is a leak."""
     rows = [pair["row"] for pair in pairs]
     duplicates = Duplicates(findings.table)
     sets = duplicates.everywhere.reindex(rows).dropna()
     inheriting = duplicates.covering(findings.decisions).keys() - findings.decisions.keys()
-    fates = {
+    outcomes = {
         "cause": findings.table["cause"][rows].dropna().map(cause_name).to_dict(),
         "copies": dict(zip(sets.index, (sets.factorize()[0] + 1).tolist(), strict=True)),
         "isCovered": dict.fromkeys(inheriting, True),
         "isLeak": dict.fromkeys(findings.table.index[duplicates.leaks()], True),
     }
     return [
-        pair | {name: known[pair["row"]] for name, known in fates.items() if pair["row"] in known} for pair in pairs
+        pair | {name: known[pair["row"]] for name, known in outcomes.items() if pair["row"] in known} for pair in pairs
     ]
 
 
@@ -146,7 +175,7 @@ def _longest_that_fits(texts: list[str], room: int) -> int:
 
 
 def as_json(value: Any) -> str:
-    """It is safe inside a script element."""
+    """Compact JSON that is safe inside a script element."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 

@@ -1,4 +1,4 @@
-"""A view's directions at a byte a number, in a file beside its vectors, so that a search reads a quarter as much."""
+"""A view's unit vectors as int8, in a file beside its embeddings, so that a search reads a quarter as much."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,10 +18,12 @@ _ROWS_IN_CACHE = 128
 
 
 class CoarseIndex:
-    """It is written on first use. Few rows, or a cache that cannot be written to, do without."""
+    """The file is written on first use. With few rows or a read-only cache, the embeddings themselves are searched."""
 
     def __init__(self, view: View, rows: np.ndarray) -> None:
-        self.view, self.rows, self._path = view, rows, None
+        self.view = view
+        self.rows = rows
+        self._path: Path | None = None
         self._record = np.dtype([("scale", "<f4"), ("values", "i1", view.shape[1])])
         if isinstance(view, StoredVectors) and len(rows) >= _FEWEST_ROWS:
             name = hashlib.blake2b(view.keys[rows].tobytes(), digest_size=8).hexdigest()
@@ -38,12 +40,12 @@ class CoarseIndex:
         return self.rows[best[costs[best].argsort(kind="stable")]]
 
     def cosines(self, sought: np.ndarray) -> np.ndarray:
-        """Of each of `rows` to a unit vector."""
+        """The cosine of each of `rows` to a unit vector."""
         return np.concatenate(list(self._cosines_in_blocks(sought.astype(np.float32))))
 
     def _cosines_in_blocks(self, sought: np.ndarray) -> Iterator[np.ndarray]:
         if self._path is None:
-            yield from (directions(self.view[some]) @ sought for some in blocks(self.rows))
+            yield from (directions(self.view[block]) @ sought for block in blocks(self.rows))
             return
         records = np.empty(_ROWS_IN_CACHE, self._record)
         with self._path.open("rb", buffering=0) as file:
@@ -53,8 +55,9 @@ class CoarseIndex:
 
     def _write(self, path: Path) -> None:
         with atomic(path) as partial, partial.open("wb") as file:
-            for some in blocks(self.rows):
-                vectors, records = directions(self.view[some]), np.empty(len(some), self._record)
+            for block in blocks(self.rows):
+                vectors = directions(self.view[block])
+                records = np.empty(len(block), self._record)
                 records["scale"] = np.maximum(np.abs(vectors).max(1), 1e-12) / 127
                 records["values"] = np.rint(vectors / records["scale"][:, None])
                 file.write(records.data)

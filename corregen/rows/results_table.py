@@ -40,7 +40,7 @@ def read_results(folder: Path, n_samples: int, n_flagged: int) -> tuple[pd.DataF
 
 
 def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
-    """`id_type` is Arrow's name for one. The ids as the other files spell them are then in `id_text`."""
+    """The table with its ids cast to the Arrow type `id_type`. Their spelling in the other files goes to `id_text`."""
     with suppress(ValueError, pa.ArrowException):  # a type that cannot be read from a text
         if id_type != "string":
             typed = pd.Series(pa.array(table["id"]).cast(pa.type_for_alias(id_type)).to_pandas().array, table["id"])
@@ -52,16 +52,16 @@ def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
 def clustered(table: pd.DataFrame) -> pd.DataFrame:
     """clusters.csv: the columns before `exported`, of the rows that were read."""
     rows = _by_id(_before_policy(table), table["cluster"].notna())
-    return rows.astype(
-        {name: np.int64 for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype) and rows[name].notna().all()}
-    )
+    nullable = [name for name in rows if isinstance(rows[name].dtype, pd.Int64Dtype)]
+    return rows.astype({name: np.int64 for name in nullable if rows[name].notna().all()})
 
 
 def suspects(table: pd.DataFrame) -> pd.DataFrame:
-    """suspect_pairs.csv"""
-    shown = ["id", "pair_trust", "reason", "suggested_partner", "pair_image", "pair_text", "suggested_text"]
-    rows = table[shown].loc[worst_first(table)].reset_index(drop=True)
-    found = rows[shown[:4]]
+    """suspect_pairs.csv: the flagged rows, worst first."""
+    always_shown = ["id", "pair_trust", "reason", "suggested_partner"]
+    needed = [*always_shown, "pair_image", "pair_text", "suggested_text"]
+    rows = table[needed].loc[worst_first(table)].reset_index(drop=True)
+    found = rows[always_shown]
     if table["pair_image"].notna().any():
         found["image"] = rows["pair_image"]
     if table["pair_text"].notna().any():
@@ -71,7 +71,7 @@ def suspects(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def worst_first(table: pd.DataFrame) -> np.ndarray:
-    """The flagged rows."""
+    """The numbers of the flagged rows, the least trusted first."""
     rows = in_id_order(table["id"][table["flagged"]])
     return rows[table["pair_trust"][rows].argsort(kind="stable")]
 
@@ -88,7 +88,8 @@ def _from_csv_files(folder: Path) -> pd.DataFrame:
     """Format versions 1 and 2 have no table of rows. They know neither the input's order nor the rows' digests."""
     rows, flagged, skipped = (read_csv(folder / f"{name}.csv") for name in ("clusters", "suspect_pairs", "skipped"))
     rows = rows.astype({name: "Int64" for name in rows if rows[name].dtype == np.int64 and name.startswith("cluster")})
-    rows["exported"], rows["flagged"] = False, rows["id"].isin(flagged["id"])
+    rows["exported"] = False
+    rows["flagged"] = rows["id"].isin(flagged["id"])
     flagged = flagged.drop(columns="pair_trust").rename(columns={"image": "pair_image", "text": "pair_text"})
     unread = skipped.assign(exported=False, flagged=False, reason_code="unreadable")
     table = pd.concat([rows.merge(flagged, how="left", on="id"), unread], ignore_index=True)

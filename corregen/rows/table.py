@@ -2,12 +2,12 @@
 
 | column           | meaning                                                                        |
 | `id`             | as a text                                                                      |
-| `pair_image`     | the picture's path, as it is shown                                             |
-| `location`       | JSON, where that path does not lead to the picture, as when it is in a tar file |
+| `pair_image`     | the image's path, as it is shown                                               |
+| `location`       | JSON, where that path does not lead to the image, as when it is in a tar file  |
 | `pair_text`      | as the user wrote it                                                           |
 | `label`          | the known class, which only scores                                             |
 | `split`          | the input's own, if it has splits                                              |
-| `picture_digest` | of the picture's bytes, if they could be read                                  |
+| `picture_digest` | of the image's bytes, if they could be read                                    |
 | `digest`         | of the row's content. Only a row that is not in the sample has none            |
 | `fault`          | why the row could not be read                                                  |
 
@@ -32,8 +32,10 @@ from corregen.rows.vectors import subset
 from extractors.sources.sample import Sample, storable
 from extractors.sources.stored import Stored
 
-TABLE_FILE, JOINED_FILE = "rows.parquet", "rows.table"
-"""In a results folder, and in the cache before any check has added to it."""
+TABLE_FILE = "rows.parquet"
+"""The table in a results folder."""
+JOINED_FILE = "rows.table"
+"""The table in the cache, before any check has added to it."""
 _DIGEST_LENGTH = 17
 
 
@@ -45,13 +47,13 @@ class Rows:
     views: Sequence[View]
     view_names: Sequence[str]
     kinds: Sequence[str | None]
-    """What each view's extractor reads; None for ready vectors."""
+    """What each view's extractor reads; None for precomputed embeddings."""
     root: Path = Path()
-    """Where the pictures' paths start."""
+    """Where the images' paths start."""
     measures: np.ndarray | None = None
-    """A record for each picture, as `extractors.measures` takes them. A width of 0 marks one that was not measured."""
+    """A record for each image, as `extractors.measures` takes them. A width of 0 marks one that was not measured."""
     scratch: Path | None = None
-    """A folder with room for the pictures, if a check must unpack them."""
+    """A folder with room for the images, if a check must unpack them."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -62,19 +64,23 @@ class Rows:
         return replace(self, table=self.table.iloc[positions], views=views, measures=measures)
 
     def with_columns(self, *columns: pd.DataFrame) -> "Rows":
-        """They may cover only some of the rows."""
-        return replace(self, table=pd.concat([self.table, *(own.reindex(self.table.index) for own in columns)], axis=1))
+        """These rows with further columns, which need not cover all of them."""
+        aligned = [frame.reindex(self.table.index) for frame in columns]
+        return replace(self, table=pd.concat([self.table, *aligned], axis=1))
 
     @cached_property
     def sides(self) -> tuple[int | None, int | None]:
-        """The first view of pictures and the first of texts.
+        """The positions of the first view of images and of the first view of texts.
 
-        A ready view has no kind. Of two views beside pictures or texts, the anchor is taken for the picture's.
+        A precomputed view has no kind. With two views, and a table that has images or texts, the first view is taken
+        to be the images', unless the other view's kind says otherwise.
         """
         kinds = self.kinds
         if len(kinds) == 2 and None in kinds and self.table[["pair_image", "pair_text"]].notna().any(axis=None):
             return (1, 0) if kinds[0] == "text" or kinds[1] == "image" else (0, 1)
-        return kinds.index("image") if "image" in kinds else None, kinds.index("text") if "text" in kinds else None
+        image_view = kinds.index("image") if "image" in kinds else None
+        text_view = kinds.index("text") if "text" in kinds else None
+        return image_view, text_view
 
     def picture(self, row: int) -> Path | Stored | None:
         image, location = self.table.at[row, "pair_image"], self.table.at[row, "location"]
@@ -103,23 +109,25 @@ def table_of(samples: Sequence[Sample], root: Path, encoding: str) -> pd.DataFra
 
 
 def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
-    """Of each row's picture and text. Where its picture is not at hand, its name and its ready vectors stand for it.
+    """A digest of each row's image and text. An image that is not at hand goes by its name and its embeddings.
 
-    They start with a letter, so that no spreadsheet takes one for a number.
+    The digests start with a letter, so that no spreadsheet takes one for a number.
     """
     contents = zip(*(table[name].fillna("") for name in ("picture_digest", "pair_image", "pair_text")), strict=True)
     digests = (
-        "c" + hashlib.blake2b(f"{picture or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
-        for (picture, name, text), key in zip(contents, ready_keys, strict=True)
+        "c" + hashlib.blake2b(f"{image_digest or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
+        for (image_digest, name, text), key in zip(contents, ready_keys, strict=True)
     )
     return text_column(digests).set_axis(table.index)
 
 
 def with_twins_numbered(digests: pd.Series, table: pd.DataFrame) -> pd.Series:
-    """Rows of equal content get -2, -3 and so on, so that dropping a copy never comes to mean its original."""
-    twins = digests[in_id_order(table["id"][digests.index[digests.duplicated(keep=False)]])]
-    later = (twins.groupby(twins).cumcount() + 1)[twins.duplicated()]
-    return digests + ("-" + later.astype("str")).reindex(digests.index, fill_value="")
+    """Rows of equal content get -2, -3 and so on, so that dropping a duplicate never comes to mean its original."""
+    repeated = digests.index[digests.duplicated(keep=False)]
+    twins = digests[in_id_order(table["id"][repeated])]
+    numbers = twins.groupby(twins).cumcount() + 1
+    endings = "-" + numbers[twins.duplicated()].astype("str")
+    return digests + endings.reindex(digests.index, fill_value="")
 
 
 def told_apart(rows: Rows) -> pd.Series:
@@ -135,13 +143,14 @@ def told_apart(rows: Rows) -> pd.Series:
             keys = row_keys(view)[table.index.get_indexer(twins.index)]
             twins[f"view {number}"] = np.where(is_textless, keys, np.uint64(0)).astype(str)
     variants = pd.Series("", twins.index, "str").str.cat(twins, sep="\x1f", na_rep="")
-    variants = variants[variants.groupby(content_of(table["digest"][twins.index])).transform("nunique") > 1]
+    contents = content_of(table["digest"][twins.index])
+    variants = variants[variants.groupby(contents).transform("nunique") > 1]
     endings = pd.Series([f"-v{key >> 32:08x}" for key in hashes(variants).tolist()], variants.index, "str")
     return table["digest"] + endings.reindex(table.index, fill_value="")
 
 
 def content_of(digests: pd.Series) -> pd.Series:
-    """Without the endings that tell rows of equal content apart."""
+    """The digests without the endings that tell rows of equal content apart."""
     return digests.astype("str").str[:_DIGEST_LENGTH]
 
 
@@ -164,9 +173,11 @@ def in_id_order(ids: pd.Series) -> np.ndarray:
 
 
 def text_column(texts: Iterable[str | None]) -> pd.Series:
-    """Made in parts, since as Python's objects the texts would take several times their size."""
-    rest = iter(texts)
-    parts = (pa.array(some, pa.large_string()) for some in iter(lambda: list(islice(rest, BLOCK)), []))
+    """A column of the texts. It is made in blocks, since Python's strings would take several times the memory."""
+    remaining = iter(texts)
+    parts = []
+    while block := list(islice(remaining, BLOCK)):
+        parts.append(pa.array(block, pa.large_string()))
     return pd.Series(pa.chunked_array(parts, pa.large_string()).combine_chunks(), dtype="str")
 
 

@@ -51,19 +51,24 @@ class StoredVectors:
         vectors = np.empty((len(places), self.width), np.float32)
         order = np.lexsort([places["offset"], places["file"]])
         vectors[places["offset"] == 0] = np.nan
-        for some in blocks(order[places["offset"][order] > 0]):
-            for number in np.unique(files := places["file"][some]):
-                own = some[files == number]
-                read = self._read(self.files[number], places[own])
-                vectors[own] = directions(read) if self.by_direction else read
+        present_in_order = order[places["offset"][order] > 0]
+        for block in blocks(present_in_order):
+            files = places["file"][block]
+            for number in np.unique(files):
+                in_file = block[files == number]
+                read = self._read(self.files[number], places[in_file])
+                vectors[in_file] = directions(read) if self.by_direction else read
         return vectors
 
     def _read(self, path: Path, places: np.ndarray) -> np.ndarray:
         """The pages of a mapped file would count as our memory, so each run of rows is read with one call."""
-        vectors, offsets = np.empty((len(places), self.width), np.float32), places["offset"]
-        starts = np.flatnonzero(np.diff(offsets, prepend=offsets[0]) != 4 * self.width)
+        vectors = np.empty((len(places), self.width), np.float32)
+        offsets = places["offset"]
+        row_bytes = vectors.itemsize * self.width
+        starts = np.flatnonzero(np.diff(offsets, prepend=offsets[0]) != row_bytes)
+        ends = np.r_[starts[1:], len(places)]
         with path.open("rb", buffering=0) as file:
-            for start, end, offset in np.c_[starts, np.r_[starts[1:], len(places)], offsets[starts]].tolist():
+            for start, end, offset in np.c_[starts, ends, offsets[starts]].tolist():
                 os.preadv(file.fileno(), [vectors[start:end].data], offset)
         if (row_keys(vectors) != places["key"]).any():
             raise InputError(f"{path} is damaged (a vector has changed); delete {path.parent} and run again")
@@ -75,7 +80,7 @@ def subset(view: View, rows: np.ndarray) -> View:
 
 
 def write_views(folder: Path, views: Sequence[StoredVectors], used: np.ndarray, about: dict[str, Any]) -> None:
-    """Their files must be in that folder."""
+    """Store where each row's embeddings lie. The views' feature files must be in `folder`."""
     arrays: Arrays = {"used": used}
     for index, view in enumerate(views):
         arrays |= with_prefix(f"view{index}", {name: view.places[name] for name in PLACE.names or ()})
