@@ -137,9 +137,9 @@ class Reference:
         return {key: self.verdict(key).text or self.rows[key].text for key in staying}
 
     def in_bulk(self, keys, decision):
-        """Law 9: the changes that one action on many rows makes. They spare her own work."""
+        """Law 9: the changes that one action on many rows makes. They spare her own work, and keep no leak."""
         if decision.action == "keep":
-            return {key: decision for key in keys if not self.verdict(key).action}
+            return {key: decision for key in keys if not self.verdict(key).action and not self.is_leak(key)}
         if decision.action:
             return {key: decision for key in keys if not self.decisions[key].action}
         return {key: NONE for key in keys if self.decisions[key].action != "fix"}
