@@ -31,7 +31,7 @@ def stems(text: str) -> set[str]:
 
 
 def catalogue_names() -> pd.DataFrame:
-    """From the titles and the ready vectors alone."""
+    """From the titles and the precomputed embeddings alone."""
     pairs = real_pairs("fashion")
     with TemporaryDirectory() as folder, chdir(folder):
         run = corregen.cluster(pairs.table[["id", "text"]], vectors=[pairs.images, pairs.texts])

@@ -1,4 +1,4 @@
-"""Real pairs with SigLIP's ready vectors, and faults to plant among them. CORREGEN_DATA must hold the sets."""
+"""Real pairs with SigLIP's precomputed embeddings, and faults to plant among them. CORREGEN_DATA must hold the sets."""
 
 import os
 from pathlib import Path

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.issues import columns
 
 # Of 255 levels. A sensor's noise spans about 5 in a thumbnail, and the flattest of 5,800 photos 105.
@@ -19,14 +19,14 @@ _FAINTEST_SHAPE = 1.5
 _REGIONS_PER_SIDE = 8
 
 
-def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
+def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
     return {}
 
 
-def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     """A thin line or a star fades in a thumbnail, so each image with a flat thumbnail is read again at full size."""
     gallery = sides.gallery
-    contrast = np.where(sides.is_seen, sides.measures["contrast"], np.nan)
+    contrast = np.where(sides.has_pixels, sides.measures["contrast"], np.nan)
     blank_images = []
     for number in np.flatnonzero(gallery.measures["contrast"] <= _MAX_CONTRAST).tolist():
         pixels = gallery.read_whole(number)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from corregen.arrays import Arrays
 from corregen.checks.evidence.recurring import MIN_REPEATS, fits_its_pair, recognise, recurs_with_unrelated, remember
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.issues import JUNK, columns, having
 
 # If this share of the captions have one form, the user meant it, as when clustering on file names.
@@ -16,7 +16,7 @@ _INTENDED_SHARE = 0.9
 _CODES_BY_FORM = {"file_name": ["file_name", "worded_file_name"], "stock_phrase": ["stock_phrase"]}
 
 
-def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
+def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
     learnt = Arrays()
     for form, codes in _CODES_BY_FORM.items():
         share = sides.text_forms.isin(codes).mean()
@@ -32,7 +32,7 @@ def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
     return learnt | remember("shared_text", captions, images, sides.text_keys, recurs)
 
 
-def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     cosines, recurs = recognise("shared_text", sides.text_space, sides.text_keys, learnt)
     fits_image = fits_its_pair("shared_text", sides.text_space, sides.image_space, recurs, learnt)
     form_flags = _form_flags(sides, learnt)
@@ -43,7 +43,7 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     return columns("boilerplate", found.index, scores, junk_flags | form_flags | {"suited_text": fits_image})
 
 
-def _form_flags(sides: Sides, learnt: Arrays) -> Arrays:
+def _form_flags(sides: CheckEvidence, learnt: Arrays) -> Arrays:
     """By code, the rows whose caption has that form. Forms that the user meant are left out."""
     flags = Arrays()
     for form, codes in _CODES_BY_FORM.items():

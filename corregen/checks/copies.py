@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, first_equal, row_keys
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.issues import JUNK, columns, having
 from corregen.checks.pictures.gallery import Gallery
 from corregen.rows.table import in_id_order
@@ -16,11 +16,11 @@ from corregen.rows.table import in_id_order
 _IDENTICAL_COSINE = 1 - 1e-6
 
 
-def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
+def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
     return {}
 
 
-def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     """The columns of `verdicts`, and the evidence from which those are made:
 
     | `whole_image`     | a number, equal for rows of one whole image; null for a row alone |
@@ -30,9 +30,9 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     """
     table = sides.rows.table
     n_pixels = sides.measures["width"].astype(int) * sides.measures["height"]
-    best = _best_in_group(first_equal(sides.same_image, other_keys(sides)), n_pixels)
+    best = _best_in_group(first_equal(sides.same_image, keys_without_image(sides)), n_pixels)
     # Each image was matched with a larger one, which need not be the best one under its caption.
-    unsure = np.flatnonzero(sides.picture_keys != sides.picture_keys[best])
+    unsure = np.flatnonzero(sides.image_keys != sides.image_keys[best])
     unconfirmed = unsure[~_are_same_whole(sides.gallery, best[unsure], unsure)]
     best[unconfirmed] = unconfirmed
     cosines = np.ones(len(best), np.float32)
@@ -44,7 +44,7 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
             "whole_image": np.where(_is_in_group(sides.same_image), sides.same_image, np.nan),
             "duplicate_group": table["id"].iloc[best].where(_is_in_group(best)).array,
             "best_cosine": cosines,
-            "pixels_key": first_equal(np.where(has_best_pixels, sides.picture_keys[best], sides.picture_keys)),
+            "pixels_key": first_equal(np.where(has_best_pixels, sides.image_keys[best], sides.image_keys)),
             "picture_pixels": np.where(n_pixels > 0, n_pixels, np.nan),
         },
         found.index,
@@ -71,14 +71,14 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     return marked.assign(duplicate_of=best["id"][is_duplicate])
 
 
-def other_keys(sides: Sides) -> np.ndarray:
+def keys_without_image(sides: CheckEvidence) -> np.ndarray:
     """A key that is equal for rows that differ in nothing but their images.
 
     Where a row's pixels or its caption are not at hand, its precomputed embeddings count too.
     """
     rows = sides.rows
     has_caption = rows.table["pair_text"].notna().to_numpy()
-    has_raw_pair = sides.is_seen & has_caption
+    has_raw_pair = sides.has_pixels & has_caption
     keys = np.where(has_caption, sides.text_keys, np.uint64(0))
     for position, (view, kind) in enumerate(zip(rows.views, rows.kinds, strict=True)):
         if kind is None and position != sides.anchor:

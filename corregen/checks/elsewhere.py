@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from corregen.checks.copies import other_keys
+from corregen.checks.copies import keys_without_image
 from corregen.checks.evidence.comparison import Comparison
 from corregen.checks.evidence.sameness import Same
 from corregen.checks.issues import columns
@@ -43,19 +43,19 @@ def copies_of_fitted(rows: Rows, fitted: Rows, say_the_same: Same, is_rejected: 
     ours, theirs = comparison.ours, comparison.theirs
     found = comparison.matches
     # New rows are expected to lie near the fitted ones, so a near embedding alone is not worth a mark.
-    has_pixels = theirs.is_seen[found["row"]] & found["key"].isin(ours.picture_keys[ours.is_seen])
+    has_pixels = theirs.has_pixels[found["row"]] & found["key"].isin(ours.image_keys[ours.has_pixels])
     found = found[has_pixels | (found["level"] == Likeness.WHOLE)]
-    found = found.assign(other=theirs.picture_keys[found["row"]])
-    new = pd.DataFrame({"key": ours.picture_keys, "rest": other_keys(ours), "at": np.arange(len(rows))})
-    originals = pd.DataFrame({"other": theirs.picture_keys, "rest": other_keys(theirs)}).reset_index(names="original")
-    originals = originals.groupby(["other", "rest"]).head(_MOST_ORIGINALS)
+    found = found.assign(other=theirs.image_keys[found["row"]])
+    new = pd.DataFrame({"key": ours.image_keys, "rest": keys_without_image(ours), "at": np.arange(len(rows))})
+    originals = pd.DataFrame({"other": theirs.image_keys, "rest": keys_without_image(theirs)})
+    originals = originals.reset_index(names="original").groupby(["other", "rest"]).head(_MOST_ORIGINALS)
     copies = new.merge(found[found["level"] == Likeness.WHOLE]).merge(originals)
     if len(copies):
         copies = copies[say_the_same(copies["at"].to_numpy(), copies["original"].to_numpy())]
     copies = copies.assign(is_exact=copies["key"] == copies["other"], is_rejected=is_rejected[copies["original"]])
     copies = copies.sort_values(["is_rejected", "is_exact", "original"], ascending=[False, False, True])
     copies = copies.groupby("at").first()
-    places = found.groupby("key")["row"].first().reindex(ours.picture_keys).reset_index(drop=True)
+    places = found.groupby("key")["row"].first().reindex(ours.image_keys).reset_index(drop=True)
     codes = pd.Series("fitted_picture", places.index).where(places.notna())
     codes[copies.index] = np.where(copies["is_exact"], "fitted_duplicate", "fitted_near_duplicate")
     places[copies.index] = copies["original"]

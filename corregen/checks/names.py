@@ -88,7 +88,7 @@ def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
     return [[" ".join("," if word in habitual else word for word in name) for name in names] for names in split_names]
 
 
-def ranked_by_pictures(
+def ranked_by_images(
     phrases: Sequence[Sequence[Phrase]], centres: np.ndarray, embed: Callable[[list[str]], np.ndarray]
 ) -> list[list[Phrase]]:
     """Of the phrases that are about as common as the best, those nearest to the cluster's mean image come first."""

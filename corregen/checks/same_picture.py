@@ -7,7 +7,7 @@ import pandas as pd
 
 from corregen.arrays import Arrays, blocks
 from corregen.checks.evidence import sameness
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.evidence.space import Space, sample
 from corregen.checks.issues import COPIES, JUNK, columns, having
 from corregen.checks.pictures.groups import photographs
@@ -21,15 +21,15 @@ _MIN_IMAGES = 4 * sameness.NEIGHBOURS
 _BLOCK_ROWS = 1024
 
 
-def learn(sides: Sides, found: pd.DataFrame) -> Arrays:
+def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
     return {}
 
 
-def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     table = sides.rows.table
     has_real_image = ~having(found, "blank", "placeholder")
     leaders = _group_by_photograph(sides, has_real_image)
-    loose_leaders = _with_resized(sides.spaces[sides.anchor], leaders, ~sides.is_seen, sides.same_text)
+    loose_leaders = _with_resized(sides.spaces[sides.anchor], leaders, ~sides.has_pixels, sides.same_text)
     loose_groups = pd.Series(loose_leaders, found.index)[~having(found, *JUNK, *COPIES)]
     groups = pd.Series(leaders, found.index)[has_real_image]
     sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
@@ -39,13 +39,13 @@ def judge(sides: Sides, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
     return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=leader_ids)
 
 
-def _group_by_photograph(sides: Sides, has_real_image: np.ndarray) -> np.ndarray:
+def _group_by_photograph(sides: CheckEvidence, has_real_image: np.ndarray) -> np.ndarray:
     """Each row's leader: by the pixels where they are at hand, and by the embeddings elsewhere."""
     gallery = sides.gallery
-    wanted = np.unique(sides.whole_leaders[gallery.numbers[sides.is_seen & has_real_image]])
+    wanted = np.unique(sides.whole_leaders[gallery.numbers[sides.has_pixels & has_real_image]])
     leaders = sides.close_images.copy()
     image_leaders = photographs(gallery, sides.whole_leaders, wanted)
-    leaders[sides.is_seen] = gallery.positions[image_leaders[gallery.numbers[sides.is_seen]]]
+    leaders[sides.has_pixels] = gallery.positions[image_leaders[gallery.numbers[sides.has_pixels]]]
     return leaders
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from corregen.arrays import Arrays, has_all_views
 from corregen.checks import blank, boilerplate, copies, one_sided, placeholder, same_picture, split_leaks, tiny
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.rows.table import Rows
 
 # Each is shown the columns of those before it.
@@ -14,7 +14,7 @@ _CHECKS = (blank, tiny, boilerplate, placeholder, copies, same_picture)
 
 def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
     """The checks' columns, and what the checks have learnt. Without `learnt` from an earlier run, they learn here."""
-    sides = Sides(rows)
+    sides = CheckEvidence(rows)
     found = pd.DataFrame(index=rows.table.index)
     known = dict(learnt or {})
     for check in _CHECKS:

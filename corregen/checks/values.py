@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from corregen.arrays import Arrays, View, blocks, with_prefix, without_prefix
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.evidence.space import sample
 from corregen.errors import InputError
 from corregen.numeric.scaling import directions
@@ -185,7 +185,7 @@ def _points(views: Sequence[View], rows: np.ndarray) -> np.ndarray:
 
 
 def _folds(rows: Rows) -> np.ndarray:
-    return (Sides(rows).picture_keys >> np.uint64(32)) % _FOLDS
+    return (CheckEvidence(rows).image_keys >> np.uint64(32)) % _FOLDS
 
 
 def _keys(cells: pd.Series) -> pd.Series:

@@ -225,7 +225,8 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
         check_readable(source, plan.kinds, plan.entry.max_skipped)
     decisions = decisions_to_carry(out, source)
     cells = cells_to_check(source, options.get("check", []))
-    say(f"Views: {', '.join(keys['views'])}" + ", in 8 bits" * (config.values.precision == "int8"))
+    in_int8 = ", in int8" if config.values.precision == "int8" else ""
+    say(f"Views: {', '.join(keys['views'])}{in_int8}")
     extract_elsewhere(plan, user_input.claims, slurm)
     leaks = find_leaks(plan, others, user_input)
     pace = finish(plan, plan.aggregate.after, user_input.claims)

@@ -76,7 +76,7 @@ def _weights_moved(scorer: Scorer, signs: np.ndarray) -> list[str]:
     notable = 0.1 * scorer.rule.weights(signs).std()
     named = {"more": np.flatnonzero(moves > notable), "less": np.flatnonzero(moves < -notable)}
     return [
-        f"These signs count for {way}: {', '.join(FEATURE_NAMES[at] for at in own)}."
+        f"These features count for {way}: {', '.join(FEATURE_NAMES[at] for at in own)}."
         for way, own in named.items()
         if len(own)
     ]

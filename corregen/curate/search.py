@@ -112,7 +112,7 @@ class Search:
                 return view
         raise InputError(
             f"{self._run.folder} has no extractor for the {kind}s; search by a row with `like`, "
-            "or cluster its input without ready vectors"
+            "or cluster its input without precomputed embeddings"
         )
 
     def _vector(self, view: str, item: object) -> np.ndarray:

@@ -11,7 +11,7 @@ from extractors.errors import UnreadableError
 from extractors.images import read_image
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
-PICTURE_BYTES = 8_500_000
+THUMBNAIL_BYTES = 8_500_000
 _SMALL_SIDE = 112
 _LARGE_SIDE = 320
 # A large thumbnail may take this many times the bytes of a small one.
@@ -22,7 +22,7 @@ def thumbnails(findings: Findings, small: Collection[int], large: Collection[int
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
     paths = {row: path for row in sorted({*small, *large}) if (path := findings.rows.picture(row))}
     weights = {row: _LARGE_WEIGHT if row in large else 1 for row in paths}
-    bytes_per_weight = PICTURE_BYTES // max(sum(weights.values()), 1)
+    bytes_per_weight = THUMBNAIL_BYTES // max(sum(weights.values()), 1)
     encoded_by_row: dict[int, str | None] = {}
     for row, path in paths.items():
         try:

@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 from corregen.trust.calibration import LossMixture, Rule, Tail, Weights, as_prior, log_ratio_weights, prior_for
 from corregen.trust.evidence import CONTRASTIVE, DETAIL, HELD_OUT, LEARNT, SHORTFALL, Reference, Trials
 
-FEATURE_NAMES = ("topic", "anchor's contest", "partner's contest", "detail", "words", "cosine")
+FEATURE_NAMES = ("topic", "anchor's contrast", "other view's contrast", "detail", "words", "cosine")
 """The names of a pair's features. Higher is better, and all but the first need a joint embedding space."""
 _TOPIC, _ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE, _DETAIL, WORDS, _COSINE = range(len(FEATURE_NAMES))
 

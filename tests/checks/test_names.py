@@ -27,7 +27,7 @@ def test_the_pictures_rank_the_phrases():
         [Phrase("baking", 1, 1), Phrase("soup", 1, 0.2)],
         [],
     ]
-    ranked = names.ranked_by_pictures(phrases, np.eye(3, 2), lambda texts: np.array([vectors[t] for t in texts]))
+    ranked = names.ranked_by_images(phrases, np.eye(3, 2), lambda texts: np.array([vectors[t] for t in texts]))
     assert [[phrase.text for phrase in own] for own in ranked] == [["waffles", "baking"], ["baking", "soup"], []]
 
 

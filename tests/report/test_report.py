@@ -545,14 +545,14 @@ def test_the_worst_case_is_under_20_mb(tmp_path, monkeypatch):
     found = replace(found, cluster_phrases=[["𠀀" * 74] * 6] * 2000)
     metrics = [["a+b", "corregen", rate / 1000, 0, 0, "clean", 50, 50, 50, 50, 1] for rate in range(1000)]
     size = (written(tmp_path, found, metrics) / "report.html").stat().st_size
-    assert content.PICTURE_BYTES < size < 20_000_000
+    assert content.THUMBNAIL_BYTES < size < 20_000_000
     assert len(opened) <= atlas.MAX_DOTS + 6 * cards.MAX_CARDS + 2 * (selection.MAX_SUSPECTS + 7 * 60)
 
 
 def test_pictures_shrink_to_their_allowance(tmp_path, monkeypatch, visit):
     Image.fromarray(np.random.default_rng(0).integers(256, size=(300, 400, 3), dtype=np.uint8)).save(tmp_path / "a.png")
     found = made_up([Sample(str(row), "a.png") for row in range(10)], tmp_path)
-    monkeypatch.setattr(content, "PICTURE_BYTES", 10_000)
+    monkeypatch.setattr(content, "THUMBNAIL_BYTES", 10_000)
     assert sum(map(len, content.thumbnails(found, range(10), [0, 1]).values())) <= 10_000
     assert min(picture_widths(visit(written(tmp_path, found)), ".picture")) > 20
 

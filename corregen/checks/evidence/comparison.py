@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.checks.evidence import embeddings
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.checks.pictures.aligned import Likeness
 from corregen.checks.pictures.between import matching_images
 from corregen.rows.table import Rows
@@ -20,19 +20,19 @@ class Comparison:
         self.has_one_extractor = has_one_model or have_one_extractor(rows, other)
         self.has_one_space = has_one_model or (self.has_one_extractor and not _seem_of_two_models(rows, other))
         """Whether the embeddings can rule a match out. A match that they show counts in any case."""
-        self.theirs = Sides(other, is_comparable=self.has_one_space)
+        self.theirs = CheckEvidence(other, is_comparable=self.has_one_space)
         # Centred on the other set, so that no row's match depends on the rows that come with it.
         centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_extractor else None
-        self.ours = Sides(rows, centre)
+        self.ours = CheckEvidence(rows, centre)
 
     @property
     def ours_not_compared(self) -> np.ndarray:
         """For each of our rows: whether it could be compared with none of theirs."""
-        return ~(self.has_one_space | (self.ours.is_seen & self.theirs.is_seen.any()))
+        return ~(self.has_one_space | (self.ours.has_pixels & self.theirs.has_pixels.any()))
 
     @property
     def theirs_not_compared(self) -> np.ndarray:
-        return ~(self.has_one_space | (self.theirs.is_seen & self.ours.is_seen.any()))
+        return ~(self.has_one_space | (self.theirs.has_pixels & self.ours.has_pixels.any()))
 
     @cached_property
     def matches(self) -> pd.DataFrame:
@@ -41,23 +41,23 @@ class Comparison:
         found = [self._equal_files()]
         if len(ours.gallery) and len(theirs.gallery):
             found.append(self._by_pixels())
-        if self.has_one_extractor and not (ours.is_seen.all() and theirs.is_seen.all()):
+        if self.has_one_extractor and not (ours.has_pixels.all() and theirs.has_pixels.all()):
             found.append(self._by_embeddings())
         pairs = pd.concat(found)
-        columns = {"key": ours.picture_keys[pairs["our"]], "row": pairs["their"], "level": pairs["level"]}
+        columns = {"key": ours.image_keys[pairs["our"]], "row": pairs["their"], "level": pairs["level"]}
         return pd.DataFrame(columns).drop_duplicates(ignore_index=True)
 
     def best_matches(self) -> pd.DataFrame:
         """For each of our rows, by position: the `level`, which is 0 without a match, and their `id`."""
         best = self.matches.sort_values("level", ascending=False, kind="stable").drop_duplicates("key")
         best = best.assign(id=self.theirs.rows.table["id"].array[best["row"]])
-        best = best.set_index("key").reindex(self.ours.picture_keys).reset_index(drop=True)
+        best = best.set_index("key").reindex(self.ours.image_keys).reset_index(drop=True)
         return best[["id"]].assign(level=best["level"].fillna(0).astype(int))
 
     def _equal_files(self) -> pd.DataFrame:
         rows = np.flatnonzero(self.ours.rows.table["picture_digest"].notna())
-        distinct, firsts = np.unique(self.theirs.picture_keys, return_index=True)
-        places = pd.Index(distinct).get_indexer(self.ours.picture_keys[rows])
+        distinct, firsts = np.unique(self.theirs.image_keys, return_index=True)
+        places = pd.Index(distinct).get_indexer(self.ours.image_keys[rows])
         is_found = places >= 0
         return pd.DataFrame({"our": rows[is_found], "their": firsts[places[is_found]], "level": int(Likeness.WHOLE)})
 
@@ -69,7 +69,7 @@ class Comparison:
     def _by_embeddings(self) -> pd.DataFrame:
         ours, theirs = (sides.spaces[sides.anchor] for sides in (self.ours, self.theirs))
         pairs = pd.concat([embeddings.equal_rows(ours.vectors, theirs.vectors), embeddings.near_rows(ours, theirs)])
-        has_both_images = self.ours.is_seen[pairs["our"]] & self.theirs.is_seen[pairs["their"]]
+        has_both_images = self.ours.has_pixels[pairs["our"]] & self.theirs.has_pixels[pairs["their"]]
         return pairs[~has_both_images]
 
 

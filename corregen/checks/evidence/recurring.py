@@ -61,7 +61,7 @@ def recurs_with_unrelated(
     is_below_usual = similarity < usual - margins
     is_small = similarity < _MAX_UNRELATED_SHARE * usual
     is_unrelated = is_near_chance & is_below_usual & is_small
-    if share_a_space(space, other, sampled):
+    if are_in_joint_space(space, other, sampled):
         fitting_cosine = np.quantile(_pair_cosines(space, other, sampled), _FIT_QUANTILE)
         medians = [np.median(_pair_cosines(space, other, sample(group, _GROUP_SAMPLE))) for group in groups]
         is_unrelated &= [median < fitting_cosine for median in medians]
@@ -98,7 +98,7 @@ def _usual_similarity(
     return float(usual), float(other_cosines[~has_same_other_item].std())
 
 
-def share_a_space(space: Space, other: Space, rows: np.ndarray) -> bool:
+def are_in_joint_space(space: Space, other: Space, rows: np.ndarray) -> bool:
     """Whether the views are in a joint embedding space: the pairs' cosines stand clear of those of shuffled pairs."""
     if space.vectors.shape != other.vectors.shape or space.vectors.shape[1] < sameness.MIN_WIDTH:
         return False
@@ -121,7 +121,7 @@ def remember(code: str, space: Space, other: Space, keys: np.ndarray, is_junk: n
     commonest = vectors[np.argsort(-counts)[:_MOST_KEPT]]
     known = {"keys": np.unique(keys[is_junk]), "vectors": commonest, "mean": space.mean}
     good = sample(np.flatnonzero(~is_junk), _REFERENCE_SAMPLE)
-    if len(good) >= MIN_REPEATS and share_a_space(space, other, good):
+    if len(good) >= MIN_REPEATS and are_in_joint_space(space, other, good):
         known["suits"] = np.array(np.quantile(_pair_cosines(space, other, good), _FIT_QUANTILE))
     return with_prefix(f"junk/{code}", known)
 

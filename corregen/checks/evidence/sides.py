@@ -23,7 +23,7 @@ _SAME_TEXT_SHARE = 0.01
 _SIMILAR_DISTANCE = 0.15
 
 
-class Sides:
+class CheckEvidence:
     """The evidence that the checks share. A grouping gives each row the position of its group's leader.
 
     Junk is looked for only in views that are known to be of images or of texts. Any views can have duplicates.
@@ -44,11 +44,11 @@ class Sides:
         self.image_space = None if image_view is None else self.spaces[image_view]
         self.text_space = None if text_view is None else self.spaces[text_view]
         self.measures = np.broadcast_to(np.zeros(1, MEASURES), len(rows)) if rows.measures is None else rows.measures
-        self.is_seen = self.measures["width"] > 0
+        self.has_pixels = self.measures["width"] > 0
         """Whether each row's pixels are at hand."""
 
     @cached_property
-    def picture_keys(self) -> np.ndarray:
+    def image_keys(self) -> np.ndarray:
         """Equal for the very same image, in any run."""
         digests = self.rows.table["picture_digest"]
         return np.where(digests.notna(), hashes(digests), row_keys(self.rows.views[self.anchor]))
@@ -72,7 +72,7 @@ class Sides:
     @cached_property
     def gallery(self) -> Gallery:
         space = self.spaces[self.anchor] if self.is_comparable else None
-        return Gallery(replace(self.rows, measures=self.measures), self.is_seen, self.picture_keys, space)
+        return Gallery(replace(self.rows, measures=self.measures), self.has_pixels, self.image_keys, space)
 
     @cached_property
     def whole_leaders(self) -> np.ndarray:
@@ -82,8 +82,8 @@ class Sides:
     @cached_property
     def same_image(self) -> np.ndarray:
         """A grouping by the pixels, and where those are not at hand, by equal embeddings."""
-        leaders = first_equal(self.picture_keys)
-        leaders[self.is_seen] = self.gallery.positions[self.whole_leaders[self.gallery.numbers[self.is_seen]]]
+        leaders = first_equal(self.image_keys)
+        leaders[self.has_pixels] = self.gallery.positions[self.whole_leaders[self.gallery.numbers[self.has_pixels]]]
         return leaders
 
     @property
@@ -111,7 +111,7 @@ class Sides:
         """`close_images` and `similar_images`, from one search among the rows whose pixels are not at hand."""
         floors = (0, _SIMILAR_DISTANCE)
         groupings = [self.same_image.copy() for _ in floors]
-        unseen = np.flatnonzero(~self.is_seen)
+        unseen = np.flatnonzero(~self.has_pixels)
         if len(unseen):
             space = self.spaces[self.anchor]
             unseen_space = Space(subset(space.vectors, unseen), space.mean)

@@ -45,16 +45,16 @@ _COARSE_PIXELS = 64
 class Gallery:
     """The distinct images of some rows, numbered in the order of their first rows."""
 
-    def __init__(self, rows: Rows, is_seen: np.ndarray, keys: np.ndarray, space: Space | None) -> None:
+    def __init__(self, rows: Rows, has_pixels: np.ndarray, keys: np.ndarray, space: Space | None) -> None:
         """`keys` are equal for equal files. `space` has the images' vectors, where they can be compared."""
-        sorted_keys, firsts, numbers = np.unique(keys[is_seen], return_index=True, return_inverse=True)
+        sorted_keys, firsts, numbers = np.unique(keys[has_pixels], return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         self.keys = sorted_keys[order]
-        self.positions = np.flatnonzero(is_seen)[firsts[order]]
+        self.positions = np.flatnonzero(has_pixels)[firsts[order]]
         """Each image's first row."""
         self.numbers = np.full(len(rows), -1)
         """Each row's image."""
-        self.numbers[is_seen] = np.argsort(order)[numbers]
+        self.numbers[has_pixels] = np.argsort(order)[numbers]
         self.rows = rows
         self.space = space
         assert rows.measures is not None

@@ -22,7 +22,7 @@ class NewRows(NamedTuple):
     keys: dict[str, Any]
     """Of its entry."""
     views: list[str]
-    """For each of the model's views, the name of its extractor or of the source's ready vectors."""
+    """For each of the model's views, the name of its extractor or of the source's precomputed embeddings."""
 
 
 def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) -> NewRows:
@@ -60,7 +60,7 @@ def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
         return {view: view for view in wanted}
     if len(given) != len(wanted):
         raise InputError(
-            f"the model was fitted on the ready vectors {', '.join(wanted)}, and {source.path} comes with "
+            f"the model was fitted on the precomputed embeddings {', '.join(wanted)}, and {source.path} comes with "
             f"{', '.join(given) or 'none'}; set `vectors` to {len(wanted)} for the new rows, in that order"
         )
     return dict(zip(wanted, given, strict=True))

@@ -12,7 +12,7 @@ from corregen.arrays import present_mask
 from corregen.checks import elsewhere
 from corregen.checks.evidence import embeddings
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
-from corregen.checks.evidence.sides import Sides
+from corregen.checks.evidence.sides import CheckEvidence
 from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of
@@ -258,7 +258,7 @@ def _has_pixels(rows: Rows) -> bool:
 
 
 def _is_among(rows: Rows, others: Rows) -> np.ndarray:
-    return np.isin(Sides(rows).picture_keys, Sides(others).picture_keys)
+    return np.isin(CheckEvidence(rows).image_keys, CheckEvidence(others).image_keys)
 
 
 def _not_compared(path: Path, comparisons: list[Comparison], n_unread: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Notice ready vectors that are not of the kind that a model was fitted on. It would place them wrongly, and surely."""
+"""Notice precomputed embeddings of another kind than a model was fitted on, which it would confidently misjudge."""
 
 import numpy as np
 

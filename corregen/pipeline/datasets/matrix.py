@@ -1,4 +1,4 @@
-"""A matrix file as a source: its samples are its rows, and its views are ready vectors, named by position."""
+"""A matrix file as a source: its samples are its rows, and its views are precomputed embeddings, named by position."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -89,7 +89,7 @@ class DataPlan:
 
     @property
     def kinds(self) -> list[str | None]:
-        """What each view's extractor reads; None for ready vectors."""
+        """What each view's extractor reads; None for precomputed embeddings."""
         extractors = self.survey.extractors
         return [
             FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in self.survey.views

@@ -103,7 +103,7 @@ class JoinSpec(RawFilesSpec):
     stage: Literal["join"] = "join"
     views: list[str]
     kinds: list[str | None]
-    """What each view's extractor reads; None for ready vectors."""
+    """What each view's extractor reads; None for precomputed embeddings."""
     order: str | None
     """The digest of the ids in the input's order, unless the manifests are the source's parts and so show it."""
     vector_files: dict[str, str]

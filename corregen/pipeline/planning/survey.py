@@ -34,7 +34,7 @@ _MASKED = "Class names were removed from the texts."
 class Survey:
     views: list[str]
     extractors: dict[str, dict[str, Any]]
-    """The catalogue entry of each view that is not ready vectors."""
+    """The catalogue entry of each view that is not precomputed embeddings."""
     layout: str
     """The source's module."""
     shard_digests: dict[str, str | None]
@@ -48,7 +48,7 @@ class Survey:
     model_digests: dict[str, str]
     """For each view whose model is a local folder."""
     vector_digests: dict[str, str]
-    """For each view of ready vectors."""
+    """For each view of precomputed embeddings."""
     views_beside: list[str]
     """Those of them that lie in files of their own."""
     order: str | None

@@ -19,7 +19,7 @@ def load_views(context: Context[Spec]) -> tuple[list[View], int]:
     """The views of the rows that are fitted, and the number of classes: 0 without labels.
 
     The runs that are scored see every row as it was given. The final run follows the screening, so it leaves out the
-    junk, and it takes a table's ready vectors by their direction, since people save them raw or normalised.
+    junk, and scales a table's precomputed embeddings to length 1, since people save them raw or normalised.
     """
     views, rows, about = read_views(context.input("join"))
     if "screen" in context.spec.inputs:

@@ -131,7 +131,7 @@ def _view(
 
 
 def _measured(rows: Rows, threads: int) -> np.ndarray:
-    """Beside ready vectors no extractor has decoded the pictures. One that cannot be decoded is only not seen."""
+    """With precomputed embeddings no extractor has decoded the images. One that cannot be decoded is no fault."""
 
     def measures_of(row: int) -> np.ndarray:
         with suppress(UnreadableError):
@@ -166,7 +166,7 @@ def _how_extracted(name: str, shards: list[Features]) -> dict[str, Any]:
         )
     if 0 < sum(shard.about.get("precision") == "int8" for shard in shards) < len(shards):
         raise InputError(
-            f"only some shards of {name} could be extracted in 8 bits; run again with the precision float32 or bfloat16"
+            f"only some shards of {name} could be extracted in int8; run again with the precision float32 or bfloat16"
         )
     facts = {**shards[0].about, "spec": {"extractor": shards[0].about["spec"]["extractor"]}}
     if None not in (counts := [shard.about.get("truncated_texts") for shard in shards]):

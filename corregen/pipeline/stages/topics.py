@@ -6,7 +6,7 @@ import numpy as np
 
 from corregen.arrays import has_all_views
 from corregen.checks import broad_topics, names, off_topic
-from corregen.checks.evidence.recurring import share_a_space
+from corregen.checks.evidence.recurring import are_in_joint_space
 from corregen.checks.evidence.space import Space, sample
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.io.table_files import read_table, write_table
@@ -63,11 +63,11 @@ def _phrases(rows: Rows, members: list[np.ndarray], extractor: dict[str, Any] | 
         return phrases
     read = np.concatenate(members)
     pictures = Space(subset(rows.views[picture_view], read))
-    if not share_a_space(pictures, Space(subset(rows.views[text_view], read)), np.arange(len(read))):
+    if not are_in_joint_space(pictures, Space(subset(rows.views[text_view], read)), np.arange(len(read))):
         return phrases
     centres = np.stack([directions(rows.views[picture_view][own]).sum(0) for own in members])
     try:
-        return names.ranked_by_pictures(phrases, centres, catalogue.build(extractor, "cpu", "float32"))
+        return names.ranked_by_images(phrases, centres, catalogue.build(extractor, "cpu", "float32"))
     except ExtractionError as error:  # the vectors may be in the cache while the model is out of reach
         log.warning(f"the clusters are named without the text model: {error}")
         return phrases
