@@ -55,6 +55,13 @@ class _DeferredErrorFile(io.FileIO):
             self.error = error
         return len(whole)
 
+    def readinto(self, buffer: Any) -> int:
+        """HDF5 expects zeros past the end of the file, and would take the buffer's old bytes for addresses."""
+        whole = memoryview(buffer).cast("B")
+        n_read = super().readinto(whole) or 0
+        whole[n_read:] = bytes(len(whole) - n_read)
+        return len(whole)
+
     def truncate(self, size: int | None = None) -> int:
         try:
             return super().truncate(size)

@@ -4,7 +4,7 @@ import pytest
 from support import needs_vnni, save_pairs, write_rows
 
 import corregen
-from corregen.curate.inputs import eight_bits
+from corregen.curate.inputs import precision as choice
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
 
@@ -14,8 +14,8 @@ PAIR = ["siglip", "siglip-text"]
 @pytest.fixture
 def choose(here, tmp_path, monkeypatch):
     def chosen(views=PAIR, has_vnni=True, **keys):
-        monkeypatch.setattr(eight_bits, "_is_fastest", lambda: has_vnni)
-        return eight_bits.chosen_precision(Configuration([keys]), Host(tmp_path, tmp_path / "cache", "auto", 1), views)
+        monkeypatch.setattr(choice, "_is_fastest", lambda: has_vnni)
+        return choice.chosen_precision(Configuration([keys]), Host(tmp_path, tmp_path / "cache", "auto", 1), views)
 
     return chosen
 
