@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,8 @@ def main() -> None:
     To clean a data set:  cluster, then review, then export
     To run experiments:   list, then plan, then run
     """
+    if find_spec("fcntl") is None:
+        raise click.ClickException("CorreGen needs the file locks of Unix. On Windows, install and run it in WSL.")
     let_idle_threads_sleep()
     # A table's rows are millions of small objects in no cycle, which the collector would go through again and again.
     gc.set_threshold(100_000)

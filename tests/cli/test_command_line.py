@@ -78,3 +78,8 @@ def test_the_command_sets_how_threads_wait_before_numpy_loads(monkeypatch):
     code = "import os, sys; from corregen.cli import main; main.callback(); "
     code += "print(os.environ['OPENBLAS_THREAD_TIMEOUT'], 'numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "4 False\n"
+
+
+def test_windows_is_pointed_to_wsl(here, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    assert "WSL" in here("list", status=1)

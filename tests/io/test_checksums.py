@@ -46,3 +46,11 @@ def test_a_file_is_on_the_disk_before_it_gets_its_name(tmp_path, monkeypatch):
     with atomic(tmp_path / "f") as partial:
         partial.write_text("whole")
     assert flushed == [(5, False)]
+
+
+def test_hdf5_reads_zeros_past_the_end_of_a_file(tmp_path):
+    (tmp_path / "short").write_bytes(b"ab")
+    buffer = bytearray(b"stale")
+    with _DeferredErrorFile(tmp_path / "short") as file:
+        file.readinto(buffer)
+    assert buffer == b"ab\0\0\0"
