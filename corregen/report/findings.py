@@ -125,11 +125,9 @@ class Findings:
     def summary(self) -> dict[str, Any]:
         """run.json"""
         table, rate = self.table, self.rate if self.has_pairs else Rate(self.rate.judges_pairs)
-        n_samples, n_flagged, n_clusters = (
-            int(table["cluster"].count()),
-            int(table["flagged"].sum()),
-            table["cluster"].nunique(),
-        )
+        n_samples = int(table["cluster"].count())
+        n_flagged = int(table["flagged"].sum())
+        n_clusters = table["cluster"].nunique()
         low, high = rate.interval or (None, None)
         summary = {
             "method": self.method,

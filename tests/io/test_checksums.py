@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from corregen.errors import InputError
+from corregen.io.feature_file import _DeferredErrorFile
 from corregen.io.storage import atomic, read_arrays, read_json, write_arrays, write_json
 
 ARRAYS = {"a": np.arange(6.0).reshape(2, 3).T, "flag": np.array(True), "none": np.empty((0, 2)), "b": np.ones(2, "f4")}

@@ -39,7 +39,10 @@ def carry(source: Source, names: Sequence[PurePosixPath], to: Path, added: list[
             copy_file(path, to / name)
             copied.append(name)
     unchecked = f"Copied as they are, unchecked, and so they may still speak of rows that are out: {listed(copied)}."
-    return [unchecked] * bool(copied) + [f"Not carried: {listed(left)}."] * bool(left)
+    notes = [unchecked] if copied else []
+    if left:
+        notes.append(f"Not carried: {listed(left)}.")
+    return notes
 
 
 def listed(names: Sequence[object]) -> str:
