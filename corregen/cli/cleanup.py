@@ -12,7 +12,7 @@ from corregen.cli.overview import aligned
 from corregen.curate.folder.cleaning import unlinked_vectors, unneeded
 from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.execution.cache_users import release
-from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 
@@ -23,8 +23,8 @@ def clean(config: Configuration, removes: bool, with_vectors: bool, all_folders:
     if not cache_dir.is_dir():
         yield f"There is no cache at {cache_dir}."
         return
-    with closing(Claims(cache_dir)) as claims:
-        claims.take_all()
+    with closing(JobLocks(cache_dir)) as job_locks:
+        job_locks.take_all()
         found = unneeded(cache_dir, with_vectors)
         folders = [*found.ours, *found.others] if all_folders else found.ours
         total = f"{len(folders):,} jobs, {_size(folders)}"

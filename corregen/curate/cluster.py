@@ -31,7 +31,7 @@ from corregen.pipeline.datasets.pace import clock
 from corregen.pipeline.execution.handing_over import extract_elsewhere
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.launching import slurm_profile
-from corregen.pipeline.execution.run_jobs import free_memory, own_threads
+from corregen.pipeline.execution.run_jobs import free_memory, limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.survey import check_views
@@ -227,11 +227,11 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
     cells = cells_to_check(source, options.get("check", []))
     in_int8 = ", in int8" if config.values.precision == "int8" else ""
     say(f"Views: {', '.join(keys['views'])}{in_int8}")
-    extract_elsewhere(plan, user_input.claims, slurm)
+    extract_elsewhere(plan, user_input.job_locks, slurm)
     leaks = find_leaks(plan, others, user_input)
-    pace = finish(plan, plan.aggregate.after, user_input.claims)
+    pace = finish(plan, plan.aggregate.after, user_input.job_locks)
     note_needs(out, plan.aggregate.spec, plan.host.cache_dir)
-    with own_threads(plan.host):
+    with limited_threads(plan.host):
         # What is left embeds few rows, and holds no lease of a GPU.
         found = load_findings(replace(context_of(plan, plan.aggregate), host=replace(plan.host, device="cpu")))
         found = with_values_learnt(leaks.added_to(found), cells)

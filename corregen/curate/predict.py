@@ -34,7 +34,7 @@ from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
 from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.execution.run_jobs import limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.run_plan import has_pairs
@@ -149,7 +149,7 @@ def predict_folder(
     model_state = decisions_state(folder)
     found = leaks.added_to(_judged(folder, saved, plan, user_input, options.get("flag_worst")))
     note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
-    with own_threads(plan.host):
+    with limited_threads(plan.host):
         write_folder(out, found, saved, plan, rows.keys, decisions, options, (folder, model_state))
 
 
@@ -203,8 +203,8 @@ def _judged(
     if flag_worst is not None:
         check_setting("`flag_worst`", flag_worst, Share)
     model = as_estimator(saved, device="cpu")  # placing rows is light work
-    finish(plan, [plan.join], user_input.claims)
-    with own_threads(plan.host):
+    finish(plan, [plan.join], user_input.job_locks)
+    with limited_threads(plan.host):
         everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
         check_vectors_fit(saved, everything.only(used[has_all_views(everything.views)[used]]))
         everything = replace(everything, view_names=reading.views)

@@ -16,7 +16,7 @@ from support import blobs
 import corregen
 from corregen.curate.folder import writing
 from corregen.pipeline.execution.in_process import context_of
-from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
@@ -30,8 +30,8 @@ def run(**keys):
     config = Configuration([keys])
     plan = Plan(config, host_of(config), "v", None)
     jobs = [job for job in with_all_before([plan.aggregate]) if not job.is_done or job is plan.aggregate]
-    with closing(Claims(plan.host.cache_dir)) as claims:
-        claims.take_unfinished(with_all_before([plan.aggregate]))
+    with closing(JobLocks(plan.host.cache_dir)) as job_locks:
+        job_locks.take_unfinished(with_all_before([plan.aggregate]))
         run_jobs([context_of(plan, job) for job in jobs], lambda _: None)
 
 

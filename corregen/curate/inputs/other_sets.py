@@ -20,7 +20,7 @@ from corregen.errors import InputError
 from corregen.io.digests import content_digest
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.execution.run_jobs import limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration
@@ -54,7 +54,7 @@ def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInp
     """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
     if not others:
         return Leaks()
-    finish(plan, [plan.join], user_input.claims)
+    finish(plan, [plan.join], user_input.job_locks)
     everything = load_rows(context_of(plan, plan.join), with_measures=True)[0]
     # An image without a text counts, since the user may yet give it one.
     ours = _with_images(everything, everything.table["fault"].isna())
@@ -67,7 +67,7 @@ def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInp
         comparisons += [(str(other.path), comparison) for comparison in made]
         not_compared += _not_compared(other.path, made, n_unread)
     say("Looking for leaks")
-    with own_threads(plan.host):
+    with limited_threads(plan.host):
         return Leaks([elsewhere.leaks(ours, comparisons)], not_compared)
 
 
@@ -200,7 +200,7 @@ class OtherSet:
         plan.is_for_fitting = False
         say(f"Reading {self.path}")
         try:
-            finish(plan, [plan.join], self._input.claims)
+            finish(plan, [plan.join], self._input.job_locks)
         except InputError as error:
             raise InputError(f"`against`: {self.path} cannot be compared: {str(error).partition(';')[0]}") from None
         rows = rows_in(plan.join.folder, self._source.root, with_measures=True)[0]

@@ -23,7 +23,7 @@ from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import note_use
-from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host, host_of
 from extractors.sources.base import Source
@@ -47,7 +47,7 @@ class UserInput:
     is_frame: bool
     """Whether the path is only our copy of a DataFrame."""
     host: Host
-    claims: Claims
+    job_locks: JobLocks
     """These two are of the cache in which its jobs run."""
 
     def __str__(self) -> str:
@@ -130,12 +130,12 @@ def reading(
             lasting = host.cache_dir if has_cache() else None
             scratch = stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=lasting))
             host = replace(host, cache_dir=Path(scratch), lasting_cache=lasting)
-        folder, claims = (
+        folder, job_locks = (
             host.cache_dir.resolve() / COPIED_INPUTS,
-            stack.enter_context(closing(Claims(host.vectors_dir))),
+            stack.enter_context(closing(JobLocks(host.vectors_dir))),
         )
         if host.vectors_dir.exists():
-            claims.take_part()
+            job_locks.take_part()
         if isinstance(data, pd.DataFrame):
             path, root = _saved_frame(data, folder), root or Path.cwd()
         elif not isinstance(data, str | PathLike):
@@ -150,7 +150,7 @@ def reading(
         if keep:
             note_use(host.cache_dir, [file.parent for file in (path, *map(Path, ready)) if file.is_relative_to(folder)])
         user_input = UserInput(
-            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, claims
+            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, job_locks
         )
         with library_call(user_input.name, {str(path): str(user_input)}):
             yield as_its_origin(user_input) if path.name == "kept.csv" else user_input

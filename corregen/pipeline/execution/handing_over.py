@@ -14,7 +14,7 @@ from corregen.pipeline.execution import ending
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.in_process import finish
 from corregen.pipeline.execution.job_spec import JOB_SPECS, JobSpec
-from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.nvidia_smi import gpus_to_share
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.jobs import Job
@@ -22,15 +22,15 @@ from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.specs import FeaturesSpec, Spec
 
 
-def extract_elsewhere(plan: Plan, claims: Claims, slurm: Sequence[str] | None) -> None:
+def extract_elsewhere(plan: Plan, job_locks: JobLocks, slurm: Sequence[str] | None) -> None:
     """With `slurm`, which holds Snakemake's arguments, or with several GPUs. Otherwise it leaves the work undone."""
     if not _waiting(plan, slurm is not None) or (slurm is None and len(plan.manifests) < 2):
         return
     n_gpus = 0 if plan.host.device == "cpu" else len(gpus_to_share())
     if slurm is None and n_gpus < 2:
         return
-    finish(plan, plan.manifests, claims)
-    claims.take_unfinished(_waiting(plan, slurm is not None))
+    finish(plan, plan.manifests, job_locks)
+    job_locks.take_unfinished(_waiting(plan, slurm is not None))
     if not (jobs := _waiting(plan, slurm is not None)):  # another run has made them
         return
     fetch_models([plan])
@@ -62,7 +62,7 @@ def _run(plan: Plan, jobs: Sequence[Job[Spec]], arguments: Sequence[str]) -> Non
             JobSpec.of(job, plan.host).write(Path(folder, f"{job.folder.name}.json"))
         named = plan.config.values.partitions
         settings = [f"specs={folder}", *([f"partitions={json.dumps(named.model_dump())}"] if named else [])]
-        # The claims keep other runs off these jobs, and Snakemake's own lock would outlive a killed run.
+        # Our locks keep other runs off these jobs, and Snakemake's own lock would outlive a killed run.
         ours = ["--snakefile", str(HOME / "workflow" / "extraction.smk"), "--config", *settings, "--nolock"]
         command = [sys.executable, "-m", "snakemake", *ours, "--rerun-incomplete", *arguments]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=False)

@@ -10,7 +10,7 @@ from functools import partial
 from corregen.io.feature_file import read_feature_file
 from corregen.pipeline.datasets.pace import Pace
 from corregen.pipeline.datasets.shared_work import SharedWork
-from corregen.pipeline.execution.locks import Claims
+from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
@@ -23,14 +23,14 @@ def context_of(plan: DataPlan, job: Job[SomeSpec]) -> Context[SomeSpec]:
     return Context(job.spec, job.folder, plan.host, SharedWork(plan.opened))
 
 
-def finish(plan: DataPlan, wanted: Sequence[Job[Spec]], claims: Claims) -> Pace:
+def finish(plan: DataPlan, wanted: Sequence[Job[Spec]], job_locks: JobLocks) -> Pace:
     """Run the `wanted` jobs and those before them, unless they are done."""
     jobs = with_all_before(wanted)
     kinds = {view: kind for view, kind in zip(plan.survey.views, plan.kinds, strict=True) if kind}
     assert plan.opened is not None
     pace = Pace(kinds, plan.survey.n_samples or len(plan.opened.listing.samples))
     shared = SharedWork(plan.opened, pace)
-    claims.take_unfinished(jobs)
+    job_locks.take_unfinished(jobs)
     for job in jobs:
         if isinstance(job.spec, FeaturesSpec) and job.spec.view in kinds and job.is_done:
             pace.resume(job.spec.view, len(read_feature_file(job.outputs[0]).ids))

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from corregen.pipeline.execution.job_spec import JobSpec
-from corregen.pipeline.execution.run_jobs import own_threads
+from corregen.pipeline.execution.run_jobs import limited_threads
 from extractors.catalogue import FAMILIES
 
 
@@ -51,7 +51,7 @@ def _load_for(job: JobSpec) -> None:
         modules.append(FAMILIES[extractor["family"]].home.partition(":")[0])
     if job.spec.stage == "train" and job.spec.needs_gpu:
         modules.append("torch._dynamo")  # the first optimizer loads it
-    with own_threads(job.host):
+    with limited_threads(job.host):
         for module in modules:
             import_module(module)
 

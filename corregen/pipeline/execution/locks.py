@@ -41,7 +41,7 @@ def clear_if_dead() -> None:
                 lock.unlink()
 
 
-class Claims:
+class JobLocks:
     """The jobs that this process is making. A run that needs one of them waits, and then uses the result.
 
     Snakemake deletes a job's outputs before it runs the job, even if a run from another folder is reading them.

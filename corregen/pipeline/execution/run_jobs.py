@@ -38,7 +38,7 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
 
         for job in jobs:
             log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
-            with logging_to(log_path, announce(job)), own_threads(job.host):
+            with logging_to(log_path, announce(job)), limited_threads(job.host):
                 _run(replace(job, lease_gpu=lease_gpu) if job.spec.needs_gpu else on_cpu, log_path)
             if max(_views_bytes(job), views_bytes(job.folder)) > _BYTES_WORTH_COLLECTING:
                 free_memory()
@@ -53,7 +53,7 @@ def free_memory() -> None:
 
 
 @contextmanager
-def own_threads(host: Host) -> Iterator[None]:
+def limited_threads(host: Host) -> Iterator[None]:
     """Sums depend on the number of threads, so that follows the config and not Snakemake's --cores."""
     with ExitStack() as stack:
         # The variables serve the libraries that are not loaded yet.

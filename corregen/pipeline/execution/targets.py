@@ -63,7 +63,7 @@ class Targets:
         is_module = not workflow.modifier.is_main_snakefile()
         self._overrides = [config] if is_module else [config, workflow.config_settings.config]
         self._reads_user_config = not workflow.modifier.skip_configfile
-        self._claimed: set[Job[Spec]] = set()
+        self._locked: set[Job[Spec]] = set()
         self._compared: set[Path] = set()
         self._plans: dict[tuple[str, str | None], Plan] = {}
         self._announced: set[str] = set()
@@ -75,7 +75,7 @@ class Targets:
         with plain_errors():
             self._config = self._config_of(None)
             self.host = host_of(self._config)
-        self._claims = locks.Claims(self.host.cache_dir)
+        self._job_locks = locks.JobLocks(self.host.cache_dir)
 
     @property
     def constraints(self) -> dict[str, str]:
@@ -105,7 +105,7 @@ class Targets:
             if any(rule.is_producer(path) for rule in self.snakemake.rules):  # one of the user's own
                 return [path]
             jobs = self._jobs_of(*PurePath(path).parts)
-            self._claim(jobs)
+            self._lock(jobs)
             self._asked_for.update(jobs)
             return [str(output) for job in jobs for output in job.outputs]
 
@@ -154,13 +154,13 @@ class Targets:
             {f"Joined table: {job.folder / 'table.md'}" for job in self._asked_for if job.spec.stage == "combine"}
         )
 
-    def _claim(self, jobs: Sequence[Job[Spec]]) -> None:
+    def _lock(self, jobs: Sequence[Job[Spec]]) -> None:
         """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
-        if self.is_locked or self.snakemake.dryrun or self.snakemake.remote_exec or self._claimed.issuperset(jobs):
+        if self.is_locked or self.snakemake.dryrun or self.snakemake.remote_exec or self._locked.issuperset(jobs):
             return
-        self._claims.take_unfinished(with_all_before(jobs))
-        self._claimed.update(jobs)
+        self._job_locks.take_unfinished(with_all_before(jobs))
+        self._locked.update(jobs)
 
     def _config_of(self, experiment: str | None) -> Configuration:
         return Configuration(self._overrides, experiment, reads_user_config=self._reads_user_config)
@@ -197,7 +197,7 @@ class Targets:
             say(f"{experiment}: left out, as their files were not found: {', '.join(absent)}")
         # With none there, planning the first says how to get it.
         present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
-        self._claim([plan.source for plan in present])
+        self._lock([plan.source for plan in present])
         job = combining_job(experiment, list(map(self._planned, present)), absent)
         with plain_errors():
             self._force_if_stale(job)
@@ -205,7 +205,7 @@ class Targets:
 
     def _planned(self, plan: Plan) -> Plan:
         """The plan with all its jobs, once the raw files are there."""
-        self._claim([plan.source])
+        self._lock([plan.source])
         if plan.raw_path is None:
             self._checkpoints.source.get(dataset=plan.name, key=plan.source.folder.name)
         with plain_errors():
@@ -234,7 +234,7 @@ class Targets:
     def job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
         job = self._find_job(stage, wildcards)
         if stage in (*RESULTS_STAGES, "combine"):  # its file may be the target
-            self._claim([job])
+            self._lock([job])
         return job
 
     def _find_job(self, stage: str, wildcards: Wildcards) -> Job[Spec]:
