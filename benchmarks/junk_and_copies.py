@@ -15,9 +15,9 @@ import planting
 from PIL import Image
 from planting import FILE_NAMES, NOTICE_CAPTIONS, SLOGANS, Pairs
 
-from corregen.checks import elsewhere
+from corregen.checks.duplicates import other_sets
 from corregen.checks.evidence.comparison import Comparison
-from corregen.checks.issues import COPIES, ISSUES, JUNK, having
+from corregen.checks.issues import DUPLICATES, ISSUES, JUNK, having
 from corregen.checks.screen import screen
 from corregen.io.digests import content_digest
 from corregen.rows.table import Rows, table_of
@@ -82,7 +82,7 @@ def report_copies(dirty: Pairs) -> None:
     left_out = best[planted.index].to_numpy() == best[planted["original"]].to_numpy()
     held_out = rows.only(np.flatnonzero(table["original"] < 0))
     copies = rows.only(planted.index.to_numpy())
-    leaks = elsewhere.leaks(copies, [("", Comparison(copies, held_out))])["leak_code"] == "leak"
+    leaks = other_sets.leaks(copies, [("", Comparison(copies, held_out))])["leak_code"] == "leak"
     shares = pd.DataFrame({"grouped": is_grouped, "left out": left_out, "a leak": leaks})
     print(shares.groupby(planted["fault"]).mean().round(3))
     sources = rows.table["picture_digest"].fillna(rows.table["id"])[
@@ -123,7 +123,7 @@ def growth(real: Pairs, scratch: Path) -> None:
         pairs = Pairs(
             table, np.r_[real.images, images.astype(np.float32)], real.texts[np.r_[: len(real.table), [0] * count]]
         )
-        print(f"  {having(screened(rows_of(pairs)), *COPIES).sum():,} are copies")
+        print(f"  {having(screened(rows_of(pairs)), *DUPLICATES).sum():,} are copies")
 
 
 def main(scratch: Path, names: list[str]) -> None:

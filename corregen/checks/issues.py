@@ -6,18 +6,28 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-COPIES = ("duplicate", "near_duplicate")
+DUPLICATES = ("duplicate", "near_duplicate")
 JUNK = ("placeholder", "boilerplate", "blank", "no_text", "no_image")
 """These rows are flagged, and take no part in the fit. Copies and leaks do, but are left out of an export."""
-ISSUES = (*COPIES, *JUNK, "tiny", "off_topic", "same_picture", "leak", "possible_leak", "label_conflict", "doubtful")
+ISSUES = (
+    *DUPLICATES,
+    *JUNK,
+    "tiny",
+    "off_topic",
+    "same_picture",
+    "leak",
+    "possible_leak",
+    "label_conflict",
+    "doubtful",
+)
 
 ISSUE_OF = {
     **{issue: issue for issue in ("no_text", "no_image", "blank")},
     **dict.fromkeys(["shared_picture", "notice"], "placeholder"),
     **dict.fromkeys(["shared_text", "file_name", "stock_phrase"], "boilerplate"),
     **dict.fromkeys(["leak", "split_leak"], "leak"),
-    **{issue: issue for issue in COPIES},
-    **{f"fitted_{issue}": issue for issue in COPIES},
+    **{issue: issue for issue in DUPLICATES},
+    **{f"fitted_{issue}": issue for issue in DUPLICATES},
     "label_conflict": "label_conflict",
     **dict.fromkeys(["maybe_leak", "maybe_split_leak", "not_compared"], "possible_leak"),
     **dict.fromkeys(["across_splits", "fitted_picture", "same_picture"], "same_picture"),
@@ -48,7 +58,9 @@ def codes_by_row(table: pd.DataFrame) -> pd.Series:
         codes = [code for code in ISSUE_OF if code in found]
         codes = [code for code in codes if code == next(own for own in codes if ISSUE_OF[own] == ISSUE_OF[code])]
         # A row is one kind of copy.
-        codes = [code for code in codes if ISSUE_OF[code] != COPIES[1] or COPIES[0] not in map(ISSUE_OF.get, codes)]
+        codes = [
+            code for code in codes if ISSUE_OF[code] != DUPLICATES[1] or DUPLICATES[0] not in map(ISSUE_OF.get, codes)
+        ]
         junk = [code for code in codes if ISSUE_OF[code] in JUNK]
         # Only a right pair can be off topic.
         return [code for code in codes if code not in junk[1:] and (code != "off_topic" or not (junk or is_wrong))]

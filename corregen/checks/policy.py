@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.checks.issues import COPIES, JUNK, with_issue
+from corregen.checks.issues import DUPLICATES, JUNK, with_issue
 from corregen.rows.decisions import Decision, some_of
 from corregen.rows.table import content_of, has_twin, in_id_order
 
@@ -115,7 +115,7 @@ def with_policy(
 
     can_stay = ~np.any(list(causes.values()), axis=0)
     # The old text and the new one make different pairs.
-    is_spare = duplicates.spare(can_stay & ~is_fixed, np.zeros(len(table), bool)) & with_issue(table, *COPIES)
+    is_spare = duplicates.spare(can_stay & ~is_fixed, np.zeros(len(table), bool)) & with_issue(table, *DUPLICATES)
     is_spare |= duplicates.spare(can_stay & is_fixed, rows_with("fix", decisions))
     is_spare &= ~table.index.isin(list(decisions))
     is_near = with_issue(table, "near_duplicate")

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, has_all_views
-from corregen.checks import blank, boilerplate, copies, one_sided, placeholder, same_picture, split_leaks, tiny
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.duplicates import pairs, same_image, split_leaks
+from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.junk import blank, boilerplate, missing_view, placeholder
+from corregen.checks.quality import tiny
 from corregen.rows.table import Rows
 
 # Each is shown the columns of those before it.
-_CHECKS = (blank, tiny, boilerplate, placeholder, copies, same_picture)
+_CHECKS = (blank, tiny, boilerplate, placeholder, pairs, same_image)
 
 
 def screen(rows: Rows, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
@@ -32,7 +34,7 @@ def screen_all(everything: Rows, used: np.ndarray, learnt: Arrays | None = None)
     else:
         found = unscreened(complete)
         known = learnt or {}
-    found = pd.concat([found.reindex(used), one_sided.judge(everything, used)])
+    found = pd.concat([found.reindex(used), missing_view.judge(everything, used)])
     return found.join(split_leaks.judge(everything, found)), known
 
 

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from corregen.arrays import Arrays, View, blocks, with_prefix, without_prefix
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.evidence.space import sample
 from corregen.errors import InputError
 from corregen.numeric.scaling import directions

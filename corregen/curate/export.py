@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from corregen.arrays import View
-from corregen.checks.issues import COPIES, ISSUES, with_issue
+from corregen.checks.issues import DUPLICATES, ISSUES, with_issue
 from corregen.checks.policy import fixed_texts
 from corregen.curate.audit import Audit
 from corregen.curate.calls import library_call
@@ -90,7 +90,7 @@ def export(
     if causes:
         lines += ["Left out:", *(f"  {line}" for line in causes)]
     lines += decided.report() or [f"No decisions were applied; the report saves them for {run.folder}."]
-    is_copy = table["duplicate_of"].notna() & ~with_issue(table, *set(COPIES) & set(keep) or ["none"])
+    is_copy = table["duplicate_of"].notna() & ~with_issue(table, *set(DUPLICATES) & set(keep) or ["none"])
     n_promoted = (table["exported"] & is_copy & ~np.isin(checked.order, list(decided.by_row))).sum()
     if n_promoted:
         lines.append(f"{n_promoted:,} copies are exported, since the best copy of each is left out.")

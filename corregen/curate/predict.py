@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import has_all_views
-from corregen.checks import off_topic, one_sided, pairs
+from corregen.checks import off_topic, pairs
 from corregen.checks.issues import JUNK, having, with_issue
+from corregen.checks.junk import missing_view
 from corregen.checks.policy import rejected_when_fitted
 from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
@@ -211,7 +212,7 @@ def _judged(
         if reading.is_screened:
             screened = screen_all(everything, used, saved.curation)[0]
         else:
-            screened = pd.concat([unscreened(used), one_sided.judge(everything, used)])
+            screened = pd.concat([unscreened(used), missing_view.judge(everything, used)])
         rows = everything.only(screened.index.to_numpy())
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)

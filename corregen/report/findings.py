@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks
-from corregen.checks import broad_topics, split_leaks
+from corregen.checks import broad_topics
+from corregen.checks.duplicates import split_leaks
 from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import FITTED_DECISION, with_policy

@@ -5,7 +5,7 @@ import hashlib
 import pandas as pd
 import pytest
 
-from corregen.checks.evidence.column_kinds import is_label, says_something
+from corregen.checks.duplicates.column_kinds import is_label, says_something
 
 ROWS = range(40)
 

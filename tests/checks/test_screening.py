@@ -9,7 +9,7 @@ from support import issues_in, rows_of
 from corregen.checks import off_topic
 from corregen.checks.evidence import space
 from corregen.checks.evidence.sameness import linked
-from corregen.checks.evidence.text_forms import form_of
+from corregen.checks.junk.text_forms import form_of
 from corregen.checks.screen import screen
 
 WIDTH, N_TOPICS = 96, 10
@@ -133,7 +133,7 @@ def test_known_junk_is_recognised_in_a_single_new_row():
 
 
 def test_all_of_many_kinds_of_boilerplate_are_found(monkeypatch):
-    monkeypatch.setattr("corregen.checks.evidence.recurring._MOST_KEPT", 1)
+    monkeypatch.setattr("corregen.checks.junk.recurring._MOST_KEPT", 1)
     rows = pairs()
     for first in (0, 20, 40):
         give_text(rows, np.arange(first, first + 12), first)

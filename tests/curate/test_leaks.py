@@ -9,7 +9,7 @@ from pictures import WORDS, as_jpeg, photo, slide
 from PIL import ImageDraw, ImageOps
 
 import corregen
-from corregen.checks.split_leaks import roles
+from corregen.checks.duplicates.split_leaks import roles
 
 CHEAP = {"method": "kmeans", "clusters": 2, "out": "out"}
 PAIRS = {"views": "phog-40,tfidf", **CHEAP}

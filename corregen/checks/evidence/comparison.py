@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.checks.evidence import embeddings
-from corregen.checks.evidence.sides import CheckEvidence
-from corregen.checks.pictures.aligned import Likeness
-from corregen.checks.pictures.between import matching_images
+from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.images.aligned import Likeness
+from corregen.checks.images.between import matching_images
 from corregen.rows.table import Rows
 
 

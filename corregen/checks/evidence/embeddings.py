@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import View, blocks, row_keys
-from corregen.checks.evidence.sides import SAME_IMAGE_SHARE
+from corregen.checks.evidence.shared import SAME_IMAGE_SHARE
 from corregen.checks.evidence.space import Space, neighbours, sample
-from corregen.checks.pictures.aligned import Likeness
+from corregen.checks.images.aligned import Likeness
 from corregen.rows.vectors import NARROWEST_EMBEDDING
 
 # A match is measured against the distance to the last of these neighbours.

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import has_all_views, present_mask
-from corregen.checks import elsewhere, policy, split_leaks, statements
+from corregen.checks import policy
+from corregen.checks.duplicates import other_columns, other_sets, split_leaks
 from corregen.checks.issues import with_issue
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.folder.stored_run import StoredRun
@@ -53,7 +54,7 @@ class FittedRows:
                 return self._say_the_same(rows, whole.table.index[ours], fitted.table["id"].iloc[theirs])
 
             is_rejected = fitted.table["id"].isin(list(rejections)).to_numpy()
-            rows = rows.with_columns(elsewhere.copies_of_fitted(whole, fitted, say_the_same, is_rejected))
+            rows = rows.with_columns(other_sets.copies_of_fitted(whole, fitted, say_the_same, is_rejected))
         if not rejections:
             return rows
         originals = self._rejected_originals(rows, rejections)
@@ -132,10 +133,10 @@ class FittedRows:
 
     def _say_the_same(self, rows: Rows, ours: pd.Index, fitted_ids: pd.Series) -> np.ndarray:
         """For each pair of a new and a fitted row: whether their other columns agree."""
-        cells = statements.telling_cells(rows.table, ours.to_numpy(), partial(other_cells, self._source))
+        cells = other_columns.telling_cells(rows.table, ours.to_numpy(), partial(other_cells, self._source))
         earlier = self._cells(fitted_ids)
         names = cells.columns.intersection(earlier.columns)
-        return statements.keys_of(cells[names]).to_numpy() == statements.keys_of(earlier[names]).to_numpy()
+        return other_columns.keys_of(cells[names]).to_numpy() == other_columns.keys_of(earlier[names]).to_numpy()
 
     def _cells(self, ids: pd.Series) -> pd.DataFrame:
         """There are no columns if the folder's input has gone, or no longer has those rows."""

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import present_mask
-from corregen.checks import elsewhere
+from corregen.checks.duplicates import other_sets
 from corregen.checks.evidence import embeddings
 from corregen.checks.evidence.comparison import Comparison, have_one_extractor
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of
@@ -68,7 +68,7 @@ def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInp
         not_compared += _not_compared(other.path, made, n_unread)
     say("Looking for leaks")
     with limited_threads(plan.host):
-        return Leaks([elsewhere.leaks(ours, comparisons)], not_compared)
+        return Leaks([other_sets.leaks(ours, comparisons)], not_compared)
 
 
 class OtherSet:

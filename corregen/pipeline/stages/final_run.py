@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from corregen.arrays import without_prefix
-from corregen.checks import statements
+from corregen.checks.duplicates import other_columns
 from corregen.checks.pairs import Rate
 from corregen.io.storage import read_arrays, read_json
 from corregen.io.table_files import read_table
@@ -47,4 +47,4 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
 
 def with_statements(rows: Rows, source: Source) -> Rows:
     """All the source's rows, with the screen's columns. Those that say different things are then no duplicates."""
-    return replace(rows, table=statements.judge(rows.table, partial(other_cells, source)))
+    return replace(rows, table=other_columns.judge(rows.table, partial(other_cells, source)))

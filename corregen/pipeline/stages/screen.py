@@ -1,7 +1,7 @@
 """Find junk and copies among the rows. The final run is then fitted without the junk."""
 
 from corregen.arrays import with_prefix
-from corregen.checks.issues import COPIES, JUNK, having
+from corregen.checks.issues import DUPLICATES, JUNK, having
 from corregen.checks.screen import screen_all
 from corregen.errors import InputError
 from corregen.io.storage import write_arrays
@@ -23,7 +23,7 @@ def run(context: Context[ScreenSpec]) -> None:
             f"{is_junk.sum()} of the {len(used)} pairs are junk, which leaves nothing to cluster; "
             f"'{rows.table['id'][is_junk].iloc[0]}' is marked {issue}. Check that the right pictures and texts are read"
         )
-    log.info(f"{is_junk.sum()} pairs are junk, and {having(found, *COPIES).sum()} are copies")
+    log.info(f"{is_junk.sum()} pairs are junk, and {having(found, *DUPLICATES).sum()} are copies")
     write_table(context.folder / "screened.table", found)
     arrays = {"fitted": used[~is_junk], "junk": used[is_junk]} | with_prefix("learnt", learnt)
     write_arrays(context.folder / "issues.safetensors", arrays, context.about())

@@ -6,8 +6,8 @@ import numpy as np
 
 from corregen.arrays import has_all_views
 from corregen.checks import broad_topics, names, off_topic
-from corregen.checks.evidence.recurring import are_in_joint_space
 from corregen.checks.evidence.space import Space, sample
+from corregen.checks.junk.recurring import are_in_joint_space
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.io.table_files import read_table, write_table
 from corregen.numeric.scaling import directions

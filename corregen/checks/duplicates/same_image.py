@@ -7,10 +7,10 @@ import pandas as pd
 
 from corregen.arrays import Arrays, blocks
 from corregen.checks.evidence import sameness
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.evidence.space import Space, sample
-from corregen.checks.issues import COPIES, JUNK, columns, having
-from corregen.checks.pictures.groups import photographs
+from corregen.checks.images.groups import photographs
+from corregen.checks.issues import DUPLICATES, JUNK, columns, having
 
 # A caption on no more images than this is specific enough to be evidence of a duplicate.
 _MAX_IMAGES_PER_CAPTION = 4
@@ -30,7 +30,7 @@ def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataF
     has_real_image = ~having(found, "blank", "placeholder")
     leaders = _group_by_photograph(sides, has_real_image)
     loose_leaders = _with_resized(sides.spaces[sides.anchor], leaders, ~sides.has_pixels, sides.same_text)
-    loose_groups = pd.Series(loose_leaders, found.index)[~having(found, *JUNK, *COPIES)]
+    loose_groups = pd.Series(loose_leaders, found.index)[~having(found, *JUNK, *DUPLICATES)]
     groups = pd.Series(leaders, found.index)[has_real_image]
     sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
     flags = _marks(groups[loose_groups.index], table["split"])
@@ -51,7 +51,7 @@ def _group_by_photograph(sides: CheckEvidence, has_real_image: np.ndarray) -> np
 
 def marked_again(table: pd.DataFrame) -> pd.Series:
     """This check's codes, brought up to date after some rows have turned out not to be duplicates."""
-    groups = table["picture_group"][~having(table, *JUNK, *COPIES)].dropna()
+    groups = table["picture_group"][~having(table, *JUNK, *DUPLICATES)].dropna()
     codes = table["same_picture_code"].astype("str")
     for code, is_marked in reversed(_marks(groups, table["split"]).items()):
         codes = codes.mask(is_marked, code)

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from corregen.checks import copies, same_picture
-from corregen.checks.evidence import column_kinds
+from corregen.checks.duplicates import column_kinds, pairs, same_image
 from corregen.checks.evidence.space import sample
 from corregen.checks.issues import columns, having
 from corregen.rows.table import hashes, in_id_order
@@ -62,8 +61,8 @@ def _split_groups(table: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
     parts = grouped.groupby(["duplicate_group", "key"])["id"]
     groups = parts.transform("first").where(parts.transform("size") > 1)
     table = table.assign(duplicate_group=groups.astype("str"), statement_key=keys.astype("str"))
-    table = table.assign(**copies.verdicts(table))
-    return table.assign(same_picture_code=same_picture.marked_again(table))
+    table = table.assign(**pairs.verdicts(table))
+    return table.assign(same_picture_code=same_image.marked_again(table))
 
 
 def _label_conflicts(table: pd.DataFrame, read: Cells, names: list[str]) -> pd.DataFrame:

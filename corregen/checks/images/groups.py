@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from corregen.checks.pictures.gallery import Gallery
+from corregen.checks.images.gallery import Gallery
 
 
 def whole_sets(gallery: Gallery) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import columns
 
 # Of 255 levels. A sensor's noise spans about 5 in a thumbnail, and the flattest of 5,800 photos 105.

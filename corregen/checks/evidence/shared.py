@@ -9,9 +9,9 @@ import pandas as pd
 from corregen.arrays import first_equal, row_keys
 from corregen.checks.evidence import sameness
 from corregen.checks.evidence.space import Space
-from corregen.checks.evidence.text_forms import form_of
-from corregen.checks.pictures.gallery import Gallery
-from corregen.checks.pictures.groups import whole_sets
+from corregen.checks.images.gallery import Gallery
+from corregen.checks.images.groups import whole_sets
+from corregen.checks.junk.text_forms import form_of
 from corregen.rows.table import Rows, hashes, hashes_of, text_column
 from corregen.rows.vectors import subset
 from extractors.measures import MEASURES

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import columns
 
 # The limit in pixels. It is lowered to a share of the median short side, since some data sets are small throughout.

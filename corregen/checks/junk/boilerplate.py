@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays
-from corregen.checks.evidence.recurring import MIN_REPEATS, fits_its_pair, recognise, recurs_with_unrelated, remember
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import JUNK, columns, having
+from corregen.checks.junk.recurring import MIN_REPEATS, fits_its_pair, recognise, recurs_with_unrelated, remember
 
 # If this share of the captions have one form, the user meant it, as when clustering on file names.
 _INTENDED_SHARE = 0.9

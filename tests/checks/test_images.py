@@ -9,9 +9,9 @@ from pictures import as_jpeg, photo, slide
 from PIL import Image, ImageDraw, ImageOps
 from support import issues_in
 
-from corregen.checks.blank import is_blank
-from corregen.checks.pictures import gallery
-from corregen.checks.pictures.groups import assign_leaders
+from corregen.checks.images import gallery
+from corregen.checks.images.groups import assign_leaders
+from corregen.checks.junk.blank import is_blank
 from corregen.checks.screen import screen
 from corregen.io.digests import content_digest
 from corregen.rows.table import Rows, table_of

@@ -14,7 +14,7 @@ import cv2
 import faiss
 import numpy as np
 
-from corregen.checks.pictures.whole import resized
+from corregen.checks.images.whole import resized
 
 SIDE = 256
 _KEYPOINTS = 400

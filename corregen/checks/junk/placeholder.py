@@ -5,9 +5,9 @@ import pandas as pd
 
 from corregen.arrays import Arrays
 from corregen.checks.evidence import sameness
-from corregen.checks.evidence.recurring import MIN_REPEATS, fits_its_pair, recognise, recurs_with_unrelated, remember
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import columns, having
+from corregen.checks.junk.recurring import MIN_REPEATS, fits_its_pair, recognise, recurs_with_unrelated, remember
 
 
 def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:

@@ -7,8 +7,8 @@ apart is the other images: many frames share that background, each with somethin
 import numpy as np
 import pandas as pd
 
-from corregen.checks.pictures.aligned import Likeness, differ_before_one_background
-from corregen.checks.pictures.gallery import Gallery
+from corregen.checks.images.aligned import Likeness, differ_before_one_background
+from corregen.checks.images.gallery import Gallery
 
 # A background is shared if so many further images have it. They are sought among this many in each gallery.
 _FEWEST_SHARING = 3

@@ -15,8 +15,8 @@ from PIL import Image
 
 from corregen.arrays import blocks
 from corregen.checks.evidence.space import Space, neighbours
-from corregen.checks.pictures.aligned import SIDE, Overlay, Sketch, overlay
-from corregen.checks.pictures.whole import LONGEST_SIDE, is_same_whole, resized
+from corregen.checks.images.aligned import SIDE, Overlay, Sketch, overlay
+from corregen.checks.images.whole import LONGEST_SIDE, is_same_whole, resized
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError

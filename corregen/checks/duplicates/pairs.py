@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, first_equal, row_keys
-from corregen.checks.evidence.sides import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.images.gallery import Gallery
 from corregen.checks.issues import JUNK, columns, having
-from corregen.checks.pictures.gallery import Gallery
 from corregen.rows.table import in_id_order
 
 # Above this cosine, two images of one size are taken to have the same pixels.

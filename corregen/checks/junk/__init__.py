@@ -1,0 +1,1 @@
+"""Rows that are no use as pairs. They are flagged, and take no part in the fit."""
