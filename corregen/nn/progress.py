@@ -34,15 +34,23 @@ class Progress:
     report: Callable[[list[dict[str, float]]], None] | None = None
     curves: list[dict[str, float]] = field(default_factory=list, init=False)
     """For each epoch so far, the scalars that were logged."""
+    n_parameters: int | None = field(default=None, init=False)
+    """The number of weights that are trained, if the method has a network."""
     is_preempted: bool = field(default=False, init=False)
     """Once set, the next chance to save is taken, and ends the process."""
     _started: float = field(default_factory=time.monotonic, init=False)
+    _cpu_started: float = field(default_factory=time.process_time, init=False)
     _saved: float = field(default_factory=time.monotonic, init=False)
 
     @property
     def seconds(self) -> float:
         """Time spent so far, including the attempts that this one resumes."""
         return time.monotonic() - self._started
+
+    @property
+    def cpu_seconds(self) -> float:
+        """The same in CPU time, over all the threads."""
+        return time.process_time() - self._cpu_started
 
     def log(self, **scalars: float) -> None:
         """Call it once at the end of each epoch, with `loss` and any scalars of the method's own."""
@@ -63,11 +71,13 @@ class Progress:
         if about["identity"] != self.identity:
             return None
         self._started -= about["seconds"]
+        self._cpu_started -= about["cpu_seconds"]
         return state
 
     def save_if_due(self, state: Callable[[], Arrays]) -> None:
         if self.checkpoint is not None and (self.is_preempted or time.monotonic() - self._saved >= self.interval):
-            write_arrays(self.checkpoint, state(), {"identity": self.identity, "seconds": self.seconds})
+            about = {"identity": self.identity, "seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
+            write_arrays(self.checkpoint, state(), about)
             self._saved = time.monotonic()
             if self.is_preempted:
                 raise SystemExit(_TERMINATED)

@@ -127,6 +127,7 @@ class Trainer:
         )
 
     def run(self, progress: Progress) -> None:
+        progress.n_parameters = sum(weights.numel() for weights in self.network.parameters() if weights.requires_grad)
         if (saved := progress.resume()) is not None:
             self._restore(saved, progress)
         with flushed_denormals():
