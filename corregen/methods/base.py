@@ -19,6 +19,7 @@ from corregen.arrays import (
     Arrays,
     View,
     as_arrays,
+    blocks,
     from_arrays,
     has_all_views,
     present_mask,
@@ -120,6 +121,8 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     """Whether `_learn` and `_read_out` only take rows from the views, which can then stay on the disk."""
     _takes_gaps: ClassVar[bool] = False
     """Whether its hooks take rows that lack a view. If not, it learns from the complete rows and imputes the rest."""
+    _shares_a_space: ClassVar[bool] = True
+    """False if its views' embeddings cannot be compared although they have one width. It then has no `embed`."""
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
@@ -138,6 +141,7 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         self._restore(state, clustering.fitted)
         self.n_clusters_ = int(n_clusters)
         self._keep_verdicts(as_arrays(clustering))
+        self._remember_training_views(checked)
         return self
 
     def transform(self, views: Sequence[Any]) -> np.ndarray:
@@ -145,6 +149,24 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         scaled = self._scaled(views)
         method = self._with_count(self.n_clusters_)
         return method._fuse_views(self._state, method._embed(self._state, scaled), None)
+
+    def embed(self, views: Sequence[Any]) -> list[np.ndarray]:
+        """An array for each view, all in the one space in which the method matches them. Compare rows by cosine.
+
+        Each row of each view is embedded on its own, so the views need not be paired. A missing view stays NaN.
+        """
+        checked = self._checked(views)
+        method = self._with_count(self.n_clusters_)
+        if not method._has_embedding():
+            raise InputError(
+                f"{type(self).__name__} does not match its views in one space, so it cannot embed them; "
+                "use a method that does, such as PairMixture or CorreGen"
+            )
+        by_block = [method._joint_embeddings([view[rows] for view in checked]) for rows in blocks(len(checked[0]))]
+        embeddings = [np.vstack(parts, dtype=np.float32) for parts in zip(*by_block, strict=True)]
+        for embedding, is_present in zip(embeddings, present_mask(checked), strict=True):
+            embedding[~is_present] = np.nan
+        return embeddings
 
     def predict(self, views: Sequence[Any]) -> np.ndarray:
         """The cluster of each row on its own. Rows are not re-paired, so this may differ from `labels_`."""
@@ -238,12 +260,36 @@ class Method(ClusterMixin, BaseEstimator, ABC):
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)
-        scalers = (from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(checked)))
-        if present_mask(checked).all():
-            return [scale(view) for scale, view in zip(scalers, checked, strict=True)]
-        if filler := without_prefix("filler", self._fitted):
+        filler = without_prefix("filler", self._fitted)
+        if filler and not present_mask(checked).all():
             checked = from_arrays(KnnImputer, filler)(checked)
-        return [np.nan_to_num(scale(view)) for scale, view in zip(scalers, checked, strict=True)]
+        return self._scaled_as_fitted(checked)
+
+    def _scaled_as_fitted(self, views: list[np.ndarray]) -> list[np.ndarray]:
+        """Apply the stored scaling. A missing view becomes zeros."""
+        scalers = [from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(views))]
+        return [np.nan_to_num(scale(view), copy=False) for scale, view in zip(scalers, views, strict=True)]
+
+    def _has_embedding(self) -> bool:
+        """Whether the fitted method matches its views in one space."""
+        only_scales = type(self)._embed is Method._embed and self._chosen_alignment() == "paired"
+        if only_scales or not self._shares_a_space:
+            return False
+        probe = [np.zeros((2, width), np.float32) for width in self._fitted["widths"]]
+        widths = {points.shape[1] for points in self._embed_for_alignment(self._state, probe).points}
+        return len(widths) == 1
+
+    def _joint_embeddings(self, views: list[np.ndarray]) -> list[np.ndarray]:
+        """`embed`, for one block of unscaled views. By default, these are the vectors by which rows are aligned."""
+        return self._embed_for_alignment(self._state, self._scaled_as_fitted(views)).points
+
+    def _remember_training_views(self, views: Sequence[View]) -> None:
+        """A chance to keep the rows that it was fitted to, for a method that learns its `embed` when first asked."""
+
+    def _parameter_count(self) -> int:
+        """How many numbers the fitted method has learnt."""
+        learnt = [array for name, array in self._state.items() if name != LOSSES]
+        return sum(array.size for array in learnt) or self._fitted["centres"].size
 
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""

@@ -120,6 +120,15 @@ class DCP(Neural):
         return by_view(network.encoders, views)
 
     @torch.no_grad()
+    def _joint_embeddings(self, views: list[np.ndarray]) -> list[np.ndarray]:
+        """The anchor's code, and each other view's prediction of it. The codes themselves share no basis."""
+        codes = self._embed(self._state, self._scaled_as_fitted(views))
+        network = self._trained_network(self._state, [view.shape[1] for view in views])
+        predictors = dict(zip(permutations(range(len(views)), 2), network.predictors, strict=True))
+        predictions = [predictors[view, 0](code) for view, code in enumerate(self._on_device(codes[1:]), start=1)]
+        return [codes[0], *(prediction.cpu().numpy() for prediction in predictions)]
+
+    @torch.no_grad()
     def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
         """A missing code is the mean of what the row's other codes predict."""
         codes, network = self._embed(state, scaled), self._trained_network(state, [view.shape[1] for view in scaled])

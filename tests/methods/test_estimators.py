@@ -14,7 +14,7 @@ from corregen import CorreGen, KMeans
 from corregen.errors import InputError
 from corregen.evaluation.noise import Noise
 from corregen.evaluation.scores import clustering_scores
-from corregen.methods._steps import method_class
+from corregen.methods._steps import has_embedding, method_class
 from corregen.pipeline.settings.config import Configuration
 
 LONG_ENOUGH = {"epochs": 60, "learning_rate": 1e-2, "momentum": 0.9, "warmup": 0.3}
@@ -86,6 +86,8 @@ def test_the_contract(name, data, tmp_path):
     np.testing.assert_equal(learnt_attributes(loaded), learnt_attributes(model))
     np.testing.assert_array_equal(loaded.transform(views), model.transform(views))
     np.testing.assert_array_equal(loaded.predict(views), model.predict(views))
+    if has_embedding(model):
+        np.testing.assert_array_equal(loaded.embed(views), model.embed(views))
     if hasattr(model, "pair_trust_"):
         np.testing.assert_array_equal(loaded.score_pairs(views), model.score_pairs(views))
     else:
