@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import numpy as np
 
 from corregen.arrays import View, first_equal, has_all_views, present_mask, row_keys
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 
 MIN_ROWS_FOR_GPU = 5000
 """With fewer rows, the CPU fits the pair mixture in less time than CUDA takes to start."""
@@ -66,10 +66,10 @@ ReadoutOnly = Annotated[_Setting, "read-out only"]
 """Marks a setting that training does not use, so that changing it trains nothing again."""
 
 
-def check_setting(name: str, value: Any, declared_type: object) -> None:
+def check_setting(name: str | Argument, value: Any, declared_type: object) -> None:
     for limit in getattr(declared_type, "__metadata__", ()):
         if isinstance(limit, Limit) and not limit.accepts(value):
-            raise InputError(f"{name} must be {limit.expected}, not {value!r}")
+            raise InputError(name, f" must be {limit.expected}, not {value!r}")
 
 
 def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> list[np.ndarray]:

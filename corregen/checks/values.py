@@ -50,7 +50,9 @@ def known_values(name: str, cells: pd.Series) -> list[str]:
     found = spellings.groupby(_keys(spellings["value"])).agg({"value": "first", "rows": "sum"})
     if (found["rows"] >= _COMMON_ROWS).sum() < 2:
         raise InputError(
-            f"`check`: fewer than two values of '{name}' are on {_COMMON_ROWS} rows; name a column of classes"
+            f"fewer than two values of '{name}' are on {_COMMON_ROWS} rows",
+            argument="check",
+            advice="name a column of classes",
         )
     return found[found["rows"] >= _MIN_ROWS].nlargest(_MAX_VALUES, "rows")["value"].tolist()
 
@@ -63,7 +65,9 @@ def learn(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]]) -> A
         given = _numbers(cells[name][rows.table.index], known)
         training_rows = sample(np.flatnonzero(given >= 0), _MAX_TRAINING_ROWS)
         if len(training_rows) < 2:
-            raise InputError(f"`check`: no trusted pairs have a common value of '{name}', so it cannot be learnt")
+            raise InputError(
+                f"no trusted pairs have a common value of '{name}', so it cannot be learnt", argument="check"
+            )
         model = _fit_model(_points(rows.views, training_rows), given[training_rows], folds[training_rows], len(known))
         learnt |= with_prefix(f"values/{number}", model) | naming(number, name)
     return learnt

@@ -2,10 +2,8 @@
 
 import gc
 import os
-import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import corregen
+from corregen.cli.spelling import errors_naming_flags
 from corregen.cli.stage import stage
 from corregen.home import HOME
 from corregen.pipeline.execution.failures import plain_errors
@@ -82,15 +81,6 @@ def _reads_input(command: Callable[..., None]) -> Callable[..., None]:
     for parameter in reversed(parameters):
         command = parameter(command)
     return command
-
-
-@contextmanager
-def _errors_naming_flags() -> Iterator[None]:
-    """The functions' messages name their arguments, each of which is a flag here."""
-    options = (option for option in click.get_current_context().command.params if isinstance(option, click.Option))
-    flags = {f"`{option.name}`": option.opts[0] for option in options}
-    with plain_errors(lambda message: re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), message)):
-        yield
 
 
 def _print_finished(run: "Run", source: Path) -> None:
@@ -172,7 +162,7 @@ def cluster(**flags: Any) -> None:
     Work is cached in ./cache, so a second run is quick. A second run into the same results folder reuses the options
     that you leave out, except --sample and the Slurm options.
     """
-    with _errors_naming_flags():
+    with errors_naming_flags():
         _print_finished(corregen.cluster(**flags), flags["data"])
 
 
@@ -206,9 +196,9 @@ def predict(
     from corregen.curate.predict import predict_file, predict_folder
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
-    with _errors_naming_flags():
+    with errors_naming_flags():
         update_if_kept(flags["data"])
-    with _errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
+    with errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
         if "against" in to_forget(forget, ["against", "flag_worst"]):
             against = against or []
         if out and is_folder:
@@ -260,7 +250,7 @@ def export(
     from corregen.curate.export import export as write
     from corregen.curate.folder.stored_run import StoredRun
 
-    with _errors_naming_flags():
+    with errors_naming_flags():
         click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice))[1])
 
 
@@ -278,7 +268,7 @@ def search(folder: Path, **flags: Any) -> None:
     """List the rows of the run in DIR whose images best match TEXT, --image or --like, as CSV, best first."""
     from corregen.io.table_files import print_csv
 
-    with _errors_naming_flags():
+    with errors_naming_flags():
         print_csv(sys.stdout, corregen.load(folder).search(**flags))
 
 
@@ -292,7 +282,7 @@ def learn(folder: Path) -> None:
     """
     from corregen.curate.learn import learn as command
 
-    with _errors_naming_flags():
+    with errors_naming_flags():
         click.echo(command(folder))
 
 
@@ -313,7 +303,7 @@ def review(folder: Path, port: int, no_browser: bool) -> None:
     """
     from corregen.curate.review import review as serve
 
-    with _errors_naming_flags():
+    with errors_naming_flags():
         serve(folder, port, not no_browser, click.echo)
 
 

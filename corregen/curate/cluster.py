@@ -21,7 +21,7 @@ from corregen.curate.inputs.readable import check_readable
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.learn import learn
 from corregen.curate.run import Run
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import has_no_name
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, method_id, read_model
@@ -145,13 +145,13 @@ def cluster(
     ['0', '39']
     """
     if threshold is not None and flag_worst is not None:
-        raise InputError("give `threshold` or `flag_worst`, not both")
+        raise InputError("give ", Argument("threshold"), " or ", Argument("flag_worst"), ", not both")
     if slurm_args and not slurm:
-        raise InputError("`slurm_args` are for `slurm`; give that too")
+        raise InputError(Argument("slurm_args"), " are for ", Argument("slurm"), advice="give that too")
     try:
         submitting = [*slurm_profile(), *shlex.split(slurm_args)] if slurm else None
     except ValueError as error:
-        raise InputError(f"`slurm_args`: {error}") from None
+        raise InputError(str(error), argument="slurm_args") from None
     given = {
         "clusters": clusters,
         "views": as_names(views.replace(",", " ").split() if isinstance(views, str) else views),
@@ -179,7 +179,7 @@ def cluster(
         try:
             say(learn(folder))
         except InputError as error:
-            say(f"What the folder had learnt from your decisions is not in the new results: {error}")
+            say("What the folder had learnt from your decisions is not in the new results: ", error.message)
     return Run(folder)
 
 
@@ -208,7 +208,7 @@ def _cluster(user_input: UserInput, out: Path, options: Options, sample: int | N
     values = Configuration([choices]).values
     if values.final_method == NO_METHOD:  # a config may say that to spare the workflow its final run
         if "final_method" in choices:
-            raise InputError("`method`: name one that clusters; `corregen list` shows them")
+            raise InputError("name one that clusters", argument="method", advice="`corregen list` shows them")
         choices = choices | {"final_method": _DEFAULT_METHOD}
         values = Configuration([choices]).values
     keys, source = _look_at(user_input, keys)
@@ -264,12 +264,15 @@ def _look_at(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any
         keys, views = keys | {"variables": views}, None
     if labels and not user_input.opened().has_columns:
         if labels != "folder":
-            raise InputError(f"{user_input.path} has no columns; set `labels` to 'folder', to take each image's folder")
+            raise InputError(
+                f"{user_input.path} has no columns",
+                advice=("set ", Argument("labels"), " to 'folder', to take each image's folder"),
+            )
         keys = keys | {"labels": True}
     source = user_input.opened(**keys)
     listing = source.listing
     if labels and not any(sample.label for sample in listing.samples):
-        raise InputError(f"`labels`: {user_input.path} has no labels in '{labels}'")
+        raise InputError(f"{user_input.path} has no labels in '{labels}'", argument="labels")
     if source.vector_views:
         say(f"{user_input}: {'; '.join(listing.reading)}")
         return keys | {"views": source.all_views(views)}, source

@@ -21,7 +21,7 @@ from corregen.curate.exporting.input_check import CheckedInput, checked_source
 from corregen.curate.folder.compared_sets import changed_sets, has_model_new_decisions
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
-from corregen.errors import InputError, unknown_name
+from corregen.errors import Argument, InputError, unknown_name
 from corregen.pipeline.logs import say
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
@@ -45,12 +45,14 @@ class Choice:
     split: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        check_setting("`per_cluster`", self.per_cluster, OptionalCount)
-        check_setting("`rows`", self.rows, OptionalCount)
+        check_setting(Argument("per_cluster"), self.per_cluster, OptionalCount)
+        check_setting(Argument("rows"), self.rows, OptionalCount)
         if self.balance is not None and self.rows is None:
-            raise InputError("`balance` spreads a number of rows; give that number as `rows`")
+            raise InputError(
+                Argument("balance"), " spreads a number of rows", advice=("give that number as ", Argument("rows"))
+            )
         if self.where is not None and not self.where.strip():
-            raise InputError('`where` is empty; give a condition, such as "pair_trust > 0.9"')
+            raise InputError(Argument("where"), " is empty", advice='give a condition, such as "pair_trust > 0.9"')
         if self.split is not None:
             selection.shares_of(self.split)
 
@@ -62,9 +64,9 @@ def export(
     keep = " ".join(keep).replace(",", " ").split()
     unknown = [issue for issue in keep if issue not in ISSUES]
     if unknown:
-        raise InputError(f"`keep`: {unknown_name('issue', unknown[0], ISSUES)}")
+        raise unknown_name("issue", unknown[0], ISSUES, argument="keep")
     if decisions and not decisions.is_file():
-        raise InputError(f"`decisions`: there is no file {decisions}")
+        raise InputError(f"there is no file {decisions}", argument="decisions")
     with library_call():
         checked = checked_source(run)
         source = checked.source

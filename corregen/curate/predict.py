@@ -30,7 +30,7 @@ from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.inputs.vector_fit import check_vectors_fit
 from corregen.curate.models import as_estimator
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
@@ -132,12 +132,17 @@ def predict_folder(
     """Write the files that `cluster` writes."""
     saved = model_in(folder)
     if out.resolve() == folder.resolve():
-        raise InputError(f"that would replace the results that the model in {folder} came with; choose another `out`")
+        raise InputError(
+            f"that would replace the results that the model in {folder} came with",
+            advice=("choose another ", Argument("out")),
+        )
     output_folder.check_replaceable(out, user_input.path)
     output_folder.check_writable(out, "out")
     if files := name_files(out):
         if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
-            raise InputError(f"{files[0]} names another model's clusters; move it, or choose another `out`")
+            raise InputError(
+                f"{files[0]} names another model's clusters", advice=("move it, or choose another ", Argument("out"))
+            )
         saved = _with_names(saved, read_own_names(out))
     inherited = options_of(folder).get("against", [])
     # The model's sets stay the model's in a rerun, so one that is out of reach is named again and stops nothing.
@@ -190,8 +195,7 @@ def _leaks(
             leaks_in([path])
             usable.append(path)
         except InputError as error:
-            cause = str(error).removeprefix("`against`: ").partition(";")[0]
-            not_compared.append(f"Leaks from {path} could not be sought: {cause}.")
+            not_compared.append(f"Leaks from {path} could not be sought: {error.problem}.")
     leaks = leaks_in(usable)
     return replace(leaks, not_compared=[*leaks.not_compared, *not_compared]), usable
 
@@ -202,7 +206,7 @@ def _judged(
     reading = saved.input
     assert reading is not None
     if flag_worst is not None:
-        check_setting("`flag_worst`", flag_worst, Share)
+        check_setting(Argument("flag_worst"), flag_worst, Share)
     model = as_estimator(saved, device="cpu")  # placing rows is light work
     finish(plan, [plan.join], user_input.job_locks)
     with limited_threads(plan.host):
@@ -247,7 +251,9 @@ def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:
     """Returns the digests of the predictions in its folder."""
     written = read_json(record)["files"] if (record := out.with_name(_WRITTEN)).exists() else {}
     if out.exists() and (out.samefile(user_input) or written.get(out.name) != output_folder.file_digest(out)):
-        raise InputError(f"{out} exists and is not an unchanged prediction; move it, or choose another `out`")
+        raise InputError(
+            f"{out} exists and is not an unchanged prediction", advice=("move it, or choose another ", Argument("out"))
+        )
     return written
 
 

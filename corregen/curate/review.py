@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 from corregen.curate.calls import library_call
 from corregen.curate.folder.output_folder import check_writable
 from corregen.curate.reviewing.server import Review
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 
 _LOOPBACK = "127.0.0.1"
 
@@ -23,7 +23,9 @@ def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], N
     try:
         listening = socket.create_server((_LOOPBACK, port))
     except OSError as error:
-        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another `port`") from error
+        raise InputError(
+            f"cannot listen on port {port} ({error.strerror})", advice=("choose another ", Argument("port"))
+        ) from error
     with listening:
         with library_call():
             served = Review(folder)

@@ -10,7 +10,7 @@ from corregen.arrays import blocks, present_mask
 from corregen.curate.calls import library_call
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.new_rows import check_runnable
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.model_file import ModelInput
 from corregen.numeric.scaling import directions
 from corregen.pipeline.settings.config import Configuration
@@ -31,10 +31,10 @@ class Search:
         self._run, self._reading, self._loaded = run, reading, dict[str, Extractor]()
 
     def best(self, text: str | None, image: Path | None, top: int, like: object = None) -> pd.DataFrame:
-        check_setting("`top`", top, OptionalCount)
+        check_setting(Argument("top"), top, OptionalCount)
         with library_call():
             if like is not None and (text or image):
-                raise InputError("give `like` alone, without a text or an `image`")
+                raise InputError("give ", Argument("like"), " alone, without a text or an ", Argument("image"))
             sought = self._sought(text, image) if like is None else self._direction_of(self._row_of(str(like)))
             index = self._index
             # The index is a little coarse, so more rows than are wanted get their true cosine.
@@ -69,7 +69,7 @@ class Search:
 
     def _row_of(self, name: str) -> int:
         if not len(rows := np.flatnonzero(self._run.table["id"] == name)):
-            raise InputError(f"`like`: {self._run.folder} has no row with the id '{name}'")
+            raise InputError(f"{self._run.folder} has no row with the id '{name}'", argument="like")
         return int(rows[0])
 
     def _direction_of(self, row: int) -> np.ndarray:
@@ -79,13 +79,14 @@ class Search:
 
     def _sought(self, text: str | None, image: Path | None) -> np.ndarray:
         if bool(text and text.strip()) == (image is not None):
-            raise InputError("give a text or an `image` to search by, and not both")
+            raise InputError("give a text or an ", Argument("image"), " to search by, and not both")
         if text and not self._has_joint_space:
             raise InputError(
-                "a search by text needs views that share a space, as siglip and siglip-text do; search by an `image`"
+                "a search by text needs views that share a space, as siglip and siglip-text do",
+                advice=("search by an ", Argument("image")),
             )
         if image and not image.is_file():
-            raise InputError(f"`image`: there is no file {image}")
+            raise InputError(f"there is no file {image}", argument="image")
         return (
             self._vector(self._view_of("image"), read_image(image))
             if image
@@ -111,8 +112,8 @@ class Search:
             if catalogue.FAMILIES[spec["extractor"]["family"]].reads == kind:
                 return view
         raise InputError(
-            f"{self._run.folder} has no extractor for the {kind}s; search by a row with `like`, "
-            "or cluster its input without precomputed embeddings"
+            f"{self._run.folder} has no extractor for the {kind}s",
+            advice=("search by a row with ", Argument("like"), ", or cluster its input without precomputed embeddings"),
         )
 
     def _vector(self, view: str, item: object) -> np.ndarray:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from corregen.arrays import Arrays
-from corregen.errors import InputError, unknown_name
+from corregen.errors import Argument, InputError, unknown_name
 from corregen.io.matrix_variables import read_variables, with_stacks_flattened
 
 _LABELS = re.compile(
@@ -75,7 +75,9 @@ def read_features(path: str | Path, *, variables: Sequence[str] | None = None, l
         return _interpret(found, named, labels)
     except InputError as error:
         contents = _listed(f"{name} {list(value.shape)}" for name, value in found.items())
-        raise InputError(f"{path}: {error} (it holds {contents or 'nothing'})") from None
+        raise InputError(
+            f"{path}: ", error.problem, f" (it holds {contents or 'nothing'})", advice=error.advice
+        ) from None
 
 
 def _has_two_views(found: Arrays) -> bool:
@@ -97,15 +99,19 @@ def _interpret(found: Arrays, variables: Sequence[str], label_name: str | None) 
     if not variables:
         names, label_names = _find_views(found, label_names)
     if len(names) < 2 and variables:
-        raise InputError(f"two or more views are needed, and `variables` names {len(names)} that can be one")
+        raise InputError(
+            "two or more views are needed, and ", Argument("variables"), f" names {len(names)} that can be one"
+        )
     if len(names) < 2:
-        raise InputError(f"two or more views are needed, but it has {len(names)}; name them with `variables`")
+        raise InputError(
+            f"two or more views are needed, but it has {len(names)}", advice=("name them with ", Argument("variables"))
+        )
     _check_ids_agree(found)
     matrices = [found[name] for name in names]
     if all(map(_is_triplets, matrices)):
         raise InputError(
-            f"{names[0]} is a sparse matrix saved as lines of row, column and value; "
-            "save the views as matrices, as MATLAB's spconvert or scipy.sparse.coo_array makes them"
+            f"{names[0]} is a sparse matrix saved as lines of row, column and value",
+            advice="save the views as matrices, as MATLAB's spconvert or scipy.sparse.coo_array makes them",
         )
     labels = _the_labels(found, label_names)
     n_rows, *others = _row_counts(matrices, labels)
@@ -140,7 +146,9 @@ def _check_not_in_parts(found: Arrays, matrices: list[np.ndarray], n_rows: int) 
     part_lengths = (label_lengths & set(map(len, matrices))) - {n_rows}
     if len(part_lengths) > 1:
         sizes = " and ".join(map(str, sorted(part_lengths, reverse=True)))
-        raise InputError(f"it has parts of {sizes} rows; name the views of one part with `variables`")
+        raise InputError(
+            f"it has parts of {sizes} rows", advice=("name the views of one part with ", Argument("variables"))
+        )
 
 
 def has_no_name(variable: str) -> bool:
@@ -253,7 +261,9 @@ def _find_labels(found: Arrays, views: Sequence[str] = ()) -> list[str]:
 
 def _the_labels(found: Arrays, names: list[str]) -> np.ndarray | None:
     if len({_grouping(found[name]) for name in names}) > 1:
-        raise InputError(f"{' and '.join(names[:4])} could each be the labels; choose one with `labels`")
+        raise InputError(
+            f"{' and '.join(names[:4])} could each be the labels", advice=("choose one with ", Argument("labels"))
+        )
     return _as_labels(found[names[0]]) if names else None
 
 
@@ -265,14 +275,18 @@ def _find_views(found: Arrays, label_names: list[str]) -> tuple[list[str], list[
     cells = [holder for holder, count in Counter(holders.values()).items() if holder and count > 1]
     cells = [cell for cell in cells if _base_name(cell).upper() == "X"] or cells
     if len(cells) > 1:
-        raise InputError(f"{' and '.join(cells[:4])} could each be the views; choose with `variables`")
+        raise InputError(
+            f"{' and '.join(cells[:4])} could each be the views", advice=("choose with ", Argument("variables"))
+        )
     if cells:
         names = [name for name in names if holders[name] == cells[0]]
         others = [name for name in found if _cell(name) == cells[0] and name not in names]
         for name in others:
             # Leaving it out would move the later views to other positions.
             if found[name].dtype.kind != "U" and not _is_matrix(found[name]) and _as_labels(found[name]) is None:
-                raise InputError(f"{name} is not a matrix of real numbers; choose the views with `variables`")
+                raise InputError(
+                    f"{name} is not a matrix of real numbers", advice=("choose the views with ", Argument("variables"))
+                )
         if not label_names:
             label_names = [name for name in others if _is_matrix(found[name]) and _as_labels(found[name]) is not None]
     if len(names) >= 3:  # one of them may be the mask of the others
@@ -313,7 +327,7 @@ def _check_ids_agree(found: Arrays) -> None:
         first = firsts.setdefault(distinct.tobytes(), name)
         differing = np.flatnonzero(found[first].ravel() != ids.ravel())
         if differing.size:
-            raise InputError(f"{first} and {name} differ in row {differing[0]}; save the views in one order")
+            raise InputError(f"{first} and {name} differ in row {differing[0]}", advice="save the views in one order")
 
 
 def _row_counts(matrices: list[np.ndarray], labels: np.ndarray | None) -> list[int]:
@@ -321,7 +335,9 @@ def _row_counts(matrices: list[np.ndarray], labels: np.ndarray | None) -> list[i
     sizes = Counter(size for matrix in matrices for size in dict.fromkeys(matrix.shape))
     shared = [size for size, count in sizes.items() if count == len(matrices)]
     if not shared:
-        raise InputError("its matrices differ in length; if some are not views, choose with `variables`")
+        raise InputError(
+            "its matrices differ in length", advice=("if some are not views, choose with ", Argument("variables"))
+        )
     if labels is not None and len(labels) not in shared:
         raise InputError(f"it has {len(labels)} labels for {shared[0]} rows")
     return shared if labels is None else [len(labels)]

@@ -90,4 +90,6 @@ def _write_hdf5(path: Path, cutter: Cutter, to: Path) -> None:
 
 
 def _refusal(path: Path, reason: str) -> InputError:
-    return InputError(f"the rows of {path} cannot be written back, since {reason}; export their numbers to a .csv file")
+    return InputError(
+        f"the rows of {path} cannot be written back, since {reason}", advice="export their numbers to a .csv file"
+    )

@@ -31,17 +31,19 @@ def read_variables(path: Path) -> Arrays:
     They come in the file's own order; HDF5 has none, so there it is the order of their names.
     """
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} is not a matrix file; expected one of {', '.join(SUFFIXES)}")
+        raise InputError(f"{path} is not a matrix file", advice=f"expected one of {', '.join(SUFFIXES)}")
     if not path.is_file():
-        raise InputError(f"{path} does not exist; check the path")
+        raise InputError(f"{path} does not exist", advice="check the path")
     try:
         return _with_sparse_assembled(dict(_flattened(_read(path))))
     except (InputError, PermissionError):
         raise
     except MemoryError as error:
-        raise InputError(f"{path} does not fit in memory ({error}); save fewer rows or columns") from error
+        raise InputError(f"{path} does not fit in memory ({error})", advice="save fewer rows or columns") from error
     except Exception as error:  # the readers raise all kinds on damaged files
-        raise InputError(f"{path} is damaged, or not what its ending says ({error}); get or save it again") from error
+        raise InputError(
+            f"{path} is damaged, or not what its ending says ({error})", advice="get or save it again"
+        ) from error
 
 
 def with_stacks_flattened(found: Arrays) -> Arrays:
@@ -118,8 +120,8 @@ def _read_npz(path: Path) -> dict[str, _Tree]:
                 if "allow_pickle" not in str(error):
                     raise
                 raise InputError(
-                    f"{path}: '{name}' holds Python objects, which are never unpickled; "
-                    "save one plain array per view, and text with .astype(str)"
+                    f"{path}: '{name}' holds Python objects, which are never unpickled",
+                    advice="save one plain array per view, and text with .astype(str)",
                 ) from error
     return variables
 

@@ -5,14 +5,30 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+
+from extractors.errors import Message, Part, Spelling, in_python
 
 log = logging.getLogger("corregen")
 
 
-def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+_spelling: ContextVar[Spelling] = ContextVar("spelling", default=in_python)
+
+
+def say(*parts: Part) -> None:
+    print(Message(*parts).spelled(_spelling.get()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def saying_with(spelling: Spelling) -> Iterator[None]:
+    """How `say` spells the arguments that it names."""
+    token = _spelling.set(spelling)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
 
 
 @contextmanager

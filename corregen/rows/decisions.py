@@ -291,12 +291,11 @@ def _read_names(path: Path) -> dict[int, str]:
 
 def _records(path: Path, needed: list[str], optional: list[str]) -> Records:
     try:
-        return read_records(path, "utf-8-sig", {*needed, *optional})
+        return read_records(path, "utf-8-sig", {*needed, *optional}, example=",".join(needed))
     except EncodingError as error:
         raise InputError(f"{error.problem}; save it as UTF-8, which Excel calls CSV UTF-8") from None
     except ExtractionError as error:
-        # That reader's example is of a table of pairs.
-        raise InputError(str(error).replace("image,text", ",".join(needed))) from None
+        raise InputError.like(error) from None
 
 
 def _rows(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, list[str]]]:

@@ -163,7 +163,7 @@ class Archives(Bundles):
                     raise tarfile.ReadError("it ends too soon")
         except tarfile.TarError as error:
             raise ExtractionError(
-                f"{path} is damaged or compressed ({error}); get it again, or unpack it to a plain .tar"
+                f"{path} is damaged or compressed ({error})", advice="get it again, or unpack it to a plain .tar"
             ) from error
         if self._splits[archive]:
             splits = [self._splits[archive]] * len(groups)

@@ -65,6 +65,11 @@ class Source(ABC):
         raise NotImplementedError
 
     @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return str(self.path)
+
+    @property
     def root(self) -> Path:
         """The folder that the samples' paths are relative to."""
         return self.path

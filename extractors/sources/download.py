@@ -66,7 +66,9 @@ def download_from_kaggle(handle: str, folder: Path, unfinished: Path) -> None:
         found = Path(_with_retries(partial(kagglehub.dataset_download, handle)))
     except Exception as error:  # its clients share no base class
         reason = " ".join(str(error).split())[:400] or type(error).__name__
-        raise ExtractionError(f"the Kaggle data set {handle} failed ({reason}); running again resumes it") from error
+        raise ExtractionError(
+            f"the Kaggle data set {handle} failed ({reason})", advice="running again resumes it"
+        ) from error
     finally:
         del os.environ["KAGGLEHUB_CACHE"]
         if users_cache:

@@ -135,7 +135,9 @@ class Folders(Bundles):
                 continue
             sample = samples[position]
             if sample.text_file and uses[sample.text_file] > 1:
-                raise ExtractionError(f"{sample.text_file} is the text of several images; drop all but the fixed one")
+                raise ExtractionError(
+                    f"{sample.text_file} is the text of several images", advice="drop all but the fixed one"
+                )
             name = sample.text_file or f"{_stem(sample.id)}.txt"
             chosen.place(to, name).write_bytes(encoded(text, self.encoding))
             json_file = self.bundles[position].get("json")
@@ -159,7 +161,7 @@ def encoded(text: str, encoding: str) -> bytes:
         return text.encode(encoding.removesuffix("-sig"))
     except UnicodeError:
         raise ExtractionError(
-            f"{encoding} cannot hold the fixed text {text[:40]!r}; export to a .parquet file"
+            f"{encoding} cannot hold the fixed text {text[:40]!r}", advice="export to a .parquet file"
         ) from None
 
 
@@ -184,17 +186,17 @@ def _is_mask(ending: str) -> bool:
 def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     """An image's label is the folder that holds it, provided that there are several such folders."""
     if root.suffix.lower() == ".npy":
-        raise ExtractionError(f"{root} holds only one view; {NEEDS_A_TABLE}")
+        raise ExtractionError(f"{root} holds only one view", advice=NEEDS_A_TABLE)
     if root.is_file():
         raise ExtractionError(
-            f"{root} is no folder, table (.csv .tsv .json .jsonl .parquet), .tar file or matrix file (.mat .npz .h5); "
-            "unpack or convert it"
+            f"{root} is no folder, table (.csv .tsv .json .jsonl .parquet), .tar file or matrix file (.mat .npz .h5)",
+            advice="unpack or convert it",
         )
     files = visible_files(root, exclude)
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:
         advice = _advice_without_images(root, files)
-        raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))}); {advice}")
+        raise ExtractionError(f"{root} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})", advice=f"{advice}")
     # By stem. The earlier suffixes come last here, so that they win.
     texts = {
         path.with_suffix(""): str(path)

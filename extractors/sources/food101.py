@@ -35,12 +35,15 @@ def list_food101(root: Path, split: str, layout: str | None, encoding: str) -> L
     sought = {layout: marker_files[layout]} if layout else marker_files
     layout = next((name for name, marker in sought.items() if (root / marker).exists()), None)
     if layout is None:
-        raise ExtractionError(f"{root} has no texts; put {' or '.join(sought.values())} beside its images folder")
+        raise ExtractionError(
+            f"{root} has no texts", advice=f"put {' or '.join(sought.values())} beside its images folder"
+        )
     images = root / "images" / ("train" if split == "dev" else split)
     if not images.is_dir():
         raise ExtractionError(
-            f"{images} is missing; get the images from the Kaggle data set gianmarco96/upmcfood101 "
-            "and put them there, one folder per class"
+            f"{images} is missing",
+            advice="get the images from the Kaggle data set gianmarco96/upmcfood101 and put them there, one folder "
+            "per class",
         )
     if layout == "original":
         samples = _original(root, split)
@@ -87,5 +90,7 @@ def _kaggle(path: Path, split: str, encoding: str) -> list[Sample]:
             title = title[1:].removesuffix('"').replace('""', '"')
         samples.append(Sample(row["file"], f"images/{split}/{row['label']}/{row['file']}", title, label=row["label"]))
     if not samples:
-        raise ExtractionError(f"{path} has no rows of the form `file,title,class`; save it with commas between cells")
+        raise ExtractionError(
+            f"{path} has no rows of the form `file,title,class`", advice="save it with commas between cells"
+        )
     return samples

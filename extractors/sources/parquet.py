@@ -34,7 +34,7 @@ def read_parquet(path: Path) -> Records:
         schema = file.schema_arrow
         n_rows = file.metadata.num_rows
         if len(set(schema.names)) < len(schema):
-            raise ExtractionError(f"{path} has several columns of one name; rename them")
+            raise ExtractionError(f"{path} has several columns of one name", advice="rename them")
         vectors = [field.name for field in schema if _is_vector(field.type)]
         images = [field.name for field in schema if _holds_images(file, field)]
         columns: dict[str, Iterable[Any]] = {name: repeat(None, n_rows) for name in vectors}
@@ -108,7 +108,7 @@ def stream_column(path: Path, column: str, n_rows: int) -> Iterator[Any]:
     """Yield the column's cell in each row. A vector comes as a NumPy array."""
     with opened_parquet(path) as file:
         if file.metadata.num_rows != n_rows:
-            raise ExtractionError(f"{path} has changed since the run began; run again")
+            raise ExtractionError(f"{path} has changed since the run began", advice="run again")
         if column not in file.schema_arrow.names:  # another shard has it
             yield from [None] * n_rows
             return
@@ -123,7 +123,7 @@ def write_parquet_rows(paths: Sequence[Path], edits: Edits, to: Path) -> None:
     try:
         unified = pa.unify_schemas(list(map(parquet.read_schema, paths)), promote_options="permissive")
     except pa.ArrowException as error:
-        raise ExtractionError(f"the shards' columns differ in type ({error}); export to a folder") from error
+        raise ExtractionError(f"the shards' columns differ in type ({error})", advice="export to a folder") from error
     changed = {name for cells in edits.cells.values() for name in cells}
     fields = [_loosened(field) if field.name in changed else field for field in unified]
     schema = pa.schema([*fields, *edits.added.schema], unified.metadata)

@@ -13,7 +13,7 @@ from itertools import accumulate, chain, islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from extractors.errors import EncodingError, ExtractionError
+from extractors.errors import Argument, EncodingError, ExtractionError
 from extractors.sources.packed import Packed
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.writing.cells import as_csv, json_line, text_file
@@ -185,7 +185,7 @@ def _wrong_encoding(path: Path, line: int, encoding: str) -> ExtractionError:
         others.insert(0, "utf-8")
     return EncodingError(
         f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}",
-        f"set the data set's `encoding` to the one that it was saved in, such as {' or '.join(others)}",
+        advice=("set ", Argument("encoding"), f" to the one that it was saved in, such as {' or '.join(others)}"),
     )
 
 
@@ -199,7 +199,7 @@ def _lines(path: Path, encoding: str, newline: str | None = "") -> Iterator[str]
         raise
 
 
-def read_records(path: Path, encoding: str, expected: Collection[str]) -> Records:
+def read_records(path: Path, encoding: str, expected: Collection[str], example: str = "image,text") -> Records:
     """`expected` holds column keys, by which the header and the separator are recognised."""
     first_lines = [line[:_LONGEST_HEADER] for line in islice(_lines(path, encoding), _HEADER_WITHIN)]
     if "\0" in "".join(first_lines[:2])[:2]:  # UTF-16 without a byte-order mark can be valid UTF-8
@@ -207,7 +207,7 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         return from_objects(path, Packed(json_lines(path, encoding)))
     csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
-    separator, skipped_lines = _find_header(path, first_lines, expected)
+    separator, skipped_lines = _find_header(path, first_lines, expected, example)
     read_rows = _tabbed_rows if separator == "\t" else _delimited_rows
     numbered_rows = read_rows(path, encoding, separator, skipped_lines)
     _, header = next(numbered_rows)
@@ -216,8 +216,8 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
     for line, cells in numbered_rows:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
-                f"put quotes around text that holds {separator!r}"
+                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns",
+                advice=f"put quotes around text that holds {separator!r}",
             )
         padded = cells + [""] * len(header)
         rows.append((line, padded[: len(header)]))
@@ -228,7 +228,7 @@ def read_records(path: Path, encoding: str, expected: Collection[str]) -> Record
     return Records(header, rows, [(path, len(rows))], notes=notes, separator=separator, n_lines_above=skipped_lines)
 
 
-def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tuple[str, int]:
+def _find_header(path: Path, lines: list[str], expected: Collection[str], example: str) -> tuple[str, int]:
     """The separator, and the number of lines above the header, that show the most expected names."""
 
     def n_expected_names(choice: tuple[str, int]) -> int:
@@ -245,8 +245,8 @@ def _find_header(path: Path, lines: list[str], expected: Collection[str]) -> tup
     if best is None:
         first = next((line.strip() for line in lines if line.strip()), "")
         raise ExtractionError(
-            f"{path} has no header with a known column (it starts {first[:80]!r}); "
-            "add a first line that names the columns, such as image,text"
+            f"{path} has no header with a known column (it starts {first[:80]!r})",
+            advice=f"add a first line that names the columns, such as {example}",
         )
     return best
 
@@ -307,8 +307,8 @@ def _delimited_rows(path: Path, encoding: str, separator: str, start: int) -> It
             start = end
     except csv.Error:
         raise ExtractionError(
-            f"{path}, line {start + 1}: a quote is not closed at the end of its cell; "
-            'close it, and write any quote inside text as ""'
+            f"{path}, line {start + 1}: a quote is not closed at the end of its cell",
+            advice='close it, and write any quote inside text as ""',
         ) from None
 
 

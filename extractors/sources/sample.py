@@ -1,12 +1,12 @@
 """What a source lists."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import ExtractionError
+from extractors.errors import ExtractionError, Part
 from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.stored import Cell, Member, Stored
 
@@ -80,7 +80,7 @@ class Listing:
     """The choices that were made in reading it, for the log."""
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column for each role."""
-    lacks: dict[str, str] = field(default_factory=dict)
+    lacks: Mapping[str, Part] = field(default_factory=dict)
     """For "image" or "text", where it has none: what it has instead, and what to do."""
 
     def __post_init__(self) -> None:
@@ -92,7 +92,9 @@ class Listing:
         ids = Packed(sample.id for sample in self.samples)
         repeat = first_repeat(ids)
         if repeat:
-            raise ExtractionError(f"{self.root} lists the id '{ids[repeat[0]]}' more than once; ids must be unique")
+            raise ExtractionError(
+                f"{self.root} lists the id '{ids[repeat[0]]}' more than once", advice="ids must be unique"
+            )
 
 
 def storable(name: str) -> str:

@@ -69,4 +69,6 @@ def opened_parquet(path: Path) -> Iterator[Any]:
     except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
-        raise ExtractionError(f"{path} is not a readable Parquet file ({error}); get or save it again") from error
+        raise ExtractionError(
+            f"{path} is not a readable Parquet file ({error})", advice="get or save it again"
+        ) from error

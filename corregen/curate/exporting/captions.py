@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from corregen.curate.exporting.tables import Row, Rows, lost_names
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from extractors.sources.tables.captions import tokens_of
 from extractors.sources.writing.cells import as_json
 
@@ -40,8 +40,12 @@ def _with_paths(rows: Rows) -> Iterator[tuple[str, Row]]:
     for row in rows.read():
         if row.sample.stored or not row.sample.image:
             raise InputError(
-                f"the row '{row.sample.id}' has no picture file for this format to name; "
-                f"set `format` to {'imagefolder' if row.sample.stored else 'parquet'}, with a name to match"
+                f"the row '{row.sample.id}' has no picture file for this format to name",
+                advice=(
+                    "set ",
+                    Argument("format"),
+                    f" to {'imagefolder' if row.sample.stored else 'parquet'}, with a name to match",
+                ),
             )
         yield row.sample.image, row
 

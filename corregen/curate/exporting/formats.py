@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from corregen.errors import InputError, unknown_name
+from corregen.errors import Argument, InputError, unknown_name
 from corregen.io.table_files import is_of_another_kind
 from extractors.sources.base import Source
 
@@ -25,14 +25,19 @@ class Format(NamedTuple):
 def format_of(to: Path, given: str | None, source: Source) -> Format:
     ending, own_ending = to.suffix.lower(), source.path.suffix.lower() if source.path.is_file() else ""
     if given and given not in (*FILES, *FOLDERS):
-        raise InputError(f"`format`: {unknown_name('format', given, [*FILES, *FOLDERS])}")
+        raise unknown_name("format", given, [*FILES, *FOLDERS], argument="format")
     fitting = [name for name, own in FILES.items() if own == ending] + _OTHER_ENDINGS.get(ending, [])
     if ending and ending == own_ending:
         fitting.insert(0, source.formats[0])
     if not fitting and is_of_another_kind(to):
         raise InputError(f"{to} is named as a {ending} file, which is not written; end it in .parquet, .jsonl or .csv")
     if given and fitting and given not in fitting:
-        raise InputError(f"{to} is named as a {fitting[0]} file, but `format` is {given}; change one of them")
+        raise InputError(
+            f"{to} is named as a {fitting[0]} file, but ",
+            Argument("format"),
+            f" is {given}",
+            advice="change one of them",
+        )
     name = given or next(iter(fitting), source.formats[0])
     is_folder = not fitting and (name in FOLDERS if given else source.is_folder)
     ending = ending if fitting else FILES.get(name, "") if given else ""

@@ -48,8 +48,9 @@ def matching(columns: pa.Table, condition: str) -> np.ndarray:
     except duckdb.Error as error:
         problem = " ".join(re.split(r"\n(?:Candidate|LINE)", str(error))[0].split())
         raise InputError(
-            f"`where`: {problem} Put a text in 'single' quotes, and a name with spaces in \"double\" ones; "
-            f"the columns are {', '.join(_shown(columns))}"
+            f"{problem} Put a text in 'single' quotes, and a name with spaces in \"double\" ones",
+            argument="where",
+            advice=f"the columns are {', '.join(_shown(columns))}",
         ) from None
     return np.isin(np.arange(len(columns)), rows["corregen_row"])
 
@@ -64,7 +65,7 @@ def values_of(columns: pa.Table, name: str) -> np.ndarray:
     """A number for each row, equal for equal values. Empty cells are one value, however they are written."""
     found = [column for column in columns.column_names if column.strip().casefold() == name.strip().casefold()]
     if not found:
-        raise InputError(f"`balance`: {unknown_name('column', name, _shown(columns))}")
+        raise unknown_name("column", name, _shown(columns), argument="balance")
     column = columns[name if name in found else found[0]]
     try:
         texts = column.cast(pa.large_string()).to_pandas()

@@ -63,7 +63,9 @@ def _novelty(points: np.ndarray) -> np.ndarray:
 
 
 def shares_of(split: str | Mapping[str, float]) -> dict[str, float]:
-    fault = InputError(f"`split`: give names with shares that add up to 1, such as train=0.9,test=0.1, and not {split}")
+    fault = InputError(
+        f"give names with shares that add up to 1, such as train=0.9,test=0.1, and not {split}", argument="split"
+    )
     parts = [part.partition("=")[::2] for part in split.split(",")] if isinstance(split, str) else list(split.items())
     try:
         shares = {name.strip(): float(share) for name, share in parts}
@@ -86,7 +88,9 @@ def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: boo
     numbers = np.searchsorted(np.cumsum(list(shares.values()))[:-1] / sum(shares.values()), middles)
     empty = [name for number, name in enumerate(shares) if number not in numbers]
     if empty:
-        raise InputError(f"`split`: {len(sizes):,} different pictures leave none for {empty[0]}; raise its share")
+        raise InputError(
+            f"{len(sizes):,} different pictures leave none for {empty[0]}", argument="split", advice="raise its share"
+        )
     return kept["group"].map(pd.Series(np.array(list(shares))[numbers], sizes.index)).reindex(table.index)
 
 

@@ -10,7 +10,7 @@ from tempfile import mkdtemp
 
 from corregen.curate.audit import AUDIT_FILE
 from corregen.curate.folder import output_folder
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.digests import digest
 from corregen.io.storage import flush, read_json, write_json
 from corregen.rows.decisions import is_read
@@ -27,10 +27,10 @@ def is_export(path: Path, run_folder: Path) -> bool:
 def check_target(to: Path, run_folder: Path, input_path: Path) -> None:
     place = to.resolve()
     if place.is_relative_to(input_path.resolve()) or input_path.resolve().is_relative_to(place):
-        raise InputError(f"{to} would change the input, {input_path}; choose another `to`")
+        raise InputError(f"{to} would change the input, {input_path}", advice=("choose another ", Argument("to")))
     is_reserved = place.name in (*output_folder.FILES, AUDIT_FILE) or is_read(place.name)
     if place.parent == run_folder.resolve() and is_reserved:
-        raise InputError(f"{to} is one of the run's own files; choose another `to`")
+        raise InputError(f"{to} is one of the run's own files", advice=("choose another ", Argument("to")))
     for staging in (*place.parent.glob(f"{_STAGING}*"), *place.parent.glob(f"*/{_STAGING}*")):
         with suppress(OSError), _locked(staging):  # another export is at work in it
             if staging.stat().st_uid == os.getuid():
@@ -111,7 +111,10 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _check_replaceable(to: Path, run_folder: Path) -> None:
     if _files(to) and _appearance(to) not in _exports(run_folder).get(str(to.resolve()), "").split():
-        raise InputError(f"{to} exists and is not an unchanged export of this run; move it, or choose another `to`")
+        raise InputError(
+            f"{to} exists and is not an unchanged export of this run",
+            advice=("move it, or choose another ", Argument("to")),
+        )
 
 
 def _exports(folder: Path) -> dict[str, str]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from corregen.curate.exporting import captions, hugging_face, other_files, pictures, tables
 from corregen.curate.exporting.formats import Format
 from corregen.curate.exporting.tables import Row, Rows
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError, Message
 from extractors.sources.base import Extent, Source
 from extractors.sources.tables.captions import parsed, with_text
 from extractors.sources.writing.chosen import Chosen, records_of
@@ -46,8 +46,10 @@ def write(
     splits = _splits(source, table)
     is_one_tar = form.name == "webdataset" and not form.is_folder
     if (is_one_tar and splits[table["exported"]].nunique() > 1) or (is_dealt and form.name in _HOLD_NO_COLUMNS):
-        cure = "leave the ending off `to`, for a folder" if is_one_tar else "export to a .parquet or .csv file"
-        raise InputError(f"one such file cannot keep the splits apart; {cure}")
+        cure = Message("leave the ending off ", Argument("to"), ", for a folder")
+        if not is_one_tar:
+            cure = Message("export to a .parquet or .csv file")
+        raise InputError("one such file cannot keep the splits apart", advice=cure)
     ours = table.reindex(columns=list(_ADDED))
     added = {name: pa.array(ours[name], from_pandas=True).cast(kind) for name, kind in _ADDED.items()}
     keeps_places = form.is_own and (form.is_folder or source.path.is_file())

@@ -15,7 +15,7 @@ from corregen.checks import broad_topics, off_topic
 from corregen.checks.issues import JUNK, having
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import as_estimator
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError, Message
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
 from corregen.methods import _steps as steps
 from corregen.pipeline.logs import say
@@ -48,8 +48,8 @@ def earlier_run(like: Path | None, out: Path) -> Earlier | None:
     if files := name_files(out):
         has_run = (out / "run.json").exists()
         if not has_run or (like is not None and like.resolve() != out.resolve()):
-            cure = "move it away, or leave out `like`" if has_run else "move it away"
-            raise InputError(f"{files[0]} names clusters by numbers that this run would not keep; {cure}")
+            cure = Message("move it away", (", or leave out ", Argument("like")) if has_run else "")
+            raise InputError(f"{files[0]} names clusters by numbers that this run would not keep", advice=cure)
         folder = out
     if folder is None:
         return None
@@ -72,8 +72,8 @@ def numbered_like(earlier: Earlier, found: Findings, reading: ModelInput) -> Fin
         before[is_new] = _by_model(earlier, drawn.only(np.flatnonzero(is_new)), reading)
     if earlier.is_asked_for and (before == _UNKNOWN).all():
         raise InputError(
-            f"{earlier.run.folder} shares neither rows nor views with this run, so their clusters cannot be matched; "
-            "use the same `views`, or do without `like`"
+            f"{earlier.run.folder} shares neither rows nor views with this run, so their clusters cannot be matched",
+            advice=("use the same ", Argument("views"), ", or do without ", Argument("like")),
         )
     n_taken = max(earlier.names) + 1
     numbers = _matched(drawn.table["cluster"].to_numpy(int), before, found.model.n_clusters_, n_taken)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from corregen.curate.folder.output_folder import Origin, origin_of
 from corregen.curate.inputs.checked_columns import cells_in
 from corregen.curate.inputs.user_input import UserInput
-from corregen.errors import InputError, unknown_name
+from corregen.errors import Argument, InputError, Message, unknown_name
 from corregen.io.model_file import MODEL_FILE, read_model
 from corregen.io.storage import read_json
 from corregen.pipeline.logs import say
@@ -66,7 +66,7 @@ def to_forget(forget: str | Sequence[str], options: Collection[str]) -> set[str]
     known = {*options, *_READING}
     names = {name.lstrip("-").replace("-", "_") for part in as_names(forget) or () for name in part.split(",")}
     if unknown := sorted(names - {"all", *known}):
-        raise InputError(f"`forget`: {unknown_name('option', unknown[0], ['all', *known])}")
+        raise unknown_name("option", unknown[0], ["all", *known], argument="forget")
     return set(known) if "all" in names else names
 
 
@@ -88,9 +88,12 @@ def remembering(
         yield replace(user_input, **reading), _without_empty(given) | recalled
     except InputError as error:
         # She would not know why the message names an option that she did not give.
-        if named := [name for name in recalled if f"`{name}`" in str(error)]:
-            cure = f"{folder} remembers `{named[0]}`; to do without it, set `forget` to {named[0]}"
-            raise InputError(f"{error}. {cure}") from error.__cause__
+        named = [name for name in recalled if name in error.message.arguments]
+        if named:
+            cure = Message("to do without it, set ", Argument("forget"), f" to {named[0]}")
+            raise InputError(
+                error.message, f". {folder} remembers ", Argument(named[0]), advice=cure
+            ) from error.__cause__
         raise
 
 
@@ -172,8 +175,10 @@ def _check_present(folder: Path, options: Options) -> None:
         values = value if isinstance(value, list) else [value]
         if gone := [path for path in values if isinstance(path, Path) and not path.exists()]:
             raise InputError(
-                f"{folder} was made with `{name}` {gone[0]}, which is gone; "
-                f"give its new place, or set `forget` to {name} to do without it"
+                f"{folder} was made with ",
+                Argument(name),
+                f" {gone[0]}, which is gone",
+                advice=("give its new place, or set ", Argument("forget"), f" to {name} to do without it"),
             )
 
 
@@ -229,5 +234,6 @@ def _report_unnamed_comparison(folder: Path) -> None:
         say(f"{folder} was compared with a set that it does not name. Give --against again to look for leaks.")
     elif (folder / "run.json").exists() and read_json(folder / "run.json").get("issues", {}).get("leak"):
         raise InputError(
-            f"{folder} had leaks, and no longer shows from which set; give `against` again, or set `forget` to against"
+            f"{folder} had leaks, and no longer shows from which set",
+            advice=("give ", Argument("against"), " again, or set ", Argument("forget"), " to against"),
         )

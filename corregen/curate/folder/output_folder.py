@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_json, write_json
 from corregen.rows.table import TABLE_FILE
@@ -53,11 +53,15 @@ def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
     written, present = _record(folder).get("files", {}), {}
     for path in (folder / name for name in FILES if (folder / name).exists()):
         if path.samefile(input_path):
-            raise InputError(f"{path} is the input, and would be overwritten; choose another `out`")
+            raise InputError(
+                f"{path} is the input, and would be overwritten", advice=("choose another ", Argument("out"))
+            )
         present[path.name] = [file_digest(path)] if path.is_file() else [""]
         if present[path.name][0] not in written.get(path.name, []):
             why = "has been changed since corregen wrote it" if path.name in written else "was not written by corregen"
-            raise InputError(f"{path} {why}, and would be overwritten; move it, or choose another `out`")
+            raise InputError(
+                f"{path} {why}, and would be overwritten", advice=("move it, or choose another ", Argument("out"))
+            )
     return present
 
 
@@ -68,7 +72,9 @@ def check_writable(path: Path, argument: str) -> None:
         with TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"\0")
     except OSError as error:
-        raise InputError(f"cannot write into {folder} ({error.strerror}); choose another `{argument}`") from error
+        raise InputError(
+            f"cannot write into {folder} ({error.strerror})", advice=("choose another ", Argument(argument))
+        ) from error
 
 
 def check_unchanged(folder: Path, names: Sequence[str]) -> None:

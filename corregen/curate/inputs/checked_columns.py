@@ -21,9 +21,11 @@ def cells_to_check(source: Source, names: Sequence[str]) -> pd.DataFrame:
     cells = cells_in(source, names)
     for name in names:
         if name not in cells:
-            raise InputError(f"`check`: {unknown_name('column', name, source.input_rows('light').columns)}")
+            raise unknown_name("column", name, source.input_rows("light").columns, argument="check")
         if name == "pair" or ";" in name:
-            raise InputError(f"`check`: the name '{name}' would be mistaken in our own columns; rename that column")
+            raise InputError(
+                f"the name '{name}' would be mistaken in our own columns", argument="check", advice="rename that column"
+            )
         values.known_values(name, cells[name])
     return cells
 

@@ -1,11 +1,10 @@
 """Read new pairs in the way that a saved model's own were read."""
 
-import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from corregen.curate.inputs.user_input import UserInput
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables
 from corregen.io.model_file import ModelInput
@@ -60,8 +59,9 @@ def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
         return {view: view for view in wanted}
     if len(given) != len(wanted):
         raise InputError(
-            f"the model was fitted on the precomputed embeddings {', '.join(wanted)}, and {source.path} comes with "
-            f"{', '.join(given) or 'none'}; set `vectors` to {len(wanted)} for the new rows, in that order"
+            f"the model was fitted on the precomputed embeddings {', '.join(wanted)}, and {source.path} comes "
+            f"with {', '.join(given) or 'none'}",
+            advice=("set ", Argument("vectors"), f" to {len(wanted)} for the new rows, in that order"),
         )
     return dict(zip(wanted, given, strict=True))
 
@@ -83,9 +83,7 @@ def _check_extractor(view: str, settings: dict[str, Any], source: Source, config
     check_runnable(view, settings, config)
     kind = FAMILIES[settings["family"]].reads
     if not any(sample.content(kind, source.root) for sample in source.listing.samples):
-        # The model has chosen the views.
-        advice = why_none(source.listing, kind).removesuffix(", or change `views`")
-        raise InputError(f"{source.path} has no {kind} for '{view}' to read: {advice}")
+        raise InputError(f"{source.name} has no {kind} for '{view}' to read: ", why_none(source.listing, kind))
 
 
 def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:
@@ -102,8 +100,8 @@ def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:
         cure = (
             f"save only the views, as {', '.join(saved.variables or [])}" if by_name else "save only the model's views"
         )
-        problem = re.sub(r"; (?:[^;(]*`(?:variables|labels)`|did you mean[^(]*|choose from[^(]*)", " ", str(error))
-        raise InputError(f"{' '.join(problem.split())}; {cure}") from None
+        advice = error.advice if error.advice and not error.advice.arguments and not by_name else cure
+        raise InputError(error.problem, advice=advice) from None
     say(f"{user_input}: {'; '.join(reading if by_name else [*reading, 'matched to the model by position'])}")
     if max(map(int, saved.views)) >= (n_views := len(source.vector_views)):
         raise InputError(f"the model needs the views {', '.join(saved.views)}, but {user_input.path} has {n_views}")

@@ -16,7 +16,7 @@ from corregen.checks.evidence.shared import CheckEvidence
 from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.digests import content_digest
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.execution.in_process import context_of, finish
@@ -28,7 +28,7 @@ from corregen.pipeline.stages.joined import load_rows, rows_in
 from corregen.report.findings import Findings
 from corregen.rows.table import JOINED_FILE, Rows, in_id_order, table_of
 from corregen.rows.vectors import subset
-from extractors.errors import ExtractionError
+from extractors.errors import ExtractionError, UserError
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
 
@@ -80,9 +80,11 @@ class OtherSet:
 
     def __init__(self, path: Path, user_input: UserInput) -> None:
         if not path.exists():
-            raise InputError(f"`against`: there is no {path}")
+            raise InputError(f"there is no {path}", argument="against")
         if path.samefile(user_input.path):
-            raise InputError(f"`against`: {path} is the input itself; leaks between its splits are found anyway")
+            raise InputError(
+                f"{path} is the input itself", argument="against", advice="leaks between its splits are found anyway"
+            )
         self.path = path
         self._input = replace(user_input, path=path, is_frame=False, vectors=[])
         self._stored: Rows | None = None
@@ -97,7 +99,9 @@ class OtherSet:
             self._open_input(user_input)
         if self._stored is None and not self._has_images and not (self._source and self._source.vector_views):
             raise InputError(
-                f"`against`: {path} cannot be compared, since {self._fault}; cluster it, and give its results folder"
+                f"{path} cannot be compared, since {self._fault}",
+                argument="against",
+                advice="cluster it, and give its results folder",
             )
 
     def read(self, ours: Rows, config: Configuration) -> tuple[list[Rows], int]:
@@ -117,15 +121,18 @@ class OtherSet:
                 parts.append(without_lost_pixels(stored))
         if not any(have_one_extractor(ours, part) or (_has_pixels(ours) and _has_pixels(part)) for part in parts):
             raise InputError(
-                f"`against`: {self.path} and the input have neither pictures on the disk nor vectors of one network; "
-                "cluster it with its own `vectors`, and give that results folder"
+                f"{self.path} and the input have neither pictures on the disk nor vectors of one network",
+                argument="against",
+                advice=("cluster it with its own ", Argument("vectors"), ", and give that results folder"),
             )
         return parts, n_unread
 
     def _open_results(self, our_input: Path) -> None:
         origin = origin_of(self.path)
         if not origin.places:
-            raise InputError(f"`against`: {self.path} does not record where its input is; give that input")
+            raise InputError(
+                f"{self.path} does not record where its input is", argument="against", advice="give that input"
+            )
         if stored := stored_rows(self.path):
             self._stored = stored[0]
         if origin.places["input"].exists() and origin.places["input"].samefile(our_input):
@@ -156,7 +163,7 @@ class OtherSet:
                     source = self._input.opened(**keys)
                     self._has_images = any(_images_on_disk(source))
                 except UNREADABLE as error:
-                    self._fault = str(error).partition(";")[0]
+                    self._fault = str(error.problem if isinstance(error, UserError) else error)
                     continue
                 if self._has_images or self._source is None:
                     self._source = source
@@ -202,7 +209,7 @@ class OtherSet:
         try:
             finish(plan, [plan.join], self._input.job_locks)
         except InputError as error:
-            raise InputError(f"`against`: {self.path} cannot be compared: {str(error).partition(';')[0]}") from None
+            raise InputError(f"{self.path} cannot be compared: ", error.problem, argument="against") from None
         rows = rows_in(plan.join.folder, self._source.root, with_measures=True)[0]
         return replace(rows, scratch=plan.join.folder)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import binom
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from extractors.errors import UnreadableError
 from extractors.images import read_image
 from extractors.sources.base import Source
@@ -23,8 +23,9 @@ def check_readable(source: Source, kinds: Sequence[str | None], max_skipped: flo
     faults = [(sample.id, fault) for sample in drawn if (fault := _fault(sample, source, kinds))]
     if faults and binom.sf(len(faults) - 1, len(drawn), max_skipped) < _RISK:
         raise InputError(
-            f"{len(faults)} of {len(drawn)} rows that were tried cannot be read, such as '{faults[0][0]}' "
-            f"({faults[0][1]}); check the files, or raise `max_skipped`"
+            f"{len(faults)} of {len(drawn)} rows that were tried cannot be read, such as '{faults[0][0]}' ("
+            f"{faults[0][1]})",
+            advice=("check the files, or raise ", Argument("max_skipped")),
         )
 
 

@@ -15,10 +15,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from corregen.curate.calls import library_call
 from corregen.curate.folder.output_folder import Origin, origin_of
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
@@ -26,6 +28,7 @@ from corregen.pipeline.execution.cache_users import note_use
 from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host, host_of
+from corregen.pipeline.settings.schema import Dataset, problem_of
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
 
@@ -83,8 +86,17 @@ class UserInput:
 
 
 def _opened(name: str, keys: dict[str, Any]) -> Source:
-    entry = Configuration([{"datasets": {name: keys}}]).dataset(name)
+    try:
+        entry = Dataset.model_validate(keys)
+    except ValidationError as error:
+        raise _naming_argument(error.errors()[0]) from None
     return open_source(checked(name, entry), Path(entry.path))
+
+
+def _naming_argument(fault: ErrorDetails) -> InputError:
+    key, *inner = fault["loc"]
+    argument = f"{inner[0]}_column" if key == "columns" else str(key)
+    return InputError(problem_of(fault), argument=argument)
 
 
 def reopened(origin: Origin) -> Source:
@@ -123,7 +135,7 @@ def reading(
     """
     is_frame, root = isinstance(data, pd.DataFrame), Path(image_dir).expanduser() if image_dir else None
     if root is not None and not root.is_dir():
-        raise InputError(f"`image_dir`: there is no folder {root}")
+        raise InputError(f"there is no folder {root}", argument="image_dir")
     with ExitStack() as stack:
         host = host_of(Configuration())
         if not keep:
@@ -152,7 +164,7 @@ def reading(
         user_input = UserInput(
             path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, job_locks
         )
-        with library_call(user_input.name, {str(path): str(user_input)}):
+        with library_call():
             yield as_its_origin(user_input) if path.name == "kept.csv" else user_input
 
 
@@ -179,7 +191,9 @@ def _vectors_name(given: str | PathLike[str] | np.ndarray, position: int, folder
         path = Path(name := str(given).strip()).expanduser()
         return str(path.absolute()) if is_file_of_vectors(name) and path.is_file() else name
     if (array := np.asarray(given)).ndim != 2 or array.dtype.kind not in "fiu":
-        raise InputError("`vectors` must be a list of files, of columns, or of matrices with a row for each row")
+        raise InputError(
+            Argument("vectors"), " must be a list of files, of columns, or of matrices with a row for each row"
+        )
     np.save(content := io.BytesIO(), array)
     return str(_stored(content.getbuffer(), folder, f"vectors{position}.npy"))
 

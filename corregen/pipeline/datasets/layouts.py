@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.settings.schema import Dataset, Reading
 from extractors.sources.archives import Archives
@@ -42,9 +42,9 @@ def open_source(entry: Reading, path: Path) -> Source:
     source = next((source for source in particular if source.fits()), general)
     for key in _keys_of_others(entry, [type(source)]):
         cure = NEEDS_A_TABLE if key == "vectors" else "leave it out"
-        raise InputError(f"`{key}` does not apply to {path}, which has no table; {cure}")
+        raise InputError(Argument(key), f" does not apply to {path}, which has no table", advice=cure)
     if source.label_column and not source.has_columns:
-        raise InputError(f"`labels`: {path} has no table, and so no column '{source.label_column}'")
+        raise InputError(f"{path} has no table, and so no column '{source.label_column}'", argument="labels")
     return source
 
 
@@ -59,12 +59,12 @@ def checked(name: str, entry: Dataset) -> Dataset:
     """The entry with its `source` filled in, unless it has a key that such a source does not take."""
     layouts = layouts_of(entry)
     if not entry.path and not layouts[-1].is_embedded:
-        raise InputError(f"config datasets.{name}.path: must be given")
+        raise InputError("must be given", argument=Argument("path", name))
     for key in _keys_of_others(entry, layouts):
         kinds = " or ".join(dict.fromkeys(layout.kind for layout in LAYOUTS if key in _keys(layout)))
-        raise InputError(f"config datasets.{name}.{key}: applies only to a {kinds} source")
+        raise InputError(f"applies only to a {kinds} source", argument=Argument(key, name))
     if isinstance(entry.labels, str) and not any(layout.has_columns for layout in layouts):
-        raise InputError(f"config datasets.{name}.labels: must be true or false for a {layouts[0].kind} source")
+        raise InputError(f"must be true or false for a {layouts[0].kind} source", argument=Argument("labels", name))
     return entry.model_copy(update={"source": layouts[0].kind})
 
 

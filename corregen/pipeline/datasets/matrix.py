@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corregen.arrays import blocks
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen
@@ -77,7 +77,7 @@ class Matrix(Source):
         data, position = self.load(), int(view)
         if position >= len(data.views):
             raise InputError(
-                f"the file has views 0 to {len(data.views) - 1}, not {view}; correct the data set's `views`"
+                f"the file has views 0 to {len(data.views) - 1}, not {view}", advice=("correct ", Argument("views"))
             )
         matrix, is_present = data.views[position], data.present[:, position]
         del data  # the jobs of a file's views may run at once, so each lets go of the others

@@ -3,19 +3,27 @@
 import errno
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corregen.errors import InputError
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, Spelling, UserError
+
+# The keys of a data set's entry that differ from the arguments' names.
+_DATASET_KEYS = {f"{role}_column": f"columns.{role}" for role in ("id", "image", "text", "label")}
 
 
-def explain(error: Exception, cache_dir: Path | None = None) -> str | None:
+def in_config(argument: Argument) -> str:
+    """The workflow's spelling of an argument: its key in the data set's entry."""
+    key = _DATASET_KEYS.get(argument.name, argument.name)
+    return f"datasets.{argument.dataset}.{key}" if argument.dataset else f"the data set's `{key}`"
+
+
+def explain(error: Exception, cache_dir: Path | None = None, spelling: Spelling = in_config) -> str | None:
     """None for an error that is the program's own fault."""
+    if isinstance(error, UserError):
+        return " ".join(error.message.spelled(spelling).splitlines())
     text = " ".join(str(error).splitlines())
-    if isinstance(error, InputError | ExtractionError):
-        return text
     if isinstance(error, OSError):
         text = f"{error.filename}: {error.strerror}" if error.filename and error.strerror else text
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -31,12 +39,12 @@ def explain(error: Exception, cache_dir: Path | None = None) -> str | None:
 
 
 @contextmanager
-def plain_errors(reword: Callable[[str], str] = str) -> Iterator[None]:
+def plain_errors(spelling: Spelling = in_config) -> Iterator[None]:
     """End with the message alone. Snakemake would wrap it in a traceback."""
     try:
         yield
     except Exception as error:
-        if (message := explain(error)) is None:
+        if (message := explain(error, spelling=spelling)) is None:
             raise
-        print(f"error: {reword(message)}", file=sys.stderr)
+        print(f"error: {message}", file=sys.stderr)
         raise SystemExit(1) from None

@@ -20,6 +20,7 @@ from corregen.pipeline.planning.specs import Spec
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
 from corregen.rows.vectors import views_bytes
+from extractors.errors import UserError
 
 _BYTES_WORTH_COLLECTING = 2**26
 
@@ -87,5 +88,7 @@ def _run(job: Context[Spec], log_path: Path) -> None:
             or f"the {job.spec.stage} stage failed ({error!r}); the details are in {log_path}"
         )
         log.debug(f"error: {message}", exc_info=True)
+        if isinstance(error, UserError):
+            raise InputError.like(error) from error
         raise InputError(message) from error
     log.debug("done")

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError, Message
 from corregen.io.digests import FileDigests, digest, digest_of_texts
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
@@ -65,9 +65,11 @@ def check_views(name: str, entry: Dataset, config: Configuration) -> None:
             if any(source.holds(view) for source in sources):
                 continue
         except InputError as error:
-            raise InputError(f"config datasets.{name}.views: {error}") from None
+            raise InputError(error.message, argument=Argument("views", name)) from None
         if view.lower().endswith(".npy"):
-            raise InputError(f"config datasets.{name}.views: {view} is no extractor; give it in `vectors`")
+            raise InputError(
+                f"{view} is no extractor", argument=Argument("views", name), advice=("give it in ", Argument("vectors"))
+            )
         model = config.extractor(view).get("model", "")
         if model.startswith((".", "/", "~")) and not Path(model).is_dir():
             raise InputError(f"config extractors.{view}.model: there is no folder {model}")
@@ -79,7 +81,7 @@ def survey(
     views = source.all_views(entry.views)
     if len(views) < 2:
         raise InputError(
-            f"config datasets.{name}.views: two or more views are needed, anchor first, such as [vit, bert]"
+            "two or more views are needed, anchor first, such as [vit, bert]", argument=Argument("views", name)
         )
     extractors = {view: config.extractor(view) for view in views if not source.holds(view)}
     kinds = {view: FAMILIES[settings["family"]].reads for view, settings in extractors.items()}
@@ -95,7 +97,7 @@ def survey(
         raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
     n_samples = len(samples) if samples and len(parts) < 2 else None
     if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
-        raise InputError(f"config datasets.{name}.clusters: {entry.clusters} is more than its {n_samples} samples")
+        raise InputError(f"{entry.clusters} is more than its {n_samples} samples", argument=Argument("clusters", name))
     if parts:
         checked = tqdm(parts.items(), "checking raw files", delay=3)
         shards = {title: file_digest(source.path / part) for title, part in checked}
@@ -180,33 +182,38 @@ def _check_content(
 ) -> None:
     contents = [sample.content(kind, listing.root) for sample in samples]
     if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
-        raise InputError(f"{name} has no {kind} for '{view}' to read: {why_none(listing, kind)}")
+        other_views = Message(", or change ", Argument("views", name))
+        raise InputError(f"{name} has no {kind} for '{view}' to read: ", why_none(listing, kind), other_views)
     missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
-    if len(missing) > max_skipped * len(contents):
-        cures = [
-            _where_pictures_are(name, listing, samples) if listing.columns and kind == "image" else "put them there"
-        ]
-        if len(missing) < len(contents):
-            cures.append(f"raise datasets.{name}.max_skipped to {math.ceil(100 * len(missing) / len(contents)) / 100}")
-        raise InputError(
-            f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}; "
-            + ", or ".join(cures)
-        )
+    if len(missing) <= max_skipped * len(contents):
+        return
+    advice = Message("put them there")
+    if listing.columns and kind == "image":
+        advice = _where_images_are(name, listing, samples)
+    if len(missing) < len(contents):
+        enough = math.ceil(100 * len(missing) / len(contents)) / 100
+        advice = Message(advice, ", or raise ", Argument("max_skipped", name), f" to {enough}")
+    raise InputError(
+        f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}", advice=advice
+    )
 
 
-def _where_pictures_are(name: str, listing: Listing, samples: Sequence[Sample]) -> str:
-    paths, key = [sample.image for sample in samples if sample.image], f"datasets.{name}.image_dir"
+def _where_images_are(name: str, listing: Listing, samples: Sequence[Sample]) -> Message:
+    paths = [sample.image for sample in samples if sample.image]
+    set_it = Message("set ", Argument("image_dir", name), " to ")
     if all(map(is_absolute, paths)):
-        return (
-            f"the paths are absolute, and their ends are not in {listing.root}; set {key} to the folder that has them"
-        )
-    if folder := folder_of_images(listing.root, paths):
-        return f"set {key} to {os.path.normpath(listing.root / folder)}, where they seem to be"
-    return f"the paths are such as '{paths[0]}', so set {key} to the folder that has that, in place of {listing.root}"
+        finding = f"the paths are absolute, and their ends are not in {listing.root}; "
+        return Message(finding, set_it, "the folder that has them")
+    folder = folder_of_images(listing.root, paths)
+    if folder:
+        return Message(set_it, f"{os.path.normpath(listing.root / folder)}, where they seem to be")
+    finding = f"the paths are such as '{paths[0]}', so "
+    return Message(finding, set_it, f"the folder that has that, in place of {listing.root}")
 
 
-def why_none(listing: Listing, kind: str) -> str:
+def why_none(listing: Listing, kind: str) -> Message:
     """Why no sample has an image, or a text, and what to do."""
-    if column := listing.columns.get(kind):
-        return f"its column '{column}' is empty; set the data set's `columns.{kind}` to another"
-    return listing.lacks.get(kind, "change the data set's `views`")
+    column = listing.columns.get(kind)
+    if column:
+        return Message(f"its column '{column}' is empty; set ", Argument(f"{kind}_column"), " to another")
+    return Message(listing.lacks.get(kind, "give an input that has them"))

@@ -233,12 +233,14 @@ class Config(Grid):
 def describe(error: ErrorDetails) -> str:
     """One line for one of pydantic's errors."""
     place = ".".join(str(part) for part in error["loc"] if part != "[key]")
+    return f"config {place}: {problem_of(error)}" if place else f"config: {problem_of(error)}"
+
+
+def problem_of(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "missing":
-        problem = "must be given"
-    elif error["type"] in ("model_type", "dict_type"):
-        problem = f"should be a mapping, {{key: value}}, not {error['input']!r}"
-    else:
-        problem = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"
-    return f"config {place}: {problem}" if place else f"config: {problem}"
+        return str(error["ctx"]["error"])
+    if error["type"] == "missing":
+        return "must be given"
+    if error["type"] in ("model_type", "dict_type"):
+        return f"should be a mapping, {{key: value}}, not {error['input']!r}"
+    return f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import blocks, present_mask, row_keys
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError, Message
 from corregen.io.digests import digest_of_texts
 from corregen.io.feature_file import MARKED_MISSING, OK, Features, read_feature_file, read_rows
 from corregen.io.storage import link, write_arrays
@@ -30,7 +30,7 @@ from corregen.rows.table import (
 )
 from corregen.rows.vectors import PLACE, StoredVectors, subset, write_views
 from corregen.validation import check_clusterable
-from extractors.errors import UnreadableError
+from extractors.errors import OTHER_ENCODING, UnreadableError
 from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.texts import EMPTY_TEXT
@@ -148,13 +148,15 @@ def _measured(rows: Rows, threads: int) -> np.ndarray:
     return found[numbers]
 
 
-def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> str:
+def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> Message:
     """The example is of the commonest reason."""
     example, reason = skipped[skipped["fault"] == skipped["fault"].mode()[0]].iloc[0]
     problem = f"{len(skipped)} of {dataset}'s {total} samples cannot be used, such as '{example}' ({reason})"
     enough = math.ceil(100 * len(skipped) / total) / 100
-    way_out = f"raise datasets.{dataset}.max_skipped to {enough}" if len(skipped) < total else None
-    return f"{problem}; check the files, or {way_out}" if way_out else f"{problem}; check the files"
+    advice = Message("set ", Argument("encoding", dataset)) if reason == OTHER_ENCODING else Message("check the files")
+    if len(skipped) < total:
+        advice = Message(advice, ", or raise ", Argument("max_skipped", dataset), f" to {enough}")
+    return Message(problem, "; ", advice)
 
 
 def _how_extracted(name: str, shards: list[Features]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import layouts_of
@@ -24,12 +24,14 @@ def run(context: Context[SourceSpec]) -> None:
             _fetch(entry, partial)
             partial.rename(context.folder / raw_files.FETCHED)
         except ExtractionError as error:
-            raise InputError(f"{error}; {raw_files.how_to_get(entry, data_dir)}") from error
+            raise InputError(error.message, advice=raw_files.how_to_get(entry, data_dir)) from error
         finally:
             shutil.rmtree(partial, ignore_errors=True)
     path = raw_files.locate(entry, data_dir, context.folder)
     if path is None:
-        raise InputError(f"the download holds no file called {Path(entry.path).name}; correct the data set's `path`")
+        raise InputError(
+            f"the download holds no file called {Path(entry.path).name}", advice=("correct ", Argument("path"))
+        )
     log.info(f"files are at {path}")
     write_json(context.folder / "source.json", context.about(path=str(path)))
 

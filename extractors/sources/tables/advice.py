@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from extractors.errors import Argument, Message, Part
 from extractors.sources.records import Embedded, Records, column_key
 from extractors.sources.tables.captions import parsed
 from extractors.sources.tables.columns import (
@@ -37,13 +38,13 @@ def unused(table: Records, positions: Mapping[str, int], vectors: Collection[str
     return notes
 
 
-def lacking(table: Records, positions: Mapping[str, int]) -> dict[str, str]:
+def lacking(table: Records, positions: Mapping[str, int]) -> dict[str, Part]:
     """For the image or the text, if the table has no column for it: what it has, and what to do."""
-    reasons = {}
+    reasons: dict[str, Part] = {}
     for role in {"image", "text"} - positions.keys():
         columns = enumerate(table.columns[:_MOST_SHOWN])
         shown = ", ".join(f"{name} ({_example(table, position)})" for position, name in columns)
-        general_advice = f"its columns are {shown}; set the data set's `columns.{role}` to one, or change `views`"
+        general_advice = Message(f"its columns are {shown}; set ", Argument(f"{role}_column"), " to one")
         reason = _why_no_images(table) if role == "image" else None
         reasons[role] = reason or _note_on_nested_records(table) or general_advice
     return reasons

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError
 from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
 from extractors.sources.packed import Packed
 from extractors.sources.records import (
@@ -87,7 +87,7 @@ class Tabular(Source):
     def check_unchanged(self) -> None:
         for path, stamp in zip(self.files, getattr(self, "_stamps", ()), strict=False):
             if stamp_of(path) != stamp:
-                raise ExtractionError(f"{path} has changed since the run began; run again")
+                raise ExtractionError(f"{path} has changed since the run began", advice="run again")
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -130,7 +130,7 @@ class Tabular(Source):
         if self.vector_views:
             notes.append(f"precomputed embeddings: {', '.join(self.vector_views)}")
         elif records.vectors:
-            notes.append(f"not used, unless `vectors` names them: the numbers in {', '.join(records.vectors)}")
+            notes.append(f"not used, unless you name them as the vectors: the numbers in {', '.join(records.vectors)}")
         if prefix:
             notes.append(f"the images' paths are read without their start, {prefix}")
         return [*notes, *unused(records, self.positions, self.vectors), *records.notes]
@@ -182,7 +182,9 @@ class Tabular(Source):
     @cached_property
     def vector_views(self) -> list[str]:
         if len(set(self.vectors)) < len(self.vectors):
-            raise ExtractionError("`vectors` names the same vectors twice; each view needs its own")
+            raise ExtractionError(
+                Argument("vectors"), " names the same vectors twice", advice="each view needs its own"
+            )
         return view_names(self.vectors)
 
     def holds(self, view: str) -> bool:
@@ -323,8 +325,8 @@ class Tabular(Source):
         n_rows = len(self.records.rows)
         if n_vectors != n_rows:
             raise ExtractionError(
-                f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows; "
-                "give the table that they were made from, with its rows in the same order"
+                f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows",
+                advice="give the table that they were made from, with its rows in the same order",
             )
 
 

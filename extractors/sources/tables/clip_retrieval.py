@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError
 from extractors.sources.folders import visible_files
 from extractors.sources.records import Records, concatenated
 from extractors.sources.tables.base import Tabular
@@ -40,7 +40,10 @@ class ClipRetrieval(Tabular):
 
     def vector_files(self, view: str) -> list[Path]:
         if view not in self.vector_views:
-            raise ExtractionError(f"{self.path} has no {view}/{view}_0.npy; put an extractor in its place in `views`")
+            raise ExtractionError(
+                f"{self.path} has no {view}/{view}_0.npy",
+                advice=("put an extractor in its place in ", Argument("views")),
+            )
         return list(self._numbered(view, "npy").values())
 
     def read_rows(self) -> Records:
@@ -52,7 +55,7 @@ class ClipRetrieval(Tabular):
             missing = all_numbers - files.keys()
             if missing:
                 raise ExtractionError(
-                    f"{self.path / name} lacks file number {min(missing)}; get it, or move the others away"
+                    f"{self.path / name} lacks file number {min(missing)}", advice="get it, or move the others away"
                 )
         tables = list(map(self.read_file, self.files))
         for view in self.vector_views:
@@ -60,7 +63,9 @@ class ClipRetrieval(Tabular):
             for path, shape, table in zip(parts[view].values(), shapes, tables, strict=True):
                 expected = (len(table.rows), shapes[0][1])
                 if shape != expected:
-                    raise ExtractionError(f"{path} has the shape {list(shape)}, not {list(expected)}; make it again")
+                    raise ExtractionError(
+                        f"{path} has the shape {list(shape)}, not {list(expected)}", advice="make it again"
+                    )
         return concatenated(self.path, tables)
 
     @property
@@ -88,6 +93,8 @@ class ClipRetrieval(Tabular):
         for path in (self.path / name).glob(f"{name}_*.{ending}"):
             match = re.fullmatch(rf"{name}_(\d+)", path.stem)
             if not match or int(match[1]) in found:
-                raise ExtractionError(f"{path} has no number of its own, so its place is not known; move it away")
+                raise ExtractionError(
+                    f"{path} has no number of its own, so its place is not known", advice="move it away"
+                )
             found[int(match[1])] = path
         return dict(sorted(found.items()))

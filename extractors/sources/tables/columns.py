@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError
 from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.records import ROWS_LOOKED_AT, Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import MASK
@@ -26,11 +26,11 @@ def position_of(path: Path, table: Records, name: str) -> int:
     """The position of the named column. Case and spacing count only where several columns match."""
     similar = [position for position, column in enumerate(table.columns) if column_key(column) == column_key(name)]
     if not similar:
-        raise ExtractionError(f"{path} has no column '{name}'; its columns are {', '.join(table.columns)}")
+        raise ExtractionError(f"{path} has no column '{name}'", advice=f"its columns are {', '.join(table.columns)}")
     exact = [position for position in similar if table.columns[position] == name]
     found = exact or similar
     if len(found) > 1:
-        raise ExtractionError(f"{path} has several columns called '{name}'; rename them")
+        raise ExtractionError(f"{path} has several columns called '{name}'", advice="rename them")
     return found[0]
 
 
@@ -89,7 +89,7 @@ def _only(path: Path, table: Records, role: str, found: list[int]) -> int:
     if len(found) > 1:
         position_of(path, table, table.columns[found[0]])  # refuses two of one name, which no key could tell apart
         names = " and ".join(repr(table.columns[position]) for position in found)
-        raise ExtractionError(f"{path}: {names} could each be the {role}; set the data set's `columns.{role}`")
+        raise ExtractionError(f"{path}: {names} could each be the {role}", advice=("set ", Argument(f"{role}_column")))
     return found[0]
 
 

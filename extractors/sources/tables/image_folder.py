@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError
 from extractors.sources.folders import not_read, visible_files
 from extractors.sources.records import Records, as_text, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
@@ -52,7 +52,7 @@ class ImageFolder(Tabular):
     def read_rows(self) -> Records:
         if len({path.parent for path in self.files}) < len(self.files):
             raise ExtractionError(
-                f"{self.path} has several {COLUMN} tables in one folder; give one of them as the input"
+                f"{self.path} has several {COLUMN} tables in one folder", advice="give one of them as the input"
             )
         records = concatenated(self.path, [self._read_metadata(path) for path in self.files])
         position = position_of(self.path, records, COLUMN)
@@ -109,7 +109,10 @@ class ImageFolder(Tabular):
                 relative = os.path.relpath(self.root / name, path.parent)
                 place = Path(os.path.normpath(target.parent / relative))
                 if self.image_dir or not place.is_relative_to(to):
-                    raise ExtractionError(f"the image {name} lies outside {self.path}; set `format` to webdataset")
+                    raise ExtractionError(
+                        f"the image {name} lies outside {self.path}",
+                        advice=("set ", Argument("format"), " to webdataset"),
+                    )
                 copy_file(self.path / name, place)
         return notes
 

@@ -50,8 +50,8 @@ class JsonFile(Tabular):
         except (KeyError, TypeError) as error:
             problem = f"a record has no {error}" if isinstance(error, KeyError) else error
             raise ExtractionError(
-                f"{self.path} is not COCO's captions, a Karpathy split or a list of rows ({problem}); "
-                'save it as [{"image": ..., "text": ...}, ...]'
+                f"{self.path} is not COCO's captions, a Karpathy split or a list of rows ({problem})",
+                advice='save it as [{"image": ..., "text": ...}, ...]',
             ) from error
         except ValueError as error:
             raise ExtractionError(f"{self.path}: {error}") from None

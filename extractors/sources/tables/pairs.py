@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError, Message
 from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
 from extractors.sources.sample import Sample
@@ -20,7 +20,7 @@ _LISTS_OF_PARTS = ("ingredients", "instructions", "steps", "tags", "keywords", "
 _LISTS_OF_CAPTIONS = ("caption", "captions", "sentences")
 _USUAL_IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".JPG")
 _PATHS_TRIED = 20
-_ID_ADVICE = "correct it, or set the data set's `columns.id` to another column, such as the images'"
+_ID_ADVICE = Message("correct it, or set ", Argument("id_column"), " to another column, such as the images'")
 
 
 class TextColumn(NamedTuple):
@@ -80,7 +80,7 @@ def samples_of(
         if id_at is not None:
             row_id = as_text(cells[id_at])
             if not row_id:
-                raise ExtractionError(f"{records.where(index)}: the id is empty; {_ID_ADVICE}")
+                raise ExtractionError(f"{records.where(index)}: the id is empty", advice=_ID_ADVICE)
         elif image:
             # The image's path serves, since it stays the same when rows are added.
             uses[image] += 1
@@ -98,13 +98,15 @@ def samples_of(
             yield index, Sample(row_id + suffix, image or None, text, label=label, stored=stored, text_fault=fault)
     repeat = first_repeat(row_ids)
     if repeat:
-        raise ExtractionError(f"{records.where(*repeat)}: the id '{row_ids[repeat[0]]}' is repeated; {_ID_ADVICE}")
+        raise ExtractionError(f"{records.where(*repeat)}: the id '{row_ids[repeat[0]]}' is repeated", advice=_ID_ADVICE)
 
 
 def _image_in(cell: Any, records: Records, index: int, root: Path) -> tuple[str, tuple[str, int, int, str] | None]:
     """The image's name, and its place in a Parquet file if it is embedded."""
     if isinstance(cell, list) and len(cell) > 1:
-        raise ExtractionError(f"{records.where(index)}: it lists {len(cell)} images; give each image a row of its own")
+        raise ExtractionError(
+            f"{records.where(index)}: it lists {len(cell)} images", advice="give each image a row of its own"
+        )
     cell = image_of(cell)
     if isinstance(cell, Embedded):
         file = cell.file.relative_to(root) if cell.file.is_relative_to(root) else cell.file.absolute()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import ExtractionError
+from extractors.errors import Argument, ExtractionError
 from extractors.sources.base import VECTORS_AT_ONCE, PrecomputedEmbeddings
 
 # Some rows' vectors, and the reason for each of those rows that has none.
@@ -24,16 +24,16 @@ def mapped(path: Path) -> np.ndarray:
     try:
         matrix: np.ndarray = np.lib.format.open_memmap(path, "r")
     except FileNotFoundError:
-        raise ExtractionError(f"there is no {path}; correct `vectors`") from None
+        raise ExtractionError(f"there is no {path}", advice=("correct ", Argument("vectors"))) from None
     except ValueError as error:
         raise ExtractionError(
-            f"{path} is damaged, or not a plain array of numbers ({error}); save it again with numpy.save"
+            f"{path} is damaged, or not a plain array of numbers ({error})", advice="save it again with numpy.save"
         ) from error
     if matrix.ndim == 3 and matrix.shape[1] == 1:
         matrix = matrix[:, 0]
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.shape[1]:
         raise ExtractionError(
-            f"{path} holds {matrix.dtype} of shape {list(matrix.shape)}; save numbers, a row for each pair"
+            f"{path} holds {matrix.dtype} of shape {list(matrix.shape)}", advice="save numbers, a row for each pair"
         )
     return matrix
 
@@ -52,7 +52,7 @@ def cell_blocks(cells: Iterator[Any], where: str) -> Iterator[Block]:
             width = width or length
             if length != width:
                 raise ExtractionError(
-                    f"{where} holds vectors of {width} and of {length} numbers; use one model for all"
+                    f"{where} holds vectors of {width} and of {length} numbers", advice="use one model for all"
                 )
         absent = {row: "has no vector" for row, vector in enumerate(batch) if not len(vector)}
         yield np.array([vector if len(vector) else np.zeros(width or 0) for vector in batch]), absent
@@ -78,8 +78,8 @@ def _vector(cell: Any, where: str) -> np.ndarray:
         return np.empty(0)
     if isinstance(cell, str) and "..." in cell:
         raise ExtractionError(
-            f"{where} holds vectors that were cut short with '...' when they were printed; "
-            "save the table as Parquet, or the vectors with numpy.save"
+            f"{where} holds vectors that were cut short with '...' when they were printed",
+            advice="save the table as Parquet, or the vectors with numpy.save",
         )
     try:
         is_printed = isinstance(cell, str) and _OPENS.match(cell)
@@ -92,5 +92,6 @@ def _vector(cell: Any, where: str) -> np.ndarray:
     except (ValueError, TypeError, OverflowError):
         pass
     raise ExtractionError(
-        f"{where} holds {str(cell)[:40]!r}, which is no list of numbers such as [0.1, 0.2]; correct it or `vectors`"
+        f"{where} holds {str(cell)[:40]!r}, which is no list of numbers such as [0.1, 0.2]",
+        advice=("correct it or ", Argument("vectors")),
     )

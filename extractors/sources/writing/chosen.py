@@ -70,6 +70,6 @@ def records_of(table: "pyarrow.Table") -> Iterator[dict[str, Any]]:
 
 def copy_file(path: Path, to: Path) -> None:
     if not path.is_file():
-        raise ExtractionError(f"{path} has gone; put it back, or drop its row by a decision")
+        raise ExtractionError(f"{path} has gone", advice="put it back, or drop its row by a decision")
     to.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(path, to)
