@@ -37,25 +37,30 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
     handlers: list[logging.Handler] = []
     if path is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        handlers.append(logging.FileHandler(path, "w", encoding="utf-8", errors="backslashreplace"))
-        handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        to_file = logging.FileHandler(path, "w", encoding="utf-8", errors="backslashreplace")
+        to_file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        handlers.append(to_file)
     if prefix is not None:
-        handlers.append(logging.StreamHandler())
-        handlers[-1].setFormatter(logging.Formatter(f"{prefix}%(message)s"))
-        handlers[-1].setLevel(logging.INFO)
-    level, propagates = log.level, log.propagate
+        to_terminal = logging.StreamHandler()
+        to_terminal.setFormatter(logging.Formatter(f"{prefix}%(message)s"))
+        to_terminal.setLevel(logging.INFO)
+        handlers.append(to_terminal)
+    earlier_level = log.level
+    was_propagating = log.propagate
+    was_raising = logging.raiseExceptions
     log.setLevel(logging.DEBUG)
     log.propagate = False
     # On a full disk, each line would otherwise print a traceback.
-    was_raising, logging.raiseExceptions = logging.raiseExceptions, False
+    logging.raiseExceptions = False
     for handler in handlers:
         log.addHandler(handler)
     try:
         with closing(_PrintedLines()) as printed, redirect_stdout(sys.stdout if path is None else printed):
             yield
     finally:
-        log.setLevel(level)
-        log.propagate, logging.raiseExceptions = propagates, was_raising
+        log.setLevel(earlier_level)
+        log.propagate = was_propagating
+        logging.raiseExceptions = was_raising
         for handler in handlers:
             log.removeHandler(handler)
             with suppress(OSError):
@@ -63,18 +68,18 @@ def logging_to(path: Path | None, prefix: str | None) -> Iterator[None]:
 
 
 class _PrintedLines(io.TextIOBase):
-    """What a user's method prints."""
+    """Sends what a user's method prints to the log, a line at a time."""
 
-    _begun = ""
+    _unfinished_line = ""
 
     def write(self, text: str) -> int:
-        *lines, self._begun = (self._begun + text).split("\n")
+        *lines, self._unfinished_line = (self._unfinished_line + text).split("\n")
         for line in lines:
             log.info(line)
         return len(text)
 
     def close(self) -> None:
-        if self._begun:
+        if self._unfinished_line:
             self.write("\n")
 
 
@@ -84,7 +89,8 @@ class _LogLines:
     _last = ""
 
     def write(self, text: str) -> None:
-        if (line := text.strip()) not in ("", self._last):
+        line = text.strip()
+        if line not in ("", self._last):
             log.info(line)
             self._last = line
 

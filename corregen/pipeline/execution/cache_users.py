@@ -26,7 +26,7 @@ def note_use(cache_dir: Path, entries: Iterable[Path]) -> None:
 
 
 def uses(cache_dir: Path) -> dict[Path, set[Path]]:
-    """By working folder, the entries that it has used. All paths are resolved."""
+    """The entries of the cache that each working folder has used. All paths are resolved."""
     cache = cache_dir.resolve()
     found: dict[Path, set[Path]] = defaultdict(set)
     for note in map(read_json, cache.glob(f"{_NOTES}/*.json")):
@@ -35,7 +35,7 @@ def uses(cache_dir: Path) -> dict[Path, set[Path]]:
 
 
 def release(cache_dir: Path, entries: Collection[Path]) -> None:
-    """The working folder no longer uses these. No run may be at work in the cache."""
+    """Record that the working folder no longer uses these entries. No run may be at work in the cache."""
     cache = cache_dir.resolve()
     still_used = uses(cache).get(Path.cwd(), set()) - {entry.resolve() for entry in entries}
     for path in cache.glob(f"{_NOTES}/*.json"):

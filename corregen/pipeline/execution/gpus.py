@@ -19,9 +19,9 @@ from corregen.pipeline.execution.nvidia_smi import Gpu, driver_version, gpus_to_
 from corregen.pipeline.logs import log
 from corregen.pipeline.settings.host import Host
 
-# Generous guesses, for a CUDA context with the network's state, and for the copies of the views.
-_MEGABYTES_EACH = 2000
-_COPIES = 3
+# Generous guesses of what a training holds: a CUDA context with the network's state, and copies of the views.
+_CONTEXT_MEGABYTES = 2000
+_VIEW_COPIES = 3
 _LEAST_FREE_MEGABYTES = 1000
 
 _last_leased: Gpu | None = None
@@ -35,24 +35,28 @@ def leased_card(host: Host, views_bytes: int | None = None) -> Iterator[None]:
     """
     global _last_leased
     with ExitStack() as lease:
-        if host.device != "cpu" and (gpus := gpus_to_share()):
-            _last_leased = _awaited(_candidates(gpus), host, views_bytes, lease)
+        wants_gpu = host.device != "cpu"
+        gpus = gpus_to_share() if wants_gpu else []
+        if gpus:
+            _last_leased = _wait_for_gpu(_candidates(gpus), host, views_bytes, lease)
             lease.enter_context(variable_set("CUDA_VISIBLE_DEVICES", _last_leased.id))
             lease.callback(_free_cached_memory)
             _report(host, f"GPU {_last_leased}")
-        elif host.device != "cpu" and os.environ.get("CUDA_VISIBLE_DEVICES") != "" and driver_version():
+        elif wants_gpu and os.environ.get("CUDA_VISIBLE_DEVICES") != "" and driver_version():
             _report(host, "the GPU that Slurm gave")
         yield
 
 
 def slots_on(gpu: Gpu, host: Host, views_bytes: int) -> int:
+    """How many trainings on views of that size may share the GPU."""
     if gpu.is_exclusive:
         return 1
     if host.slots is not None:
         return host.slots
     # Each training also holds its views on the host, and keeps a core busy launching kernels.
-    megabytes = min(int(gpu.free_megabytes or 0), psutil.virtual_memory().available // 2**20)
-    return max(min(megabytes // (_MEGABYTES_EACH + _COPIES * views_bytes // 2**20), host.threads), 1)
+    free_megabytes = min(int(gpu.free_megabytes or 0), psutil.virtual_memory().available // 2**20)
+    megabytes_each = _CONTEXT_MEGABYTES + _VIEW_COPIES * views_bytes // 2**20
+    return max(min(free_megabytes // megabytes_each, host.threads), 1)
 
 
 def _candidates(gpus: list[Gpu]) -> Callable[[], list[Gpu]]:
@@ -68,7 +72,7 @@ def _candidates(gpus: list[Gpu]) -> Callable[[], list[Gpu]]:
 
 
 def _unusable_models(gpus: list[Gpu]) -> set[str]:
-    """Those to pass over because another works. Each is probed in a process of its own, so that CUDA is not started."""
+    """The models of GPU that fail the probe, if another passes. A subprocess probes, so CUDA does not start here."""
     one_of_each = {gpu.name: gpu for gpu in sorted(gpus, key=lambda gpu: gpu.free_megabytes or 0)}
     if len(one_of_each) == 1:
         return set()
@@ -103,55 +107,64 @@ def _driver_fault() -> str | None:
             return None
     if torch.version.cuda is None:
         return f"this PyTorch is built without CUDA; {INSTALL_ADVICE}"
-    driver = f"the driver is {version}" if (version := driver_version()) else "no driver answers"
+    version = driver_version()
+    driver = f"the driver is {version}" if version else "no driver answers"
     return f"this PyTorch is built for CUDA {torch.version.cuda}, and {driver}; update the driver, or {INSTALL_ADVICE}"
 
 
 def _free_cached_memory() -> None:
-    """For the next holder, since this process may live on."""
+    """Free the GPU's memory for the next job, since this process may live on."""
     import torch
 
     with suppress(RuntimeError):  # after a failure of CUDA, which is being reported
         torch.cuda.empty_cache()
 
 
-def _awaited(candidates: Callable[[], list[Gpu]], host: Host, views_bytes: int | None, lease: ExitStack) -> Gpu:
-    is_first_try = True
-    while (gpu := _take(candidates(), host, views_bytes, lease)) is None:
-        if is_first_try:
-            log.info(
-                "waiting for a GPU that is free and has memory left; set device to cpu in the config to do without"
-            )
-        is_first_try = False
+def _wait_for_gpu(candidates: Callable[[], list[Gpu]], host: Host, views_bytes: int | None, lease: ExitStack) -> Gpu:
+    gpu = _try_to_lease(candidates(), host, views_bytes, lease)
+    if gpu is None:
+        log.info("waiting for a GPU that is free and has memory left; set device to cpu in the config to do without")
+    while gpu is None:
         time.sleep(1)
+        gpu = _try_to_lease(candidates(), host, views_bytes, lease)
     return gpu
 
 
-def _take(gpus: list[Gpu], host: Host, views_bytes: int | None, lease: ExitStack) -> Gpu | None:
+def _try_to_lease(gpus: list[Gpu], host: Host, views_bytes: int | None, lease: ExitStack) -> Gpu | None:
+    """Lock the best free slot for as long as `lease` is open, and return its GPU."""
     folder = Path(tempfile.gettempdir()) / f"corregen-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}"
     folder.mkdir(exist_ok=True)
+    gpu_mode = fcntl.LOCK_EX if views_bytes is None else fcntl.LOCK_SH
+    for gpu, slot in _slots_by_preference(gpus, host, views_bytes):
+        name = gpu.id.replace("/", "-")
+        with suppress(BlockingIOError), ExitStack() as held:
+            gpu_lock = held.enter_context((folder / f"{name}.lock").open("a"))
+            fcntl.flock(gpu_lock, gpu_mode | fcntl.LOCK_NB)
+            slot_lock = held.enter_context((folder / f"{name}.slot{slot}.lock").open("a"))
+            fcntl.flock(slot_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lease.push(held.pop_all())
+            return gpu
+    return None
+
+
+def _slots_by_preference(gpus: list[Gpu], host: Host, views_bytes: int | None) -> list[tuple[Gpu, int]]:
+    """Every GPU's first slot comes before any second one, and among those the GPU with the most free memory leads."""
     gpus = [gpu for gpu in gpus if gpu.free_megabytes is None or gpu.free_megabytes >= _LEAST_FREE_MEGABYTES]
     # Trainings spread over as many GPUs as the user allowed, and use the others only when those are full.
-    together = (views_bytes is not None and host.max_gpus) or len(gpus)
-    places = [
-        (position // together, slot, -(gpu.free_megabytes or 0), position)
-        for position, gpu in enumerate(gpus)
-        for slot in range(1 if views_bytes is None else slots_on(gpu, host, views_bytes))
-    ]
-    gpu_mode = fcntl.LOCK_EX if views_bytes is None else fcntl.LOCK_SH
-    for _, slot, _, position in sorted(places):
-        name = gpus[position].id.replace("/", "-")
-        with suppress(BlockingIOError), ExitStack() as held:
-            for file, mode in ((f"{name}.lock", gpu_mode), (f"{name}.slot{slot}.lock", fcntl.LOCK_EX)):
-                fcntl.flock(held.enter_context((folder / file).open("a")), mode | fcntl.LOCK_NB)
-            lease.push(held.pop_all())
-            return gpus[position]
-    return None
+    group_size = host.max_gpus if views_bytes is not None and host.max_gpus else len(gpus)
+    ranked = []
+    for position, gpu in enumerate(gpus):
+        n_slots = 1 if views_bytes is None else slots_on(gpu, host, views_bytes)
+        for slot in range(n_slots):
+            ranked.append((position // group_size, slot, -(gpu.free_megabytes or 0), position))
+    return [(gpus[position], slot) for _, slot, _, position in sorted(ranked)]
 
 
 @contextmanager
 def variable_set(name: str, value: str) -> Iterator[None]:
-    before, os.environ[name] = os.environ.get(name), value
+    """Set an environment variable, and restore it afterwards."""
+    before = os.environ.get(name)
+    os.environ[name] = value
     try:
         yield
     finally:

@@ -35,7 +35,7 @@ def slurm_profile() -> list[str]:
 
 
 def start_server() -> None:
-    """For the jobs of this process, with which it ends. Only the owner of its folder can reach it."""
+    """Start a job server that ends with this process. Its socket lies in a folder that only this user can read."""
     from tempfile import TemporaryDirectory
 
     let_idle_threads_sleep()
@@ -43,24 +43,26 @@ def start_server() -> None:
     if sys.platform != "linux":  # macOS's own libraries do not survive a fork
         return
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:  # the jobs can do without it
-        atexit.register((folder := TemporaryDirectory(prefix="corregen-")).cleanup)
-        listener.bind(address := str(Path(folder.name, "jobs")))
+        folder = TemporaryDirectory(prefix="corregen-")
+        atexit.register(folder.cleanup)
+        address = str(Path(folder.name, "jobs"))
+        listener.bind(address)
         listener.listen(socket.SOMAXCONN)
-        number = listener.fileno()
-        command = [*_PYTHON, "-m", "corregen.pipeline.execution.job_server", str(number)]
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[number])
+        descriptor = listener.fileno()
+        command = [*_PYTHON, "-m", "corregen.pipeline.execution.job_server", str(descriptor)]
+        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[descriptor])
         atexit.register(server.communicate)
         os.environ[_ADDRESS] = address
 
 
 def worker_of(client: int) -> int | None:
-    """The id of the process that does the work of the client with that id, if it is one."""
+    """Given a client's process id, that of the server's child that runs its job. None for any other process."""
     with suppress(KeyError, OSError, ValueError):
-        return int(_note_of(client).read_text())
+        return int(_pid_file(client).read_text())
     return None
 
 
-def _note_of(client: int) -> Path:
+def _pid_file(client: int) -> Path:
     return Path(os.environ[_ADDRESS]).with_name(str(client))
 
 
@@ -78,9 +80,9 @@ def run_by_server(stage: str, spec_file: Path, out: Path | None) -> int | None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends it to the child too
         signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
         with suppress(OSError):  # only the benchmark needs it
-            _note_of(os.getpid()).write_text(str(child))
+            _pid_file(os.getpid()).write_text(str(child))
         status = answers.readline()
-        _note_of(os.getpid()).unlink(missing_ok=True)
+        _pid_file(os.getpid()).unlink(missing_ok=True)
         if status:
             return int(status)
     print("error: the job was killed, perhaps for lack of memory", file=sys.stderr)

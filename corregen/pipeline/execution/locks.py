@@ -16,17 +16,23 @@ from corregen.pipeline.planning.specs import RESULTS_STAGES, Spec
 
 _RECORDS = Path(".snakemake")
 _ALIVE = _RECORDS / "corregen.alive"
-_OURS = re.compile(r"/(source\.json|manifest\.json|features\.h5|\w+\.safetensors|scores\.json|report\.html)$", re.M)
+# Snakemake's lock files list a run's outputs, and these tell ours from another workflow's.
+_OUR_OUTPUT = re.compile(
+    r"/(source\.json|manifest\.json|features\.h5|\w+\.safetensors|scores\.json|report\.html)$", re.M
+)
+# Each job is one byte of the lock file, at a 32-bit hash of its name. The byte after those stands for any run.
+_ANY_RUN = 2**32
 
 
 def show_alive() -> None:
-    """Every process that reads the Snakefile shares this lock."""
+    """Hold a shared lock for as long as this process lives. Every process that reads the Snakefile does."""
     with suppress(OSError):  # a file system without locks, where nothing is cleared either
         _RECORDS.mkdir(exist_ok=True)
         fcntl.flock(os.open(_ALIVE, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_SH)
 
 
 def is_locked() -> bool:
+    """Whether Snakemake has locked the working folder."""
     return any(_RECORDS.glob("locks/*.lock"))
 
 
@@ -36,13 +42,13 @@ def clear_if_dead() -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for lock in _RECORDS.glob("locks/*.output.lock"):
             # Another workflow may be running in this folder.
-            if _OURS.search(lock.read_text(errors="replace")):
+            if _OUR_OUTPUT.search(lock.read_text(errors="replace")):
                 lock.with_name(lock.name.replace("output", "input")).unlink(missing_ok=True)
                 lock.unlink()
 
 
 class JobLocks:
-    """The jobs that this process is making. A run that needs one of them waits, and then uses the result.
+    """Locks on the jobs that this process is making. A run that needs one of them waits, and then uses the result.
 
     Snakemake deletes a job's outputs before it runs the job, even if a run from another folder is reading them.
     """
@@ -52,26 +58,27 @@ class JobLocks:
         self._file: int | None = None
 
     def take_unfinished(self, jobs: Iterable[Job[Spec]], *folders: str) -> None:
-        """Take those of the cache's `jobs` that are not done, and any other `folders` below the cache."""
+        """Lock the `jobs` of the cache that are not done, and any other `folders` below the cache."""
         cached = [job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine")]
         names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
         self.take_part()
         note_use(self._cache_dir, (job.folder for job in cached))
         # A job is one byte of a shared file, since an open file for each would pass the system's limit.
-        for place in sorted(zlib.crc32(name.encode()) for name in names):
+        for offset in sorted(zlib.crc32(name.encode()) for name in names):
             with suppress(OSError):  # a file system without locks, or two runs that would wait for each other
                 try:
-                    fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
                 except BlockingIOError:
                     say(f"Waiting for another run that is making the same files in {self._cache_dir}")
-                    fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, place)
+                    fcntl.lockf(self._opened(), fcntl.LOCK_EX, 1, offset)
 
     def take_part(self) -> None:
-        """Show that a run is at work, so that nothing is cleaned away from under it, though it have no job to make."""
+        """Show that a run is at work, even one with no job to make, so that `corregen clean` leaves the cache alone."""
         with suppress(OSError):
-            fcntl.lockf(self._opened(), fcntl.LOCK_SH, 1, 2**32)
+            fcntl.lockf(self._opened(), fcntl.LOCK_SH, 1, _ANY_RUN)
 
     def take_all(self) -> None:
+        """Lock the whole cache, or raise if a run is at work in it."""
         try:
             fcntl.lockf(self._opened(), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError) as error:

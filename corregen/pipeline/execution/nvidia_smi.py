@@ -1,4 +1,4 @@
-"""The machine's GPUs, as nvidia-smi tells of them. CUDA is not asked, since it reads CUDA_VISIBLE_DEVICES only once."""
+"""The machine's GPUs, as nvidia-smi reports them. CUDA is not asked, since it reads CUDA_VISIBLE_DEVICES only once."""
 
 import os
 import re
@@ -9,10 +9,14 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
+# A MIG slice's name gives its memory in gigabytes, of which a little is reserved.
+_USABLE_MEGABYTES_PER_GIGABYTE = 950.0
+_MIG_SLICE = re.compile(r"MIG\s+(?P<name>\S*?(?P<gigabytes>\d+)gb\S*).*UUID: (?P<uuid>MIG-[^)]+)")
+
 
 class Gpu(NamedTuple):
     id: str
-    """Its UUID, or the user's word for it where that cannot be told."""
+    """Its UUID, or its entry in CUDA_VISIBLE_DEVICES where the UUID cannot be found."""
     name: str = ""
     free_megabytes: float | None = None
     is_exclusive: bool = False
@@ -34,34 +38,45 @@ def driver_version() -> str | None:
 
 
 def visible_gpus() -> list[Gpu]:
-    inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
+    """The GPUs that CUDA would see, in its order."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return _all_gpus()
     # CUDA hides every GPU after an entry that names none.
-    chosen = list(takewhile(lambda word: word[:1] not in ("", "-"), map(str.strip, (inherited or "").split(","))))
-    if inherited is not None and not chosen:
+    entries = [entry.strip() for entry in visible.split(",")]
+    entries = list(takewhile(lambda entry: entry and not entry.startswith("-"), entries))
+    if not entries:
         return []
-    gpus = [
-        Gpu(uuid, name, _number(free), mode.startswith("Exclusive"))
-        for uuid, name, free, mode in zip(*map(_ask, ["uuid", "name", "memory.free", "compute_mode"]), strict=False)
-    ]
-    if inherited is None:
-        return gpus
-    named = [*gpus, *_slices(gpus)] if "MIG-" in inherited else gpus
-    known = {word: gpu for gpu in named for word in chosen if "-" in word and gpu.id.startswith(word)}
-    known |= {gpu.id: gpu for gpu in gpus}
+    gpus = _all_gpus()
+    devices = [*gpus, *_mig_slices(gpus)] if "MIG-" in visible else gpus
+    uuid_prefixes = [entry for entry in entries if "-" in entry]
+    by_entry = {prefix: gpu for gpu in devices for prefix in uuid_prefixes if gpu.id.startswith(prefix)}
+    by_entry |= {gpu.id: gpu for gpu in gpus}
     # CUDA numbers the fastest GPU first, and nvidia-smi goes by their places on the bus.
-    if len({gpu.name for gpu in gpus}) == 1 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
-        known |= {str(index): gpu for index, gpu in enumerate(gpus)}
-    return [known.get(word, Gpu(word)) for word in chosen]
+    are_one_model = len({gpu.name for gpu in gpus}) == 1
+    if are_one_model or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
+        by_entry |= {str(index): gpu for index, gpu in enumerate(gpus)}
+    return [by_entry.get(entry, Gpu(entry)) for entry in entries]
 
 
-def _slices(gpus: list[Gpu]) -> Iterator[Gpu]:
-    """Those of GPUs that MIG divides, each listed below its GPU. Only their whole memory is told, in their names."""
-    gpu = Gpu("")
+def _all_gpus() -> list[Gpu]:
+    columns = [_ask(field) for field in ("uuid", "name", "memory.free", "compute_mode")]
+    return [
+        Gpu(uuid, name, _number(free), mode.startswith("Exclusive"))
+        for uuid, name, free, mode in zip(*columns, strict=False)
+    ]
+
+
+def _mig_slices(gpus: list[Gpu]) -> Iterator[Gpu]:
+    """nvidia-smi lists each slice below its GPU. It does not report their free memory, so they count as empty."""
+    parent = Gpu("")
     for line in _lines("-L"):
-        if found := re.match(r"MIG\s+(\S*?(\d+)gb\S*).*UUID: (MIG-[^)]+)", line):
-            yield Gpu(found[3], f"{gpu.name}, {found[1]}", 950.0 * int(found[2]))
+        match = _MIG_SLICE.match(line)
+        if match:
+            megabytes = _USABLE_MEGABYTES_PER_GIGABYTE * int(match["gigabytes"])
+            yield Gpu(match["uuid"], f"{parent.name}, {match['name']}", megabytes)
         else:
-            gpu = next((own for own in gpus if own.id in line), Gpu(""))
+            parent = next((gpu for gpu in gpus if gpu.id in line), Gpu(""))
 
 
 def _number(text: str) -> float | None:
@@ -78,4 +93,6 @@ def _lines(*arguments: str) -> list[str]:
     if shutil.which("nvidia-smi") is None:
         return []
     answer = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, check=False)
-    return [line.strip() for line in answer.stdout.splitlines() if line.strip()] if answer.returncode == 0 else []
+    if answer.returncode != 0:
+        return []
+    return [line.strip() for line in answer.stdout.splitlines() if line.strip()]

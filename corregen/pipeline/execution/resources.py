@@ -11,12 +11,28 @@ from corregen.pipeline.planning.specs import FeaturesSpec, TrainSpec
 from corregen.rows.vectors import VIEWS_FILE, views_bytes
 
 _MEGABYTE = 2**20
-# Copies that a method may hold of the views, and how many times its files' size a table takes once it is loaded.
-_COPIES, _UNPACKED = 4, 25
-_BASE_MEGABYTES, _BASE_MINUTES = 2000, 15
-# What a manifest's entry, and a row of two views' noise, take up.
-_MANIFEST_BYTES, _NOISE_BYTES = 200, 18
-_WIDEST_VECTOR_BYTES = 4 * 4096
+_BASE_MEGABYTES = 2000
+_BASE_MINUTES = 15
+
+# Memory, as a multiple of a file's size. A compressed or sparse matrix can take more, which a retry allows for.
+_ARRAY_COPIES = 4
+_LOADED_TABLE = 25
+_LOADED_RAW_FILE = 2.5
+
+# Bytes for each row.
+_MANIFEST_BYTES = 200
+_NOISE_BYTES = 18
+_WIDEST_EMBEDDING_BYTES = 4 * 4096
+
+_READ_MEGABYTES_PER_SECOND = 2
+# Seconds to extract one sample.
+_NETWORK_ON_GPU = 0.05
+_NETWORK_ON_CPU = 1.0
+_DESCRIPTOR = 0.2
+# Seconds to train on one row once.
+_TRAINING_ON_GPU = 1e-4
+_TRAINING_ON_CPU = 2e-3
+_LARGEST_BATCH = 1024
 
 
 def request(
@@ -43,26 +59,34 @@ def request(
 
 
 def memory_mb(job: JobSpec) -> int:
-    spec, stage = job.spec, job.spec.stage
+    stage = job.spec.stage
     if stage in ("manifest", "features"):
-        # A compressed or sparse matrix file can unpack to more, which a further attempt allows for.
-        held = 2.5 * job.raw_bytes + 2 * _WIDEST_VECTOR_BYTES * _samples_to_extract(job)
+        n_bytes = _LOADED_RAW_FILE * job.raw_bytes + 2 * _WIDEST_EMBEDDING_BYTES * _samples_to_extract(job)
     else:
-        held = _UNPACKED * _size([path for path in job.inputs if path.endswith((".parquet", ".json"))])
-        held += _COPIES * _size([path for path in job.inputs if path.endswith(".safetensors")])
-        held += _COPIES * _views_bytes(job) if stage in ("train", "readout", "figure") else 0
-    return math.ceil(_BASE_MEGABYTES * (2 if spec.needs_gpu else 1) + held / _MEGABYTE)
+        n_bytes = _LOADED_TABLE * _input_bytes(job, ".parquet", ".json")
+        n_bytes += _ARRAY_COPIES * _input_bytes(job, ".safetensors")
+    if stage in ("train", "readout", "figure"):
+        n_bytes += _ARRAY_COPIES * _views_bytes(job)
+    base = 2 * _BASE_MEGABYTES if job.spec.needs_gpu else _BASE_MEGABYTES
+    return math.ceil(base + n_bytes / _MEGABYTE)
 
 
 def minutes(job: JobSpec) -> int:
-    spec, has_gpu = job.spec, job.uses_gpu
-    seconds = (_size(job.inputs) + _views_bytes(job) + job.raw_bytes) / _MEGABYTE / 2
-    seconds += _samples_to_extract(job) * (0.05 if has_gpu else 1.0 if spec.needs_gpu else 0.2)
-    if isinstance(spec, TrainSpec):
-        rows = _size([path for path in job.inputs if path.endswith("noise.safetensors")]) / _NOISE_BYTES
-        seen = min(rows * spec.settings.get("epochs", 0), 1024 * spec.settings.get("max_steps", math.inf))
-        seconds += seen * (1e-4 if has_gpu else 2e-3)
+    megabytes_read = (_size(job.inputs) + _views_bytes(job) + job.raw_bytes) / _MEGABYTE
+    seconds = megabytes_read / _READ_MEGABYTES_PER_SECOND
+    seconds += _samples_to_extract(job) * _seconds_to_extract_one(job)
+    if isinstance(job.spec, TrainSpec):
+        settings = job.spec.settings
+        n_rows = _input_bytes(job, "noise.safetensors") / _NOISE_BYTES
+        rows_seen = min(n_rows * settings.get("epochs", 0), _LARGEST_BATCH * settings.get("max_steps", math.inf))
+        seconds += rows_seen * (_TRAINING_ON_GPU if job.uses_gpu else _TRAINING_ON_CPU)
     return math.ceil(_BASE_MINUTES + seconds / 60)
+
+
+def _seconds_to_extract_one(job: JobSpec) -> float:
+    if job.uses_gpu:
+        return _NETWORK_ON_GPU
+    return _NETWORK_ON_CPU if job.spec.needs_gpu else _DESCRIPTOR
 
 
 def _samples_to_extract(job: JobSpec) -> float:
@@ -72,6 +96,10 @@ def _samples_to_extract(job: JobSpec) -> float:
 
 def _views_bytes(job: JobSpec) -> int:
     return sum(views_bytes(Path(path).parent) for path in job.inputs if path.endswith(VIEWS_FILE))
+
+
+def _input_bytes(job: JobSpec, *endings: str) -> int:
+    return _size([path for path in job.inputs if path.endswith(endings)])
 
 
 def _size(paths: list[str]) -> int:

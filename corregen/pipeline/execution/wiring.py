@@ -50,11 +50,11 @@ class Wiring(Targets):
 class Stage:
     """The functions of the wildcards that one rule needs."""
 
-    def __init__(self, flow: Wiring, name: str) -> None:
-        self._flow = flow
+    def __init__(self, wiring: Wiring, name: str) -> None:
+        self._wiring = wiring
         self._name = name
-        self.folder = f"{flow.host.cache_dir}/{{dataset}}/{name}/{{key}}"
-        """In the cache."""
+        self.folder = f"{wiring.host.cache_dir}/{{dataset}}/{name}/{{key}}"
+        """The pattern of its jobs' folders in the cache."""
 
     def input(self, pattern: str) -> Lookup:
         """The files of earlier jobs whose paths end like `pattern`."""
@@ -65,11 +65,11 @@ class Stage:
 
     def spec_file(self, wildcards: Wildcards, threads: int) -> str:
         """Snakemake does not track a param that takes `threads`, and asks for it again just before the job starts."""
-        snakemake = self._flow.snakemake
+        snakemake = self._wiring.snakemake
         path = self._spec_path(wildcards)
         if snakemake.dryrun:
             # A printed command should work, but a live run's files must stay as they are.
-            is_needed = snakemake.output_settings.printshellcmds and not self._flow.is_locked
+            is_needed = snakemake.output_settings.printshellcmds and not self._wiring.is_locked
         else:
             is_needed = snakemake.scheduler is not None and not snakemake.remote_exec
         if is_needed:
@@ -78,7 +78,7 @@ class Stage:
 
     def threads(self, wildcards: Wildcards) -> int:
         job = self._job(wildcards)
-        return max(job.host.threads // self._flow.slots, 1) if self._shares_gpu(job) else job.host.threads
+        return max(job.host.threads // self._wiring.slots, 1) if self._shares_gpu(job) else job.host.threads
 
     def gpu(self, wildcards: Wildcards) -> int:
         """A training that shares a GPU counts only among the slots, since a resource must be a whole number."""
@@ -87,17 +87,17 @@ class Stage:
 
     def gpu_slots(self, wildcards: Wildcards) -> int:
         job = self._job(wildcards)
-        if self._flow.slots == 1 or not job.uses_gpu:
+        if self._wiring.slots == 1 or not job.uses_gpu:
             return 0
-        return 1 if self._shares_gpu(job) else self._flow.slots
+        return 1 if self._shares_gpu(job) else self._wiring.slots
 
     @property
     def request(self) -> dict[str, Callable[..., int | str]]:
-        partitions = self._flow.partitions
+        partitions = self._wiring.partitions
         return resources.request(self._job_if_planned, partitions.model_dump() if partitions else None)
 
     def _shares_gpu(self, job: JobSpec) -> bool:
-        return self._name == "train" and job.uses_gpu and self._flow.slots > 1
+        return self._name == "train" and job.uses_gpu and self._wiring.slots > 1
 
     def _spec_path(self, wildcards: Wildcards) -> Path:
         names = [value for _, value in sorted(wildcards.items())]
@@ -111,16 +111,16 @@ class Stage:
             return None
 
     def _job(self, wildcards: Wildcards) -> JobSpec:
-        flow = self._flow
-        if flow.snakemake.remote_exec and self._spec_path(wildcards).exists():
+        wiring = self._wiring
+        if wiring.snakemake.remote_exec and self._spec_path(wildcards).exists():
             return JobSpec.read(self._spec_path(wildcards))
-        job = flow.job(self._name, wildcards)
-        host = flow.host
+        job = wiring.job(self._name, wildcards)
+        host = wiring.host
         # Python runs a hand-made descriptor's threads mostly in turn, so its shards are better run side by side.
         if isinstance(job.spec, FeaturesSpec) and not job.spec.needs_gpu:
             host = replace(host, threads=1)
         # Snakemake has these settings only after it has read the Snakefile.
-        forced = flow.snakemake.dag_settings
+        forced = wiring.snakemake.dag_settings
         if self._name == "features" and (forced.forceall or "features" in forced.forcerun):
             host = replace(host, extracts_afresh=True)
-        return JobSpec.of(job, host, flow.raw_bytes(job) if self._name in ("manifest", "features") else 0)
+        return JobSpec.of(job, host, wiring.raw_bytes(job) if self._name in ("manifest", "features") else 0)
