@@ -1,10 +1,11 @@
 """How a workflow ends: with its scores and the report's path, or with what failed and the tables of the rest."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from corregen.errors import InputError
+from corregen.io.storage import read_json
 from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.execution.job_spec import failure_file
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import Job, with_all_before
 from corregen.pipeline.planning.plan import Plan
@@ -28,31 +29,34 @@ def scores_and_report(plan: Plan) -> list[str]:
 
 
 def failures(jobs: Iterable[Job[Spec]], since: float) -> dict[Job[Spec], str]:
-    """The error line of each job that has logged one since that time."""
-    found = {}
+    """The error message of each job that has failed since that time."""
+    messages = {}
     for job in jobs:
-        log = job.folder / job.spec.log_name
-        if log.exists() and log.stat().st_mtime >= since:
-            for message in re.findall(r"^\S+ \S+ error: (.*)", log.read_text(encoding="utf-8"), re.MULTILINE):
-                found[job] = message
-    return found
+        file = failure_file(job.spec)
+        if file.exists() and file.stat().st_mtime >= since:
+            messages[job] = read_json(file)["message"]
+    return messages
 
 
 def error_lines(failed: dict[Job[Spec], str]) -> list[str]:
-    """A method that crashes does so with every seed, and is named once."""
-    by_message: dict[str, list[Spec]] = {}
-    for job, message in failed.items():
-        by_message.setdefault(message.partition("; the details are in")[0], []).append(job.spec)
-    whole = {job.spec.digest: message for job, message in failed.items()}
+    """One line for each problem, since a method that crashes does so with every seed."""
+    by_problem: dict[str, list[Job[Spec]]] = {}
+    for job in failed:
+        by_problem.setdefault(read_json(failure_file(job.spec))["problem"], []).append(job)
     lines = []
-    for first, *others in by_message.values():
-        name = f"{first.dataset} {first.stage} {first.title}".strip()
-        lines.append(f"[{name}{f', and {len(others)} more' if others else ''}] error: {whole[first.digest]}")
+    for first, *others in by_problem.values():
+        name = f"{first.spec.dataset} {first.spec.stage} {first.spec.title}".strip()
+        if others:
+            name += f", and {len(others)} more"
+        lines.append(f"[{name}] error: {failed[first]}")
     return lines[:_MOST_LINES]
 
 
 def write_finished_part(plan: Plan, failed: Collection[Job[Spec]]) -> list[str]:
-    """The next run finds that these results are not of its plan, and makes them again."""
+    """Write the tables and the report of the runs that finished, and return the closing lines.
+
+    The next run finds that these results are not of its plan, and makes them again.
+    """
     if not failed or not plan.join.is_done:
         return []
     part = Plan(plan.config, plan.host, plan.name, plan.experiment, finished_runs_only=True)

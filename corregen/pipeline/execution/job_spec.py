@@ -1,6 +1,7 @@
 """All that a job of Snakemake's needs, in one file. A cluster node cannot plan, since that looks at every raw file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +17,11 @@ from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
 
 JOB_SPECS = Path(".snakemake/corregen")
+
+
+def failure_file(spec: Spec) -> Path:
+    """Where a failed job leaves its error, for the summary at the end of the run."""
+    return JOB_SPECS / "failures" / f"{spec.digest}.json"
 
 
 class JobSpec(BaseModel):
@@ -42,7 +48,7 @@ class JobSpec(BaseModel):
 
     @classmethod
     def for_stage(cls, stage: str, path: Path, folder: Path | None) -> "JobSpec":
-        """As `corregen stage` was asked to run it."""
+        """Read the spec that `corregen stage` was given, and check that the job can run."""
         try:
             job = cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
@@ -57,7 +63,7 @@ class JobSpec(BaseModel):
         write_json(path, self.model_dump(mode="json", exclude={"spec"}) | {"spec": self.spec.model_dump()})
 
     def run(self) -> int:
-        """The exit status."""
+        """Run the job, and return its exit status."""
         spec = self.spec
         if not self.uses_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the GPUs are leased to other jobs
@@ -66,7 +72,13 @@ class JobSpec(BaseModel):
             run_jobs([Context(spec, Path(self.folder), self.host)], lambda _: prefix)
         except (InputError, OSError) as error:
             say(f"{prefix}error: {explain(error)}")
+            self._record_failure(error)
             return 1
         except KeyboardInterrupt:
             return 130
         return 0
+
+    def _record_failure(self, error: InputError | OSError) -> None:
+        problem = str(error.problem) if isinstance(error, InputError) else str(error)
+        with suppress(OSError):  # a full disk may be the failure
+            write_json(failure_file(self.spec), {"problem": problem, "message": explain(error)})

@@ -38,7 +38,8 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
             lease.enter_context(leased_card(jobs[0].host, _views_bytes(jobs[0]) if is_one_training else None))
 
         for job in jobs:
-            log_path, on_cpu = job.folder / job.spec.log_name, replace(job, host=replace(job.host, device="cpu"))
+            log_path = job.folder / job.spec.log_name
+            on_cpu = replace(job, host=replace(job.host, device="cpu"))
             with logging_to(log_path, announce(job)), limited_threads(job.host):
                 _run(replace(job, lease_gpu=lease_gpu) if job.spec.needs_gpu else on_cpu, log_path)
             if max(_views_bytes(job), views_bytes(job.folder)) > _BYTES_WORTH_COLLECTING:
@@ -66,8 +67,9 @@ def limited_threads(host: Host) -> Iterator[None]:
 
 @contextmanager
 def working_folder_importable() -> Iterator[None]:
-    """For a user's own method."""
-    sys.path.append(folder := str(Path.cwd()))
+    """Let the config name the user's own modules."""
+    folder = str(Path.cwd())
+    sys.path.append(folder)
     try:
         yield
     finally:
@@ -83,12 +85,16 @@ def _run(job: Context[Spec], log_path: Path) -> None:
     try:
         import_module(f"corregen.pipeline.stages.{job.spec.stage}").run(job)
     except Exception as error:
-        message = (
-            explain(error, job.host.cache_dir)
-            or f"the {job.spec.stage} stage failed ({error!r}); the details are in {log_path}"
-        )
-        log.debug(f"error: {message}", exc_info=True)
-        if isinstance(error, UserError):
-            raise InputError.like(error) from error
-        raise InputError(message) from error
+        failure = _as_input_error(error, job, log_path)
+        log.debug(f"error: {explain(failure)}", exc_info=True)
+        raise failure from error
     log.debug("done")
+
+
+def _as_input_error(error: Exception, job: Context[Spec], log_path: Path) -> InputError:
+    if isinstance(error, UserError):
+        return InputError.like(error)
+    explanation = explain(error, job.host.cache_dir)
+    if explanation is not None:
+        return InputError(explanation)
+    return InputError(f"the {job.spec.stage} stage failed ({error!r})", advice=f"the details are in {log_path}")

@@ -37,8 +37,19 @@ def _results_files() -> set[str]:
 
 def _check_input_is_kept(plan: Plan) -> None:
     written = (plan.results / name for name in _results_files())
-    if (given := plan.raw_path) and any(path.exists() and path.samefile(given) for path in written):
-        raise InputError(f"{given} is the input of {plan.name}, and its results would overwrite it; move it")
+    if plan.raw_path and any(path.exists() and path.samefile(plan.raw_path) for path in written):
+        raise InputError(f"{plan.raw_path} is the input of {plan.name}, and its results would overwrite it; move it")
+
+
+def _check_input_can_be_had(plan: Plan) -> None:
+    if plan.raw_path is not None:
+        return
+    named_folder = plan.config.values.data_dir or os.environ.get("CORREGEN_DATA")
+    if plan.entry.path and named_folder and not plan.host.data_dir.is_dir():
+        raise InputError(f"the data folder {named_folder} does not exist; correct data_dir or CORREGEN_DATA")
+    if not raw_files.can_fetch(plan.entry):
+        advice = raw_files.how_to_get(plan.entry, plan.host.data_dir)
+        raise InputError(f"{plan.name}: {plan.entry.path} was not found", advice=advice)
 
 
 def _say_last(lines: list[str]) -> None:
@@ -54,7 +65,7 @@ def _looks_like_folder(word: str) -> bool:
 
 
 class Targets:
-    """It takes three of the Snakefile's globals."""
+    """Turns the targets on the command line into planned jobs. Its arguments are the Snakefile's globals."""
 
     def __init__(self, workflow: Any, config: Layer, checkpoints: Any) -> None:
         self.snakemake = workflow
@@ -124,12 +135,11 @@ class Targets:
 
     def start(self) -> None:
         """Snakemake has its jobs, and is about to run them."""
-        if not self.snakemake.non_local_exec and self.host.device == "cuda" and not visible_gpus():
-            with plain_errors():
-                raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
-        if self.snakemake.non_local_exec:
-            with plain_errors():
+        with plain_errors():
+            if self.snakemake.non_local_exec:
                 fetch_models(self._plans.values())
+            elif self.host.device == "cuda" and not visible_gpus():
+                raise InputError("config device: is cuda, but this machine shows no GPU; use auto or cpu")
 
     def succeed(self) -> None:
         _say_last([line for plan in self._reported for line in ending.scores_and_report(plan)] + self._joined_tables)
@@ -138,8 +148,9 @@ class Targets:
         planned = [job for plan in self._plans.values() for job in plan.jobs.values()]
         failed = ending.failures(with_all_before([*planned, *self._asked_for]), self._started)
         lines = []
-        for plan in self._reported if self.snakemake.execution_settings.keep_going else ():
-            lines += ending.write_finished_part(plan, failed.keys() & plan.jobs.values())
+        if self.snakemake.execution_settings.keep_going:
+            for plan in self._reported:
+                lines += ending.write_finished_part(plan, failed.keys() & plan.jobs.values())
         _say_last(lines + ending.error_lines(failed))
 
     @property
@@ -155,7 +166,7 @@ class Targets:
         )
 
     def _lock(self, jobs: Sequence[Job[Spec]]) -> None:
-        """Take the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
+        """Lock the unfinished jobs that lead to `jobs`, before Snakemake looks at which files exist."""
         # In a locked folder Snakemake refuses work that overlaps, so there is nothing to wait for.
         if self.is_locked or self.snakemake.dryrun or self.snakemake.remote_exec or self._locked.issuperset(jobs):
             return
@@ -166,29 +177,23 @@ class Targets:
         return Configuration(self._overrides, experiment, reads_user_config=self._reads_user_config)
 
     def _plan(self, dataset: str, experiment: str | None = None) -> Plan:
-        """Checked as far as it can be without the raw files."""
+        """The data set's plan, checked as far as it can be without the raw files."""
         if (dataset, experiment) not in self._plans:
             with plain_errors():
                 config = self._config_of(experiment) if experiment else self._config
                 plan = Plan(config, self.host, dataset, experiment)
                 check_views(dataset, plan.entry, config)
                 _check_input_is_kept(plan)
-                named_folder = config.values.data_dir or os.environ.get("CORREGEN_DATA")
-                if plan.raw_path is None and plan.entry.path and named_folder and not self.host.data_dir.is_dir():
-                    raise InputError(
-                        f"the data folder {named_folder} does not exist; correct data_dir or CORREGEN_DATA"
-                    )
-                if plan.raw_path is None and not raw_files.can_fetch(plan.entry):
-                    advice = raw_files.how_to_get(plan.entry, self.host.data_dir)
-                    raise InputError(f"{dataset}: {plan.entry.path} was not found; {advice}")
+                _check_input_can_be_had(plan)
             self._plans[dataset, experiment] = plan
         return self._plans[dataset, experiment]
 
     def _combined(self, experiment: str) -> Job[Spec]:
-        """Of those of the experiment's data sets that are present or can be fetched."""
+        """The job that joins the experiment's tables, over the data sets that are present or can be fetched."""
         with plain_errors():
             config = self._config_of(experiment)
-            if not (names := list(dict.fromkeys(config.values.table_datasets))):
+            names = list(dict.fromkeys(config.values.table_datasets))
+            if not names:
                 raise InputError(f"config table_datasets: list the data sets that {COMBINED}/{experiment}/ is to join")
             plans = [Plan(config, self.host, name, experiment) for name in names]
             absent = [plan.name for plan in plans if plan.raw_path is None and not raw_files.can_fetch(plan.entry)]
@@ -196,7 +201,8 @@ class Targets:
             self._warned.add(experiment)
             say(f"{experiment}: left out, as their files were not found: {', '.join(absent)}")
         # With none there, planning the first says how to get it.
-        present = [self._plan(name, experiment) for name in [name for name in names if name not in absent] or names]
+        present_names = [name for name in names if name not in absent] or names
+        present = [self._plan(name, experiment) for name in present_names]
         self._lock([plan.source for plan in present])
         job = combining_job(experiment, list(map(self._planned, present)), absent)
         with plain_errors():
