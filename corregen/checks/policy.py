@@ -9,7 +9,7 @@ import pandas as pd
 
 from corregen.checks.issues import DUPLICATES, JUNK, with_issue
 from corregen.rows.decisions import Decision, some_of
-from corregen.rows.table import content_of, has_twin, in_id_order
+from corregen.rows.table import content_of, in_id_order
 
 FITTED_DECISION = ["fitted_action", "fitted_text", "fitted_file", "fitted_line"]
 """In a table of `predict`: the decision in the model's folder that rejects a row's duplicate."""
@@ -32,7 +32,7 @@ class Duplicates:
     @cached_property
     def everywhere(self) -> pd.Series:
         """A name for each row's content. Unlike `copies`, it also joins junk, and the rows of different splits."""
-        groups = self._table["duplicate_group"] if "duplicate_group" in self._table else self._groups_by_digest()
+        groups = self._table["duplicate_group"]
         return groups[self._best_first(groups.notna()).index]
 
     @cached_property
@@ -70,15 +70,6 @@ class Duplicates:
         sets = sets[self._at(can_stay, sets)]
         sets = sets.iloc[np.argsort(~self._at(is_preferred, sets), kind="stable")]
         return self._table.index.isin(sets.index[sets.duplicated()])
-
-    def _groups_by_digest(self) -> pd.Series:
-        """For a table of an earlier release, which names only the copies within a split."""
-        table = self._table
-        is_twin = has_twin(table["digest"]) & table["pair_text"].notna()
-        names = content_of(table["digest"]).where(is_twin).fillna(table["id"])
-        is_copy = table.index.isin(self.copies.index)
-        of_best = names[is_copy].set_axis(table["id"][is_copy])
-        return self.copies.map(of_best).astype("str").reindex(table.index).fillna(names.where(is_twin))
 
     def _at(self, flags: np.ndarray, sets: pd.Series) -> np.ndarray:
         return np.asarray(flags[self._table.index.get_indexer(sets.index)])

@@ -39,4 +39,4 @@ def screen_all(everything: Rows, used: np.ndarray, learnt: Arrays | None = None)
 
 
 def unscreened(rows: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"duplicate_of": None}, rows, dtype="str")
+    return pd.DataFrame({"duplicate_of": None, "duplicate_group": None}, rows, dtype="str")

@@ -7,7 +7,7 @@ fitted separately, by EM.
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count, takewhile
 
 import numpy as np
@@ -94,6 +94,12 @@ def judge(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]], lear
         found[f"{name}_suggested"] = suggested.where(best != given)
         found[f"{name}_checked"] = cells[name]
     return found
+
+
+def checked_in(table: pd.DataFrame, names: Collection[str]) -> list[str]:
+    """Those of the checked columns that a finished table has, in its order."""
+    by_column = {f"{name}_trust": name for name in names}
+    return [by_column[column] for column in table if column in by_column]
 
 
 def naming(number: int, column: str) -> Arrays:

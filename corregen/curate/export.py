@@ -105,7 +105,6 @@ def _in_input_order(
     """The table and the fixed texts, by the positions that the input's rows have now."""
     order = checked.order
     table = judged.reindex(order).reset_index(drop=True)
-    # An older run on a sample has no line for the other rows.
     table["exported"] = table["exported"].eq(True)
     table.loc[order < 0, "cause"] = "unsampled"
     table["split"] = pd.Series([sample.split for sample in checked.source.listing.samples], dtype="str")

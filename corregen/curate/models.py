@@ -13,6 +13,8 @@ from corregen.io.storage import read_about, read_arrays, read_json
 from corregen.methods import _steps as steps
 from corregen.methods._saving import id_of
 from corregen.methods.base import Method
+from corregen.migrations.files import current_provenance
+from corregen.migrations.scorers import with_current_scorers
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 
@@ -52,7 +54,7 @@ def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: st
     name = saved.method.rpartition(":")[2]
     if kind is not None and kind.__qualname__ != name:
         raise InputError(f"the model was saved by {name}, not by {kind.__qualname__}")
-    method = steps.restored(kind or _known_class(saved.method), saved)
+    method = steps.restored(kind or _known_class(saved.method), with_current_scorers(saved))
     if method.get_params().get("device") == "auto":
         method.set_params(device=device)
     return method
@@ -90,11 +92,11 @@ def saved_at(path: Path) -> SavedModel:
 
 def cached_input(results: Path, role: str) -> Path:
     """The folder in the cache of one of the jobs that a workflow's results came from."""
-    spec = read_json(results / "provenance.json")["spec"]
+    spec = current_provenance(read_json(results / "provenance.json")["spec"])
     if spec["stage"] != "aggregate":
         raise InputError(f"{results} joins several data sets; give the results folder of one")
-    # "final" is format version 1's word for the read-out.
-    if not (keys := spec["inputs"].get(role) or spec["inputs"].get("final")):
+    keys = spec["inputs"].get(role)
+    if not keys:
         raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
     (key,) = keys
     caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]

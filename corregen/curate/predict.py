@@ -19,7 +19,6 @@ from corregen.checks.screen import screen_all, unscreened
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.compared_sets import decisions_state
-from corregen.curate.folder.older_models import with_columns_named
 from corregen.curate.folder.options import as_flags, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
@@ -34,6 +33,8 @@ from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
+from corregen.migrations.checked_columns import with_columns_named
+from corregen.migrations.results import duplicate_groups
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.run_jobs import limited_threads
 from corregen.pipeline.logs import say
@@ -217,6 +218,7 @@ def _judged(
             screened = screen_all(everything, used, saved.curation)[0]
         else:
             screened = pd.concat([unscreened(used), missing_view.judge(everything, used)])
+            screened["duplicate_group"] = duplicate_groups(everything.table.assign(duplicate_of=None))
         rows = everything.only(screened.index.to_numpy())
         good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
         judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
@@ -238,7 +240,6 @@ def _judged(
             cluster_phrases=reading.phrases,
             threshold=reading.threshold,
             flag_worst=flag_worst,
-            # A model of format version 1 flagged rows that had no pairs too.
             has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
             how_chosen="They are those of the saved model.",
             checked=reading.checked,

@@ -1,4 +1,4 @@
-"""Feature files: one HDF5 file per source, view and shard. Version 2 added the measures and the checksums."""
+"""Feature files: one HDF5 file per source, view and shard."""
 
 import io
 import json
@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 
 from corregen.errors import InputError
-from corregen.io.storage import atomic, check_version
+from corregen.io.storage import FORMAT_VERSION, atomic, check_version
+from corregen.migrations.files import has_checksums
 
-VERSION = 2
 OK = "ok"
 MARKED_MISSING = "marked as missing in the file"
 
@@ -122,7 +122,7 @@ class FeatureWriter:
             file["state"] = json.dumps(self.state)
         about = json.dumps(self.about, sort_keys=True)
         checksum = _checksum(self.ids, self.status, json.loads(about), self.state)
-        file.attrs.update(format_version=VERSION, about=about, checksum=checksum)
+        file.attrs.update(format_version=FORMAT_VERSION, about=about, checksum=checksum)
 
 
 @contextmanager
@@ -144,8 +144,7 @@ def read_feature_file(path: Path) -> Features:
         ids, status = (file[name].asstr()[()].tolist() for name in ("ids", "status"))
         about = json.loads(file.attrs["about"])
         state = json.loads(file["state"][()]) if "state" in file else {}
-        has_checksum = file.attrs["format_version"] > 1
-        if has_checksum and file.attrs["checksum"] != _checksum(ids, status, about, state):
+        if has_checksums(file.attrs) and file.attrs["checksum"] != _checksum(ids, status, about, state):
             raise ValueError("its checksum does not match")
         vectors = file["vectors"]
         return Features(ids, status, about, state, width=vectors.shape[1], offset=vectors.id.get_offset() or 0)
@@ -160,7 +159,7 @@ def read_rows(path: Path, rows: np.ndarray) -> Rows:
 
         vectors = read(file["vectors"])
         measures = read(file["measures"]) if "measures" in file else None
-        if file.attrs["format_version"] == 1:
+        if not has_checksums(file.attrs):
             return Rows(vectors, measures, np.ones(len(rows), bool))
         checksums = _row_checksums(vectors) ^ (0 if measures is None else _row_checksums(measures))
         return Rows(vectors, measures, read(file["checksums"]) == checksums)
@@ -178,7 +177,7 @@ def _checksum(*described: Any) -> int:
 def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", locking=False) as file:  # HDF5's own locking fails on NFS
-            check_version(path, int(file.attrs["format_version"]), VERSION)
+            check_version(path, int(file.attrs["format_version"]))
             yield file
     except InputError:
         raise

@@ -1,7 +1,4 @@
-"""A fitted model as arrays and JSON in one safetensors file. Reading one runs no code.
-
-Version 3 has other scorers, and the fitted array `by_direction`, without which an older release would misread new rows.
-"""
+"""A fitted model as arrays and JSON in one safetensors file. Reading one runs no code."""
 
 import re
 from dataclasses import asdict, dataclass, field, fields
@@ -14,9 +11,9 @@ from corregen import __version__
 from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
+from corregen.migrations.files import current_model
 
 MODEL_FILE = "model.safetensors"
-_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -90,16 +87,15 @@ def write_model(path: Path, model: SavedModel) -> None:
         about["input"] = asdict(model.input)
     arrays = with_prefix("state", model.state) | with_prefix("fitted", model.fitted)
     arrays |= with_prefix("verdicts", model.verdicts) | with_prefix("curation", model.curation)
-    write_arrays(path, arrays, about, _VERSION)
+    write_arrays(path, arrays, about)
 
 
 def read_model(path: Path) -> SavedModel:
     if not path.is_file():
         raise InputError(f"there is no {path}; give the folder that `corregen cluster` wrote, or a saved model")
     try:
-        arrays, about = read_arrays(path, _VERSION)
-        if about["format_version"] == 1:
-            about = _from_version_1(about["model"])
+        arrays, about = read_arrays(path)
+        about = current_model(about)
         model = about["model"]
         return SavedModel(
             method=str(model["method"]),
@@ -117,13 +113,3 @@ def read_model(path: Path) -> SavedModel:
 
 def _model_input(stored: dict[str, Any]) -> ModelInput:
     return ModelInput(**{key: value for key, value in stored.items() if key in _INPUT_KEYS})
-
-
-def _from_version_1(model: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 named the class by its module, kept the input's keys among the model's, and had no cluster names."""
-    count = model["n_clusters"]
-    lacking = {"vector_columns": [], "method": "", "names": [""] * count, "phrases": [[]] * count, "is_screened": False}
-    for spec in model["extractors"].values():
-        if "model" in spec["extractor"]:  # it took no defaults from a checkpoint's type
-            spec["extractor"]["model_defaults"] = False
-    return {"model": model | {"method": method_id(model["estimator"])}, "input": model | lacking}

@@ -1,6 +1,6 @@
 """Versioned files that appear whole or not at all, and show any later damage by a checksum.
 
-Each format counts its own versions from 1. Its writer passes `version`, and its reader the `newest` that it knows.
+A reader refuses a newer version. `corregen.migrations` brings an older one up to date.
 """
 
 import json
@@ -21,7 +21,8 @@ from safetensors.numpy import save_file
 from corregen.arrays import Arrays
 from corregen.errors import InputError
 
-# A JSON file's checksum is its first key, and covers the text after it. Older and reformatted files have none there.
+FORMAT_VERSION = 4
+# A JSON file's checksum is its first key, and covers the text after it. A reformatted file has none there.
 _JSON_CHECKSUM = re.compile(r'\{"checksum": "([0-9a-f]{8})",')
 
 
@@ -48,9 +49,11 @@ def flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def check_version(path: Path, found: int, newest: int = 1) -> None:
-    if found > newest:
-        raise InputError(f"{path} has format version {found}, and this release reads up to {newest}; upgrade corregen")
+def check_version(path: Path, found: int) -> None:
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {found}, and this release reads up to {FORMAT_VERSION}; upgrade corregen"
+        )
 
 
 def write_text(path: Path, text: str) -> None:
@@ -58,20 +61,21 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: Path, content: Mapping[str, Any], version: int = 1, indent: int | None = 1) -> None:
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 1) -> None:
     """A long file is written many times as fast without an `indent`."""
-    rest = json.dumps({"format_version": version, **content}, indent=indent, sort_keys=True).removeprefix("{") + "\n"
+    versioned = {**content, "format_version": FORMAT_VERSION}
+    rest = json.dumps(versioned, indent=indent, sort_keys=True).removeprefix("{") + "\n"
     write_text(path, f'{{"checksum": "{_checksum(rest)}",{rest}')
 
 
-def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8")
         content: dict[str, Any] = json.loads(text)
         version = int(content.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, error) from error
-    check_version(path, version, newest)
+    check_version(path, version)
     stored = _JSON_CHECKSUM.match(text)
     if stored and stored[1] != _checksum(text[stored.end() :]):
         raise damaged(path, "its checksum is wrong")
@@ -79,9 +83,9 @@ def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
     return content
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any], version: int = 1) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    metadata = {"format_version": str(version), "about": json.dumps(about, sort_keys=True)}
+    metadata = {"format_version": str(FORMAT_VERSION), "about": json.dumps(about, sort_keys=True)}
     metadata["checksum"] = _arrays_checksum(metadata, arrays)
     with atomic(path) as partial:
         partial.touch()
@@ -95,9 +99,9 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[st
         partial.chmod(mode)  # the library's own file is private
 
 
-def read_arrays(path: Path, newest: int = 1) -> tuple[Arrays, dict[str, Any]]:
+def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the description that `write_arrays` stored. The description gains the `format_version`."""
-    with _opened(path, newest) as (file, about):
+    with _opened(path) as (file, about):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         metadata = file.metadata()
     if "checksum" in metadata and metadata["checksum"] != _arrays_checksum(metadata, arrays):
@@ -105,9 +109,9 @@ def read_arrays(path: Path, newest: int = 1) -> tuple[Arrays, dict[str, Any]]:
     return arrays, about
 
 
-def read_about(path: Path, newest: int = 1) -> dict[str, Any]:
+def read_about(path: Path) -> dict[str, Any]:
     """The description alone, which is not checked against the checksum."""
-    with _opened(path, newest) as (_, about):
+    with _opened(path) as (_, about):
         return about
 
 
@@ -116,14 +120,14 @@ def damaged(path: Path, cause: object) -> InputError:
 
 
 @contextmanager
-def _opened(path: Path, newest: int) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, framework="numpy", backend="pread") as file:  # a mapped file would count twice
             metadata = file.metadata() or {}
             if "format_version" not in metadata:
                 raise InputError(f"{path} is damaged, or is not a file that corregen wrote")
             version = int(metadata["format_version"])
-            check_version(path, version, newest)
+            check_version(path, version)
             yield file, json.loads(metadata["about"]) | {"format_version": version}
     except InputError:
         raise

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from corregen.arrays import blocks
-from corregen.io.storage import atomic, check_version, damaged
+from corregen.io.storage import FORMAT_VERSION, atomic, check_version, damaged
 from extractors.sources.formulas import escaped, restored
 
 _KEY = b"corregen"
@@ -23,7 +23,7 @@ _NUMERIC_COLUMNS = ("cluster", "confidence", "pair_trust", "similarity")
 
 
 def write_table(path: Path, table: pd.DataFrame, about: Mapping[str, Any] | None = None) -> None:
-    description = json.dumps({"format_version": 1, **(about or {})})
+    description = json.dumps({"format_version": FORMAT_VERSION, **(about or {})})
     arrow = pa.Table.from_pandas(table)
     arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {_KEY: description})
     with atomic(path) as partial, partial.open("wb") as file:

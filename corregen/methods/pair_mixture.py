@@ -9,13 +9,14 @@ import numpy as np
 
 from corregen.arrays import Arrays, blocks, from_arrays, present_mask
 from corregen.methods.base import Method
+from corregen.migrations.first_models import stored_pair_model
 from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_identical_rows
 from corregen.numeric.whitening import Whitening
 from corregen.trust.imputation import Imputer, fit_imputer_and_judge
 from corregen.trust.initial_fit import InitialFit, fitted_rows
-from corregen.trust.judge import Judge, reference_rows, with_todays_scorers
+from corregen.trust.judge import Judge, reference_rows
 from corregen.trust.mixture import Fit
 from corregen.trust.pair_model import PairModel
 from corregen.validation import MIN_ROWS_FOR_GPU, AsPaired, Device, ReadoutOnly
@@ -106,9 +107,6 @@ class PairMixture(Method):
         positions[np.r_[sample_rows, other_rows]] = np.arange(len(sample_rows) + len(other_rows))
         return gathered([clustering, *parts], positions[originals])
 
-    def _restore(self, state: Arrays, fitted: Arrays) -> None:
-        super()._restore(state, with_todays_scorers(fitted))
-
     def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
         return computing_on(self.device if len(views[0]) >= MIN_ROWS_FOR_GPU else "cpu")
 
@@ -122,7 +120,7 @@ class PairMixture(Method):
 
     def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
         views = Imputer.from_arrays(self._fitted).for_scoring(views)
-        return PairModel.from_arrays(self._fitted).affinities(views, view, anchors, others)
+        return stored_pair_model(self._fitted).affinities(views, view, anchors, others)
 
     def _cluster(self, state: Arrays, views: list[np.ndarray], judge: Judge, seed: int) -> Clustering:
         """Fit to rows in random order."""
@@ -138,7 +136,7 @@ class PairMixture(Method):
 
     def _assign_imputed(self, views: list[np.ndarray], fitted: Arrays) -> Clustering:
         """Cluster and score rows that were not fitted."""
-        return PairModel.from_arrays(fitted).verdict(views)
+        return stored_pair_model(fitted).verdict(views)
 
 
 def scored_clustering(views: list[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> Clustering:

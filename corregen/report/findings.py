@@ -68,7 +68,6 @@ class Findings:
         table["cluster_name"] = (
             found["cluster"].map({n: name for n, name in enumerate(self.cluster_names) if name}).astype("str")
         )
-        # A model of an earlier release has no topics.
         table["topic"] = (
             found["cluster"].map(dict(enumerate(self.learnt.get(broad_topics.OF_CLUSTER, ())))).astype("Int64")
         )

@@ -154,9 +154,9 @@ def _on_flagging(rate: Rate, has_pairs: bool, threshold: float, flag_worst: floa
 
 
 def closing_lines(summary: Mapping[str, Any]) -> list[str]:
-    """What a finished run prints of its run.json. An older folder's lacks some of the keys."""
+    """What a finished run prints of its run.json."""
     lines = []
-    issues = [f"{count:,} {issue}" for issue, count in summary.get("issues", {}).items() if count]
+    issues = [f"{count:,} {issue}" for issue, count in summary["issues"].items() if count]
     if issues:
         lines.append(f"Issues found: {', '.join(issues)}.")
     if summary.get("n_pictures_across_splits"):
@@ -173,8 +173,6 @@ def closing_lines(summary: Mapping[str, Any]) -> list[str]:
 def _rate_lines(summary: Mapping[str, Any]) -> list[str]:
     """The report explains every rate. The terminal explains only one that is missing or has no interval."""
     rate = summary["mismatch_rate"]
-    if "headline" not in summary:  # a folder of format version 1
-        return [] if rate is None else [f"Estimated mismatch rate: {rate:.1%}."]
     lines = [summary["headline"]]
     if summary.get("mismatch_rate_low") is None:
         lines.append(summary["meaning"])

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from corregen.errors import InputError
-from corregen.io.table_files import read_csv, read_table, write_csv, write_table
+from corregen.io.table_files import read_table, write_csv, write_table
+from corregen.migrations.results import current_table, table_from_csv_files
 from corregen.rows.table import TABLE_FILE, in_id_order
 
 _IDS = ("id", "duplicate_of", "suggested_partner", "picture_group")
@@ -33,10 +34,11 @@ def read_results(folder: Path, n_samples: int, n_flagged: int) -> tuple[pd.DataF
             texts = pd.Series(table.pop("id_text").array, table["id"])
             table = table.assign(**{name: texts.reindex(table[name]).array for name in _IDS})
     else:
-        table, id_type = _from_csv_files(folder), "string"
+        table = table_from_csv_files(folder)
+        id_type = "string"
     if (table["cluster"].count(), table["flagged"].sum()) != (n_samples, n_flagged):
         raise InputError(f"the tables in {folder} no longer have the rows that its run.json counts; make it again")
-    return table, id_type
+    return current_table(table), id_type
 
 
 def with_typed_ids(table: pd.DataFrame, id_type: str) -> pd.DataFrame:
@@ -82,26 +84,3 @@ def _before_policy(table: pd.DataFrame) -> pd.DataFrame:
 
 def _by_id(table: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
     return table.loc[in_id_order(table["id"][wanted])].reset_index(drop=True)
-
-
-def _from_csv_files(folder: Path) -> pd.DataFrame:
-    """Format versions 1 and 2 have no table of rows. They know neither the input's order nor the rows' digests."""
-    rows, flagged, skipped = (read_csv(folder / f"{name}.csv") for name in ("clusters", "suspect_pairs", "skipped"))
-    rows = rows.astype({name: "Int64" for name in rows if rows[name].dtype == np.int64 and name.startswith("cluster")})
-    rows["exported"] = False
-    rows["flagged"] = rows["id"].isin(flagged["id"])
-    flagged = flagged.drop(columns="pair_trust").rename(columns={"image": "pair_image", "text": "pair_text"})
-    unread = skipped.assign(exported=False, flagged=False, reason_code="unreadable")
-    table = pd.concat([rows.merge(flagged, how="left", on="id"), unread], ignore_index=True)
-    lacking = (
-        "split",
-        "picture_group",
-        "issues",
-        "duplicate_of",
-        "pair_image",
-        "pair_text",
-        "suggested_text",
-        "digest",
-        "picture_digest",
-    )
-    return table.assign(**{name: pd.Series(dtype="str") for name in lacking if name not in table})

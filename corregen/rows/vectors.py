@@ -11,6 +11,7 @@ import numpy as np
 from corregen.arrays import Arrays, View, blocks, row_keys, with_prefix
 from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
+from corregen.migrations.files import views_in_file
 from corregen.numeric.scaling import directions
 
 VIEWS_FILE = "views.safetensors"
@@ -85,14 +86,15 @@ def write_views(folder: Path, views: Sequence[StoredVectors], used: np.ndarray, 
     for index, view in enumerate(views):
         arrays |= with_prefix(f"view{index}", {name: view.places[name] for name in PLACE.names or ()})
     layouts = [{"files": [path.name for path in view.files], "width": view.width} for view in views]
-    write_arrays(folder / VIEWS_FILE, arrays, about | {"layouts": layouts}, version=2)
+    write_arrays(folder / VIEWS_FILE, arrays, about | {"layouts": layouts})
 
 
 def read_views(folder: Path) -> tuple[list[View], np.ndarray, dict[str, Any]]:
     """The views of all the table's rows; the rows that a method sees, in the order of their ids; a description."""
-    arrays, about = read_arrays(folder / VIEWS_FILE, newest=2)
-    if about["format_version"] == 1:  # it held the vectors themselves, of those rows alone
-        return [arrays[f"view{index}"] for index in range(len(arrays))], np.arange(len(arrays["view0"])), about
+    arrays, about = read_arrays(folder / VIEWS_FILE)
+    in_file = views_in_file(arrays, about)
+    if in_file is not None:
+        return list(in_file), np.arange(len(in_file[0])), about
     views = []
     for index, layout in enumerate(about["layouts"]):
         places = np.rec.fromarrays([arrays[f"view{index}/{name}"] for name in PLACE.names or ()], dtype=PLACE)

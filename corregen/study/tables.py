@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from corregen.migrations.files import current_metrics
 from corregen.study.published import PUBLISHED_SCORES, SOURCES_BEST_FIRST, published_scores
 
 SCORES = ["acc", "nmi", "ari", "car"]
@@ -21,9 +22,7 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def read_metrics(folder: Path) -> pd.DataFrame:
-    """Format versions 1 and 2 have no column `missing`."""
-    metrics = pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str})
-    return metrics.assign(missing=metrics.get("missing", 0.0))
+    return current_metrics(pd.read_csv(folder / "metrics.csv", converters={"views": str, "method": str}))
 
 
 def over_seeds(metrics: pd.DataFrame, cell: list[str]) -> pd.DataFrame:

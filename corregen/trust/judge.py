@@ -113,7 +113,7 @@ class Judge:
 
     @classmethod
     def from_arrays(cls, fitted: Arrays) -> "Judge | None":
-        """None for a method that has no scorers, and for a model of format version 1."""
+        """None for a model that has no scorers."""
         scorers = {}
         for view in range(len(fitted["widths"])):
             if arrays := without_prefix(f"scorer{view}", fitted):
@@ -137,18 +137,6 @@ def reference_rows(views: Sequence[np.ndarray], view: int) -> np.ndarray:
 def blank_mask(views: Sequence[np.ndarray]) -> np.ndarray:
     """[views, N]: True for a vector of zeros, which a failed embedding or a text without a known word leaves."""
     return np.stack([~view.any(1) & (view.shape[1] >= _MIN_WIDTH_FOR_BLANKS) for view in views])
-
-
-def with_todays_scorers(fitted: Arrays) -> Arrays:
-    """Format version 2 has the reference pairs, scaled as for its clusters, which is all that a scorer needs."""
-    scorers = {}
-    for view in (view for view in range(len(fitted.get("widths", ()))) if f"scorer{view}/line" in fitted):
-        arrays = without_prefix(f"scorer{view}/reference", fitted)
-        for side, own in enumerate((0, view)):
-            arrays |= with_prefix(f"whitenings{side}", without_prefix(f"scale{own}", fitted))
-        reference = from_arrays(Reference, arrays)
-        scorers[view] = Scorer.of(reference, reference.trials())
-    return with_judge(fitted, Judge(scorers)) if scorers else fitted
 
 
 def with_judge(fitted: Arrays, judge: Judge) -> Arrays:

@@ -7,9 +7,7 @@ import numpy as np
 
 from corregen.arrays import Arrays, as_arrays, from_arrays, present_mask, with_prefix, without_prefix
 from corregen.numeric.clustering import Clustering, as_paired
-from corregen.numeric.scaling import directions
 from corregen.numeric.whitening import Whitening
-from corregen.trust.gaussian_cosine import GaussianCosine
 from corregen.trust.initial_fit import pair_points, ridge_maps, whitened
 from corregen.trust.judge import Judge
 from corregen.trust.mixture import Fit, MixtureParameters
@@ -27,10 +25,7 @@ class PairModel:
     """For each view, the cosine to the nearest centre below which a vector fits no cluster."""
     maps: list[np.ndarray]
     """The linear map from the anchor to each other view."""
-    judge: Judge | None
-    """A model of format version 1 has none, and takes its trust from the mixture."""
-    gaussians: dict[int, GaussianCosine]
-    """Only in a model of format version 1, for each view that shares the anchor's space."""
+    judge: Judge
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], whitenings: list[Whitening], fit: Fit, judge: Judge) -> "PairModel":
@@ -39,7 +34,7 @@ class PairModel:
             for cosines, trust in zip(fit.cosines, fit.beliefs.trust, strict=True)
         ]
         maps = ridge_maps(whitened(whitenings, views), fit.beliefs.trust)
-        return cls(whitenings, fit.centres, fit.odds, np.array(least_cosines), maps, judge, {})
+        return cls(whitenings, fit.centres, fit.odds, np.array(least_cosines), maps, judge)
 
     def cosines(self, views: Sequence[np.ndarray]) -> np.ndarray:
         """[views, N, K]: each row's cosine to each centre."""
@@ -49,23 +44,21 @@ class PairModel:
     def verdict(self, views: Sequence[np.ndarray], cosines: np.ndarray | None = None) -> Clustering:
         """Cluster and score the rows. For fitted rows, pass their leave-one-out `cosines` to the centres."""
         cosines = self.cosines(views) if cosines is None else cosines
+        return self.judge.verdict(views, self.assign(views, cosines))
+
+    def assign(self, views: Sequence[np.ndarray], cosines: np.ndarray) -> Clustering:
+        """The rows' clusters, with the trust that the mixture alone gives."""
         beliefs = self.odds.beliefs(cosines)
-        trust = beliefs.trust
         posterior = beliefs.shared[0]
-        for view, gaussian in self.gaussians.items():
-            trust[view] = gaussian.trust(views[0], views[view], beliefs, self.odds, view)
-        similarities = [(directions(views[0]) * directions(views[view])).sum(1) for view in self.gaussians]
-        clustering = Clustering(
+        return Clustering(
             labels=posterior.argmax(1),
             confidence=posterior.max(1),
             view_labels=beliefs.own.argmax(2),
             partners=as_paired(views),
             fitted={},
-            trust=trust,
+            trust=beliefs.trust,
             fits=cosines.max(2) >= self.least_cosines[:, None],
-            similarity=np.min(similarities, axis=0) if similarities else None,
         )
-        return self.judge.verdict(views, clustering) if self.judge else clustering
 
     def embed(self, views: Sequence[np.ndarray], trust: np.ndarray) -> np.ndarray:
         """One unit vector for each row. A view without a trust counts fully if present, and not at all if missing."""
@@ -74,17 +67,21 @@ class PairModel:
 
     def affinities(self, views: Sequence[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
         """[anchors, others]: the log likelihood ratio of a right pair to an unrelated one."""
+        ratios = self.cluster_affinities(views, view, anchors, others)
+        contrastive = self.judge.scorers[view].reference.contest
+        if contrastive is None:
+            return ratios
+        return ratios + contrastive.log_ratios(views[0][anchors], views[view][others])
+
+    def cluster_affinities(
+        self, views: Sequence[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
+        """The part of `affinities` that the rows' clusters give."""
 
         def posteriors(rows: np.ndarray) -> np.ndarray:
             return self.odds.posteriors(self.cosines([matrix[rows] for matrix in views]))
 
-        ratios = np.log((posteriors(anchors)[0] / self.odds.weights) @ posteriors(others)[view].T)
-        if view in self.gaussians:
-            return ratios + self.gaussians[view].log_ratios(views[0][anchors], views[view][others])
-        contrastive = self.judge.scorers[view].reference.contest if self.judge else None
-        if contrastive is not None:
-            return ratios + contrastive.log_ratios(views[0][anchors], views[view][others])
-        return ratios
+        return np.log((posteriors(anchors)[0] / self.odds.weights) @ posteriors(others)[view].T)
 
     def arrays(self) -> Arrays:
         arrays = {
@@ -96,17 +93,12 @@ class PairModel:
         arrays |= {f"map{view}": matrix for view, matrix in enumerate(self.maps, 1)}
         for view, whitening in enumerate(self.whitenings):
             arrays |= with_prefix(f"scale{view}", as_arrays(whitening))
-        return arrays | (self.judge.arrays() if self.judge else {})
+        return arrays | self.judge.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "PairModel":
         views = range(len(arrays["widths"]))
-
-        def by_view(prefix: str) -> dict[int, Arrays]:
-            parts = {view: without_prefix(f"{prefix}{view}", arrays) for view in views}
-            return {view: part for view, part in parts.items() if part}
-
-        whitenings = [from_arrays(Whitening, part) for part in by_view("scale").values()]
+        whitenings = [from_arrays(Whitening, without_prefix(f"scale{view}", arrays)) for view in views]
         view_ends = np.cumsum([len(whitening.eigenvalues) for whitening in whitenings])
         return cls(
             whitenings=whitenings,
@@ -114,6 +106,5 @@ class PairModel:
             odds=from_arrays(MixtureParameters, without_prefix("odds", arrays)),
             least_cosines=arrays["least_cosines"],
             maps=[arrays[f"map{view}"] for view in views[1:]],
-            judge=Judge.from_arrays(arrays),
-            gaussians={view: from_arrays(GaussianCosine, found) for view, found in by_view("space").items()},
+            judge=Judge.from_arrays(arrays) or Judge({}),
         )

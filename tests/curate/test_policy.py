@@ -14,6 +14,7 @@ from corregen.checks.policy import contradictions, fixed_texts, with_policy
 from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
+from corregen.migrations.results import current_table
 from corregen.rows.decisions import Decision, read_own_names
 
 CHEAP = {"vectors": "image_emb,text_emb", "clusters": 3, "method": "kmeans", "out": "out"}
@@ -256,7 +257,7 @@ def test_an_older_table_joins_equal_pairs_across_splits():
         {"id": list("abtz"), "duplicate_of": [None, "a", None, None], "split": ["train", "train", "test", "train"]},
         dtype="str",
     ).assign(pair_text="words", digest=["c" + 16 * "0", "c" + 16 * "1", "c" + 16 * "0" + "-2", "c" + 16 * "2"])
-    assert fixed_texts(table, {1: Decision(2, "b", "fix", "new", "")}).keys() == {0, 1, 2}
+    assert fixed_texts(current_table(table), {1: Decision(2, "b", "fix", "new", "")}).keys() == {0, 1, 2}
 
 
 @pytest.mark.parametrize("with_ids", [False, True])

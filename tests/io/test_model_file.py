@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 import corregen
 from corregen.errors import InputError
 from corregen.io.model_file import read_model, write_model
-from corregen.io.storage import read_arrays, write_arrays
+from corregen.io.storage import read_arrays
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def saved(here, data, tmp_path):
 
 
 def test_the_stored_names_are_those_of_the_manual(saved):
-    arrays, about = read_arrays(saved, newest=3)
-    assert about["format_version"] == 3
+    arrays, about = read_arrays(saved)
+    assert about["format_version"] == 4
     model = about["model"]
     assert (model["method"], model["n_clusters"], model["settings"]["random_state"]) == ("KMeans", 3, 7)
     assert {"fitted/centres", "fitted/scale1/inverse_deviation", "verdicts/labels"} <= arrays.keys()
@@ -47,9 +47,9 @@ def test_a_file_that_we_cannot_honour_is_refused_and_runs_nothing(saved, tmp_pat
 
 
 def test_other_files_are_named_for_what_they_are(here, tmp_path):
-    write_arrays(tmp_path / "newer", {}, {}, version=4)
+    save_file({"a": np.ones(1)}, tmp_path / "newer", {"format_version": "5"})
     save_file({"weight": np.ones(2)}, tmp_path / "weights")
-    for name, message in [("newer", "version 4"), ("weights", "not a file that corregen"), ("absent", "there is no")]:
+    for name, message in [("newer", "version 5"), ("weights", "not a file that corregen"), ("absent", "there is no")]:
         with pytest.raises(InputError, match=message):
             corregen.load_model(name)
 

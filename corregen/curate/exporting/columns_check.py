@@ -5,6 +5,7 @@ import pandas as pd
 
 from corregen.checks.duplicates import other_columns, split_leaks
 from corregen.checks.issues import with_issue
+from corregen.curate.folder.output_folder import Origin
 from corregen.errors import InputError
 from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.rows.table import text_column
@@ -12,15 +13,18 @@ from extractors.sources.base import Source
 from extractors.sources.sample import storable
 
 
-def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray, is_predicted: bool) -> None:
+def check_other_columns(table: pd.DataFrame, source: Source, order: np.ndarray, origin: Origin) -> None:
     """`order` has the table's row for each of the source's, and names every row."""
+    if not origin.compared:
+        return
+    is_predicted = "model" in origin.places
     places = np.argsort(order)
     splits = text_column(sample.split and storable(sample.split) for sample in source.listing.samples)
     splits = splits.take(places).set_axis(table.index)
-    for what, rows in (
-        ("split", _moved_between_splits(table, splits)),
-        ("other columns", _saying_something_else(table, source, places)),
-    ):
+    changed = {"split": _moved_between_splits(table, splits)}
+    if "other columns" in origin.compared:
+        changed["other columns"] = _saying_something_else(table, source, places)
+    for what, rows in changed.items():
         if len(rows):
             raise InputError(
                 f"the {what} of rows of {source.path} that share an image, such as '{table['id'][rows[0]]}', changed "
@@ -59,8 +63,6 @@ def _moved_between_splits(table: pd.DataFrame, splits: pd.Series) -> pd.Index:
 
 def _saying_something_else(table: pd.DataFrame, source: Source, places: np.ndarray) -> pd.Index:
     """Duplicates that now differ, and rows of one image and text that no longer do."""
-    if "duplicate_group" not in table:  # an earlier release did not compare the other columns
-        return table.index[:0]
     twins = table.reindex(columns=["picture_group", "pair_text", "duplicate_group", "statement_key"])
     twins = twins.dropna(how="all", subset=["duplicate_group", "statement_key"])
     if twins.empty:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from corregen.checks.issues import with_issue
 from corregen.curate.exporting.query import is_named
 from corregen.curate.inputs.checked_columns import cells_in
+from corregen.migrations.checked_columns import judged_values, on_unrecorded_values
 from extractors.sources.base import Source
 
 _OF_THE_TEXT = (
@@ -40,12 +41,7 @@ def with_edited_values(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     """She may have corrected a checked column in the input since the run. The table is in the source's order."""
     cells = cells_in(source, checked_columns(table))
     for name in cells:
-        now = _folded(cells[name])
-        if f"{name}_checked" in table:
-            is_edited = now != _folded(table[f"{name}_checked"])
-        else:
-            # An older folder does not record the value, but it never suggests the one that a row has.
-            is_edited = table[f"{name}_suggested"].notna() & (now == _folded(table[f"{name}_suggested"]))
+        is_edited = _folded(cells[name]) != _folded(judged_values(table, name, cells[name]))
         table = _without_verdict(table, is_edited.to_numpy(), name)
     return table
 
@@ -63,9 +59,7 @@ def on_scores_in(condition: str, columns: pa.Table, is_left_out: np.ndarray) -> 
                 f"{n_unscored:,} rows that do not match have no {score}, as a row has none once it is fixed or edited. "
                 f"To take them, write coalesce({score}, 1)."
             )
-        name = score.removesuffix("_trust")
-        if f"{name}_suggested" in ours and f"{name}_checked" not in ours:
-            notes.append(f"{score} may be of an earlier value, if you have edited {name}. Cluster again to be sure.")
+        notes += on_unrecorded_values(score.removesuffix("_trust"), ours)
     return notes
 
 

@@ -7,11 +7,12 @@ import numpy as np
 from corregen.arrays import blocks
 from corregen.curate.exporting.columns_check import check_other_columns
 from corregen.curate.exporting.embeddings_check import check_embeddings
-from corregen.curate.folder import older_folders, output_folder
+from corregen.curate.folder import output_folder
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import reopened
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
+from corregen.migrations.digests import table_to_verify
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_own_digests
 from corregen.rows.table import TABLE_FILE, places_of, table_of, text_column
 from extractors.sources.base import Source
@@ -37,25 +38,18 @@ def checked_source(run: StoredRun) -> CheckedInput:
     checked = CheckedInput(source, order)
     _check_images_and_texts(run, checked)
     check_embeddings(run, source, order)
-    if run.has_digests:
-        check_other_columns(run.table, source, order, is_predicted="model" in run.origin.places)
+    check_other_columns(run.table, source, order, run.origin)
     return checked
 
 
 def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
     source, order = checked
     origin = run.origin
-    table = run.table
     samples = source.listing.samples
     changed = InputError(f"the ids, pictures or texts in {origin.places['input']} have changed since the run; {_AGAIN}")
-    if run.has_digests:
-        if len(order) != len(table) or (order < 0).any():
-            raise changed
-    elif older_folders.pairs_digest(source) != origin.digest:
+    table = table_to_verify(run.table, run.folder, source, order)
+    if table is None:
         raise changed
-    else:
-        known = {name: sample.image_digest for name, sample in older_folders.listed_samples(origin).items()}
-        table = table.assign(picture_digest=table["id"].map(known).astype("str"))
     file_digest = FileDigests(origin.places["join"].parents[1] / DIGEST_MEMO if "join" in origin.places else None)
     for some in blocks(np.flatnonzero(order >= 0)):
         then = table.iloc[order[some]].reset_index()

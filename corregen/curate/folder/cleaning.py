@@ -9,6 +9,7 @@ from typing import NamedTuple
 from corregen.curate.folder.output_folder import origin_of
 from corregen.io.digests import digest
 from corregen.io.storage import read_about, read_json, write_json
+from corregen.migrations.files import current_note
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import uses
 from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
@@ -68,11 +69,15 @@ def _needed(cache_dir: Path, working_folders: Collection[Path]) -> set[Path]:
     for place in working_folders:
         specs += [read_json(path)["spec"] for name in names for path in (place / "results").glob(name)]
         folders += [path.parent for above in ("", "*/", "*/*/") for path in place.glob(above + RECORD)]
-    for note in map(read_json, cache_dir.glob("*/cluster/*.json")):
-        spec, folder = note["spec"], cache_dir.resolve() / note.get("folder", "")
+    for path in cache_dir.glob("*/cluster/*.json"):
+        note = current_note(read_json(path))
+        spec = note["spec"]
+        if note["folder"] is None:  # so nothing shows that it is no longer needed
+            specs.append(spec)
+            continue
+        folder = cache_dir.resolve() / note["folder"]
         join = (cache_dir / spec["dataset"] / spec["inputs"]["join"][0]).resolve()
-        # Format version 2 did not note the folder.
-        if "folder" not in note or origin_of(folder).places.get("join", folder).resolve() == join:
+        if origin_of(folder).places.get("join", folder).resolve() == join:
             specs.append(spec)
             folders.append(folder)
     jobs, needed = [], set()
@@ -90,7 +95,7 @@ def _needed(cache_dir: Path, working_folders: Collection[Path]) -> set[Path]:
             if (stage := folder.parent.name) not in ("source", "manifest", "features") and (
                 record := folder / OUTPUTS[stage][0]
             ).exists():
-                specs.append((read_json(record) if record.suffix == ".json" else read_about(record, newest=2))["spec"])
+                specs.append((read_json(record) if record.suffix == ".json" else read_about(record))["spec"])
     return needed
 
 

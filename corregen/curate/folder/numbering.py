@@ -18,6 +18,7 @@ from corregen.curate.models import as_estimator
 from corregen.errors import Argument, InputError, Message
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, read_model
 from corregen.methods import _steps as steps
+from corregen.migrations.results import lacks_digests
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from corregen.rows.decisions import name_files, read_own_names
@@ -138,7 +139,8 @@ def _by_model(earlier: Earlier, rows: Rows, reading: ModelInput) -> np.ndarray:
     distances = off_topic.judge(rows, saved.curation)["off_topic_score"].to_numpy()
     before = steps.assign(as_estimator(saved, device="cpu"), rows.views).labels
     if np.isnan(distances).all():  # the model has no measure of what is far
-        return np.full(len(rows), _UNKNOWN) if earlier.run.has_digests else before
+        # Where no row could be known by its content either, the model's guess is all that there is.
+        return before if lacks_digests(earlier.run.table) else np.full(len(rows), _UNKNOWN)
     limits = pd.Series(before).map(_usual_distances(earlier.run.table)).fillna(1).to_numpy()
     return np.where(distances <= limits, before, _IN_NONE)
 

@@ -9,18 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow.parquet as pq
 
 from corregen.curate.folder.output_folder import Origin, origin_of
 from corregen.curate.inputs.checked_columns import cells_in
 from corregen.curate.inputs.user_input import UserInput
 from corregen.errors import Argument, InputError, Message, unknown_name
-from corregen.io.model_file import MODEL_FILE, read_model
-from corregen.io.storage import read_json
+from corregen.migrations.options import current_options, report_unnamed_comparison
 from corregen.pipeline.logs import say
-from corregen.rows.table import TABLE_FILE
-from extractors.sources.tables.base import is_file_of_vectors
 
 Options = dict[str, Any]
 """By the name of the argument. A place on the disk is a Path, so that it can move with the folder."""
@@ -36,7 +31,6 @@ _REPLACES = {
     "vectors": "views",
     "like": "clusters",
 }
-_DEFAULTS = {"clusters": "auto", "encoding": "utf-8", "method": "corregen-plus", "threshold": 0.5}
 
 
 def as_names(given: str | Sequence[str | int] | None) -> list[str] | None:
@@ -121,8 +115,8 @@ def _recalled(folder: Path, user_input: UserInput, given: Options, forget: str |
         say(f"{folder} remembers {as_flags(kept)}. To clear one, give --forget with its name, or --forget all.")
     if lost := _lost(stored, kept | {name: given[name] for name in named}):
         say(f"{folder} was made with {as_flags(lost)}, which no longer applies.")
-    if origin.options is None and "against" not in ended | kept.keys():
-        _report_unnamed_comparison(folder)
+    if "against" not in ended | kept.keys():
+        report_unnamed_comparison(folder, origin)
     _check_present(folder, kept)
     return kept
 
@@ -137,8 +131,7 @@ def _for_another_input(options: Options, origin: Origin, user_input: UserInput) 
 
 
 def options_of(folder: Path) -> Options:
-    origin = origin_of(folder)
-    stored = _from_results(folder, origin) if origin.options is None else origin.options
+    stored = current_options(folder, origin_of(folder))
     return {name: _as_typed(value) for name, value in stored.items()}
 
 
@@ -180,60 +173,3 @@ def _check_present(folder: Path, options: Options) -> None:
                 f" {gone[0]}, which is gone",
                 advice=("give its new place, or set ", Argument("forget"), f" to {name} to do without it"),
             )
-
-
-def _from_results(folder: Path, origin: Origin) -> Options:
-    """A folder of an earlier release has no record of its options, but its files show most of them."""
-    if not origin.places:
-        return {}
-    keys = origin.keys
-    beside_input = origin.places["input"].parent
-    found = {name: keys.get(name) for name in ("clusters", "encoding", "max_skipped")}
-    found |= {f"{role}_column": name for role, name in keys["columns"].items() if role != "label"}
-    found["labels"] = "folder" if keys["labels"] is True else keys["labels"]
-    found["image_dir"] = origin.places["root"] if keys["image_dir"] else None
-    found["vectors"] = [
-        _located(Path(name), beside_input / Path(name).name) if is_file_of_vectors(name) else name
-        for name in keys["vectors"]
-    ]
-    given_views = {name for path in keys["vectors"] for name in (path, Path(path).name)}
-    found["views"] = keys.get("variables") or keys.get("views")
-    if set(found["views"] or ()) <= given_views:
-        found["views"] = None
-    found["against"] = [
-        _located(Path(name), *(place / name for place in (*folder.resolve().parents, beside_input)))
-        for name in _sets_with_matches(folder)
-    ]
-    if (folder / "run.json").exists():
-        summary = read_json(folder / "run.json")
-        found |= {name: summary.get(name) for name in ("method", "flag_worst")}
-        found["threshold"] = summary.get("threshold") if found["flag_worst"] is None else None
-    if (folder / MODEL_FILE).exists() and (reading := read_model(folder / MODEL_FILE).input):
-        found["check"] = list(reading.checked)
-    return _without_empty({name: value for name, value in found.items() if value != _DEFAULTS.get(name)})
-
-
-def _located(*places: Path) -> Path:
-    return next((place for place in places if place.exists()), places[0]).absolute()
-
-
-def _was_compared(folder: Path) -> bool:
-    return (folder / TABLE_FILE).exists() and "leak_code" in pq.read_schema(folder / TABLE_FILE).names
-
-
-def _sets_with_matches(folder: Path) -> list[str]:
-    """`found_in` holds the path as it was typed, then a colon and the id of the row there."""
-    if not _was_compared(folder):
-        return []
-    matches = pd.read_parquet(folder / TABLE_FILE, columns=["leak_code", "found_in"]).dropna()
-    return sorted({place.partition(": ")[0] for place in matches["found_in"]})
-
-
-def _report_unnamed_comparison(folder: Path) -> None:
-    if _was_compared(folder):
-        say(f"{folder} was compared with a set that it does not name. Give --against again to look for leaks.")
-    elif (folder / "run.json").exists() and read_json(folder / "run.json").get("issues", {}).get("leak"):
-        raise InputError(
-            f"{folder} had leaks, and no longer shows from which set",
-            advice=("give ", Argument("against"), " again, or set ", Argument("forget"), " to against"),
-        )

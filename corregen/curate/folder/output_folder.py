@@ -12,6 +12,7 @@ from typing import Any
 from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_json, write_json
+from corregen.migrations.results import current_origin
 from corregen.rows.table import TABLE_FILE
 from extractors.sources.formulas import RECORD
 
@@ -29,7 +30,7 @@ FILES = (
 
 @dataclass(frozen=True)
 class Origin:
-    """What a folder's results came from. It is empty for a folder of format version 1."""
+    """What a folder's results came from. It is empty for a folder that has no record of that."""
 
     places: dict[str, Path] = field(default_factory=dict)
     """The `input`, the `root` of its paths, the `join` folder in the cache, and for `predict` the `model`'s folder."""
@@ -38,10 +39,10 @@ class Origin:
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column for each role, given or guessed."""
     has_stored_pictures: bool = False
-    digest: str = ""
-    """Of all its pairs, in a folder of format version 2, which has none for each row."""
+    compared: list[str] = field(default_factory=lambda: ["split", "other columns"])
+    """What besides their images and texts told its rows apart as duplicates or leaks."""
     options: dict[str, Any] | None = None
-    """The arguments that a rerun takes unless it is given others. Earlier releases did not record them."""
+    """The arguments that a rerun takes unless it is given others. Read them with `options_of`."""
     against_states: list[str | None] = field(default_factory=list)
     """A digest of each set in the option `against`, as it was then."""
     model_decisions: str = ""
@@ -110,6 +111,7 @@ def origin_of(folder: Path) -> Origin:
     record = _record(folder)
     if (stored := record.get("origin")) is None:
         return Origin()
+    stored = current_origin(stored, folder)
     places = {role: _found(folder, *spellings) for role, spellings in stored["places"].items()}
 
     def option(value: Any) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from corregen.checks.pairs import Rate
-from corregen.curate.folder.older_models import checked_in
+from corregen.checks.values import checked_in
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import as_estimator
 from corregen.errors import InputError
@@ -13,6 +13,7 @@ from corregen.io.storage import read_about
 from corregen.pipeline.planning.run_plan import has_pairs
 from corregen.pipeline.stages.joined import rows_in
 from corregen.report.findings import Findings
+from corregen.rows.table import JOINED_FILE
 from corregen.rows.vectors import VIEWS_FILE
 
 # The finished table has these from the checks' columns, and its others are the checks' own.
@@ -21,16 +22,16 @@ _MADE_LAST = "issues cluster_name topic topic_name exported cause flagged reason
 
 def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
     join, table, summary, reading = run.origin.places.get("join"), run.table, run.summary, saved.input
-    if join is None or not (join / VIEWS_FILE).is_file() or "pair_code" not in table or reading is None:
+    if join is None or not (join / JOINED_FILE).is_file() or reading is None:
         raise InputError(
-            f"{run.folder} is of an earlier release, or the cache has lost its vectors; give its input to "
+            f"the cache does not have the rows and the embeddings of {run.folder}; give its input to "
             "`corregen cluster` once more, which keeps your decisions"
         )
     rows = rows_in(join, run.origin.places.get("root", Path()), with_measures=False)[0]
     rows = rows.with_columns(table.drop(columns=[*_MADE_LAST, *rows.table], errors="ignore"))
     interval = [summary[f"mismatch_rate_{end}"] for end in ("low", "high")]
     return Findings(
-        dataset=read_about(join / VIEWS_FILE, newest=2)["spec"]["dataset"],
+        dataset=read_about(join / VIEWS_FILE)["spec"]["dataset"],
         method=summary["method"],
         model=as_estimator(saved, device="cpu"),
         rows=replace(rows, view_names=summary["views"]),

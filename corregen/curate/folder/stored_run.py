@@ -9,10 +9,12 @@ import pandas as pd
 
 from corregen.arrays import View
 from corregen.checks.policy import contradictions, rejected_elsewhere, rejected_when_fitted, with_policy
-from corregen.curate.folder import decision_memory, older_folders, output_folder
+from corregen.curate.folder import decision_memory, output_folder
 from corregen.curate.models import cached_input
 from corregen.errors import InputError
 from corregen.io.storage import read_json
+from corregen.migrations.digests import table_with_digests
+from corregen.migrations.results import current_summary, current_views
 from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
@@ -27,11 +29,11 @@ class StoredRun:
         self.folder, self._place = folder, folder.resolve()
         self._stamp = stamp_of(self._place / "run.json")
         read_json(folder / "run.json")  # refuses a damaged or a newer one
-        self.summary: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
+        self.summary: dict[str, Any] = current_summary(json.loads((folder / "run.json").read_bytes()))
         if self.summary["method"] is None:
             raise InputError(f"{folder} holds scores but no final run; set final_method in the config and run it again")
         self.table, self.id_type = read_results(folder, self.summary["n_samples"], self.summary["n_flagged"])
-        self.has_digests, self.origin = self.table["digest"].notna().any(), output_folder.origin_of(folder)
+        self.origin = output_folder.origin_of(folder)
 
     def is_current(self) -> bool:
         """False once another run has taken its place in the folder."""
@@ -43,12 +45,7 @@ class StoredRun:
         join = cached_input(self._place, "join") if is_of_workflow else self.origin.places.get("join")
         if join is None or not (join / VIEWS_FILE).is_file():
             raise InputError(f"the cache does not have the vectors of {self.folder}; cluster its input again")
-        if self.has_digests:
-            return read_views(join)[0]
-        places = pd.Index(read_json(join / "samples.json")["ids"]).get_indexer(self.table["id"])
-        if (places[self.table["cluster"].notna()] < 0).any():
-            raise InputError(f"the ids in {self.folder / 'clusters.csv'} have been changed; make it again")
-        return [view[places] for view in read_views(join)[0]]
+        return current_views(read_views(join)[0], self.table, self.folder, join)
 
     def decided(self, path: Path | None = None, kept_issues: Collection[str] = ()) -> tuple[pd.DataFrame, Placed]:
         """The table under the folder's names and its decisions, as they are now.
@@ -88,12 +85,8 @@ def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:
     """Before the rows of `source` replace a folder's: its decisions, each bound to the content that it was made on."""
 
     def table_of(ids: Collection[str]) -> pd.DataFrame:
-        digests = {}
-        if (folder / "run.json").exists():
-            run = StoredRun(folder)
-            if run.has_digests:
-                return run.table
-            digests = older_folders.digests_of(ids, run.origin, source)
-        return pd.DataFrame(digests.items(), columns=["id", "digest"], dtype="str")
+        if not (folder / "run.json").exists():
+            return pd.DataFrame(columns=["id", "digest"], dtype="str")
+        return table_with_digests(StoredRun(folder).table, folder, ids, source)
 
     return decision_memory.read_folder(folder, table_of)

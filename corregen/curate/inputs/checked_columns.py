@@ -9,6 +9,7 @@ import pandas as pd
 from corregen.checks import values
 from corregen.checks.issues import JUNK, having
 from corregen.errors import InputError, unknown_name
+from corregen.migrations.checked_columns import with_models
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from extractors.sources.base import Source
@@ -56,12 +57,7 @@ def with_values_learnt(found: Findings, cells: pd.DataFrame) -> Findings:
 def with_values_judged(found: Findings, cells: pd.DataFrame) -> Findings:
     if lacking := [name for name in found.checked if name not in cells]:
         say(f"The input has no column {' or '.join(lacking)}, so that is not checked.")
-    if unnamed := [name for name in cells if name not in values.models_by_column(found.learnt)]:
-        say(
-            f"Not checked: {', '.join(unnamed)}. An earlier release did not record which of its models is for which "
-            "column, and its cache is gone. Give the model's input to `corregen cluster` once more."
-        )
-        cells = cells.drop(columns=unnamed)
+    cells = with_models(cells, found.learnt)
     if not cells.columns.size:
         return replace(found, checked={})
     rows = found.rows.only(np.flatnonzero(_is_judged(found.rows.table)))

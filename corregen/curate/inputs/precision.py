@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from corregen.pipeline.datasets.adoption import adopt_old_files
+from corregen.migrations.embeddings import adopt_old_files
 from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.execution.nvidia_smi import visible_gpus
 from corregen.pipeline.settings.config import Configuration

@@ -12,7 +12,7 @@ import numpy as np
 from corregen.io.digests import FileDigests
 from corregen.io.feature_file import OK, FeatureWriter
 from corregen.io.vector_store import VectorStore
-from corregen.pipeline.datasets import adoption
+from corregen.migrations.embeddings import adopt_old_files, current_measures, earlier_keys
 from corregen.pipeline.datasets.contents import Contents, as_numbers
 from corregen.pipeline.datasets.pace import Pace
 from corregen.pipeline.datasets.recipes import Recipe
@@ -21,7 +21,6 @@ from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.settings.host import Host
 from extractors import catalogue
 from extractors.base import Extractor
-from extractors.measures import MEASURES
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
 from extractors.texts import TextExtractor
@@ -60,11 +59,11 @@ class Extraction:
     def recall(self, file_digest: FileDigests) -> None:
         """Take what the cache has."""
         before = self.settings.cached_revision(), self.recipe
-        adoption.adopt_old_files(self.host.vectors_dir)
-        self._pending, old_keys = dict(self.contents.keys), adoption.old_keys(self.contents, file_digest)
+        adopt_old_files(self.host.vectors_dir)
+        self._pending = dict(self.contents.keys)
         self._stored = self._take(self.contents.keys)
-        if old_keys != self.contents.keys:
-            self._take(old_keys)
+        for keys in earlier_keys(self.contents, file_digest):
+            self._take(keys)
         if self._needs_model() and self._loaded() and (self.settings.cached_revision(), self.recipe) != before:
             self.recall(file_digest)  # loading fetched the model, or a newer one, or fell back to another precision
         elif kept := self.writer.status.count(OK):
@@ -122,8 +121,7 @@ class Extraction:
             if measures is not None:
                 holds = [not self.contents.looks_otherwise(row, own) for row, own in zip(rows, measures, strict=True)]
                 rows, vectors, measures = list(compress(rows, holds)), vectors[holds], measures[holds]
-                # Those of an older release lack a field, and are taken again.
-                measures = None if self.settings.reads == "image" and measures.dtype != MEASURES else measures
+                measures = current_measures(measures, self.settings.reads)
             self.writer.add(rows, vectors, measures)
             self.writer.about = found.about
             taken.update(rows)

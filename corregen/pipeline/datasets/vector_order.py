@@ -8,6 +8,7 @@ import pandas as pd
 from corregen.arrays import Arrays
 from corregen.errors import InputError
 from corregen.io.storage import read_arrays, write_arrays
+from corregen.migrations.files import current_order
 from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.logs import say
 from corregen.rows.table import hashes_of
@@ -25,7 +26,11 @@ def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
     }
     now["named"] = hashes_of(storable(sample.id) for sample in samples) ^ now["contents"]
     records = {view: cache / STORES / "orders" / f"{digest}.safetensors" for view, digest in digests.items()}
-    earlier = {view: read_arrays(record)[0] for view, record in records.items() if record.exists()}
+    earlier = {
+        view: current_order(read_arrays(record)[0], no_image=hashes_of([""]))
+        for view, record in records.items()
+        if record.exists()
+    }
     has_ids = "id" in source.roles or any(sample.image for sample in samples)
     # If captions have changed places and some view has followed them, they were edited and not sorted.
     n_behind = sum(bool(_moved("contents", now, before).any()) for before in earlier.values())
@@ -56,8 +61,7 @@ def _rows_moved(now: Arrays, before: Arrays, is_edit: bool) -> np.ndarray:
     by_id = _moved("named", now, before) | (_moved("ids", now, before) & _changed("contents", now, before))
     by_content = _moved("contents", now, before)
     if is_edit:
-        # An earlier release's record does not have the images alone.
-        by_content &= _changed("images", now, before) if "images" in before else now["images"] != hashes_of([""])
+        by_content &= _changed("images", now, before)
     return np.asarray(by_id | by_content)
 
 

@@ -33,6 +33,7 @@ _NEUTRAL = (
     "corregen.io.model_file",
     "corregen.io.storage",
     "corregen.methods._saving",
+    "corregen.migrations",
     "corregen.nn.progress",
     "corregen.validation",
     "extractors.catalogue",

@@ -1,6 +1,6 @@
-"""Find which checked column each model is of, in a model file that does not say.
+"""Version 3 recorded neither which checked column each model is of, nor the values that it judged.
 
-Earlier releases numbered the models in the order of `check`, and then stored the columns in the alphabet's.
+It numbered the models in the order of `check`, and then stored the columns in the alphabet's.
 """
 
 from collections.abc import Collection, Mapping
@@ -17,6 +17,7 @@ from corregen.checks.evidence.space import sample
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import SavedModel
+from corregen.pipeline.logs import say
 
 _ROWS_COMPARED = 200
 
@@ -37,10 +38,31 @@ def with_columns_named(saved: SavedModel, folder: Path) -> SavedModel:
     return replace(saved, curation=curation)
 
 
-def checked_in(table: pd.DataFrame, names: Collection[str]) -> list[str]:
-    """Those of the checked columns that a finished table has, in its order."""
-    by_column = {f"{name}_trust": name for name in names}
-    return [by_column[column] for column in table if column in by_column]
+def with_models(cells: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
+    """The checked columns whose models are known. Says which are not."""
+    unnamed = [name for name in cells if name not in values.models_by_column(learnt)]
+    if unnamed:
+        say(
+            f"Not checked: {', '.join(unnamed)}. An earlier release did not record which of its models is for which "
+            "column, and its cache is gone. Give the model's input to `corregen cluster` once more."
+        )
+    return cells.drop(columns=unnamed)
+
+
+def judged_values(table: pd.DataFrame, name: str, cells: pd.Series) -> pd.Series:
+    """The values of a checked column as they were judged. `cells` are those that the input has now."""
+    if f"{name}_checked" in table:
+        return table[f"{name}_checked"]
+    # A row's own value is never suggested, so a cell that equals its suggestion has been edited.
+    suggested = table[f"{name}_suggested"].astype("str")
+    return cells.mask(cells.astype("str").str.casefold() == suggested.str.casefold())
+
+
+def on_unrecorded_values(name: str, columns: Collection[str]) -> list[str]:
+    """A warning for a user who selects rows by the trust of a checked column whose values were not recorded."""
+    if f"{name}_suggested" not in columns or f"{name}_checked" in columns:
+        return []
+    return [f"{name}_trust may be of an earlier value, if you have edited {name}. Cluster again to be sure."]
 
 
 def _by_results(
@@ -51,7 +73,7 @@ def _by_results(
         run = StoredRun(folder)
     except InputError:
         return {}
-    names = checked_in(run.table, checked)
+    names = values.checked_in(run.table, checked)
     if "clusters" not in run.origin.keys or len(names) != len(models):
         return {}
     # Its columns are in the order of `check`, until `learn` writes them in the alphabet's.
