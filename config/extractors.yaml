@@ -8,6 +8,7 @@ extractors:
   # `--fast` takes a view's -fast entry where it has one.
   siglip-fast: {family: transformers-image, model: google/siglip-base-patch16-224, pooling: pooler, image_size: 176}
   siglip2: {family: transformers-image, model: google/siglip2-base-patch16-224, pooling: pooler}
+  siglip2-fast: {family: transformers-image, model: google/siglip2-base-patch16-224, pooling: pooler, image_size: 176}
   resnet50: {family: timm, model: resnet50.a1_in1k}
   vgg19: {family: timm, model: vgg19.tv_in1k}
   alexnet: {family: alexnet}
@@ -16,8 +17,15 @@ extractors:
   minilm: {family: transformers-text, model: sentence-transformers/all-MiniLM-L6-v2, pooling: mean, max_tokens: 256}
   # SigLIP pools its last position, so it needs the full padding that it was trained with.
   siglip-text:
-    {family: transformers-text, model: google/siglip-base-patch16-224, pooling: pooler, max_tokens: 64, padding: max_length}
-  siglip2-text: {family: transformers-text, model: google/siglip2-base-patch16-224, max_tokens: 64}
+    family: transformers-text
+    model: google/siglip-base-patch16-224
+    pooling: pooler
+    max_tokens: 64
+    padding: max_length
+    windows: true
+    by_sentence: true
+  siglip2-text:
+    {family: transformers-text, model: google/siglip2-base-patch16-224, max_tokens: 64, windows: true, by_sentence: true}
   tfidf: {family: tfidf, max_words: 2000}
 
   phog: {family: phog, bins: 8, levels: 3}

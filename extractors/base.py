@@ -22,6 +22,8 @@ class Encoded(NamedTuple):
     vectors: np.ndarray
     failures: dict[int, str]
     measures: np.ndarray | None = None
+    windows: Mapping[int, np.ndarray] = {}
+    """By position in the batch, the embeddings [windows, d] of a long text's sentences."""
 
 
 class Prepared(NamedTuple):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Count = Annotated[int, Field(ge=1)]
 Grid = Annotated[int, Field(ge=1, le=16)]
+WINDOW_SETTINGS = ("windows", "by_sentence")
+"""They change neither the network nor the embedding of a short text."""
 _NOT_IN_RECIPE = {"batch_size", "trust_remote_code", "model_defaults"}
 # These were trained to match images and texts. Only their own heads give vectors in the joint embedding space.
 _TWO_TOWERS = ("clip", "metaclip_2", "siglip", "siglip2")
@@ -106,14 +108,15 @@ class HubSettings(NetworkSettings):
         """The commit that `revision` stood for when the model was fetched; None for a local folder."""
         if not self.repository():
             return None
-        path = self._cached(*self.marker_files())
+        path = self.cached_file(*self.marker_files())
         return path.parent.name if path else None
 
     def marker_files(self) -> list[str]:
         """Files that show that the model is in the hub's cache. Loading it fetches at least one of them."""
         return ["config.json"]
 
-    def _cached(self, *names: str) -> Path | None:
+    def cached_file(self, *names: str) -> Path | None:
+        """The first of the model's files with these names that is in the hub's cache."""
         from huggingface_hub import try_to_load_from_cache
 
         try:
@@ -164,7 +167,7 @@ class TransformerSettings(HubSettings):
     trust_remote_code: bool = False
 
     def adjustments(self) -> dict[str, Any]:
-        path = self._cached("config.json") if self.repository() else Path(self.model, "config.json")
+        path = self.cached_file("config.json") if self.repository() else Path(self.model, "config.json")
         try:
             config = json.loads(path.read_bytes()) if path and self.model_defaults else {}
         except (OSError, ValueError):  # loading the model reports the fault
@@ -189,6 +192,10 @@ class TextTransformerSettings(TransformerSettings):
     max_tokens: Count = 512
     padding: Literal["longest", "max_length"] = "longest"
     lowercase: bool = False
+    windows: bool = False
+    """Whether a text of over `max_tokens` is read in windows of whole sentences, and not cut."""
+    by_sentence: bool = False
+    """With `windows`, each sentence of a long text gets an embedding of its own, which is kept."""
 
     def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
         needs = super()._needs(model_type, config)

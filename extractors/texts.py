@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 import ftfy
+import numpy as np
 
 from extractors.base import Extractor
 from extractors.errors import OTHER_ENCODING, UnreadableError, unreadable_file
 
 MAX_CHARACTERS = 1_000_000
+TEXT_MEASURES = np.dtype([("tokens", "<u4")])
 
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")
@@ -55,18 +57,23 @@ def read_text_file(file: BinaryIO, encoding: str) -> str:
         raise UnreadableError(OTHER_ENCODING) from None
 
 
+def read_text(item: str | Path | None) -> str:
+    """The text as it was written, of a `str` or of a file in UTF-8."""
+    if not isinstance(item, Path):
+        return item or ""
+    try:
+        return read_text_file(item.open("rb"), "utf-8-sig")
+    except OSError as error:
+        raise unreadable_file("text", error) from error
+
+
 class TextExtractor(Extractor):
     """An item is a `str` of text, or the `Path` of a text file in UTF-8."""
 
     masked_phrases: Sequence[str] = ()
 
     def prepare(self, item: str | Path | None) -> str:
-        if isinstance(item, Path):
-            try:
-                item = read_text_file(item.open("rb"), "utf-8-sig")
-            except OSError as error:
-                raise unreadable_file("text", error) from error
-        text = usable_text(item or "")
+        text = usable_text(read_text(item))
         if not self.masked_phrases:
             return text
         return " ".join(self._mask.sub(" ", text).split())

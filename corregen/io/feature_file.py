@@ -17,6 +17,7 @@ from corregen.migrations.files import has_checksums
 
 OK = "ok"
 MARKED_MISSING = "marked as missing in the file"
+_WINDOWS_PER_CHUNK = 16
 
 
 class Features(NamedTuple):
@@ -76,6 +77,7 @@ class FeatureWriter:
     def __init__(self, file: h5py.File, ids: Sequence[str]) -> None:
         self._file = file
         self._checksums = np.zeros(len(ids), np.uint32)
+        self._window_spans: dict[int, tuple[int, int]] = {}
         self.ids = ids
         self.status = ["not extracted"] * len(ids)
         self.measures: np.ndarray | None = None
@@ -104,6 +106,24 @@ class FeatureWriter:
             self.measures = np.zeros(len(self.ids), measures.dtype)
         self.measures[rows] = measures
 
+    def add_windows(self, rows: Sequence[int], windows: np.ndarray) -> None:
+        """Store the embeddings of a long text's sentences. All of `rows` have that text."""
+        if "windows" not in self._file:
+            width = windows.shape[1]
+            self._file.create_dataset(
+                "windows",
+                (0, width),
+                "float16",
+                maxshape=(None, width),
+                chunks=(_WINDOWS_PER_CHUNK, width),
+                fletcher32=True,
+            )
+        stored = self._file["windows"]
+        start = len(stored)
+        stored.resize(start + len(windows), axis=0)
+        stored[start:] = windows
+        self._window_spans |= dict.fromkeys(rows, (start, len(stored)))
+
     def fail(self, reasons: Mapping[int, str]) -> None:
         for row, reason in reasons.items():
             self.status[row] = reason
@@ -118,6 +138,10 @@ class FeatureWriter:
             file["measures"] = self.measures
             self._checksums ^= _row_checksums(self.measures)
         file["checksums"] = self._checksums
+        if self._window_spans:
+            spans = np.zeros((len(self.ids), 2), np.int64)
+            spans[list(self._window_spans)] = list(self._window_spans.values())
+            file.create_dataset("window_spans", data=spans, fletcher32=True)
         if self.state:
             file["state"] = json.dumps(self.state)
         about = json.dumps(self.about, sort_keys=True)
@@ -163,6 +187,23 @@ def read_rows(path: Path, rows: np.ndarray) -> Rows:
             return Rows(vectors, measures, np.ones(len(rows), bool))
         checksums = _row_checksums(vectors) ^ (0 if measures is None else _row_checksums(measures))
         return Rows(vectors, measures, read(file["checksums"]) == checksums)
+
+
+def rows_at(path: Path, offsets: np.ndarray) -> np.ndarray:
+    """The rows whose vectors start at these bytes of the file."""
+    with _opened(path) as file:
+        vectors = file["vectors"]
+        return (offsets - vectors.id.get_offset()) // (vectors.dtype.itemsize * vectors.shape[1])
+
+
+def read_windows(path: Path, rows: np.ndarray) -> dict[int, np.ndarray]:
+    """By position in `rows`, the embeddings [windows, width] of the sentences of each text that has them."""
+    with _opened(path) as file:
+        if "window_spans" not in file:
+            return {}
+        spans = file["window_spans"][()][rows]
+        stored = file["windows"]
+        return {place: stored[start:end] for place, (start, end) in enumerate(spans.tolist()) if end > start}
 
 
 def _row_checksums(rows: np.ndarray) -> np.ndarray:

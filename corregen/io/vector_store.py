@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corregen.errors import InputError
-from corregen.io.feature_file import read_rows
+from corregen.io.feature_file import read_rows, read_windows
 from corregen.io.storage import link, read_arrays, write_arrays
 
 _INDEX = ".safetensors"
@@ -25,6 +25,8 @@ class Found(NamedTuple):
     vectors: np.ndarray
     measures: np.ndarray | None
     about: dict[str, Any]
+    windows: dict[int, np.ndarray]
+    """By position among those found, the embeddings of a long text's sentences."""
 
 
 class VectorStore:
@@ -53,10 +55,12 @@ class VectorStore:
                 hits = np.flatnonzero(index["keys"][positions] == keys[sought])
                 if not len(hits):
                     continue
-                vectors, measures, is_whole = read_rows(path.with_suffix(".h5"), index["rows"][positions[hits]])
+                rows = index["rows"][positions[hits]]
+                vectors, measures, is_whole = read_rows(path.with_suffix(".h5"), rows)
+                windows = read_windows(path.with_suffix(".h5"), rows[is_whole])
             except (InputError, OSError):
                 continue
             intact_hits = hits[is_whole]
             intact_measures = None if measures is None else measures[is_whole]
-            yield Found(sought[intact_hits], vectors[is_whole], intact_measures, about)
+            yield Found(sought[intact_hits], vectors[is_whole], intact_measures, about, windows)
             sought = np.delete(sought, intact_hits)

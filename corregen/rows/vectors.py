@@ -10,6 +10,7 @@ import numpy as np
 
 from corregen.arrays import Arrays, View, blocks, row_keys, with_prefix
 from corregen.errors import InputError
+from corregen.io.feature_file import read_windows, rows_at
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.migrations.files import views_in_file
 from corregen.numeric.scaling import directions
@@ -60,6 +61,17 @@ class StoredVectors:
                 read = self._read(self.files[number], places[in_file])
                 vectors[in_file] = directions(read) if self.by_direction else read
         return vectors
+
+    def windows(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        """By position in `rows`, the embeddings of the sentences of each text that was read sentence by sentence."""
+        places = self.places[rows]
+        windows = {}
+        for number in np.unique(places["file"][places["offset"] > 0]):
+            in_file = np.flatnonzero((places["file"] == number) & (places["offset"] > 0))
+            file_rows = rows_at(self.files[number], places["offset"][in_file])
+            found = read_windows(self.files[number], file_rows)
+            windows |= {int(in_file[place]): matrix for place, matrix in found.items()}
+        return windows
 
     def _read(self, path: Path, places: np.ndarray) -> np.ndarray:
         """The pages of a mapped file would count as our memory, so each run of rows is read with one call."""

@@ -17,7 +17,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor, nn
 
-from extractors.catalogue import NetworkSettings
+from extractors.catalogue import WINDOW_SETTINGS, NetworkSettings
 from extractors.networks.int8 import quantise_matmuls, supports_int8
 from extractors.networks.telemetry import core, openvino, without_telemetry
 
@@ -110,8 +110,9 @@ class _ByPosition(nn.Module):
 def _cache_key(settings: NetworkSettings) -> str:
     folder = Path(getattr(settings, "model", settings.family))
     files = {str(path.resolve()): path.stat() for path in sorted(folder.rglob("*")) if path.is_file()}
+    recipe = {name: value for name, value in settings.recipe().items() if name not in WINDOW_SETTINGS}
     parts = {
-        "recipe": [settings.recipe(), settings.version, settings.cached_revision()],
+        "recipe": [recipe, settings.version, settings.cached_revision()],
         "files": {name: (status.st_size, status.st_ctime_ns) for name, status in files.items()},
         "libraries": list(map(metadata.version, _LIBRARIES)),
     }

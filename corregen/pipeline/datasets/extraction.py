@@ -21,9 +21,10 @@ from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.settings.host import Host
 from extractors import catalogue
 from extractors.base import Extractor
+from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, estimated_tokens, sentences_of
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
-from extractors.texts import TextExtractor
+from extractors.texts import TEXT_MEASURES, TextExtractor
 
 
 class Extraction:
@@ -62,8 +63,12 @@ class Extraction:
         adopt_old_files(self.host.vectors_dir)
         self._pending = dict(self.contents.keys)
         self._stored = self._take(self.contents.keys)
-        for keys in earlier_keys(self.contents, file_digest):
+        earlier = list(earlier_keys(self.contents, file_digest))
+        for keys in earlier:
             self._take(keys)
+        if self._reads_windows:
+            for keys in (self.contents.keys, *earlier):
+                self._take_short_texts(keys)
         if self._needs_model() and self._loaded() and (self.settings.cached_revision(), self.recipe) != before:
             self.recall(file_digest)  # loading fetched the model, or a newer one, or fell back to another precision
         elif kept := self.writer.status.count(OK):
@@ -123,10 +128,39 @@ class Extraction:
                 rows, vectors, measures = list(compress(rows, holds)), vectors[holds], measures[holds]
                 measures = current_measures(measures, self.settings.reads)
             self.writer.add(rows, vectors, measures)
+            for place, windows in found.windows.items():
+                self.writer.add_windows([rows[place]], windows)
             self.writer.about = found.about
             taken.update(rows)
         self._pending = {row: key for row, key in self._pending.items() if row not in taken}
         return taken
+
+    @property
+    def _reads_windows(self) -> bool:
+        return isinstance(self.settings, catalogue.TextTransformerSettings) and self.settings.windows
+
+    def _take_short_texts(self, keys: Mapping[int, str]) -> None:
+        """The same extractor without windows has a store of its own. Its embeddings of short texts hold here too."""
+        assert isinstance(self.settings, catalogue.TextTransformerSettings)
+        entry = {name: value for name, value in self.recipe.extractor.items() if name not in catalogue.WINDOW_SETTINGS}
+        recipe = replace(self.recipe, extractor=entry)
+        store = recipe.store(self.host.vectors_dir, self.settings.cached_revision(), keys.values())
+        sought = np.array(list(self._pending), int)
+        for found in store.find(as_numbers([keys[row] for row in self._pending])):
+            rows = sought[found.places]
+            texts = [self.contents.items[row] for row in rows]
+            measures = found.measures
+            if measures is None:
+                measures = np.zeros(len(rows), TEXT_MEASURES)
+            # The oldest caches did not count the tokens, so there a text must be short by a wide margin.
+            tokens = np.where(measures["tokens"] > 0, measures["tokens"], [1.5 * estimated_tokens(t) for t in texts])
+            is_short = tokens <= found.about.get("max_tokens", self.settings.max_tokens)
+            if self.settings.by_sentence:
+                is_short &= [len(sentences_of(text)) < MIN_SENTENCES for text in texts]
+            self.writer.add(rows[is_short].tolist(), found.vectors[is_short], measures[is_short])
+            self.writer.about = found.about | {"max_tokens": MAX_TOKENS_READ}
+            for row in rows[is_short].tolist():
+                del self._pending[row]
 
     def _needs_model(self) -> bool:
         """What cannot be read is never in the cache, and is no reason to load a model."""
@@ -164,6 +198,8 @@ class Extraction:
             measures = None if batch.measures is None else batch.measures[copies]
             failures = {row: reason for at, reason in batch.failures.items() for row in groups[at]}
             self.writer.add([row for at in batch.rows for row in groups[at]], batch.vectors[copies], measures)
+            for place, windows in batch.windows.items():
+                self.writer.add_windows(groups[batch.rows[place]], windows)
             self.writer.fail(failures)
             self._pace.step(self.recipe.view, len(copies) + len(failures))
         self.writer.about = extractor.facts()

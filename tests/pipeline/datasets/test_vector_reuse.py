@@ -19,6 +19,7 @@ from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 from corregen.pipeline.stages import features, join, manifest
+from corregen.rows.vectors import read_views
 from extractors import catalogue
 from extractors.sources.tables.table import Table
 
@@ -137,6 +138,23 @@ def test_the_same_content_in_a_table_a_folder_and_a_tar_file(rows, extracted):
     extracted()
     assert sorted(joined(planned("my images")).values()) == sorted(joined(planned("packed.tar")).values()) == first
     assert extracted() == NOTHING
+
+
+def test_reading_in_windows_extracts_only_the_texts_that_were_cut(rows, extracted):
+    in_windows = {"extractors": {"bert": {"windows": True, "by_sentence": True}}}
+    cut = joined(planned("pairs.csv"))
+    whole = joined(planned("pairs.csv", config=in_windows))
+    assert [int(key) for key in cut if cut[key] == whole[key]] == list(range(9))
+    extracted()
+    again = planned("pairs.csv", "again", config=in_windows, shards=2)
+    assert joined(again) == whole
+    assert joined(planned("pairs.csv", "cut")) == cut
+    assert extracted() == NOTHING
+    windows = read_views(again.join.folder)[0][1].windows(np.arange(N))
+    assert sorted(windows) == list(range(9, N))
+    for row, matrix in windows.items():
+        text_vector = np.array(whole[f"{row:03}"][-matrix.shape[1] :])
+        assert ((matrix.min(0) - 0.01 <= text_vector) & (text_vector <= matrix.max(0) + 0.01)).all()
 
 
 def test_what_cannot_be_read_loads_no_model_and_cut_texts_stay_counted(rows, extracted):

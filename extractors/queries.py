@@ -1,0 +1,112 @@
+"""Embed a few texts, such as a search query, with the least start-up.
+
+Importing PyTorch and loading a model take ten times as long as SigLIP needs for one text. So its text encoder is
+written out here in NumPy. The weights are mapped, and of the large vocabulary only the rows in use are read.
+"""
+
+import json
+import string
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extractors import catalogue
+from extractors.catalogue import TextTransformerSettings
+from extractors.texts import usable_text
+
+# For more, the converted network wins back its start-up.
+_MAX_TEXTS = 100
+_N_POSITIONS = 64
+_N_LAYERS = 12
+_N_HEADS = 12
+_END_OF_TEXT = 1
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_SIGLIP = "google/siglip-base-patch16-224"
+_SIGLIP2 = "google/siglip2-base-patch16-224"
+_TOKENIZER_FILES = {_SIGLIP: "spiece.model", _SIGLIP2: "tokenizer.model"}
+_PADDING_TOKENS = {_SIGLIP: 1, _SIGLIP2: 0}
+
+
+def embed_texts(entry: Mapping[str, Any], texts: Sequence[str], state: Mapping[str, Any] | None = None) -> np.ndarray:
+    """[N, d]: what the catalogue `entry` gives for the texts in float32. `state` is that of a fitted extractor."""
+    settings = catalogue.settings_of(entry)
+    if isinstance(settings, TextTransformerSettings) and _is_shipped_siglip(settings) and len(texts) <= _MAX_TEXTS:
+        weights = settings.cached_file("model.safetensors")
+        tokenizer = settings.cached_file(_TOKENIZER_FILES[settings.model])
+        if weights and tokenizer:
+            tokens = _tokens(settings.model, tokenizer, texts)
+            if max(map(len, tokens)) <= _N_POSITIONS:
+                encoder = SiglipText(weights)
+                padding = [_PADDING_TOKENS[settings.model]] * _N_POSITIONS
+                return np.stack([encoder((ids + padding)[:_N_POSITIONS]) for ids in tokens])
+    extractor = catalogue.build(entry, "cpu", "float32")
+    if state:
+        extractor.restore(state)
+    return extractor(texts)
+
+
+def _is_shipped_siglip(settings: TextTransformerSettings) -> bool:
+    if settings.model not in _TOKENIZER_FILES or not settings.pretrained:
+        return False
+    used = settings.model_dump() | settings.adjustments()
+    lowercases = used["lowercase"] or settings.model == _SIGLIP
+    is_padded = used["padding"] == "max_length" and used["max_tokens"] == _N_POSITIONS
+    return lowercases and is_padded and used["pooling"] == "pooler"
+
+
+def _tokens(model: str, tokenizer: Path, texts: Sequence[str]) -> list[list[int]]:
+    from sentencepiece import SentencePieceProcessor
+
+    cleaned = [usable_text(text).lower() for text in texts]
+    if model == _SIGLIP:
+        cleaned = [" ".join(text.translate(_NO_PUNCTUATION).split()) for text in cleaned]
+    return [[*ids, _END_OF_TEXT] for ids in SentencePieceProcessor(str(tokenizer)).encode(cleaned)]
+
+
+class SiglipText:
+    """The text encoder in a safetensors file of float32 weights."""
+
+    def __init__(self, path: Path) -> None:
+        file = np.memmap(path, np.uint8, "r")
+        header_end = 8 + int(file[:8].view("<u8")[0])
+        self._header = json.loads(file[8:header_end].tobytes())
+        self._data = np.asarray(file[header_end:])
+
+    def __call__(self, tokens: list[int]) -> np.ndarray:
+        states = self._weights("embeddings.token_embedding.weight")[tokens]
+        states = states + self._weights("embeddings.position_embedding.weight")
+        for number in range(_N_LAYERS):
+            layer = f"encoder.layers.{number}"
+            states += self._attention(f"{layer}.self_attn", self._normalised(f"{layer}.layer_norm1", states))
+            hidden = self._linear(f"{layer}.mlp.fc1", self._normalised(f"{layer}.layer_norm2", states))
+            states += self._linear(f"{layer}.mlp.fc2", _gelu(hidden))
+        return self._linear("head", self._normalised("final_layer_norm", states[-1]))
+
+    def _weights(self, name: str) -> np.ndarray:
+        stored = self._header[f"text_model.{name}"]
+        start, end = stored["data_offsets"]
+        return self._data[start:end].view("<f4").reshape(stored["shape"])
+
+    def _linear(self, name: str, states: np.ndarray) -> np.ndarray:
+        return states @ self._weights(f"{name}.weight").T + self._weights(f"{name}.bias")
+
+    def _normalised(self, name: str, states: np.ndarray) -> np.ndarray:
+        standardised = (states - states.mean(-1, keepdims=True)) / np.sqrt(states.var(-1, keepdims=True) + 1e-6)
+        return standardised * self._weights(f"{name}.weight") + self._weights(f"{name}.bias")
+
+    def _attention(self, name: str, states: np.ndarray) -> np.ndarray:
+        queries, keys, values = (
+            self._linear(f"{name}.{part}_proj", states).reshape(len(states), _N_HEADS, -1).swapaxes(0, 1)
+            for part in "qkv"
+        )
+        logits = queries @ keys.mT * queries.shape[-1] ** -0.5
+        attention = np.exp(logits - logits.max(-1, keepdims=True))
+        attention /= attention.sum(-1, keepdims=True)
+        return self._linear(f"{name}.out_proj", (attention @ values).swapaxes(0, 1).reshape(states.shape))
+
+
+def _gelu(values: np.ndarray) -> np.ndarray:
+    """The tanh approximation, with which SigLIP was trained."""
+    return 0.5 * values * (1 + np.tanh((2 / np.pi) ** 0.5 * (values + 0.044715 * values * values * values)))
