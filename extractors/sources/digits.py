@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from extractors.sources.folders import Folders
+from extractors.sources.bundled.folders import Folders
 
 _SIDE = 32
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
-from extractors.sources.folders import visible_files
 from extractors.sources.records import read_text
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
-from extractors.sources.tables.table import Table
+from extractors.sources.tables.layouts.table import Table
+from extractors.sources.walking import visible_files
 
 # Matched line by line, because an unclosed quote in the release would swallow rows in a CSV reader.
 _TITLE_ROW = re.compile(r'"?(?P<file>[^,"]+\.jpe?g)"?,(?P<title>.*),"?(?P<label>\w+)"?\s*', re.IGNORECASE | re.DOTALL)

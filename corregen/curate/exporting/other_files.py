@@ -12,8 +12,8 @@ from corregen.curate.exporting.hugging_face import CARD, fitted_card
 from extractors.sources.base import Source
 from extractors.sources.formulas import RECORD
 from extractors.sources.records import as_text
-from extractors.sources.tables.image_folder import COLUMN, METADATA
-from extractors.sources.tables.table import Table
+from extractors.sources.tables.layouts.image_folder import COLUMN, METADATA
+from extractors.sources.tables.layouts.table import Table
 from extractors.sources.writing.chosen import Edits, copy_file
 
 

@@ -7,17 +7,17 @@ from typing import Any
 from corregen.errors import Argument, InputError
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.settings.schema import Dataset, Reading
-from extractors.sources.archives import Archives
 from extractors.sources.base import Source
+from extractors.sources.bundled.archives import Archives
+from extractors.sources.bundled.folders import NEEDS_A_TABLE, Folders
 from extractors.sources.digits import Digits
-from extractors.sources.folders import NEEDS_A_TABLE, Folders
 from extractors.sources.food101 import Food101
-from extractors.sources.tables.clip_retrieval import ClipRetrieval
-from extractors.sources.tables.flickr import FlickrTokens
-from extractors.sources.tables.image_folder import ImageFolder
-from extractors.sources.tables.json_file import JsonFile
-from extractors.sources.tables.parquet_shards import ParquetShards
-from extractors.sources.tables.table import Table
+from extractors.sources.tables.layouts.clip_retrieval import ClipRetrieval
+from extractors.sources.tables.layouts.flickr import FlickrTokens
+from extractors.sources.tables.layouts.image_folder import ImageFolder
+from extractors.sources.tables.layouts.json_file import JsonFile
+from extractors.sources.tables.layouts.parquet_shards import ParquetShards
+from extractors.sources.tables.layouts.table import Table
 
 # Of those of one kind, the first that fits is taken, and the last takes anything.
 LAYOUTS: list[type[Source]] = [

@@ -9,7 +9,7 @@ import pandas as pd
 
 from corregen.pipeline.datasets.matrix import Matrix
 from extractors.sources.base import Source
-from extractors.sources.bundles import Bundles
+from extractors.sources.bundled.bundles import Bundles
 from extractors.sources.records import as_text, column_key
 from extractors.sources.sample import Sample, storable
 from extractors.sources.tables import captions

@@ -21,7 +21,7 @@ from corregen.pipeline.planning.run_plan import RunPlan, has_pairs
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
-from extractors.sources.folders import visible_files
+from extractors.sources.walking import visible_files
 
 _GRID_KEYS = ("methods", "seeds", "noise", "sweeps", "figures", "published")
 # These are saved even when null, so that no other config shows through.

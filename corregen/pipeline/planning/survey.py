@@ -20,10 +20,11 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
 from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
-from extractors.sources.folders import Folders, folder_of_images, visible_files
+from extractors.sources.bundled.folders import Folders
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.pairs import is_absolute
+from extractors.sources.walking import folder_of_images, visible_files
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
 _MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."

@@ -62,7 +62,7 @@ class Tabular(Source):
 
     def read_file(self, path: Path) -> Records:
         if path.suffix.lower() == ".parquet":
-            from extractors.sources.parquet import read_parquet  # slow to import
+            from extractors.sources.file_formats.parquet import read_parquet  # slow to import
 
             return read_parquet(path)
         named = [*self._named_columns.values(), *self.vectors]
@@ -290,7 +290,7 @@ class Tabular(Source):
     def write_file(self, path: Path, edits: Edits, to: Path) -> None:
         """The counterpart of `read_file`."""
         if path.suffix.lower() == ".parquet":
-            from extractors.sources.parquet import write_parquet_rows  # slow to import
+            from extractors.sources.file_formats.parquet import write_parquet_rows  # slow to import
 
             write_parquet_rows([path], edits, to)
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
@@ -312,7 +312,7 @@ class Tabular(Source):
         if name not in (*self.records.pictures, *self.records.vectors):
             yield from (cells[position] for _, cells in self.records.rows)
             return
-        from extractors.sources.parquet import stream_column  # slow to import
+        from extractors.sources.file_formats.parquet import stream_column  # slow to import
 
         for path, n_rows in self.records.files:
             yield from stream_column(path, name, n_rows)

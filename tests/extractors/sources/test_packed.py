@@ -8,7 +8,7 @@ import pytest
 from extractors.errors import ExtractionError
 from extractors.sources import packed
 from extractors.sources.formulas import RECORD
-from extractors.sources.tables.table import Table
+from extractors.sources.tables.layouts.table import Table
 
 
 @pytest.mark.parametrize("count", [0, 1, 256, 257, 1000])

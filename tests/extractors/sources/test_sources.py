@@ -9,7 +9,7 @@ from support import save_stripes
 from corregen.pipeline.datasets.layouts import open_source
 from corregen.pipeline.settings.schema import Dataset
 from extractors.errors import ExtractionError
-from extractors.sources.folders import list_folders
+from extractors.sources.bundled.folders import list_folders
 from extractors.sources.food101 import list_food101
 from extractors.sources.sample import Listing, Sample
 

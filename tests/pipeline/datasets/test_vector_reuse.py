@@ -21,7 +21,7 @@ from corregen.pipeline.settings.host import host_of
 from corregen.pipeline.stages import features, join, manifest
 from corregen.rows.vectors import read_views
 from extractors import catalogue
-from extractors.sources.tables.table import Table
+from extractors.sources.tables.layouts.table import Table
 
 HEADER = ["id", "image", "text", "kind"]
 CLUSTER = "--views phog-40,bert --clusters 3 --method kmeans"

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from extractors.errors import ExtractionError
-from extractors.sources.folders import folder_of_images
 from extractors.sources.records import Records, read_text
 from extractors.sources.tables.base import Tabular
+from extractors.sources.walking import folder_of_images
 from extractors.sources.writing.cells import text_file
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen
 

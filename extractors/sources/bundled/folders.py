@@ -1,93 +1,26 @@
 """A folder of images, in class folders or not, with or without side files of the same names, such as a .txt."""
 
-import glob
 import json
-import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from extractors.errors import ExtractionError
-from extractors.sources.bundles import Bundle, Bundles, record_in, with_new_text
+from extractors.sources.bundled.bundles import Bundle, Bundles, record_in, with_new_text
 from extractors.sources.sample import IMAGE_SUFFIXES, MASK, TEXT_SUFFIXES, Listing, Sample
 from extractors.sources.splits import splits_of
+from extractors.sources.walking import TABLE_ENDINGS, TAR_ENDINGS, not_read, visible_files
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen, copy_file
 
-TAR_ENDINGS = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".tar.lz4")
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl", ".ndjson", ".parquet")
 NEEDS_A_TABLE = (
     "save the views in one file, as with numpy.savez('views.npz', first, second), and give that as the input; "
     "or give a table with a row for each vector"
 )
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
-_MOST_KINDS_SHOWN = 5
-_MOST_FILES_SHOWN = 3
-_PATHS_TRIED = 5
-
-
-def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
-    """Every file below `root`, relative to it, less hidden ones and those in `exclude`d folders."""
-    return sorted(walk_visible(root, exclude), key=str)
-
-
-def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath]:
-    for folder, children, names in os.walk(root, onerror=_raise, followlinks=True):
-        here = Path(folder)
-        children[:] = [
-            child
-            for child in children
-            if not child.startswith(".")
-            and child not in ("__MACOSX", "lost+found", *exclude)
-            and not _is_symlink_loop(here / child)
-        ]
-        relative = PurePosixPath(here.relative_to(root).as_posix())
-        yield from (relative / name for name in names if not name.startswith("."))
-
-
-def in_numeric_order(name: object) -> str:
-    """A key that sorts part2 before part10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
-
-
-def not_read(files: Iterable[PurePosixPath]) -> list[str]:
-    """A note on the files that are not read, if there are any. The captions may be in one of them."""
-    by_ending: dict[str, list[PurePosixPath]] = {}
-    for path in files:
-        by_ending.setdefault(path.suffix.lower(), []).append(path)
-    if not by_ending:
-        return []
-    # Tables first, and then the commonest.
-    endings = sorted(by_ending, key=lambda ending: (ending not in _TABLE_ENDINGS, -len(by_ending[ending])))
-    shown = []
-    for ending in endings[:_MOST_KINDS_SHOWN]:
-        paths = by_ending[ending]
-        if len(paths) <= _MOST_FILES_SHOWN:
-            shown += [str(path) for path in paths]
-        else:
-            shown.append(f"{len(paths):,} files such as {paths[0]}")
-    note = f"not read: {', '.join(shown)}"
-    if len(endings) > _MOST_KINDS_SHOWN:
-        note += f" and {len(endings) - _MOST_KINDS_SHOWN} other kinds"
-    return [note]
-
-
-def folder_of_images(root: Path, names: Sequence[str]) -> str | None:
-    """The one folder near `root` where these paths start, such as "../val2017/", if they do not start at `root`."""
-    step = len(names) // _PATHS_TRIED + 1
-    tried = [name for name in names[::step] if not Path(name).is_absolute()]
-    if any(os.path.lexists(root / name) for name in tried):
-        return None
-    for pattern in ("*/", "../", "../*/", "*/*/", "../*/*/"):
-        folders = glob.glob(pattern, root_dir=root)  # noqa: PTH207  it gives them as they are to be written
-        hits = Counter(folder for folder in folders for name in tried if os.path.lexists(root / folder / name))
-        found = [folder for folder, count in hits.items() if 2 * count > len(tried)]
-        if found:
-            return found[0] if len(found) == 1 else None
-    return None
 
 
 class Folders(Bundles):
@@ -232,14 +165,14 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     used = {name for sample in samples for name in (sample.image, sample.text_file)}
     others = [path for path in files if str(path) not in used and not path.name.lower().endswith(TAR_ENDINGS)]
     notes += not_read(others)
-    if not paired and any(path.suffix.lower() in _TABLE_ENDINGS for path in others):
+    if not paired and any(path.suffix.lower() in TABLE_ENDINGS for path in others):
         notes.append("if a table holds the captions, give that file as the input")
     lacks = {"text": "no image has a .txt file of its name; add those, or give a table of captions as the input"}
     return Listing(root, samples, reading=notes, lacks=lacks)
 
 
 def _advice_without_images(root: Path, files: Sequence[PurePosixPath]) -> str:
-    tables = [path for path in files if path.suffix.lower() in (*_TABLE_ENDINGS, ".mat", ".npz", ".h5")]
+    tables = [path for path in files if path.suffix.lower() in (*TABLE_ENDINGS, ".mat", ".npz", ".h5")]
     if tables:
         return f"give a file as the input, such as {root / tables[0]}"
     if any(path.suffix.lower() == ".npy" for path in files):
@@ -257,12 +190,3 @@ def _class_folder(image: PurePosixPath) -> str | None:
     is_in_shard = re.fullmatch(r"(\d{5,})/\1\d+", f"{image.parent.name}/{image.stem}")
     folders = image.parts[: -2 if is_in_shard else -1]
     return next((name for name in reversed(folders) if name.lower() not in _SPLITS), None)
-
-
-def _raise(error: OSError) -> None:
-    """`os.walk` would pass over a folder that it may not read, and its samples would vanish unlisted."""
-    raise error
-
-
-def _is_symlink_loop(folder: Path) -> bool:
-    return folder.is_symlink() and any(folder.samefile(parent) for parent in folder.parents)

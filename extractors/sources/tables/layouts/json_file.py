@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import ExtractionError
-from extractors.sources.folders import folder_of_images
 from extractors.sources.records import (
     Records,
     check_depth,
@@ -20,6 +19,7 @@ from extractors.sources.records import (
 )
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.captions import with_text
+from extractors.sources.walking import folder_of_images
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen, Edits, records_of
 
 _Row = dict[str, Any]

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from extractors.errors import Argument, ExtractionError
-from extractors.sources.folders import not_read, visible_files
 from extractors.sources.records import Records, as_text, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.columns import position_of
+from extractors.sources.walking import not_read, visible_files
 from extractors.sources.writing.chosen import Chosen, copy_file
 
 METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")

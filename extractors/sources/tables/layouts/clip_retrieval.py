@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from extractors.errors import Argument, ExtractionError
-from extractors.sources.folders import visible_files
 from extractors.sources.records import Records, concatenated
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.vectors import mapped
+from extractors.sources.walking import visible_files
 from extractors.sources.writing.chosen import Chosen
 
 _VIEWS = ("img_emb", "text_emb")

@@ -13,11 +13,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from extractors.errors import OTHER_ENCODING, ExtractionError
-from extractors.sources.bundles import Bundle, Bundles, record_in, with_new_text
-from extractors.sources.folders import TAR_ENDINGS, encoded, not_read, visible_files, walk_visible
+from extractors.sources.bundled.bundles import Bundle, Bundles, record_in, with_new_text
+from extractors.sources.bundled.folders import encoded
 from extractors.sources.sample import IMAGE_SUFFIXES, MASK, TEXT_SUFFIXES, Listing, Sample
 from extractors.sources.splits import splits_of
 from extractors.sources.stored import Member
+from extractors.sources.walking import TAR_ENDINGS, not_read, visible_files, walk_visible
 from extractors.sources.writing.chosen import Chosen, records_of
 
 _LONGEST_TEXT = 4_000_000

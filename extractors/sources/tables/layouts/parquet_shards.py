@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from extractors.sources.folders import in_numeric_order, not_read, visible_files, walk_visible
 from extractors.sources.records import Records, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.tables.base import Tabular
+from extractors.sources.walking import in_numeric_order, not_read, visible_files, walk_visible
 from extractors.sources.writing.chosen import Chosen
 
 
@@ -48,7 +48,7 @@ class ParquetShards(Tabular):
         return [name for name in visible_files(self.path, self.exclude) if name.suffix.lower() != ".parquet"]
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
-        from extractors.sources.parquet import write_parquet_rows  # slow to import
+        from extractors.sources.file_formats.parquet import write_parquet_rows  # slow to import
 
         edits, notes = self.edits(chosen)
         if not to.is_dir():

@@ -1,0 +1,1 @@
+"""Layouts whose sample is some files of one name: folders, and tar files."""

@@ -1,0 +1,1 @@
+"""The layouts whose samples are the rows of a table."""
