@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from corregen.errors import InputError
-from corregen.pipeline.execution.run_jobs import working_folder_importable
+from corregen.pipeline.execution.process import working_folder_importable
 from extractors.errors import UserError
 
 # The readers' arguments that the curation functions take under another name.

@@ -31,7 +31,7 @@ from corregen.pipeline.datasets.pace import clock
 from corregen.pipeline.execution.handing_over import extract_elsewhere
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.launching import slurm_profile
-from corregen.pipeline.execution.run_jobs import free_memory, limited_threads
+from corregen.pipeline.execution.process import free_memory, limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.survey import check_views

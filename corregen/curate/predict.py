@@ -36,7 +36,7 @@ from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, wr
 from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.results import duplicate_groups
 from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.run_jobs import limited_threads
+from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.run_plan import has_pairs

@@ -20,7 +20,7 @@ from corregen.errors import Argument, InputError
 from corregen.io.digests import content_digest
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.run_jobs import limited_threads
+from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration

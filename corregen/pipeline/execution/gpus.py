@@ -16,6 +16,7 @@ import psutil
 from corregen.errors import InputError
 from corregen.numeric.devices import resolve_device
 from corregen.pipeline.execution.nvidia_smi import Gpu, driver_version, gpus_to_share
+from corregen.pipeline.execution.process import variable_set
 from corregen.pipeline.logs import log
 from corregen.pipeline.settings.host import Host
 
@@ -158,16 +159,3 @@ def _slots_by_preference(gpus: list[Gpu], host: Host, views_bytes: int | None) -
         for slot in range(n_slots):
             ranked.append((position // group_size, slot, -(gpu.free_megabytes or 0), position))
     return [(gpus[position], slot) for _, slot, _, position in sorted(ranked)]
-
-
-@contextmanager
-def variable_set(name: str, value: str) -> Iterator[None]:
-    """Set an environment variable, and restore it afterwards."""
-    before = os.environ.get(name)
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        del os.environ[name]
-        if before is not None:
-            os.environ[name] = before

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from corregen.pipeline.execution.job_spec import JobSpec
-from corregen.pipeline.execution.run_jobs import limited_threads
+from corregen.pipeline.execution.process import limited_threads
 from extractors.catalogue import FAMILIES
 
 

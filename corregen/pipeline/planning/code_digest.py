@@ -20,6 +20,7 @@ _OWN_PACKAGES = ("corregen", "extractors")
 # These check, report or store; editing them cannot change a result.
 _NEUTRAL = (
     "corregen.curate",
+    "corregen.pipeline.core.provenance",
     "corregen.pipeline.datasets.shared_work",
     "corregen.pipeline.datasets.vector_order",
     "corregen.io.digests",

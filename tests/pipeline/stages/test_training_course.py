@@ -11,7 +11,8 @@ from support import REPOSITORY, blobs
 from corregen.io.storage import read_arrays
 from corregen.nn.progress import Progress
 from corregen.pipeline.execution.in_process import context_of
-from corregen.pipeline.execution.run_jobs import run_jobs, working_folder_importable
+from corregen.pipeline.execution.process import working_folder_importable
+from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration

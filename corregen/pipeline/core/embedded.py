@@ -1,0 +1,36 @@
+"""An input's table of rows with their embeddings, as `join` left them in the cache."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from corregen.io.storage import read_arrays
+from corregen.io.table_files import read_table
+from corregen.rows.table import JOINED_FILE, Rows
+from corregen.rows.vectors import read_views
+from extractors.measures import MEASURES
+
+MEASURES_FILE = "measures.safetensors"
+
+
+class Embedded(NamedTuple):
+    rows: Rows
+    """All of the input's, in its order."""
+    used: np.ndarray
+    """The numbers of the rows that a method is shown, in the order of their ids."""
+    folder: Path
+    dataset: str
+
+
+def read_embedded(folder: Path, root: Path, with_measures: bool = True) -> Embedded:
+    """`root` is where the images' paths start."""
+    views, used, about = read_views(folder)
+    spec = about["spec"]
+    measures = None
+    if with_measures:
+        records = read_arrays(folder / MEASURES_FILE)[0]["records"].view(MEASURES)
+        measures = records if len(records) else None
+    table, _ = read_table(folder / JOINED_FILE)
+    rows = Rows(table, views, spec["views"], spec["kinds"], root, measures, scratch=folder)
+    return Embedded(rows, used, folder, spec["dataset"])
