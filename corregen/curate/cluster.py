@@ -14,7 +14,6 @@ from corregen.curate.folder.numbering import earlier_run, numbered_like
 from corregen.curate.folder.options import Options, as_flags, as_names, as_paths, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
-from corregen.curate.inputs.checked_columns import cells_to_check, with_values_learnt
 from corregen.curate.inputs.other_sets import OtherSet, find_leaks
 from corregen.curate.inputs.precision import chosen_precision
 from corregen.curate.inputs.readable import check_readable
@@ -26,6 +25,7 @@ from corregen.io.feature_file import read_feature_file
 from corregen.io.matrix_file import has_no_name
 from corregen.io.model_file import MODEL_FILE, ModelInput, SavedModel, method_id, read_model
 from corregen.methods import _steps as steps
+from corregen.pipeline.core.checked_columns import cells_to_check, with_values_learnt
 from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.datasets.pace import clock
 from corregen.pipeline.execution.handing_over import extract_elsewhere

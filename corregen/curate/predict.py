@@ -22,7 +22,6 @@ from corregen.curate.folder.compared_sets import decisions_state
 from corregen.curate.folder.options import as_flags, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.folder.writing import write_folder
-from corregen.curate.inputs.checked_columns import cells_in, with_values_judged
 from corregen.curate.inputs.fitted_rows import FittedRows
 from corregen.curate.inputs.new_rows import NewRows, new_rows
 from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks
@@ -35,6 +34,7 @@ from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
 from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.results import duplicate_groups
+from corregen.pipeline.core.checked_columns import cells_in, with_values_judged
 from corregen.pipeline.execution.in_process import context_of, finish
 from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say

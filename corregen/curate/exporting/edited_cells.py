@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from corregen.checks.issues import with_issue
 from corregen.curate.exporting.query import is_named
-from corregen.curate.inputs.checked_columns import cells_in
 from corregen.migrations.checked_columns import judged_values, on_unrecorded_values
+from corregen.pipeline.core.checked_columns import cells_in
 from extractors.sources.base import Source
 
 _OF_THE_TEXT = (

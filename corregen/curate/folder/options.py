@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from corregen.curate.folder.output_folder import Origin, origin_of
-from corregen.curate.inputs.checked_columns import cells_in
 from corregen.curate.inputs.user_input import UserInput
 from corregen.errors import Argument, InputError, Message, unknown_name
 from corregen.migrations.options import current_options, report_unnamed_comparison
+from corregen.pipeline.core.checked_columns import cells_in
 from corregen.pipeline.logs import say
 
 Options = dict[str, Any]

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from corregen.checks.issues import with_issue
 from corregen.curate.folder.stored_run import StoredRun
-from corregen.curate.inputs.checked_columns import cells_in
 from corregen.curate.inputs.user_input import reopened
 from corregen.curate.reviewing import word_search
 from corregen.curate.reviewing.ledger import Ledger
 from corregen.curate.search import Search
 from corregen.errors import InputError
 from corregen.io.model_file import ModelInput
+from corregen.pipeline.core.checked_columns import cells_in
 from corregen.report.atlas import mapped_rows
 from corregen.report.entries import lowest_ranked, marks_of
 from corregen.report.findings import Findings
