@@ -7,6 +7,7 @@ given SigLIP's vectors as ready ones, with the pictures on the disk and without.
 import io
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ from planting import FILE_NAMES, NOTICE_CAPTIONS, SLOGANS, Pairs
 
 from corregen.checks.duplicates import other_sets
 from corregen.checks.evidence.comparison import Comparison
-from corregen.checks.issues import DUPLICATES, ISSUES, JUNK, having
-from corregen.checks.screen import screen
+from corregen.checks.issues import DUPLICATES, JUNK, having, issue_names, shipped_reasons
+from corregen.checks.screen import Checks
 from corregen.io.digests import content_digest
 from corregen.rows.table import Rows, table_of
 from extractors.images import read_with_size
@@ -67,7 +68,9 @@ def rows_of(pairs: Pairs, has_pictures: bool = True) -> Rows:
 
 
 def screened(rows: Rows) -> pd.DataFrame:
-    start, found = time.process_time(), screen(rows)[0]
+    start = time.process_time()
+    rows = replace(rows, table=rows.table.assign(fault=None, digest="read"))
+    found = Checks().screen(rows, np.arange(len(rows)))[0]
     if n_seen := np.count_nonzero(rows.measures["width"]):
         print(f"  {1000 * (time.process_time() - start) / n_seen:.1f} ms of CPU for each of {n_seen:,} pictures")
     return found
@@ -130,7 +133,10 @@ def main(scratch: Path, names: list[str]) -> None:
     for name in names or ("fashion", "flickr8k", "recipes5k"):
         print(f"{name}, as it is")
         found = screened(rows_of(real := planting.real_pairs(name)))
-        print(" ", {issue: count for issue in ISSUES if (count := int(having(found, issue).sum()))})
+        print(
+            " ",
+            {issue: count for issue in issue_names(shipped_reasons()) if (count := int(having(found, issue).sum()))},
+        )
         if name != "recipes5k":  # it has many crops of its own
             print(f"{name}, with copies")
             report_copies(with_copies(name, real, scratch))

@@ -50,5 +50,9 @@ datasets:
 extractors:
   # convnext: {family: timm, model: convnext_tiny.fb_in22k}
 
+checks:
+  # tiny: {min_side: 128}
+  # shouting: {check: "mychecks:Shouting"}
+
 method_catalogue:
   # corregen-sharp: {like: corregen, settings: {sinkhorn_reg: 0.01}}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from corregen.checks.base import Check as Check
     from corregen.curate.cluster import cluster as cluster
     from corregen.curate.models import load_model as load_model
     from corregen.curate.run import load as load
@@ -38,6 +39,7 @@ _HOMES = {
     "Batch": "nn.batch",
     "CANDY": "methods.candy",
     "CGCN": "methods.cgcn",
+    "Check": "checks.base",
     "Contrastive": "methods.contrastive",
     "CorreGen": "methods.corregen",
     "CorreGenPlus": "methods.corregen_plus",

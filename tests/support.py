@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ import pytest
 import yaml
 from PIL import Image
 
-from corregen.checks.issues import ISSUE_OF, ISSUES, codes_by_row
+from corregen.checks.issues import codes_by_row, issue_names, shipped_reasons
+from corregen.checks.screen import Checks
 from corregen.io.table_files import read_table
 from corregen.rows.table import Rows, table_of
 from corregen.rows.vectors import read_views
@@ -82,10 +84,22 @@ def rows_of(views, texts=None, measures=None, kinds=("image", "text")):
     return Rows(table_of(samples, Path(), "utf-8"), views, ["a", "b"], list(kinds), measures=measures)
 
 
+def screen(rows, learnt=None):
+    """The columns of all the catalogue's checks, and what they learnt."""
+    checks = Checks()
+    rows = replace(rows, table=rows.table.assign(fault=None, digest="read"))
+    used = np.arange(len(rows))
+    screened, learnt_before = checks.screen(rows, used, learnt)
+    marks, learnt_after = checks.mark(rows.with_columns(screened), used, learnt)
+    return screened.join(marks), learnt_before | learnt_after
+
+
 def issues_in(found):
     """By issue, the rows in which the checks' columns show it."""
-    by_row = codes_by_row(found.assign(pair_code=None))
-    marked = {issue: [row for row, own in by_row.items() if issue in map(ISSUE_OF.get, own)] for issue in ISSUES}
+    reasons = shipped_reasons()
+    by_row = codes_by_row(found.assign(pair_code=None), reasons).explode()
+    issues = by_row.map(lambda code: reasons[code].issue)
+    marked = {issue: issues.index[issues == issue].tolist() for issue in issue_names(reasons)}
     return {issue: rows for issue, rows in marked.items() if rows}
 
 

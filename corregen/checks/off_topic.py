@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks, has_all_views
-from corregen.checks.issues import columns
+from corregen.checks.base import columns
 from corregen.numeric.cosine_kmeans import cluster_sums
 from corregen.numeric.scaling import directions, unit
 from corregen.rows.table import Rows

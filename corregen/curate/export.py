@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from corregen.arrays import View
-from corregen.checks.issues import DUPLICATES, ISSUES, with_issue
+from corregen.checks.issues import DUPLICATES, LEFT_OUT, with_issue
 from corregen.checks.policy import fixed_texts
 from corregen.curate.audit import Audit
 from corregen.curate.calls import library_call
@@ -62,9 +62,10 @@ def export(
 ) -> tuple[Path, str]:
     """Returns what was written, and the closing lines."""
     keep = " ".join(keep).replace(",", " ").split()
-    unknown = [issue for issue in keep if issue not in ISSUES]
+    issues = {*LEFT_OUT, *run.summary["issues"]}
+    unknown = [issue for issue in keep if issue not in issues]
     if unknown:
-        raise unknown_name("issue", unknown[0], ISSUES, argument="keep")
+        raise unknown_name("issue", unknown[0], issues, argument="keep")
     if decisions and not decisions.is_file():
         raise InputError(f"there is no file {decisions}", argument="decisions")
     with library_call():

@@ -15,7 +15,7 @@ from corregen.checks import off_topic, pairs
 from corregen.checks.issues import JUNK, having, with_issue
 from corregen.checks.junk import missing_view
 from corregen.checks.policy import rejected_when_fitted
-from corregen.checks.screen import screen_all, unscreened
+from corregen.checks.screen import Checks, unscreened
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.compared_sets import decisions_state
@@ -209,13 +209,14 @@ def _judged(
     if flag_worst is not None:
         check_setting(Argument("flag_worst"), flag_worst, Share)
     model = as_estimator(saved, device="cpu")  # placing rows is light work
+    checks = Checks(plan.config.values.checks)
     finish(plan, [plan.join], user_input.job_locks)
     with limited_threads(plan.host):
         everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
         check_vectors_fit(saved, everything.only(used[has_all_views(everything.views)[used]]))
         everything = replace(everything, view_names=reading.views)
         if reading.is_screened:
-            screened = screen_all(everything, used, saved.curation)[0]
+            screened = checks.screen(everything, used, saved.curation)[0]
         else:
             screened = pd.concat([unscreened(used), missing_view.judge(everything, used)])
             screened["duplicate_group"] = duplicate_groups(everything.table.assign(duplicate_of=None))
@@ -229,11 +230,13 @@ def _judged(
         everything = with_statements(everything.with_columns(screened), plan.opened)
         if reading.is_screened:
             everything = fitted.with_duplicates(everything, good.table.index.to_numpy())
+        everything = everything.with_columns(judged, off_topic.judge(rows, saved.curation))
         found = Findings(
             dataset=user_input.name,
             method=reading.method or saved.method,
             model=model,
-            rows=everything.with_columns(judged, off_topic.judge(rows, saved.curation)),
+            rows=everything.with_columns(checks.mark(everything, used, saved.curation)[0]),
+            reasons=checks.reasons,
             rate=rate,
             learnt=saved.curation,
             cluster_names=reading.names,
@@ -243,7 +246,7 @@ def _judged(
             has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
             how_chosen="They are those of the saved model.",
             checked=reading.checked,
-            not_compared=fitted.not_compared,
+            not_compared=fitted.not_compared + checks.not_applied(saved.curation),
         )
         return with_values_judged(found, cells_in(plan.opened, reading.checked))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from corregen.arrays import Arrays, blocks
 from corregen.checks import broad_topics
 from corregen.checks.duplicates import split_leaks
-from corregen.checks.issues import ISSUE_OF, ISSUES, JUNK, codes_by_row, with_issue
+from corregen.checks.issues import JUNK, Reasons, codes_by_row, issue_names, shipped_reasons, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import FITTED_DECISION, with_policy
 from corregen.checks.values import LEAST_TRUST
@@ -50,10 +50,12 @@ class Findings:
     """The user's columns that were checked, each with the values that are judged."""
     not_compared: list[str] = field(default_factory=list)
     """A sentence for each part of another set in which leaks could not be sought."""
+    reasons: Reasons = field(default_factory=shipped_reasons)
+    """What the checks' codes mean."""
 
     @property
     def issues(self) -> list[str]:
-        return [*ISSUES, *(f"wrong_{name}" for name in self.checked)]
+        return [*issue_names(self.reasons), *(f"wrong_{name}" for name in self.checked)]
 
     @property
     def topic_names(self) -> dict[int, str]:
@@ -62,8 +64,8 @@ class Findings:
     @cached_property
     def table(self) -> pd.DataFrame:
         """rows.parquet. The codes become issues and sentences here, when the clusters' numbers and names are final."""
-        found, codes = self.rows.table, codes_by_row(self.rows.table)
-        issues = codes.map(lambda own: ";".join(ISSUE_OF[code] for code in own)).astype("str")
+        found, codes = self.rows.table, codes_by_row(self.rows.table, self.reasons)
+        issues = codes.map(lambda own: ";".join(self.reasons[code].issue for code in own)).astype("str")
         table = found.assign(issues=issues, exported=False, cause=None, digest=told_apart(self.rows))
         table["cluster_name"] = (
             found["cluster"].map({n: name for n, name in enumerate(self.cluster_names) if name}).astype("str")
@@ -107,8 +109,8 @@ class Findings:
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""
-        if (code := line["reason_code"]) in ISSUE_OF:
-            return [wording.ISSUE_REASONS[code]]
+        if (code := line["reason_code"]) in self.reasons:
+            return [self.reasons[code].sentence]
         if (name := code.removeprefix("wrong_")) in self.checked:
             return [wording.wrong_value(name, line[f"{name}_suggested"])]
         if isinstance(word := line.get("suspect_word"), str):
@@ -140,6 +142,7 @@ class Findings:
             "n_exported": int(table["exported"].sum()),
             "n_junk": int(with_issue(table, *JUNK).sum()),
             "issues": {issue: int(with_issue(table, issue).sum()) for issue in self.issues},
+            "added_reasons": {code: list(self.reasons[code]) for code in self.reasons if code not in shipped_reasons()},
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
             "not_compared": list(dict.fromkeys([*self.not_compared, *_splits_not_compared(self.rows.table)])),
             "n_clusters": n_clusters,

@@ -19,7 +19,7 @@ from corregen.report.charts import histogram, ticks
 from corregen.report.entries import entries, marks_of, whole_entries
 from corregen.report.findings import Findings
 from corregen.report.selection import MAX_SKIPPED, as_json, data_of_file, data_of_run, held_by_cluster, select
-from corregen.report.wording import left_out
+from corregen.report.wording import left_out, sentences_by_issue
 
 FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
@@ -85,6 +85,7 @@ def render(
         # Pairs can also be flagged by rank, or not at all.
         cutoff=findings.threshold if np.array_equal(flagged, trust < findings.threshold) else None,
         issue_counts={issue: count for issue, count in summary["issues"].items() if count},
+        issue_sentences=sentences_by_issue(findings.reasons),
         final_scores={name: summary[name] for name in ("acc", "nmi", "ari", "cmr") if name in summary},
         skip_reasons=list(table["reason"][table["reason_code"] == "unreadable"].value_counts().items()),
         max_skipped=MAX_SKIPPED,

@@ -7,37 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from corregen.checks.issues import Reasons
 from corregen.checks.pairs import Rate
 
-ISSUE_REASONS = {
-    "no_text": "the row has no text",
-    "no_image": "the row has no image",
-    "blank": "the image is blank",
-    "shared_picture": "the image is a placeholder: it recurs with many unrelated texts",
-    "notice": "the image is a placeholder: it recurs with the same stock text",
-    "shared_text": "the text is boilerplate: it recurs with many unrelated images",
-    "file_name": "the text is a file name or an address",
-    "stock_phrase": "the text is a stock phrase that does not describe the image",
-    "duplicate": "the same pair is in the data again",
-    "near_duplicate": "the same pair is in the data again, with the image resized or re-encoded",
-    "leak": "the image is in a set that this one must not share images with",
-    "maybe_leak": "the image is very like one in a set that this one must not share images with",
-    "split_leak": "the image is in the test or validation split too",
-    "maybe_split_leak": "the image is very like one in the test or validation split",
-    "not_compared": "the image could not be compared with a set that this one must not share images with",
-    "label_conflict": "another row gives the same image another label",
-    "fitted_duplicate": "the same pair is among the fitted rows",
-    "fitted_near_duplicate": "the same pair is among the fitted rows, with the image resized or re-encoded",
-    "fitted_picture": "the image is among the fitted rows",
-    "across_splits": "the image is in another split too",
-    "same_picture": "another row shows the same image",
-    "maybe_same_picture": "another row has the same text and a near vector, but the images could not be compared",
-    "worded_file_name": "the text is a file name or an address, but it has words that may describe the image",
-    "suited_text": "the text recurs with many unrelated images, but it suits this one",
-    "suited_picture": "the image recurs with many unrelated texts, but it suits this one",
-    "tiny": "the image is far smaller than the others",
-    "off_topic": "the pair is far from every cluster",
-}
 FITTED_REASONS = {
     "wrong": "the same pair is among the fitted rows, and was called wrong",
     "fix": "fixed: the same pair is among the fitted rows, and was given the text in fixed_text",
@@ -69,6 +41,12 @@ def left_out(table: pd.DataFrame) -> list[str]:
 
 def cause_name(cause: str) -> str:
     return _CAUSES.get(cause, cause)
+
+
+def sentences_by_issue(reasons: Reasons) -> dict[str, str]:
+    """What each issue means: the sentence of its first code."""
+    sentences = {reason.issue: reason.sentence for reason in reversed(list(reasons.values()))}
+    return {issue: sentence[:1].upper() + sentence[1:].removesuffix(".") for issue, sentence in sentences.items()}
 
 
 def splits_not_compared(n_unreadable: int, n_unsampled: int) -> list[str]:

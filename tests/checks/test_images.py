@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from pictures import as_jpeg, photo, slide
 from PIL import Image, ImageDraw, ImageOps
-from support import issues_in
+from support import issues_in, screen
 
 from corregen.checks.images import gallery
 from corregen.checks.images.groups import assign_leaders
-from corregen.checks.junk.blank import is_blank
-from corregen.checks.screen import screen
+from corregen.checks.junk.blank import Blank
 from corregen.io.digests import content_digest
 from corregen.rows.table import Rows, table_of
 from extractors.images import read_image
@@ -122,8 +121,8 @@ def test_a_picture_is_blank_only_with_nothing_in_it():
     random, grey = np.random.default_rng(0), np.asarray(photo(0).convert("L"))
     sky, logo = random.normal(8, 2, (900, 900)).clip(0).astype(np.uint8), np.zeros((160, 200, 4), np.uint8)
     clear = np.dstack([np.asarray(photo(0)), np.zeros_like(grey)])
-    assert all(is_blank(shown(own)) for own in (sky, logo, clear, np.full((50, 50), 700, np.uint16)))
+    assert all(Blank().is_blank(shown(own)) for own in (sky, logo, clear, np.full((50, 50), 700, np.uint16)))
     sky[400, 300], logo[60:90, 40:160] = 150, 255
-    assert not any(is_blank(shown(own)) for own in (sky, grey // 32))
+    assert not any(Blank().is_blank(shown(own)) for own in (sky, grey // 32))
     deep = grey.astype(np.uint16) * 4
     assert all(np.ptp(shown(own)) > 200 for own in (logo, deep, deep + 30_000, np.dstack([deep] * 3)))

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import issues_in, rows_of
+from support import issues_in, rows_of, screen
 
 from corregen.checks import off_topic
 from corregen.checks.evidence import space
 from corregen.checks.evidence.sameness import linked
 from corregen.checks.junk.text_forms import form_of
-from corregen.checks.screen import screen
 
 WIDTH, N_TOPICS = 96, 10
 

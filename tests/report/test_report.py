@@ -28,7 +28,7 @@ from PIL import Image
 from support import TOPICS, blobs, save_pairs, save_stripes
 
 import corregen
-from corregen.checks.issues import ISSUE_OF, JUNK
+from corregen.checks.issues import JUNK, shipped_reasons
 from corregen.cli import main
 from corregen.curate.reviewing import word_search
 from corregen.pipeline.settings.schema import FIGURES
@@ -235,7 +235,8 @@ def test_it_works_on_a_phone(crawl, visit):
 
 
 def test_badges_are_whole_and_every_issue_is_explained_on_a_phone(tmp_path, visit):
-    codes = {f"{code}_code": pd.Series({0: code, 5: code}) for code in ISSUE_OF if ISSUE_OF[code] not in JUNK}
+    marking = [code for code, reason in shipped_reasons().items() if reason.issue not in JUNK]
+    codes = {f"{code}_code": pd.Series({0: code, 5: code}) for code in marking}
     page = visit(written(tmp_path, made_up([Sample(str(row), text="a text") for row in range(9)], **codes)), width=390)
     page.fill("#search", "text")
     badges = page.locator(".issues span, .trust").evaluate_all(
@@ -539,7 +540,7 @@ def test_the_worst_case_is_under_20_mb(tmp_path, monkeypatch):
     monkeypatch.setattr(content, "read_image", lambda path: opened.append(path) or Image.new("RGB", (1, 1)))
     monkeypatch.setattr(content, "_encoded", lambda image, allowance: "A" * allowance)
     monkeypatch.setattr(atlas, "_flattened", lambda points: points[:, :2])
-    codes = {f"{code}_code": np.where(random.random(n_rows) < 0.01, code, None) for code in ISSUE_OF}
+    codes = {f"{code}_code": np.where(random.random(n_rows) < 0.01, code, None) for code in shipped_reasons()}
     skipped = [(f"lost{row}{hard[:20]}", hard) for row in range(2000)]
     found = made_up(samples, n_clusters=2000, n_flagged=n_rows // 2, skipped=skipped, **codes)
     found = replace(found, cluster_phrases=[["𠀀" * 74] * 6] * 2000)

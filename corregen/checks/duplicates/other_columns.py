@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from corregen.checks.base import columns
 from corregen.checks.duplicates import column_kinds, pairs, same_image
 from corregen.checks.evidence.space import sample
-from corregen.checks.issues import columns, having
+from corregen.checks.issues import having
 from corregen.rows.table import hashes, in_id_order
 
 Cells = Callable[[np.ndarray], pd.DataFrame]
@@ -61,7 +62,7 @@ def _split_groups(table: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
     parts = grouped.groupby(["duplicate_group", "key"])["id"]
     groups = parts.transform("first").where(parts.transform("size") > 1)
     table = table.assign(duplicate_group=groups.astype("str"), statement_key=keys.astype("str"))
-    table = table.assign(**pairs.verdicts(table))
+    table = table.assign(**pairs.duplicate_columns(table))
     return table.assign(same_picture_code=same_image.marked_again(table))
 
 

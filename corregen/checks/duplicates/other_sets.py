@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from corregen.checks.base import columns
 from corregen.checks.duplicates.pairs import keys_without_image
 from corregen.checks.evidence.comparison import Comparison
 from corregen.checks.evidence.sameness import Same
 from corregen.checks.images.aligned import Likeness
-from corregen.checks.issues import columns
 from corregen.rows.table import Rows
 
 # Of the fitted rows with one image and one text. It bounds the work where a pair recurs thousands of times.

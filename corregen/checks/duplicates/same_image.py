@@ -1,16 +1,18 @@
 """Group the rows that show one photograph, whatever their texts. They all stay. The score is the group's size."""
 
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from corregen.arrays import Arrays, blocks
+from corregen.checks.base import Check, Reason, Verdict
 from corregen.checks.evidence import sameness
 from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.evidence.space import Space, sample
 from corregen.checks.images.groups import photographs
-from corregen.checks.issues import DUPLICATES, JUNK, columns, having
+from corregen.checks.issues import DUPLICATES, JUNK, having
 
 # A caption on no more images than this is specific enough to be evidence of a duplicate.
 _MAX_IMAGES_PER_CAPTION = 4
@@ -21,31 +23,38 @@ _MIN_IMAGES = 4 * sameness.NEIGHBOURS
 _BLOCK_ROWS = 1024
 
 
-def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
-    return {}
+class SameImage(Check):
+    reasons: ClassVar = {
+        "across_splits": "the image is in another split too",
+        "same_picture": Reason("same_picture", "another row shows the same image", rank=1),
+        "maybe_same_picture": Reason(
+            "same_picture",
+            "another row has the same text and a near vector, but the images could not be compared",
+            rank=1,
+        ),
+    }
+
+    def judge(self, rows: CheckEvidence, learnt: Arrays) -> Verdict:
+        table = rows.table
+        has_real_image = ~rows.has_issue("blank", "placeholder")
+        leaders = _group_by_photograph(rows, has_real_image)
+        loose_leaders = _with_resized(rows.spaces[rows.image_view], leaders, ~rows.has_pixels, rows.same_text)
+        loose_groups = pd.Series(loose_leaders, table.index)[~rows.has_issue(*JUNK, *DUPLICATES)]
+        groups = pd.Series(leaders, table.index)[has_real_image]
+        sizes = groups.map(groups.value_counts()).reindex(table.index, fill_value=1)
+        flags = _marks(groups[loose_groups.index], table["split"])
+        flags["maybe_same_picture"] = table.index.isin(loose_groups.index[loose_groups.duplicated(keep=False)])
+        leader_ids = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
+        return Verdict(sizes, flags, pd.DataFrame({"picture_group": leader_ids}, table.index))
 
 
-def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    table = sides.rows.table
-    has_real_image = ~having(found, "blank", "placeholder")
-    leaders = _group_by_photograph(sides, has_real_image)
-    loose_leaders = _with_resized(sides.spaces[sides.anchor], leaders, ~sides.has_pixels, sides.same_text)
-    loose_groups = pd.Series(loose_leaders, found.index)[~having(found, *JUNK, *DUPLICATES)]
-    groups = pd.Series(leaders, found.index)[has_real_image]
-    sizes = groups.map(groups.value_counts()).reindex(found.index, fill_value=1)
-    flags = _marks(groups[loose_groups.index], table["split"])
-    flags["maybe_same_picture"] = found.index.isin(loose_groups.index[loose_groups.duplicated(keep=False)])
-    leader_ids = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
-    return columns("same_picture", found.index, sizes.to_numpy(), flags).assign(picture_group=leader_ids)
-
-
-def _group_by_photograph(sides: CheckEvidence, has_real_image: np.ndarray) -> np.ndarray:
+def _group_by_photograph(rows: CheckEvidence, has_real_image: np.ndarray) -> np.ndarray:
     """Each row's leader: by the pixels where they are at hand, and by the embeddings elsewhere."""
-    gallery = sides.gallery
-    wanted = np.unique(sides.whole_leaders[gallery.numbers[sides.has_pixels & has_real_image]])
-    leaders = sides.close_images.copy()
-    image_leaders = photographs(gallery, sides.whole_leaders, wanted)
-    leaders[sides.has_pixels] = gallery.positions[image_leaders[gallery.numbers[sides.has_pixels]]]
+    gallery = rows.gallery
+    wanted = np.unique(rows.whole_leaders[gallery.numbers[rows.has_pixels & has_real_image]])
+    leaders = rows.close_images.copy()
+    image_leaders = photographs(gallery, rows.whole_leaders, wanted)
+    leaders[rows.has_pixels] = gallery.positions[image_leaders[gallery.numbers[rows.has_pixels]]]
     return leaders
 
 

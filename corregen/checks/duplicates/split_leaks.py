@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import present_mask
+from corregen.checks.base import columns
 from corregen.checks.evidence.comparison import Comparison
 from corregen.checks.images.aligned import Likeness
-from corregen.checks.issues import columns, having
+from corregen.checks.issues import having
 from corregen.rows.table import Rows, in_id_order, places_of
 from extractors.sources.splits import KINDS
 

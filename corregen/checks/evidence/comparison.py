@@ -22,7 +22,7 @@ class Comparison:
         """Whether the embeddings can rule a match out. A match that they show counts in any case."""
         self.theirs = CheckEvidence(other, is_comparable=self.has_one_space)
         # Centred on the other set, so that no row's match depends on the rows that come with it.
-        centre = self.theirs.spaces[self.theirs.anchor].mean if self.has_one_extractor else None
+        centre = self.theirs.spaces[self.theirs.image_view].mean if self.has_one_extractor else None
         self.ours = CheckEvidence(rows, centre)
 
     @property
@@ -67,7 +67,7 @@ class Comparison:
         return images.assign(our=ours.positions[images["our"]], their=theirs.positions[images["their"]])
 
     def _by_embeddings(self) -> pd.DataFrame:
-        ours, theirs = (sides.spaces[sides.anchor] for sides in (self.ours, self.theirs))
+        ours, theirs = (evidence.spaces[evidence.image_view] for evidence in (self.ours, self.theirs))
         pairs = pd.concat([embeddings.equal_rows(ours.vectors, theirs.vectors), embeddings.near_rows(ours, theirs)])
         has_both_images = self.ours.has_pixels[pairs["our"]] & self.theirs.has_pixels[pairs["their"]]
         return pairs[~has_both_images]

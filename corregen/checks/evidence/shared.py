@@ -1,19 +1,24 @@
 """What several checks ask about the rows' images and texts. Each answer is worked out once, if it is needed."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
-from corregen.arrays import first_equal, row_keys
+from corregen.arrays import View, first_equal, row_keys
 from corregen.checks.evidence import sameness
 from corregen.checks.evidence.space import Space
 from corregen.checks.images.gallery import Gallery
 from corregen.checks.images.groups import whole_sets
+from corregen.checks.issues import having
 from corregen.checks.junk.text_forms import form_of
 from corregen.rows.table import Rows, hashes, hashes_of, text_column
 from corregen.rows.vectors import subset
+from extractors.errors import ExtractionError
+from extractors.images import read_image
 from extractors.measures import MEASURES
 
 # How near two embeddings of one image, or of one text, are: as a share of the distance to their tenth neighbours.
@@ -24,7 +29,7 @@ _SIMILAR_DISTANCE = 0.15
 
 
 class CheckEvidence:
-    """The evidence that the checks share. A grouping gives each row the position of its group's leader.
+    """The rows as a check sees them. A grouping gives each row the position of its group's leader.
 
     Junk is looked for only in views that are known to be of images or of texts. Any views can have duplicates.
     """
@@ -35,11 +40,14 @@ class CheckEvidence:
         `is_comparable` then says whether the two sets' embeddings are in one space.
         """
         self.rows = rows
+        self.table = rows.table
+        """The rows' ids, captions and splits, and the columns of the checks that have run."""
         self.is_comparable = is_comparable
         image_view, text_view = rows.sides
-        self.anchor = image_view or 0
+        self.image_view = image_view or 0
+        """The view in which images are compared. It is the first if none is known to be of images."""
         self.spaces = [
-            Space(view, centre if position == self.anchor else None) for position, view in enumerate(rows.views)
+            Space(view, centre if position == self.image_view else None) for position, view in enumerate(rows.views)
         ]
         self.image_space = None if image_view is None else self.spaces[image_view]
         self.text_space = None if text_view is None else self.spaces[text_view]
@@ -47,11 +55,39 @@ class CheckEvidence:
         self.has_pixels = self.measures["width"] > 0
         """Whether each row's pixels are at hand."""
 
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def captions(self) -> pd.Series:
+        """A row without one has an empty text."""
+        return self.table["pair_text"].fillna("")
+
+    @property
+    def image_embeddings(self) -> View | None:
+        """Index it with positions to read those rows. None if no view is of the images."""
+        return None if self.image_space is None else self.image_space.vectors
+
+    @property
+    def caption_embeddings(self) -> View | None:
+        return None if self.text_space is None else self.text_space.vectors
+
+    def image(self, position: int) -> Image.Image | None:
+        """A row's image in RGB, or None if it is not at hand."""
+        source = self.rows.picture(self.table.index[position])
+        with suppress(ExtractionError, FileNotFoundError):
+            return None if source is None else read_image(source, None)
+        return None
+
+    def has_issue(self, *issues: str) -> np.ndarray:
+        """Whether a shipped check has found any of `issues` in each row so far."""
+        return having(self.table, *issues)
+
     @cached_property
     def image_keys(self) -> np.ndarray:
         """Equal for the very same image, in any run."""
         digests = self.rows.table["picture_digest"]
-        return np.where(digests.notna(), hashes(digests), row_keys(self.rows.views[self.anchor]))
+        return np.where(digests.notna(), hashes(digests), row_keys(self.rows.views[self.image_view]))
 
     @cached_property
     def text_keys(self) -> np.ndarray:
@@ -71,7 +107,7 @@ class CheckEvidence:
 
     @cached_property
     def gallery(self) -> Gallery:
-        space = self.spaces[self.anchor] if self.is_comparable else None
+        space = self.spaces[self.image_view] if self.is_comparable else None
         return Gallery(replace(self.rows, measures=self.measures), self.has_pixels, self.image_keys, space)
 
     @cached_property
@@ -102,7 +138,7 @@ class CheckEvidence:
         texts = self.rows.table["pair_text"]
         if texts.notna().all() or (self.image_space is not None and self.text_space is None):
             return first_equal(self.text_keys)
-        others = (space for view, space in enumerate(self.spaces) if view != self.anchor)
+        others = (space for view, space in enumerate(self.spaces) if view != self.image_view)
         by_vectors = (sameness.by_vectors(space, _SAME_TEXT_SHARE)[0] for space in others)
         return first_equal(np.where(texts.notna(), self.text_keys, 0), *by_vectors)
 
@@ -113,7 +149,7 @@ class CheckEvidence:
         groupings = [self.same_image.copy() for _ in floors]
         unseen = np.flatnonzero(~self.has_pixels)
         if len(unseen):
-            space = self.spaces[self.anchor]
+            space = self.spaces[self.image_view]
             unseen_space = Space(subset(space.vectors, unseen), space.mean)
             unseen_groupings = sameness.by_vectors(unseen_space, SAME_IMAGE_SHARE, floors)
             for grouping, leaders in zip(groupings, unseen_groupings, strict=True):

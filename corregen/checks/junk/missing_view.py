@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import present_mask
-from corregen.checks.issues import columns
+from corregen.checks.base import columns
 from corregen.rows.table import Rows, in_id_order
 
 

@@ -13,7 +13,8 @@ from corregen.checks.evidence import sameness
 from corregen.checks.evidence.space import Space, sample
 from corregen.numeric.scaling import unit
 
-MIN_REPEATS = 6
+# With fewer rows, a mean or a quantile says nothing.
+_MIN_ROWS = 6
 # The sizes of samples: of one item's rows, of the rows on which those are centred, and of all rows.
 _GROUP_SAMPLE = 200
 _BACKGROUND_SAMPLE = 500
@@ -36,7 +37,7 @@ _SAME_COSINE = 0.999
 
 
 def recurs_with_unrelated(
-    space: Space, items: np.ndarray, other: Space, other_items: np.ndarray, usable: np.ndarray
+    space: Space, items: np.ndarray, other: Space, other_items: np.ndarray, usable: np.ndarray, min_repeats: int
 ) -> np.ndarray:
     """Whether each row's item recurs, and is paired with items that are unrelated to each other.
 
@@ -45,7 +46,7 @@ def recurs_with_unrelated(
     rows = np.flatnonzero(usable)
     pair_keys = items[rows] * len(space) + other_items[rows]
     rows = rows[np.unique(pair_keys, return_index=True)[1]]  # a duplicated pair counts once
-    groups = [rows[group] for group in sameness.groups(items[rows], MIN_REPEATS)] if len(rows) else []
+    groups = [rows[group] for group in sameness.groups(items[rows], min_repeats)] if len(rows) else []
     if not groups:
         return np.zeros(len(space), bool)
     sampled = sample(rows, _REFERENCE_SAMPLE)
@@ -75,7 +76,7 @@ def recurs_with_unrelated(
 
 def _similarity_within(space: Space, group: np.ndarray, outside: np.ndarray) -> float:
     """The mean cosine within `group`, centred on other rows, since a large group would be its own background."""
-    if len(outside) < MIN_REPEATS:
+    if len(outside) < _MIN_ROWS:
         return 1.0
     background = space.directions(sample(outside, _BACKGROUND_SAMPLE)).mean(0)
     points = unit(space.directions(sample(group, _GROUP_SAMPLE)) - background)
@@ -121,7 +122,7 @@ def remember(code: str, space: Space, other: Space, keys: np.ndarray, is_junk: n
     commonest = vectors[np.argsort(-counts)[:_MOST_KEPT]]
     known = {"keys": np.unique(keys[is_junk]), "vectors": commonest, "mean": space.mean}
     good = sample(np.flatnonzero(~is_junk), _REFERENCE_SAMPLE)
-    if len(good) >= MIN_REPEATS and are_in_joint_space(space, other, good):
+    if len(good) >= _MIN_ROWS and are_in_joint_space(space, other, good):
         known["suits"] = np.array(np.quantile(_pair_cosines(space, other, good), _FIT_QUANTILE))
     return with_prefix(f"junk/{code}", known)
 

@@ -1,29 +1,32 @@
 """Images far smaller than those that were fitted. The score is the limit divided by the image's short side."""
 
+from typing import ClassVar
+
 import numpy as np
-import pandas as pd
+from pydantic import PositiveFloat, PositiveInt
 
 from corregen.arrays import Arrays
+from corregen.checks.base import Check, Verdict
 from corregen.checks.evidence.shared import CheckEvidence
-from corregen.checks.issues import columns
-
-# The limit in pixels. It is lowered to a share of the median short side, since some data sets are small throughout.
-_MAX_LIMIT = 64
-_SHARE_OF_MEDIAN = 1 / 4
 
 
-def learn(sides: CheckEvidence, found: pd.DataFrame) -> Arrays:
-    short = _short_sides(sides)
-    if np.isnan(short).all():
-        return {}
-    return {"tiny/limit": np.array(min(_MAX_LIMIT, _SHARE_OF_MEDIAN * np.nanmedian(short)))}
+class Tiny(Check):
+    reasons: ClassVar = {"tiny": "the image is far smaller than the others"}
+
+    min_side: PositiveInt = 64
+    """In pixels. The usual networks read 224, and would enlarge such an image more than three times."""
+    share_of_median: PositiveFloat = 0.25
+    """The limit is lowered to this share of the median short side, since some data sets are small throughout."""
+
+    def learn(self, rows: CheckEvidence) -> Arrays:
+        if not rows.has_pixels.any():
+            return {}
+        return {"limit": np.array(min(self.min_side, self.share_of_median * np.nanmedian(_short_sides(rows))))}
+
+    def judge(self, rows: CheckEvidence, learnt: Arrays) -> Verdict:
+        scores = learnt.get("limit", np.nan) / _short_sides(rows)
+        return Verdict(scores, {"tiny": scores > 1})
 
 
-def judge(sides: CheckEvidence, found: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    scores = learnt.get("tiny/limit", np.nan) / _short_sides(sides)
-    return columns("tiny", found.index, scores, {"tiny": scores > 1})
-
-
-def _short_sides(sides: CheckEvidence) -> np.ndarray:
-    short = np.minimum(sides.measures["width"], sides.measures["height"])
-    return np.where(short > 0, short, np.nan)
+def _short_sides(rows: CheckEvidence) -> np.ndarray:
+    return np.where(rows.has_pixels, np.minimum(rows.measures["width"], rows.measures["height"]), np.nan)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from corregen.checks.base import Reason
+from corregen.checks.issues import shipped_reasons
 from corregen.checks.pairs import Rate
 from corregen.checks.values import checked_in
 from corregen.curate.folder.stored_run import StoredRun
@@ -30,6 +32,7 @@ def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
     rows = rows_in(join, run.origin.places.get("root", Path()), with_measures=False)[0]
     rows = rows.with_columns(table.drop(columns=[*_MADE_LAST, *rows.table], errors="ignore"))
     interval = [summary[f"mismatch_rate_{end}"] for end in ("low", "high")]
+    added_reasons = {code: Reason(*reason) for code, reason in summary.get("added_reasons", {}).items()}
     return Findings(
         dataset=read_about(join / VIEWS_FILE)["spec"]["dataset"],
         method=summary["method"],
@@ -41,6 +44,7 @@ def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
             interval=None if None in interval else interval,
             in_shared_space=bool(table["similarity"].notna().any()),
         ),
+        reasons={**shipped_reasons(), **added_reasons},
         learnt=saved.curation,
         cluster_names=reading.names,
         cluster_phrases=reading.phrases,

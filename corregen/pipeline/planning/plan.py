@@ -14,6 +14,7 @@ from corregen.errors import InputError
 from corregen.home import PUBLISHED, REPORT_FILES
 from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
+from corregen.pipeline.planning.check_keys import checks_key
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
 from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
@@ -89,6 +90,8 @@ class Plan(RunPlan):
             "threshold": self._threshold,
             "flag_worst": values.flag_worst,
             "has_pairs": has_pairs(self.kinds),
+            "checks": values.checks,
+            "checks_key": checks_key(values.checks, before_fit=False),
             "other_columns": self.survey.other_columns,
             "config": self._resolved([*names, *values.final_methods]),
             "notes": self._notes(grids),
@@ -148,6 +151,7 @@ class Plan(RunPlan):
             "datasets": {self.name: entry},
             "extractors": self.survey.extractors,
             "method_catalogue": self.config.catalogue_entries(names),
+            "checks": self.config.changed_checks(),
             "settings": {name: self.config.settings_to_save(name, self.name) for name in names},
         }
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
+from corregen.pipeline.planning.check_keys import checks_key
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.grid import Run
@@ -22,8 +24,9 @@ _READ_OUT_ON_GPU = ("corregen.methods.pair_mixture", "corregen.methods.corregen_
 class RunPlan(DataPlan):
     @cached_property
     def screen(self) -> Job[specs.ScreenSpec]:
-        code = code_digest("corregen.pipeline.stages.screen")
-        return self._add(specs.ScreenSpec, {"join": [self.join]}, code=code, **self._raw_files)
+        checks = self.config.values.checks
+        code = digest([code_digest("corregen.pipeline.stages.screen"), checks_key(checks, before_fit=True)])
+        return self._add(specs.ScreenSpec, {"join": [self.join]}, code=code, checks=checks, **self._raw_files)
 
     @cached_property
     def suspects(self) -> Job[specs.SuspectsSpec]:

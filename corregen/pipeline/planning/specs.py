@@ -117,8 +117,11 @@ class JoinSpec(RawFilesSpec):
 
 class ScreenSpec(RawFilesSpec):
     stage: Literal["screen"] = "screen"
+    checks: dict[str, dict[str, Any]]
+    """Its code digest covers those that run before the fit."""
 
     outputs = ("issues.safetensors", "screened.table")
+    unkeyed: ClassVar = {"checks"}
 
 
 class NoiseSpec(Spec):
@@ -191,6 +194,8 @@ class FindingsSpec(RawFilesSpec):
     threshold: float
     flag_worst: float | None
     has_pairs: bool
+    checks: dict[str, dict[str, Any]]
+    checks_key: str
     other_columns: str
     """A digest of the files with the input's other columns, which say whether equal pairs are duplicates."""
     config: dict[str, Any]

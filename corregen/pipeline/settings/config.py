@@ -21,7 +21,7 @@ USER_CONFIG = Path("config/config.yaml")
 # What belongs to one results folder: an experiment starts without it.
 _OF_THE_MACHINE = {"data_dir", "cache_dir", "device", "threads", "trainings_per_job", "partitions"}
 NOT_INHERITED: Layer = {"sweeps": [], "figures": [], "compare_to": None}
-_SHIPPED = ("config", "datasets", "extractors", "methods")
+_SHIPPED = ("config", "datasets", "extractors", "methods", "checks")
 # In a checkout the shipped config is the user's too, so `as_shipped` takes back what she may have changed there.
 _UNEDITED: Layer = {
     **NOT_INHERITED,
@@ -174,6 +174,15 @@ class Configuration:
                 is_declared = entry.estimator is not None and is_ours(entry.estimator) and not entry.like
                 entries[name] = entry.model_dump(exclude={"settings"} if is_declared else None, exclude_defaults=True)
         return entries
+
+    def changed_checks(self) -> dict[str, dict[str, Any]]:
+        """The checks' entries, less what the shipped catalogue says."""
+        shipped = _read(HOME / "config" / "checks.yaml")["checks"]
+        changes = {
+            name: {key: value for key, value in entry.items() if value != shipped.get(name, {}).get(key)}
+            for name, entry in self.values.checks.items()
+        }
+        return {name: entry for name, entry in changes.items() if entry}
 
     def _twins(self, name: str | None) -> list[Dataset]:
         """A data set's entry, after those that it is `like`."""

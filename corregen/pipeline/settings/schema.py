@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
@@ -137,6 +138,19 @@ class MethodEntry(_Section):
     settings: Settings = {}
 
 
+def _check_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    """Its other keys are thresholds, which the check's class validates when it is imported."""
+    if not re.fullmatch(r"[\w.]+:\w+", str(entry.get("check"))):
+        raise ValueError('there is no such check; a new one needs its class, as in {check: "mychecks:Shouting"}')
+    for key in ("before_fit", "enabled"):
+        if not isinstance(entry.get(key, False), bool):
+            raise ValueError(f"{key} must be true or false, not {entry[key]!r}")
+    return entry
+
+
+CheckEntry = Annotated[Settings, AfterValidator(_check_entry)]
+
+
 class Sweep(_Section):
     method: str
     settings: Annotated[
@@ -212,6 +226,7 @@ class Config(Grid):
     datasets: dict[Name, Dataset]
     extractors: dict[Name, ExtractorEntry]
     method_catalogue: dict[Name, MethodEntry]
+    checks: dict[Name, CheckEntry]
 
     @property
     def final_methods(self) -> list[str]:

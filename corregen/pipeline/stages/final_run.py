@@ -6,6 +6,7 @@ from functools import partial
 from corregen.arrays import without_prefix
 from corregen.checks.duplicates import other_columns
 from corregen.checks.pairs import Rate
+from corregen.checks.screen import Checks
 from corregen.io.storage import read_arrays, read_json
 from corregen.io.table_files import read_table
 from corregen.methods import _steps as steps
@@ -29,13 +30,18 @@ def load_findings(context: Context[FindingsSpec]) -> Findings:
     topics, named = read_arrays(context.input("topics") / "topics.safetensors")
     state, fitted = steps.arrays_of(model)
     steps.restore(model, state, fitted | read_arrays(context.input("suspects") / "judge.safetensors")[0])
+    everything, used = load_rows(context, with_measures=True)
+    rows = with_statements(everything.with_columns(*columns), context.source())
+    checks = Checks(spec.checks)
+    marks, learnt_by_marks = checks.mark(rows, used)
     return Findings(
         dataset=spec.dataset,
         method=spec.method,
         model=model,
-        rows=with_statements(load_rows(context)[0].with_columns(*columns), context.source()),
+        rows=rows.with_columns(marks),
+        reasons=checks.reasons,
         rate=Rate(**read_json(context.input("suspects") / "suspects.json")["rate"]),
-        learnt=without_prefix("learnt", screened) | topics,
+        learnt=without_prefix("learnt", screened) | topics | learnt_by_marks,
         cluster_names=named["names"],
         cluster_phrases=named["phrases"],
         threshold=spec.threshold,

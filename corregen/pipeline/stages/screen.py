@@ -2,7 +2,7 @@
 
 from corregen.arrays import with_prefix
 from corregen.checks.issues import DUPLICATES, JUNK, having
-from corregen.checks.screen import screen_all
+from corregen.checks.screen import Checks
 from corregen.errors import InputError
 from corregen.io.storage import write_arrays
 from corregen.io.table_files import write_table
@@ -14,7 +14,7 @@ from corregen.pipeline.stages.joined import load_rows
 
 def run(context: Context[ScreenSpec]) -> None:
     rows, used = load_rows(context, with_measures=True)
-    found, learnt = screen_all(rows, used)
+    found, learnt = Checks(context.spec.checks).screen(rows, used)
     rows = rows.only(used := found.index.to_numpy())
     is_junk = having(found, *JUNK)
     if is_junk.any() and (~is_junk).sum() < 2:
