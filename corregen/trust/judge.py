@@ -11,7 +11,7 @@ from corregen.numeric.scaling import directions
 from corregen.trust.evidence import MAX_REFERENCE_PAIRS, Reference
 from corregen.trust.refitting import fit_to_decisions
 from corregen.trust.scorer import Scorer
-from corregen.trust.words import Words
+from corregen.trust.texts.words import Words
 
 # In a narrower view, a row of zeros is as likely to be a measurement as a failure.
 _MIN_WIDTH_FOR_BLANKS = 8

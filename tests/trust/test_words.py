@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from corregen.numeric.scaling import directions
 from corregen.trust import words
-from corregen.trust.words import Words
+from corregen.trust.texts.words import Words
 
 
 @pytest.fixture(scope="module")

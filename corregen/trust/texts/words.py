@@ -17,8 +17,10 @@ from scipy.special import expit, log_expit, logit
 from corregen.arrays import blocks
 from corregen.numeric.scaling import unit
 
-_WORD = re.compile(r"[^\s,.;:!?()\[\]|/\"]+")
-# Text encoders read no further.
+PUNCTUATION = r",.;:!?()\[\]|/\"\u060c\u061b\u061f\u06d4\u0964\u0965\u00a1\u00bf\u00ab\u00bb\u3001-\u3003\u3008-\u3011"
+HAN = r"\u3400-\u4dbf\u4e00-\u9fff"
+# Chinese and Japanese put no spaces between words, but each Han character has a meaning of its own.
+_WORD = re.compile(rf"[{HAN}]|[^\s{PUNCTUATION}{HAN}]+")
 _MAX_CHARACTERS = 600
 
 _MIN_TEXTS_PER_WORD = 5

@@ -1,0 +1,1 @@
+"""What trust takes from the texts themselves: their language, their words and their sentences."""
