@@ -5,9 +5,13 @@
 methods: [corregen, kmeans]
 seeds: [0]
 noise:
-  - {mismatch: 0, corruption: 0}
+  - {mismatch: 0, corruption: 0} # also `missing`, and `kind`: random, within_class, between_classes or nearest
 # Every combination of a sweep's values is one more method of the grid.
 sweeps: [] # such as [{method: corregen, settings: {rho: [0.1, 0.2, 0.3]}}]
+# The share of the rows that no training sees and no noise touches. Every run is scored on them too.
+holdout: 0
+# Add your own as module:function. Changing the list trains nothing again.
+metrics: [acc, nmi, ari, car, auroc, recall]
 
 # Any of targets, corruption, missing, sweeps, curves, confidence and tsne; docs/experiments.md shows them.
 figures: []

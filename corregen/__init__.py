@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from corregen.methods.roll import ROLL as ROLL
     from corregen.methods.sure import SURE as SURE
     from corregen.nn.batch import Batch as Batch
+    from corregen.results import load_results as load_results
 
 # The same names, loaded on first use: the Snakefile imports this package, and must not wait for torch.
 # A saved model names its method by the name here, so none may ever change.
@@ -59,6 +60,7 @@ _HOMES = {
     "cluster": "curate.cluster",
     "load": "curate.run",
     "load_model": "curate.models",
+    "load_results": "results",
     "read_features": "io.matrix_file",
 }
 __all__ = list(_HOMES)

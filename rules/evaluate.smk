@@ -2,11 +2,12 @@ EVALUATE = flow.stage("evaluate")
 
 
 rule evaluate:
-    """Score one run against the labels."""
+    """Compute one run's metrics."""
     input:
         rows=EVALUATE.input("rows.table"),
         views=EVALUATE.input("views.safetensors"),
         noise=EVALUATE.input("noise.safetensors"),
+        model=EVALUATE.input("model.safetensors"),
         clusters=EVALUATE.input("clusters.safetensors"),
     output:
         scores=f"{EVALUATE.folder}/scores.json",
@@ -14,7 +15,7 @@ rule evaluate:
         f"{EVALUATE.folder}/evaluate.log",
     benchmark:
         f"{EVALUATE.folder}/evaluate.benchmark.tsv"
-    threads: 1
+    threads: EVALUATE.threads
     resources:
         **EVALUATE.request,
     params:

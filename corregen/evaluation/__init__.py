@@ -1,1 +1,1 @@
-"""Injected noise, and scores against labels."""
+"""Held-out rows, injected noise, and the metrics of a run."""

@@ -1,7 +1,7 @@
 """Injected missing views, mismatch and corruption, stored as row numbers and a seed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,17 @@ from corregen.arrays import View
 
 # Each kind of draw has its own stream of random numbers.
 _MISMATCH, _CORRUPTION, _VALUES, _MISSING = range(4)
+
+Shuffle = Callable[[int, np.ndarray, float, np.random.Generator], np.ndarray]
+"""Takes a view's number, the rows that it may touch and the mismatch rate, and gives each of those rows' source."""
+
+
+def shuffle_at_random(view: int, rows: np.ndarray, mismatch: float, random: np.random.Generator) -> np.ndarray:
+    """The papers' protocol: a share of the rows are permuted among themselves."""
+    chosen = _pick(random, len(rows), mismatch)
+    sources = rows.copy()
+    sources[chosen] = random.permutation(rows[chosen])
+    return sources
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Noise:
         seed: int,
         missing: float = 0,
         complete: np.ndarray | None = None,
+        shuffle: Shuffle = shuffle_at_random,
     ) -> "Noise":
         """A share of the `complete` rows lose some of their views. Only rows that keep all views are mismatched."""
         if complete is None:
@@ -45,8 +57,7 @@ class Noise:
         partners = np.tile(np.arange(n_rows), (n_views, 1))
         for view in range(1, n_views):
             random = np.random.default_rng([seed, _MISMATCH, view])
-            rows = kept_whole[_pick(random, len(kept_whole), mismatch)]
-            partners[view, rows] = random.permutation(rows)
+            partners[view, kept_whole] = shuffle(view, kept_whole, mismatch, random)
 
         corrupted = np.zeros((n_views, n_rows), bool)
         for view in range(n_views):
@@ -80,6 +91,10 @@ class Noise:
         return noisy
 
 
-def _pick(random: np.random.Generator, n_rows: int, ratio: float) -> np.ndarray:
+def share_of(n_rows: int, share: float) -> int:
     # Rounding first keeps 0.29 * 100 from flooring to 28.
-    return random.permutation(n_rows)[: math.floor(round(ratio * n_rows, 6))]
+    return math.floor(round(share * n_rows, 6))
+
+
+def _pick(random: np.random.Generator, n_rows: int, share: float) -> np.ndarray:
+    return random.permutation(n_rows)[: share_of(n_rows, share)]

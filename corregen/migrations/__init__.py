@@ -8,6 +8,7 @@
 | `checked_columns` | which model is of which checked column, and which value was judged |
 | `scorers`         | the scorers of a version 2 model                                   |
 | `first_models`    | the trust of a version 1 model, which has no scorers               |
+| `runs`            | the runs of a workflow's results folder, and their cached files    |
 | `embeddings`      | the cache of embeddings                                            |
 
 A migration leaves the file on the disk as it is, and returns what is already current unchanged. It tests for the old

@@ -9,7 +9,13 @@ import pandas as pd
 
 from corregen.arrays import Arrays
 
-_ADDED_METRICS = {"missing": 0.0}
+_ADDED_METRICS = {
+    "alignment": None,
+    "missing": 0.0,
+    "noise_kind": "random",
+    **dict.fromkeys(["auroc", "estimated_mismatch", "r1", "r5", "r10", "rsum"], np.nan),
+    **dict.fromkeys(["cpu_seconds", "peak_mb", "parameters"], np.nan),
+}
 """The columns that metrics.csv has gained, each with the value that an earlier row has in it."""
 
 

@@ -65,7 +65,7 @@ def memory_mb(job: JobSpec) -> int:
     else:
         n_bytes = _LOADED_TABLE * _input_bytes(job, ".parquet", ".json")
         n_bytes += _ARRAY_COPIES * _input_bytes(job, ".safetensors")
-    if stage in ("train", "readout", "figure"):
+    if stage in ("train", "readout", "evaluate", "figure"):
         n_bytes += _ARRAY_COPIES * _views_bytes(job)
     base = 2 * _BASE_MEGABYTES if job.spec.needs_gpu else _BASE_MEGABYTES
     return math.ceil(base + n_bytes / _MEGABYTE)

@@ -122,7 +122,7 @@ class DataPlan:
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
         if family.fitted and self._stored is None:
-            return [self._add(FeaturesSpec, all_shards, title=view, **fields)]
+            return [self._add(FeaturesSpec, all_shards, title=view, holdout=self.config.values.holdout, **fields)]
         return [
             self._add(FeaturesSpec, {"manifests": [manifest]}, title=f"{view}-{manifest.spec.shard}", **fields)
             for manifest in self.manifests

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from corregen.errors import InputError
+from corregen.evaluation.catalogue import RANDOM
 from corregen.pipeline.settings.config import Configuration, MethodChoice
 from corregen.pipeline.settings.declared import is_ours
 from corregen.pipeline.settings.schema import Grid, NoiseLevel, Sweep
@@ -19,8 +20,18 @@ class Run(NamedTuple):
 
     @property
     def noise_title(self) -> str:
-        missing = f"-missing{self.noise.missing:g}" if self.noise.missing else ""
-        return f"mr{self.noise.mismatch:g}-cr{self.noise.corruption:g}{missing}-seed{self.seed}"
+        parts = [f"mr{self.noise.mismatch:g}", f"cr{self.noise.corruption:g}"]
+        if self.noise.missing:
+            parts.append(f"missing{self.noise.missing:g}")
+        if self.noise.kind != RANDOM:
+            parts.append(self.noise.kind)
+        return "-".join([*parts, f"seed{self.seed}"])
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What tells it from the grid's other runs, under the names that metrics.csv uses."""
+        levels = self.noise.model_dump(exclude={"kind"})
+        return {"method": self.method.name, **levels, "noise_kind": self.noise.kind, "seed": self.seed}
 
     @property
     def title(self) -> str:

@@ -24,7 +24,7 @@ from corregen.pipeline.settings.host import Host
 from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
 from extractors.sources.walking import visible_files
 
-_GRID_KEYS = ("methods", "seeds", "noise", "sweeps", "figures", "published")
+_GRID_KEYS = ("methods", "seeds", "noise", "sweeps", "holdout", "metrics", "figures", "published")
 # These are saved even when null, so that no other config shows through.
 _SINGLE_KEYS = ("final_method", "threshold", "flag_worst", "precision", "epochs", "compare_to")
 
@@ -112,7 +112,7 @@ class Plan(RunPlan):
             self.results,
             title=name,
             code=code_digest("corregen.pipeline.stages.figure", with_wording=True),
-            runs=[{"method": run.method.name, "seed": run.seed, **run.noise.model_dump()} for run in runs.values()],
+            runs=[run.columns for run in runs.values()],
             sweeps=[
                 [
                     {"method": method, "settings": [[key, shown(value)] for key, value in changes.items()]}
@@ -180,4 +180,5 @@ def table_options(config: Configuration) -> dict[str, Any]:
         "published": list(values.published),
         "display_names": {name: entry.display_name for name, entry in entries if entry.display_name},
         "compare_to": values.compare_to or names[0],
+        "holdout": values.holdout,
     }

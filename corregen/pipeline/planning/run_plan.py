@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from corregen.evaluation.catalogue import METRICS, NOISE_KINDS, RANDOM, module_of
 from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
 from corregen.pipeline.planning.check_keys import checks_key
@@ -70,9 +71,18 @@ class RunPlan(DataPlan):
 
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
         readout = self._readout(run, {})
-        inputs: Inputs = {"join": [self.join], "noise": [readout.before("noise")], "readout": [readout]}
-        code = code_digest("corregen.pipeline.stages.evaluate")
-        return self._add(specs.EvaluateSpec, inputs, title=run.title, code=code, method=run.method.name)
+        metrics = list(dict.fromkeys(self.config.values.metrics))
+        modules = [run.method.estimator.split(":")[0], *(module_of(metric, METRICS) for metric in metrics)]
+        return self._add(
+            specs.EvaluateSpec,
+            {stage: [readout.before(stage)] for stage in ("join", "noise", "train")} | {"readout": [readout]},
+            title=run.title,
+            code=code_digest("corregen.pipeline.stages.evaluate", *modules, without=(_CHOOSING_K, _SUSPECTS)),
+            method=run.method.name,
+            estimator=run.method.estimator,
+            noise_kind=run.noise.kind,
+            metrics=metrics,
+        )
 
     def _readout(self, run: Run, screened: Inputs) -> Job[specs.ReadoutSpec]:
         method, module, train = run.method, run.method.estimator.split(":")[0], self._train(run, screened)
@@ -87,13 +97,20 @@ class RunPlan(DataPlan):
         )
 
     def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:
-        method, clusters = run.method, self.entry.clusters or len(self.survey.classes) or None
+        method = run.method
+        # With a holdout, only the classes of the training rows may count, and the noise stage finds those.
+        n_classes = 0 if self.config.values.holdout else len(self.survey.classes)
+        clusters = self.entry.clusters or n_classes or None
         # Choosing K shares code with our own methods, and editing those must not retrain the others.
         chooses_k = clusters == "auto" or (clusters is None and bool(self.survey.extractors))
         unused = (_READING_OUT, _SUSPECTS) if chooses_k else (_READING_OUT, _SUSPECTS, _CHOOSING_K)
         return self._add(
             specs.TrainSpec,
-            {"join": [self.join], "noise": [self._noise(run)], **screened},
+            {
+                "join": [self.join],
+                "noise": [self._noise(run, 0 if screened else self.config.values.holdout)],
+                **screened,
+            },
             title=run.title,
             code=code_digest("corregen.pipeline.stages.train", method.estimator.split(":")[0], without=unused),
             estimator=method.estimator,
@@ -102,9 +119,19 @@ class RunPlan(DataPlan):
             gpu=method.gpu,
         )
 
-    def _noise(self, run: Run) -> Job[specs.NoiseSpec]:
-        fields = {"code": code_digest("corregen.pipeline.stages.noise"), "seed": run.seed, **run.noise.model_dump()}
-        return self._add(specs.NoiseSpec, {"join": [self.join]}, title=run.noise_title, **fields)
+    def _noise(self, run: Run, holdout: float) -> Job[specs.NoiseSpec]:
+        kind = run.noise.kind if run.noise.mismatch else RANDOM
+        modules = [] if kind == RANDOM else [module_of(kind, NOISE_KINDS)]
+        return self._add(
+            specs.NoiseSpec,
+            {"join": [self.join]},
+            title=run.noise_title,
+            code=code_digest("corregen.pipeline.stages.noise", *modules),
+            **run.noise.model_dump(exclude={"kind"}),
+            mismatch_kind=kind,
+            holdout=holdout,
+            seed=run.seed,
+        )
 
 
 def has_pairs(kinds: Sequence[str | None]) -> bool:

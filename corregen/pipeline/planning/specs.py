@@ -86,6 +86,8 @@ class FeaturesSpec(RawFilesSpec):
     masked_phrases: list[str] = []
     state: dict[str, Any] = {}
     """What a fitted extractor learnt for a stored model."""
+    holdout: float = 0
+    """The share of the rows that a fitted extractor must not learn from."""
 
     outputs = ("features.h5",)
     unkeyed: ClassVar = {"batch_size"}
@@ -129,6 +131,8 @@ class NoiseSpec(Spec):
     mismatch: float
     corruption: float
     missing: float = 0
+    mismatch_kind: str
+    holdout: float
     seed: int
 
     outputs = ("noise.safetensors",)
@@ -183,6 +187,10 @@ class TopicsSpec(Spec):
 class EvaluateSpec(Spec):
     stage: Literal["evaluate"] = "evaluate"
     method: str
+    estimator: str
+    noise_kind: str
+    """As the config names it. Without any mismatch, all kinds share one noise job."""
+    metrics: list[str]
 
     outputs = ("scores.json",)
 

@@ -3,12 +3,14 @@
 import codecs
 import math
 import re
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 from pydantic_core import ErrorDetails
 
 from corregen.errors import unknown_name
+from corregen.evaluation.catalogue import METRICS, NOISE_KINDS, RANDOM
 from extractors import catalogue
 
 
@@ -44,6 +46,18 @@ def _encoding(name: str) -> str:
     return "utf-8-sig" if canonical == "utf-8" else canonical
 
 
+def _function_name(kind: str, shipped: Collection[str]) -> AfterValidator:
+    """One of the `shipped` names, or a user's function as module:function."""
+
+    def checked(name: str) -> str:
+        if name not in shipped and not re.fullmatch(_IMPORT_PATTERN, name):
+            raise ValueError(f"{unknown_name(kind, name, shipped)} (give your own as module:function)")
+        return name
+
+    return AfterValidator(checked)
+
+
+_IMPORT_PATTERN = r"^\w[\w.]*:\w+$"
 NO_METHOD = "none"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
@@ -69,6 +83,7 @@ class NoiseLevel(_Section):
     mismatch: Rate = 0.0
     corruption: Rate = 0.0
     missing: Annotated[Rate, Field(lt=1)] = 0.0
+    kind: Annotated[str, _function_name("kind of mismatch", [RANDOM, *NOISE_KINDS])] = RANDOM
 
 
 class Download(_Section):
@@ -131,7 +146,7 @@ ExtractorEntry = Annotated[SerializeAsAny[catalogue.Settings], BeforeValidator(_
 
 
 class MethodEntry(_Section):
-    estimator: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    estimator: Annotated[str, Field(pattern=_IMPORT_PATTERN)] | None = None
     display_name: str | None = None
     gpu: bool = False
     like: str | None = None
@@ -205,6 +220,8 @@ class Partitions(_Section):
 
 
 class Config(Grid):
+    metrics: Annotated[list[Annotated[str, _function_name("metric", METRICS)]], OneOrMore] = list(METRICS)
+    holdout: Annotated[Rate, Field(lt=1), BeforeValidator(lambda share: _unless_null(share) or 0)] = 0
     figures: Annotated[dict[FigureName, FigureGrid], BeforeValidator(_figures)]
     published: Annotated[
         list[Literal["corregen-table1", "corregen-table2", "corregen-table3", "candy-poster"]], OneOrMore

@@ -9,6 +9,7 @@ import pandas as pd
 import yaml
 
 from corregen.checks.policy import with_policy
+from corregen.evaluation.columns import METRICS_COLUMNS, RUN
 from corregen.evaluation.scores import category_mismatch_rate
 from corregen.io.storage import read_about, read_json, write_json, write_text
 from corregen.io.table_files import read_table, write_csv
@@ -36,23 +37,43 @@ def run(context: Context[AggregateSpec]) -> None:
         _write_no_final_run(folder, table, joined)
     _remove_old_figures(folder, spec.config["figures"])
     write_text(folder / "config.yaml", yaml.safe_dump(spec.config, default_flow_style=None, allow_unicode=True))
-    trainings = {name: scores["training"] for name, scores in runs.items()}
-    provenance = context.about(notes=notes, extraction=joined["extraction"], runs=trainings, final_run=final_run)
+    provenance = context.about(
+        notes=notes,
+        extraction=joined["extraction"],
+        runs={name: _record_of(scores) for name, scores in runs.items()},
+        final_run=final_run,
+        cache_dir=str(context.host.cache_dir),
+    )
     write_json(folder / "provenance.json", provenance)
+
+
+def _record_of(scores: dict[str, Any]) -> dict[str, Any]:
+    """How a run was trained, which run it is, and where its read-out lies in the cache."""
+    columns = {name: scores["rows"][0][name] for name in RUN if name not in ("views", "scored_on")}
+    return dict(scores["training"]) | {"run": columns, "readout": scores["spec"]["inputs"]["readout"][0]}
 
 
 def _write_scores(context: Context[AggregateSpec], rows: list[dict[str, Any]], labels: list[str | None]) -> list[str]:
     """Returns the notes under the tables."""
     spec, folder, notes = context.spec, context.folder, [*context.spec.notes, *context.spec.departures]
-    metrics = pd.DataFrame(rows, columns=[*tables.METRICS_COLUMNS, "alignment", "missing"])
+    metrics = _metrics_table(rows)
     summary = tables.summarise(metrics, spec.dataset, notes)
     if known := [label for label in labels if label is not None]:
         notes.append(f"The category-level mismatch rate is {category_mismatch_rate(np.array(known)):.2f} %.")
-    write_csv(folder / "metrics.csv", metrics.round(dict.fromkeys([*tables.SCORES, "seconds"], 4)))
+    write_csv(folder / "metrics.csv", metrics)
     write_csv(folder / "summary.csv", summary)
     write_text(folder / "summary.tex", tables.latex(summary, spec.dataset, notes))
     write_tables(folder, {spec.dataset: tables.read_metrics(folder)}, spec.tables, notes)
     return notes
+
+
+def _metrics_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """A metric that a run could not give is empty. The user's columns come last, and are not rounded."""
+    users_columns = dict.fromkeys(name for row in rows for name in row if name not in METRICS_COLUMNS)
+    measured = [name for name in METRICS_COLUMNS if name not in (*RUN, "alignment")]
+    table = pd.DataFrame(rows, columns=[*METRICS_COLUMNS, *users_columns])
+    table = table.astype(dict.fromkeys([*measured, *users_columns], float))
+    return table.round(dict.fromkeys(measured, 4) | {"peak_mb": 1}).astype({"parameters": "Int64"})
 
 
 def _write_final_run(context: Context[AggregateSpec], id_type: str) -> dict[str, Any]:
@@ -70,7 +91,7 @@ def _write_no_final_run(folder: Path, table: pd.DataFrame, joined: dict[str, Any
     table = table.assign(reason=table["fault"], reason_code=unread_codes(table), flagged=False)
     columns = ["id", "cluster", "confidence", "pair_trust", "exported", "cause", "flagged", "reason", "reason_code"]
     empty = ["issues", "duplicate_of", "split", "picture_group", "suggested_partner", "suggested_text"]
-    texts = dict.fromkeys([*empty, "pair_image", "pair_text"], "str")
+    texts = dict.fromkeys([*empty, "pair_image", "pair_text", "duplicate_group"], "str")
     table = table.reindex(columns=[*columns, *texts, "digest"]).astype(texts)
     write_results(folder, with_policy(table, {}), joined["id_type"])
     counts = {"n_samples": int(table["reason_code"].isna().sum()), "n_skipped": int(table["reason"].count())}

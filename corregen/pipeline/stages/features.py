@@ -5,6 +5,7 @@ from itertools import chain
 from corregen.io.digests import FileDigests
 from corregen.pipeline.core import features
 from corregen.pipeline.core.manifest import read_manifest
+from corregen.pipeline.datasets.fitted_extractors import fitted_on_training_rows
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO
 from corregen.pipeline.datasets.recipes import Recipe
 from corregen.pipeline.planning.specs import FeaturesSpec
@@ -23,5 +24,8 @@ def run(context: Context[FeaturesSpec]) -> None:
         return
     extractor = spec.extractor | ({"batch_size": spec.batch_size} if spec.batch_size else {})
     recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files, spec.state, spec.view)
+    listed = list(samples)
+    if spec.holdout:
+        recipe = fitted_on_training_rows(recipe, source, listed, spec.holdout)
     context.lease_gpu()
-    features.extract(path, source, recipe, list(samples), context.host, context.shared, file_digest, context.about())
+    features.extract(path, source, recipe, listed, context.host, context.shared, file_digest, context.about())

@@ -15,7 +15,7 @@ from corregen.io.table_files import write_csv
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import FigureSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_fitted, load_noise, load_views
+from corregen.pipeline.stages.inputs import load_fitted, load_noise, load_training_labels, load_views
 from corregen.pipeline.stages.joined import load_labels
 from corregen.study.figures import course, embeddings, grids
 from corregen.study.figures.canvas import FinishedRun, Material, NothingToDraw
@@ -39,7 +39,7 @@ def run(context: Context[FigureSpec]) -> None:
     stages = ("noise", "train", "readout", "evaluate")
     folders = (dict(zip(stages, own, strict=True)) for own in zip(*map(context.inputs, stages), strict=True))
     runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec.runs, folders, strict=True)]
-    labels, views = load_labels(context)
+    labels, views = load_training_labels(context), load_labels(context)[1]
     with matplotlib.rc_context(_STYLE):
         page = Figure((6, 1), layout="constrained")
         try:

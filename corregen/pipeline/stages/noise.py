@@ -1,19 +1,80 @@
-"""Draw which rows lose a view, which are swapped and which corrupted."""
+"""Set the held-out rows aside, and draw which of the others lose a view, which are swapped and which corrupted."""
+
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from corregen.arrays import has_all_views
-from corregen.evaluation.noise import Noise
+from corregen.arrays import View, has_all_views
+from corregen.errors import InputError
+from corregen.evaluation.catalogue import NOISE_KINDS, RANDOM, function_of
+from corregen.evaluation.holdout import is_held_out
+from corregen.evaluation.noise import Noise, Shuffle, shuffle_at_random
 from corregen.io.storage import write_arrays
+from corregen.io.table_files import read_table
 from corregen.pipeline.planning.specs import NoiseSpec
+from corregen.pipeline.results.run_files import NOISE_FILE, Split, as_labels, read_column
 from corregen.pipeline.stages.context import Context
-from corregen.rows.vectors import read_views
+from corregen.rows.table import JOINED_FILE
+from corregen.rows.vectors import read_views, subset
 
 
 def run(context: Context[NoiseSpec]) -> None:
     spec = context.spec
     views, used, _ = read_views(context.input("join"))
-    complete = np.flatnonzero(has_all_views(views)[used])
-    noise = Noise.draw(len(used), len(views), spec.mismatch, spec.corruption, spec.seed, spec.missing, complete)
-    arrays = {"partners": noise.partners, "corrupted": noise.corrupted, "hidden": noise.hidden}
-    write_arrays(context.folder / "noise.safetensors", arrays, context.about())
+    split = _split(context, used)
+    views = [subset(view, split.training) for view in views]
+    labels = read_column(context.input("join"), "label")[split.training]
+    shuffle: Shuffle = shuffle_at_random
+    if spec.mismatch_kind != RANDOM:
+        shuffle = partial(_shuffle_by_kind, spec.mismatch_kind, views, as_labels(labels))
+    complete = np.flatnonzero(has_all_views(views))
+    noise = Noise.draw(
+        len(split.training), len(views), spec.mismatch, spec.corruption, spec.seed, spec.missing, complete, shuffle
+    )
+    # Training reads this file, so it holds nothing of the labels but their number.
+    arrays = {
+        "partners": noise.partners,
+        "corrupted": noise.corrupted,
+        "hidden": noise.hidden,
+        "training_rows": split.training,
+        "heldout_rows": split.heldout,
+    }
+    write_arrays(context.folder / NOISE_FILE, arrays, context.about(n_classes=labels.nunique()))
+
+
+def _split(context: Context[NoiseSpec], used: np.ndarray) -> Split:
+    share = context.spec.holdout
+    if not share:
+        return Split(used, used[:0])
+    table, _ = read_table(context.input("join") / JOINED_FILE, ["id", "pair_image", "digest"])
+    # Unreadable rows count too, so that the split does not depend on any row's content.
+    sampled = table[table["digest"].notna()]
+    heldout_rows = sampled.index[is_held_out(sampled["id"], sampled["pair_image"], share)]
+    is_heldout = np.isin(used, heldout_rows)
+    if not is_heldout.any() or is_heldout.all():
+        raise InputError(
+            f"config holdout: {share:g} holds out {is_heldout.sum()} of the {len(used)} rows; "
+            "choose a share that leaves some rows on each side"
+        )
+    return Split(used[~is_heldout], used[is_heldout])
+
+
+def _shuffle_by_kind(
+    kind: str,
+    views: Sequence[View],
+    labels: np.ndarray | None,
+    view: int,
+    rows: np.ndarray,
+    mismatch: float,
+    random: np.random.Generator,
+) -> np.ndarray:
+    pair = [subset(views[0], rows), subset(views[view], rows)]
+    if kind not in NOISE_KINDS:  # a user's function expects plain arrays
+        pair = [np.asarray(matrix) for matrix in pair]
+    function = function_of(kind, NOISE_KINDS)
+    sources = np.asarray(function(*pair, None if labels is None else labels[rows], mismatch, random))
+    is_row_numbers = sources.shape == rows.shape and np.issubdtype(sources.dtype, np.integer)
+    if not is_row_numbers or ((sources < 0) | (sources >= len(rows))).any():
+        raise InputError(f"the noise {kind} must return an integer from 0 to {len(rows) - 1} for each of the rows")
+    return rows[sources]

@@ -1,72 +1,78 @@
 """Train one method on one noisy copy of the views."""
 
-import csv
-from collections.abc import Iterable
-from itertools import chain
-from pathlib import Path
+from importlib import import_module
 from typing import Any
 
+from corregen.arrays import Arrays, View
+from corregen.evaluation.memory import PeakMemory
+from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import write_arrays
 from corregen.methods import _steps as steps
+from corregen.methods.base import LOSSES, Method
 from corregen.nn.progress import Progress
-from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.planning.specs import TrainSpec
+from corregen.pipeline.results.run_files import read_noise
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import build_on, load_noise, load_views
+from corregen.pipeline.stages.curves import CurveLog
+from corregen.pipeline.stages.inputs import build_on, load_views
 from corregen.trust.choose_k import choose_cluster_count
 from corregen.validation import check_clusterable
 
 
 def run(context: Context[TrainSpec]) -> None:
-    noise = load_noise(context)
-    observed, n_classes = load_views(context)
-    observed = noise.observed(observed)
-    asked = context.spec.clusters or n_classes or "auto"
-    n_clusters, estimates = (asked, None) if isinstance(asked, int) else choose_cluster_count(observed, noise.seed)
-    method = build_on(context.host, context.spec.estimator, n_clusters, context.spec.settings)
+    spec = context.spec
+    noise = read_noise(context.input("noise"))
+    views, n_classes = load_views(context)
+    method, facts, has_network = _prepared(context, noise.observed(views), n_classes, noise.seed)
+
+    checkpoint = context.folder / "checkpoint.safetensors"
+    is_in_grid = "screen" not in spec.inputs
+    with CurveLog(context.folder) as curve_log:
+        # Libraries are loaded before or after the measurement, since their cost is not the method's.
+        if has_network:
+            import_module("torch._dynamo")  # the first optimiser would load it
+        if has_network and is_in_grid:
+            curve_log.write_events([])
+        progress = Progress(curve_log.track, checkpoint, f"{spec.digest} {facts}", history={}, report=curve_log.report)
+        with PeakMemory() as memory, progress.saving_on_sigterm():
+            # The noisy views are made again here, so that the peak includes the data at every noise level.
+            state = steps.learn(method, noise.observed(views), noise.seed, progress)
+        facts |= {
+            "seconds": progress.seconds,
+            "cpu_seconds": progress.cpu_seconds,
+            "peak_mb": memory.megabytes,
+            "parameters": progress.n_parameters or _size_of(state),
+        }
+        if progress.curves and is_in_grid:
+            curve_log.write_events(progress.curves)
+    write_arrays(context.folder / "history.safetensors", progress.history or {}, context.about())
+    write_arrays(context.folder / MODEL_FILE, state, context.about(**facts))
+    checkpoint.unlink(missing_ok=True)
+
+
+def _prepared(
+    context: Context[TrainSpec], observed: list[View], n_classes: int, seed: int
+) -> tuple[Method, dict[str, Any], bool]:
+    """The method with its number of clusters and its device, a record of those, and whether it trains a network."""
+    spec = context.spec
+    n_clusters = spec.clusters or n_classes or "auto"
+    estimates = None
+    if not isinstance(n_clusters, int):
+        n_clusters, estimates = choose_cluster_count(observed, seed)
+    method = build_on(context.host, spec.estimator, n_clusters, spec.settings)
     check_clusterable(observed, method.n_clusters)
-    facts: dict[str, Any] = {"threads": context.host.threads, "device": "cpu"}
-    if context.spec.gpu and steps.learns_on_device(method, observed):
+    facts = {"n_clusters": n_clusters, "estimates": estimates, "threads": context.host.threads, "device": "cpu"}
+    if spec.gpu and steps.learns_on_device(method, observed):
         from corregen.nn.hardware import choose_device, choose_precision
 
         context.lease_gpu()
         device = choose_device(context.host.device)
-        facts |= {"device": device.type, "precision": choose_precision(context.spec.settings["precision"], device)}
+        facts |= {"device": device.type, "precision": choose_precision(spec.settings["precision"], device)}
         method.set_params(device=facts["device"], precision=facts["precision"])
-    checkpoint = context.folder / "checkpoint.safetensors"
-    course = _Course(context.folder / "losses.csv")
-    progress = Progress(course.track, checkpoint, f"{context.spec.digest} {facts}", history={}, report=course.report)
-    with progress.saving_on_sigterm():
-        state = steps.learn(method, observed, noise.seed, progress)
-    facts |= {"seconds": progress.seconds, "n_clusters": n_clusters, "estimates": estimates}
-    write_arrays(context.folder / "history.safetensors", progress.history or {}, context.about())
-    write_arrays(context.folder / "model.safetensors", state, context.about(**facts))
-    checkpoint.unlink(missing_ok=True)
+    has_network = "precision" in method.get_params() and steps.learns_on_device(method, observed)
+    return method, facts, has_network
 
 
-class _Course:
-    """Shows each epoch's scalars in the progress line, and adds them to a CSV file."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.columns: list[str] = []
-        self.bar: Any = None
-
-    def track(self, epochs: range) -> Iterable[int]:
-        if epochs.start:
-            log.info(f"resumed at epoch {epochs.start + 1}")
-        self.bar = progress_bar("epochs", epochs, initial=epochs.start, total=epochs.stop)
-        return self.bar
-
-    def report(self, curves: list[dict[str, float]]) -> None:
-        if self.bar is not None:
-            self.bar.set_postfix_str(", ".join(f"{name} {x:.4g}" for name, x in curves[-1].items()), refresh=False)
-        # The first report, which may follow a resume, and any new scalar write the file afresh.
-        first = len(curves) - 1 if self.columns and curves[-1].keys() <= set(self.columns) else 0
-        if first == 0:
-            self.columns = list(dict.fromkeys(["epoch", *chain(*curves)]))
-        with self.path.open("a" if first else "w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, self.columns, lineterminator="\n")
-            if first == 0:
-                writer.writeheader()
-            writer.writerows({"epoch": epoch + 1} | curves[epoch] for epoch in range(first, len(curves)))
+def _size_of(state: Arrays) -> int | None:
+    """How many numbers a method without a network has learnt. None if it has no training, as k-means has none."""
+    return sum(array.size for name, array in state.items() if name != LOSSES) or None

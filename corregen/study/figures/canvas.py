@@ -25,6 +25,7 @@ class FinishedRun:
     corruption: float
     missing: float
     seed: int
+    noise_kind: str
     folders: dict[str, Path]
     """By stage."""
 

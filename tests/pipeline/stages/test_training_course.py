@@ -17,7 +17,7 @@ from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
-from corregen.pipeline.stages.train import _Course
+from corregen.pipeline.stages.curves import CurveLog
 
 GUIDE = (REPOSITORY / "docs/new-methods.md").read_text()
 CODE, ENTRY = re.search(r"`rebuilding\.py`:\n\n```python\n(.*?)```\n\n```yaml\n(.*?)```", GUIDE, re.DOTALL).groups()
@@ -73,7 +73,7 @@ def test_the_csv_has_the_loss_and_the_methods_own_scalars(folder):
 
 def test_the_csv_and_the_progress_line_follow_a_resumed_run(tmp_path):
     (path := tmp_path / "losses.csv").write_text("epoch,loss\n1,9.0\n2,lost with the killed run\n")
-    course, seen = _Course(path), []
+    course, seen = CurveLog(tmp_path), []
     progress = Progress(course.track, report=course.report)
     progress.curves = [{"loss": 9.0}]
     for epoch in progress.track(range(1, 4)):

@@ -1,0 +1,1 @@
+"""Finished runs, as the metrics and `corregen.load_results` see them."""

@@ -1,0 +1,190 @@
+"""Metrics, the holdout and the kinds of mismatch, through a plan's jobs in this process."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import mannwhitneyu
+from sklearn.metrics.pairwise import cosine_similarity
+from support import TOPICS
+
+from corregen.errors import InputError
+from corregen.evaluation.scores import retrieval_ranks
+from corregen.io.storage import read_arrays
+from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.execution.run_jobs import run_jobs, working_folder_importable
+from corregen.pipeline.planning.jobs import with_all_before
+from corregen.pipeline.planning.plan import Plan
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
+from corregen.results import load_results
+
+USERS_CODE = {
+    "usersmetrics.py": """
+def largest(run):
+    return max((run.clusters == cluster).mean() for cluster in set(run.clusters))
+def acc(run):
+    return 1
+def clusters(run):
+    return run.clusters
+""",
+    "usersnoise.py": """
+import numpy as np
+def reverse_some(anchors, others, labels, mismatch, random):
+    count = int(mismatch * len(anchors))
+    return np.r_[np.arange(count)[::-1], count : len(anchors)]
+def too_few(anchors, others, labels, mismatch, random):
+    return [0, 1]
+""",
+    "usersmethod.py": """
+import time
+import numpy as np
+from corregen import Method
+class Hungry(Method):
+    def _learn(self, views, seed, progress):
+        held = np.ones(200 * 2**20, np.uint8)
+        time.sleep(0.5)
+        return {"first": held[:7]}
+""",
+}
+GRID = {
+    "methods": ["infonce", "kmeans"],
+    "settings": {"infonce": {"widths": [32, 16], "batch_size": 40, "learning_rate": 0.05, "momentum": 0.5}},
+    "noise": [{"mismatch": 0.3}, {"mismatch": 0.3, "kind": "within_class"}],
+    "holdout": 0.2,
+    "epochs": 10,
+}
+
+
+def finish(entry=None, **keys):
+    """Run what is not done, and return the plan and the stages that ran."""
+    base = {"datasets": {"v": entry or {"path": "v.npz"}}, "final_method": "none", "precision": "float32"}
+    config = Configuration([base | {"device": "cpu"}, keys])
+    with working_folder_importable():
+        plan = Plan(config, host_of(config), "v", None)
+        jobs = [job for job in with_all_before([plan.aggregate]) if not job.is_done or job.is_stale]
+        run_jobs([context_of(plan, job) for job in jobs], lambda job: None)
+    return plan, {job.spec.stage for job in jobs}
+
+
+def metrics():
+    return pd.read_csv("results/v/metrics.csv")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, code in USERS_CODE.items():
+        Path(name).write_text(code)
+    random = np.random.default_rng(0)
+    labels = np.arange(200) % 4
+    latent = 2 * np.eye(6)[labels] + random.normal(size=(200, 6))
+    np.savez("v.npz", a=latent @ random.normal(size=(6, 12)), b=latent @ random.normal(size=(6, 9)), y=labels)
+    return tmp_path
+
+
+def test_ranks_count_ties_against_the_query_and_take_its_best_answer():
+    pairs = np.array([[0, 0, 1], [0, 1, 2]])
+    assert retrieval_ranks(np.ones((2, 3)), np.ones((3, 3)), pairs).tolist() == [1, 2]
+    assert retrieval_ranks(np.array([[0, 2, 1], [3, 0, 1.0]]), np.eye(3), pairs).tolist() == [0, 1]
+
+
+def test_detection_and_recall_agree_with_a_direct_computation(folder):
+    finish(**GRID)
+    results = load_results("results/v")
+    table = results.metrics.query("noise_kind == 'within_class'").set_index(["method", "scored_on"])
+    run = results.run("infonce", noise_kind="within_class")
+    assert (len(run.clusters), run.is_mismatched.sum()) == (160, 48)
+    assert (run.labels[run.sources[1]] == run.labels).all()
+    cosines = cosine_similarity(*run.embeddings).diagonal()
+    wins = mannwhitneyu(cosines[~run.is_mismatched], cosines[run.is_mismatched]).statistic
+    assert table.at[("infonce", "clean"), "auroc"] == pytest.approx(100 * wins / (112 * 48), abs=1e-3)
+
+    given = np.load("v.npz")
+    held_out = results.run("infonce", noise_kind="within_class", scored_on="heldout")
+    assert sorted(map(int, [*run.ids, *held_out.ids])) == list(range(200))
+    for scored in (run, held_out):
+        rows = scored.ids.astype(int)
+        assert scored.labels.tolist() == given["y"][rows].tolist()
+        similarity = cosine_similarity(*run.model.embed([given["a"][rows], given["b"][rows]]))
+        ranks = np.array([(matrix > matrix.diagonal()[:, None]).sum(1) for matrix in (similarity, similarity.T)])
+        recalls = [100 * (ranks < k).mean() for k in (1, 5, 10)]
+        written = table.loc[("infonce", scored.scored_on), ["r1", "r5", "r10", "rsum"]].tolist()
+        assert written == pytest.approx([*recalls, 2 * sum(recalls)], abs=1e-3)
+    assert held_out.clusters.tolist() == run.model.predict(held_out.views).tolist()
+
+    assert table.loc["kmeans", ["auroc", "estimated_mismatch", "r1", "rsum", "parameters"]].isna().all(axis=None)
+    assert table.loc[("infonce", "heldout"), ["car", "auroc"]].isna().all()
+    assert results.run("kmeans", noise_kind="random").embeddings is None
+    with pytest.raises(InputError, match="noise_kind"):
+        results.run("kmeans")
+
+
+def test_a_new_metric_trains_nothing(folder):
+    finish(methods=["kmeans"])
+    _, stages = finish(methods=["kmeans"], metrics=["acc", "usersmetrics:largest"])
+    assert stages == {"evaluate", "aggregate"}
+    assert metrics().columns[-1] == "largest"
+    assert metrics()["largest"].between(0.25, 0.6).all() and metrics()["nmi"].isna().all()
+    for name, message in [("acc", "has already"), ("clusters", "must return a number"), ("no", "no function no")]:
+        with pytest.raises(InputError, match=message):
+            finish(methods=["kmeans"], metrics=[f"usersmetrics:{name}"])
+
+
+def test_a_users_noise_is_used_and_checked(folder):
+    plan, _ = finish(methods=["kmeans"], noise=[{"mismatch": 0.02, "kind": "usersnoise:reverse_some"}])
+    assert read_arrays(plan.stage("noise")[0].outputs[0])[0]["partners"][1, :5].tolist() == [3, 2, 1, 0, 4]
+    assert set(metrics()["noise_kind"]) == {"usersnoise:reverse_some"}
+    with pytest.raises(InputError, match="an integer from 0 to 199"):
+        finish(methods=["kmeans"], noise=[{"mismatch": 0.5, "kind": "usersnoise:too_few"}])
+
+
+def test_the_cost_is_each_trainings_own_in_a_shared_process(folder):
+    finish(methods=["hungry", "kmeans"], method_catalogue={"hungry": {"estimator": "usersmethod:Hungry"}})
+    hungry, kmeans = metrics().query("scored_on == 'clean'").to_dict("records")
+    assert 195 < hungry["peak_mb"] < 230 and kmeans["peak_mb"] < 30
+    assert hungry["cpu_seconds"] < hungry["seconds"] - 0.4
+    assert hungry["parameters"] == 7
+
+
+def test_changing_the_held_out_rows_changes_no_model(folder):
+    random = np.random.default_rng(0)
+    labels = np.arange(120) % 3
+    vectors = np.eye(20)[labels] * 4 + random.normal(size=(120, 20))
+    texts = [" ".join(random.choice(TOPICS[label].split(), 6)) for label in labels]
+    table = pd.DataFrame({"id": range(120), "text": texts, "label": labels})
+
+    def models():
+        table.to_csv("v.csv", index=False)
+        np.save("v.npy", vectors)
+        entry = {"path": "v.csv", "vectors": ["v.npy"], "views": ["v.npy", "tfidf"]}
+        noise = [{"mismatch": 0.3, "corruption": 0.1, "kind": kind} for kind in ("nearest", "between_classes")]
+        plan, _ = finish(entry, **GRID | {"methods": ["infonce", "pair-mixture"], "noise": noise, "metrics": ["acc"]})
+        jobs = plan.stage("train") + plan.stage("readout")
+        heldout = read_arrays(plan.stage("noise")[0].outputs[0])[0]["heldout_rows"]
+        return {job.key: read_arrays(job.outputs[-1])[0] for job in jobs}, heldout
+
+    before, heldout = models()
+    scores_before = metrics().query("scored_on == 'heldout'")["acc"]
+    assert len(heldout) == 24
+    table.loc[heldout, ["text", "label"]] = ["entirely unseen words apple", 9]
+    table.loc[heldout[0], "text"] = ""
+    vectors[heldout] = 100 * random.normal(size=(24, 20))
+    after, _ = models()
+    assert not before.keys() & after.keys()
+    np.testing.assert_equal(list(after.values()), list(before.values()))
+    assert not scores_before.equals(metrics().query("scored_on == 'heldout'")["acc"])
+
+
+def test_curves_reach_tensorboard(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    plan, _ = finish(**GRID | {"methods": ["infonce", "bmvc", "kmeans"], "noise": [{}], "metrics": []})
+    *trained, kmeans = (job.folder for job in plan.stage("train"))
+    for training in trained:
+        events = EventAccumulator(str(training / "tensorboard")).Reload().Scalars("loss")
+        losses = pd.read_csv(training / "losses.csv")
+        assert [event.step for event in events] == losses["epoch"].tolist()
+        assert [event.value for event in events] == pytest.approx(losses["loss"].tolist())
+    assert not (kmeans / "tensorboard").exists()
