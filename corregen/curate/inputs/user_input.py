@@ -27,8 +27,9 @@ from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import note_use
 from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.fields import problem_of
 from corregen.pipeline.settings.host import Host, host_of
-from corregen.pipeline.settings.schema import Dataset, problem_of
+from corregen.pipeline.settings.schema import Dataset
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
 

@@ -20,9 +20,11 @@ from corregen.pipeline.planning.jobs import COMBINED, Job, with_all_before
 from corregen.pipeline.planning.plan import Plan, combining_job
 from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
 from corregen.pipeline.planning.survey import check_views
-from corregen.pipeline.settings.config import Configuration, Layer, experiment_files
+from corregen.pipeline.settings.config import Configuration, experiment_files
+from corregen.pipeline.settings.fields import NAME_PATTERN
 from corregen.pipeline.settings.host import host_of
-from corregen.pipeline.settings.schema import FIGURES, NAME_PATTERN
+from corregen.pipeline.settings.layers import Layer
+from corregen.pipeline.settings.schema import FIGURES
 
 DEFAULT_TARGET = "results/digits/"
 # Snakemake's wildcards, and a function of them.

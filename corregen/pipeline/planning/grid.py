@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from corregen.errors import InputError
 from corregen.evaluation.catalogue import RANDOM
-from corregen.pipeline.settings.config import Configuration, MethodChoice
+from corregen.pipeline.settings.config import Configuration, shipped_catalogues
 from corregen.pipeline.settings.declared import is_ours
+from corregen.pipeline.settings.method_settings import MethodChoice
 from corregen.pipeline.settings.schema import Grid, NoiseLevel, Sweep
 
 MOST_RUNS = 10_000
@@ -39,50 +40,54 @@ class Run(NamedTuple):
 
 
 def runs_of(grid: Grid, config: Configuration, dataset: str) -> list[Run]:
-    count = (len(grid.methods) + sum(sweep.size for sweep in grid.sweeps)) * len(grid.noise) * len(grid.seeds)
-    if count > MOST_RUNS:
-        raise InputError(f"the config asks for {count:,} runs, and the limit is {MOST_RUNS:,}; sweep fewer values")
+    n_methods = len(grid.methods) + sum(sweep.size for sweep in grid.sweeps)
+    n_runs = n_methods * len(grid.noise) * len(grid.seeds)
+    if n_runs > MOST_RUNS:
+        raise InputError(f"the config asks for {n_runs:,} runs, and the limit is {MOST_RUNS:,}; sweep fewer values")
     methods = [config.method(name, dataset) for name in grid.methods]
     for sweep in grid.sweeps:
-        methods += [
-            replace(config.method(sweep.method, dataset, changes), name=name)
-            for name, changes in variants(sweep).items()
-        ]
-    return [Run(*run) for run in product(methods, grid.noise, grid.seeds)]
+        for name, changes in variants(sweep).items():
+            methods.append(replace(config.method(sweep.method, dataset, changes), name=name))
+    return [Run(method, noise, seed) for method, noise, seed in product(methods, grid.noise, grid.seeds)]
 
 
 def variants(sweep: Sweep) -> dict[str, dict[str, Any]]:
     """The settings of each variant, by a name such as corregen(guide_m=10, rho=0.1)."""
     keys = sorted(sweep.settings)
-    changes = [dict(zip(keys, values, strict=True)) for values in product(*(sweep.settings[key] for key in keys))]
+    combinations = product(*(sweep.settings[key] for key in keys))
+    changes = [dict(zip(keys, values, strict=True)) for values in combinations]
     return {f"{sweep.method}({_listed(change)})": change for change in changes}
 
 
 def departures(config: Configuration, dataset: str, names: list[str]) -> list[str]:
-    """Sentences on where the named methods do not run as their catalogue entries say: for a paper's, as published."""
-    entries = config.values.method_catalogue
-    users_classes = {
-        name: entry.model_dump() for name, entry in entries.items() if entry.estimator and not is_ours(entry.estimator)
-    }
-    shipped = Configuration(as_shipped=True).values.method_catalogue
+    """Sentences that say which of the named methods do not run with their default, or published, settings."""
+    catalogue = config.values.method_catalogue
+    shipped = shipped_catalogues()["method_catalogue"]
+    users_classes = [name for name, entry in catalogue.items() if entry.estimator and not is_ours(entry.estimator)]
     # A user's class may be `like` a variant of hers, which must then be known too.
-    added = {name: entry.model_dump() for name, entry in entries.items() if name not in shipped}
-    unchanged = Configuration([{"method_catalogue": added | users_classes}], as_shipped=True)
-    by_class = {
-        entry.estimator: name
-        for name, entry in unchanged.values.method_catalogue.items()
-        if name in (*shipped, *users_classes)
+    users_entries = {
+        name: entry.model_dump() for name, entry in catalogue.items() if name in users_classes or name not in shipped
     }
-    by_change: dict[str, list[str]] = {}
+    unchanged = Configuration([{"method_catalogue": users_entries}], as_shipped=True)
+    originals = {*shipped, *users_classes}
+    name_of_class = {
+        entry.estimator: name for name, entry in unchanged.values.method_catalogue.items() if name in originals
+    }
+
+    methods_by_change: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
         used = config.method(name, dataset)
         # A variant of the user's is set against the method that it varies.
-        is_original = name in users_classes or name in shipped
-        usual = unchanged.method(name if is_original else by_class.get(used.estimator, name), dataset).settings
-        changed = {key: value for key, value in used.settings.items() if key != "precision" and value != usual.get(key)}
+        original = name if name in originals else name_of_class.get(used.estimator, name)
+        defaults = unchanged.method(original, dataset).settings
+        changed = {key: value for key, value in used.settings.items() if value != defaults.get(key)}
+        changed.pop("precision", None)
         if changed:
-            by_change.setdefault(_listed(changed), []).append(name)
-    return [f"Not the default setting: {', '.join(who)} ran with {change}." for change, who in by_change.items()]
+            methods_by_change.setdefault(_listed(changed), []).append(name)
+    return [
+        f"Not the default setting: {', '.join(methods)} ran with {change}."
+        for change, methods in methods_by_change.items()
+    ]
 
 
 def _listed(settings: dict[str, Any]) -> str:

@@ -19,14 +19,11 @@ from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
 from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
 from corregen.pipeline.planning.run_plan import RunPlan, has_pairs
+from corregen.pipeline.planning.saved_config import saved_config
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
 from extractors.sources.walking import visible_files
-
-_GRID_KEYS = ("methods", "seeds", "noise", "sweeps", "holdout", "metrics", "figures", "published")
-# These are saved even when null, so that no other config shows through.
-_SINGLE_KEYS = ("final_method", "threshold", "flag_worst", "precision", "epochs", "compare_to")
 
 
 class Plan(RunPlan):
@@ -93,7 +90,7 @@ class Plan(RunPlan):
             "checks": values.checks,
             "checks_key": checks_key(values.checks, before_fit=False),
             "other_columns": self.survey.other_columns,
-            "config": self._resolved([*names, *values.final_methods]),
+            "config": saved_config(self.config, self.name, self.entry, self.survey, [*names, *values.final_methods]),
             "notes": self._notes(grids),
             "departures": departures(self.config, self.name, names),
             "published": digest(PUBLISHED.read_text(encoding="utf-8")),
@@ -137,23 +134,6 @@ class Plan(RunPlan):
         if self.config.values.final_methods and not self._has_final_run:
             names.append(f"the final run of {self.config.values.final_method}")
         return [*self.survey.notes, f"Left out, because they failed: {', '.join(names)}."]
-
-    def _resolved(self, names: Sequence[str]) -> dict[str, Any]:
-        """A config that gives the same results."""
-        values = self.config.values
-        entry = self.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
-        entry["views"] = self.survey.views
-        if epochs := self.config.epochs_of(self.name):
-            entry["epochs"] = epochs
-        return {
-            **values.model_dump(include=set(_GRID_KEYS), exclude_none=True),
-            **values.model_dump(include=set(_SINGLE_KEYS)),
-            "datasets": {self.name: entry},
-            "extractors": self.survey.extractors,
-            "method_catalogue": self.config.catalogue_entries(names),
-            "checks": self.config.changed_checks(),
-            "settings": {name: self.config.settings_to_save(name, self.name) for name in names},
-        }
 
 
 def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str]) -> Job[specs.CombineSpec]:

@@ -29,19 +29,25 @@ def declared_settings(estimator: str | None) -> dict[str, Declared]:
     if not is_ours(estimator) or not path.is_file():
         return {}
     body = ast.parse(path.read_bytes()).body
-    homes = {alias.name: node.module for node in body if isinstance(node, ast.ImportFrom) for alias in node.names}
-    found: dict[str, Declared] = {}
-    for kind in (node for node in body if isinstance(node, ast.ClassDef) and node.name == name):
-        for base in map(ast.unparse, reversed(kind.bases)):
-            found |= declared_settings(f"{homes.get(base, module)}:{base}")
-        for field in kind.body:
-            if isinstance(field, ast.AnnAssign) and field.value and "ClassVar" not in ast.unparse(field.annotation):
-                found[ast.unparse(field.target)] = _declared(field.annotation, field.value)
-    return {key: setting for key, setting in found.items() if key not in _NOT_CONFIGURED}
+    imported_from = {
+        alias.name: node.module for node in body if isinstance(node, ast.ImportFrom) for alias in node.names
+    }
+    classes = {node.name: node for node in body if isinstance(node, ast.ClassDef)}
+    if name not in classes:
+        return {}
+    settings: dict[str, Declared] = {}
+    for base in map(ast.unparse, reversed(classes[name].bases)):
+        settings |= declared_settings(f"{imported_from.get(base, module)}:{base}")
+    for field in classes[name].body:
+        if isinstance(field, ast.AnnAssign) and field.value and "ClassVar" not in ast.unparse(field.annotation):
+            settings[ast.unparse(field.target)] = _declared(field.annotation, field.value)
+    return {key: setting for key, setting in settings.items() if key not in _NOT_CONFIGURED}
 
 
 def _declared(annotation: ast.expr, value: ast.expr) -> Declared:
-    default, written = ast.literal_eval(value), ast.unparse(annotation)
+    default = ast.literal_eval(value)
+    if isinstance(default, tuple):
+        default = list(default)  # as YAML would give it
+    written = ast.unparse(annotation)
     type_name = written.removeprefix("ReadoutOnly[").removesuffix("]")
-    as_in_yaml = list(default) if isinstance(default, tuple) else default
-    return Declared(as_in_yaml, getattr(validation, type_name, None), written.startswith("ReadoutOnly["))
+    return Declared(default, getattr(validation, type_name, None), is_readout_only=written.startswith("ReadoutOnly["))

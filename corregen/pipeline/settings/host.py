@@ -34,13 +34,20 @@ class Host:
 
 def host_of(config: Configuration) -> Host:
     values = config.values
-    data_dir = Path(values.data_dir or os.environ.get("CORREGEN_DATA") or "data").expanduser().absolute()
     if re.search("[{}]", values.cache_dir):
         raise InputError("config cache_dir: Snakemake cannot use a path with braces in it")
-    threads = min(
-        values.threads, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    data_dir = Path(values.data_dir or os.environ.get("CORREGEN_DATA") or "data")
+    return Host(
+        data_dir=data_dir.expanduser().absolute(),
+        cache_dir=Path(values.cache_dir).expanduser(),
+        device=values.device,
+        threads=min(values.threads, _most_threads()),
+        slots=None if values.trainings_per_job == "auto" else values.trainings_per_job,
     )
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        threads = max(min(threads, int(asked)), 1)
-    slots = None if values.trainings_per_job == "auto" else values.trainings_per_job
-    return Host(data_dir, Path(values.cache_dir).expanduser(), values.device, threads, slots)
+
+
+def _most_threads() -> int:
+    """The cores that this process may use, and no more than OMP_NUM_THREADS."""
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(n_cores, max(int(limit), 1)) if limit.isdecimal() else n_cores

@@ -1,114 +1,66 @@
 """The shape of the config. config/config.yaml and docs/configuration.md say what the keys mean."""
 
-import codecs
+# Pydantic copies mutable defaults.
+# ruff: noqa: RUF012
+
 import math
 import re
-from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
-from corregen.errors import unknown_name
 from corregen.evaluation.catalogue import METRICS, NOISE_KINDS, RANDOM
+from corregen.pipeline.settings.fields import (
+    IMPORT_PATTERN,
+    Count,
+    Encoding,
+    Name,
+    OneOrMore,
+    Rate,
+    Section,
+    Settings,
+    as_list,
+    function_name,
+    null_means,
+    refuse_unknown,
+    typed,
+    unless_null,
+)
 from extractors import catalogue
 
-
-def _listed(value: Any) -> Any:
-    """`seeds: 3` means `seeds: [3]`."""
-    return value if isinstance(value, list) else [value]
-
-
-def _typed(value: Any) -> Any:
-    """YAML reads 2e-3 as text, and Snakemake reads everything nested in --config as text."""
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    if isinstance(value, str):
-        for parse in (int, float):
-            try:
-                return parse(value)
-            except ValueError:
-                continue
-        return {"true": True, "false": False}.get(value.lower(), value)
-    return value
-
-
-def _unless_null(value: Any) -> Any:
-    return None if value == "null" else value
-
-
-def _encoding(name: str) -> str:
-    try:
-        "".encode(name)  # refuses codecs such as hex too
-        canonical = codecs.lookup(name).name
-    except LookupError:
-        raise ValueError(f"unknown encoding '{name}'; try utf-8, cp1252 or utf-16") from None
-    return "utf-8-sig" if canonical == "utf-8" else canonical
-
-
-def _function_name(kind: str, shipped: Collection[str]) -> AfterValidator:
-    """One of the `shipped` names, or a user's function as module:function."""
-
-    def checked(name: str) -> str:
-        if name not in shipped and not re.fullmatch(_IMPORT_PATTERN, name):
-            raise ValueError(f"{unknown_name(kind, name, shipped)} (give your own as module:function)")
-        return name
-
-    return AfterValidator(checked)
-
-
-_IMPORT_PATTERN = r"^\w[\w.]*:\w+$"
 NO_METHOD = "none"
-NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
-Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
-Count = Annotated[int, Field(ge=1)]
-Rate = Annotated[float, Field(ge=0, le=1)]
-Settings = dict[str, Annotated[Any, BeforeValidator(_typed)]]
-OneOrMore = BeforeValidator(_listed)
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, validate_default=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise unknown_name("key", key, cls.model_fields)
-        return given
-
-
-class NoiseLevel(_Section):
+class NoiseLevel(Section):
     mismatch: Rate = 0.0
     corruption: Rate = 0.0
     missing: Annotated[Rate, Field(lt=1)] = 0.0
-    kind: Annotated[str, _function_name("kind of mismatch", [RANDOM, *NOISE_KINDS])] = RANDOM
+    kind: Annotated[str, function_name("kind of mismatch", [RANDOM, *NOISE_KINDS])] = RANDOM
 
 
-class Download(_Section):
+class Download(Section):
     urls: Annotated[list[Annotated[str, Field(pattern=r"^(https?|ftp)://")]], OneOrMore] = []
     checksum: Annotated[str, Field(pattern=r"^(md5|sha1|sha256|sha512):[0-9a-fA-F]+$")] | None = None
     kaggle: str | None = None
     size: str | None = None
 
 
-class Columns(_Section):
+class Columns(Section):
     id: str | None = None
     image: str | None = None
     text: str | None = None
     label: str | None = None
 
 
-class Reading(_Section):
+class Reading(Section):
     """The keys of a data set's entry on which its listing depends. A layout's fields say which of them it takes."""
 
     source: Literal["folders", "table", "matrix", "food101", "digits"] | None = None
     path: str = ""
-    labels: Annotated[bool | str, BeforeValidator(_typed)] = True
+    labels: Annotated[bool | str, BeforeValidator(typed)] = True
     sample: Count | None = None
     shards: Count | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
+    encoding: Encoding = "utf-8-sig"
     columns: Columns = Columns()
     image_dir: str = ""
     vectors: Annotated[list[str], OneOrMore] = []
@@ -134,19 +86,19 @@ class Dataset(Reading):
 def _of_its_family(given: Any) -> Any:
     if not isinstance(given, dict) or "family" not in given:
         return given
-    if (name := str(given["family"])) not in catalogue.FAMILIES:
-        raise unknown_name("family", name, catalogue.FAMILIES)
-    family, named = catalogue.FAMILIES[name], {key: value for key, value in given.items() if value is not None}
-    for key in named.keys() - family.model_fields.keys():
-        raise unknown_name(f"{name} setting", key, family.model_fields)
+    name = str(given["family"])
+    refuse_unknown("family", [name], catalogue.FAMILIES)
+    family = catalogue.FAMILIES[name]
+    named = {key: value for key, value in given.items() if value is not None}
+    refuse_unknown(f"{name} setting", named, family.model_fields)
     return family.model_validate(named)
 
 
 ExtractorEntry = Annotated[SerializeAsAny[catalogue.Settings], BeforeValidator(_of_its_family)]
 
 
-class MethodEntry(_Section):
-    estimator: Annotated[str, Field(pattern=_IMPORT_PATTERN)] | None = None
+class MethodEntry(Section):
+    estimator: Annotated[str, Field(pattern=IMPORT_PATTERN)] | None = None
     display_name: str | None = None
     gpu: bool = False
     like: str | None = None
@@ -155,7 +107,7 @@ class MethodEntry(_Section):
 
 def _check_entry(entry: dict[str, Any]) -> dict[str, Any]:
     """Its other keys are thresholds, which the check's class validates when it is imported."""
-    if not re.fullmatch(r"[\w.]+:\w+", str(entry.get("check"))):
+    if not re.fullmatch(IMPORT_PATTERN, str(entry.get("check"))):
         raise ValueError('there is no such check; a new one needs its class, as in {check: "mychecks:Shouting"}')
     for key in ("before_fit", "enabled"):
         if not isinstance(entry.get(key, False), bool):
@@ -166,11 +118,12 @@ def _check_entry(entry: dict[str, Any]) -> dict[str, Any]:
 CheckEntry = Annotated[Settings, AfterValidator(_check_entry)]
 
 
-class Sweep(_Section):
+SweptValues = Annotated[list[Any], OneOrMore, BeforeValidator(typed), Field(min_length=1)]
+
+
+class Sweep(Section):
     method: str
-    settings: Annotated[
-        dict[str, Annotated[list[Any], OneOrMore, BeforeValidator(_typed), Field(min_length=1)]], Field(min_length=1)
-    ]
+    settings: Annotated[dict[str, SweptValues], Field(min_length=1)]
 
     @property
     def size(self) -> int:
@@ -178,14 +131,14 @@ class Sweep(_Section):
 
 
 Methods = Annotated[list[str], OneOrMore]
-Sweeps = Annotated[list[Sweep], OneOrMore, BeforeValidator(lambda sweeps: _unless_null(sweeps) or [])]
+Sweeps = Annotated[list[Sweep], OneOrMore, null_means([])]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
 NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
 FigureName = Literal["targets", "corruption", "missing", "sweeps", "curves", "confidence", "tsne"]
 FIGURES = get_args(FigureName)
 
 
-class Grid(_Section):
+class Grid(Section):
     methods: Methods
     sweeps: Sweeps
     seeds: Seeds
@@ -197,7 +150,7 @@ class Grid(_Section):
         return [*self.methods, *(sweep.method for sweep in self.sweeps)]
 
 
-class FigureGrid(_Section):
+class FigureGrid(Section):
     """What it leaves out is as in the config's own grid."""
 
     methods: Methods | None = None
@@ -208,27 +161,34 @@ class FigureGrid(_Section):
 
 def _figures(value: Any) -> Any:
     """`figures: [curves]` means `figures: {curves: {}}`, and so does a heading with nothing under it."""
-    named = value if isinstance(value, dict) else dict.fromkeys(map(str, _listed(_unless_null(value) or [])))
-    for name in named.keys() - set(FIGURES):
-        raise unknown_name("figure", name, FIGURES)
-    return {name: _unless_null(grid) or {} for name, grid in named.items()}
+    if not isinstance(value, dict):
+        value = {str(name): None for name in as_list(unless_null(value) or [])}
+    refuse_unknown("figure", value, FIGURES)
+    return {name: unless_null(grid) or {} for name, grid in value.items()}
 
 
-class Partitions(_Section):
+class Partitions(Section):
     cpu: str
     gpu: str
 
 
+class LayerSettings(Section):
+    """What one layer of the config says about the methods' settings."""
+
+    epochs: Count | None
+    settings: dict[str, Settings]
+
+
 class Config(Grid):
-    metrics: Annotated[list[Annotated[str, _function_name("metric", METRICS)]], OneOrMore] = list(METRICS)
-    holdout: Annotated[Rate, Field(lt=1), BeforeValidator(lambda share: _unless_null(share) or 0)] = 0
+    metrics: Annotated[list[Annotated[str, function_name("metric", METRICS)]], OneOrMore] = list(METRICS)
+    holdout: Annotated[Rate, Field(lt=1), null_means(0)] = 0
     figures: Annotated[dict[FigureName, FigureGrid], BeforeValidator(_figures)]
     published: Annotated[
         list[Literal["corregen-table1", "corregen-table2", "corregen-table3", "candy-poster"]], OneOrMore
     ]
     table_datasets: Annotated[list[str], OneOrMore]
-    compare_to: Annotated[str | None, BeforeValidator(_unless_null)] = None
-    final_method: Annotated[str, BeforeValidator(lambda name: _unless_null(name) or NO_METHOD)]
+    compare_to: Annotated[str | None, null_means(None)] = None
+    final_method: Annotated[str, null_means(NO_METHOD)]
     threshold: Rate
     flag_worst: Rate | None = None
     epochs: Count | None
@@ -250,8 +210,11 @@ class Config(Grid):
         return [] if self.final_method == NO_METHOD else [self.final_method]
 
     def grid(self, figure: FigureName | None = None) -> Grid:
-        own = {} if figure is None else self.figures[figure].model_dump(exclude_none=True)
-        return Grid(**self.model_dump(include=set(Grid.model_fields)) | own)
+        """The config's grid of runs, or a figure's."""
+        keys = self.model_dump(include=set(Grid.model_fields))
+        if figure is not None:
+            keys |= self.figures[figure].model_dump(exclude_none=True)
+        return Grid(**keys)
 
     @model_validator(mode="after")
     def _refuse_empty_grids(self) -> Self:
@@ -260,19 +223,3 @@ class Config(Grid):
                 place = f"figures.{figure}: " if figure else ""
                 raise ValueError(f"{place}`methods` or `sweeps` must name a method")
         return self
-
-
-def describe(error: ErrorDetails) -> str:
-    """One line for one of pydantic's errors."""
-    place = ".".join(str(part) for part in error["loc"] if part != "[key]")
-    return f"config {place}: {problem_of(error)}" if place else f"config: {problem_of(error)}"
-
-
-def problem_of(error: ErrorDetails) -> str:
-    if error["type"] == "value_error":
-        return str(error["ctx"]["error"])
-    if error["type"] == "missing":
-        return "must be given"
-    if error["type"] in ("model_type", "dict_type"):
-        return f"should be a mapping, {{key: value}}, not {error['input']!r}"
-    return f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}"

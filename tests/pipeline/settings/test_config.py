@@ -43,7 +43,7 @@ def test_like_is_followed_all_the_way():
 
 
 def test_a_key_of_another_kind_of_source_is_refused():
-    with pytest.raises(InputError, match="split: applies only to a food101 source"):
+    with pytest.raises(InputError, match="split`: applies only to a food101 source"):
         checked("recipes5k", Configuration([{"datasets": {"recipes5k": {"split": "train"}}}]).dataset("recipes5k"))
 
 
