@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from corregen.arrays import Arrays
+
+if TYPE_CHECKING:  # the Snakefile imports this module, and must not wait for pandas
+    import pandas as pd
 
 _ADDED_METRICS = {
     "alignment": None,
@@ -77,5 +79,5 @@ def current_order(record: Arrays, no_image: np.ndarray) -> Arrays:
     return {"images": np.broadcast_to(no_image, len(record["rows"]))} | record
 
 
-def current_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
+def current_metrics(metrics: "pd.DataFrame") -> "pd.DataFrame":
     return metrics.assign(**{name: value for name, value in _ADDED_METRICS.items() if name not in metrics})
