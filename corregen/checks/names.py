@@ -7,9 +7,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from corregen.numeric.scaling import unit
+from corregen.trust.texts.languages import ENGLISH, languages_of
+from corregen.trust.texts.words import PUNCTUATION
 
 PHRASES = 6
 # A phrase is about as common as the best one if it has this fraction of that one's share.
@@ -32,9 +35,22 @@ _LONGEST_WORD = 24
 # scikit-learn's list has words that may well be what a cluster is about.
 _NOT_STOP_WORDS = """one two three four five six eight nine ten bill fire mill top bottom front back side thick
     thin empty full""".split()
-_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_NOT_STOP_WORDS)) | {"jpg", "jpeg", "png", "img", "image", "photo"}
-_CLAUSE = re.compile(r"[^\n,.;:!?()\[\]|/\"]+")
-_WORD = re.compile(r"[^\W_]+(?:['\N{RIGHT SINGLE QUOTATION MARK}-][^\W_]+)*")
+# Captions use these whatever their images show.
+_CAPTION_WORDS = "jpg jpeg png img image photo photograph picture different various showing shown shows wearing".split()
+_STOP_WORDS = (ENGLISH_STOP_WORDS - set(_NOT_STOP_WORDS)) | set(_CAPTION_WORDS)
+# Japanese writes its grammar in hiragana. They part phrases as punctuation does, and so do four Chinese particles.
+_CLAUSE = re.compile(rf"[^\n{PUNCTUATION}\u3040-\u309f的在了着]+")
+# Unlike that of `re`, this \w includes the vowel signs of Indic scripts.
+_WORD = regex.compile(r"[^\W_]+(?:['\u2019-][^\W_]+)*")
+# French and Italian attach an article to the next word.
+_ELISION = re.compile(r"\b(?:[ldjcmnst]|qu|dell|all|un)['\u2019](?=\w)")
+# In place of a list of stop words: a phrase starts and ends with a word that is this much commoner in its cluster.
+_MIN_LIFT = 2.5
+# A cluster has no name unless one of its phrases is in this share of its texts.
+_MIN_NAMING_SHARE = 0.15
+# The texts count as being in one language if this share of them is. The rest is mostly wrong guesses.
+_ONE_LANGUAGE_SHARE = 0.85
+_MIN_TEXTS_IN_LANGUAGE = 5
 
 
 class Phrase(NamedTuple):
@@ -47,11 +63,37 @@ class Phrase(NamedTuple):
 
 
 def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]:
+    """For each cluster's texts, its best phrases. They are in the commonest language, if it has enough such texts."""
+    languages = [languages_of(texts) for texts in clusters]
+    counts = Counter(language for cluster in languages for language in cluster if language)
+    counts = Counter({language: count for language, count in counts.items() if count >= _MIN_TEXTS_IN_LANGUAGE})
+    commonest = max(counts, key=counts.__getitem__, default=ENGLISH)
+    if counts[commonest] >= _ONE_LANGUAGE_SHARE * counts.total():
+        return _phrases_in(commonest, clusters)
+    chosen = [
+        commonest
+        if cluster.count(commonest) >= _MIN_TEXTS_IN_LANGUAGE
+        else max(cluster, key=cluster.count, default=commonest)
+        for cluster in languages
+    ]
+    by_language = {}
+    for language in set(chosen):
+        in_language = [
+            [text for text, code in zip(texts, codes, strict=True) if code == language]
+            for texts, codes in zip(clusters, languages, strict=True)
+        ]
+        by_language[language] = _phrases_in(language, in_language)
+    return [by_language[language][number] for number, language in enumerate(chosen)]
+
+
+def _phrases_in(language: str, clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]:
     """For each cluster's texts, the phrases with the highest p²·log(p / q), best first.
 
     p is the share of its texts that have the phrase, and q the share of the other clusters' texts. The square keeps a
     brand that few of them have from winning by its rarity elsewhere.
     """
+    if language != ENGLISH:
+        clusters = [[_ELISION.sub("", text.lower()) for text in texts] for texts in clusters]
     phrase_sets = [[_phrases(text) for text in texts] for texts in clusters]
     counts_by_cluster = [_count_texts(cluster) for cluster in phrase_sets]
     spellings = _commonest_spellings(phrase_sets)
@@ -62,22 +104,36 @@ def distinctive_phrases(clusters: Sequence[Sequence[str]]) -> list[list[Phrase]]
     best_phrases = []
     for texts, counts in zip(clusters, counts_by_cluster, strict=True):
         endings = Counter(key for text in texts for key in _endings(text))
+        n_others = max(n_texts - len(texts), 1)
+        lifts = {
+            key: count / len(texts) / ((total_counts[key] - count) / n_others + _SMOOTHING)
+            for key, count in counts.items()
+        }
         scored = []
         for key, count in counts.items():
-            if count < min(2, len(texts)):
+            if count < min(2, len(texts)) or not (language == ENGLISH or _is_telling(key, lifts)):
                 continue
-            p = count / len(texts)
-            q = (total_counts[key] - count) / max(n_texts - len(texts), 1)
-            score = p**2 * np.log(p / (q + _SMOOTHING)) * (1 + _BONUS_PER_WORD * key.count(" "))
-            scored.append(Phrase(spellings[key], score, p, is_noun=endings[key] >= count / 2))
+            share = count / len(texts)
+            score = share**2 * np.log(lifts[key]) * (1 + _BONUS_PER_WORD * key.count(" "))
+            # Other languages order their words otherwise.
+            is_noun = language != ENGLISH or endings[key] >= count / 2
+            scored.append(Phrase(spellings[key], score, share, is_noun))
         scored.sort(key=lambda phrase: (-phrase.score, phrase.text))
         best_phrases.append(_with_a_noun(_varied(scored), scored))
     return best_phrases
 
 
+def _is_telling(key: str, lifts: dict[str, float]) -> bool:
+    """`lifts` says of each phrase how many times as common it is in this cluster as in the others."""
+    words = key.split(" ")
+    return min(lifts.get(words[0], 0), lifts.get(words[-1], 0)) >= _MIN_LIFT
+
+
 def file_name_words(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
     """The words in each cluster's file names, less those that a site puts in all its names, such as "large"."""
-    split_names = [[re.findall(r"[^\W_]+", PurePosixPath(name).stem.lower()) for name in names] for names in clusters]
+    split_names = [
+        [regex.findall(r"[^\W_]+", PurePosixPath(name).stem.lower()) for name in names] for names in clusters
+    ]
     n_clusters_with: Counter[str] = Counter()
     for names in split_names:
         counts = Counter(word for name in names for word in set(name))
@@ -103,11 +159,11 @@ def ranked_by_images(
 
 
 def unique_names(phrases: Sequence[Sequence[Phrase]]) -> list[str]:
-    """Each cluster's name: its best phrase, and a second one if the best is not enough."""
+    """Each cluster's name: its best phrase, and a second one if the best is not enough. It may be empty."""
     n_clusters_led_by = Counter(candidates[0].text for candidates in phrases if candidates)
     names = []
     for candidates in phrases:
-        if not candidates:
+        if all(phrase.share < _MIN_NAMING_SHARE for phrase in candidates):
             names.append("")
             continue
         best = candidates[0]

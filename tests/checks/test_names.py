@@ -52,3 +52,19 @@ def test_a_brand_that_all_rows_have_is_followed_by_what_they_show():
     others = [f"Brand{n} Men T-shirt" for n in range(20)]
     watches = [f"Brand{n} {spelling}" for n, spelling in enumerate(["Watch", "Watches", "Watch"] * 2)]
     assert names.unique_names(names.distinctive_phrases([acme, others, watches]))[::2] == ["acme, t-shirt", "watch"]
+
+
+def test_other_languages_need_no_stop_words():
+    french = [
+        [f"L'{thing} est dans la {place} avec une amie." for place in ("maison", "rue", "forêt", "cour", "neige")]
+        for thing in ("oiseau", "enfant", "éléphant")
+    ]
+    assert best(french) == ["oiseau", "enfant", "éléphant"]
+    hindi = [
+        [f"एक {thing} {place} में बैठा है।" for place in ("घर", "पानी", "बर्फ", "घास", "खेत")] for thing in ("कुत्ता", "लड़का")
+    ]
+    assert best(hindi) == ["कुत्ता", "लड़का"]
+
+
+def test_a_cluster_whose_texts_share_little_has_no_name():
+    assert names.unique_names([[Phrase("dimensions", 1, 0.04), Phrase("tower", 1, 0.03)]]) == [""]

@@ -21,6 +21,7 @@ PUNCTUATION = r",.;:!?()\[\]|/\"\u060c\u061b\u061f\u06d4\u0964\u0965\u00a1\u00bf
 HAN = r"\u3400-\u4dbf\u4e00-\u9fff"
 # Chinese and Japanese put no spaces between words, but each Han character has a meaning of its own.
 _WORD = re.compile(rf"[{HAN}]|[^\s{PUNCTUATION}{HAN}]+")
+_HAN_CHARACTER = re.compile(f"[{HAN}]")
 _MAX_CHARACTERS = 600
 
 _MIN_TEXTS_PER_WORD = 5
@@ -128,6 +129,8 @@ class Words(NamedTuple):
         if worst is None or fits[worst] > _MAX_BLAMED_FIT:
             return None, None
         if fits.sum() < fits[worst]:  # the rest of the text does not fit either
+            return None, None
+        if _HAN_CHARACTER.match(vocabulary[words[worst]]):  # it may be only a part of a word
             return None, None
         best = _dominant(scores[worst]) if scores[worst].max() > _MIN_SUBSTITUTE_SCORE else None
         suggestion = None if best is None else vocabulary[substitutes[worst, best]]
