@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from corregen.arrays import Arrays
 from corregen.errors import Argument, InputError, unknown_name
+from corregen.io import dataset_file
 from corregen.io.matrix_variables import read_variables, with_stacks_flattened
 
 _LABELS = re.compile(
@@ -39,6 +40,8 @@ class MatrixData:
     """The variable of each view."""
     is_transposed: bool = False
     """Whether the file has a sample in each column."""
+    ids: list[str] | None = None
+    """Only the workflow's features.h5 has them."""
 
 
 def read_features(path: str | Path, *, variables: Sequence[str] | None = None, labels: str | None = None) -> MatrixData:
@@ -69,7 +72,10 @@ def read_features(path: str | Path, *, variables: Sequence[str] | None = None, l
     path = Path(path)
     found = _merge_splits(read_variables(path))
     named = [variables] if isinstance(variables, str) else variables or []
+    ids = dataset_file.stored_ids(path)
     try:
+        if ids is not None:
+            return _of_dataset_file(found, named, labels, ids)
         if named or not _has_two_views(found):
             found = with_stacks_flattened(found)
         return _interpret(found, named, labels)
@@ -78,6 +84,18 @@ def read_features(path: str | Path, *, variables: Sequence[str] | None = None, l
         raise InputError(
             f"{path}: ", error.problem, f" (it holds {contents or 'nothing'})", advice=error.advice
         ) from None
+
+
+def _of_dataset_file(found: Arrays, variables: Sequence[str], label_name: str | None, ids: list[str]) -> MatrixData:
+    """The workflow wrote it, so nothing needs guessing."""
+    if not label_name and dataset_file.LABELS in found:
+        label_name = dataset_file.LABELS
+    variables_found = {name: value for name, value in found.items() if name != "ids"}
+    data = _interpret(variables_found, variables or [dataset_file.VIEWS], label_name)
+    labels = data.labels
+    if labels is not None and labels.dtype.kind == "U" and dataset_file.NO_LABEL in labels:
+        labels = np.where(labels == dataset_file.NO_LABEL, np.array(None), labels.astype(object))
+    return replace(data, labels=labels, ids=ids)
 
 
 def _has_two_views(found: Arrays) -> bool:

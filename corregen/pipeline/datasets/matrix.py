@@ -10,6 +10,7 @@ import numpy as np
 
 from corregen.arrays import blocks
 from corregen.errors import Argument, InputError
+from corregen.io.dataset_file import stored_ids
 from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen
@@ -52,11 +53,11 @@ class Matrix(Source):
 
     @cached_property
     def id_type(self) -> str:
-        return "int64"
+        return "string" if self.has_lasting_ids else "int64"
 
     @property
     def has_lasting_ids(self) -> bool:
-        return False
+        return stored_ids(self.path) is not None
 
     def holds(self, view: str) -> bool:
         if not view.isdecimal():
@@ -68,7 +69,8 @@ class Matrix(Source):
         labels = [None] * len(data.present) if data.labels is None else data.labels.tolist()
         # NaN, which is unequal to itself, marks a row without a label.
         names = (None if label is None or label != label else str(label) for label in labels)
-        samples = [Sample(str(row), label=name, row=row) for row, name in enumerate(names)]
+        ids = data.ids or [str(row) for row in range(len(labels))]
+        samples = [Sample(ids[row], label=name, row=row) for row, name in enumerate(names)]
         return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
 
     def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:

@@ -252,7 +252,7 @@ class Targets:
             dataset, _, experiment = wildcards.folder.partition("/")
             plan = self._planned(self._plan(dataset, experiment or None))
             if stage != "figure":
-                return plan.aggregate if stage == "aggregate" else plan.report
+                return getattr(plan, stage)
             with plain_errors():
                 if wildcards.title not in plan.figures:
                     raise InputError(f"config figures: add {wildcards.title}, or ask for results/{dataset}/figures/")

@@ -61,7 +61,15 @@ class Plan(RunPlan):
         job.after.extend([self.aggregate, *self.figures.values()])
         return job
 
+    @cached_property
+    def export_features(self) -> Job[specs.ExportFeaturesSpec]:
+        """It is a copy of all the embeddings, so it is made only when it is asked for."""
+        code = code_digest("corregen.pipeline.stages.export_features")
+        return self._add(specs.ExportFeaturesSpec, {"join": [self.join]}, self.results, code=code)
+
     def stage(self, stage: str) -> list[Job[Any]]:
+        if stage == "export_features":
+            return [self.export_features]
         jobs: list[Job[Any]] = [self.aggregate, *self.figures.values(), self.report, *self.jobs.values()]
         return [job for job in jobs if job.spec.stage == stage]
 

@@ -251,6 +251,12 @@ class ReportSpec(FindingsSpec):
     outputs = ("report.html",)
 
 
+class ExportFeaturesSpec(Spec):
+    stage: Literal["export_features"] = "export_features"
+
+    outputs = ("features.h5",)
+
+
 class CombineSpec(Spec):
     stage: Literal["combine"] = "combine"
     folders: list[list[str]]
@@ -276,7 +282,7 @@ _CachedSpec = (
     | TopicsSpec
     | EvaluateSpec
 )
-_ResultsSpec = AggregateSpec | FigureSpec | ReportSpec
+_ResultsSpec = AggregateSpec | FigureSpec | ReportSpec | ExportFeaturesSpec
 AnySpec = Annotated[_CachedSpec | _ResultsSpec | CombineSpec, Field(discriminator="stage")]
 
 

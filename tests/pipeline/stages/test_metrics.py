@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,3 +189,28 @@ def test_curves_reach_tensorboard(folder):
         assert [event.step for event in events] == losses["epoch"].tolist()
         assert [event.value for event in events] == pytest.approx(losses["loss"].tolist())
     assert not (kmeans / "tensorboard").exists()
+
+
+@pytest.mark.parametrize("names", [["é", "b", None], [7, 8, 9], [None] * 3])
+def test_the_features_file_is_read_back_as_the_same_data_set(folder, names):
+    ids = [f"row {number}" for number in range(60)]
+    labels = [names[number % 3] for number in range(60)]
+    texts = [f"{TOPICS[number % 3]} word{number % 7}" for number in range(60)]
+    pd.DataFrame({"id": ids, "text": texts, "label": labels}).to_csv("v.csv", index=False)
+    vectors = np.random.default_rng(0).normal(size=(60, 5)).astype(np.float32)
+    np.save("v.npy", vectors)
+    grid = {"methods": ["kmeans"], "noise": [{"mismatch": 0.3}], "holdout": 0.2}
+    plan, _ = finish({"path": "v.csv", "vectors": ["v.npy"], "views": ["v.npy", "tfidf"], "clusters": 3}, **grid)
+    run_jobs([context_of(plan, plan.export_features)], lambda job: None)
+    original = load_results("results/v").run("kmeans")
+    scores = metrics()[["acc", "nmi", "car"]]
+
+    with h5py.File(Path("results/v/features.h5").rename("given.h5")) as file:
+        rows = [ids.index(name) for name in file["ids"].asstr()]
+        assert np.array_equal(file["views/0"], vectors[rows])
+        assert file["views/1"].attrs["name"] == "tfidf"
+    finish({"path": "given.h5", "clusters": 3}, **grid)
+    again = load_results("results/v").run("kmeans")
+    for name in ("ids", "labels", "views", "clusters"):
+        np.testing.assert_equal(getattr(again, name), getattr(original, name))
+    assert scores.equals(metrics()[["acc", "nmi", "car"]])
