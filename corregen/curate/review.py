@@ -31,7 +31,8 @@ def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], N
             served = Review(folder)
         logging.getLogger("werkzeug").setLevel(logging.ERROR)  # each line of its log would hold the token
         server = make_server(_LOOPBACK, port, served.app, threaded=True, fd=listening.fileno())
-        show(address := f"http://{_LOOPBACK}:{listening.getsockname()[1]}/{served.token}/")
+        address = f"http://{_LOOPBACK}:{listening.getsockname()[1]}/{served.token}/"
+        show(address)
         if opens_browser:
             # A browser in the terminal does not return, and would wait for a server that has not started.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

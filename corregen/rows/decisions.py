@@ -1,8 +1,8 @@
-"""The files in which the user says what she has decided, and the row that each of their lines is about."""
+"""The user's files of decisions and of cluster names, and which decision holds for each row."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,17 +10,17 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.errors import InputError
-from corregen.rows.table import content_of
+from corregen.rows.named_rows import Matcher, NamedRows
 from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.formulas import restored
 from extractors.sources.records import Records, column_key, read_records
 
-DECISIONS_FILE, NAMES_FILE = "decisions.csv", "cluster_names.csv"
+DECISIONS_FILE = "decisions.csv"
+NAMES_FILE = "cluster_names.csv"
 ACTIONS = ("keep", "drop", "wrong", "fix")
 CLEAR = "clear"
 """The action of a line that takes back the decision of an earlier file."""
 
-# The content; its number among rows of equal content; and its variant, if those differ in something else.
 _DIGEST = re.compile(r"c[0-9a-f]{16}(-[1-9][0-9]*)?(-v[0-9a-f]{8})?")
 _MOST_NAMED = 10
 
@@ -59,6 +59,8 @@ class Decision(NamedTuple):
 class Placed:
     """Decisions, matched with a table's rows."""
 
+    read: Sequence[Decision] = ()
+    """Every line of the files, in the order in which they are applied."""
     by_row: dict[int, Decision] = field(default_factory=dict)
     """The decision that holds for each row that has one."""
     lines: dict[int, list[Decision]] = field(default_factory=dict)
@@ -68,7 +70,7 @@ class Placed:
     faults: list[str] = field(default_factory=list)
     """Of the lines that cannot be applied as they are written."""
     notes: list[str] = field(default_factory=list)
-    """What else she must be told."""
+    """What else the user must be told."""
 
     def report(self) -> list[str]:
         actions: dict[Path, Counter[str]] = defaultdict(Counter)
@@ -101,22 +103,26 @@ def _files_like(folder: Path, first: str) -> list[Path]:
 
 
 def read_decisions(path: Path) -> list[Decision]:
-    decisions = []
-    for line, cells in _rows(path, ["id", "action"], ["text", "digest", "replaces", "via"]):
-        name, written_action, text, written_digest, replaces, via = cells
-        action = written_action.strip().lower()
-        digest = written_digest.strip().lower()
-        if action not in (*ACTIONS, CLEAR):
-            raise InputError(f"{path}, line {line}: the action '{written_action}' is not keep, drop, wrong or fix")
-        if action == "fix" and not text.strip():
-            raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
-        if digest and not _DIGEST.fullmatch(digest):
-            raise InputError(
-                f"{path}, line {line}: '{written_digest}' is not a digest; copy the row's from rows.parquet, or empty "
-                "the cell to go by the id. If it is the end of a text, put quotes around that text"
-            )
-        decisions.append(Decision(line, name, action, text, digest, path, replaces.lower(), via.strip()))
-    return decisions
+    lines = _lines(path, ["id", "action"], ["text", "digest", "replaces", "via"])
+    return [decision_of(cells, path, line) for line, cells in lines]
+
+
+def decision_of(cells: Mapping[str, str], path: Path, line: int) -> Decision:
+    """The decision in one line of a file. `cells` are by their columns' keys."""
+    action = cells["action"].strip().lower()
+    text = cells.get("text", "")
+    digest = cells.get("digest", "").strip().lower()
+    if action not in (*ACTIONS, CLEAR):
+        raise InputError(f"{path}, line {line}: the action '{cells['action']}' is not keep, drop, wrong or fix")
+    if action == "fix" and not text.strip():
+        raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
+    if digest and not _DIGEST.fullmatch(digest):
+        raise InputError(
+            f"{path}, line {line}: '{cells['digest']}' is not a digest; copy the row's from rows.parquet, or empty "
+            "the cell to go by the id. If it is the end of a text, put quotes around that text"
+        )
+    replaces = cells.get("replaces", "").lower()
+    return Decision(line, cells["id"], action, text, digest, path, replaces, cells.get("via", "").strip())
 
 
 def holds_only_changes(path: Path) -> bool:
@@ -124,41 +130,42 @@ def holds_only_changes(path: Path) -> bool:
     return "replaces" in map(column_key, _records(path, ["id", "action"], ["replaces"]).columns)
 
 
-def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
+def placed(decisions: Sequence[Decision], table: pd.DataFrame | NamedRows) -> Placed:
     """A decision goes to the row with its content, whatever that row's id is now."""
-    rows = _NamedRows(decisions, table)
-    found = Placed()
-    moved, overruled = [], []
+    rows = table if isinstance(table, NamedRows) else NamedRows(table)
+    matcher = Matcher(decisions, rows)
+    found = Placed(read=decisions)
+    moved = []
+    overruled = []
     for decision in decisions:
-        row = rows.row_of(decision)
-        is_unsampled = row is not None and rows.cells[row]["reason_code"] == "unsampled"
-        if is_unsampled or (row is None and decision.digest):
-            found.unfit.append(decision)
-            continue
-        if row is not None:
-            found.lines.setdefault(row, []).append(decision)
-        fault = rows.fault_of(decision, row)
-        if row is None or fault:
+        row = rows.by_id.get(decision.id)
+        # Nearly every line has both the id and the digest of its row, and needs no search.
+        is_exact = row is not None and rows.cells[row].digest == decision.digest
+        if not is_exact:
+            row = matcher.row_of(decision)
+        if row is None and not decision.digest:
+            fault = f"the id '{decision.id.strip()}' is not in this run; correct the line, or remove it"
             found.faults.append(f"{decision.where}: {fault}")
             continue
-        if rows.row_with_id(decision) not in (None, row):
-            moved.append(f"{decision.where} ('{decision.id}') went to '{rows.cells[row]['id']}'")
-        earlier = found.by_row.setdefault(row, decision)
-        if earlier.meaning == decision.meaning:
+        if row is None or rows.cells[row].reason_code == "unsampled":
+            found.unfit.append(decision)
             continue
-        if earlier.file != decision.file and (earlier.action == CLEAR or earlier.action in decision.replaces.split()):
+        found.lines.setdefault(row, []).append(decision)
+        if fault_in_line := matcher.fault_of(decision, row):
+            found.faults.append(f"{decision.where}: {fault_in_line}")
+            continue
+        if not is_exact and matcher.row_with_id(decision) not in (None, row):
+            moved.append(f"{decision.where} ('{decision.id}') went to '{rows.cells[row].id}'")
+        earlier = found.by_row.setdefault(row, decision)
+        if earlier is decision or earlier.meaning == decision.meaning:
+            continue
+        if _overrules(decision, earlier):
             found.by_row[row] = decision
             overruled.append(f"{decision.where} ({decision.action}) replaces {earlier.where} ({earlier.action})")
-        elif earlier.file == decision.file:
-            lines = f"{decision.file}, lines {earlier.line} and {decision.line}"
-            found.faults.append(f"{lines}: two decisions on '{decision.id}'; keep one")
         else:
-            found.faults.append(
-                f"{earlier.where} ({earlier.action}) and {decision.where} ({decision.action}): two decisions on "
-                f"'{decision.id}'; remove one, or decide on that row in corregen review"
-            )
+            found.faults.append(_on_conflict(earlier, decision))
     found.by_row = {row: decision for row, decision in found.by_row.items() if decision.action != CLEAR}
-    found.notes += _on_unfit(found.unfit, table)
+    found.notes += _on_unfit(found.unfit, rows.table)
     if moved:
         found.notes.append(
             f"In {len(moved):,} line(s), the id and the digest name different rows, as after the input is renumbered. "
@@ -171,85 +178,20 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame) -> Placed:
 
 def some_of(items: Sequence[str], separator: str = "; ") -> str:
     """The first few, for a message."""
-    return separator.join([*items[:_MOST_NAMED], "..."] if len(items) > _MOST_NAMED else items)
+    return separator.join(items[:_MOST_NAMED]) + (f"{separator}..." if len(items) > _MOST_NAMED else "")
 
 
-class _NamedRows:
-    """The rows that some decisions may be about."""
-
-    def __init__(self, decisions: Sequence[Decision], table: pd.DataFrame) -> None:
-        ids = {spelling for decision in decisions for spelling in (decision.id, decision.id.strip())}
-        contents = {_content(decision.digest) for decision in decisions}
-        rows = table[table["id"].isin(ids) | content_of(table["digest"]).isin(contents)] if decisions else table[:0]
-        columns = rows.reindex(columns=["id", "digest", "pair_image", "pair_text", "reason_code"])
-        self.cells = columns.astype("str").fillna("").to_dict("index")
-        self._by_id = {cells["id"]: row for row, cells in self.cells.items()}
-        self._by_digest: dict[str, int] = {}
-        self._by_variant: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for row, cells in self.cells.items():
-            digest = cells["digest"]
-            self._by_digest |= {digest: row, digest.partition("-v")[0]: row}
-            self._by_variant[_content(digest), _variant(digest)].append(row)
-        self._claimed = {(decision.file, self._row_with_both(decision)): decision for decision in decisions}
-
-    def row_with_id(self, decision: Decision) -> int | None:
-        return self._by_id.get(decision.id, self._by_id.get(decision.id.strip()))
-
-    def row_of(self, decision: Decision) -> int | None:
-        """Among rows of equal content the variant chooses, then the id, and then the number."""
-        row = self._row_with_both(decision)
-        if row is not None or not decision.digest:
-            return row
-        numbered = self._by_digest.get(decision.digest)
-        candidates = [] if numbered is None else [numbered]
-        # To drop a copy that has since gone says nothing of its twins. To call it wrong does.
-        if _variant(decision.digest) or decision.rejects:
-            candidates += self._by_variant.get((_content(decision.digest), _variant(decision.digest)), [])
-        for row in candidates:
-            # A twin may have moved up to that number, and its own decision is the nearer one.
-            claim = self._claimed.get((decision.file, row))
-            if claim is None or claim.digest == decision.digest:
-                return row
-        return None
-
-    def fault_of(self, decision: Decision, row: int | None) -> str | None:
-        if row is None:
-            return f"the id '{decision.id.strip()}' is not in this run; correct the line, or remove it"
-        cells = self.cells[row]
-        claim = self._claimed.get((decision.file, row))
-        if claim and not decision.is_bound and self.row_with_id(decision) not in (None, row):
-            return (
-                f"the id '{decision.id.strip()}' and the digest name different rows, and line {claim.line} has that "
-                "digest too; if you copied that line, empty the digest"
-            )
-        if decision.action in ("keep", "fix") and cells["reason_code"] == "unreadable":
-            return f"'{cells['id']}' could not be read, so it cannot be kept; mend it in the input"
-        if decision.action == "keep" and decision.text.strip() not in ("", cells["pair_text"].strip()):
-            return "a keep leaves the text as it is; make the action fix to use the text beside it, or clear that"
-        return None
-
-    def _row_with_both(self, decision: Decision) -> int | None:
-        row = self.row_with_id(decision)
-        if row is None or not decision.digest:
-            return row
-        cells = self.cells[row]
-        if _content(cells["digest"]) != _content(decision.digest):
-            return None
-        variant = _variant(decision.digest)
-        if variant in ("", _variant(cells["digest"])):
-            return row
-        if (_content(decision.digest), variant) in self._by_variant:
-            return None
-        # She has edited the row, or removed its twin. An id that is only the image's path may have been the twin's.
-        return None if cells["pair_image"] and cells["id"].startswith(cells["pair_image"]) else row
+def _overrules(later: Decision, earlier: Decision) -> bool:
+    return later.file != earlier.file and (earlier.action == CLEAR or earlier.action in later.replaces.split())
 
 
-def _content(digest: str) -> str:
-    return digest.partition("-")[0]
-
-
-def _variant(digest: str) -> str:
-    return digest.partition("-v")[2]
+def _on_conflict(earlier: Decision, later: Decision) -> str:
+    if earlier.file == later.file:
+        return f"{later.file}, lines {earlier.line} and {later.line}: two decisions on '{later.id}'; keep one"
+    return (
+        f"{earlier.where} ({earlier.action}) and {later.where} ({later.action}): two decisions on "
+        f"'{later.id}'; remove one, or decide on that row in corregen review"
+    )
 
 
 def _on_unfit(unfit: Sequence[Decision], table: pd.DataFrame) -> list[str]:
@@ -278,10 +220,11 @@ def read_own_names(folder: Path) -> dict[int, str]:
 
 def _read_names(path: Path) -> dict[int, str]:
     names: dict[int, str] = {}
-    for line, (cluster, written) in _rows(path, ["cluster", "name"], []):
+    for line, cells in _lines(path, ["cluster", "name"], []):
+        cluster = cells["cluster"]
         if not cluster.strip().isdecimal():
             raise InputError(f"{path}, line {line}: '{cluster}' is not a cluster's number")
-        name = written.strip()
+        name = cells["name"].strip()
         earlier = names.get(int(cluster), "")
         if name and earlier and name != earlier:
             raise InputError(f"{path}, line {line}: cluster {cluster} has two names; keep one")
@@ -298,11 +241,11 @@ def _records(path: Path, needed: list[str], optional: list[str]) -> Records:
         raise InputError.like(error) from None
 
 
-def _rows(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _lines(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each line's number, and its cells by their columns' keys."""
     table = _records(path, needed, optional)
     keys = list(map(column_key, table.columns))
     if any(keys.count(name) != 1 for name in needed):
         raise InputError(f"{path} must have the columns {', '.join([*needed, *optional[:2]])}, each once")
     for line, cells in table.rows:
-        row = dict(zip(keys, cells, strict=True))
-        yield line, ["" if row.get(name) is None else restored(str(row[name])) for name in (*needed, *optional)]
+        yield line, {key: "" if cell is None else restored(str(cell)) for key, cell in zip(keys, cells, strict=True)}

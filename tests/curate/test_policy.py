@@ -107,7 +107,7 @@ def test_kept_csv_follows_the_decisions(run, here):
     assert len(kept()) == 44 and "r0" not in kept() and kept()["r1"] == "new words"
     stored = StoredRun(Path("out"))
     own_files.write_decisions(Path("out"), *stored.decided(), {2: ("drop", "")})
-    KeptFile(stored).follow(*stored.decided())
+    KeptFile(stored).follow(stored.decided()[0], {})
     assert len(kept()) == 43
     corregen.cluster("pairs.parquet", **CHEAP)
     assert len(kept()) == 43 and kept()["r1"] == "new words"

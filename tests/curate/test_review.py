@@ -18,8 +18,11 @@ from serving import Server, forwarded
 from shop import Shop
 
 import corregen
+from corregen.checks.policy import fixed_texts
 from corregen.cli import main
 from corregen.curate.folder import kept_file
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.reviewing.ledger import Ledger, Verdict
 from corregen.curate.reviewing.server import Review
 from corregen.curate.reviewing.session import ReviewSession
 from corregen.curate.search import Search
@@ -439,3 +442,31 @@ def test_keeping_all_results_spares_leaks_unless_she_filters_for_them(here, brow
         click(page, "[data-issue=leak]")
         click(page, "[data-all=keep]")
         assert page.inner_text("#message") == "Kept 2 pairs. One Undo takes that back."
+
+
+def test_a_ledger_that_follows_its_own_changes_agrees_with_one_that_reads_the_files(review):
+    folder = Path("out")
+    stale = f"gone,drop,,c{16 * '0'},"
+    (folder / "decisions.csv").write_text(f'A title\n\nid,action,text,digest,note\np3,keep,,,"a\nb"\n\n{stale}\n')
+    (folder / "decisions-2.csv").write_text("id,action\np4,drop\n")
+    ledger = Ledger(StoredRun(folder), [], first_step=0)
+    rows = ledger.table.index[ledger.table["id"].isin(["p0", "q0", "p50", "q50", "p3", "p4", "p5", "p60"])]
+    verdicts = [("",), ("keep",), ("drop",), ("wrong",), ("fix", "=two\r\nlines"), ("fix", " spaced, 'text'")]
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        chosen = random.choice(rows, random.integers(1, 3), replace=False).tolist()
+        ledger.set({row: Verdict(*verdicts[random.integers(len(verdicts))]) for row in chosen}, {})
+        table, placed = StoredRun(folder).decided()
+        pd.testing.assert_frame_equal(ledger.table, table)
+        assert ledger.placed == placed
+        assert ledger.fixed_texts == fixed_texts(table, placed.by_row)
+    assert not (folder / "removed-decisions.csv").exists()
+
+
+def test_decisions_that_are_overwritten_during_a_review_are_saved(review):
+    ledger = Ledger(StoredRun(Path("out")), [], first_step=0)
+    for row in (5, 6):
+        ledger.set({row: Verdict("drop")}, {})
+    Path("out/decisions.csv").write_text("id,action\n")
+    ledger.refresh()
+    assert pd.read_csv("out/removed-decisions.csv")["id"].tolist() == ["p5", "p6"]

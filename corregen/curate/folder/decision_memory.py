@@ -1,8 +1,10 @@
-"""Read her decisions, with what the folder remembers of them: the rows that they named, and any that are lost."""
+"""Read the decisions, with what the folder remembers of them: the rows that they named, and any that are lost."""
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -59,8 +61,14 @@ def read_file(folder: Path, path: Path, table_of: TableOf) -> list[Decision]:
     ]
 
 
+def note_seen(folder: Path, decisions: Sequence[Decision]) -> None:
+    """Record all the folder's lines after a change of ours, so that any that go missing later are noticed."""
+    by_file = {path.name: list(lines) for path, lines in groupby(decisions, attrgetter("file"))}
+    write_json(folder / own_files.LAST_SEEN, {"files": _as_stored(by_file)}, indent=None)
+
+
 def on_unapplied_files(folder: Path) -> list[str]:
-    """A sentence for each file that looks like her work, and is not read."""
+    """A sentence for each file that looks like the user's work, and is not read."""
     notes = []
     for path in sorted(folder.iterdir()):
         name = path.name.lower()
@@ -79,7 +87,7 @@ def on_unapplied_files(folder: Path) -> list[str]:
 def _digests_meant(table: pd.DataFrame, ids: Collection[str], edited: Mapping[str, str]) -> dict[str, str]:
     """By id. `edited` has the digests of the lines that were there before, by their ids.
 
-    A line that she edits stays with its row, even if a sort has since given that id to another.
+    A line that is edited stays with its row, even if a sort has since given that id to another.
     """
     digests = dict(table[["id", "digest"]][table["id"].isin(ids)].dropna().to_numpy())
     earlier = pd.Series(edited, dtype="str")
@@ -90,14 +98,18 @@ def _line_key(decision: Decision) -> str:
     return json.dumps([decision.id, decision.action, decision.text])
 
 
-def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) -> None:
-    """Another file of the same name may have been copied over hers. To delete a whole file is no accident."""
-    record = folder / own_files.LAST_SEEN
-    before = read_json(record)["files"] if record.exists() else {}
-    now = {
+def _as_stored(by_file: Mapping[str, Sequence[Decision]]) -> dict[str, list[list[str]]]:
+    return {
         name: [[decision.id, decision.action, decision.text, decision.digest] for decision in decisions]
         for name, decisions in by_file.items()
     }
+
+
+def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) -> None:
+    """Another file of the same name may have been copied over one. To delete a whole file is no accident."""
+    record = folder / own_files.LAST_SEEN
+    before = read_json(record)["files"] if record.exists() else {}
+    now = _as_stored(by_file)
     if now == before:
         return
     present = {(digest or row_id, action, text) for lines in now.values() for row_id, action, text, digest in lines}
@@ -105,7 +117,7 @@ def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) ->
     for name in sorted(before.keys() & now.keys()):
         # A line without a digest named no row, so nothing is lost with it.
         gone = [line for line in before[name] if line[3] and (line[3], line[1], line[2]) not in present]
-        # If every row still has a decision, she has only changed her mind.
+        # If every row still has a decision, nothing is lost: the decisions were only changed.
         if any(digest not in decided for *_, digest in gone):
             own_files.append_decisions(folder / REMOVED_FILE, gone)
     write_json(record, {"files": now}, indent=None)

@@ -32,7 +32,7 @@ _MOST_FOLLOWED = 20_000
 
 
 class KeptFile:
-    """That of a finished run. Each method takes what `StoredRun.decided` returns.
+    """That of a finished run. `table` is under its decisions, and `texts` are the fixed ones by row.
 
     A file that is out of date and is not written again gets another name. One that she has edited stays as it is.
     """
@@ -44,14 +44,13 @@ class KeptFile:
 
     def update(self, table: pd.DataFrame, decided: Placed) -> list[str]:
         """Returns what she must be told."""
-        return self._settle(table, decided, may_write=True)
+        return self._settle(table, fixed_texts(table, decided.by_row), may_write=True)
 
-    def follow(self, table: pd.DataFrame, decided: Placed) -> None:
+    def follow(self, table: pd.DataFrame, texts: Mapping[int, str]) -> None:
         """Quick enough for every decision. The file of a large run is only set aside, until the next `update`."""
-        self._settle(table, decided, may_write=len(table) <= _MOST_FOLLOWED)
+        self._settle(table, texts, may_write=len(table) <= _MOST_FOLLOWED)
 
-    def _settle(self, table: pd.DataFrame, decided: Placed, may_write: bool) -> list[str]:
-        texts = fixed_texts(table, decided.by_row)
+    def _settle(self, table: pd.DataFrame, texts: Mapping[int, str], may_write: bool) -> list[str]:
         try:
             with own_files.locked(self._run.folder):
                 if not self._is_stale(_state_of(table, texts)):

@@ -1,27 +1,23 @@
-"""Change some lines of the files of decisions and of names, and leave her other lines and columns as they are."""
+"""Change some lines of the files of decisions and of names. Their other lines and columns stay as they are."""
 
-import csv
 import fcntl
 import threading
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from corregen.io.storage import atomic
-from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, Placed, name_files
-from extractors.sources.formulas import escaped
-from extractors.sources.records import column_key, read_records
+from corregen.io.csv_sheet import Cells, Sheet
+from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, Decision, Placed, decision_of, name_files
 
 LAST_SEEN = ".corregen-seen-decisions.json"
 """The decisions as they were last read, by which lines that go missing are noticed."""
 
 Verdict = tuple[str, str] | tuple[str, str, str]
 """An action, its text, and perhaps how it was made. An empty action is no decision."""
-_Cells = Mapping[str, str]
 
 _DECISION_COLUMNS = ["id", "action", "text", "digest"]
 _held_locks: set[tuple[int, Path]] = set()
@@ -40,11 +36,21 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def write_decisions(folder: Path, table: pd.DataFrame, before: Placed, changes: Mapping[int, Verdict]) -> None:
-    """`before` is what the files say now. A changed row gets one line, in decisions.csv, and loses any others."""
-    edits: dict[str, dict[int, _Cells | None]] = defaultdict(dict)
+def decisions_sheet(folder: Path) -> Sheet:
+    return Sheet(folder / DECISIONS_FILE, _DECISION_COLUMNS)
+
+
+def write_decisions(
+    folder: Path, table: pd.DataFrame, before: Placed, changes: Mapping[int, Verdict], sheet: Sheet | None = None
+) -> list[Decision] | None:
+    """`before` is what the files say now. A changed row gets one line, in decisions.csv, and loses any others.
+
+    Pass the `decisions_sheet` of an earlier call if that file has not changed since. Returns all the folder's lines as
+    they are now, or None if they must be read again, because a line written by hand or another file has changed.
+    """
+    edits: dict[str, dict[int, Cells | None]] = defaultdict(dict)
     added = []
-    rows = table.loc[list(changes), ["id", "digest"]].fillna("")
+    rows = table[["id", "digest"]].loc[list(changes)].fillna("")
     for (row, (action, text, *via)), row_id, digest in zip(changes.items(), rows["id"], rows["digest"], strict=True):
         cells = {"id": row_id, "action": action, "text": text, "digest": digest, "via": "".join(via)}
         lines = before.lines.get(row, [])
@@ -57,74 +63,44 @@ def write_decisions(folder: Path, table: pd.DataFrame, before: Placed, changes: 
     with locked(folder):
         (folder / LAST_SEEN).unlink(missing_ok=True)  # what goes here is meant to go
         # The new lines come first, so that a crash leaves a disagreement and not a loss.
-        _Sheet(folder / DECISIONS_FILE, _DECISION_COLUMNS).write(edits.pop(DECISIONS_FILE, {}), added)
+        sheet = sheet or decisions_sheet(folder)
+        were_at = sheet.write(edits.pop(DECISIONS_FILE, {}), added)
         for name, removed in edits.items():
-            _Sheet(folder / name, _DECISION_COLUMNS).write(removed, [])
+            Sheet(folder / name, _DECISION_COLUMNS).write(removed, [])
+    if edits or any(line.is_bound for row in changes for line in before.lines.get(row, ())):
+        return None
+    # The lines of decisions.csv were read first.
+    n_in_sheet = bisect_left(before.read, True, key=lambda line: line.file.name != DECISIONS_FILE)
+    return [*_as_written(sheet, were_at, before.read[:n_in_sheet]), *before.read[n_in_sheet:]]
+
+
+def _as_written(sheet: Sheet, were_at: Sequence[int | None], before: Sequence[Decision]) -> Iterator[Decision]:
+    by_line = {decision.line: decision for decision in before}
+    path = before[0].file if before else sheet.path
+    for position, (line, was_at) in enumerate(zip(sheet.numbers, were_at, strict=True)):
+        if was_at is None:
+            yield decision_of(sheet.cells_at(position), path, line)
+        elif was_at == line:
+            yield by_line[line]
+        else:
+            yield Decision(line, *by_line[was_at][1:])
 
 
 def append_decisions(path: Path, lines: Iterable[Sequence[str]]) -> None:
     """Each line is an id, an action, a text and a digest."""
-    _Sheet(path, _DECISION_COLUMNS).write({}, [dict(zip(_DECISION_COLUMNS, line, strict=True)) for line in lines])
+    Sheet(path, _DECISION_COLUMNS).write({}, [dict(zip(_DECISION_COLUMNS, line, strict=True)) for line in lines])
 
 
 def write_names(folder: Path, changes: Mapping[int, str]) -> None:
     """A changed cluster gets one line, in cluster_names.csv, or none for an empty name."""
     unwritten = {cluster: {"cluster": str(cluster), "name": name} for cluster, name in changes.items() if name}
     for path in dict.fromkeys([folder / NAMES_FILE, *name_files(folder)]):
-        sheet = _Sheet(path, ["cluster", "name"])
+        sheet = Sheet(path, ["cluster", "name"])
         edits = {}
-        for number, cells in sheet.rows:
-            cluster = int(cells[sheet.place_of("cluster")])
+        for position, number in enumerate(sheet.numbers):
+            cluster = int(sheet.cells_at(position)["cluster"])
             if cluster in changes:
                 edits[number] = unwritten.pop(cluster, None)
         if edits or unwritten:
             sheet.write(edits, list(unwritten.values()))
         unwritten.clear()
-
-
-class _Sheet:
-    """A CSV file that she may have edited, or that does not exist yet."""
-
-    def __init__(self, path: Path, columns: list[str]) -> None:
-        self._path = path
-        self._columns = columns
-        records = read_records(path, "utf-8-sig", columns) if path.exists() else None
-        self._header = list(records.columns) if records else []
-        self._separator = records.separator if records else ","
-        self._title = _first_lines(path, records.n_lines_above) if records else ""
-        self.rows = records.rows if records else []
-
-    def place_of(self, column: str) -> int:
-        return list(map(column_key, self._header)).index(column)
-
-    def write(self, edits: Mapping[int, _Cells | None], added: Sequence[_Cells]) -> None:
-        """`edits` has the new cells by line number, and None for a line that goes."""
-        new = [*filter(None, edits.values()), *added]
-        needed = dict.fromkeys([*self._columns, *(name for cells in new for name in cells if cells[name])])
-        self._header += [name for name in needed if name not in map(column_key, self._header)]
-        places = {key: self.place_of(key) for key in map(column_key, self._header)}
-
-        def filled(old: Sequence[str], cells: _Cells | None) -> list[str]:
-            line = [*old, *[""] * (len(self._header) - len(old))]
-            for name, cell in (cells or {}).items():
-                if name in places:
-                    line[places[name]] = escaped(cell)
-            return line
-
-        lines = [filled(old, edits.get(number)) for number, old in self.rows if edits.get(number, {}) is not None]
-        lines += [filled([], cells) for cells in added]
-        # Excel needs the mark to read UTF-8, and our reader skips spaces before a cell unless it is quoted.
-        with (
-            atomic(self._path) as partial,
-            partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-        ):
-            file.write(self._title)
-            plain = csv.writer(file, delimiter=self._separator)
-            quoted = csv.writer(file, delimiter=self._separator, quoting=csv.QUOTE_ALL)
-            for line in [self._header, *lines]:
-                (quoted if any(cell.startswith(" ") for cell in line) else plain).writerow(line)
-
-
-def _first_lines(path: Path, count: int) -> str:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return "".join(islice(file, count))

@@ -55,10 +55,7 @@ class StoredRun:
         # Messages name the folder as she did, unless the working folder has changed since.
         folder = self.folder if self.folder.resolve() == self._place else self._place
         found = self._placed(folder, path)
-        found.notes += rejected_when_fitted(self.table, found.by_row)
-        found.notes += contradictions(self.table, found.by_row)
-        table = with_policy(self.table, found.by_row, kept_issues)
-        found.notes += rejected_elsewhere(table, found.by_row)
+        table = with_decisions(self.table, found, kept_issues)
         if names := read_own_names(self._place):
             table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
         return table, found
@@ -79,6 +76,15 @@ class StoredRun:
         found = placed(decisions, self.table)
         found.notes += decision_memory.on_unapplied_files(folder)
         return found
+
+
+def with_decisions(table: pd.DataFrame, found: Placed, kept_issues: Collection[str] = ()) -> pd.DataFrame:
+    """The table under the policy. What the user must know of decisions that reach other rows is added to the notes."""
+    found.notes += rejected_when_fitted(table, found.by_row)
+    found.notes += contradictions(table, found.by_row)
+    table = with_policy(table, found.by_row, kept_issues)
+    found.notes += rejected_elsewhere(table, found.by_row)
+    return table
 
 
 def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:

@@ -10,7 +10,7 @@ class _Answer(NamedTuple):
     row: int
     is_wrong: bool
     fixed_text: str | None
-    """The text that she was shown, if it was not the row's own."""
+    """The text that was shown, if it was not the row's own."""
     is_taken_back: bool = False
 
 
@@ -27,7 +27,7 @@ class Auditing:
         return self._audit.result(self._ledger.table, self._ledger.placed).sentence
 
     def answer(self, row: int, is_wrong: bool) -> Outcome:
-        """A pair that she calls wrong also gets that decision."""
+        """A pair that is called wrong also gets that decision."""
         if row != self.next_row():
             raise StaleStepError("The audit is not asking about that pair any more.")
         answer = _Answer(row, is_wrong, self._ledger.fixed_texts.get(row))

@@ -25,11 +25,12 @@ from extractors.sources.records import column_key
 
 _UNFLAGGED_SUSPECTS = 200
 _OFFERED_VALUES = 200
+_LONGEST_OFFERED_VALUE = 100
 _RESULTS_HELD = 16
 Filters = Mapping[str, str]
 
 
-def is_by_nearness(filters: Filters) -> bool:
+def is_by_similarity(filters: Filters) -> bool:
     return bool(filters.get("meaning") or filters.get("like"))
 
 
@@ -37,7 +38,7 @@ class _Ranking(NamedTuple):
     rows: np.ndarray
     """Nearest first."""
     scores: np.ndarray
-    """By row, rounded as the page shows them, so that a cut-off falls where she sees it. NaN where there is none."""
+    """By row, rounded as the page shows them, so that a cut-off falls where it appears to. NaN where there is none."""
 
 
 class Finder:
@@ -56,7 +57,6 @@ class Finder:
             "map": mapped_rows(table),
             "skipped": np.flatnonzero(table["reason_code"] == "unreadable"),
         }
-        self._haystacks: pa.Array = word_search.haystacks(table)
         # Each list asks in turn with the same filters.
         self._passing = lru_cache(16)(self._passing_one)
         self._ranking = lru_cache(2)(self._ranked)
@@ -72,7 +72,7 @@ class Finder:
             passes &= self._having_words(filters["words"])
         if filters.get("decision"):
             passes &= self._having_fate(filters["decision"])
-        if is_by_nearness(filters):
+        if is_by_similarity(filters):
             ranking = self._ranking(filters.get("meaning"), filters.get("like"))
             order = ranking.rows[np.isin(ranking.rows, order, kind="table")]
             passes &= ranking.scores >= float(filters.get("cutoff") or "-inf")
@@ -81,7 +81,7 @@ class Finder:
         return order[passes[order]]
 
     def scores(self, filters: Filters, rows: list[int]) -> list[float] | None:
-        if not is_by_nearness(filters):
+        if not is_by_similarity(filters):
             return None
         scores: list[float] = self._ranking(filters.get("meaning"), filters.get("like")).scores[rows].tolist()
         return scores
@@ -115,9 +115,13 @@ class Finder:
         return passes
 
     def _having_fate(self, fate: str) -> np.ndarray:
-        fates = self._ledger.fates
-        kinds = {"none": fates["action"].isna(), "exported": fates["exported"], "out": ~fates["exported"]}
-        return np.asarray(kinds[fate] if fate in kinds else fates["action"] == fate)
+        is_exported = self._ledger.table["exported"].to_numpy()
+        if fate == "exported":
+            return is_exported
+        if fate == "out":
+            return ~is_exported
+        action = "" if fate == "none" else fate
+        return (self._ledger.actions(self._table.index) == action).to_numpy()
 
     def _passing_one(self, key: str, value: str, column: str) -> np.ndarray:
         table = self._table
@@ -129,26 +133,35 @@ class Finder:
             low, high = map(float, value.split("-"))
             return table["pair_trust"].between(low, high, "left").to_numpy()
         if key == "value":
-            if column not in self._own_columns:
+            if column not in self._other_columns:
                 raise InputError("Choose one of your columns, to filter by its value.")
-            return (self._own_columns[column].str.lower() == value.strip().lower()).to_numpy()
+            return (self._other_columns[column].str.lower() == value.strip().lower()).to_numpy()
         found = table["cluster"] == int(value) if key == "cluster" else self.marks["group"] == value
         return found.to_numpy(bool, na_value=False)
 
-    def own_values(self) -> dict[str, list[str]]:
-        """The commonest of each of the user's columns."""
-        counts = {name: cells[cells.str.len() <= 100].value_counts() for name, cells in self._own_columns.items()}
-        return {str(name): values.index[:_OFFERED_VALUES].tolist() for name, values in counts.items()}
+    def common_values(self) -> dict[str, list[str]]:
+        """The commonest values in each of the input's other columns."""
+        values = {}
+        for name, cells in self._other_columns.items():
+            counts = cells[cells.str.len() <= _LONGEST_OFFERED_VALUE].value_counts()
+            values[str(name)] = counts.index[:_OFFERED_VALUES].tolist()
+        return values
 
     @cached_property
-    def _own_columns(self) -> pd.DataFrame:
-        source, roles = reopened(self._run.origin), self._run.origin.columns.values()
-        names = [name for name in source.input_rows("light").columns if column_key(name) not in map(column_key, roles)]
-        cells = cells_in(source, names + [name for role, name in self._run.origin.columns.items() if role == "label"])
-        if not cells.columns.size:
+    def _haystacks(self) -> pa.Array:
+        return word_search.haystacks(self._table)
+
+    @cached_property
+    def _other_columns(self) -> pd.DataFrame:
+        """The input's label and its columns without a role, by the table's rows."""
+        source = reopened(self._run.origin)
+        roles = self._run.origin.columns
+        keys_with_roles = set(map(column_key, roles.values()))
+        names = [name for name in source.input_rows("light").columns if column_key(name) not in keys_with_roles]
+        if "label" in roles:
+            names.append(roles["label"])
+        cells = cells_in(source, names)
+        if cells.columns.empty:
             return cells
-        return (
-            cells.set_axis([sample.id for sample in source.listing.samples])
-            .reindex(self._table["id"])
-            .reset_index(drop=True)
-        )
+        by_id = cells.set_axis([sample.id for sample in source.listing.samples])
+        return by_id.reindex(self._table["id"]).reset_index(drop=True)

@@ -1,22 +1,22 @@
-"""The decisions and the names in a folder that is under review. The files are their only record."""
+"""The steps of a review: decisions on rows and names of clusters, each of which can be taken back."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import count
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from corregen.checks.policy import Duplicates, covering, fixed_texts
-from corregen.curate.folder import own_files
-from corregen.curate.folder.decision_memory import REMOVED_FILE
+from corregen.checks.policy import Duplicates, covering
 from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.reviewing.decided import Decided
 from corregen.errors import InputError
 from corregen.report.wording import cause_name, left_out
-from corregen.rows.decisions import ACTIONS, CLEAR, Decision, decision_files, name_files, read_own_names
+from corregen.rows.decisions import ACTIONS, CLEAR, Decision
 
 _STEPS_KEPT = 1000
+_FAULTS_SHOWN = 10
 
 
 class Verdict(NamedTuple):
@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
         return cls(decision.action, decision.text if decision.action == "fix" else "", decision.via)
 
 
-# The file says which drops came with their cluster, so that restoring it spares her own on any later day.
+# The file says which drops came with their cluster, so that restoring it spares the others on any later day.
 _DROPPED_WITH_CLUSTER = Verdict("drop", via="cluster")
 
 
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
     """Of the changed rows, those that had a decision."""
     n_fixes_replaced: int
     n_spared: int
-    """The rows or names that were left as they are, because she has decided otherwise on them."""
+    """The rows or names that were left as they are, because they have another decision."""
     n_leaks_spared: int = 0
 
 
@@ -60,30 +60,19 @@ class StaleStepError(InputError):
     """The step can never be taken back."""
 
 
-class Ledger:
+class Ledger(Decided):
     """Its caller holds the folder's lock from a `refresh` to the change that relies on it."""
 
     def __init__(self, run: StoredRun, names: list[str], first_step: int) -> None:
-        self._run = run
+        super().__init__(run)
         self._first_names = names
-        self._stamps: dict[Path, tuple[int, ...]] | None = None
         self._steps: dict[int, Step] = {}
         self._numbers = count(first_step)
-        self.refresh()
 
-    def refresh(self) -> None:
-        """Read the files again if anyone has changed them."""
-        folder = self._run.folder
-        stamps = {path: stamp(path) for path in [*decision_files(folder), *name_files(folder), folder / REMOVED_FILE]}
-        if stamps == self._stamps:
-            return
-        self.table, self.placed = self._run.decided()
-        self.names = read_own_names(folder)
-        self.fixed_texts = fixed_texts(self.table, self.placed.by_row)
-        actions = pd.Series({row: decision.action for row, decision in self.placed.by_row.items()}, dtype="str")
-        self.fates = self.table[["exported", "cluster"]].assign(action=actions)
-        self._totals = self._counted()
-        self._stamps = stamps
+    def actions(self, rows: pd.Index) -> pd.Series:
+        """The action of each row's decision, which is empty for a row without one."""
+        by_row = {row: decision.action for row, decision in self.placed.by_row.items()}
+        return pd.Series(by_row, dtype="str").reindex(rows, fill_value="")
 
     def state(self, rows: Collection[int]) -> dict[str, Any]:
         causes = self.table["cause"][list(rows)].dropna().map(cause_name)
@@ -91,14 +80,14 @@ class Ledger:
             row: {"action": self.verdict(row).action, "text": self.fixed_texts.get(row, ""), "cause": causes.get(row)}
             for row in rows
         }
-        return self._totals | {"fates": fates}
+        return self._totals() | {"fates": fates}
 
-    def _counted(self) -> dict[str, Any]:
-        with_cluster = [row for row in self.placed.by_row if self.verdict(row) == _DROPPED_WITH_CLUSTER]
-        dropped = set(self.table["cluster"][with_cluster].dropna())
+    def _totals(self) -> dict[str, Any]:
+        clusters = self.table["cluster"]
+        dropped = set(clusters.iloc[self._dropped_with_clusters()].dropna().unique())
         if dropped:
-            dropped -= set(self.table["cluster"][self._is_undecided()].dropna().unique())
-        faults = [f"{fault}. The export will refuse that." for fault in self.placed.faults[:10]]
+            dropped -= set(clusters[self._is_undecided()].dropna().unique())
+        faults = [f"{fault}. The export will refuse that." for fault in self.placed.faults[:_FAULTS_SHOWN]]
         return {
             "tally": Counter(decision.action for decision in self.placed.by_row.values()),
             "nExported": int(self.table["exported"].sum()),
@@ -111,32 +100,44 @@ class Ledger:
     def verdict(self, row: int) -> Verdict:
         return Verdict.of(self.placed.by_row.get(row))
 
-    def _is_undecided(self) -> pd.Series:
-        """A line that is at fault is her work too."""
-        with_lines = [row for row, lines in self.placed.lines.items() if lines[-1].action != CLEAR]
-        return self.fates["action"].isna() & ~self.fates.index.isin(with_lines)
+    def _dropped_with_clusters(self) -> np.ndarray:
+        action = _DROPPED_WITH_CLUSTER.action
+        via = _DROPPED_WITH_CLUSTER.via
+        by_row = self.placed.by_row
+        return np.array([row for row, line in by_row.items() if line.via == via and line.action == action], int)
+
+    def _is_undecided(self) -> np.ndarray:
+        """A line that is at fault is a decision too."""
+        is_undecided = np.ones(len(self.table), bool)
+        is_undecided[list(self.placed.by_row)] = False
+        is_undecided[[row for row, lines in self.placed.lines.items() if lines[-1].action != CLEAR]] = False
+        return is_undecided
 
     def set(self, decisions: Mapping[int, Verdict], names: Mapping[int, str], n_spared: int = 0) -> Outcome:
         """They are on the disk when it returns."""
-        for action, text, _ in set(decisions.values()):
-            if action not in ("", *ACTIONS) or (action == "fix") != bool(text.strip()):
+        for verdict in set(decisions.values()):
+            if verdict.action not in ("", *ACTIONS) or (verdict.action == "fix") != bool(verdict.text.strip()):
                 raise InputError("that is not a decision: a fix needs a text, and no other action takes one")
         step = Step(
-            {row: (self.verdict(row), new) for row, new in decisions.items() if self.verdict(row) != new},
-            {at: (self.names.get(at, ""), new) for at, new in names.items() if self.names.get(at, "") != new},
+            decisions={row: (self.verdict(row), new) for row, new in decisions.items() if self.verdict(row) != new},
+            names={cluster: (self._name(cluster), new) for cluster, new in names.items() if self._name(cluster) != new},
         )
         # Also where the verdict stays, since that settles a disagreement between two files.
-        if decisions:
-            own_files.write_decisions(self._run.folder, self.table, self.placed, decisions)
-        if names:
-            own_files.write_names(self._run.folder, names)
-        self.refresh()
+        self.write(decisions, names)
         number = next(self._numbers)
         self._steps[number] = step
         self._steps.pop(number - _STEPS_KEPT, None)
-        n_replaced = sum(bool(before.action) for before, _ in step.decisions.values())
-        n_fixes = sum(before.action == "fix" and before.text != after.text for before, after in step.decisions.values())
-        return Outcome(number, len(step.decisions) + len(step.names), n_replaced, n_fixes, n_spared)
+        changes = step.decisions.values()
+        return Outcome(
+            number=number,
+            n_changed=len(step.decisions) + len(step.names),
+            n_replaced=sum(bool(before.action) for before, _ in changes),
+            n_fixes_replaced=sum(before.action == "fix" and before.text != after.text for before, after in changes),
+            n_spared=n_spared,
+        )
+
+    def _name(self, cluster: int) -> str:
+        return self.names.get(cluster, "")
 
     def revert(self, number: int) -> Outcome:
         """What has been changed again since, in another tab or by hand, stays as it is."""
@@ -144,7 +145,7 @@ class Ledger:
         if step is None:
             raise StaleStepError("The server no longer has that step. Clear its decision instead.")
         decisions = {row: before for row, (before, after) in step.decisions.items() if self.verdict(row) == after}
-        names = {at: before for at, (before, after) in step.names.items() if self.names.get(at, "") == after}
+        names = {cluster: before for cluster, (before, after) in step.names.items() if self._name(cluster) == after}
         n_spared = len(step.decisions) + len(step.names) - len(decisions) - len(names)
         if not decisions and not names:
             raise StaleStepError("It has been changed again since." if n_spared else "It changed nothing.")
@@ -155,19 +156,19 @@ class Ledger:
     def decide_on_all(
         self, rows: pd.Index, verdict: Verdict, filtered_for: str | None = None, asks_for_leaks: bool = False
     ) -> Outcome:
-        """Decisions stay, unless they are those that she `filtered_for`. Clearing takes back any but a fix.
+        """Decisions stay, unless they are those that were `filtered_for`. Clearing takes back any but a fix.
 
-        Leaks are kept only if her filter `asks_for_leaks`.
+        Leaks are kept only if the filter `asks_for_leaks`.
         """
-        actions = self.fates["action"][rows].fillna("")
+        actions = self.actions(rows)
         if filtered_for in ACTIONS:
             is_chosen = actions == filtered_for
         elif verdict.action:
-            is_chosen = self._is_undecided()[rows]
+            is_chosen = pd.Series(self._is_undecided()[rows], rows)
         else:
             is_chosen = actions.isin(["keep", "drop", "wrong"])
         if verdict.action == "keep":
-            # Keeping the duplicate of a wrong or a fixed pair would export the text that she rejected.
+            # Keeping the duplicate of a wrong or a fixed pair would export the rejected text.
             inheriting = covering(self.table, self.placed.by_row).keys() - self.placed.by_row.keys()
             is_chosen &= ~rows.isin(inheriting)
         n_spared = int((~is_chosen & (actions != verdict.action)).sum())
@@ -189,8 +190,3 @@ class Ledger:
 
     def _members(self, cluster: int) -> pd.Index:
         return self.table.index[(self.table["cluster"] == cluster).fillna(False)]
-
-
-def stamp(path: Path) -> tuple[int, ...]:
-    found = path.stat() if path.exists() else None
-    return (found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size) if found else ()

@@ -16,7 +16,7 @@ class Loaded(NamedTuple):
 
 
 def load(ledger: Ledger, content: str) -> Loaded:
-    """Where the file disagrees with her, hers stays, unless its author saw that and meant to overrule it."""
+    """Where the file disagrees with a decision, that stays, unless its author saw that and meant to overrule it."""
     with TemporaryDirectory() as scratch:
         path = Path(scratch, DECISIONS_FILE)
         for name in (DECISIONS_FILE, NAMES_FILE):
@@ -27,7 +27,7 @@ def load(ledger: Ledger, content: str) -> Loaded:
             names = {}
         if names:
             new = {cluster: name for cluster, name in names.items() if ledger.names.get(cluster, name) == name}
-            return Loaded(ledger.set({}, new, len(names) - len(new)), True, [])
+            return Loaded(ledger.set({}, new, n_spared=len(names) - len(new)), is_of_names=True, notes=[])
         try:
             found = placed(read_decisions(path), ledger.table)
             if found.faults:
@@ -38,13 +38,13 @@ def load(ledger: Ledger, content: str) -> Loaded:
     decisions = {}
     n_spared = 0
     for row, (line, *_) in found.lines.items():
-        hers = ledger.verdict(row)
-        theirs = Verdict.of(line)
-        if (hers.action, hers.text) == (theirs.action, theirs.text):
+        current = ledger.verdict(row)
+        loaded = Verdict.of(line)
+        if current._replace(via=loaded.via) == loaded:
             continue
-        if hers.action in ("", *line.replaces.split()):
-            decisions[row] = theirs
+        if current.action in ("", *line.replaces.split()):
+            decisions[row] = loaded
         else:
             n_spared += 1
     notes = [note.replace(str(path), "the file") for note in found.notes]
-    return Loaded(ledger.set(decisions, {}, n_spared), False, notes)
+    return Loaded(ledger.set(decisions, {}, n_spared), is_of_names=False, notes=notes)

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pandas as pd
 from flask import Flask, Response, abort, jsonify, request
 from PIL import Image
 from werkzeug.exceptions import HTTPException
@@ -19,9 +20,10 @@ from extractors.errors import ExtractionError
 from extractors.images import read_image
 
 _QUESTIONS = ("find", "state", "columns", "change", "revert", "audit")
-_OWN_NAMES = ("127.0.0.1", "localhost", "::1")
+_LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
 _SHOWN_BY_BROWSERS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP")
-_LONGEST_SIDE, _LARGEST_REQUEST = 1280, 200_000_000
+_LONGEST_SIDE = 1280
+_LARGEST_REQUEST = 200_000_000
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -34,7 +36,9 @@ class Review:
     """Every address starts with the token. A cookie would go to every other server on the same host too."""
 
     def __init__(self, folder: Path) -> None:
-        self.token, self._session, self._lock = secrets.token_urlsafe(24), ReviewSession(folder), threading.Lock()
+        self.token = secrets.token_urlsafe(24)
+        self._session = ReviewSession(folder)
+        self._lock = threading.Lock()
         self.app = Flask(__name__, static_folder=None)
         self.app.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST
         self.app.before_request(self._check_sender)
@@ -43,7 +47,7 @@ class Review:
             self.app.register_error_handler(kind, _refusal)
         self.app.get(f"/{self.token}/")(self._page)
         self.app.post(f"/{self.token}/api/<question>")(self._answer)
-        self.app.get(f"/{self.token}/picture/<int:row>")(self._picture)
+        self.app.get(f"/{self.token}/picture/<int:row>")(self._thumbnail)
         self.app.get(f"/{self.token}/original/<int:row>")(self._original)
 
     def close(self) -> list[str]:
@@ -52,13 +56,10 @@ class Review:
 
     def _check_sender(self) -> None:
         """Any port will do, since a tunnel may change it."""
-        is_own_host = urlsplit(f"//{request.host}").hostname in _OWN_NAMES
-        is_own_page = request.origin in (None, f"http://{request.host}")
-        if not (
-            is_own_host
-            and is_own_page
-            and secrets.compare_digest(request.path.split("/")[1].encode(), self.token.encode())
-        ):
+        is_local = urlsplit(f"//{request.host}").hostname in _LOCAL_NAMES
+        is_same_origin = request.origin in (None, f"http://{request.host}")
+        has_token = secrets.compare_digest(request.path.split("/")[1].encode(), self.token.encode())
+        if not (is_local and is_same_origin and has_token):
             abort(403, "Open the address that corregen review printed.")
 
     def _current(self) -> ReviewSession:
@@ -71,13 +72,16 @@ class Review:
             return self._current().page
 
     def _answer(self, question: str) -> Response:
-        if not isinstance(asked := request.get_json(), dict) or question not in (*_QUESTIONS, "learn"):
+        asked = request.get_json()
+        if not isinstance(asked, dict) or question not in (*_QUESTIONS, "learn"):
             abort(400)
         with self._lock, library_call():
-            if asked.pop("version", None) != (session := self._current()).version:
+            session = self._current()
+            if asked.pop("version", None) != session.version:
                 abort(409, "The results have changed, so that was not done. The page is loading again.")
             if question == "learn":
-                return jsonify(said=learn(session.folder).replace("\n", " "), version=self._current().version)
+                said = learn(session.folder).replace("\n", " ")
+                return jsonify(said=said, version=self._current().version)
             try:
                 return jsonify(getattr(session, question)(**asked))
             except StaleStepError as error:
@@ -87,36 +91,39 @@ class Review:
             except (AttributeError, LookupError, TypeError, ValueError):
                 abort(400)
 
-    def _picture(self, row: int) -> Response:
+    def _thumbnail(self, row: int) -> Response:
         side = max(1, min(request.args.get("side", 256, int), _LONGEST_SIDE))
         image = read_image(io.BytesIO(self._bytes_of(row)), side)
         image.thumbnail((side, side))
         return _encoded(image, "JPEG")
 
     def _original(self, row: int) -> Response:
-        """Whatever is not a picture is refused, so a path in the input cannot make this serve another file."""
-        image = read_image(io.BytesIO(content := self._bytes_of(row)))
+        """Whatever is not an image is refused, so a path in the input cannot make this serve another file."""
+        content = self._bytes_of(row)
+        image = read_image(io.BytesIO(content))
         with Image.open(io.BytesIO(content)) as file:
             kind = file.format
         return Response(content, mimetype=Image.MIME[kind]) if kind in _SHOWN_BY_BROWSERS else _encoded(image, "PNG")
 
     def _bytes_of(self, row: int) -> bytes:
         rows = self._session.findings.rows
-        if row >= len(rows) or rows.table["cluster"].isna()[row] or (picture := rows.picture(row)) is None:
+        is_read = row < len(rows) and pd.notna(rows.table.at[row, "cluster"])
+        image = rows.picture(row) if is_read else None
+        if image is None:
             abort(404)
-        return picture.read_bytes()
+        return image.read_bytes()
 
 
 def _encoded(image: Image.Image, kind: str) -> Response:
-    image.save(file := io.BytesIO(), kind, quality=88)
+    file = io.BytesIO()
+    image.save(file, kind, quality=88)
     return Response(file.getvalue(), mimetype=f"image/{kind.lower()}")
 
 
 def _with_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
-    response.headers["Cache-Control"] = (
-        "private, max-age=3600" if request.endpoint == "_picture" and response.status_code == 200 else "no-store"
-    )
+    is_thumbnail = request.endpoint == "_thumbnail" and response.status_code == 200
+    response.headers["Cache-Control"] = "private, max-age=3600" if is_thumbnail else "no-store"
     return response
 
 

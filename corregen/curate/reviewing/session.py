@@ -16,8 +16,9 @@ from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.predict import model_in
 from corregen.curate.reviewing.auditing import Auditing
-from corregen.curate.reviewing.finder import Filters, Finder, is_by_nearness
-from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict, stamp
+from corregen.curate.reviewing.decided import stamp
+from corregen.curate.reviewing.finder import Filters, Finder, is_by_similarity
+from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict
 from corregen.curate.reviewing.loading import load
 from corregen.errors import InputError
 from corregen.io.digests import digest
@@ -56,14 +57,14 @@ class ReviewSession:
         """`seen` stands for all the rows that were found, in a later `change`."""
         self.ledger.refresh()
         rows = self.finder.listed(list, filters, after)
-        some = rows[: min(count, _MOST_SENT)].tolist()
-        found = {"rows": some, "left": len(rows)}
+        sent = rows[: min(count, _MOST_SENT)].tolist()
+        found = {"rows": sent, "left": len(rows)}
         if list == "map":  # the page has those pairs from the start
             return found
         is_whole_result = list == "browse" and after is None
         return found | {
-            "pairs": self._entries(some),
-            "scores": self.finder.scores(filters, some),
+            "pairs": self._entries(sent),
+            "scores": self.finder.scores(filters, sent),
             "seen": self.finder.hold(rows) if is_whole_result else None,
         }
 
@@ -72,7 +73,7 @@ class ReviewSession:
         return self.ledger.state(rows)
 
     def columns(self) -> Json:
-        return {"columns": self.finder.own_values()}
+        return {"columns": self.finder.common_values()}
 
     def change(
         self,
@@ -120,7 +121,7 @@ class ReviewSession:
         return step | {"next": asked, "text": text, "sentence": sentence, "pairs": pairs}
 
     def close(self) -> list[str]:
-        """Bring kept.csv up to date, which for a large run waits until now. Returns what she must be told."""
+        """Bring kept.csv up to date, which for a large run waits until now. Returns what the user must be told."""
         self.ledger.refresh()
         return self._kept.update(self.ledger.table, self.ledger.placed)
 
@@ -130,7 +131,7 @@ class ReviewSession:
         with own_files.locked(self.folder):
             self.ledger.refresh()
             yield
-            self._kept.follow(self.ledger.table, self.ledger.placed)
+            self._kept.follow(self.ledger.table, self.ledger.fixed_texts)
 
     def _decide_on_rows(self, rows: list[list[Any]]) -> Outcome:
         decisions = {row: Verdict(action, "".join(filter(None, text))) for row, action, *text in rows}
@@ -139,8 +140,8 @@ class ReviewSession:
         return self.ledger.set(decisions, {})
 
     def _decide_on_results(self, filters: Filters, seen: str | None, action: str) -> Outcome:
-        """The same filters may find other rows by now, so those that she has `seen` go first."""
-        if is_by_nearness(filters) and not filters.get("cutoff"):
+        """The same filters may find other rows by now, so those that were `seen` go first."""
+        if is_by_similarity(filters) and not filters.get("cutoff"):
             raise InputError("Every pair is ranked, however unrelated. Set the least similarity first.")
         rows = self.finder.listed("browse", filters) if seen is None else self.finder.held(seen)
         asks_for_leaks = filters.get("issue") == "leak"
