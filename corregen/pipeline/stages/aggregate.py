@@ -4,7 +4,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import yaml
 
@@ -15,21 +14,23 @@ from corregen.io.storage import read_about, read_json, write_json, write_text
 from corregen.io.table_files import read_table, write_csv
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import AggregateSpec, FigureSpec
+from corregen.pipeline.results.run_files import read_column
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.final_run import load_findings
-from corregen.pipeline.stages.joined import load_labels
 from corregen.rows.results_table import write_results
 from corregen.rows.table import JOINED_FILE, unread_codes
+from corregen.rows.vectors import read_views
 from corregen.study import tables
 from corregen.study.markup import write_tables
 
 
 def run(context: Context[AggregateSpec]) -> None:
-    spec, folder = context.spec, context.folder
+    spec = context.spec
+    folder = context.folder
     table, joined = read_table(context.input("join") / JOINED_FILE, ["id", "digest", "fault"])
     runs = {path.name: read_json(path / "scores.json") for path in context.inputs("scores")}
-    notes = _write_scores(context, [row for scores in runs.values() for row in scores["rows"]], load_labels(context)[0])
+    notes = _write_scores(context, list(runs.values()))
     final_run = None
     if spec.has_final_run:
         final_run = _write_final_run(context, joined["id_type"])
@@ -53,13 +54,17 @@ def _record_of(scores: dict[str, Any]) -> dict[str, Any]:
     return dict(scores["training"]) | {"run": columns, "readout": scores["spec"]["inputs"]["readout"][0]}
 
 
-def _write_scores(context: Context[AggregateSpec], rows: list[dict[str, Any]], labels: list[str | None]) -> list[str]:
+def _write_scores(context: Context[AggregateSpec], runs: list[dict[str, Any]]) -> list[str]:
     """Returns the notes under the tables."""
-    spec, folder, notes = context.spec, context.folder, [*context.spec.notes, *context.spec.departures]
-    metrics = _metrics_table(rows)
+    spec = context.spec
+    folder = context.folder
+    notes = [*spec.notes, *spec.departures, *dict.fromkeys(note for scores in runs for note in scores["notes"])]
+    metrics = _metrics_table([row for scores in runs for row in scores["rows"]])
     summary = tables.summarise(metrics, spec.dataset, notes)
-    if known := [label for label in labels if label is not None]:
-        notes.append(f"The category-level mismatch rate is {category_mismatch_rate(np.array(known)):.2f} %.")
+    _, used, _ = read_views(context.input("join"))
+    labels = read_column(context.input("join"), "label")[used].dropna()
+    if len(labels):
+        notes.append(f"The category-level mismatch rate is {category_mismatch_rate(labels.factorize()[0]):.2f} %.")
     write_csv(folder / "metrics.csv", metrics)
     write_csv(folder / "summary.csv", summary)
     write_text(folder / "summary.tex", tables.latex(summary, spec.dataset, notes))

@@ -26,7 +26,8 @@ Scores = dict[str, float | None]
 def run(context: Context[EvaluateSpec]) -> None:
     spec = context.spec
     files = RunFiles(*map(context.input, RunFiles._fields))
-    noise = read_about(files.noise / NOISE_FILE)["spec"]
+    drawn = read_about(files.noise / NOISE_FILE)
+    noise = drawn["spec"]
     readout = read_about(files.readout / READOUT_FILE)
     restore = partial(_restored, spec.estimator)
 
@@ -47,7 +48,17 @@ def run(context: Context[EvaluateSpec]) -> None:
     }
     rows = [columns | {"scored_on": scored_on} | values for scored_on, values in scores.items()]
     log.info(", ".join(f"{name.upper()} {value:.1f}" for name, value in scores["clean"].items() if value is not None))
-    write_json(context.folder / "scores.json", context.about(rows=rows, training=readout["training"]))
+    about = context.about(rows=rows, training=readout["training"], notes=_holdout_notes(drawn))
+    write_json(context.folder / "scores.json", about)
+
+
+def _holdout_notes(drawn: Mapping[str, Any]) -> list[str]:
+    if not drawn["n_heldout_seen"]:
+        return []
+    return [
+        f"{drawn['n_heldout_seen']:,} of the {drawn['n_heldout']:,} held-out rows have the same anchor as a training "
+        "row, which flatters the held-out scores."
+    ]
 
 
 def _restored(estimator: str, saved: SavedModel) -> Method:

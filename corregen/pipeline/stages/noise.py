@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from corregen.arrays import View, has_all_views
+from corregen.arrays import View, has_all_views, row_keys
 from corregen.errors import InputError
 from corregen.evaluation.catalogue import NOISE_KINDS, RANDOM, function_of
 from corregen.evaluation.holdout import is_held_out
@@ -23,6 +23,7 @@ def run(context: Context[NoiseSpec]) -> None:
     spec = context.spec
     views, used, _ = read_views(context.input("join"))
     split = _split(context, used)
+    n_heldout_seen = _count_seen(views[0], split)
     views = [subset(view, split.training) for view in views]
     labels = read_column(context.input("join"), "label")[split.training]
     shuffle: Shuffle = shuffle_at_random
@@ -40,7 +41,8 @@ def run(context: Context[NoiseSpec]) -> None:
         "training_rows": split.training,
         "heldout_rows": split.heldout,
     }
-    write_arrays(context.folder / NOISE_FILE, arrays, context.about(n_classes=labels.nunique()))
+    about = context.about(n_classes=labels.nunique(), n_heldout=len(split.heldout), n_heldout_seen=n_heldout_seen)
+    write_arrays(context.folder / NOISE_FILE, arrays, about)
 
 
 def _split(context: Context[NoiseSpec], used: np.ndarray) -> Split:
@@ -58,6 +60,13 @@ def _split(context: Context[NoiseSpec], used: np.ndarray) -> Split:
             "choose a share that leaves some rows on each side"
         )
     return Split(used[~is_heldout], used[is_heldout])
+
+
+def _count_seen(anchors: View, split: Split) -> int:
+    """How many held-out rows have an anchor that a training row has too."""
+    keys = row_keys(anchors)
+    heldout = split.heldout[has_all_views([anchors])[split.heldout]]
+    return int(np.isin(keys[heldout], keys[split.training]).sum())
 
 
 def _shuffle_by_kind(
