@@ -93,9 +93,14 @@ class Run:
         """The share of the pairs that the method takes to be wrong, or None if it cannot say."""
         return self._clustering.mismatch_rate
 
+    @property
+    def can_predict(self) -> bool:
+        """False for a user's method whose own `_read_out` gives clusters and keeps nothing for new rows."""
+        return {"centres", "widths"} <= self._clustering.fitted.keys()
+
     @cached_property
     def can_embed(self) -> bool:
-        return steps.has_embedding(self.model)
+        return self.can_predict and steps.has_embedding(self.model)
 
     @cached_property
     def embeddings(self) -> list[np.ndarray] | None:
@@ -134,6 +139,10 @@ class HeldOutRun(Run):
     @cached_property
     def model(self) -> Method:
         return self._observed.model
+
+    @property
+    def can_predict(self) -> bool:
+        return self._observed.can_predict
 
     @property
     def estimated_mismatch(self) -> None:

@@ -36,7 +36,7 @@ def run(context: Context[EvaluateSpec]) -> None:
     if noise["corruption"]:
         scores["clean"] = _scores(Run(files, "clean", restore), spec.metrics)
     if noise["holdout"]:
-        scores["heldout"] = _scores(HeldOutRun(observed), spec.metrics)
+        scores["heldout"] = _scores(HeldOutRun(observed), spec.metrics) if observed.can_predict else {}
 
     columns = {
         "views": "+".join(read_about(files.join / VIEWS_FILE)["spec"]["views"]),

@@ -47,6 +47,11 @@ class Hungry(Method):
         held = np.ones(200 * 2**20, np.uint8)
         time.sleep(0.5)
         return {"first": held[:7]}
+from corregen.numeric.clustering import Clustering, as_paired
+class Signs(Method):
+    def _read_out(self, state, views, seed):
+        signs = np.array([view[:, 0] > 0 for view in views], int)
+        return Clustering(signs[0], np.ones(len(signs[0])), signs, as_paired(views), {})
 """,
 }
 GRID = {
@@ -147,6 +152,13 @@ def test_the_cost_is_each_trainings_own_in_a_shared_process(folder):
     assert 195 < hungry["peak_mb"] < 230 and kmeans["peak_mb"] < 30
     assert hungry["cpu_seconds"] < hungry["seconds"] - 0.4
     assert hungry["parameters"] == 7
+
+
+def test_a_method_that_cannot_take_new_rows_gets_only_the_scores_that_it_can_give(folder):
+    catalogue = {"signs": {"estimator": "usersmethod:Signs"}}
+    finish(methods=["signs"], method_catalogue=catalogue, holdout=0.2, noise=[{"mismatch": 0.5}])
+    assert metrics()["acc"].notna().tolist() == [True, True, False]
+    assert metrics()[["auroc", "r1"]].isna().all(axis=None)
 
 
 def test_changing_the_held_out_rows_changes_no_model(folder):
