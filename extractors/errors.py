@@ -107,6 +107,10 @@ class UnreadableError(ExtractionError):
     """One sample's image or text cannot be used. That sample is skipped and listed."""
 
 
+class BeyondLimitError(UnreadableError):
+    """An image or a text is past a stated limit. Its row is skipped even where nothing has to be extracted from it."""
+
+
 def unreadable_file(kind: str, error: OSError) -> UnreadableError:
     fault = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
     return UnreadableError(f"{kind} file {fault}")

@@ -6,9 +6,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
-from extractors.errors import UnreadableError, unreadable_file
+from extractors.errors import BeyondLimitError, UnreadableError, unreadable_file
+from extractors.sources.file_kinds import HEAD_BYTES, described, head_of
 from extractors.sources.stored import Stored
 
 MAX_PIXELS = 150_000_000
@@ -18,6 +20,7 @@ MAX_ASPECT = 200
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 # It refuses a PNG with over 1 MB of colour profile or editing history.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 _EXIF_TRANSPOSES: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -54,7 +57,7 @@ def read_with_size(source: ImageFile, least_side: int | None) -> tuple[Image.Ima
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if max(image.size) > MAX_ASPECT * min(image.size):
-                raise UnreadableError(f"image is over {MAX_ASPECT} times as long as it is wide")
+                raise BeyondLimitError(f"image is over {MAX_ASPECT} times as long as it is wide")
             width, height = image.size
             if least_side:
                 image.draft(None, (least_side, least_side))
@@ -70,9 +73,9 @@ def read_with_size(source: ImageFile, least_side: int | None) -> tuple[Image.Ima
     except (UnreadableError, MemoryError):  # a lack of memory is not the file's fault, and a skip is cached
         raise
     except UnidentifiedImageError:
-        raise UnreadableError("file is empty, or not an image in a known format") from None
+        raise UnreadableError(_why_unidentified(file)) from None
     except Image.DecompressionBombError:
-        raise UnreadableError(f"image has over {MAX_PIXELS:,} pixels") from None
+        raise BeyondLimitError(f"image has over {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's decoders raise all kinds on damaged files
         if isinstance(error, OSError) and error.strerror:
             raise unreadable_file("image", error) from error
@@ -84,6 +87,27 @@ def read_grey(source: ImageInput, longest_side: int) -> np.ndarray:
     image = read_image(source).convert("L")
     image.thumbnail((longest_side, longest_side))
     return np.array(image)
+
+
+def format_of(content: bytes) -> str | None:
+    """Pillow's name for the image's format, in lower case, or None if it is no image. Only the header is read."""
+    try:
+        with Image.open(io.BytesIO(content)) as image:
+            return str(image.format).lower()
+    except Exception:  # Pillow raises all kinds
+        return None
+
+
+def _why_unidentified(file: str | os.PathLike[str] | io.BytesIO) -> str:
+    head = file.getvalue()[:HEAD_BYTES] if isinstance(file, io.BytesIO) else head_of(Path(file))
+    found = described(head)
+    if found is None:
+        return "file is not an image in a known format"
+    if found == "empty":
+        return "file is empty"
+    if found.startswith("an image"):
+        return f"file is {found} that is damaged, or in a format that is not read"
+    return f"file is {found}, not a photo or other bitmap image"
 
 
 def _orientation(image: Image.Image) -> object:

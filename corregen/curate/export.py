@@ -16,7 +16,7 @@ from corregen.checks.policy import fixed_texts
 from corregen.curate.audit import Audit
 from corregen.curate.calls import library_call
 from corregen.curate.exporting import edited_cells, query, selection, target, writing
-from corregen.curate.exporting.formats import FILES, format_of
+from corregen.curate.exporting.formats import format_of
 from corregen.curate.exporting.input_check import CheckedInput, checked_source
 from corregen.curate.folder.compared_sets import changed_sets, has_model_new_decisions
 from corregen.curate.folder.kept_file import KeptFile
@@ -30,6 +30,7 @@ from corregen.rows.decisions import Placed
 from corregen.rows.table import in_id_order
 from corregen.rows.vectors import subset
 from corregen.validation import OptionalCount, check_setting
+from extractors.sources.file_kinds import stem_of
 from extractors.sources.tables.base import is_file_of_vectors
 from extractors.sources.writing.chosen import Chosen
 
@@ -73,7 +74,8 @@ def export(
         source = checked.source
         form = format_of(to, format, source)
         if to.is_dir() and not form.is_folder and not target.is_export(to, run.folder):
-            to = to / (source.path.stem + (form.ending or FILES.get(format or "", source.path.suffix)))
+            to = to / (stem_of(source.path) + form.ending if form.ending else source.path.name)
+            form = format_of(to, format, source)
         target.check_target(to, run.folder, source.path)
         judged, decided = run.decided(decisions, keep)
         if decided.faults:

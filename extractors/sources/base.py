@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from extractors.sources.file_kinds import shown
 from extractors.sources.packed import Packed
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.writing.chosen import Chosen
@@ -67,7 +68,7 @@ class Source(ABC):
     @property
     def name(self) -> str:
         """What a message calls it."""
-        return str(self.path)
+        return shown(self.path)
 
     @property
     def root(self) -> Path:

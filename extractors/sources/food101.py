@@ -6,7 +6,7 @@ from pathlib import Path
 
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
-from extractors.sources.records import read_text
+from extractors.sources.file_formats.text import read_text
 from extractors.sources.sample import IMAGE_SUFFIXES, Listing, Sample
 from extractors.sources.tables.layouts.table import Table
 from extractors.sources.walking import visible_files

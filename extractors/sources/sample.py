@@ -11,8 +11,7 @@ from extractors.sources.packed import Packed, first_repeat
 from extractors.sources.stored import Cell, Member, Stored
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm"}
-# Pillow cannot read these, but they are photos, and must show among the skipped.
-IMAGE_SUFFIXES |= {".heic", ".heif"}
+IMAGE_SUFFIXES |= {".heic", ".heif", ".hif", ".jpe", ".jp2", ".pbm", ".pnm"}
 TEXT_SUFFIXES = (".txt", ".text", ".caption", ".cap")
 MASK = re.compile(
     r"(?<![a-z])(?:\w*mask\w*|seg|segmentation|depth|alpha|matte|trimap|condlabel)(?![a-z])", re.IGNORECASE

@@ -1,17 +1,14 @@
 """Images that lie inside another file."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import ExtractionError
 from extractors.sources.writing.cells import bytes_in
 
 _ROW_GROUP_LOCK = threading.Lock()
-_IMAGES_AT_ONCE = 64
+IMAGES_AT_ONCE = 64
 
 
 class Member(NamedTuple):
@@ -28,7 +25,7 @@ class Member(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """An image inside a Parquet file."""
+    """An image inside a Parquet or Arrow file."""
 
     table: Path
     group: int
@@ -51,24 +48,9 @@ Stored = Member | Cell
 def _row_group(path: Path, _stamp: tuple[int, int], group: int, column: str) -> Any:
     import pyarrow  # slow to import
 
-    with opened_parquet(path) as file:
+    from extractors.sources.file_formats.batches import opened_batches
+
+    with opened_batches(path) as file:
         # In parts, since one array holds under 2 GiB.
-        batches = file.iter_batches(_IMAGES_AT_ONCE, [group], [column])
+        batches = file.batches(IMAGES_AT_ONCE, group, [column])
         return pyarrow.chunked_array([batch.column(0) for batch in batches])
-
-
-@contextmanager
-def opened_parquet(path: Path) -> Iterator[Any]:
-    import pyarrow as pa  # slow to import
-    from pyarrow import parquet
-
-    try:
-        # With a buffer, a row group is not read whole before its first batch.
-        with parquet.ParquetFile(path, buffer_size=2**22, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):
-            raise
-        raise ExtractionError(
-            f"{path} is not a readable Parquet file ({error})", advice="get or save it again"
-        ) from error

@@ -1,6 +1,7 @@
 """One set of awkward rows, saved in every layout, and read back by each layout's own library."""
 
 import csv
+import gzip
 import io
 import json
 import tarfile
@@ -125,8 +126,12 @@ def save_shards(folder, rows):
 def loaded(*arguments, **keys):
     import datasets
 
+    return _plain(datasets.load_dataset(*arguments, cache_dir="hf", **keys))
+
+
+def _plain(splits):
     found = {}
-    for split, data in datasets.load_dataset(*arguments, cache_dir="hf", **keys).items():
+    for split, data in splits.items():
         plain = [{k: v.tobytes() if isinstance(v, Image.Image) else v for k, v in row.items()} for row in data]
         found[split] = [plain, {name: str(kind) for name, kind in data.features.items()}]
     return found
@@ -259,7 +264,40 @@ def read_matlab(path):
     return [first.dtype, first.T.tolist(), second.toarray().T.tolist(), own["Y"].tolist(), own["about"].tolist()]
 
 
+def save_compressed(folder, rows):
+    return save(folder / "rows.jsonl.gz", gzip.compress(lines(flat(folder, rows)).encode()))
+
+
+def read_compressed(path):
+    opened = gzip.open if path.suffix == ".gz" else open
+    with opened(path, "rt") as file:
+        return list(map(json.loads, file))
+
+
+def save_arrow(folder, rows):
+    import datasets
+
+    def split(name):
+        records = [
+            {"image": {"bytes": row["bytes"], "path": row["name"]}, "caption": row["texts"][0], **row["fields"]}
+            for row in of_split(rows, name)
+        ]
+        table = pa.Table.from_pylist(records)
+        return datasets.Dataset(table).cast_column("image", datasets.Image())
+
+    datasets.DatasetDict(train=split("train"), test=split("test")).save_to_disk(folder / "set", num_shards={"train": 2})
+    return folder / "set"
+
+
+def read_arrow(path):
+    import datasets
+
+    return _plain(datasets.load_from_disk(path))
+
+
 LAYOUTS = {
+    "jsonl.gz": (save_compressed, read_compressed),
+    "arrow": (save_arrow, read_arrow),
     "csv": (save_delimited, read_delimited),
     "jsonl": (save_json_lines, read_json_lines),
     "json": (save_json, read_json),

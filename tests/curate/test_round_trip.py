@@ -17,7 +17,7 @@ from PIL import Image
 import corregen
 
 WITH_PICTURES = [name for name in LAYOUTS if name not in ("clip-retrieval", "matrix")]
-WITH_SPLITS = ["shards", "imagefolder", "webdataset", "folder", "karpathy"]
+WITH_SPLITS = ["arrow", "shards", "imagefolder", "webdataset", "folder", "karpathy"]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Write rows that came in another format as COCO's captions or as a Karpathy split. Neither holds the pictures."""
 
-import json
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from corregen.curate.exporting.tables import Row, Rows, lost_names
 from corregen.errors import Argument, InputError
 from extractors.sources.tables.captions import tokens_of
-from extractors.sources.writing.cells import as_json
+from extractors.sources.writing.cells import as_json, write_json
 
 
 def write_coco(rows: Rows, path: Path) -> list[str]:
@@ -19,7 +18,7 @@ def write_coco(rows: Rows, path: Path) -> list[str]:
         for number, (picture, row) in enumerate(_with_paths(rows), start=1)
     ]
     images = [{"id": number, "file_name": name} for name, number in numbers.items()]
-    path.write_text(json.dumps({"info": {}, "licenses": [], "images": images, "annotations": annotations}))
+    write_json(path, {"info": {}, "licenses": [], "images": images, "annotations": annotations})
     return lost_names(rows)
 
 
@@ -32,7 +31,7 @@ def write_karpathy(rows: Rows, path: Path) -> list[str]:
         sentence = {"raw": row.text, "tokens": tokens_of(row.text), "imgid": image["imgid"], "sentid": number}
         image["sentids"].append(number)
         image["sentences"].append(sentence | _other_cells(rows, row, sentence))
-    path.write_text(json.dumps({"images": list(images.values())}))
+    write_json(path, {"images": list(images.values())})
     return lost_names(rows)
 
 

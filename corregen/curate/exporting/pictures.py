@@ -8,17 +8,16 @@ import re
 import tarfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-
-from PIL import Image
 
 from corregen.curate.exporting.tables import Row, Rows, lost_names
 from corregen.errors import InputError
+from extractors.images import format_of
 from extractors.sources.writing.cells import as_json, bytes_in, json_line
 
 SHARD_SAMPLES, _SHARD_BYTES = 10_000, 10**9
-_ENDINGS = {"jpeg": "jpg", "mpo": "jpg"}
+_ENDINGS = {"jpeg": "jpg", "mpo": "jpg", "heif": "heic", "jpeg2000": "jp2"}
 # WebDataset's readers decode these.
 _DECODED = ("jpg", "png", "webp", "bmp", "gif", "tiff")
 
@@ -85,6 +84,5 @@ def _side_files(rows: Rows, row: Row) -> Iterator[tuple[str, bytes]]:
 
 
 def _ending(content: bytes) -> str | None:
-    with suppress(Exception), Image.open(io.BytesIO(content)) as image:  # Pillow raises all kinds
-        return _ENDINGS.get(kind := str(image.format).lower(), kind)
-    return None
+    name = format_of(content)
+    return name and _ENDINGS.get(name, name)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from corregen.errors import InputError
-from extractors.sources.file_formats.parquet import BYTES_AT_ONCE
+from extractors.sources.file_formats.columnar_writing import BYTES_AT_ONCE
 from extractors.sources.sample import Sample
 from extractors.sources.writing.cells import as_csv, as_json, bytes_in, json_line, text_file
 

@@ -1,7 +1,5 @@
 """The input of `cluster` and `predict`, as an entry of the catalogue of data sets."""
 
-import hashlib
-import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -10,18 +8,17 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from corregen.curate.calls import library_call
 from corregen.curate.folder.output_folder import Origin, origin_of
+from corregen.curate.inputs.in_memory import saved_array, saved_table
 from corregen.errors import Argument, InputError
-from corregen.io.storage import atomic
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import note_use
@@ -31,9 +28,13 @@ from corregen.pipeline.settings.fields import problem_of
 from corregen.pipeline.settings.host import Host, host_of
 from corregen.pipeline.settings.schema import Dataset
 from extractors.sources.base import Source
+from extractors.sources.file_kinds import shown, stem_of
 from extractors.sources.tables.base import is_file_of_vectors
 
-Data: TypeAlias = str | PathLike[str] | pd.DataFrame
+if TYPE_CHECKING:
+    import datasets
+
+Data: TypeAlias = "str | PathLike[str] | pd.DataFrame | datasets.Dataset | datasets.DatasetDict"
 Vectors: TypeAlias = str | Sequence[str | PathLike[str] | np.ndarray]
 
 
@@ -49,19 +50,19 @@ class UserInput:
     encoding: str | None
     vectors: list[str]
     is_frame: bool
-    """Whether the path is only our copy of a DataFrame."""
+    """Whether the path is only our copy of a DataFrame or a Dataset."""
     host: Host
     job_locks: JobLocks
     """These two are of the cache in which its jobs run."""
 
     def __str__(self) -> str:
-        return "the DataFrame" if self.is_frame else str(self.path)
+        return shown(self.path)
 
     @property
     def name(self) -> str:
         """Names the input's part of the cache. Inputs may share one, since jobs are told apart by their specs."""
         path = self.path.resolve() if self.path.name in ("", "..") else self.path
-        return re.sub(r"[^A-Za-z0-9_.-]+", "-", path.name if path.is_dir() else path.stem).strip("_.-") or "input"
+        return re.sub(r"[^A-Za-z0-9_.-]+", "-", path.name if path.is_dir() else stem_of(path)).strip("_.-") or "input"
 
     @property
     def source(self) -> str:
@@ -134,7 +135,8 @@ def reading(
 
     Without `keep`, that cache goes when the call ends. It shares its vectors with the lasting one, if there is one.
     """
-    is_frame, root = isinstance(data, pd.DataFrame), Path(image_dir).expanduser() if image_dir else None
+    is_frame = not isinstance(data, str | PathLike)
+    root = Path(image_dir).expanduser() if image_dir else None
     if root is not None and not root.is_dir():
         raise InputError(f"there is no folder {root}", argument="image_dir")
     with ExitStack() as stack:
@@ -149,15 +151,13 @@ def reading(
         )
         if host.vectors_dir.exists():
             job_locks.take_part()
-        if isinstance(data, pd.DataFrame):
-            path, root = _saved_frame(data, folder), root or Path.cwd()
-        elif not isinstance(data, str | PathLike):
-            raise InputError(
-                f"the input must be a path or a DataFrame, not a {type(data).__name__}; "
-                "arrays go to an estimator, as in corregen.CorreGenPlus(n_clusters='auto').fit(views)"
-            )
-        elif not (path := Path(data).expanduser()).exists():
-            raise InputError(f"there is no {path}")
+        if is_frame:
+            path = saved_table(data, folder)
+            root = root or Path.cwd()
+        else:
+            path = Path(data).expanduser()
+            if not path.exists():
+                raise InputError(f"there is no {path}")
         given = vectors.split(",") if isinstance(vectors, str) else () if vectors is None else vectors
         ready = [_vectors_name(one, position, folder) for position, one in enumerate(given)]
         if keep:
@@ -195,32 +195,4 @@ def _vectors_name(given: str | PathLike[str] | np.ndarray, position: int, folder
         raise InputError(
             Argument("vectors"), " must be a list of files, of columns, or of matrices with a row for each row"
         )
-    np.save(content := io.BytesIO(), array)
-    return str(_stored(content.getbuffer(), folder, f"vectors{position}.npy"))
-
-
-def _saved_frame(frame: pd.DataFrame, folder: Path) -> Path:
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = (frame.reset_index(named) if named else frame).rename(columns=str)
-    if (repeated := frame.columns[frame.columns.duplicated()]).size:
-        raise InputError(f"the DataFrame has several columns called '{repeated[0]}'; rename them")
-    content = frame.assign(**{name: _storable(frame[name]) for name in frame}).to_parquet(index=False)
-    return _stored(content, folder, "dataframe.parquet")
-
-
-def _stored(content: bytes | memoryview, folder: Path, name: str) -> Path:
-    """Filed by its content, so that it stays true for every run that was made from it."""
-    path = folder / hashlib.sha256(content).hexdigest()[:16] / name
-    if not path.exists():
-        with atomic(path) as partial:
-            partial.write_bytes(content)
-    return path
-
-
-def _storable(column: pd.Series) -> pd.Series:
-    """Paths, and columns that mix numbers with texts, become texts."""
-    try:
-        pa.array(column, from_pandas=True)
-    except pa.ArrowException:
-        return column.map(str, na_action="ignore")
-    return column
+    return str(saved_array(array, folder, f"vectors{position}.npy"))

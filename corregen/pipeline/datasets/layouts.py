@@ -9,9 +9,12 @@ from corregen.pipeline.datasets.matrix import Matrix
 from corregen.pipeline.settings.schema import Dataset, Reading
 from extractors.sources.base import Source
 from extractors.sources.bundled.archives import Archives
-from extractors.sources.bundled.folders import NEEDS_A_TABLE, Folders
+from extractors.sources.bundled.folder_listing import NEEDS_A_TABLE
+from extractors.sources.bundled.folders import Folders
 from extractors.sources.digits import Digits
+from extractors.sources.file_kinds import ending_of
 from extractors.sources.food101 import Food101
+from extractors.sources.tables.layouts.arrow_folder import ArrowFolder
 from extractors.sources.tables.layouts.clip_retrieval import ClipRetrieval
 from extractors.sources.tables.layouts.flickr import FlickrTokens
 from extractors.sources.tables.layouts.image_folder import ImageFolder
@@ -21,14 +24,14 @@ from extractors.sources.tables.layouts.table import Table
 
 # Of those of one kind, the first that fits is taken, and the last takes anything.
 LAYOUTS: list[type[Source]] = [
-    *(ClipRetrieval, Archives, ImageFolder, ParquetShards, Folders),
+    *(ClipRetrieval, ArrowFolder, Archives, ImageFolder, ParquetShards, Folders),
     *(JsonFile, FlickrTokens, Table),
     *(Matrix, Food101, Digits),
 ]
 
 
 def source_of(path: Path) -> str:
-    return next((layout.kind for layout in LAYOUTS if path.suffix.lower() in layout.endings), Folders.kind)
+    return next((layout.kind for layout in LAYOUTS if ending_of(path) in layout.endings), Folders.kind)
 
 
 def layouts_of(entry: Reading) -> list[type[Source]]:

@@ -8,9 +8,12 @@ from typing import Any
 from corregen.io.digests import digest
 from corregen.io.vector_store import VectorStore
 from extractors.catalogue import settings_of
+from extractors.sources.file_kinds import SAVED_INPUTS
 
 # Folders of the cache that are no job's. No data set's name can start with an underscore.
-STORES, SCRATCH, COPIED_INPUTS = "_vectors", "_scratch-", "dataframe/input"
+STORES = "_vectors"
+SCRATCH = "_scratch-"
+COPIED_INPUTS = SAVED_INPUTS
 
 
 @dataclass(frozen=True)

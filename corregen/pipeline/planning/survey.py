@@ -23,7 +23,7 @@ from extractors.sources.base import Source
 from extractors.sources.bundled.folders import Folders
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.tables.base import Tabular
-from extractors.sources.tables.pairs import is_absolute
+from extractors.sources.tables.image_paths import is_absolute
 from extractors.sources.walking import folder_of_images, visible_files
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
@@ -202,6 +202,9 @@ def _check_content(
 def _where_images_are(name: str, listing: Listing, samples: Sequence[Sample]) -> Message:
     paths = [sample.image for sample in samples if sample.image]
     set_it = Message("set ", Argument("image_dir", name), " to ")
+    if not any(Path(path).suffix for path in paths[:100]) and any(" " in path for path in paths[:100]):
+        finding = f"the column '{listing.columns['image']}' holds no paths, but such as {paths[0][:40]!r}; "
+        return Message(finding, "name the one that does in ", Argument("image_column", name))
     if all(map(is_absolute, paths)):
         finding = f"the paths are absolute, and their ends are not in {listing.root}; "
         return Message(finding, set_it, "the folder that has them")

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from extractors.errors import ExtractionError
 from extractors.sources.base import Extent, InputRows, Source
 from extractors.sources.records import check_depth
 from extractors.sources.sample import TEXT_SUFFIXES, Sample
@@ -97,6 +98,16 @@ def is_text(cell: Any, text: str | None) -> bool:
 def with_new_text(record: dict[str, Any], old: str | None, new: str) -> dict[str, Any]:
     """Replace the text in each field that holds it, since a record may repeat its sample's text under any name."""
     return {name: new if is_text(cell, old) else cell for name, cell in record.items()}
+
+
+def encoded(text: str, encoding: str) -> bytes:
+    """A fixed text, in the encoding of the files around it."""
+    try:
+        return text.encode(encoding.removesuffix("-sig"))
+    except UnicodeError:
+        raise ExtractionError(
+            f"{encoding} cannot hold the fixed text {text[:40]!r}", advice="export to a .parquet file"
+        ) from None
 
 
 def _is_textual(ending: str) -> bool:

@@ -14,26 +14,22 @@ import numpy as np
 
 from extractors.errors import Argument, ExtractionError
 from extractors.sources.base import Extent, InputRows, PrecomputedEmbeddings, Source
+from extractors.sources.file_formats.by_ending import read_records, write_records
+from extractors.sources.file_kinds import DELIMITED_ENDINGS, ending_of
 from extractors.sources.packed import Packed
-from extractors.sources.records import (
-    Records,
-    as_text,
-    column_key,
-    read_records,
-    stamp_of,
-    write_delimited,
-    write_json_lines,
-)
+from extractors.sources.records import Records, as_text, column_key, stamp_of
 from extractors.sources.sample import Listing, Sample
-from extractors.sources.splits import WORDS, splits_of
+from extractors.sources.splits import splits_of
 from extractors.sources.tables import vectors as embeddings
 from extractors.sources.tables.advice import lacking, unused
 from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of
-from extractors.sources.tables.pairs import TextColumn, foreign_prefix, samples_of
+from extractors.sources.tables.image_paths import foreign_prefix
+from extractors.sources.tables.input_rows import input_rows_of
+from extractors.sources.tables.pairs import TextColumn, samples_of
+from extractors.sources.tables.row_splits import row_splits
 from extractors.sources.writing.chosen import Chosen, Edits
 
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
-_SPLIT_COLUMNS = ("split", "subset", "partition", "set", "usage")
 
 
 @dataclass
@@ -61,10 +57,6 @@ class Tabular(Source):
     def read_rows(self) -> Records: ...
 
     def read_file(self, path: Path) -> Records:
-        if path.suffix.lower() == ".parquet":
-            from extractors.sources.file_formats.parquet import read_parquet  # slow to import
-
-            return read_parquet(path)
         named = [*self._named_columns.values(), *self.vectors]
         expected = {*map(column_key, named), *chain(*USUAL_NAMES.values())}
         return read_records(path, self.encoding, expected)
@@ -76,12 +68,12 @@ class Tabular(Source):
         records = self.read_rows()
         self.check_unchanged()
         if not records.rows:
-            raise ExtractionError(f"{self.path} has no rows")
+            raise ExtractionError(f"{self.name} has no rows")
         return records
 
     def release(self) -> None:
         _ = self.roles, self.id_type  # cached now, so that they need no second reading
-        for name in ("records", "listing", "_sample_rows"):
+        for name in ("records", "listing", "sample_rows"):
             vars(self).pop(name, None)
 
     def check_unchanged(self) -> None:
@@ -92,9 +84,9 @@ class Tabular(Source):
     @cached_property
     def positions(self) -> dict[str, int]:
         """The column of each role that has one."""
-        taken = [position_of(self.path, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
-        taken += map(self.records.columns.index, self.records.further)
-        positions = choose_columns(self.path, self.records, self._named_columns, self.labels is not False, taken)
+        taken = [position_of(self.name, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
+        taken += map(self.records.columns.index, self.records.carried)
+        positions = choose_columns(self.name, self.records, self._named_columns, self.labels is not False, taken)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
         return positions
@@ -105,18 +97,20 @@ class Tabular(Source):
         for view in self.vector_views:
             self._check_vectors(view)
         text_column = TextColumn.of(records, positions.get("text"))
-        self._has_captions = text_column.has_captions
-        self._sample_rows = array("q")  # each sample's row in the table
+        self.has_captions = text_column.has_captions
+        self.sample_rows = array("q")  # each sample's row in the table
         prefix = foreign_prefix(records, positions.get("image"), self.root) if self.image_dir else ""
-        splits = self._splits()
+        splits = row_splits(records, self.file_splits())
         samples = Packed[Sample]()
         for index, sample in samples_of(records, positions, text_column, self.root, prefix):
-            self._sample_rows.append(index)
+            self.sample_rows.append(index)
             # Only precomputed embeddings depend on the rows' order.
             samples.append(sample._replace(row=index if self.vector_views else None, split=splits[index]))
         roles = {role: records.columns[position].strip() for role, position in positions.items()}
         notes = self._notes(roles, text_column, prefix)
-        return Listing(self.root, samples, reading=notes, columns=roles, lacks=lacking(records, positions))
+        return Listing(
+            self.root, samples, reading=notes, columns=roles, lacks=lacking(records, positions, self.columns)
+        )
 
     def _notes(self, roles: dict[str, str], text_column: TextColumn, prefix: str) -> list[str]:
         """The choices that were made in reading the table, for the log."""
@@ -135,27 +129,16 @@ class Tabular(Source):
             notes.append(f"the images' paths are read without their start, {prefix}")
         return [*notes, *unused(records, self.positions, self.vectors), *records.notes]
 
-    def _splits(self) -> list[str | None]:
-        """Each row's split: from a column, or else from its file's name."""
-        records = self.records
-        for position, key in enumerate(map(column_key, records.columns)):
-            if key not in _SPLIT_COLUMNS:
-                continue
-            names = [as_text(cells[position]) or None for _, cells in records.rows]
-            distinct = {name for name in names if name}
-            # Only a column called split is taken whatever its values are.
-            if distinct and (key == "split" or all(name.lower() in WORDS for name in distinct)):
-                return [name.lower() if name and name.lower() in WORDS else name for name in names]
-        paths = (path.relative_to(self.folder) for path, _ in records.files)
-        file_splits = splits_of(paths, are_shards=self.path.is_dir())
-        return [split for split, (_, n_rows) in zip(file_splits, records.files, strict=True) for _ in range(n_rows)]
+    def file_splits(self) -> list[str | None]:
+        """The split that each of the `files` has by its name."""
+        return splits_of((path.relative_to(self.folder) for path in self.files), are_shards=self.path.is_dir())
 
     @cached_property
     def id_type(self) -> str:
         """A CSV file has no types, so its ids are whole numbers if that loses nothing, as it would of 007."""
         _ = self.listing  # listing finds out whether rows have lists of captions
         position = self.positions.get("id")
-        if position is None or self._has_captions:
+        if position is None or self.has_captions:
             return "string"
         schema = self.records.schema
         if schema is not None:
@@ -163,7 +146,7 @@ class Tabular(Source):
             type_name = str(getattr(column_type, "value_type", column_type))
             return "string" if "string" in type_name else type_name
         ids = (cells[position] for _, cells in self.records.rows)
-        if self.files[0].suffix.lower() in (".csv", ".tsv", ".txt"):
+        if ending_of(self.files[0]) in DELIMITED_ENDINGS:
             are_integers = all(_WHOLE_NUMBER.fullmatch(as_text(cell)) for cell in ids)
         else:
             are_integers = all(type(cell) is int for cell in ids)
@@ -175,7 +158,7 @@ class Tabular(Source):
         if "id" in self.roles:
             return True
         image_at = self.positions.get("image")
-        if image_at is None or self.records.columns[image_at] in self.records.pictures:
+        if image_at is None or self.records.columns[image_at] in self.records.images:
             return False
         return len({sample.image for sample in self.listing.samples}) == len(self.records.rows)
 
@@ -205,78 +188,23 @@ class Tabular(Source):
         files = self.vector_files(view)
         if files != self.files:
             return embeddings.of_rows(embeddings.file_blocks(files), rows)
-        cells = self._column(position_of(self.path, self.records, view))
-        return embeddings.of_rows(embeddings.cell_blocks(cells, f"{self.path}: the column '{view}'"), rows)
+        cells = self.column(position_of(self.name, self.records, view))
+        return embeddings.of_rows(embeddings.cell_blocks(cells, f"{self.name}: the column '{view}'"), rows)
 
     @property
     def vector_columns(self) -> list[str]:
         names = [name for name in self.vectors if not is_file_of_vectors(name)]
-        named = [self.records.columns[position_of(self.path, self.records, name)] for name in names]
+        named = [self.records.columns[position_of(self.name, self.records, name)] for name in names]
         return list(dict.fromkeys([*named, *self.records.vectors]))
 
     def input_rows(self, extent: Extent) -> InputRows:
-        """Where a list of captions became several pairs, each has its own id and caption."""
-        records = self.records
-        samples = self.listing.samples
-        id_at = self.positions.get("id")
-        image_at = self.positions.get("image")
-        text_at = self.positions.get("text")
-        on_disk = {*records.pictures, *records.vectors}
-        kept = self._kept_positions(extent)
-        columns = [records.columns[position] for position in kept]
-        # Without an id, a row could not be told from the others of its image, or be found again at all.
-        adds_id = id_at is None and (self._has_captions or image_at not in kept)
-        if adds_id:
-            columns.insert(0, "pair_id" if "id" in map(column_key, columns) else "id")
-        per_caption = list(map(records.columns.index, records.per_caption))
-
-        def rows() -> Iterator[tuple[Sample, list[Any]]]:
-            streams = {position: self._column(position) for position in kept if records.columns[position] in on_disk}
-            previous_row = -1
-            for sample, row in zip(samples, self._sample_rows, strict=True):
-                if row != previous_row:
-                    row_cells = dict(enumerate(records.rows[row][1]))
-                    row_cells |= {position: next(stream) for position, stream in streams.items()}
-                    previous_row = row
-                    caption_number = 0
-                cells: dict[Any, Any] = dict(row_cells)
-                if self._has_captions:
-                    cells |= {id_at: sample.id, text_at: sample.text}
-                    for position in per_caption:
-                        items = row_cells[position]
-                        cells[position] = items[caption_number] if items else None
-                caption_number += 1
-                values = [cells[position] for position in kept]
-                yield sample, [sample.id, *values] if adds_id else values
-            if streams:
-                self.check_unchanged()
-
-        def output_position(position: int) -> int:
-            return kept.index(position) + (1 if adds_id else 0)
-
-        now_text = [0] if adds_id else []
-        if self._has_captions:
-            now_text += [output_position(position) for position in (id_at, text_at) if position is not None]
-        text_column = None if text_at is None else output_position(text_at)
-        image_column = None
-        if image_at is not None and image_at in kept and records.columns[image_at] in on_disk:
-            image_column = output_position(image_at)
-        return InputRows(columns, rows(), text_column, records.schema_of(columns, now_text), image_column)
-
-    def _kept_positions(self, extent: Extent) -> list[int]:
-        records = self.records
-        left_out: set[str] = set()
-        if extent != "all":
-            left_out.update(records.pictures, records.vectors, self.vector_columns)
-        if extent == "brief":
-            left_out.update(records.further)
-        return [position for position, name in enumerate(records.columns) if name not in left_out]
+        return input_rows_of(self, extent)
 
     def edits(self, chosen: Chosen) -> tuple[Edits, list[str]]:
         from extractors.sources.tables.edits import edits_of  # slow to import
 
         _ = self.listing  # listing sets the rows of the samples
-        return edits_of(self.records, self.positions.get("text"), self._sample_rows, self._has_captions, chosen)
+        return edits_of(self.records, self.positions.get("text"), self.sample_rows, self.has_captions, chosen)
 
     def by_file(self, edits: Edits) -> Iterator[tuple[Path, Edits]]:
         """Yield each file of which a row stays, with its part of the edits."""
@@ -287,17 +215,13 @@ class Tabular(Source):
                 yield path, part
             start += n_rows
 
-    def write_file(self, path: Path, edits: Edits, to: Path) -> None:
-        """The counterpart of `read_file`."""
-        if path.suffix.lower() == ".parquet":
-            from extractors.sources.file_formats.parquet import write_parquet_rows  # slow to import
+    def write_file(self, path: Path, edits: Edits, to: Path) -> list[str]:
+        """The counterpart of `read_file`. Returns notes for the user."""
 
-            write_parquet_rows([path], edits, to)
-        elif path.suffix.lower() in (".jsonl", ".ndjson"):
-            write_json_lines(path, self.encoding, edits, to)
-        else:
-            records = self.records if path == self.path else self.read_file(path)
-            write_delimited(records, edits, to)
+        def records() -> Records:
+            return self.records if path == self.path else self.read_file(path)
+
+        return write_records(path, self.encoding, records, edits, to)
 
     @property
     def _named_columns(self) -> dict[str, str]:
@@ -306,13 +230,13 @@ class Tabular(Source):
     def _view_of(self, name: str) -> str:
         return Path(name).name if is_file_of_vectors(name) and name not in self.vector_views else name
 
-    def _column(self, position: int) -> Iterator[Any]:
+    def column(self, position: int) -> Iterator[Any]:
         """Yield a column's cells, even if it was left on the disk."""
         name = self.records.columns[position]
-        if name not in (*self.records.pictures, *self.records.vectors):
+        if name not in (*self.records.images, *self.records.vectors):
             yield from (cells[position] for _, cells in self.records.rows)
             return
-        from extractors.sources.file_formats.parquet import stream_column  # slow to import
+        from extractors.sources.file_formats.columnar import stream_column  # slow to import
 
         for path, n_rows in self.records.files:
             yield from stream_column(path, name, n_rows)
@@ -325,7 +249,7 @@ class Tabular(Source):
         n_rows = len(self.records.rows)
         if n_vectors != n_rows:
             raise ExtractionError(
-                f"{files[0]} has {n_vectors:,} vectors, but {self.path} has {n_rows:,} rows",
+                f"{files[0]} has {n_vectors:,} vectors, but {self.name} has {n_rows:,} rows",
                 advice="give the table that they were made from, with its rows in the same order",
             )
 

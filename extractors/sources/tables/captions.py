@@ -15,6 +15,7 @@ _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 # As Python and NumPy print a list of texts. NumPy leaves out the commas, so Python would read one text.
 _PRINTED_TEXTS = re.compile(rf"\[\s*(?:{_STRING}[,\s]*)*+\]", re.DOTALL)
 _LONGEST_PRINTED = 1_000_000
+_IMAGE_MARK = re.compile(r"<image>|(?:Picture \d+: )?<img>[^<]*</img>")
 _ANSWERERS = ("gpt", "assistant", "model")
 _CAPTION_KEYS = ("raw", "caption", "text")
 
@@ -114,4 +115,5 @@ def _speaker(turn: dict[str, Any]) -> str:
 def _turn_text(turn: dict[str, Any]) -> str:
     content = turn.get("value", turn.get("content"))
     parts = map(_caption, content if isinstance(content, list) else [content])
-    return " ".join(part for part in parts if isinstance(part, str)).replace("<image>", "").strip()
+    text = " ".join(part for part in parts if isinstance(part, str))
+    return _IMAGE_MARK.sub("", text).strip()

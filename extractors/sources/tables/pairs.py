@@ -1,8 +1,5 @@
 """From a table's rows to its samples. A row with a list of captions gives a sample for each."""
 
-import os
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,16 +7,15 @@ from typing import Any, NamedTuple
 
 from extractors.errors import Argument, ExtractionError, Message
 from extractors.sources.packed import Packed, first_repeat
-from extractors.sources.records import Embedded, Records, as_text, column_key, is_image_name
+from extractors.sources.records import Embedded, Records, as_text, column_key
 from extractors.sources.sample import Sample
 from extractors.sources.tables import captions
-from extractors.sources.tables.columns import image_of
+from extractors.sources.tables.image_cells import images_in, paths_in
+from extractors.sources.tables.image_paths import as_on_disk
 
 # Lists under these names are the parts of one text, however long their items are.
 _LISTS_OF_PARTS = ("ingredients", "instructions", "steps", "tags", "keywords", "tokens", "words")
 _LISTS_OF_CAPTIONS = ("caption", "captions", "sentences")
-_USUAL_IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".JPG")
-_PATHS_TRIED = 20
 _ID_ADVICE = Message("correct it, or set ", Argument("id_column"), " to another column, such as the images'")
 
 
@@ -91,7 +87,7 @@ def samples_of(
         row_ids.append(row_id)
         label = None if label_at is None else as_text(cells[label_at]) or None
         if image and not stored:
-            image = _as_on_disk(root, image.removeprefix(prefix))
+            image = _path_on_disk(root, image.removeprefix(prefix), records, index)
         texts = [("", None)] if text_at is None else column.texts(cells[text_at])
         for suffix, text in texts:
             fault = "its cell holds a nested record, not a text" if text is None and text_at is not None else None
@@ -103,54 +99,28 @@ def samples_of(
 
 def _image_in(cell: Any, records: Records, index: int, root: Path) -> tuple[str, tuple[str, int, int, str] | None]:
     """The image's name, and its place in a Parquet file if it is embedded."""
-    if isinstance(cell, list) and len(cell) > 1:
-        raise ExtractionError(
-            f"{records.where(index)}: it lists {len(cell)} images", advice="give each image a row of its own"
-        )
-    cell = image_of(cell)
+    images = images_in(cell)
+    if len(images) > 1:
+        raise _several_images(len(images), records, index)
+    cell = images[0] if images else None
     if isinstance(cell, Embedded):
         file = cell.file.relative_to(root) if cell.file.is_relative_to(root) else cell.file.absolute()
         return cell.name or records.name_of(index), (str(file), cell.group, cell.row, cell.column)
     return as_text(cell).replace("\\", "/"), None
 
 
-def foreign_prefix(records: Records, position: int | None, root: Path) -> str:
-    """The prefix to take off absolute paths from another machine, so that they are relative to `root`.
-
-    It is the same for all, so that two folders' images of one name are never taken for each other.
-    """
-    if position is None:
-        return ""
-    images = (image_of(cells[position]) for _, cells in records.rows)
-    paths = (as_text(image).replace("\\", "/") for image in images if isinstance(image, str))
-    absolute = list(filter(is_absolute, paths))
-    tried = absolute[:: len(absolute) // _PATHS_TRIED + 1]
-    shared = os.path.commonprefix(absolute)  # noqa: RUF071  it is cut at a slash
-    prefixes = ["", *(shared[: slash.end()] for slash in re.finditer("/", shared))]
-
-    def n_found(prefix: str) -> int:
-        return sum(os.path.lexists(root / _as_on_disk(root, path.removeprefix(prefix))) for path in tried)
-
-    return max(prefixes, key=n_found)
+def _path_on_disk(root: Path, image: str, records: Records, index: int) -> str:
+    found = as_on_disk(root, image)
+    if found is None and len(paths_in(image)) > 1:
+        raise _several_images(len(paths_in(image)), records, index)
+    return found or image
 
 
-def is_absolute(path: str) -> bool:
-    """Whether the path is absolute on any operating system."""
-    return bool(re.match(r"/|~/|[A-Za-z]:/|file:/", path))
-
-
-def _as_on_disk(root: Path, image: str) -> str:
-    """The path as it is spelt on the disk, or unchanged if no spelling is found.
-
-    A table made on a Mac or on Windows may differ from its files in how accents are stored, or an ending's case.
-    One made from Flickr's token file numbers each image's captions, as in 7.jpg#0. Some leave out the ending.
-    """
-    if os.path.lexists(os.path.join(root, image)):  # noqa: PTH118  pathlib is slow at a million rows
-        return image
-    stem, dot, ending = image.rpartition(".")
-    spellings = [image, stem + dot + ending.lower(), stem + dot + ending.upper(), re.sub(r"#\d+$", "", image)]
-    spellings += [unicodedata.normalize(form, name) for form in ("NFC", "NFD") for name in spellings]
-    if not is_image_name(image):
-        spellings += [image + ending for ending in _USUAL_IMAGE_ENDINGS]
-    others = (name for name in dict.fromkeys(spellings) if name != image)
-    return next((name for name in others if os.path.lexists(root / name)), image)
+def _several_images(count: int, records: Records, index: int) -> ExtractionError:
+    return ExtractionError(
+        f"{records.where(index)}: it lists {count} images",
+        advice=(
+            "give each image a row of its own, or put the main one in a column of its own and name that in ",
+            Argument("image_column"),
+        ),
+    )

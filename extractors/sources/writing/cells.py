@@ -2,6 +2,7 @@
 
 import base64
 import datetime
+import io
 import json
 import math
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+
+from extractors.sources.file_kinds import open_bytes
 
 
 def as_json(value: Any) -> Any:
@@ -47,7 +50,13 @@ def bytes_in(value: Any) -> bytes | None:
 
 def text_file(path: Path) -> IO[str]:
     # JSON can hold half a surrogate pair, which UTF-8 cannot. Written as its escape, it reads back the same.
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+    return io.TextIOWrapper(open_bytes(path, "wb"), "utf-8", errors="backslashreplace", newline="")
+
+
+def write_json(path: Path, document: Any) -> None:
+    """In ASCII, since pycocotools reads a file in the machine's encoding."""
+    with text_file(path) as file:
+        file.write(json.dumps(document))
 
 
 def json_line(record: Mapping[str, Any]) -> str:

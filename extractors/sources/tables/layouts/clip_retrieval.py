@@ -11,7 +11,7 @@ from extractors.errors import Argument, ExtractionError
 from extractors.sources.records import Records, concatenated
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.vectors import mapped
-from extractors.sources.walking import visible_files
+from extractors.sources.walking import files_to_carry
 from extractors.sources.writing.chosen import Chosen
 
 _VIEWS = ("img_emb", "text_emb")
@@ -71,7 +71,7 @@ class ClipRetrieval(Tabular):
     @property
     def other_files(self) -> list[PurePosixPath]:
         used = {*self.files, *(path for view in self.vector_views for path in self.vector_files(view))}
-        return [name for name in visible_files(self.path, self.exclude) if self.path / name not in used]
+        return [name for name in files_to_carry(self.path, self.exclude) if self.path / name not in used]
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         edits, notes = self.edits(chosen)

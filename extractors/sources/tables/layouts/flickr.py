@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 from extractors.errors import ExtractionError
-from extractors.sources.records import Records, read_text
+from extractors.sources.file_formats.text import first_bytes, read_text
+from extractors.sources.file_kinds import ending_of
+from extractors.sources.records import Records
 from extractors.sources.tables.base import Tabular
 from extractors.sources.walking import folder_of_images
 from extractors.sources.writing.cells import text_file
@@ -20,10 +22,10 @@ class FlickrTokens(Tabular):
 
     def fits(self) -> bool:
         """The second line counts too, since someone may have added a header."""
-        if self.path.suffix.lower() not in self.endings:
+        if ending_of(self.path) not in self.endings:
             return False
-        with self.path.open(encoding=self.encoding, errors="replace") as file:
-            lines = [line for line in file.read(10_000).split("\n") if line.strip()]
+        start = first_bytes(self.path).decode(self.encoding, "replace")
+        lines = [line for line in re.split("[\r\n]", start) if line.strip()]
         return any(map(_LINE.fullmatch, lines[:2]))
 
     def read_rows(self) -> Records:

@@ -15,7 +15,7 @@ from extractors.sources.records import Records, as_text, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.columns import position_of
-from extractors.sources.walking import not_read, visible_files
+from extractors.sources.walking import files_to_carry, not_read, visible_files
 from extractors.sources.writing.chosen import Chosen, copy_file
 
 METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
@@ -55,7 +55,7 @@ class ImageFolder(Tabular):
                 f"{self.path} has several {COLUMN} tables in one folder", advice="give one of them as the input"
             )
         records = concatenated(self.path, [self._read_metadata(path) for path in self.files])
-        position = position_of(self.path, records, COLUMN)
+        position = position_of(self.name, records, COLUMN)
         named = {_normalised(as_text(cells[position])) for _, cells in records.rows}
         images = [str(name) for name in self._all_files if name.suffix.lower() in IMAGE_SUFFIXES]
         unnamed = [name for name in images if _normalised(name) not in named]
@@ -78,7 +78,7 @@ class ImageFolder(Tabular):
             other_cells = (cell for name, cell in zip(records.columns, cells, strict=True) if name != COLUMN)
             named = {PurePosixPath(posixpath.normpath(folder / name)) for name in _possible_file_names(other_cells)}
             found.append(named & existing)
-        for sample, row in zip(self.listing.samples, self._sample_rows, strict=True):
+        for sample, row in zip(self.listing.samples, self.sample_rows, strict=True):
             if sample.image:
                 found[row].add(PurePosixPath(sample.image))
         return found
@@ -86,7 +86,9 @@ class ImageFolder(Tabular):
     @property
     def other_files(self) -> list[PurePosixPath]:
         owned = set().union(*self._files_by_row)
-        return [name for name in self._all_files if name not in owned and name.name not in METADATA]
+        return [
+            name for name in files_to_carry(self.path, self.exclude) if name not in owned and name.name not in METADATA
+        ]
 
     @property
     def beside_rows(self) -> list[str]:
@@ -120,7 +122,7 @@ class ImageFolder(Tabular):
         """Read one metadata file, and make its file names relative to the input folder."""
         records = self.read_file(path)
         folder = path.parent.relative_to(self.path).as_posix()
-        position = position_of(path, records, COLUMN)
+        position = position_of(str(path), records, COLUMN)
         records.rows = list(records.rows)
         for _, cells in records.rows:
             name = as_text(cells[position]).replace("\\", "/")

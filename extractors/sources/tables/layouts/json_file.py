@@ -8,18 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from extractors.errors import ExtractionError
-from extractors.sources.records import (
-    Records,
-    check_depth,
-    from_objects,
-    is_image_name,
-    json_lines,
-    read_text,
-    write_json_lines,
-)
+from extractors.sources.file_formats.json_lines import read_json_lines, write_json_lines
+from extractors.sources.file_formats.text import read_text
+from extractors.sources.file_kinds import ending_of
+from extractors.sources.records import Records, check_depth, column_key, from_objects, is_image_name
 from extractors.sources.tables.base import Tabular
 from extractors.sources.tables.captions import with_text
+from extractors.sources.tables.columns import USUAL_NAMES
+from extractors.sources.tables.layouts.arrow_folder import INFO_FILE, SPLITS_FILE, STATE_FILE
 from extractors.sources.walking import folder_of_images
+from extractors.sources.writing.cells import write_json
 from extractors.sources.writing.chosen import NO_PLACE_FOR_ADDED_COLUMNS, Chosen, Edits, records_of
 
 _Row = dict[str, Any]
@@ -37,14 +35,19 @@ class JsonFile(Tabular):
     """The document's keys beside the rows, once it is read."""
 
     def fits(self) -> bool:
-        return self.path.suffix.lower() in self.endings
+        return ending_of(self.path) in self.endings
 
     def read_rows(self) -> Records:
+        if self.path.name in (SPLITS_FILE, STATE_FILE, INFO_FILE) and any(self.folder.rglob("*.arrow")):
+            raise ExtractionError(
+                f"{self.path} only describes a data set that was saved in Arrow files",
+                advice=f"give its folder, {self.folder}, as the input",
+            )
         document = self._document()
         if document is None:
             self._layout = "jsonl"
             self._other_keys = []
-            return from_objects(self.path, list(json_lines(self.path, self.encoding)))
+            return read_json_lines(self.path, self.encoding)
         try:
             layout, keys, rows = _rows(document)
         except (KeyError, TypeError) as error:
@@ -68,9 +71,9 @@ class JsonFile(Tabular):
                 notes.append(f"the images are in {folder}")
         records = from_objects(self.path, list(enumerate(rows, start=1)), notes, unit="row")
         if layout in _COLUMNS:
-            records.further = [name for name in records.columns if name not in _COLUMNS[layout]]
+            records.carried = [name for name in records.columns if name not in _COLUMNS[layout]]
         if layout == "karpathy":
-            records.per_caption = [name for name in records.further if name.startswith("sentence_")]
+            records.per_caption = [name for name in records.carried if name.startswith("sentence_")]
         return records
 
     @cached_property
@@ -107,8 +110,7 @@ class JsonFile(Tabular):
                 name: value | new if isinstance(value, dict) else new.get("text", value)
                 for (name, value), new in edits.applied(document.items())
             }
-        # In ASCII, since pycocotools reads a file in the machine's encoding.
-        to.write_text(json.dumps(document))
+        write_json(to, document)
         return notes
 
     def _document(self) -> Any:
@@ -146,16 +148,42 @@ def _rows(document: Any) -> tuple[str, list[str], list[_Row]]:
         return "coco", ["images", "annotations"], list(_coco(document["images"], document["annotations"]))
     if _is_rows(document.get("images")) and all("sentences" in image for image in document["images"]):
         return "karpathy", ["images"], list(map(_karpathy, document["images"]))
-    if document and all(map(is_image_name, document)):
-        rows = [
-            {"image": name} | (value if isinstance(value, dict) else {"text": value})
-            for name, value in document.items()
-        ]
-        return "json", [], rows
+    if _is_by_column(document):
+        raise ValueError('it lists its cells by column, as pandas does by default; save it with orient="records"')
+    if _is_by_name(document):
+        return "json", [], [_named_row(name, value) for name, value in document.items()]
     keys = [key for key, value in document.items() if value and _is_rows(value)]
     if len(keys) != 1:
         raise TypeError(f"it holds {len(keys)} lists of rows, and its keys are {', '.join(islice(document, 10))}")
     return "json", keys, document[keys[0]]
+
+
+def _is_by_column(document: _Row) -> bool:
+    columns = list(document.values())
+    return bool(columns) and all(
+        isinstance(cells, dict) and cells and all(map(str.isdecimal, cells)) for cells in columns
+    )
+
+
+def _is_by_name(document: _Row) -> bool:
+    """Whether it maps each image's name, which may lack its ending, or each id, to a caption or a record."""
+    values = list(document.values())
+    if not values:
+        return False
+    if all(map(is_image_name, document)):
+        return True
+    if all(isinstance(value, list) for value in values):
+        captions = [item for value in values for item in value]
+        # Lists of paths beside lists of texts are columns.
+        return all(isinstance(item, str) and not is_image_name(item) for item in captions)
+    return all(isinstance(value, dict) for value in values) or all(isinstance(value, str) for value in values)
+
+
+def _named_row(name: str, value: Any) -> _Row:
+    if not isinstance(value, dict):
+        return {"image": name, "text": value}
+    has_image = any(column_key(key) in USUAL_NAMES["image"] for key in value)
+    return {"key" if has_image and not is_image_name(name) else "image": name} | value
 
 
 def _is_rows(value: Any) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from extractors.sources.records import Records, concatenated
 from extractors.sources.sample import IMAGE_SUFFIXES
 from extractors.sources.tables.base import Tabular
-from extractors.sources.walking import in_numeric_order, not_read, visible_files, walk_visible
+from extractors.sources.walking import files_to_carry, in_numeric_order, not_read, unless_loose_images, visible_files
 from extractors.sources.writing.chosen import Chosen
 
 
@@ -25,12 +25,8 @@ class ParquetShards(Tabular):
     def _all_files(self) -> list[PurePosixPath]:
         """The files in order. Empty if a loose image makes it a folder of images, unless columns are asked for."""
         asks_for_columns = bool(self.columns or self.vectors)
-        names = []
-        for name in walk_visible(self.path, self.exclude):
-            if name.suffix.lower() not in IMAGE_SUFFIXES:
-                names.append(name)
-            elif not asks_for_columns:
-                return []
+        files = (visible_files if asks_for_columns else unless_loose_images)(self.path, self.exclude)
+        names = [name for name in files if name.suffix.lower() not in IMAGE_SUFFIXES]
         return sorted(names, key=in_numeric_order)
 
     @cached_property
@@ -45,15 +41,15 @@ class ParquetShards(Tabular):
 
     @property
     def other_files(self) -> list[PurePosixPath]:
-        return [name for name in visible_files(self.path, self.exclude) if name.suffix.lower() != ".parquet"]
+        return [name for name in files_to_carry(self.path, self.exclude) if name.suffix.lower() != ".parquet"]
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
-        from extractors.sources.file_formats.parquet import write_parquet_rows  # slow to import
+        from extractors.sources.file_formats.columnar_writing import write_columnar  # slow to import
 
         edits, notes = self.edits(chosen)
         if not to.is_dir():
-            write_parquet_rows(self.files, edits, to)
+            write_columnar(self.files, edits, to)
             return notes
         for path, part in self.by_file(edits):
-            write_parquet_rows([path], part, chosen.place(to, path.relative_to(self.path)))
+            write_columnar([path], part, chosen.place(to, path.relative_to(self.path)))
         return notes

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from extractors.sources.file_formats.by_ending import format_name
+from extractors.sources.file_kinds import COLUMNAR_ENDINGS, DELIMITED_ENDINGS, JSON_LINES_ENDINGS
 from extractors.sources.formulas import is_escaped, restored
 from extractors.sources.packed import Packed
 from extractors.sources.records import Records
@@ -12,7 +14,7 @@ from extractors.sources.writing.chosen import Chosen
 
 class Table(Tabular):
     kind = "table"
-    endings = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
+    endings = (*DELIMITED_ENDINGS, *JSON_LINES_ENDINGS, *COLUMNAR_ENDINGS, ".xlsx")
 
     def read_rows(self) -> Records:
         records = self.read_file(self.path)
@@ -23,11 +25,9 @@ class Table(Tabular):
 
     @property
     def formats(self) -> Sequence[str]:
-        if self.records.separator:
-            return ["tsv", "csv"] if self.path.suffix.lower() == ".tsv" else ["csv", "tsv"]
-        return ["parquet" if self.path.suffix.lower() == ".parquet" else "jsonl"]
+        name = format_name(self.path)
+        return {"csv": ["csv", "tsv"], "tsv": ["tsv", "csv"]}.get(name, [name])
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         edits, notes = self.edits(chosen)
-        self.write_file(self.path, edits, to)
-        return notes
+        return notes + self.write_file(self.path, edits, to)

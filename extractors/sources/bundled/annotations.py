@@ -1,0 +1,27 @@
+"""Tell captions from what else text files beside images hold: boxes, polygons, key points and class numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+File = TypeVar("File")
+
+CHARACTERS_READ = 2000
+_FILES_READ = 200
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+_NUMBERS_IN_BOX = 4
+
+
+def are_annotations(files: Sequence[File], start_of: Callable[[File], str]) -> bool:
+    """Whether most of the filled files hold numbers and no sentence, judged on a sample. `start_of` reads a file."""
+    step = len(files) // _FILES_READ + 1
+    texts = [text for text in map(start_of, files[::step]) if text.strip()]
+    return 2 * sum(map(_is_annotation, texts)) > len(texts)
+
+
+def _is_annotation(text: str) -> bool:
+    """YOLO's lines are all numbers. KITTI's and DOTA's also have the name of a class."""
+    tokens = re.findall(r"[^\s,;]+", text)
+    n_numbers = sum(bool(_NUMBER.fullmatch(token)) for token in tokens)
+    n_words = len(tokens) - n_numbers
+    return n_words == 0 or n_numbers >= _NUMBERS_IN_BOX * n_words
