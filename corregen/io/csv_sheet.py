@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corregen.io.storage import atomic
+from extractors.sources.file_formats.delimited import read_delimited
 from extractors.sources.formulas import escaped, restored
-from extractors.sources.records import column_key, read_records
+from extractors.sources.records import column_key
 
 Cells = Mapping[str, str]
 """By the key of the column."""
@@ -28,7 +29,7 @@ class Sheet:
     def __init__(self, path: Path, columns: list[str]) -> None:
         self.path = path
         self._columns = columns
-        records = read_records(path, "utf-8-sig", columns) if path.exists() else None
+        records = read_delimited(path, "utf-8-sig", columns) if path.exists() else None
         self._header = list(records.columns) if records else []
         self._separator = records.separator if records else ","
         self._title = _first_lines(path, records.n_lines_above) if records else ""

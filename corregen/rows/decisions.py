@@ -12,8 +12,9 @@ import pandas as pd
 from corregen.errors import InputError
 from corregen.rows.named_rows import Matcher, NamedRows
 from extractors.errors import EncodingError, ExtractionError
+from extractors.sources.file_formats.delimited import read_delimited
 from extractors.sources.formulas import restored
-from extractors.sources.records import Records, column_key, read_records
+from extractors.sources.records import Records, column_key
 
 DECISIONS_FILE = "decisions.csv"
 NAMES_FILE = "cluster_names.csv"
@@ -234,7 +235,7 @@ def _read_names(path: Path) -> dict[int, str]:
 
 def _records(path: Path, needed: list[str], optional: list[str]) -> Records:
     try:
-        return read_records(path, "utf-8-sig", {*needed, *optional}, example=",".join(needed))
+        return read_delimited(path, "utf-8-sig", {*needed, *optional}, example=",".join(needed))
     except EncodingError as error:
         raise InputError(f"{error.problem}; save it as UTF-8, which Excel calls CSV UTF-8") from None
     except ExtractionError as error:

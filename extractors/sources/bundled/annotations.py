@@ -16,12 +16,13 @@ def are_annotations(files: Sequence[File], start_of: Callable[[File], str]) -> b
     """Whether most of the filled files hold numbers and no sentence, judged on a sample. `start_of` reads a file."""
     step = len(files) // _FILES_READ + 1
     texts = [text for text in map(start_of, files[::step]) if text.strip()]
-    return 2 * sum(map(_is_annotation, texts)) > len(texts)
+    are_class_numbers = all(_NUMBER.fullmatch(text.strip()) for text in texts) and len(set(texts)) < len(texts)
+    return are_class_numbers or 2 * sum(map(_holds_boxes, texts)) > len(texts)
 
 
-def _is_annotation(text: str) -> bool:
+def _holds_boxes(text: str) -> bool:
     """YOLO's lines are all numbers. KITTI's and DOTA's also have the name of a class."""
     tokens = re.findall(r"[^\s,;]+", text)
     n_numbers = sum(bool(_NUMBER.fullmatch(token)) for token in tokens)
     n_words = len(tokens) - n_numbers
-    return n_words == 0 or n_numbers >= _NUMBERS_IN_BOX * n_words
+    return n_numbers >= _NUMBERS_IN_BOX * max(n_words, 1)
