@@ -93,11 +93,6 @@ def has_embedding(method: Method) -> bool:
     return method._with_count(method.n_clusters_)._has_embedding()
 
 
-def parameter_count(method: Method) -> int:
-    """The fitted method's trainable weights or, if it has no network, the numbers that it has learnt."""
-    return int(method._with_count(method.n_clusters_)._parameter_count())
-
-
 def remember_training_views(method: Method, views: Sequence[View]) -> None:
     """Give a restored method the noisy views that it was fitted to, from which it may learn its `embed`."""
     method._remember_training_views(views)

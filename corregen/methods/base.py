@@ -286,11 +286,6 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     def _remember_training_views(self, views: Sequence[View]) -> None:
         """A chance to keep the rows that it was fitted to, for a method that learns its `embed` when first asked."""
 
-    def _parameter_count(self) -> int:
-        """How many numbers the fitted method has learnt."""
-        learnt = [array for name, array in self._state.items() if name != LOSSES]
-        return sum(array.size for array in learnt) or self._fitted["centres"].size
-
     def _assign(self, views: Sequence[Any]) -> Clustering:
         """Cluster new rows one by one, with everything frozen."""
         scaled = self._scaled(views)

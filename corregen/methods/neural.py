@@ -177,11 +177,6 @@ class Neural(Method):
         network = self._trained_network(state, [view.shape[1] for view in scaled])
         return [output.cpu().numpy() for output in encode(self, network, self._on_device(scaled))]
 
-    def _parameter_count(self) -> int:
-        """The trainable weights. A moving-average copy and batch norm's statistics do not count."""
-        network = self._fresh_network(self._fitted["widths"].tolist(), seed=0)
-        return sum(weights.numel() for weights in network.parameters() if weights.requires_grad)
-
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
         return self._arrange(self._encoded(state, scaled), len(scaled)).parts
 

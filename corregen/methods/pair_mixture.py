@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
 
-from corregen.arrays import Arrays, blocks, from_arrays, present_mask
+from corregen.arrays import Arrays, View, blocks, from_arrays, present_mask
+from corregen.methods import _embedding
 from corregen.methods.base import Method
 from corregen.migrations.first_models import stored_pair_model
 from corregen.numeric.clustering import Clustering, gathered
 from corregen.numeric.devices import computing_on
 from corregen.numeric.neighbours import first_identical_rows
 from corregen.numeric.whitening import Whitening
+from corregen.trust.evidence import MAX_REFERENCE_PAIRS
 from corregen.trust.imputation import Imputer, fit_imputer_and_judge
 from corregen.trust.initial_fit import InitialFit, fitted_rows
 from corregen.trust.judge import Judge, reference_rows
@@ -27,6 +30,7 @@ class PairMixture(Method):
     """Cluster pairs of which some are wrong, and say which, without a network.
 
     It fits a mixture in which the views of a right pair share a cluster, and those of a wrong pair are independent.
+    Its `embed` is learnt when it is first called, from the trusted pairs and the rest re-paired.
 
     Parameters
     ----------
@@ -73,6 +77,12 @@ class PairMixture(Method):
     _reads_in_blocks: ClassVar[bool] = True
     _takes_gaps: ClassVar[bool] = True
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one safetensors file, which `corregen.load_model` reads."""
+        if getattr(self, "_training_sample", None) is not None:  # the file will not hold these rows
+            self._learn_embedding()
+        super().save(path)
+
     def transform(self, views: Sequence[Any]) -> np.ndarray:
         """One unit vector for each row, in which each view after the anchor counts as far as it is trusted."""
         imputed = Imputer.from_arrays(self._fitted).for_clustering(self._checked(views))
@@ -102,10 +112,28 @@ class PairMixture(Method):
             ]
         clustering.fitted.update(imputer.arrays())
         # A method never sees the texts. These rows let a later step learn the words of the reference pairs.
-        clustering.fitted["reference_rows"] = sample_rows[reference_rows(imputer.denoised(sample), 1)]
+        denoised = imputer.denoised(sample)
+        clustering.fitted["reference_rows"] = sample_rows[reference_rows(denoised, 1)]
+        clustering.fitted.update(_embedding.supplement(denoised, judge))
         positions = np.empty_like(originals)
         positions[np.r_[sample_rows, other_rows]] = np.arange(len(sample_rows) + len(other_rows))
         return gathered([clustering, *parts], positions[originals])
+
+    def _has_embedding(self) -> bool:
+        return True
+
+    def _remember_training_views(self, views: Sequence[View]) -> None:
+        """Keep a sample of the rows, if there are more than the model holds as reference pairs."""
+        rows = fitted_rows(views, seed=0)
+        self._training_sample = [view[rows] for view in views] if len(rows) > MAX_REFERENCE_PAIRS else None
+
+    def _learn_embedding(self) -> None:
+        if not _embedding.is_learnt(self._fitted):
+            self._fitted.update(_embedding.learn(self._fitted, getattr(self, "_training_sample", None)))
+
+    def _joint_embeddings(self, views: list[np.ndarray]) -> list[np.ndarray]:
+        self._learn_embedding()
+        return _embedding.embed(self._fitted, views)
 
     def _computing(self, views: list[np.ndarray]) -> AbstractContextManager[None]:
         return computing_on(self.device if len(views[0]) >= MIN_ROWS_FOR_GPU else "cpu")

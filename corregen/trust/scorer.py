@@ -153,6 +153,11 @@ class Scorer:
         rule = self.taught or self.rule
         return expit(rule.log_odds_of(features))
 
+    def reference_trust(self) -> np.ndarray:
+        """The trust of each reference pair."""
+        given, _, _ = self.reference.trials()
+        return self.trust(self._features(given.evidence))
+
     def _features(self, evidence: np.ndarray) -> np.ndarray:
         features = np.zeros((len(evidence), len(FEATURE_NAMES)))
         features[:, _TOPIC] = evidence[:, LEARNT] @ self.topic[:-1] + self.topic[-1]
