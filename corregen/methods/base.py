@@ -276,8 +276,11 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         if only_scales or not self._shares_a_space:
             return False
         probe = [np.zeros((2, width), np.float32) for width in self._fitted["widths"]]
-        widths = {points.shape[1] for points in self._embed_for_alignment(self._state, probe).points}
-        return len(widths) == 1
+        try:
+            points = self._embed_for_alignment(self._state, probe).points
+        except Exception:  # a user's `_embed` may work only on the rows that it was fitted to
+            return False
+        return len({view.shape for view in points}) == 1 and len(points[0]) == len(probe[0])
 
     def _joint_embeddings(self, views: list[np.ndarray]) -> list[np.ndarray]:
         """`embed`, for one block of unscaled views. By default, these are the vectors by which rows are aligned."""

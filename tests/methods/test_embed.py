@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 from sklearn.cross_decomposition import CCA
+from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 from small_methods import small
@@ -37,6 +38,11 @@ class OfTwoWidths(Method):
         return super()._embed(state, scaled)
 
 
+class Transductive(Method):
+    def _embed(self, state, scaled):
+        return [normalize(PCA(4).fit_transform(view)) for view in scaled]
+
+
 def test_a_users_method_embeds_rows_that_it_never_saw():
     random = np.random.default_rng(0)
     latent = random.normal(size=(120, 6))
@@ -46,7 +52,9 @@ def test_a_users_method_embeds_rows_that_it_never_saw():
     assert (first @ second.T).argmax(1).tolist() == list(range(40))
 
 
-@pytest.mark.parametrize(("kind", "widths"), [(KMeans, (7, 7)), (Separate, (12, 7)), (OfTwoWidths, (12, 7))])
+@pytest.mark.parametrize(
+    ("kind", "widths"), [(KMeans, (7, 7)), (Separate, (12, 7)), (OfTwoWidths, (12, 7)), (Transductive, (12, 7))]
+)
 def test_a_method_without_a_joint_space_says_so(kind, widths):
     views, _ = blobs(widths=widths)
     model = kind(3, random_state=0).fit(views)
