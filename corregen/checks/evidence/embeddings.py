@@ -7,8 +7,9 @@ import pandas as pd
 
 from corregen.arrays import View, blocks, row_keys
 from corregen.checks.evidence.shared import SAME_IMAGE_SHARE
-from corregen.checks.evidence.space import Space, neighbours, sample
+from corregen.checks.evidence.space import Space, sample
 from corregen.checks.images.aligned import Likeness
+from corregen.numeric.inverted_file import neighbours
 from corregen.rows.vectors import NARROWEST_EMBEDDING
 
 # A match is measured against the distance to the last of these neighbours.

@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import blocks, first_equal, row_keys
-from corregen.checks.evidence.space import Space, neighbours, sample
+from corregen.checks.evidence.space import Space, sample
+from corregen.numeric.inverted_file import neighbours
 from corregen.rows.vectors import subset
 
 Same = Callable[[np.ndarray, np.ndarray], np.ndarray]

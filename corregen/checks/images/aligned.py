@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import cv2
-import faiss
 import numpy as np
 
 from corregen.checks.images.whole import resized
@@ -143,7 +142,7 @@ def _align_keypoints(first: Sketch, second: Sketch) -> np.ndarray | None:
     other_points, other_descriptors = second.keypoints
     if descriptors is None or other_descriptors is None or min(len(points), len(other_points)) < _FEWEST_INLIERS:
         return None
-    distances, nearest = faiss.knn_hamming(other_descriptors, descriptors, 2)
+    distances, nearest = cv2.batchDistance(other_descriptors, descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)
     is_clear = distances[:, 0] < _MATCH_RATIO * distances[:, 1]
     if is_clear.sum() < _FEWEST_INLIERS:
         return None

@@ -14,9 +14,10 @@ import numpy as np
 from PIL import Image
 
 from corregen.arrays import blocks
-from corregen.checks.evidence.space import Space, neighbours
+from corregen.checks.evidence.space import Space
 from corregen.checks.images.aligned import SIDE, Overlay, Sketch, overlay
 from corregen.checks.images.whole import LONGEST_SIDE, is_same_whole, resized
+from corregen.numeric.inverted_file import neighbours
 from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows
 from extractors.errors import ExtractionError

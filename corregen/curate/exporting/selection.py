@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from corregen.arrays import View, row_keys
-from corregen.checks.evidence.space import Space, neighbours
+from corregen.checks.evidence.space import Space
 from corregen.errors import InputError
+from corregen.numeric.inverted_file import neighbours
 from corregen.rows.table import content_of, hashes
 
 _NEIGHBOURS = 16
