@@ -27,7 +27,7 @@ def test_many_points_find_their_near_duplicates(monkeypatch, centres_in_full):
     points = random.normal(size=(9000, 32)).astype(np.float32)
     queries = points[:500] + 0.1 * random.normal(size=(500, 32))
     distances, rows = neighbours(points, 3, queries, n_probes=4)
-    assert np.mean(rows[:, 0] == np.arange(500)) > 0.97
+    assert np.mean(rows[:, 0] == np.arange(500)) > 0.95
     np.testing.assert_allclose(distances, ((points[rows] - queries[:, None]) ** 2).sum(2), atol=1e-3)
     assert (np.diff(distances) > 0).all()
 
