@@ -10,3 +10,8 @@ checks:
 
   # These mark rows, which stay.
   tiny: {check: "corregen.checks.quality.tiny:Tiny"}
+  odd_shape: {check: "corregen.checks.quality.odd_shape:OddShape"}
+  dark: {check: "corregen.checks.quality.dark:Dark"}
+  overexposed: {check: "corregen.checks.quality.overexposed:Overexposed"}
+  blurry: {check: "corregen.checks.quality.blurry:Blurry"}
+  repetitive: {check: "corregen.checks.quality.repetitive:Repetitive"}

@@ -55,6 +55,8 @@ def test_a_rerun_keeps_the_decisions_and_extracts_nothing(here, monkeypatch, fol
     assert_exports_as_recorded(here, folder, ["id"] if folder == "views" else ["id", "text"])
     assert read_model(Path(folder, "model.safetensors")).is_taught == (folder == "shop")
     assert ("My own name" in set(corregen.load(folder).table["cluster_name"])) == (folder != "crawl")
+    if folder == "crawl":  # its cached images are measured again, for the checks of quality
+        assert corregen.load(folder).table["sharpness"].notna().any()
 
 
 @pytest.mark.parametrize(("folder", "count"), [("shop", "2 of 8"), ("views", "1 of 4")])

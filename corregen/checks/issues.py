@@ -59,6 +59,12 @@ def issue_names(reasons: Reasons) -> list[str]:
     return list(dict.fromkeys([*DUPLICATES, *JUNK, *(reason.issue for reason in reasons.values())]))
 
 
+def matters_of_taste(table: pd.DataFrame, issues: Iterable[str]) -> list[str]:
+    """Those of a finished table's `issues` that come from a check of quality, or from one that the user added."""
+    others = {*_GRAVEST, *(reason.issue for reason in _REASONS_OF_STEPS.values())}
+    return [issue for issue in issues if issue not in others and f"{issue}_code" in table]
+
+
 def having(table: pd.DataFrame, *issues: str) -> np.ndarray:
     """Whether a shipped check has found any of `issues` in each row. `table` has the checks' columns."""
     return _has_any_code(table, [code for code, reason in shipped_reasons().items() if reason.issue in issues])

@@ -12,6 +12,7 @@ from corregen.checks.duplicates import split_leaks
 from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import LEFT_OUT, shipped_reasons
 from corregen.checks.junk import missing_view
+from corregen.checks.quality.image_columns import image_columns
 from corregen.errors import InputError
 from corregen.rows.table import Rows
 
@@ -62,12 +63,14 @@ class Checks:
 
     def mark(self, everything: Rows, used: np.ndarray, learnt: Arrays | None = None) -> tuple[pd.DataFrame, Arrays]:
         """After the fit. `everything` has the images' measures, and the columns of the checks so far."""
+        measures = image_columns(everything)
+        everything = everything.with_columns(measures)
         complete = np.sort(used[has_all_views(everything.views)[used]])
         if not len(complete):
-            return pd.DataFrame(), learnt or {}
+            return measures, learnt or {}
         rows = everything if len(complete) == len(everything) else everything.only(complete)
         marks, learnt = _run(self._after_fit, rows, learnt)
-        return marks, learnt | {_ADDED + name: np.array(True) for name in self._added}
+        return measures.join(marks), learnt | {_ADDED + name: np.array(True) for name in self._added}
 
     def not_applied(self, learnt: Arrays) -> list[str]:
         """A sentence for each check that a stored model was fitted with, and that the config does not list."""

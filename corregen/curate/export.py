@@ -99,6 +99,7 @@ def export(
     n_promoted = (table["exported"] & is_copy & ~np.isin(checked.order, list(decided.by_row))).sum()
     if n_promoted:
         lines.append(f"{n_promoted:,} copies are exported, since the best copy of each is left out.")
+    notes += wording.marked_and_kept(table, run.summary["issues"], choice.where)
     return to, "\n".join([*lines, *notes, *_on_leaks(table), *_limits_of(run), *on_audit])
 
 

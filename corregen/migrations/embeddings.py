@@ -52,6 +52,17 @@ def current_measures(measures: np.ndarray, kind: str) -> np.ndarray | None:
     return None if kind == "image" and measures.dtype != MEASURES else measures
 
 
+def joined_measures(stored: np.ndarray, n_rows: int) -> np.ndarray:
+    """The records in the bytes of a `join`. Version 3's end before `sharpness`, whose NaN says that they lack it."""
+    if len(stored) in (0, n_rows * MEASURES.itemsize):
+        return stored.view(MEASURES)
+    records = np.zeros(n_rows, MEASURES)
+    records["sharpness"] = np.nan
+    stored_rows = stored.reshape(n_rows, -1)
+    records.view(np.uint8).reshape(n_rows, -1)[:, : stored_rows.shape[1]] = stored_rows
+    return records
+
+
 def _adopt(cache: Path, folder: Path, name: str) -> None:
     features = read_feature_file(folder / "features.h5")
     about = features.about

@@ -13,6 +13,7 @@ from corregen.checks.duplicates import split_leaks
 from corregen.checks.issues import JUNK, Reasons, codes_by_row, issue_names, shipped_reasons, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import FITTED_DECISION, with_policy
+from corregen.checks.quality.image_columns import IMAGE_COLUMNS
 from corregen.checks.values import LEAST_TRUST
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
@@ -101,6 +102,7 @@ class Findings:
         ]
         last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS, "topic", "topic_name"]
         last += [name for name in ("duplicate_group", "statement_key", *FITTED_DECISION) if name in found]
+        last += [name for name in IMAGE_COLUMNS if name in found]
         last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         last += [f"{name}_checked" for name in self.checked if f"{name}_checked" in found]

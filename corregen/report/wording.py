@@ -1,13 +1,13 @@
 """What a run says, in plain words. The terminal, run.json and the page all take it from here."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from corregen.checks.issues import Reasons
+from corregen.checks.issues import Reasons, matters_of_taste, with_issue
 from corregen.checks.pairs import Rate
 
 FITTED_REASONS = {
@@ -41,6 +41,21 @@ def left_out(table: pd.DataFrame) -> list[str]:
 
 def cause_name(cause: str) -> str:
     return _CAUSES.get(cause, cause)
+
+
+def marked_and_kept(table: pd.DataFrame, issues: Iterable[str], where: str | None) -> list[str]:
+    """The counts of the exported rows that a check of quality has marked, and the condition that leaves them out."""
+    exported = table.loc[table["exported"], ["issues"]]
+    counts = {issue: with_issue(exported, issue).sum() for issue in matters_of_taste(table, issues)}
+    found = [issue for issue, count in counts.items() if count]
+    if not found:
+        return []
+    condition = " and ".join(f"{issue}_code is null" for issue in found)
+    quoted = f'"{condition}"' if where is None else shlex.quote(f"({where}) and {condition}")
+    return [
+        f"Marked, and exported: {', '.join(f'{counts[issue]:,} {issue}' for issue in found)}. To leave them out, give:",
+        f"  --where {quoted}",
+    ]
 
 
 def sentences_by_issue(reasons: Reasons) -> dict[str, str]:

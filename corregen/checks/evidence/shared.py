@@ -79,6 +79,11 @@ class CheckEvidence:
             return None if source is None else read_image(source, None)
         return None
 
+    def measure(self, name: str) -> np.ndarray:
+        """A measure of the images' quality, from `extractors.measures`. NaN for an image that was not measured."""
+        is_measured = self.has_pixels & ~np.isnan(self.measures["sharpness"])
+        return np.where(is_measured, self.measures[name], np.float32("nan"))
+
     def has_issue(self, *issues: str) -> np.ndarray:
         """Whether a shipped check has found any of `issues` in each row so far."""
         return having(self.table, *issues)

@@ -14,7 +14,13 @@ from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.issues import JUNK
 from corregen.checks.junk.recurring import fits_its_pair, recognise, recurs_with_unrelated, remember
 
-_CODES_BY_FORM = {"file_name": ["file_name", "worded_file_name"], "stock_phrase": ["stock_phrase"]}
+# A user may mean these forms. Nobody means a model's failures, however many there are.
+_CODES_BY_FORM = {
+    "file_name": ["file_name", "worded_file_name"],
+    "stock_phrase": ["stock_phrase"],
+    "stray_marker": ["stray_marker"],
+}
+_MODEL_FAILURES = ["refusal", "error_message", "marker_tokens", "partial_refusal"]
 
 
 class Boilerplate(Check):
@@ -22,6 +28,11 @@ class Boilerplate(Check):
         "shared_text": "the text is boilerplate: it recurs with many unrelated images",
         "file_name": "the text is a file name or an address",
         "stock_phrase": "the text is a stock phrase that does not describe the image",
+        "refusal": "the text is a captioning model's refusal",
+        "error_message": "the text is a program's error message",
+        "marker_tokens": "the text is a model's marker tokens",
+        "partial_refusal": Reason("doubtful", "the text starts with a model's refusal, but may describe the image too"),
+        "stray_marker": Reason("doubtful", "the text has a model's marker token among its words"),
         "worded_file_name": Reason(
             "doubtful", "the text is a file name or an address, but it has words that may describe the image"
         ),
@@ -66,7 +77,7 @@ class Boilerplate(Check):
 
 def _form_flags(rows: CheckEvidence, learnt: Arrays) -> Arrays:
     """By code, the rows whose caption has that form. Forms that the user meant are left out."""
-    flags = Arrays()
+    flags = {code: (rows.text_forms == code).to_numpy() for code in _MODEL_FAILURES}
     for form, codes in _CODES_BY_FORM.items():
         if f"meant/{form}" not in learnt:
             flags |= {code: (rows.text_forms == code).to_numpy() for code in codes}

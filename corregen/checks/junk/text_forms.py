@@ -3,6 +3,8 @@
 import re
 from urllib.parse import unquote
 
+from corregen.checks.junk.model_output import model_output_form
+
 # In characters. Longer texts are not looked at.
 _LONGEST_PHRASE = 300
 _LONGEST_ADDRESS = 3000
@@ -61,8 +63,11 @@ _NULL_VALUE = re.compile(
 
 
 def form_of(text: str) -> str | None:
-    """`file_name`, `stock_phrase`, or `worded_file_name` for a file's name or an address with words of its own."""
+    """The reason code of the text's form, if it has one. `Boilerplate.reasons` explains them."""
     text = text.strip()
+    model_form = model_output_form(text)
+    if model_form is not None:
+        return model_form
     if not text or len(text) > _LONGEST_ADDRESS:
         return None
     if _CAMERAS_NAME.fullmatch(text):

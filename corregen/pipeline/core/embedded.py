@@ -7,9 +7,9 @@ import numpy as np
 
 from corregen.io.storage import read_arrays
 from corregen.io.table_files import read_table
+from corregen.migrations.embeddings import joined_measures
 from corregen.rows.table import JOINED_FILE, Rows
 from corregen.rows.vectors import read_views
-from extractors.measures import MEASURES
 
 MEASURES_FILE = "measures.safetensors"
 
@@ -29,7 +29,7 @@ def read_embedded(folder: Path, root: Path, with_measures: bool = True) -> Embed
     spec = about["spec"]
     measures = None
     if with_measures:
-        records = read_arrays(folder / MEASURES_FILE)[0]["records"].view(MEASURES)
+        records = joined_measures(read_arrays(folder / MEASURES_FILE)[0]["records"], len(views[0]))
         measures = records if len(records) else None
     table, _ = read_table(folder / JOINED_FILE)
     rows = Rows(table, views, spec["views"], spec["kinds"], root, measures, scratch=folder)

@@ -19,7 +19,7 @@ from extractors.catalogue import FAMILIES
 from extractors.sources.base import Source
 
 # A change here runs the pictures' jobs again. They extract only what `Contents.looks_otherwise` says.
-_DECODING = "with palettes, and with faint pictures shown properly"
+_DECODING = "with measures of quality"
 
 
 class DataPlan:

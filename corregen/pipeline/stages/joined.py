@@ -8,11 +8,11 @@ import numpy as np
 
 from corregen.io.storage import read_arrays
 from corregen.io.table_files import read_table
+from corregen.migrations.embeddings import joined_measures
 from corregen.pipeline.planning.specs import RawFilesSpec, Spec
 from corregen.pipeline.stages.context import Context
 from corregen.rows.table import JOINED_FILE, Rows
 from corregen.rows.vectors import read_views
-from extractors.measures import MEASURES
 
 PAIR_COLUMNS = ("id", "pair_image", "pair_text")
 
@@ -32,7 +32,8 @@ def rows_in(
 ) -> tuple[Rows, np.ndarray]:
     """The same, from the folder of a `join` job."""
     views, used, about = read_views(folder)
-    measures = read_arrays(folder / "measures.safetensors")[0]["records"].view(MEASURES) if with_measures else ()
+    records = read_arrays(folder / "measures.safetensors")[0]["records"] if with_measures else np.zeros(0, np.uint8)
+    measures = joined_measures(records, len(views[0]))
     table, spec = read_table(folder / JOINED_FILE, columns)[0], about["spec"]
     return Rows(table, views, spec["views"], spec["kinds"], root, np.asarray(measures) if len(measures) else None), used
 
