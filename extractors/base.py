@@ -47,6 +47,10 @@ class Prepared(NamedTuple):
 
 
 class Extractor(ABC):
+    """Turns each image, text or other file into a vector. A subclass needs only `prepare`, if that gives the vector."""
+
+    reads = "image"
+    """For a user's class: whether `prepare` gets an "image" from Pillow, a "text", or an open binary "file"."""
     batch_size = 32
     precision: str | None = None
     """None unless it is a neural network."""

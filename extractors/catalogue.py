@@ -5,6 +5,7 @@ in a default too.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +15,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from extractors.errors import ExtractionError
+from extractors.sentence_checkpoints.description import Checkpoint, settings_in
 
 if TYPE_CHECKING:
     from extractors.base import Extractor
@@ -22,7 +24,7 @@ Count = Annotated[int, Field(ge=1)]
 Grid = Annotated[int, Field(ge=1, le=16)]
 WINDOW_SETTINGS = ("windows", "by_sentence")
 """They change neither the network nor the embedding of a short text."""
-_NOT_IN_RECIPE = {"batch_size", "trust_remote_code", "model_defaults"}
+_NOT_IN_RECIPE = {"batch_size", "trust_remote_code", "model_defaults", "sentence_layers"}
 # These were trained to match images and texts. Only their own heads give vectors in the joint embedding space.
 _TWO_TOWERS = ("clip", "metaclip_2", "siglip", "siglip2")
 _SIGLIP2_VOCABULARY = 256_000
@@ -36,7 +38,8 @@ class Settings(BaseModel):
     home: ClassVar[str]
     """The extractor's module:class."""
     version: ClassVar[int] = 1
-    reads: ClassVar[Literal["image", "text"]] = "image"
+    reads: ClassVar[str] = "image"
+    """What it makes vectors of: "image", "text", or for a user's class any "file"."""
     neural: ClassVar[bool] = False
     fitted: ClassVar[bool] = False
     """Whether it must see every sample before it encodes any."""
@@ -167,13 +170,16 @@ class TransformerSettings(HubSettings):
     trust_remote_code: bool = False
 
     def adjustments(self) -> dict[str, Any]:
-        path = self.cached_file("config.json") if self.repository() else Path(self.model, "config.json")
+        path = self._config_file()
         try:
             config = json.loads(path.read_bytes()) if path and self.model_defaults else {}
         except (OSError, ValueError):  # loading the model reports the fault
             return {}
         needs = self._needs(str(config.get("model_type")), config)
         return {key: value for key, value in needs.items() if key not in self.model_fields_set}
+
+    def _config_file(self) -> Path | None:
+        return self.cached_file("config.json") if self.repository() else Path(self.model, "config.json")
 
     def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
         if model_type == "vit_mae":
@@ -196,6 +202,14 @@ class TextTransformerSettings(TransformerSettings):
     """Whether a text of over `max_tokens` is read in windows of whole sentences, and not cut."""
     by_sentence: bool = False
     """With `windows`, each sentence of a long text gets an embedding of its own, which is kept."""
+    sentence_layers: bool = True
+    """Whether a sentence-transformers checkpoint's own layers are used where no `pooling` is set."""
+
+    def checkpoint(self) -> Checkpoint:
+        """Its config must be on this machine."""
+        config = self._config_file()
+        assert config is not None
+        return Checkpoint(config.parent, self.repository())
 
     def _needs(self, model_type: str, config: dict[str, Any]) -> dict[str, Any]:
         needs = super()._needs(model_type, config)
@@ -203,7 +217,31 @@ class TextTransformerSettings(TransformerSettings):
             needs |= {"pooling": "pooler", "padding": "max_length"}  # it pools the last position
             if config.get("text_config", config).get("vocab_size") == _SIGLIP2_VOCABULARY:
                 needs["lowercase"] = True  # it was trained on lower case, but its tokenizer keeps case
+        if self.sentence_layers and self.pretrained and not self.pooling and "pooling" not in needs:
+            needs |= settings_in(self.checkpoint())
         return needs
+
+
+class CustomSettings(Settings):
+    """The entry of a user's class, whose `family` is "module:Class". Its other keys are the class's arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    home = "extractors.custom:Custom"
+    batch_size: Count | None = None
+
+    def adjustments(self) -> dict[str, Any]:
+        from extractors.custom import source_digest
+
+        return {"source": source_digest(self.family)}
+
+
+class CustomTextSettings(CustomSettings):
+    reads = "text"
+
+
+class CustomFileSettings(CustomSettings):
+    reads = "file"
 
 
 FAMILIES: dict[str, type[Settings]] = {
@@ -218,6 +256,20 @@ FAMILIES: dict[str, type[Settings]] = {
 }
 
 
+def is_custom(family: str) -> bool:
+    return bool(re.fullmatch(r"[\w.]+:\w+", family))
+
+
+def family_of(family: str) -> type[Settings]:
+    """The class of a family's settings. For "module:Class" this runs the user's module."""
+    if not is_custom(family):
+        return FAMILIES[family]
+    from extractors.custom import class_of
+
+    by_kind = {"image": CustomSettings, "text": CustomTextSettings, "file": CustomFileSettings}
+    return by_kind[class_of(family).reads]
+
+
 def entry(name: str) -> dict[str, Any]:
     root = Path(__file__).parent.parent
     installed = root / "corregen" / "config"
@@ -230,9 +282,9 @@ def entry(name: str) -> dict[str, Any]:
 
 def settings_of(given: Mapping[str, Any]) -> Settings:
     """Validate a catalogue entry and fill in its defaults. A value of None stands for the default."""
-    family = FAMILIES[given["family"]]
+    family = family_of(given["family"])
     unknown = sorted(given.keys() - family.model_fields.keys())
-    if unknown:
+    if unknown and not issubclass(family, CustomSettings):
         raise ExtractionError(f"unknown setting '{unknown[0]}'; choose from: {', '.join(family.model_fields)}")
     try:
         return family(**{key: value for key, value in given.items() if value is not None})

@@ -113,4 +113,4 @@ class BeyondLimitError(UnreadableError):
 
 def unreadable_file(kind: str, error: OSError) -> UnreadableError:
     fault = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
-    return UnreadableError(f"{kind} file {fault}")
+    return UnreadableError(f"file {fault}" if kind == "file" else f"{kind} file {fault}")

@@ -31,6 +31,9 @@ def current_model(about: dict[str, Any]) -> dict[str, Any]:
 
     Version 1 named the class by its module, kept the input's keys among the model's, and had no cluster names.
     """
+    if 1 < about["format_version"] < 4:
+        for view in (about.get("input") or {}).get("extractors", {}).values():
+            view["extractor"] = _without_sentence_layers(view["extractor"])
     if about["format_version"] > 1:
         return about
     model = about["model"]
@@ -51,6 +54,12 @@ def current_model(about: dict[str, Any]) -> dict[str, Any]:
 def current_extractor(entry: dict[str, Any]) -> dict[str, Any]:
     """A catalogue entry of version 1, which took no defaults from the type of a checkpoint."""
     return entry | {"model_defaults": False} if "model" in entry else entry
+
+
+def _without_sentence_layers(entry: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 3, a sentence-transformers checkpoint's own layers were ignored, and the model was fitted so."""
+    may_have_layers = entry["family"] == "transformers-text" and "siglip" not in entry["model"]
+    return entry | {"sentence_layers": False} if may_have_layers and not entry.get("pooling") else entry
 
 
 def views_in_file(arrays: Arrays, about: Mapping[str, Any]) -> list[np.ndarray] | None:

@@ -21,6 +21,7 @@ from extractors.images import ImageInput, read_image
 from extractors.networks.base import ImageNetwork, NeuralExtractor, loading
 from extractors.networks.converted import Inputs
 from extractors.networks.resizing import quickest_transform
+from extractors.sentence_checkpoints.layers import SentenceLayers
 from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, sentences_of, windows_of
 from extractors.texts import TEXT_MEASURES, TextExtractor, read_text
 
@@ -59,6 +60,8 @@ class _Pooled(nn.Module):
         self.head = head
         self.pooling = pooling
         self.options: dict[str, Any] = {}
+        self.sentence_layers: SentenceLayers | None = None
+        """They take the place of `pooling`."""
 
     def forward(self, **inputs: Tensor) -> Tensor:
         output = self.body(**inputs, **self.options)
@@ -67,6 +70,8 @@ class _Pooled(nn.Module):
                 raise ExtractionError(f"'{self.model}' has no pooler; set pooling to cls or mean")
             return self.head(output.pooler_output)
         states = output.last_hidden_state
+        if self.sentence_layers is not None:
+            return self.sentence_layers(states, inputs["attention_mask"])
         if states.ndim == 4:  # a convolutional feature map
             return states.mean((2, 3))
         if self.pooling == "cls":
@@ -189,8 +194,11 @@ class TextModel(_Checkpoint, NeuralExtractor, TextExtractor):
         tokenizer = self.preprocessor
         tokenizer.padding_side = "right"
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        positions = getattr(network.body.config, "max_position_embeddings", settings.max_tokens)
-        self.max_tokens = min(settings.max_tokens, tokenizer.model_max_length, positions)
+        if "layers" in self.adjusted:
+            network.sentence_layers = SentenceLayers(self.adjusted["layers"], settings.checkpoint())
+        max_tokens = self.adjusted["max_tokens"]
+        positions = getattr(network.body.config, "max_position_embeddings", max_tokens)
+        self.max_tokens = min(max_tokens, tokenizer.model_max_length, positions)
         self.padding = self.adjusted["padding"]
         self.windows = settings.windows
         self.by_sentence = settings.by_sentence
