@@ -155,7 +155,7 @@ def test_only_an_unchanged_export_is_replaced(work, here):
         ("--to shards --format webdataset", "not an unchanged export"),
         ("--to crawl.parquet", "would change the input"),
         ("--to run/decisions.csv", "one of the run's own files"),
-        ("--to clean.csv.zip --format csv", "is named as a .gz file"),
+        ("--to clean.csv.zip --format csv", "is named as a .zip file"),
         ("--to clean.xlsx", "is named as a .xlsx file"),
         ("--to clean.csv --format parquet", "but --format is parquet"),
     ]:
