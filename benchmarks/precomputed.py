@@ -1,7 +1,7 @@
 """Memory and time of the curator's commands on precomputed embeddings: python benchmarks/precomputed.py ROWS...
 
 The data is synthetic: a Parquet table of ids, addresses and captions, and two .npy files of float16 vectors,
-with 10 classes, 10 % wrong pairs and some junk. It also times looking up that many keys in a store of vectors.
+with 10 classes, 10 % wrong pairs and some junk.
 """
 
 import argparse
@@ -9,7 +9,6 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import time
 from collections import Counter
 from contextlib import chdir
 from datetime import datetime
@@ -67,22 +66,6 @@ def stage_seconds() -> dict[str, int]:
     return {stage: round(own) for stage, own in seconds.items()}
 
 
-def look_up(n_rows: int) -> str:
-    """The vectors are narrow, so that the time is that of finding them and not of the disk."""
-    from corregen.io.feature_file import writing_features
-    from corregen.io.vector_store import VectorStore
-
-    keys, store = np.random.default_rng(0).integers(2**63, size=n_rows, dtype=np.uint64), VectorStore(Path("store"))
-    for own in np.array_split(keys, max(n_rows // _SHARD, 1)):
-        with writing_features(Path("features.h5"), list(map(str, own))) as writer:
-            writer.add(range(len(own)), np.ones((len(own), 8)))
-        store.add(Path("features.h5"), np.arange(len(own)), own, {})
-    start = time.process_time()
-    # As four shards do, after the table has been dealt anew.
-    n_found = sum(len(found.places) for shard in range(4) for found in store.find(keys[shard::4]))
-    return f"{n_found:,} keys found in {time.process_time() - start:.1f} s of CPU"
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="+", type=int)
@@ -101,4 +84,4 @@ if __name__ == "__main__":
                 print(
                     f"{count:,} rows: {measured(f'{name} {_LINES[name]}'.format(method=arguments.method))}", flush=True
                 )
-            print(f"seconds by stage: {stage_seconds()}; {look_up(count)}", flush=True)
+            print(f"seconds by stage: {stage_seconds()}", flush=True)

@@ -13,13 +13,22 @@ _LOG = logging.getLogger("corregen")
 
 def automatic_device() -> str:
     """'cuda' if the current GPU works, and else 'cpu'."""
-    if not torch.cuda.is_available():
-        return "cpu"
-    fault = gpu_fault("cuda")
+    return _if_it_works("cuda") if torch.cuda.is_available() else "cpu"
+
+
+def extraction_device() -> str:
+    """Like `automatic_device`, or 'mps' on a Mac. Only extraction uses that, since it has no float64."""
+    if not torch.cuda.is_available() and torch.backends.mps.is_available():
+        return _if_it_works("mps")
+    return automatic_device()
+
+
+def _if_it_works(device: str) -> str:
+    fault = gpu_fault(device)
     if fault:
         _warn_once(f"running on the CPU, because PyTorch cannot use the GPU: {fault}")
         return "cpu"
-    return "cuda"
+    return device
 
 
 @cache

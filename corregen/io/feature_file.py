@@ -207,7 +207,8 @@ def read_windows(path: Path, rows: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def _row_checksums(rows: np.ndarray) -> np.ndarray:
-    return np.fromiter((zlib.crc32(row.tobytes()) for row in rows), np.uint32, len(rows))
+    as_bytes = np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), -1) if rows.size else [b""] * len(rows)
+    return np.fromiter(map(zlib.crc32, as_bytes), np.uint32, len(rows))
 
 
 def _checksum(*described: Any) -> int:

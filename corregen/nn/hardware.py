@@ -24,8 +24,11 @@ def choose_precision(name: str, device: torch.device) -> str:
     A CPU's flags do not tell which is faster, so both are timed. The answer is remembered per machine, so that a
     busy moment cannot change the results of a later run.
     """
-    if name != "auto" and (name, device.type) != ("int8", "cuda"):
+    is_int8_on_gpu = name == "int8" and device.type != "cpu"
+    if name != "auto" and not is_int8_on_gpu:
         return name
+    if device.type == "mps":
+        return "float32"
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
     machine = f"{platform.node()} {platform.machine()} {torch.backends.cpu.get_cpu_capability()} {torch.__version__}"

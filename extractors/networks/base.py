@@ -18,7 +18,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from extractors.base import Extractor, Prepared
 from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
-from extractors.gpu_probe import automatic_device
+from extractors.gpu_probe import extraction_device
 from extractors.images import ImageInput, read_image
 from extractors.networks.converted import Inputs, converted
 from extractors.networks.workers import can_fork, prepared_in_workers
@@ -75,7 +75,7 @@ class NeuralExtractor(Extractor):
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
         if device == "auto":
-            device = automatic_device()
+            device = extraction_device()
         if precision not in _ROUNDING_TOLERANCE:
             raise ExtractionError(f"precision must be float32, bfloat16 or int8, not {precision!r}")
         self.device = torch.device(device)
@@ -96,6 +96,8 @@ class NeuralExtractor(Extractor):
     def _default_batch_size(self) -> int:
         if self.device.type == "cpu":
             return self.cpu_batch_size
+        if self.device.type == "mps":  # its memory is the whole machine's
+            return 32
         gigabytes = torch.cuda.get_device_properties(self.device).total_memory / 1e9
         if gigabytes > 20:
             return 128

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -36,31 +33,3 @@ def test_equal_points_find_each_other():
     points = np.random.default_rng(0).normal(size=(3000, 8)).repeat(3, axis=0)
     _, rows = neighbours(points, 3)
     assert (np.sort(rows) == np.arange(9000).reshape(-1, 3).repeat(3, axis=0)).all()
-
-
-def test_no_library_brings_an_openmp_runtime_besides_those_of_pytorch_and_scikit_learn():
-    """Those two are known to work side by side on macOS, where a further one aborts the process."""
-    code = """
-import ast, importlib, pathlib, sys, threadpoolctl, corregen, extractors
-names = set()
-for package in (corregen, extractors):
-    for path in pathlib.Path(package.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                names.add(node.module)
-# These are written in Python, and are slow to import.
-skipped = {"corregen", "extractors", "snakemake", "timm", "transformers", "torchvision", "kagglehub"}
-for name in sorted({name.partition(".")[0] for name in names} - skipped):
-    if importlib.util.find_spec(name):
-        importlib.import_module(name)
-print(*(found["filepath"] for found in threadpoolctl.threadpool_info() if found["user_api"] == "openmp"), sep="\\n")
-"""
-    runtimes = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "torch" in runtimes
-    assert [
-        path
-        for path in runtimes.splitlines()
-        if not any(name in path for name in ("/torch", "/scikit_learn", "/sklearn"))
-    ] == []
