@@ -1,5 +1,5 @@
 # source -> manifest -> features -> join -> screen, noise -> train -> readout
-#        -> suspects, topics, evaluate -> aggregate, figure -> report
+#        -> topics -> suspects, evaluate -> aggregate, figure -> report
 #
 #   snakemake --cores 8 --resources gpu=2 results/food101/    everything for one data set
 #   snakemake --cores 8 features/food101/                     stop after a stage
@@ -43,8 +43,8 @@ include: "rules/screen.smk"
 include: "rules/noise.smk"
 include: "rules/train.smk"
 include: "rules/readout.smk"
-include: "rules/suspects.smk"
 include: "rules/topics.smk"
+include: "rules/suspects.smk"
 include: "rules/evaluate.smk"
 include: "rules/aggregate.smk"
 include: "rules/figure.smk"

@@ -19,7 +19,7 @@ import corregen
 from corregen.checks import pairs as check
 from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
-from corregen.curate.predict import model_in
+from corregen.curate.models import model_in
 from corregen.curate.run import Run
 from corregen.methods import _steps as steps
 from corregen.numeric.scaling import unit

@@ -2,13 +2,17 @@ SUSPECTS = flow.stage("suspects")
 
 
 rule suspects:
-    """Give each row its cluster and its trust, and find better partners for the flagged pairs."""
+    """Judge the rows with the final run's fit: clusters, wrong pairs, duplicates and the other checks."""
     input:
         rows=SUSPECTS.input("rows.table"),
+        measures=SUSPECTS.input("measures.safetensors"),
         views=SUSPECTS.input("views.safetensors"),
         model=SUSPECTS.input("model.safetensors"),
         clusters=SUSPECTS.input("clusters.safetensors"),
         issues=SUSPECTS.input("issues.safetensors"),
+        screened=SUSPECTS.input("screened.table"),
+        topics=SUSPECTS.input("topics.safetensors"),
+        off_topic=SUSPECTS.input("topics.table"),
     output:
         suspects=f"{SUSPECTS.folder}/suspects.json",
         columns=f"{SUSPECTS.folder}/pairs.table",

@@ -20,6 +20,7 @@ from PIL import Image
 from corregen.checks.issues import codes_by_row, issue_names, shipped_reasons
 from corregen.checks.screen import Checks
 from corregen.io.table_files import read_table
+from corregen.pipeline.stages.context import Context
 from corregen.rows.table import Rows, table_of
 from corregen.rows.vectors import read_views
 from extractors.sources.sample import Sample
@@ -153,3 +154,7 @@ class Checkout:
 
     def table(self, path, **options):
         return pd.read_csv(self.root / path, **options)
+
+
+def context_of(plan, job):
+    return Context(job.spec, job.folder, plan.host)

@@ -192,20 +192,22 @@ def predict(
     """
     from corregen.curate.folder.kept_file import update_if_kept
     from corregen.curate.folder.options import to_forget
-    from corregen.curate.inputs.user_input import has_cache, reading
+    from corregen.curate.folder.predictions import closing_lines
+    from corregen.curate.inputs.user_input import reading
     from corregen.curate.predict import predict_file, predict_folder
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
     with errors_naming_flags():
         update_if_kept(flags["data"])
-    with errors_naming_flags(), reading(**flags, keep=is_folder and has_cache()) as user_input:
+    with errors_naming_flags(), reading(**flags, keep=None if is_folder else False) as user_input:
         if "against" in to_forget(forget, ["against", "flag_worst"]):
             against = against or []
         if out and is_folder:
             predict_folder(folder, user_input, Path(out), flag_worst, against, forget)
             _print_finished(corregen.load(out), flags["data"])
         else:
-            click.echo(predict_file(folder, user_input, Path(out) if out else None, flag_worst, against), err=not out)
+            table, found = predict_file(folder, user_input, Path(out) if out else None, flag_worst, against)
+            click.echo("\n".join(closing_lines(table, found)), err=not out)
 
 
 @main.command(short_help="Write the clean data set.")

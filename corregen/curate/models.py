@@ -1,5 +1,7 @@
 """`corregen.load_model`: a fitted estimator from a model file, or from the folders that the workflow left."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,14 @@ from corregen.io.storage import read_about, read_arrays, read_json
 from corregen.methods import _steps as steps
 from corregen.methods._saving import id_of
 from corregen.methods.base import Method
+from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.files import current_provenance
 from corregen.migrations.scorers import with_current_scorers
+from corregen.pipeline.core.fit import Fit
+from corregen.pipeline.datasets.recipes import has_pairs
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
+from corregen.rows.decisions import read_own_names
 
 _READOUT_FILE = "clusters.safetensors"
 
@@ -48,6 +54,36 @@ def load_model(path: str | PathLike[str], estimator: type[Method] | None = None)
     """
     with library_call():
         return as_estimator(saved_at(Path(path).expanduser()), estimator)
+
+
+def model_in(folder: Path) -> SavedModel:
+    """The model of a results folder, with the names that the user has given its clusters since."""
+    saved = read_model(folder / MODEL_FILE)
+    if saved.input is None:
+        raise InputError("the model was fitted on arrays", advice="load it with corregen.load_model, and give it views")
+    return with_columns_named(with_names(saved, read_own_names(folder)), folder)
+
+
+def with_names(saved: SavedModel, given: dict[int, str]) -> SavedModel:
+    assert saved.input is not None
+    names = [given.get(cluster, name) for cluster, name in enumerate(saved.input.names)]
+    return replace(saved, input=replace(saved.input, names=names))
+
+
+def fit_of(saved: SavedModel, kinds: Sequence[str | None]) -> Fit:
+    """What a results folder's model has learnt. `kinds` says what each view of the rows to be judged was made from."""
+    assert saved.input is not None
+    return Fit(
+        method=saved.input.method or saved.method,
+        model=as_estimator(saved, device="cpu"),  # placing rows is light work
+        learnt=saved.curation,
+        cluster_names=saved.input.names,
+        cluster_phrases=saved.input.phrases,
+        how_chosen="They are those of the saved model.",
+        has_pairs=has_pairs(kinds) or saved.input.threshold > 0,
+        checked=saved.input.checked,
+        is_screened=saved.input.is_screened,
+    )
 
 
 def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: str = "auto") -> Method:

@@ -1,125 +1,106 @@
-"""Assign and check new pairs: the jobs and the checks of `cluster`, with a stored model in place of a fit."""
+"""Assign and check new pairs with a stored model: read → embed → judge → write."""
 
-import errno
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from corregen.arrays import has_all_views
-from corregen.checks import off_topic, pairs
-from corregen.checks.issues import JUNK, having, with_issue
-from corregen.checks.junk import missing_view
-from corregen.checks.policy import rejected_when_fitted
-from corregen.checks.screen import Checks, unscreened
+from corregen.checks.screen import Checks
 from corregen.curate.folder import output_folder
-from corregen.curate.folder.cleaning import note_needs
 from corregen.curate.folder.compared_sets import decisions_state
 from corregen.curate.folder.options import as_flags, options_of, remembering
+from corregen.curate.folder.predictions import check_prediction_file, prediction_table, write_predictions
 from corregen.curate.folder.stored_run import decisions_to_carry
-from corregen.curate.folder.writing import write_folder
-from corregen.curate.inputs.fitted_rows import FittedRows
-from corregen.curate.inputs.new_rows import NewRows, new_rows
-from corregen.curate.inputs.other_sets import Leaks, OtherSet, find_leaks
+from corregen.curate.inputs.fitted_rows import ModelFolderRows
+from corregen.curate.inputs.new_rows import new_rows
+from corregen.curate.inputs.other_sets import OtherSet, embed_other_sets
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.inputs.vector_fit import check_vectors_fit
-from corregen.curate.models import as_estimator
+from corregen.curate.models import fit_of, model_in, with_names
+from corregen.curate.steps.embed import embed
+from corregen.curate.steps.read import Input, looked_over
+from corregen.curate.steps.write import noted_origin, write
 from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
-from corregen.io.storage import read_json, write_json
-from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
-from corregen.migrations.checked_columns import with_columns_named
-from corregen.migrations.results import duplicate_groups
-from corregen.pipeline.core.checked_columns import cells_in, with_values_judged
-from corregen.pipeline.execution.in_process import context_of, finish
+from corregen.pipeline.core.checked_columns import cells_in
+from corregen.pipeline.core.embedded import Embedded
+from corregen.pipeline.core.judge import Criteria, judge
+from corregen.pipeline.core.leaks import OtherRows
 from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.data_plan import DataPlan
-from corregen.pipeline.planning.run_plan import has_pairs
-from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.stages.final_run import with_statements
-from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
-from corregen.report.wording import FITTED_REASONS
 from corregen.rows.decisions import name_files, read_own_names
-from corregen.rows.results_table import with_typed_ids
 from corregen.validation import Share, check_setting
 
-_COLUMNS = ["id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"]
-_COLUMNS += ["suspect_word", "suggested_word"]
-# Beside the tables that `predict` wrote: their digests, by which an edited one is known.
-_WRITTEN = ".corregen-predictions.json"
+
+class _Predicted(NamedTuple):
+    data: Input
+    embedded: Embedded
+    found: Findings
+    was_compared: bool
+    """With any other set."""
 
 
-def model_in(folder: Path) -> SavedModel:
-    """With the names that the user has given its clusters since."""
-    saved = read_model(folder / MODEL_FILE)
-    if saved.input is None:
-        raise InputError("the model was fitted on arrays; load it with corregen.load_model, and give it views")
-    return with_columns_named(_with_names(saved, read_own_names(folder)), folder)
-
-
-def _with_names(saved: SavedModel, given: dict[int, str]) -> SavedModel:
+def _predict(
+    folder: Path,
+    saved: SavedModel,
+    user_input: UserInput,
+    flag_worst: float | None,
+    against: list[Path] | None,
+    out: Path | None = None,
+) -> _Predicted:
+    """Without `against`, leaks are sought where the model's own were. `out` is a folder whose decisions apply."""
     assert saved.input is not None
-    names = [given.get(cluster, name) for cluster, name in enumerate(saved.input.names)]
-    return replace(saved, input=replace(saved.input, names=names))
+    if flag_worst is not None:
+        check_setting(Argument("flag_worst"), flag_worst, Share)
+    checks = Checks(user_input.config.values.checks)
+
+    data = _read(user_input, saved)
+    fit = fit_of(saved, data.kinds)
+    decisions = decisions_to_carry(out, data.source) if out else []
+    other_sets, unusable = _other_sets(folder, user_input, data, against)
+
+    embedded = embed(data)
+    rows = embedded.rows
+    check_vectors_fit(saved, rows.only(embedded.used[has_all_views(rows.views)[embedded.used]]))
+    others = _embedded_sets(other_sets, embedded, data, None if against is not None else unusable)
+
+    criteria = Criteria(
+        threshold=saved.input.threshold,
+        flag_worst=flag_worst,
+        checks=checks,
+        cells=cells_in(data.source, saved.input.checked),
+        against=others,
+        not_compared=[f"Leaks from {path} could not be sought: {error.problem}." for path, error in unusable.items()],
+        model_folder=ModelFolderRows(folder, data.source),
+        decisions=decisions,
+    )
+    as_the_models = embedded._replace(rows=replace(rows, view_names=saved.input.views))
+    found = judge(as_the_models, data.source, fit, criteria)
+    return _Predicted(data, embedded, found, was_compared=any(other.path not in unusable for other in other_sets))
 
 
 def predict_table(
     folder: Path, saved: SavedModel, user_input: UserInput, flag_worst: float | None, against: list[Path] | None
 ) -> tuple[pd.DataFrame, Findings]:
     """The table has a row for every row of the input, in its order."""
-    plan, rows = _planned(saved, user_input)
-    leaks, compared = _leaks(folder, plan, rows, user_input, against)
-    found = leaks.added_to(_judged(folder, saved, plan, user_input, flag_worst))
-    table = found.table
-    is_left_out = table["flagged"] | with_issue(table, "leak")
-    reasons = table["reason"].where(is_left_out, "skipped: " + found.rows.table["fault"])
-    columns = _COLUMNS + [f"{name}_{part}" for name in found.checked for part in ("trust", "suggested")]
-    if compared or with_issue(table, "leak").any():
-        columns.append("found_in")
-    if "fitted_action" in table:
-        of_fitted = table["fitted_action"].map(FITTED_REASONS).astype("str")
-        is_fixed_leak = (table["fitted_action"] == "fix") & with_issue(table, "leak")
-        reasons = of_fitted.mask(is_fixed_leak).fillna(reasons)
-        table = table.assign(fixed_text=table["fitted_text"])
-        columns.append("fixed_text")
-    return with_typed_ids(table, rows.source.id_type)[columns].assign(reason=reasons), found
+    with limited_threads(user_input.host):
+        predicted = _predict(folder, saved, user_input, flag_worst, against)
+    return prediction_table(predicted.found, predicted.data.source.id_type, predicted.was_compared), predicted.found
 
 
 def predict_file(
     folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None, against: list[Path] | None
-) -> str:
-    """Write that table to `out` or to standard output, and return the closing lines."""
-    is_parquet = out is not None and out.suffix.lower() == ".parquet"
+) -> tuple[pd.DataFrame, Findings]:
+    """Write that table to `out`, or to standard output."""
     if out is not None:
-        if is_of_another_kind(out) and not is_parquet:
-            raise InputError(f"{out} is named as a {out.suffix} file, which is not written; end it in .csv or .parquet")
-        _check_replaceable(out, user_input.path)
-        output_folder.check_writable(out.parent, "out")
+        check_prediction_file(out, user_input.path)
     table, found = predict_table(folder, model_in(folder), user_input, flag_worst, against)
-    if not is_parquet:
-        table["id"] = found.table["id"]  # as the input spells them
-    if out is None:
-        _print(table)
-    else:
-        written = _check_replaceable(out, user_input.path)  # she may have edited it meanwhile
-        write_table(out, table) if is_parquet else write_csv(out, table)
-        write_json(out.with_name(_WRITTEN), {"files": written | {out.name: output_folder.file_digest(out)}})
-    summary = found.summary
-    lines = ["Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped.".format_map(summary)]
-    if "found_in" in table or summary["issues"]["leak"]:
-        lines.append("Leaks: {leak:,}, and {possible_leak:,} possible ones.".format_map(summary["issues"]))
-    lines += rejected_when_fitted(found.table, {})
-    lines += found.not_compared
-    # With no trust to rely on, "0 flagged" alone would read as an all-clear.
-    if not summary["reliable"]:
-        lines.append("{headline} {flagging}".format_map(summary).strip())
-    return "\n".join(lines)
+    write_predictions(out, table, found, user_input.path)
+    return table, found
 
 
 def predict_folder(
@@ -131,6 +112,22 @@ def predict_folder(
     forget: Sequence[str],
 ) -> None:
     """Write the files that `cluster` writes."""
+    saved = _model_for(out, folder, user_input)
+    model_decisions = decisions_state(folder)
+    inherited = options_of(folder).get("against", [])
+    # The model's sets stay the model's in a rerun, so one that is out of reach is named again and stops nothing.
+    inherits = against is None and options_of(out).get("against", inherited) == inherited
+    given = {"flag_worst": flag_worst, "against": inherited if inherits else against}
+    with remembering(out, user_input, given, forget) as (user_input, options), limited_threads(user_input.host):
+        against = None if inherits else options.get("against", [])
+        data, embedded, found, _ = _predict(folder, saved, user_input, options.get("flag_worst"), against, out)
+        origin = noted_origin(out, data, embedded, options)
+        origin = replace(origin, places=origin.places | {"model": folder.resolve()}, model_decisions=model_decisions)
+        write(out, found, saved, data.source, origin)
+
+
+def _model_for(out: Path, folder: Path, user_input: UserInput) -> SavedModel:
+    """The model in `folder`, with the names that `out` gives its clusters. It refuses an `out` that cannot be used."""
     saved = model_in(folder)
     if out.resolve() == folder.resolve():
         raise InputError(
@@ -139,133 +136,57 @@ def predict_folder(
         )
     output_folder.check_replaceable(out, user_input.path)
     output_folder.check_writable(out, "out")
-    if files := name_files(out):
-        if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
-            raise InputError(
-                f"{files[0]} names another model's clusters", advice=("move it, or choose another ", Argument("out"))
-            )
-        saved = _with_names(saved, read_own_names(out))
-    inherited = options_of(folder).get("against", [])
-    # The model's sets stay the model's in a rerun, so one that is out of reach is named again and stops nothing.
-    inherits = against is None and options_of(out).get("against", inherited) == inherited
-    given = {"flag_worst": flag_worst, "against": inherited if inherits else against}
-    with remembering(out, user_input, given, forget) as (user_input, options):
-        plan, rows = _planned(saved, user_input)
-        decisions = decisions_to_carry(out, rows.source)
-        leaks = _leaks(folder, plan, rows, user_input, None if inherits else options.get("against", []))[0]
-    model_state = decisions_state(folder)
-    found = leaks.added_to(_judged(folder, saved, plan, user_input, options.get("flag_worst")))
-    note_needs(out, plan.join.spec.model_copy(update={"inputs": {"join": [plan.join.key]}}), plan.host.cache_dir)
-    with limited_threads(plan.host):
-        write_folder(out, found, saved, plan, rows.keys, decisions, options, (folder, model_state))
+    files = name_files(out)
+    if not files:
+        return saved
+    if not (out / MODEL_FILE).exists() or not read_model(out / MODEL_FILE).has_clusters_of(saved):
+        raise InputError(
+            f"{files[0]} names another model's clusters", advice=("move it, or choose another ", Argument("out"))
+        )
+    return with_names(saved, read_own_names(out))
 
 
-def _planned(saved: SavedModel, user_input: UserInput) -> tuple[DataPlan, NewRows]:
+def _read(user_input: UserInput, saved: SavedModel) -> Input:
     assert saved.input is not None
-    rows = new_rows(user_input, saved.input, Configuration())
-    extractors = {view: spec["extractor"] for view, spec in saved.input.extractors.items()}
-    entry = rows.keys | {"views": rows.views, "max_skipped": 1}
-    config = Configuration([{"extractors": extractors, "datasets": {user_input.name: entry}}])
-    plan = DataPlan(config, user_input.host, user_input.name, saved.input)
-    plan.opened = rows.source
-    return plan, rows
+    config = user_input.config
+    source, keys, views = new_rows(user_input, saved.input, config)
+    all_keys = keys | {"views": views, "max_skipped": 1}
+    return replace(
+        looked_over(user_input, source, all_keys, config.values.precision, saved.input.extractors), keys=keys
+    )
 
 
-def _leaks(
-    folder: Path, plan: DataPlan, rows: NewRows, user_input: UserInput, against: list[Path] | None
-) -> tuple[Leaks, list[Path]]:
-    """In the sets of `against`, or else in those that the model's own rows were compared with. Returns the sets too."""
-    columns = {f"{role}_column": name for role, name in rows.keys["columns"].items()}
-    as_read = replace(user_input, vectors=rows.keys["vectors"], **columns)
-
-    def leaks_in(paths: list[Path]) -> Leaks:
-        return find_leaks(plan, [OtherSet(path, as_read) for path in paths], user_input)
-
+def _other_sets(
+    folder: Path, user_input: UserInput, data: Input, against: list[Path] | None
+) -> tuple[list[OtherSet], dict[Path, InputError]]:
+    """A model may be used far from its own test set. So one of its sets that is out of reach stops nothing."""
+    columns = {f"{role}_column": name for role, name in data.keys["columns"].items()}
+    as_read = replace(user_input, vectors=data.keys["vectors"], **columns)
     if against is not None:
-        return leaks_in(against), against
+        return [OtherSet(path, as_read) for path in against], {}
     inherited = options_of(folder).get("against", [])
     if inherited:
         say(f"{folder} remembers {as_flags({'against': inherited})}. To do without, give --forget against.")
-    with suppress(InputError):
-        return leaks_in(inherited), inherited
-    # A model may be used far from its test set. That is said, and does not stop its other verdicts.
-    usable = []
-    not_compared = []
+    opened = []
+    unusable = {}
     for path in inherited:
         try:
-            leaks_in([path])
-            usable.append(path)
+            opened.append(OtherSet(path, as_read))
         except InputError as error:
-            not_compared.append(f"Leaks from {path} could not be sought: {error.problem}.")
-    leaks = leaks_in(usable)
-    return replace(leaks, not_compared=[*leaks.not_compared, *not_compared]), usable
+            unusable[path] = error
+    return opened, unusable
 
 
-def _judged(
-    folder: Path, saved: SavedModel, plan: DataPlan, user_input: UserInput, flag_worst: float | None
-) -> Findings:
-    reading = saved.input
-    assert reading is not None
-    if flag_worst is not None:
-        check_setting(Argument("flag_worst"), flag_worst, Share)
-    model = as_estimator(saved, device="cpu")  # placing rows is light work
-    checks = Checks(plan.config.values.checks)
-    finish(plan, [plan.join], user_input.job_locks)
-    with limited_threads(plan.host):
-        everything, used = load_rows(context_of(plan, plan.join), with_measures=True)
-        check_vectors_fit(saved, everything.only(used[has_all_views(everything.views)[used]]))
-        everything = replace(everything, view_names=reading.views)
-        if reading.is_screened:
-            screened = checks.screen(everything, used, saved.curation)[0]
-        else:
-            screened = pd.concat([unscreened(used), missing_view.judge(everything, used)])
-            screened["duplicate_group"] = duplicate_groups(everything.table.assign(duplicate_of=None))
-        rows = everything.only(screened.index.to_numpy())
-        good, junk = (rows.only(np.flatnonzero(having(screened, *JUNK) == is_junk)) for is_junk in (False, True))
-        judged, rate = pairs.judge(model, good, junk, reading.threshold, flag_worst)
-        assert plan.opened is not None
-        fitted = FittedRows(folder, plan.opened)
-        if reading.is_screened:
-            screened = fitted.with_split_leaks(everything, screened)
-        everything = with_statements(everything.with_columns(screened), plan.opened)
-        if reading.is_screened:
-            everything = fitted.with_duplicates(everything, good.table.index.to_numpy())
-        everything = everything.with_columns(judged, off_topic.judge(rows, saved.curation))
-        found = Findings(
-            dataset=user_input.name,
-            method=reading.method or saved.method,
-            model=model,
-            rows=everything.with_columns(checks.mark(everything, used, saved.curation)[0]),
-            reasons=checks.reasons,
-            rate=rate,
-            learnt=saved.curation,
-            cluster_names=reading.names,
-            cluster_phrases=reading.phrases,
-            threshold=reading.threshold,
-            flag_worst=flag_worst,
-            has_pairs=has_pairs(rows.kinds) or reading.threshold > 0,
-            how_chosen="They are those of the saved model.",
-            checked=reading.checked,
-            not_compared=fitted.not_compared + checks.not_applied(saved.curation),
-        )
-        return with_values_judged(found, cells_in(plan.opened, reading.checked))
-
-
-def _check_replaceable(out: Path, user_input: Path) -> dict[str, str]:
-    """Returns the digests of the predictions in its folder."""
-    written = read_json(record)["files"] if (record := out.with_name(_WRITTEN)).exists() else {}
-    if out.exists() and (out.samefile(user_input) or written.get(out.name) != output_folder.file_digest(out)):
-        raise InputError(
-            f"{out} exists and is not an unchanged prediction", advice=("move it, or choose another ", Argument("out"))
-        )
-    return written
-
-
-def _print(table: pd.DataFrame) -> None:
-    try:
-        print_csv(sys.stdout, table)
-        sys.stdout.flush()
-    except OSError as error:
-        if error.errno == errno.EPIPE:
-            raise
-        raise OSError(error.errno, error.strerror, "standard output") from error
+def _embedded_sets(
+    other_sets: list[OtherSet], embedded: Embedded, data: Input, unusable: dict[Path, InputError] | None
+) -> list[OtherRows]:
+    """With `unusable`, a set that cannot be compared is noted there, and is no error."""
+    others = []
+    for other_set in other_sets:
+        try:
+            others += embed_other_sets([other_set], embedded, data)
+        except InputError as error:
+            if unusable is None:
+                raise
+            unusable[other_set.path] = error
+    return others

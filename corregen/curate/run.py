@@ -17,7 +17,8 @@ from corregen.curate.folder.options import as_paths, options_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.user_input import Data, Vectors, reading
 from corregen.curate.learn import learn
-from corregen.curate.predict import model_in, predict_table
+from corregen.curate.models import model_in
+from corregen.curate.predict import predict_table
 from corregen.curate.search import Search
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import blobs
+from support import blobs, context_of
 
 import corregen
-from corregen.curate.folder import writing
-from corregen.pipeline.execution.in_process import context_of
+from corregen.curate.steps import write as writing
 from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before

@@ -13,8 +13,8 @@ from support import Checkout, blobs, save_pairs, save_stripes, table, write_rows
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from corregen import PairMixture
-from corregen.curate import cluster
 from corregen.curate.folder import output_folder
+from corregen.curate.steps import read
 from corregen.io.model_file import read_model, write_model
 
 CHEAP = "--views phog-40,tfidf --method pair-mixture"
@@ -204,7 +204,7 @@ def test_a_killed_run_is_finished_by_the_same_command(done):
 
 
 def test_a_sample_of_an_img2dataset_folder(here, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "VIEWS_OF_PAIRS", ["phog-40", "tfidf"])
+    monkeypatch.setattr(read, "VIEWS_OF_PAIRS", ["phog-40", "tfidf"])
     for number, (_, image, text, _) in enumerate(save_pairs(tmp_path, 90)):
         stem = tmp_path / f"crawl/{number // 45:05}/{number // 45:05}{number:04}"
         stem.parent.mkdir(parents=True, exist_ok=True)
@@ -221,7 +221,7 @@ def test_a_sample_of_an_img2dataset_folder(here, tmp_path, monkeypatch):
 
 
 def test_images_alone_get_two_image_extractors(here, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "VIEWS_OF_IMAGES", ["phog-40", "lbp-59"])
+    monkeypatch.setattr(read, "VIEWS_OF_IMAGES", ["phog-40", "lbp-59"])
     for number in range(30):
         save_stripes(tmp_path / f"photos/kind{number % 3}/{number}.png", number % 3, number)
     assert "ACC 100.0" in here("cluster photos --clusters 3 --labels folder --method pair-mixture")

@@ -135,7 +135,7 @@ def test_a_faint_pictures_cached_vector_is_extracted_again(here, monkeypatch):
     crawl("all", [deep, *map(photo, range(1, 12))])
     with monkeypatch.context() as patch:
         patch.setattr("extractors.images.FAINT", 0)
-        patch.setattr("corregen.pipeline.planning.data_plan._DECODING", "")
+        patch.setattr("corregen.curate.steps.embed.IMAGE_DECODING", "")
         before = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
     after = corregen.cluster("all.csv", 2, "lbp-59,tfidf", method="kmeans").vectors[0]
     assert (before != after).any(1).tolist() == [True] + [False] * 11

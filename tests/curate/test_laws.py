@@ -31,9 +31,9 @@ from reference import IN_TEST_SET, KINDS, NONE, Decision, Reference, Row, all_ro
 
 import corregen
 from corregen.curate.audit import Audit
-from corregen.curate.folder import writing
 from corregen.curate.reviewing import session
 from corregen.curate.reviewing.server import Review
+from corregen.curate.steps import write as writing
 
 SEEDS = [int(number) for number in os.environ.get("CORREGEN_LAW_SEEDS", "0").split(",")]
 OUT = Path("out")

@@ -9,8 +9,8 @@ import pytest
 from support import table
 
 import corregen
-from corregen.curate.folder import writing
 from corregen.curate.folder.output_folder import FILES
+from corregen.curate.steps import write as writing
 
 CENTRES = 4 * np.random.default_rng(0).normal(size=(2, 6, 12))
 

@@ -1,29 +1,20 @@
 """Find what is in the cache, and no results need."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from corregen.curate.folder.output_folder import origin_of
-from corregen.io.digests import digest
-from corregen.io.storage import read_about, read_json, write_json
+from corregen.io.storage import read_about, read_json
 from corregen.migrations.files import current_note
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import uses
-from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
+from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES
 from extractors.sources.formulas import RECORD
 
 # Making these again means extracting again, or reading all the raw files.
 _VECTOR_STAGES = ("manifest", "features", "join")
-
-
-def note_needs(folder: Path, spec: Spec, cache_dir: Path) -> None:
-    """Tell the cache that a folder outside ./results is about to be made from the inputs of `spec`."""
-    place = os.path.relpath(folder.resolve(), cache_dir.resolve())
-    note = {"spec": spec.model_dump(include={"dataset", "inputs"}), "folder": place}
-    write_json(cache_dir / spec.dataset / "cluster" / f"{digest(place)}.json", note)
 
 
 class Unneeded(NamedTuple):

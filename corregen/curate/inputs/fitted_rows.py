@@ -17,6 +17,7 @@ from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.inputs.other_sets import UNREADABLE, stored_rows, without_lost_pixels
 from corregen.curate.inputs.user_input import reopened
+from corregen.pipeline.core.embedded import Embedded
 from corregen.pipeline.datasets.other_columns import other_cells
 from corregen.pipeline.logs import say
 from corregen.rows.decisions import Decision, decision_files
@@ -24,7 +25,7 @@ from corregen.rows.table import TABLE_FILE, Rows, content_of, places_of, text_co
 from extractors.sources.base import Source
 
 
-class FittedRows:
+class ModelFolderRows:
     """The folder may have only a model, and the cache may have lost its embeddings. What is there is used."""
 
     def __init__(self, folder: Path, source: Source) -> None:
@@ -47,8 +48,7 @@ class FittedRows:
                     f"The decisions in {self._folder} reach only identical files, since the cache has lost its rows."
                 )
         elif len(whole):
-            everything, used = self._stored
-            fitted = _like(rows, everything.only(used))
+            fitted = _like(rows, self._stored.rows.only(self._stored.used))
 
             def say_the_same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
                 return self._say_the_same(rows, whole.table.index[ours], fitted.table["id"].iloc[theirs])
@@ -81,7 +81,7 @@ class FittedRows:
 
     def _leaks_into(self, training: Rows, ids: pd.Series) -> pd.DataFrame:
         assert self._stored is not None
-        everything = _like(training, self._stored[0])
+        everything = _like(training, self._stored.rows)
         has_image = present_mask(everything.views)[everything.sides[0] or 0]
         evaluation = everything.only(np.flatnonzero(everything.table["id"].isin(ids) & has_image))
         if len(evaluation) < len(ids):
@@ -95,7 +95,7 @@ class FittedRows:
         return split_leaks.between(training, without_lost_pixels(evaluation, trusts_archives=has_input))
 
     @cached_property
-    def _stored(self) -> tuple[Rows, np.ndarray] | None:
+    def _stored(self) -> Embedded | None:
         return stored_rows(self._folder)
 
     def _rejections(self) -> dict[str, Decision]:

@@ -1,32 +1,27 @@
 """The sets of `against`, which a run's rows are compared with."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from corregen.arrays import present_mask
-from corregen.checks.duplicates import other_sets
 from corregen.checks.evidence import embeddings
-from corregen.checks.evidence.comparison import Comparison, have_one_extractor
+from corregen.checks.evidence.comparison import have_one_extractor
 from corregen.checks.evidence.shared import CheckEvidence
 from corregen.curate.folder.kept_file import KEPT_FILE, update_if_kept
 from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.inputs.user_input import UserInput, as_its_origin, keys_of
+from corregen.curate.steps.embed import embed
+from corregen.curate.steps.read import Input, looked_over
 from corregen.errors import Argument, InputError
 from corregen.io.digests import content_digest
+from corregen.pipeline.core.embedded import Embedded, read_embedded
+from corregen.pipeline.core.leaks import OtherRows, rows_to_compare, with_images
 from corregen.pipeline.datasets.matrix import Matrix
-from corregen.pipeline.execution.in_process import context_of, finish
-from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.data_plan import DataPlan
-from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.stages.joined import load_rows, rows_in
-from corregen.report.findings import Findings
-from corregen.rows.table import JOINED_FILE, Rows, in_id_order, table_of
+from corregen.rows.table import JOINED_FILE, Rows, table_of
 from corregen.rows.vectors import subset
 from extractors.errors import ExtractionError, UserError
 from extractors.sources.base import Source
@@ -39,36 +34,12 @@ _LOOKED_AT = 1000
 _NO_IMAGES = "none of its pictures is on the disk"
 
 
-@dataclass(frozen=True)
-class Leaks:
-    columns: list[pd.DataFrame] = field(default_factory=list)
-    not_compared: list[str] = field(default_factory=list)
-    """A sentence for each comparison that could not be made."""
-
-    def added_to(self, found: Findings) -> Findings:
-        not_compared = [*self.not_compared, *found.not_compared]
-        return replace(found, rows=found.rows.with_columns(*self.columns), not_compared=not_compared)
-
-
-def find_leaks(plan: DataPlan, others: Sequence["OtherSet"], user_input: UserInput) -> Leaks:
-    """A leak is a good pair, so it takes part in the fit, and naming another set fits nothing again."""
-    if not others:
-        return Leaks()
-    finish(plan, [plan.join], user_input.job_locks)
-    everything = load_rows(context_of(plan, plan.join), with_measures=True)[0]
-    # An image without a text counts, since the user may yet give it one.
-    ours = _with_images(everything, everything.table["fault"].isna())
-    if not len(ours):
-        return Leaks()
-    comparisons, not_compared = [], []
-    for other in others:
-        parts, n_unread = other.read(ours, plan.config)
-        made = [Comparison(ours, part) for part in parts]
-        comparisons += [(str(other.path), comparison) for comparison in made]
-        not_compared += _not_compared(other.path, made, n_unread)
-    say("Looking for leaks")
-    with limited_threads(plan.host):
-        return Leaks([other_sets.leaks(ours, comparisons)], not_compared)
+def embed_other_sets(other_sets: Sequence["OtherSet"], embedded: Embedded, data: Input) -> list[OtherRows]:
+    """Each set's images get embeddings like those of the `embedded` rows, where that is possible."""
+    if not other_sets:
+        return []
+    ours = rows_to_compare(embedded.rows)
+    return [other_set.embedded_like(ours, data) for other_set in other_sets] if len(ours) else []
 
 
 class OtherSet:
@@ -104,15 +75,16 @@ class OtherSet:
                 advice="cluster it, and give its results folder",
             )
 
-    def read(self, ours: Rows, config: Configuration) -> tuple[list[Rows], int]:
-        """Its rows that have an image, in one or two parts, and the number of its other rows."""
-        parts, n_unread = [], 0
-        if view := self._view_like(ours):
-            current = self._joined(view, config)
-            parts.append(_with_images(current))
+    def embedded_like(self, ours: Rows, data: Input) -> OtherRows:
+        parts = []
+        n_unread = 0
+        view = self._view_like(ours)
+        if view:
+            current = self._embedded(view, data)
+            parts.append(with_images(current))
             n_unread = len(current) - len(parts[0])
         if self._stored is not None:
-            stored = _with_images(self._stored)
+            stored = with_images(self._stored)
             if parts:
                 stored = stored.only(np.flatnonzero(~_is_among(stored, parts[0])))
             else:
@@ -125,7 +97,7 @@ class OtherSet:
                 argument="against",
                 advice=("cluster it with its own ", Argument("vectors"), ", and give that results folder"),
             )
-        return parts, n_unread
+        return OtherRows(self.path, parts, n_unread)
 
     def _open_results(self, our_input: Path) -> None:
         origin = origin_of(self.path)
@@ -133,8 +105,9 @@ class OtherSet:
             raise InputError(
                 f"{self.path} does not record where its input is", argument="against", advice="give that input"
             )
-        if stored := stored_rows(self.path):
-            self._stored = stored[0]
+        stored = stored_rows(self.path)
+        if stored is not None:
+            self._stored = stored.rows
         if origin.places["input"].exists() and origin.places["input"].samefile(our_input):
             # That file now holds our own rows, each of which would match itself.
             self._fault = "it was made from the input itself, and the cache no longer has its rows"
@@ -191,7 +164,7 @@ class OtherSet:
             return None
         return name if ours.kinds[anchor] == "image" else _CHEAP_VIEW
 
-    def _joined(self, view: str, config: Configuration) -> Rows:
+    def _embedded(self, view: str, data: Input) -> Rows:
         """Only that view is read, so a row needs no text."""
         assert self._source is not None
         precomputed = self._source.vector_views
@@ -199,19 +172,13 @@ class OtherSet:
         entry = self._keys | {"views": [view, view], "vectors": vectors, "labels": False, "max_skipped": 1}
         # The columns of the other embeddings are free now, and must not change the guess.
         entry["columns"] = {role: column for role, column in self._source.roles.items() if role != "label"}
-        extractors = {} if view in precomputed else {view: config.extractor(view)}
-        name = f"against-{self._input.name}"
-        values = {"datasets": {name: entry}, "extractors": extractors, "precision": config.values.precision}
-        plan = DataPlan(Configuration([values]), self._input.host, name)
-        plan.opened = self._input.opened(**entry)
-        plan.is_for_fitting = False
+        user_input = replace(self._input, config=data.config)
+        source = user_input.opened(**entry)
         say(f"Reading {self.path}")
         try:
-            finish(plan, [plan.join], self._input.job_locks)
+            return embed(looked_over(user_input, source, entry, data.precision, name=f"against-{user_input.name}")).rows
         except InputError as error:
             raise InputError(f"{self.path} cannot be compared: ", error.problem, argument="against") from None
-        rows = rows_in(plan.join.folder, self._source.root, with_measures=True)[0]
-        return replace(rows, scratch=plan.join.folder)
 
     def _n_rows_beyond(self, stored: Rows) -> int:
         """How many rows the set has, as far as can be told, for which the results folder has no embedding."""
@@ -223,16 +190,11 @@ class OtherSet:
         return len(listed) - len(listed[names].merge(stored.table[names]))
 
 
-def stored_rows(folder: Path) -> tuple[Rows, np.ndarray] | None:
+def stored_rows(folder: Path) -> Embedded | None:
     places = origin_of(folder).places
     if "join" not in places or not (places["join"] / JOINED_FILE).exists():
         return None
-    return rows_in(places["join"], places["root"], with_measures=True)
-
-
-def _with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:
-    has_image = present_mask(rows.views)[rows.sides[0] or 0]
-    return rows.only(in_id_order(rows.table["id"][has_image & is_wanted]))
+    return read_embedded(places["join"], places["root"])
 
 
 def _images_on_disk(source: Source) -> Iterator[bool]:
@@ -266,20 +228,3 @@ def _has_pixels(rows: Rows) -> bool:
 
 def _is_among(rows: Rows, others: Rows) -> np.ndarray:
     return np.isin(CheckEvidence(rows).image_keys, CheckEvidence(others).image_keys)
-
-
-def _not_compared(path: Path, comparisons: list[Comparison], n_unread: int) -> list[str]:
-    lines = []
-    if n_unread:
-        lines.append(
-            f"Leaks were sought in only a part of {path}: {n_unread:,} of its rows cannot be read, "
-            "or are not in its results."
-        )
-    n_theirs = sum(comparison.theirs_not_compared.sum() for comparison in comparisons)
-    n_ours = np.any([comparison.ours_not_compared for comparison in comparisons], axis=0).sum()
-    if n_theirs or n_ours:
-        lines.append(
-            f"Leaks could not be sought for {n_ours:,} of these rows and {n_theirs:,} of {path}: the images are not "
-            "at hand in both sets, and the embeddings are not of one model. Give both sets the same kind."
-        )
-    return lines

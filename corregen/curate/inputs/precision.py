@@ -16,15 +16,16 @@ _MEASURED = ("siglip", "siglip-text")
 _MARK = ".int8"
 
 
-def chosen_precision(config: Configuration, host: Host, views: Sequence[str]) -> str:
+def chosen_precision(asked: str, config: Configuration, host: Host, views: Sequence[str]) -> str:
     """For all the networks among `views`. A cache keeps to its first choice, so that nothing is extracted twice."""
     entries = {view: config.extractor(view) for view in views if view in config.values.extractors}
     networks = {view: entry for view, entry in entries.items() if FAMILIES[entry["family"]].neural}
+    if asked != "auto" or not networks:
+        return asked
     shipped = Configuration(as_shipped=True)
     is_measured = all(view in _MEASURED and entry == shipped.extractor(view) for view, entry in networks.items())
-    has_gpu = host.device != "cpu" and bool(visible_gpus())
-    if config.values.precision != "auto" or not networks or not is_measured or has_gpu:
-        return config.values.precision
+    if not is_measured or (host.device != "cpu" and visible_gpus()):
+        return asked
     cache = host.vectors_dir
     if not (cache / _MARK).exists() and _is_fastest():
         adopt_old_files(cache)

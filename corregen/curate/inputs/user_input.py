@@ -54,6 +54,7 @@ class UserInput:
     host: Host
     job_locks: JobLocks
     """These two are of the cache in which its jobs run."""
+    config: Configuration
 
     def __str__(self) -> str:
         return shown(self.path)
@@ -83,16 +84,23 @@ class UserInput:
             "vectors": self.vectors,
         }
 
+    def entry(self, **keys: Any) -> Dataset:
+        return _entry(self.name, self.keys() | keys)
+
     def opened(self, **keys: Any) -> Source:
         return _opened(self.name, self.keys() | keys)
 
 
-def _opened(name: str, keys: dict[str, Any]) -> Source:
+def _entry(name: str, keys: dict[str, Any]) -> Dataset:
     try:
-        entry = Dataset.model_validate(keys)
+        return checked(name, Dataset.model_validate(keys))
     except ValidationError as error:
         raise _naming_argument(error.errors()[0]) from None
-    return open_source(checked(name, entry), Path(entry.path))
+
+
+def _opened(name: str, keys: dict[str, Any]) -> Source:
+    entry = _entry(name, keys)
+    return open_source(entry, Path(entry.path))
 
 
 def _naming_argument(fault: ErrorDetails) -> InputError:
@@ -116,10 +124,6 @@ def keys_of(origin: Origin) -> dict[str, Any]:
     return keys | {"columns": roles | keys.get("columns", {})}
 
 
-def has_cache() -> bool:
-    return os.access(host_of(Configuration()).cache_dir, os.W_OK)
-
-
 @contextmanager
 def reading(
     data: Data,
@@ -129,20 +133,25 @@ def reading(
     image_dir: str | PathLike[str] | None,
     encoding: str | None,
     vectors: Vectors | None,
-    keep: bool = False,
+    keep: bool | None = False,
 ) -> Iterator[UserInput]:
     """A library call on `data`. A DataFrame or an array becomes a file in the cache.
 
     Without `keep`, that cache goes when the call ends. It shares its vectors with the lasting one, if there is one.
+    None keeps it if there is a cache already.
     """
     is_frame = not isinstance(data, str | PathLike)
     root = Path(image_dir).expanduser() if image_dir else None
     if root is not None and not root.is_dir():
         raise InputError(f"there is no folder {root}", argument="image_dir")
     with ExitStack() as stack:
-        host = host_of(Configuration())
+        config = Configuration()
+        host = host_of(config)
+        has_cache = os.access(host.cache_dir, os.W_OK)
+        if keep is None:
+            keep = has_cache
         if not keep:
-            lasting = host.cache_dir if has_cache() else None
+            lasting = host.cache_dir if has_cache else None
             scratch = stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=lasting))
             host = replace(host, cache_dir=Path(scratch), lasting_cache=lasting)
         folder, job_locks = (
@@ -163,7 +172,7 @@ def reading(
         if keep:
             note_use(host.cache_dir, [file.parent for file in (path, *map(Path, ready)) if file.is_relative_to(folder)])
         user_input = UserInput(
-            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, job_locks
+            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, job_locks, config
         )
         with library_call():
             yield as_its_origin(user_input) if path.name == "kept.csv" else user_input

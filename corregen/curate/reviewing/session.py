@@ -14,7 +14,7 @@ from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.restoring import findings_of
 from corregen.curate.folder.stored_run import StoredRun
-from corregen.curate.predict import model_in
+from corregen.curate.models import model_in
 from corregen.curate.reviewing.auditing import Auditing
 from corregen.curate.reviewing.decided import stamp
 from corregen.curate.reviewing.finder import Filters, Finder, is_by_similarity

@@ -7,13 +7,15 @@ from typing import Any
 
 from corregen.io.digests import digest
 from corregen.io.vector_store import VectorStore
-from extractors.catalogue import settings_of
+from extractors.catalogue import FAMILIES, settings_of
 from extractors.sources.file_kinds import SAVED_INPUTS
 
 # Folders of the cache that are no job's. No data set's name can start with an underscore.
 STORES = "_vectors"
 SCRATCH = "_scratch-"
 COPIED_INPUTS = SAVED_INPUTS
+# It is in the key of each feature file of images. After a change, only what `Contents.looks_otherwise` is extracted.
+IMAGE_DECODING = "with measures of quality"
 
 
 @dataclass(frozen=True)
@@ -40,3 +42,17 @@ class Recipe:
         if settings.fitted:
             parts["fitted_on"] = self.state or sorted(keys)
         return VectorStore(cache / STORES / f"{settings.family}-{digest(parts)}")
+
+
+def has_pairs(kinds: Sequence[str | None]) -> bool:
+    """Views that are all made from the row's image, or all from its text, cannot be wrongly paired."""
+    return set(kinds) not in ({"image"}, {"text"})
+
+
+def text_network(extractors: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
+    """The entry of the first extractor of texts, if that is a network."""
+    for entry in extractors:
+        family = FAMILIES[entry["family"]]
+        if family.reads == "text":
+            return {key: value for key, value in entry.items() if key != "batch_size"} if family.neural else None
+    return None

@@ -1,6 +1,7 @@
 """Fetch the pretrained models on the submitting machine, since a cluster's nodes may have no network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
@@ -8,7 +9,6 @@ from extractors import catalogue
 
 
 def fetch_models(plans: Iterable[Plan]) -> None:
-    """Each library fetches what it needs as it loads a model, so loading is the one way to have it all."""
     entries = {
         view: plan.config.extractor(view)
         for plan in plans
@@ -16,6 +16,11 @@ def fetch_models(plans: Iterable[Plan]) -> None:
         for view in plan.entry.views or []
         if view in plan.config.values.extractors
     }
+    fetch_extractors(entries)
+
+
+def fetch_extractors(entries: Mapping[str, dict[str, Any]]) -> None:
+    """Each library fetches what it needs as it loads a model, so loading is the one way to have it all."""
     for view, entry in entries.items():
         if catalogue.settings_of(entry).neural:
             say(f"Making sure that the model of {view} is here")

@@ -48,6 +48,7 @@ def _load_for(job: JobSpec) -> None:
     if (estimator := getattr(job.spec, "estimator", "")).startswith("corregen."):
         modules.append(estimator.partition(":")[0])
     if extractor := getattr(job.spec, "extractor", None):
+        modules.append("corregen.pipeline.datasets.extraction")
         modules.append(FAMILIES[extractor["family"]].home.partition(":")[0])
     if job.spec.stage == "train" and job.spec.needs_gpu:
         modules.append("torch._dynamo")  # the first optimizer loads it

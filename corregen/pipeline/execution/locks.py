@@ -7,12 +7,15 @@ import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from corregen.errors import InputError
 from corregen.pipeline.execution.cache_users import note_use
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.jobs import Job
-from corregen.pipeline.planning.specs import RESULTS_STAGES, Spec
+
+if TYPE_CHECKING:
+    from corregen.pipeline.planning.jobs import Job
+    from corregen.pipeline.planning.specs import Spec
 
 _RECORDS = Path(".snakemake")
 _ALIVE = _RECORDS / "corregen.alive"
@@ -57,12 +60,16 @@ class JobLocks:
         self._cache_dir = cache_dir
         self._file: int | None = None
 
-    def take_unfinished(self, jobs: Iterable[Job[Spec]], *folders: str) -> None:
-        """Lock the `jobs` of the cache that are not done, and any other `folders` below the cache."""
-        cached = [job for job in jobs if job.spec.stage not in (*RESULTS_STAGES, "combine")]
-        names = [*folders, *(f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done)]
+    def take_unfinished(self, jobs: Iterable["Job[Spec]"]) -> None:
+        """Lock the `jobs` of the cache that are not done."""
+        cached = [job for job in jobs if job.folder == self._cache_dir / job.spec.dataset / job.key]
+        unfinished = [f"{job.spec.dataset}/{job.key}" for job in cached if not job.is_done]
+        self.take([job.folder for job in cached], unfinished)
+
+    def take(self, used: Iterable[Path], names: Iterable[str]) -> None:
+        """Note that this run uses some folders of the cache, and lock those of the `names` below it."""
         self.take_part()
-        note_use(self._cache_dir, (job.folder for job in cached))
+        note_use(self._cache_dir, used)
         # A job is one byte of a shared file, since an open file for each would pass the system's limit.
         for offset in sorted(zlib.crc32(name.encode()) for name in names):
             with suppress(OSError):  # a file system without locks, or two runs that would wait for each other

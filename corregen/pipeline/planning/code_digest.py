@@ -29,7 +29,7 @@ _NEUTRAL = (
     "corregen.pipeline.planning",
     "corregen.pipeline.settings",
     "corregen.pipeline.stages.context",
-    "corregen.pipeline.stages.curves",
+    "corregen.pipeline.core.curves",
     "corregen.home",
     "corregen.errors",
     "corregen.evaluation.catalogue",

@@ -14,11 +14,10 @@ from corregen.errors import InputError
 from corregen.home import PUBLISHED, REPORT_FILES
 from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
-from corregen.pipeline.planning.check_keys import checks_key
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
 from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
-from corregen.pipeline.planning.run_plan import RunPlan, has_pairs
+from corregen.pipeline.planning.run_plan import RunPlan
 from corregen.pipeline.planning.saved_config import saved_config
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
@@ -33,8 +32,6 @@ class Plan(RunPlan):
         super().__init__(config, host, dataset)
         self.experiment, self._finished_runs_only = experiment, finished_runs_only
         self.results = Path("results", dataset, experiment or "")
-        self.runs_grid = True
-        """Whether the config's methods are run and scored, beside the final run."""
 
     @cached_property
     def aggregate(self) -> Job[specs.AggregateSpec]:
@@ -77,7 +74,7 @@ class Plan(RunPlan):
     def _has_final_run(self) -> bool:
         if not self.config.values.final_methods:
             return False
-        return not self._finished_runs_only or (self.suspects.is_done and self.topics.is_done)
+        return not self._finished_runs_only or self.suspects.is_done
 
     @cached_property
     def _findings(self) -> tuple[Inputs, dict[str, Any]]:
@@ -88,16 +85,10 @@ class Plan(RunPlan):
         inputs: Inputs = {"join": [self.join]}
         if self._has_final_run:
             inputs = {**self._final_run, "suspects": [self.suspects], "topics": [self.topics]}
-        scores = list(dict.fromkeys(job for grid in grids if self.runs_grid for job in self._evaluations(grid)))
+        scores = list(dict.fromkeys(job for grid in grids for job in self._evaluations(grid)))
         return {**inputs, "scores": scores}, {
             **self._raw_files,
             "method": values.final_method,
-            "threshold": self._threshold,
-            "flag_worst": values.flag_worst,
-            "has_pairs": has_pairs(self.kinds),
-            "checks": values.checks,
-            "checks_key": checks_key(values.checks, before_fit=False),
-            "other_columns": self.survey.other_columns,
             "config": saved_config(self.config, self.name, self.entry, self.survey, [*names, *values.final_methods]),
             "notes": self._notes(grids),
             "departures": departures(self.config, self.name, names),

@@ -1,11 +1,11 @@
 """The jobs from the joined views to one run's scores, and those of the final run."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
 from corregen.evaluation.catalogue import METRICS, NOISE_KINDS, RANDOM, module_of
 from corregen.io.digests import digest
+from corregen.pipeline.datasets.recipes import text_network
 from corregen.pipeline.planning import specs
 from corregen.pipeline.planning.check_keys import checks_key
 from corregen.pipeline.planning.code_digest import code_digest
@@ -14,12 +14,10 @@ from corregen.pipeline.planning.grid import Run
 from corregen.pipeline.planning.jobs import Inputs, Job
 from corregen.pipeline.settings.schema import NoiseLevel
 from corregen.validation import MIN_ROWS_FOR_GPU
-from extractors.catalogue import FAMILIES
 
 # Every method can reach these through its base class, but they run only at the steps that they are named for.
 _CHOOSING_K, _READING_OUT, _SUSPECTS = "corregen.trust.choose_k", "corregen.numeric.readout", "corregen.trust.suspects"
-_FITTING = ("corregen.methods", "corregen.trust")
-_READ_OUT_ON_GPU = ("corregen.methods.pair_mixture", "corregen.methods.corregen_plus")
+_WORDING = "corregen.report"
 
 
 class RunPlan(DataPlan):
@@ -30,44 +28,41 @@ class RunPlan(DataPlan):
         return self._add(specs.ScreenSpec, {"join": [self.join]}, code=code, checks=checks, **self._raw_files)
 
     @cached_property
-    def suspects(self) -> Job[specs.SuspectsSpec]:
-        """Of the final method's run on the data as given."""
-        values = self.config.values
-        run = Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0])
-        # A matrix file has neither pictures nor texts, so it has no junk, and its final run can be one of the grid's.
-        screened: Inputs = {} if self.entry.source == "matrix" else {"screen": [self.screen]}
-        readout = self._readout(run, screened)
-        return self._add(
-            specs.SuspectsSpec,
-            {"join": [self.join], "train": [readout.before("train")], "readout": [readout], **screened},
-            title=values.final_method,
-            code=code_digest("corregen.pipeline.stages.suspects"),
-            threshold=self._threshold,
-            flag_worst=values.flag_worst,
-        )
-
-    @cached_property
     def topics(self) -> Job[specs.TopicsSpec]:
-        extractors = (self.survey.extractors.get(view) for view in self.survey.views)
-        text = next((own for own, kind in zip(extractors, self.kinds, strict=True) if kind == "text"), None)
-        is_network = text is not None and FAMILIES[text["family"]].neural
         return self._add(
             specs.TopicsSpec,
             self._final_run,
             title=self.config.values.final_method,
-            code=code_digest("corregen.pipeline.stages.topics", without=_FITTING),
-            text_extractor={key: text[key] for key in text if key != "batch_size"} if text and is_network else None,
+            code=code_digest("corregen.pipeline.stages.topics", without=(_WORDING, _CHOOSING_K, _SUSPECTS)),
+            text_extractor=text_network(self.survey.extractors.values()),
         )
 
-    @property
-    def _final_run(self) -> Inputs:
-        fitted = {stage: [self.suspects.before(stage)] for stage in ("join", "train", "readout")}
-        return {"screen": [self.screen], **fitted}
+    @cached_property
+    def suspects(self) -> Job[specs.SuspectsSpec]:
+        values = self.config.values
+        code = code_digest("corregen.pipeline.stages.suspects", without=(_WORDING, _CHOOSING_K))
+        return self._add(
+            specs.SuspectsSpec,
+            {**self._final_run, "topics": [self.topics]},
+            title=values.final_method,
+            code=digest([code, checks_key(values.checks, before_fit=False)]),
+            method=values.final_method,
+            threshold=values.threshold,
+            flag_worst=values.flag_worst,
+            checks=values.checks,
+            other_columns=self.survey.other_columns,
+            **self._raw_files,
+        )
 
-    @property
-    def _threshold(self) -> float:
-        """Where there are no pairs, a low trust is no reason to flag a row."""
-        return self.config.values.threshold if has_pairs(self.kinds) else 0
+    @cached_property
+    def _final_run(self) -> Inputs:
+        """The final method's run on the data as given."""
+        values = self.config.values
+        run = Run(self.config.method(values.final_method, self.name), NoiseLevel(), values.seeds[0])
+        # A matrix file has neither images nor texts, so it has no junk, and its final run can be one of the grid's.
+        screened: Inputs = {} if self.entry.source == "matrix" else {"screen": [self.screen]}
+        readout = self._readout(run, screened)
+        return {"screen": [self.screen], "join": [self.join], "train": [readout.before("train")], "readout": [readout]}
 
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
         readout = self._readout(run, {})
@@ -93,7 +88,7 @@ class RunPlan(DataPlan):
             code=code_digest("corregen.pipeline.stages.readout", module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
-            gpu=module in _READ_OUT_ON_GPU and (self.survey.n_samples or math.inf) >= MIN_ROWS_FOR_GPU,
+            gpu=method.reads_out_on_gpu and (self.survey.n_samples or math.inf) >= MIN_ROWS_FOR_GPU,
         )
 
     def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:
@@ -132,8 +127,3 @@ class RunPlan(DataPlan):
             holdout=holdout,
             seed=run.seed,
         )
-
-
-def has_pairs(kinds: Sequence[str | None]) -> bool:
-    """Views that are all made from the row's picture, or all from its text, cannot be wrongly paired."""
-    return set(kinds) not in ({"image"}, {"text"})

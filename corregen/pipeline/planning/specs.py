@@ -84,8 +84,6 @@ class FeaturesSpec(RawFilesSpec):
     """Only a network has one."""
     model_files: str | None = None
     masked_phrases: list[str] = []
-    state: dict[str, Any] = {}
-    """What a fitted extractor learnt for a stored model."""
     holdout: float = 0
     """The share of the rows that a fitted extractor must not learn from."""
 
@@ -111,7 +109,6 @@ class JoinSpec(RawFilesSpec):
     vector_files: dict[str, str]
     """The digest of each view that is in files of its own, beside the table."""
     max_skipped: float
-    is_for_fitting: bool
 
     outputs = ("views.safetensors", "measures.safetensors", "rows.table")
     unkeyed: ClassVar = {"max_skipped"}
@@ -168,12 +165,18 @@ class ReadoutSpec(MethodSpec):
         return self.gpu
 
 
-class SuspectsSpec(Spec):
+class SuspectsSpec(RawFilesSpec):
     stage: Literal["suspects"] = "suspects"
+    method: str
     threshold: float
     flag_worst: float | None
+    checks: dict[str, dict[str, Any]]
+    """Its code digest covers those that run after the fit."""
+    other_columns: str
+    """A digest of the files with the input's other columns, which say whether equal pairs are duplicates."""
 
     outputs = ("suspects.json", "pairs.table", "judge.safetensors")
+    unkeyed: ClassVar = {"checks"}
 
 
 class TopicsSpec(Spec):
@@ -199,13 +202,6 @@ class FindingsSpec(RawFilesSpec):
     """What the tables and the report of a results folder are both made from."""
 
     method: str
-    threshold: float
-    flag_worst: float | None
-    has_pairs: bool
-    checks: dict[str, dict[str, Any]]
-    checks_key: str
-    other_columns: str
-    """A digest of the files with the input's other columns, which say whether equal pairs are duplicates."""
     config: dict[str, Any]
     """A config that gives the same results."""
     notes: list[str]
@@ -278,8 +274,8 @@ _CachedSpec = (
     | NoiseSpec
     | TrainSpec
     | ReadoutSpec
-    | SuspectsSpec
     | TopicsSpec
+    | SuspectsSpec
     | EvaluateSpec
 )
 _ResultsSpec = AggregateSpec | FigureSpec | ReportSpec | ExportFeaturesSpec

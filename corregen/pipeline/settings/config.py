@@ -1,6 +1,7 @@
 """The config: which layers it has and in which order, and what a name in it stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -69,12 +70,25 @@ class Configuration:
             raise unknown_name("extractor", name, self.values.extractors)
         return self.values.extractors[name].model_dump(exclude_unset=True)
 
+    def with_extractors(self, entries: Mapping[str, Layer]) -> "Configuration":
+        """With those of a stored model in place of any of the same names."""
+        if not entries:
+            return self
+        changed = copy(self)
+        added = validated(Config, self.values.model_dump() | {"extractors": entries}).extractors
+        changed.values = self.values.model_copy(update={"extractors": self.values.extractors | added})
+        return changed
+
     def lineage(self, method: str) -> Lineage:
         return Lineage(method, self.values.method_catalogue)
 
-    def method(self, name: str, dataset: str, swept: Layer | None = None) -> MethodChoice:
+    def method(
+        self, name: str, dataset: str | None = None, swept: Layer | None = None, precision: str | None = None
+    ) -> MethodChoice:
         datasets = self._with_those_it_is_like(dataset)
-        return self.lineage(name).choice(datasets, self._layer_settings, self.values.precision, swept or {})
+        return self.lineage(name).choice(
+            datasets, self._layer_settings, precision or self.values.precision, swept or {}
+        )
 
     def epochs_of(self, dataset: str) -> int | None:
         """The length of training that a data set, or one that it is `like`, asks for."""

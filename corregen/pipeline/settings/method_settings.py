@@ -23,6 +23,11 @@ class MethodChoice:
     def module(self) -> str:
         return self.estimator.partition(":")[0]
 
+    @property
+    def reads_out_on_gpu(self) -> bool:
+        """Whether its read-out gains from one, given enough rows."""
+        return self.module in ("corregen.methods.pair_mixture", "corregen.methods.corregen_plus")
+
 
 class Lineage:
     """A method's catalogue entry, together with those that it is `like`."""

@@ -1,56 +1,59 @@
-"""Gather what the final run found, for the tables and the report."""
+"""Pass the final run's fit and findings from one stage to the next."""
 
 from dataclasses import replace
-from functools import partial
 
-from corregen.arrays import without_prefix
-from corregen.checks.duplicates import other_columns
+from corregen.checks.base import Reason
 from corregen.checks.pairs import Rate
-from corregen.checks.screen import Checks
-from corregen.io.storage import read_arrays, read_json
-from corregen.io.table_files import read_table
-from corregen.methods import _steps as steps
-from corregen.pipeline.datasets.other_columns import other_cells
-from corregen.pipeline.planning.specs import FindingsSpec
+from corregen.io.model_file import MODEL_FILE
+from corregen.io.storage import read_about, read_arrays, read_json, write_arrays, write_json
+from corregen.io.table_files import read_table, write_table
+from corregen.pipeline.core.embedded import Embedded, read_embedded
+from corregen.pipeline.core.fit import Fit, read_fit
+from corregen.pipeline.core.judge import Verdicts, findings
+from corregen.pipeline.core.screening import read_screening
+from corregen.pipeline.core.training import build_on
+from corregen.pipeline.datasets.recipes import has_pairs
+from corregen.pipeline.planning.specs import FindingsSpec, Spec
+from corregen.pipeline.results.run_files import READOUT_FILE
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_fitted
-from corregen.pipeline.stages.joined import load_rows
 from corregen.report.findings import Findings
-from corregen.report.wording import how_chosen
-from corregen.rows.table import Rows
-from extractors.sources.base import Source
 
-_COLUMNS = {"screen": "screened.table", "suspects": "pairs.table", "topics": "topics.table"}
+
+def load_fit(context: Context[Spec], method: str, embedded: Embedded) -> Fit:
+    train = context.input("train")
+    readout = read_about(context.input("readout") / READOUT_FILE)["spec"]
+    n_clusters = read_about(train / MODEL_FILE)["n_clusters"]
+    model = build_on(context.host, readout["estimator"], n_clusters, readout["settings"])
+    screening = read_screening(context.input("screen"))
+    return read_fit(context.input("topics"), train, screening, method, model, has_pairs(embedded.rows.kinds))
+
+
+def save_findings(context: Context[Spec], embedded: Embedded, found: Findings) -> None:
+    write_arrays(context.folder / "judge.safetensors", found.learnt, context.about())
+    write_table(context.folder / "pairs.table", found.rows.table.drop(columns=embedded.rows.table.columns))
+    facts = {
+        "rate": found.rate._asdict(),
+        "threshold": found.threshold,
+        "flag_worst": found.flag_worst,
+        "reasons": list(found.reasons.items()),  # their order matters, and a mapping's keys would be sorted
+        "not_compared": found.not_compared,
+    }
+    write_json(context.folder / "suspects.json", context.about(**facts))
 
 
 def load_findings(context: Context[FindingsSpec]) -> Findings:
-    spec, (model, _, training) = context.spec, load_fitted(context)
-    columns = (read_table(context.input(stage) / name)[0] for stage, name in _COLUMNS.items())
-    screened, _ = read_arrays(context.input("screen") / "issues.safetensors")
-    topics, named = read_arrays(context.input("topics") / "topics.safetensors")
-    state, fitted = steps.arrays_of(model)
-    steps.restore(model, state, fitted | read_arrays(context.input("suspects") / "judge.safetensors")[0])
-    everything, used = load_rows(context, with_measures=True)
-    rows = with_statements(everything.with_columns(*columns), context.source())
-    checks = Checks(spec.checks)
-    marks, learnt_by_marks = checks.mark(rows, used)
-    return Findings(
-        dataset=spec.dataset,
-        method=spec.method,
-        model=model,
-        rows=rows.with_columns(marks),
-        reasons=checks.reasons,
-        rate=Rate(**read_json(context.input("suspects") / "suspects.json")["rate"]),
-        learnt=without_prefix("learnt", screened) | topics | learnt_by_marks,
-        cluster_names=named["names"],
-        cluster_phrases=named["phrases"],
-        threshold=spec.threshold,
-        flag_worst=spec.flag_worst,
-        has_pairs=spec.has_pairs,
-        how_chosen=how_chosen(training["n_clusters"], training["estimates"]),
+    folder = context.input("suspects")
+    embedded = read_embedded(context.input("join"), context.source().root, with_measures=False)
+    learnt, _ = read_arrays(folder / "judge.safetensors")
+    columns, _ = read_table(folder / "pairs.table")
+    facts = read_json(folder / "suspects.json")
+    verdicts = Verdicts(
+        rows=embedded.rows.with_columns(columns),
+        rate=Rate(**facts["rate"]),
+        threshold=facts["threshold"],
+        flag_worst=facts["flag_worst"],
+        reasons={code: Reason(*reason) for code, reason in facts["reasons"]},
+        not_compared=facts["not_compared"],
     )
-
-
-def with_statements(rows: Rows, source: Source) -> Rows:
-    """All the source's rows, with the screen's columns. Those that say different things are then no duplicates."""
-    return replace(rows, table=other_columns.judge(rows.table, partial(other_cells, source)))
+    fit = replace(load_fit(context, context.spec.method, embedded), learnt=learnt)
+    return findings(embedded.dataset, fit, verdicts)

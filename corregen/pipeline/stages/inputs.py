@@ -1,6 +1,5 @@
 """Load what a method is fitted on, and build the method that a spec names."""
 
-from dataclasses import replace
 from typing import Any
 
 from corregen.arrays import View, from_arrays, without_prefix
@@ -9,11 +8,11 @@ from corregen.io.storage import read_about, read_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
+from corregen.pipeline.core.training import build_on, views_to_fit
 from corregen.pipeline.planning.specs import Spec
 from corregen.pipeline.results.run_files import NOISE_FILE, read_column, read_noise, read_split
-from corregen.pipeline.settings.host import Host
 from corregen.pipeline.stages.context import Context
-from corregen.rows.vectors import NARROWEST_EMBEDDING, read_views, subset
+from corregen.rows.vectors import read_views, subset
 
 
 def load_views(context: Context[Spec]) -> tuple[list[View], int]:
@@ -23,12 +22,12 @@ def load_views(context: Context[Spec]) -> tuple[list[View], int]:
     the junk, and scales a table's precomputed embeddings to length 1, since people save them raw or normalised.
     """
     views, _, about = read_views(context.input("join"))
-    rows = read_split(context.input("noise")).training
+    n_classes = read_about(context.input("noise") / NOISE_FILE)["n_classes"]
     if "screen" in context.spec.inputs:
         rows = read_arrays(context.input("screen") / "issues.safetensors")[0]["fitted"]
-        is_ready = (kind is None for kind in about["spec"]["kinds"])
-        views = [replace(view, by_direction=next(is_ready) and view.width >= NARROWEST_EMBEDDING) for view in views]
-    return [subset(view, rows) for view in views], read_about(context.input("noise") / NOISE_FILE)["n_classes"]
+        return views_to_fit(views, about["spec"]["kinds"], rows), n_classes
+    rows = read_split(context.input("noise")).training
+    return [subset(view, rows) for view in views], n_classes
 
 
 def load_noise(context: Context[Spec]) -> Noise:
@@ -51,10 +50,3 @@ def load_fitted(context: Context[Spec]) -> tuple[Method, Clustering, dict[str, A
     method = build_on(context.host, about["spec"]["estimator"], training["n_clusters"], about["spec"]["settings"])
     steps.restore(method, state, clustering.fitted)
     return method, clustering, training
-
-
-def build_on(host: Host, estimator: str, n_clusters: int, settings: dict[str, Any]) -> Method:
-    method = steps.build(estimator, n_clusters, settings)
-    if method.get_params().get("device") == "auto":
-        method.set_params(device=host.device)
-    return method

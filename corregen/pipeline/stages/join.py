@@ -20,6 +20,5 @@ def run(context: Context[JoinSpec]) -> None:
         order=spec.order,
         vector_files=spec.vector_files,
         max_skipped=spec.max_skipped,
-        is_for_fitting=spec.is_for_fitting,
     )
     join(context.folder, context.source(), joining, context.host, context.about())

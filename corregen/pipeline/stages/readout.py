@@ -11,10 +11,11 @@ from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import BY_DIRECTION
+from corregen.pipeline.core.training import build_on
 from corregen.pipeline.planning.specs import ReadoutSpec
 from corregen.pipeline.results.run_files import READOUT_FILE, read_noise
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import build_on, load_views
+from corregen.pipeline.stages.inputs import load_views
 from corregen.validation import MIN_ROWS_FOR_GPU
 
 

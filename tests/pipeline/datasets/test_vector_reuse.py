@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import REPOSITORY, joined_views, save_pairs, save_stripes, write_rows
+from support import REPOSITORY, context_of, joined_views, save_pairs, save_stripes, write_rows
 
 import extractors
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 from corregen.io.table_files import read_table
-from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration

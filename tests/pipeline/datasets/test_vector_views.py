@@ -8,13 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import save_pairs, write_rows
+from support import context_of, save_pairs, write_rows
 from test_vector_reuse import joined, planned
 
 from corregen.errors import InputError
 from corregen.io.table_files import read_table
 from corregen.pipeline.datasets.layouts import open_source
-from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.stages.joined import load_rows
 from corregen.report.wording import side_names
 from extractors.errors import ExtractionError

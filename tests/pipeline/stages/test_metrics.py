@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 from scipy.stats import mannwhitneyu
 from sklearn.metrics.pairwise import cosine_similarity
-from support import TOPICS
+from support import TOPICS, context_of
 
 from corregen.errors import InputError
 from corregen.evaluation.scores import retrieval_ranks
 from corregen.io.storage import read_arrays
-from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.execution.run_jobs import run_jobs, working_folder_importable
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan

@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import REPOSITORY, blobs
+from support import REPOSITORY, blobs, context_of
 
 from corregen.io.storage import read_arrays
 from corregen.nn.progress import Progress
-from corregen.pipeline.execution.in_process import context_of
+from corregen.pipeline.core.curves import CurveLog
 from corregen.pipeline.execution.process import working_folder_importable
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
-from corregen.pipeline.stages.curves import CurveLog
 
 GUIDE = (REPOSITORY / "docs/new-methods.md").read_text()
 CODE, ENTRY = re.search(r"`rebuilding\.py`:\n\n```python\n(.*?)```\n\n```yaml\n(.*?)```", GUIDE, re.DOTALL).groups()
