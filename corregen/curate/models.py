@@ -9,19 +9,18 @@ from typing import Any
 import corregen
 from corregen.arrays import without_prefix
 from corregen.curate.calls import library_call
+from corregen.curate.folder.stored_run import cached_input
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE, SavedModel, method_id, read_model
-from corregen.io.storage import read_about, read_arrays, read_json
+from corregen.io.storage import read_about, read_arrays
 from corregen.methods import _steps as steps
 from corregen.methods._saving import id_of
 from corregen.methods.base import Method
 from corregen.migrations.checked_columns import with_columns_named
-from corregen.migrations.files import current_provenance
 from corregen.migrations.scorers import with_current_scorers
 from corregen.pipeline.core.fit import Fit
 from corregen.pipeline.datasets.recipes import has_pairs
 from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.settings.host import host_of
 from corregen.rows.decisions import read_own_names
 
 _READOUT_FILE = "clusters.safetensors"
@@ -124,22 +123,6 @@ def saved_at(path: Path) -> SavedModel:
     if path.is_dir() and path.resolve().parent.name == "train":
         return _of_readout(_readout_after(path.resolve()))
     return read_model(path / MODEL_FILE if path.is_dir() else path)
-
-
-def cached_input(results: Path, role: str) -> Path:
-    """The folder in the cache of one of the jobs that a workflow's results came from."""
-    spec = current_provenance(read_json(results / "provenance.json")["spec"])
-    if spec["stage"] != "aggregate":
-        raise InputError(f"{results} joins several data sets; give the results folder of one")
-    keys = spec["inputs"].get(role)
-    if not keys:
-        raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
-    (key,) = keys
-    caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]
-    for cache in caches:
-        if (folder := cache / spec["dataset"] / key).is_dir():
-            return Path(folder)
-    raise InputError(f"{caches[0]} no longer has {spec['dataset']}/{key}; run the workflow again to make it")
 
 
 def _of_readout(folder: Path) -> SavedModel:

@@ -15,7 +15,10 @@ PAIR = ["siglip", "siglip-text"]
 def choose(here, tmp_path, monkeypatch):
     def chosen(views=PAIR, has_vnni=True, **keys):
         monkeypatch.setattr(choice, "_is_fastest", lambda: has_vnni)
-        return choice.chosen_precision(Configuration([keys]), Host(tmp_path, tmp_path / "cache", "auto", 1), views)
+        config = Configuration([keys])
+        return choice.chosen_precision(
+            config.values.precision, config, Host(tmp_path, tmp_path / "cache", "auto", 1), views
+        )
 
     return chosen
 

@@ -10,11 +10,13 @@ import pandas as pd
 from corregen.arrays import View
 from corregen.checks.policy import contradictions, rejected_elsewhere, rejected_when_fitted, with_policy
 from corregen.curate.folder import decision_memory, output_folder
-from corregen.curate.models import cached_input
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 from corregen.migrations.digests import table_with_digests
+from corregen.migrations.files import current_provenance
 from corregen.migrations.results import current_summary, current_views
+from corregen.pipeline.settings.config import Configuration
+from corregen.pipeline.settings.host import host_of
 from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
@@ -85,6 +87,23 @@ def with_decisions(table: pd.DataFrame, found: Placed, kept_issues: Collection[s
     table = with_policy(table, found.by_row, kept_issues)
     found.notes += rejected_elsewhere(table, found.by_row)
     return table
+
+
+def cached_input(results: Path, role: str) -> Path:
+    """The folder in the cache of one of the jobs that a workflow's results came from."""
+    spec = current_provenance(read_json(results / "provenance.json")["spec"])
+    if spec["stage"] != "aggregate":
+        raise InputError(f"{results} joins several data sets; give the results folder of one")
+    keys = spec["inputs"].get(role)
+    if not keys:
+        raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
+    (key,) = keys
+    caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]
+    for cache in caches:
+        folder: Path = cache / spec["dataset"] / key
+        if folder.is_dir():
+            return folder
+    raise InputError(f"{caches[0]} no longer has {spec['dataset']}/{key}; run the workflow again to make it")
 
 
 def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:

@@ -8,13 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import context_of, save_pairs, write_rows
+from support import save_pairs, write_rows
 from test_vector_reuse import joined, planned
 
 from corregen.errors import InputError
+from corregen.io.digests import FileDigests
 from corregen.io.table_files import read_table
+from corregen.pipeline.core.embedded import read_embedded
 from corregen.pipeline.datasets.layouts import open_source
-from corregen.pipeline.stages.joined import load_rows
+from corregen.pipeline.planning.survey import survey
 from corregen.report.wording import side_names
 from extractors.errors import ExtractionError
 from extractors.sources.tables import vectors
@@ -144,10 +146,13 @@ def test_new_vectors_are_noticed_between_runs_and_during_one():
 def test_a_table_that_is_sorted_after_its_reading_cannot_shift_its_vectors(table):
     table.assign(a=A.tolist()).to_parquet("t.parquet")
     plan = planned("t.parquet", views=None, vectors=["a", "b.npy"])
-    plan.opened = open_source(plan.entry, plan.raw_path)
-    plan.opened.listing  # noqa: B018
+    source = open_source(plan.entry, plan.raw_path)
+    source.listing  # noqa: B018
     table.assign(a=A.tolist()).sort_values("id").to_parquet("t.parquet")
-    for use in (lambda: plan.survey, lambda: list(plan.opened.input_rows("all").rows)):
+    for use in (
+        lambda: survey("t", plan.entry, source, plan.config, FileDigests(None), Path()),
+        lambda: list(source.input_rows("all").rows),
+    ):
         with pytest.raises(ExtractionError, match=r"t\.parquet has changed since the run began"):
             use()
 
@@ -159,7 +164,7 @@ def test_pictures_in_parquet_give_the_vectors_and_measures_of_their_files():
     pd.DataFrame({"key": [row[0] for row in rows], "jpg": contents}).to_parquet("t.parquet", row_group_size=5)
     inside = joined(plan := planned("t.parquet", views=views))
     assert ["has no image" in skipped(plan)["000"], "not an image" in skipped(plan)["001"]] == [True, True]
-    measures = load_rows(context_of(plan, plan.join), with_measures=True)[0].measures
+    measures = read_embedded(plan.join.folder, Path()).rows.measures
     assert sorted(measures["width"]) == [0] * 2 + [32] * 10
     Path("cache").rename("aside")
     assert len(inside) == 10
