@@ -18,19 +18,19 @@ from corregen.cli import main
 from corregen.io.storage import read_arrays
 from corregen.nn.progress import Progress
 from corregen.nn.training import Trainer
-from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES
+from corregen.pipeline.planning.specs import OUTPUTS
 
 LINE = "cluster v.npz --clusters 3 --labels y --out out --method "
+CACHED = ("manifest", "features", "join", "screen", "train", "readout", "topics")
 # A file of each stage, and two of those in --out.
-WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in OUTPUTS if stage not in (*RESULTS_STAGES, "evaluate")]
+WRITES = [f"cache/v/{stage}/*/{OUTPUTS[stage][-1]}" for stage in OUTPUTS if stage in CACHED]
 WRITES += ["out/.*.partial/report.html", "out/.corregen.json"]
-ONE_OF_EACH_FORMAT = [WRITES[index] for index in (1, 2, 5, -1)]
+ONE_OF_EACH_FORMAT = [WRITES[index] for index in (0, 1, 3, -1)]
 CHECKPOINT = "cache/v/train/*/checkpoint.safetensors"
 PRELOADED = [
     "pytest",
     "corregen.nn.training",
     "corregen.curate.cluster",
-    *(f"corregen.pipeline.stages.{s}" for s in OUTPUTS),
 ]
 
 
@@ -118,7 +118,7 @@ def test_killed_training_resumes_to_the_unbroken_result(here, work, monkeypatch)
     (work / "cache").rename("first cache")
     here(LINE + "corregen --out unbroken")
     assert ran == [6, 7, *range(8)]
-    np.testing.assert_equal(*(read_arrays(work / out / "model.safetensors", 3)[0] for out in ("out", "unbroken")))
+    np.testing.assert_equal(*(read_arrays(work / out / "model.safetensors")[0] for out in ("out", "unbroken")))
     assert (work / "out/clusters.csv").read_text() == (work / "unbroken/clusters.csv").read_text()
 
 

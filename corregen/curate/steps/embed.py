@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corregen.curate.steps.cache import Entry
 from corregen.curate.steps.read import Input
@@ -89,7 +89,7 @@ def _parts_of(data: Input, view: str, manifests: list[Entry]) -> list[_Part]:
     """No code is in their keys. An extractor's version stands for it."""
     recipe = data.recipes.get(view)
     if recipe is None:
-        settings = {"extractor": None, "view": view, "vector_files": data.survey.vector_digests[view]}
+        settings: dict[str, Any] = {"extractor": None, "view": view, "vector_files": data.survey.vector_digests[view]}
         is_sharded = False
     else:
         family = FAMILIES[recipe.extractor["family"]]
