@@ -144,7 +144,7 @@ def _write_features(data: Input, parts: list[_Part]) -> None:
         if part.view in kinds and part.entry.is_made:
             pace.resume(part.view, len(read_feature_file(part.entry.folder / features.FEATURES_FILE).ids))
 
-    shared = SharedWork(data.source, pace)
+    shared = SharedWork(pace)
     begun = set()
     with data.cache.gpu_lease() as lease_gpu:
         for part in parts:

@@ -1,16 +1,14 @@
-"""What the jobs of one process share."""
+"""What the extractions of one process share."""
 
 from dataclasses import dataclass
 
 from corregen.pipeline.datasets.pace import Pace
 from corregen.pipeline.datasets.recipes import Recipe
 from extractors.base import Extractor
-from extractors.sources.base import Source
 
 
 @dataclass
 class SharedWork:
-    source: Source | None = None
     pace: Pace | None = None
     """Of the whole input. Without it, each extraction reports on its own rows."""
     loaded: tuple[Recipe, Extractor] | None = None

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 
 from corregen.errors import InputError
 from corregen.io.storage import read_json
-from corregen.pipeline.execution.in_process import context_of
 from corregen.pipeline.execution.job_spec import failure_file
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import Job, with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.specs import Spec
+from corregen.pipeline.stages.context import Context
 
 _MOST_LINES = 20
 
@@ -64,7 +64,7 @@ def write_finished_part(plan: Plan, failed: Collection[Job[Spec]]) -> list[str]:
         return []
     jobs = [job for job in with_all_before([part.report]) if job.folder == part.results]
     try:
-        run_jobs([context_of(part, job) for job in jobs], lambda _: None)
+        run_jobs([Context(job.spec, job.folder, part.host) for job in jobs], lambda _: None)
     except InputError as error:
         return [f"The tables of the finished runs could not be written: {error}"]
     return [*scores_and_report(part), f"These results are incomplete. {part.aggregate.spec.notes[-1]}"]

@@ -37,8 +37,6 @@ class Context(Generic[SomeSpec]):
         return folder
 
     def source(self) -> Source:
-        if self.shared.source is not None:
-            return self.shared.source
         spec = self.spec
         assert isinstance(spec, RawFilesSpec)
         path = raw_files.locate(spec.entry, self.host.data_dir, self.dataset_cache / spec.source)
