@@ -10,7 +10,7 @@ from corregen.checks import catalogue
 from corregen.checks.base import Check, Reason, Verdict, columns
 from corregen.checks.duplicates import split_leaks
 from corregen.checks.evidence.shared import CheckEvidence
-from corregen.checks.issues import LEFT_OUT, shipped_reasons
+from corregen.checks.issues import LEFT_OUT, issue_names, shipped_reasons
 from corregen.checks.junk import missing_view
 from corregen.checks.quality.image_columns import image_columns
 from corregen.errors import InputError
@@ -81,9 +81,15 @@ class Checks:
             if name not in self._added
         ]
 
+    @property
+    def taken_names(self) -> set[str]:
+        """Those that a further check or a tag cannot have, since they name columns, codes or issues already."""
+        names = [check.name for check in (*self._before_fit, *self._after_fit)]
+        return {*_RESERVED, *names, *self.reasons, *issue_names(self.reasons)}
+
     def _add_reasons(self, check: Check, is_shipped: bool) -> None:
         place = f"config checks.{check.name}"
-        taken = {*_RESERVED, *self.reasons}
+        taken = self.taken_names
         if not is_shipped and check.name in taken:
             raise InputError(f"{place}: the name is taken; choose another")
         for code, reason in check.reasons_by_code().items():

@@ -19,13 +19,14 @@ from corregen.report.charts import histogram, ticks
 from corregen.report.entries import entries, marks_of, whole_entries
 from corregen.report.findings import Findings
 from corregen.report.selection import MAX_SKIPPED, as_json, data_of_file, data_of_run, held_by_cluster, select
+from corregen.report.tags import tag_rankings
 from corregen.report.wording import left_out, sentences_by_issue
 
 FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
 # The scripts share one scope. Those of a file or of a server, which supply the rows, go between the first and the last.
 _FIRST_SCRIPTS = ("data", "queue", "words")
-_LAST_SCRIPTS = ("state", "steps", "editor", "pairs", "lists", "map", "filters", "review", "keys", "start")
+_LAST_SCRIPTS = ("state", "steps", "editor", "pairs", "lists", "map", "filters", "review", "tags", "keys", "start")
 _FILE_SCRIPTS = ("downloads", "changes", "offline")
 _SERVER_SCRIPTS = ("served", "audit")
 
@@ -51,13 +52,15 @@ def render(
     flagged = table["flagged"].to_numpy()
     judged = ~np.isnan(trust) & ~marks["junk"].to_numpy()
     typical = [row for card in cards for row in card.typical]
-    selection = select(findings, marks, atlas.dots, typical)
+    tags = tag_rankings(findings)
+    tagged = [row for tag in tags for row in tag["rows"]]
+    selection = select(findings, marks, atlas.dots, typical, tagged)
     if serving is None:
         pictures = content.thumbnails(findings, selection.pictured, selection.large)
         states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
         data = data_of_file(findings, selection, entries(findings, marks, selection.texts, states))
     else:
-        rows = [*atlas.dots, *typical]
+        rows = [*atlas.dots, *typical, *tagged]
         pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
         data = {"version": serving.version, "pairs": whole_entries(findings, marks, rows)}
     script = _script(is_served=serving is not None)
@@ -73,7 +76,8 @@ def render(
         table=table,
         left_out=left_out(table),
         selection=selection,
-        data=as_json(data_of_run(findings, selection) | data),
+        data=as_json(data_of_run(findings, selection) | data | {"tags": tags}),
+        tags=tags,
         held_by_cluster=held_by_cluster(findings, marks, selection),
         n_wrong=int(marks["flagged"].sum()),
         shown_clusters=sorted(set(browsable_clusters.dropna().unique())),

@@ -52,7 +52,13 @@ class Selection:
         return any(self.texts.values())
 
 
-def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typical: Collection[int]) -> Selection:
+def select(
+    findings: Findings,
+    marks: pd.DataFrame,
+    mapped: Collection[int],
+    typical: Collection[int],
+    tagged: Collection[int] = (),
+) -> Selection:
     """The rows that a section shows come first, with long texts cut. Others follow while they fit whole."""
     table = findings.table
     random = np.random.default_rng(0)
@@ -63,7 +69,7 @@ def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typ
     shown_groups = marks["group"][[*suspects, *marked]].dropna()
     groups = marks["group"][marks["group"].isin(shown_groups)]
     compared = groups.groupby(groups).head(_MOST_COMPARED).index[:MAX_SUSPECTS].tolist()
-    pictured = [*mapped, *typical, *suspects, *marked, *compared, *table.index[table["id"].isin(ids_beside)]]
+    pictured = [*mapped, *typical, *tagged, *suspects, *marked, *compared, *table.index[table["id"].isin(ids_beside)]]
 
     whole_texts = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
     longest = _longest_that_fits(list(whole_texts.values()), _TEXT_BYTES)
@@ -78,7 +84,7 @@ def select(findings: Findings, marks: pd.DataFrame, mapped: Collection[int], typ
         suspects=suspects,
         marked=marked,
         pictured=set(pictured),
-        large={*suspects, *marked, *compared},
+        large={*tagged, *suspects, *marked, *compared},
         texts=texts,
         cut={row for row, text in whole_texts.items() if len(text) > longest},
         others=others if _size(others) <= _ID_BYTES else None,
