@@ -29,7 +29,7 @@ class SameImage(Check):
         "same_picture": Reason("same_picture", "another row shows the same image", rank=1),
         "maybe_same_picture": Reason(
             "same_picture",
-            "another row has the same text and a near vector, but the images could not be compared",
+            "another row has the same text and a near embedding, but the images could not be compared",
             rank=1,
         ),
     }

@@ -1,1 +1,1 @@
-"""What several checks ask about the rows' texts and vectors."""
+"""What several checks ask about the rows' images, captions and embeddings."""

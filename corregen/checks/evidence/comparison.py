@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.checks.evidence import embeddings
-from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence, image_view_of
 from corregen.checks.images.aligned import Likeness
 from corregen.checks.images.between import matching_images
 from corregen.rows.table import Rows
@@ -37,7 +37,8 @@ class Comparison:
     @cached_property
     def matches(self) -> pd.DataFrame:
         """The `key` of one of our images, a `row` of theirs that has it or may, and the `level` of their likeness."""
-        ours, theirs = self.ours, self.theirs
+        ours = self.ours
+        theirs = self.theirs
         found = [self._equal_files()]
         if len(ours.gallery) and len(theirs.gallery):
             found.append(self._by_pixels())
@@ -62,7 +63,8 @@ class Comparison:
         return pd.DataFrame({"our": rows[is_found], "their": firsts[places[is_found]], "level": int(Likeness.WHOLE)})
 
     def _by_pixels(self) -> pd.DataFrame:
-        ours, theirs = self.ours.gallery, self.theirs.gallery
+        ours = self.ours.gallery
+        theirs = self.theirs.gallery
         images = matching_images(ours, theirs)
         return images.assign(our=ours.positions[images["our"]], their=theirs.positions[images["their"]])
 
@@ -75,24 +77,19 @@ class Comparison:
 
 def have_one_extractor(rows: Rows, other: Rows) -> bool:
     """Whether the images' embeddings are of one extractor, or are both precomputed and of one width."""
-
     return _extractor_and_width(rows) == _extractor_and_width(other)
 
 
 def _extractor_and_width(rows: Rows) -> tuple[str | None, int]:
     """The extractor is None for precomputed embeddings."""
-    view = _image_view(rows)
+    view = image_view_of(rows)
     extractor = rows.kinds[view] and rows.view_names[view]
     return extractor, rows.views[view].shape[1]
 
 
-def _image_view(rows: Rows) -> int:
-    return rows.sides[0] or 0
-
-
 def _seem_of_two_models(rows: Rows, other: Rows) -> bool:
     """Only precomputed embeddings do not say what made them."""
-    ours = rows.views[_image_view(rows)]
-    theirs = other.views[_image_view(other)]
-    is_precomputed = rows.kinds[_image_view(rows)] is None
+    ours = rows.views[image_view_of(rows)]
+    theirs = other.views[image_view_of(other)]
+    is_precomputed = rows.kinds[image_view_of(rows)] is None
     return is_precomputed and embeddings.seem_of_two_spaces(ours, theirs)

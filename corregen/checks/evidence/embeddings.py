@@ -33,7 +33,7 @@ _CENTRED = 0.02
 
 
 def equal_rows(ours: View, theirs: View) -> pd.DataFrame:
-    """A line for each row of ours whose very vector is among theirs: `our` row, `their` row, and the `level`."""
+    """A line for each row of ours whose very embedding is among theirs: `our` row, `their` row, and the `level`."""
     distinct, firsts = np.unique(row_keys(theirs), return_index=True)
     places = pd.Index(distinct).get_indexer(row_keys(ours))
     rows = np.flatnonzero(places >= 0)
@@ -42,7 +42,7 @@ def equal_rows(ours: View, theirs: View) -> pd.DataFrame:
 
 
 def near_rows(ours: Space, theirs: Space) -> pd.DataFrame:
-    """Like `equal_rows`, for near vectors. Vectors that differ only in length or rounding are of the same image."""
+    """Like `equal_rows`, for near embeddings. Those that differ only in norm or rounding are of one image."""
     distinct = np.sort(np.unique(row_keys(theirs.vectors), return_index=True)[1])
     rows = np.arange(len(ours))
     distances, near = neighbours(theirs.sketches(distinct), _NEIGHBOURS, ours.sketches(rows))
@@ -114,5 +114,5 @@ def _is_same_direction(ours: Space, rows: np.ndarray, theirs: Space, others: np.
 
 
 def _is_distinctive(view: View, rows: np.ndarray) -> np.ndarray:
-    """Whether each row's vector has enough non-zero values that an equal one is no coincidence."""
+    """Whether each row's embedding has enough non-zero values that an equal one is no coincidence."""
     return np.concatenate([np.count_nonzero(view[block], axis=1) >= _FEWEST_VALUES for block in blocks(rows)])

@@ -1,4 +1,4 @@
-"""Which rows have nearly the same vector.
+"""Which rows have nearly the same embedding.
 
 A grouping gives each row its leader: the best row that it is the same as, which may be itself.
 """
@@ -25,8 +25,8 @@ MIN_WIDTH = 64
 _MOST_SEARCHED_TOGETHER = 1_000_000
 
 
-def by_vectors(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
-    """Group vectors whose distance is under `share` of that to their tenth neighbours, or under a floor.
+def by_embeddings(space: Space, share: float, floors: Sequence[float] = (0,)) -> list[np.ndarray]:
+    """Group embeddings whose distance is under `share` of that to their tenth neighbours, or under a floor.
 
     There is a grouping for each of `floors`, from one search.
     """
@@ -67,7 +67,7 @@ def _in_region(space: Space, sketches: np.ndarray, share: float, floors: Sequenc
         def same(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
             squared_distances = ((sketches[rows] - sketches[others]) ** 2).sum(1)
             is_same = squared_distances <= np.minimum(close[rows], close[others])
-            # Among millions of rows, sketches come under a floor by chance, so the vectors themselves decide.
+            # Among millions of rows, sketches come under a floor by chance, so the embeddings themselves decide.
             unsure = ~is_same & (squared_distances <= np.minimum(limits[rows], limits[others]))
             is_same[unsure] = space.distances(rows[unsure], others[unsure]) <= floor
             return is_same

@@ -28,6 +28,12 @@ _SAME_TEXT_SHARE = 0.01
 _SIMILAR_DISTANCE = 0.15
 
 
+def image_view_of(rows: Rows) -> int:
+    """The position of the view in which images are compared. It is the first if none is known to be of images."""
+    image_view, _ = rows.sides
+    return image_view or 0
+
+
 class CheckEvidence:
     """The rows as a check sees them. A grouping gives each row the position of its group's leader.
 
@@ -44,8 +50,8 @@ class CheckEvidence:
         """The rows' ids, captions and splits, and the columns of the checks that have run."""
         self.is_comparable = is_comparable
         image_view, text_view = rows.sides
-        self.image_view = image_view or 0
-        """The view in which images are compared. It is the first if none is known to be of images."""
+        self.image_view = image_view_of(rows)
+        self._text_view = text_view
         self.spaces = [
             Space(view, centre if position == self.image_view else None) for position, view in enumerate(rows.views)
         ]
@@ -96,9 +102,9 @@ class CheckEvidence:
 
     @cached_property
     def text_keys(self) -> np.ndarray:
-        """Equal for texts that differ only in case and spacing. A row without a text goes by that view's vector."""
+        """Equal for texts that differ only in case and spacing. A row without a text goes by that view's embedding."""
         texts = self.rows.table["pair_text"]
-        view = self.rows.sides[1]
+        view = self._text_view
         keys = hashes_of(" ".join(text.casefold().split()) for text in texts.fillna(""))
         return keys if view is None else np.where(texts.notna(), keys, row_keys(self.rows.views[view]))
 
@@ -139,13 +145,13 @@ class CheckEvidence:
 
     @cached_property
     def same_text(self) -> np.ndarray:
-        """A grouping by all that a row has besides its image: its text, or else its other vectors."""
+        """A grouping by all that a row has besides its image: its text, or else its other embeddings."""
         texts = self.rows.table["pair_text"]
         if texts.notna().all() or (self.image_space is not None and self.text_space is None):
             return first_equal(self.text_keys)
         others = (space for view, space in enumerate(self.spaces) if view != self.image_view)
-        by_vectors = (sameness.by_vectors(space, _SAME_TEXT_SHARE)[0] for space in others)
-        return first_equal(np.where(texts.notna(), self.text_keys, 0), *by_vectors)
+        by_embeddings = (sameness.by_embeddings(space, _SAME_TEXT_SHARE)[0] for space in others)
+        return first_equal(np.where(texts.notna(), self.text_keys, 0), *by_embeddings)
 
     @cached_property
     def _by_embeddings(self) -> list[np.ndarray]:
@@ -156,7 +162,7 @@ class CheckEvidence:
         if len(unseen):
             space = self.spaces[self.image_view]
             unseen_space = Space(subset(space.vectors, unseen), space.mean)
-            unseen_groupings = sameness.by_vectors(unseen_space, SAME_IMAGE_SHARE, floors)
+            unseen_groupings = sameness.by_embeddings(unseen_space, SAME_IMAGE_SHARE, floors)
             for grouping, leaders in zip(groupings, unseen_groupings, strict=True):
                 grouping[unseen] = unseen[leaders]
         return groupings

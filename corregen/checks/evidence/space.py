@@ -1,4 +1,4 @@
-"""One view's vectors, centred so that unrelated rows have a cosine near 0."""
+"""One view's embeddings, centred so that unrelated rows have a cosine near 0."""
 
 from dataclasses import dataclass
 from functools import cached_property

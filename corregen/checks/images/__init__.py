@@ -1,1 +1,1 @@
-"""Which rows show the same image. Vectors and thumbnails make a shortlist, and the pixels decide."""
+"""Which rows show the same image. Embeddings and thumbnails make a shortlist, and the pixels decide."""

@@ -1,7 +1,7 @@
 """The images of one gallery that are in another.
 
-Two frames of a fixed camera agree but for a small region, as a photograph and its watermarked copy do. What tells them
-apart is the other images: many frames share that background, each with something else before it.
+Two frames of a fixed camera agree but for a small region, as a photograph and its watermarked version do. What tells
+them apart is the other images: many frames share that background, each with something else before it.
 """
 
 import numpy as np
@@ -36,7 +36,7 @@ def matching_images(ours: Gallery, theirs: Gallery) -> pd.DataFrame:
 def _shortlist(ours: Gallery, theirs: Gallery) -> np.ndarray:
     all_ours, all_theirs = np.arange(len(ours)), np.arange(len(theirs))
     lists = [ours.by_thumbnails(all_ours, theirs, all_theirs, is_whole) for is_whole in (True, False)]
-    lists.append(ours.by_vectors(all_ours, theirs, all_theirs))
+    lists.append(ours.by_embeddings(all_ours, theirs, all_theirs))
     pairs = np.unique(np.concatenate(lists), axis=0)
     return pairs[ours.keys[pairs[:, 0]] != theirs.keys[pairs[:, 1]]]
 

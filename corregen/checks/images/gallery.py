@@ -47,7 +47,7 @@ class Gallery:
     """The distinct images of some rows, numbered in the order of their first rows."""
 
     def __init__(self, rows: Rows, has_pixels: np.ndarray, keys: np.ndarray, space: Space | None) -> None:
-        """`keys` are equal for equal files. `space` has the images' vectors, where they can be compared."""
+        """`keys` are equal for equal files. `space` has the images' embeddings, where they can be compared."""
         sorted_keys, firsts, numbers = np.unique(keys[has_pixels], return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         self.keys = sorted_keys[order]
@@ -104,7 +104,7 @@ class Gallery:
             pairs.append(np.c_[ours[rows], theirs[near[rows, places]]])
         return np.concatenate(pairs)
 
-    def by_vectors(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray) -> np.ndarray:
+    def by_embeddings(self, ours: np.ndarray, gallery: "Gallery", theirs: np.ndarray) -> np.ndarray:
         """Pairs of `ours` and `theirs` whose colours are near, alone or together with their embeddings.
 
         Among a shop's shirts, embeddings alone miss half of the crops. Colours alone serve where embeddings are weak.

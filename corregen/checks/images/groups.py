@@ -19,7 +19,8 @@ def whole_sets(gallery: Gallery) -> np.ndarray:
     largest_first = np.argsort(-n_pixels, kind="stable")
     leaders = np.arange(n_images)
     compared = np.empty((0, 2), int)
-    while len(waiting := np.unique(leaders)) > 1:
+    waiting = np.arange(n_images)
+    while len(waiting) > 1:
         pairs = _distinct(gallery.by_thumbnails(waiting, gallery, waiting, is_whole=True))
         # The product turns each pair into one number.
         pairs = pairs[~np.isin(pairs @ [n_images, 1], compared @ [n_images, 1])]
@@ -30,6 +31,7 @@ def whole_sets(gallery: Gallery) -> np.ndarray:
         if (joined == np.arange(n_images)).all():
             break
         leaders = joined[leaders]
+        waiting = np.unique(leaders)
     return leaders
 
 
@@ -37,8 +39,8 @@ def photographs(gallery: Gallery, wholes: np.ndarray, wanted: np.ndarray) -> np.
     """For each image, one that shows the same photograph. Only the `wanted` leaders of `wholes` are looked at."""
     if len(wanted) < 2:
         return wholes
-    by_vectors = gallery.by_vectors(wanted, gallery, wanted)
-    pairs = _distinct(np.concatenate([by_vectors, gallery.by_thumbnails(wanted, gallery, wanted, is_whole=False)]))
+    near_pairs = gallery.by_embeddings(wanted, gallery, wanted)
+    pairs = _distinct(np.concatenate([near_pairs, gallery.by_thumbnails(wanted, gallery, wanted, is_whole=False)]))
     ordered = _in_cache_friendly_order(len(gallery), pairs)
     known = {(one, other): bool(gallery.overlay(one, gallery, other).likeness) for one, other in ordered}
     links = np.array([pair for pair, is_match in known.items() if is_match], int).reshape(-1, 2)
