@@ -16,14 +16,14 @@ FITTED_DECISION = ["fitted_action", "fitted_text", "fitted_file", "fitted_line"]
 
 
 class Duplicates:
-    """A table's sets of duplicates. Each Series has only the rows that are in a set, with the better copies first."""
+    """A table's sets of duplicates. Each Series has only the rows that are in a set, the better rows first."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._table = table
 
     @cached_property
     def copies(self) -> pd.Series:
-        """The id of each row's best copy, as the check of duplicates found it."""
+        """The id of the best row in each row's set, as the check of duplicates found it."""
         table = self._table
         is_member = table["duplicate_of"].notna() | table["id"].isin(table["duplicate_of"].dropna())
         members = self._best_first(is_member)
@@ -47,14 +47,15 @@ class Duplicates:
         Those from a model's folder yield to any that were made here.
         """
         sets = self.everywhere
-        verdicts: dict[str, Decision] = {}
-        for row, name in sets[sets.index.isin(list(decisions))].items():
-            decision = decisions[row]
-            # A fix says all that wrong does, and gives the cure too.
-            is_first_fix = decision.action == "fix" and (name not in verdicts or verdicts[name].action == "wrong")
-            if is_first_fix or (decision.action == "wrong" and name not in verdicts):
-                verdicts[name] = decision
-        inherited = {row: verdicts[name] for row, name in sets[sets.isin(list(verdicts))].items()}
+        decided = sets[sets.index.isin(list(decisions))]
+        decision_of_set: dict[str, Decision] = {}
+        # A fix says all that wrong does, and gives the cure too.
+        for action in ("fix", "wrong"):
+            for row, name in decided.items():
+                if decisions[row].action == action:
+                    decision_of_set.setdefault(name, decisions[row])
+        reached = sets[sets.isin(list(decision_of_set))]
+        inherited = {row: decision_of_set[name] for row, name in reached.items()}
         return _of_fitted(self._table) | inherited | dict(decisions)
 
     def leaks(self) -> np.ndarray:
@@ -65,7 +66,7 @@ class Duplicates:
         return is_marked | self._table.index.isin(sets.index[is_marked_set])
 
     def spare(self, can_stay: np.ndarray, is_preferred: np.ndarray) -> np.ndarray:
-        """Of the rows that can stay, all but the best of each set. A preferred row goes before a better copy."""
+        """Of the rows that can stay, all but the best of each set. A preferred row goes before a better one."""
         sets = self.within_splits
         sets = sets[self._at(can_stay, sets)]
         sets = sets.iloc[np.argsort(~self._at(is_preferred, sets), kind="stable")]
@@ -76,7 +77,9 @@ class Duplicates:
 
     def _best_first(self, is_member: pd.Series) -> pd.DataFrame:
         members = self._table.reindex(columns=["id", "duplicate_of", "picture_pixels"])[is_member]
-        members = members.loc[in_id_order(members["id"])].sort_values("picture_pixels", ascending=False, kind="stable")
+        # The last sort counts most: an original, then the largest image, then the first id.
+        members = members.loc[in_id_order(members["id"])]
+        members = members.sort_values("picture_pixels", ascending=False, kind="stable")
         return members.sort_values("duplicate_of", na_position="first", kind="stable")
 
 
@@ -86,18 +89,19 @@ def with_policy(
     """The finished table, with `exported` and `cause` set. `decisions` are by row. A row gets its first cause."""
     duplicates = Duplicates(table)
     covered = duplicates.covering(decisions)
-
-    def rows_with(action: str, among: Mapping[int, Decision]) -> np.ndarray:
-        return table.index.isin([row for row, decision in among.items() if decision.action == action])
-
-    is_fixed = rows_with("fix", covered)
-    is_kept = rows_with("keep", decisions)
+    is_fixed = _rows_with("fix", covered, table)
+    is_kept = _rows_with("keep", decisions, table)
     is_vouched_for = is_kept | is_fixed
 
-    causes = {code: (table["reason_code"] == code).to_numpy() for code in ("unsampled", "unreadable")}
-    causes["dropped"] = rows_with("drop", decisions)
-    causes["wrong"] = rows_with("wrong", covered)
-    causes |= {issue: with_issue(table, issue) & ~is_vouched_for for issue in JUNK if issue not in kept_issues}
+    causes = {
+        "unsampled": (table["reason_code"] == "unsampled").to_numpy(),
+        "unreadable": (table["reason_code"] == "unreadable").to_numpy(),
+        "dropped": _rows_with("drop", decisions, table),
+        "wrong": _rows_with("wrong", covered, table),
+    }
+    for issue in JUNK:
+        if issue not in kept_issues:
+            causes[issue] = with_issue(table, issue) & ~is_vouched_for
     # Junk is flagged for being junk, so keeping that issue takes back the flag.
     causes["wrong_pair"] = table["flagged"].to_numpy() & ~with_issue(table, *JUNK) & ~is_vouched_for
     if "leak" not in kept_issues:
@@ -105,28 +109,40 @@ def with_policy(
         causes["leak"] = duplicates.leaks() & ~is_kept
 
     can_stay = ~np.any(list(causes.values()), axis=0)
-    # The old text and the new one make different pairs.
-    is_spare = duplicates.spare(can_stay & ~is_fixed, np.zeros(len(table), bool)) & with_issue(table, *DUPLICATES)
-    is_spare |= duplicates.spare(can_stay & is_fixed, rows_with("fix", decisions))
-    is_spare &= ~table.index.isin(list(decisions))
+    # The old text and the new one make different pairs, so one row of each stays.
+    is_spare_original = duplicates.spare(can_stay & ~is_fixed, np.zeros(len(table), bool))
+    is_spare_original &= with_issue(table, *DUPLICATES)
+    is_spare_fixed = duplicates.spare(can_stay & is_fixed, _rows_with("fix", decisions, table))
+    is_decided = table.index.isin(list(decisions))
+    is_spare = (is_spare_original | is_spare_fixed) & ~is_decided
     is_near = with_issue(table, "near_duplicate")
-    kinds = {"duplicate": ~is_near, "near_duplicate": is_near}
-    causes |= {issue: is_spare & is_kind for issue, is_kind in kinds.items() if issue not in kept_issues}
+    if "duplicate" not in kept_issues:
+        causes["duplicate"] = is_spare & ~is_near
+    if "near_duplicate" not in kept_issues:
+        causes["near_duplicate"] = is_spare & is_near
 
-    numbers = np.select(list(causes.values()), range(len(causes)), -1)
-    return table.assign(exported=numbers < 0, cause=pd.Categorical.from_codes(numbers, list(causes)).astype("str"))
+    first_cause = np.select(list(causes.values()), range(len(causes)), -1)
+    cause_names = pd.Categorical.from_codes(first_cause, list(causes)).astype("str")
+    return table.assign(exported=first_cause < 0, cause=cause_names)
+
+
+def _rows_with(action: str, decisions: Mapping[int, Decision], table: pd.DataFrame) -> np.ndarray:
+    return table.index.isin([row for row, decision in decisions.items() if decision.action == action])
 
 
 def covering(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
     """By row, its own decision, or else the one that it takes from a duplicate."""
-    return Duplicates(table).covering(decisions) if decisions else _of_fitted(table)
+    if not decisions:
+        return _of_fitted(table)
+    return Duplicates(table).covering(decisions)
 
 
 def as_columns(decisions: Mapping[int, Decision]) -> pd.DataFrame:
     """For the table of `predict`, from the decisions that its rows take from the model's folder."""
-    cells = [
-        (one.action, one.text if one.action == "fix" else None, str(one.file), one.line) for one in decisions.values()
-    ]
+    cells = []
+    for decision in decisions.values():
+        fixed_text = decision.text if decision.action == "fix" else None
+        cells.append((decision.action, fixed_text, str(decision.file), decision.line))
     columns = pd.DataFrame(cells, list(decisions), FITTED_DECISION)
     return columns.astype(dict.fromkeys(FITTED_DECISION, "str") | {"fitted_line": "Int64"})
 
@@ -144,7 +160,9 @@ def _of_fitted(table: pd.DataFrame) -> dict[int, Decision]:
 def rejected_when_fitted(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
     """A sentence on the rows that follow a decision in the model's folder, if there are any."""
     of_fitted = _of_fitted(table)
-    covered = covering(table, decisions) if of_fitted else {}
+    if not of_fitted:
+        return []
+    covered = covering(table, decisions)
     actions = [decision.action for row, decision in of_fitted.items() if covered[row] == decision]
     if not actions:
         return []
@@ -160,10 +178,12 @@ def fixed_texts(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[
 
 
 def contradictions(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
-    """A sentence on the rows that she keeps although she has rejected their duplicates, if there are any."""
+    """A sentence on the rows that are kept although their duplicates were rejected, if there are any."""
     kept = {row: decision for row, decision in decisions.items() if decision.action == "keep"}
+    if not kept:
+        return []
     others = {row: decision for row, decision in decisions.items() if row not in kept}
-    covered = covering(table, others) if kept else {}
+    covered = covering(table, others)
     pairs = [f"{kept[row].where} ('{kept[row].id}') and {covered[row].where}" for row in kept if row in covered]
     if not pairs:
         return []
@@ -190,5 +210,5 @@ def rejected_elsewhere(table: pd.DataFrame, decisions: Mapping[int, Decision]) -
 
 
 def copy_sets(table: pd.DataFrame) -> pd.Series:
-    """For each row that has copies or is one, the id that names their set. The better copies come first."""
+    """For each row in a set of duplicates, the id that names the set. The better rows come first."""
     return Duplicates(table).copies
