@@ -1,7 +1,7 @@
 """What a source lists."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,15 +37,32 @@ class Sample(NamedTuple):
     text_digest: str | None = None
     """The digests of the image's and the text file's bytes, once checked; None for a file that could not be read."""
     split: str | None = None
+    others: "dict[str, Sample] | None" = None
+    """By column, what the views that read a further column have of this sample. Any file is in `image`."""
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Sample":
         if "stored" in record:
             record = record | {"stored": tuple(record["stored"])}  # JSON has no tuples
+        if "others" in record:
+            record = record | {"others": {column: cls.of(other) for column, other in record["others"].items()}}
         return cls(**record)
 
     def record(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value is not None}
+        record = {name: value for name, value in self._asdict().items() if value is not None}
+        if self.others:
+            record["others"] = {column: other.record() for column, other in self.others.items()}
+        return record
+
+    def in_column(self, column: str | None) -> "Sample":
+        """The sample as a view of that column sees it. The column of its own image or text gives the sample itself."""
+        return self.others.get(column, self) if self.others and column else self
+
+    def with_each(self, change: Callable[["Sample"], "Sample"]) -> "Sample":
+        """Apply `change` to the sample and to each of its `others`."""
+        if not self.others:
+            return change(self)
+        return change(self)._replace(others={column: change(other) for column, other in self.others.items()})
 
     def picture(self, root: Path) -> Path | Stored | None:
         if self.stored:
@@ -55,7 +72,7 @@ class Sample(NamedTuple):
 
     def content(self, kind: str, root: Path) -> str | Path | Stored | None:
         """What an extractor that reads `kind` takes; None if this sample has none."""
-        if kind == "image":
+        if kind != "text":
             return self.picture(root)
         return root / self.text_file if self.text_file else self.text
 

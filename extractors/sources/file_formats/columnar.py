@@ -51,10 +51,10 @@ def _is_vector(kind: pa.DataType) -> bool:
 
 
 def holds_images(file: BatchFile, field: pa.Field) -> bool:
-    """Whether the column holds images, as Hugging Face's {bytes, path} or as plain bytes, alone or in a list."""
+    """Whether the column holds files as Hugging Face's {bytes, path}, or images as plain bytes, perhaps in a list."""
     kind = field.type.value_type if _is_list(field.type) else field.type
     if pa.types.is_struct(kind):
-        return {part.name for part in kind} == {"bytes", "path"} and "audio" not in field.name
+        return {part.name for part in kind} == {"bytes", "path"}
     if not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)):
         return False
     if field.name.lower().removesuffix("s") in _IMAGE_COLUMN_NAMES:

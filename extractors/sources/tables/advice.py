@@ -11,9 +11,9 @@ from extractors.sources.tables.image_cells import is_embedded, is_image_content,
 _MOST_SHOWN = 12
 
 
-def unused(table: Records, positions: Mapping[str, int], vectors: Collection[str]) -> list[str]:
-    """Notes on the other columns that may hold the pairs."""
-    ignored = {*table.carried, *vectors, *table.vectors}
+def unused(table: Records, positions: Mapping[str, int], of_views: Collection[str]) -> list[str]:
+    """Notes on the other columns that may hold the pairs. `of_views` names those that views read."""
+    ignored = {*table.carried, *of_views, *table.vectors}
     free = [
         position
         for position, name in enumerate(table.columns)

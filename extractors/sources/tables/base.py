@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -25,7 +25,7 @@ from extractors.sources.tables.advice import lacking, unused
 from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of
 from extractors.sources.tables.image_paths import foreign_prefix
 from extractors.sources.tables.input_rows import input_rows_of
-from extractors.sources.tables.pairs import TextColumn, samples_of
+from extractors.sources.tables.pairs import TextColumn, ViewColumn, samples_of
 from extractors.sources.tables.row_splits import row_splits
 from extractors.sources.writing.chosen import Chosen, Edits
 
@@ -39,6 +39,8 @@ class Tabular(Source):
     columns: dict[str, str]
     image_dir: str
     vectors: list[str]
+    view_columns: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """The further columns that views read, each with what it holds: "image", "text" or "file"."""
 
     @property
     def folder(self) -> Path:
@@ -57,7 +59,7 @@ class Tabular(Source):
     def read_rows(self) -> Records: ...
 
     def read_file(self, path: Path) -> Records:
-        named = [*self._named_columns.values(), *self.vectors]
+        named = [*self._named_columns.values(), *self.vectors, *self.view_columns]
         expected = {*map(column_key, named), *chain(*USUAL_NAMES.values())}
         return read_records(path, self.encoding, expected)
 
@@ -86,10 +88,15 @@ class Tabular(Source):
         """The column of each role that has one."""
         taken = [position_of(self.name, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
         taken += map(self.records.columns.index, self.records.carried)
+        taken += self._view_positions.values()
         positions = choose_columns(self.name, self.records, self._named_columns, self.labels is not False, taken)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
         return positions
+
+    @property
+    def _view_positions(self) -> dict[str, int]:
+        return {name: position_of(self.name, self.records, name) for name in self.view_columns}
 
     def read(self, part: str | None) -> Listing:
         records = self.records
@@ -101,9 +108,15 @@ class Tabular(Source):
         self.sample_rows = array("q")  # each sample's row in the table
         prefix = foreign_prefix(records, positions.get("image"), self.root) if self.image_dir else ""
         splits = row_splits(records, self.file_splits())
+        view_columns = [
+            ViewColumn.of(records, name, at, self.view_columns[name]) for name, at in self._view_positions.items()
+        ]
         samples = Packed[Sample]()
         for index, sample in samples_of(records, positions, text_column, self.root, prefix):
             self.sample_rows.append(index)
+            if view_columns:
+                others = {column.name: column.sample(sample.id, index, self.root, prefix) for column in view_columns}
+                sample = sample._replace(others=others)
             # Only precomputed embeddings depend on the rows' order.
             samples.append(sample._replace(row=index if self.vector_views else None, split=splits[index]))
         roles = {role: records.columns[position].strip() for role, position in positions.items()}
@@ -127,7 +140,7 @@ class Tabular(Source):
             notes.append(f"not used, unless you name them as the vectors: the numbers in {', '.join(records.vectors)}")
         if prefix:
             notes.append(f"the images' paths are read without their start, {prefix}")
-        return [*notes, *unused(records, self.positions, self.vectors), *records.notes]
+        return [*notes, *unused(records, self.positions, [*self.vectors, *self.view_columns]), *records.notes]
 
     def file_splits(self) -> list[str | None]:
         """The split that each of the `files` has by its name."""

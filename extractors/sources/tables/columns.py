@@ -1,5 +1,6 @@
 """Which of a table's columns hold the id, the image, the text and the label: by name, and else by content."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ USUAL_NAMES = {
     "text": ["text", "txt", "caption", "description", "title", "recipe", "ingredients", "alt", "alttext"],
     "label": ["label", "class", "category"],
 }
+_OTHER_MEDIA = re.compile("audio|sound|speech|video", re.IGNORECASE)
 # A column is taken for the text if it is the longest by this factor.
 _CLEAR_LEAD = 1.5
 
@@ -72,7 +74,10 @@ def _image_candidates(table: Records, by_name: list[int], free: list[int]) -> li
     by_content = [
         position
         for position, name in enumerate(table.columns)
-        if not MASK.search(name) and name not in table.carried and mostly(table, position, is_image_path)
+        if not MASK.search(name)
+        and not _OTHER_MEDIA.search(name)
+        and name not in table.carried
+        and mostly(table, position, is_image_path)
     ]
     embedded = [position for position in by_content if mostly(table, position, is_embedded)]
     by_content = embedded or by_content

@@ -16,6 +16,7 @@ from extractors.sources.tables.image_paths import as_on_disk
 # Lists under these names are the parts of one text, however long their items are.
 _LISTS_OF_PARTS = ("ingredients", "instructions", "steps", "tags", "keywords", "tokens", "words")
 _LISTS_OF_CAPTIONS = ("caption", "captions", "sentences")
+_NESTED_RECORD = "its cell holds a nested record, not a text"
 _ID_ADVICE = Message("correct it, or set ", Argument("id_column"), " to another column, such as the images'")
 
 
@@ -60,6 +61,31 @@ class TextColumn(NamedTuple):
         return [("", None if texts is None else ", ".join(texts))]
 
 
+class ViewColumn(NamedTuple):
+    """A column that a view reads besides the row's image and text. A list of texts in it is one text."""
+
+    records: Records
+    name: str
+    position: int
+    text_column: TextColumn | None
+    """None if it holds files."""
+
+    @classmethod
+    def of(cls, records: Records, name: str, position: int, kind: str) -> "ViewColumn":
+        text_column = TextColumn.of(records, position)._replace(has_captions=False) if kind == "text" else None
+        return cls(records, name, position, text_column)
+
+    def sample(self, sample_id: str, index: int, root: Path, prefix: str) -> Sample:
+        cell = self.records.rows[index][1][self.position]
+        if self.text_column is not None:
+            ((_, text),) = self.text_column.texts(cell)
+            return Sample(sample_id, text=text, text_fault=_NESTED_RECORD if text is None else None)
+        name, stored = _image_in(cell, self.records, index, root)
+        if name and not stored:
+            name = _path_on_disk(root, name.removeprefix(prefix), self.records, index)
+        return Sample(sample_id, name or None, stored=stored)
+
+
 def samples_of(
     records: Records, positions: dict[str, int], column: TextColumn, root: Path, prefix: str
 ) -> Iterator[tuple[int, Sample]]:
@@ -90,7 +116,7 @@ def samples_of(
             image = _path_on_disk(root, image.removeprefix(prefix), records, index)
         texts = [("", None)] if text_at is None else column.texts(cells[text_at])
         for suffix, text in texts:
-            fault = "its cell holds a nested record, not a text" if text is None and text_at is not None else None
+            fault = _NESTED_RECORD if text is None and text_at is not None else None
             yield index, Sample(row_id + suffix, image or None, text, label=label, stored=stored, text_fault=fault)
     repeat = first_repeat(row_ids)
     if repeat:

@@ -34,7 +34,9 @@ class ImageFolder(Tabular):
         if not self.path.is_dir() or not self.files:
             return False
         try:
-            return bool(self.columns or self.vectors or self.label_column) or "text" in self.positions
+            return (
+                bool(self.columns or self.view_columns or self.vectors or self.label_column) or "text" in self.positions
+            )
         except ExtractionError:
             with self.files[0].open("rb") as file:
                 if COLUMN.encode() in file.read(2**16):

@@ -24,7 +24,7 @@ class ParquetShards(Tabular):
     @cached_property
     def _all_files(self) -> list[PurePosixPath]:
         """The files in order. Empty if a loose image makes it a folder of images, unless columns are asked for."""
-        asks_for_columns = bool(self.columns or self.vectors)
+        asks_for_columns = bool(self.columns or self.view_columns or self.vectors)
         files = (visible_files if asks_for_columns else unless_loose_images)(self.path, self.exclude)
         names = [name for name in files if name.suffix.lower() not in IMAGE_SUFFIXES]
         return sorted(names, key=in_numeric_order)
