@@ -1,4 +1,4 @@
-# The catalogue of data sets; docs/data.md explains the keys. Add or change entries under `datasets:` in your own config.
+# The catalogue of data sets; docs/datasets.md explains the keys. Add or change entries under `datasets:` in your own config.
 # `views` lists extractors, or positions in a matrix file, anchor first. `like` takes another entry's method settings.
 datasets:
   digits:

@@ -17,6 +17,8 @@ def read_json_lines(path: Path, encoding: str) -> Records:
     check_is_text(path)
     if encoding.startswith("utf-8") and b"\0" in first_bytes(path)[:2]:  # UTF-16 without a mark can be valid UTF-8
         raise wrong_encoding(path, 1, encoding)
+    if first_bytes(path).decode(encoding, "replace").lstrip().startswith("["):
+        raise ExtractionError(f"{path} starts as a JSON array, and not with an object", advice="end its name in .json")
     return from_objects(path, Packed(_objects(path, encoding)))
 
 
