@@ -1,19 +1,23 @@
 """Version 3 recorded neither which checked column each model is of, nor the values that it judged.
 
-It numbered the models in the order of `check`, and then stored the columns in the alphabet's.
+It numbered the models in the order of `check`, and then stored the columns in the alphabet's. Each model was one
+logistic regression on all the views, and never marked a rare value.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
 
-from corregen.arrays import Arrays
+from corregen.arrays import Arrays, View, from_arrays
 from corregen.checks import values
 from corregen.checks.evidence.space import sample
+from corregen.checks.values import classifiers
+from corregen.checks.values.model import COMMON_ROWS, ValueModel
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import SavedModel
@@ -24,6 +28,9 @@ _ROWS_COMPARED = 200
 
 def with_columns_named(saved: SavedModel, folder: Path) -> SavedModel:
     """A column whose model cannot be told stays without one."""
+    if saved.input is None:
+        return saved
+    saved = replace(saved, curation=_with_current_models(saved.curation, len(saved.input.views)))
     models = values.stored_models(saved.curation)
     if saved.input is None or all("column" in model for model in models):
         return saved
@@ -65,6 +72,35 @@ def on_unrecorded_values(name: str, columns: Collection[str]) -> list[str]:
     return [f"{name}_trust may be of an earlier value, if you have edited {name}. Cluster again to be sure."]
 
 
+def _with_current_models(learnt: Arrays, n_views: int) -> Arrays:
+    current = dict(learnt)
+    for number, model in enumerate(values.stored_models(learnt)):
+        if "axes" not in model:
+            continue
+        prefix = f"values/{number}"
+        current |= {
+            f"{prefix}/projection/views": np.arange(n_views),
+            f"{prefix}/projection/mean": current.pop(f"{prefix}/mean"),
+            f"{prefix}/projection/axes": current.pop(f"{prefix}/axes"),
+            f"{prefix}/projection/normalises": np.array(False),
+            f"{prefix}/min_trust": np.where(model["counts"] < COMMON_ROWS, values.LEAST_TRUST, 0),
+            f"{prefix}/hedge": np.array(0.0),
+            f"{prefix}/can_judge": np.array(True),
+        }
+    return current
+
+
+def _misfit(model: ValueModel, views: Sequence[View], rows: np.ndarray, trust: np.ndarray) -> float:
+    """How far `trust` is from any that the model could give those rows. It is about 0 if this model gave it."""
+    points = model.projection(views, rows)
+    possible = []
+    for fold in range(len(model.weights)):
+        probabilities = softmax(classifiers.scores(points, np.full(len(rows), fold), model.weights), axis=1)
+        by_value = probabilities * model.confusions.diagonal() / (probabilities @ model.confusions)
+        possible.append(model.min_trust + (1 - model.min_trust) * by_value)
+    return float(np.abs(np.hstack(possible) - trust[:, None]).min(1).mean())
+
+
 def _by_results(
     folder: Path, saved: SavedModel, checked: Mapping[str, list[str]], models: list[Arrays]
 ) -> dict[str, int]:
@@ -91,7 +127,7 @@ def _by_results(
         fits = [len(model["counts"]) == len(checked[name]) for model in models]
         misfits.append(
             [
-                values.misfit(model, views, rows, trust[rows]) if fit else np.inf
+                _misfit(from_arrays(ValueModel, model), views, rows, trust[rows]) if fit else np.inf
                 for model, fit in zip(models, fits, strict=True)
             ]
         )

@@ -1,7 +1,7 @@
 """The interface of every data set layout. No later stage asks which layout a source has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -11,6 +11,7 @@ import numpy as np
 
 from extractors.sources.file_kinds import shown
 from extractors.sources.packed import Packed
+from extractors.sources.records import column_key
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.writing.chosen import Chosen
 
@@ -31,6 +32,15 @@ class InputRows(NamedTuple):
     schema: "pyarrow.Schema | None" = None
     image_bytes_column: int | None = None
     """The position of the column that holds the image's bytes."""
+
+    def positions_of(self, names: Iterable[str]) -> dict[str, int]:
+        """Of those columns that there are. Case and spacing count only where several columns match."""
+        keys = list(map(column_key, self.columns))
+        return {
+            name: self.columns.index(name) if name in self.columns else keys.index(column_key(name))
+            for name in names
+            if column_key(name) in keys
+        }
 
 
 class PrecomputedEmbeddings(NamedTuple):

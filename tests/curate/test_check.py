@@ -19,8 +19,9 @@ def products(seed, n_rows=150):
     views = [fixed.normal(size=(3, 24))[kinds] + random.normal(0, 0.5, (n_rows, 24)) for _ in "ab"]
     frame = pd.DataFrame({"id": range(n_rows), "text": [f"thing {row}" for row in range(n_rows)], "kind": KINDS[kinds]})
     frame.loc[WRONG, "kind"] = KINDS[(kinds[WRONG] + 1) % 3]
-    frame.loc[[20, 21, 22, 23], "kind"] = "Vase"  # too few to be learnt
     frame.loc[[RARE, EMPTY, 12], "kind"] = "Kettle", None, " cup"
+    for view in views:
+        view[RARE] = fixed.normal(size=24)
     return frame, views
 
 
@@ -31,7 +32,7 @@ def test_wrong_values_are_marked_and_stay_and_change_nothing_else(here):
     table = run.table
     assert table.index[table["issues"].str.contains("wrong_kind", na=False)].tolist() == WRONG
     assert table["kind_suggested"][WRONG].to_dict() == {row: KINDS[row % 3] for row in WRONG}
-    assert table.index[table["kind_trust"].isna()].tolist() == [RARE, EMPTY]
+    assert table.index[table["kind_trust"].isna()].tolist() == [EMPTY]
     assert table["reason"][5] == "its kind does not fit the pair; 'Shoe' would"
     pd.testing.assert_frame_equal(*(own[["cluster", "pair_trust", "exported"]] for own in (table, plain)))
     assert "3 wrong kind" in (run.folder / "report.html").read_text()

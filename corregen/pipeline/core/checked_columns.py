@@ -3,18 +3,20 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from corregen.checks import values
-from corregen.checks.issues import JUNK, having
 from corregen.errors import InputError, unknown_name
 from corregen.migrations.checked_columns import with_models
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from extractors.sources.base import Source
-from extractors.sources.records import as_text, column_key
+from extractors.sources.records import as_text
 from extractors.sources.sample import storable
+from extractors.sources.writing.values import class_label_names
+
+# Hugging Face gives this class to a row without one.
+_NO_CLASS = "-1"
 
 
 def cells_to_check(source: Source, names: Sequence[str]) -> pd.DataFrame:
@@ -35,35 +37,44 @@ def cells_in(source: Source, names: Collection[str]) -> pd.DataFrame:
     """Those of the columns that the source has, as texts, by the table's rows."""
     if not names:
         return pd.DataFrame()
-    own = source.input_rows("light")
-    keys = list(map(column_key, own.columns))
-    found = (name for name in names if column_key(name) in keys)
-    places = {name: own.columns.index(name) if name in own.columns else keys.index(column_key(name)) for name in found}
-    lines = ([storable(as_text(cells[at])) or None for at in places.values()] for _, cells in own.rows)
-    return pd.DataFrame(lines, columns=list(places), dtype="str")
+    given = source.input_rows("light")
+    positions = given.positions_of(names)
+    lines = ([storable(as_text(cells[position])) or None for position in positions.values()] for _, cells in given.rows)
+    found = pd.DataFrame(lines, columns=list(positions), dtype="str")
+    for name in class_names_of(source, positions):
+        found[name] = found[name].mask(found[name] == _NO_CLASS)
+    return found
 
 
-def with_values_learnt(found: Findings, cells: pd.DataFrame) -> Findings:
-    """Only pairs that are trusted teach."""
+def class_names_of(source: Source, names: Collection[str]) -> dict[str, dict[str, str]]:
+    """For each of the columns that is a Hugging Face `ClassLabel`, its classes' names by their numbers."""
+    given = source.input_rows("light")
+    found = {}
+    for name, position in given.positions_of(names).items():
+        classes = class_label_names(given.schema, given.columns[position])
+        if classes:
+            found[name] = {str(number): text for number, text in enumerate(classes)}
+    return found
+
+
+def with_values_learnt(
+    found: Findings, cells: pd.DataFrame, source: Source | None = None, encoder: values.NameEncoder | None = None
+) -> Findings:
     if not cells.columns.size:
         return found
     say(f"Checking {', '.join(cells.columns)}")
-    table, known = found.rows.table, {name: values.known_values(name, cells[name]) for name in cells}
-    teaching = found.rows.only(np.flatnonzero(_is_judged(table) & table["pair_code"].isna()))
-    learnt = values.learn(teaching, cells, known)
+    known = {name: values.known_values(name, cells[name]) for name in cells}
+    class_names = class_names_of(source, known) if source else {}
+    learnt = values.learn(found.rows, cells, known, encoder, class_names)
     return with_values_judged(replace(found, checked=known, learnt=found.learnt | learnt), cells)
 
 
 def with_values_judged(found: Findings, cells: pd.DataFrame) -> Findings:
-    if lacking := [name for name in found.checked if name not in cells]:
+    lacking = [name for name in found.checked if name not in cells]
+    if lacking:
         say(f"The input has no column {' or '.join(lacking)}, so that is not checked.")
     cells = with_models(cells, found.learnt)
     if not cells.columns.size:
         return replace(found, checked={})
-    rows = found.rows.only(np.flatnonzero(_is_judged(found.rows.table)))
-    columns = values.judge(rows, cells, found.checked, found.learnt)
+    columns = values.judge(found.rows, cells, found.checked, found.learnt)
     return replace(found, rows=found.rows.with_columns(columns), checked={name: found.checked[name] for name in cells})
-
-
-def _is_judged(table: pd.DataFrame) -> pd.Series:
-    return table["cluster"].notna() & ~having(table, *JUNK)

@@ -1,0 +1,188 @@
+"""Wrong values in the user's columns, such as a class or a colour.
+
+Classifiers predict a column from the embeddings and from its values' names. Each row is judged by classifiers that
+never saw its image, so no value vouches for itself. Bayes' rule then weighs what they say against how values go wrong.
+"""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count, takewhile
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import Arrays, as_arrays, from_arrays, present_mask, with_prefix, without_prefix
+from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.issues import having
+from corregen.checks.values import spelling
+from corregen.checks.values.model import COMMON_ROWS, LEAST_TRUST, Evidence, ValueModel, fit_model, judge_cells
+from corregen.errors import InputError
+from corregen.numeric.scaling import directions
+from corregen.rows.table import Rows
+
+__all__ = ["LEAST_TRUST"]
+
+PARTS = ("trust", "suggested", "confidence")
+"""A checked column C gets C_trust, and so on. C_checked records the values that were judged."""
+_MAX_VALUES = 2000
+_PROMPT = "a photo of a {}."
+# Where a method does not judge pairs.
+_ASSUMED_PAIR_TRUST = 0.98
+# Captions are class names if nearly all rows share theirs with several others, and if they are short.
+_MIN_ROWS_OF_NAME = 4
+_MIN_SHARE_NAMED = 0.75
+_MAX_WORDS_OF_NAME = 8
+
+
+class NameEncoder(NamedTuple):
+    """Embeds texts in the joint embedding space of one view."""
+
+    view: int
+    embed: Callable[[list[str]], np.ndarray]
+
+
+def is_checkable(cells: pd.Series) -> bool:
+    return bool((spelling.counted(cells) >= COMMON_ROWS).sum() >= 2)
+
+
+def known_values(name: str, cells: pd.Series) -> list[str]:
+    """The column's values, commonest first, and each in its commonest spelling."""
+    if not is_checkable(cells):
+        raise InputError(
+            f"fewer than two values of '{name}' are on {COMMON_ROWS} rows",
+            argument="check",
+            advice="name a column of classes",
+        )
+    return spelling.counted(cells).index[:_MAX_VALUES].tolist()
+
+
+def are_class_names(captions: pd.Series) -> bool:
+    """Whether the captions are a few names or prompts, such as "a photo of a dog", that many rows share."""
+    counts = captions.value_counts()
+    shared = counts[counts >= _MIN_ROWS_OF_NAME]
+    is_short = shared.index.str.count(r"\S+") <= _MAX_WORDS_OF_NAME
+    return bool(shared[is_short].sum() >= _MIN_SHARE_NAMED * counts.sum()) and is_checkable(captions)
+
+
+def learn(
+    rows: Rows,
+    cells: pd.DataFrame,
+    values: Mapping[str, list[str]],
+    encoder: NameEncoder | None = None,
+    class_names: Mapping[str, Mapping[str, str]] | None = None,
+) -> Arrays:
+    """A model for each column in `values`. `cells` holds those columns, for at least these rows.
+
+    `class_names` has, by column, the names of values that are only numbers.
+    """
+    image_views, caption_views = _roles(rows)
+    rows = _with_images(rows, image_views)
+    if are_class_names(rows.table["pair_text"]):
+        caption_views = []  # they would only repeat the labels, errors and all
+    evidence = _evidence(rows, caption_views)
+    learnt = Arrays()
+    for number, (name, known) in enumerate(values.items()):
+        column = cells[name][rows.table.index]
+        if not is_checkable(column):
+            raise InputError(f"too few rows with a value of '{name}' can be read to learn it", argument="check")
+        names = (class_names or {}).get(name, {})
+        embedded_names = _embedded_names([names.get(value, value) for value in known], encoder, rows, image_views)
+        model = fit_model(evidence, column, known, image_views, caption_views, embedded_names)
+        arrays = as_arrays(model) | {"class_names": _as_array(json.dumps(names))}
+        learnt |= with_prefix(f"values/{number}", arrays) | naming(number, name)
+    return learnt
+
+
+def judge(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]], learnt: Arrays) -> pd.DataFrame:
+    """For each column of `cells`, the columns that `PARTS` names, and the values as they were judged."""
+    found = pd.DataFrame(index=rows.table.index)
+    models = models_by_column(learnt)
+    for name in cells:
+        model = models[name]
+        judged = _with_images(rows, model.projection.views)
+        evidence = _evidence(judged, [] if model.caption is None else model.caption.projection.views.tolist())
+        index = judged.table.index
+        verdicts = judge_cells(model, evidence, cells[name][index], values[name])
+        suggested = pd.Series(values[name], dtype="str").reindex(verdicts.suggested)
+        found[f"{name}_trust"] = pd.Series(verdicts.trust, index)
+        found[f"{name}_suggested"] = suggested.set_axis(index)
+        found[f"{name}_confidence"] = pd.Series(verdicts.confidence, index)
+        found[f"{name}_checked"] = cells[name]
+    return found
+
+
+def checked_in(table: pd.DataFrame, names: Collection[str] | None = None) -> list[str]:
+    """The checked columns of a finished table, in its order; or those of them that are among the `names`."""
+    found = [name.removesuffix("_suggested") for name in table if name.endswith("_suggested")]
+    return [name for name in found if f"{name}_trust" in table and (names is None or name in names)]
+
+
+def naming(number: int, column: str) -> Arrays:
+    """The array that names a model's column. Its number cannot, since a model file does not keep the columns' order."""
+    return {f"values/{number}/column": _as_array(column)}
+
+
+def stored_models(learnt: Arrays) -> list[Arrays]:
+    """The arrays of each model in `learnt`, in the order of their numbers."""
+    return list(takewhile(bool, (without_prefix(f"values/{number}", learnt) for number in count())))
+
+
+def models_by_column(learnt: Arrays) -> dict[str, ValueModel]:
+    return {name: from_arrays(ValueModel, arrays) for name, arrays in _arrays_by_column(learnt).items()}
+
+
+def class_names_in(learnt: Arrays, column: str) -> dict[str, str]:
+    """By value, the names that the input gave the column's numbers, as a Hugging Face `ClassLabel` does."""
+    stored = _arrays_by_column(learnt).get(column, {}).get("class_names")
+    return {} if stored is None else dict(json.loads(stored.tobytes()))
+
+
+def _arrays_by_column(learnt: Arrays) -> dict[str, Arrays]:
+    return {arrays["column"].tobytes().decode(): arrays for arrays in stored_models(learnt) if "column" in arrays}
+
+
+def _as_array(text: str) -> np.ndarray:
+    return np.array(list(text.encode()), np.uint8)
+
+
+def _roles(rows: Rows) -> tuple[list[int], list[int]]:
+    """The positions of the views that stand for the row itself, and of those that may not belong to it."""
+    positions = range(len(rows.views))
+    anchor = rows.sides[0] or 0
+    kind = rows.kinds[anchor]
+    image_views = [view for view in positions if view == anchor or (kind and rows.kinds[view] == kind)]
+    return image_views, [view for view in positions if view not in image_views]
+
+
+def _with_images(rows: Rows, image_views: Sequence[int] | np.ndarray) -> Rows:
+    is_present = present_mask([rows.views[view] for view in image_views]).all(0)
+    is_usable = rows.table["cluster"].notna() & ~having(rows.table, "placeholder", "blank", "no_image")
+    return rows.only(np.flatnonzero(is_present & is_usable))
+
+
+def _evidence(rows: Rows, caption_views: Sequence[int]) -> Evidence:
+    table = rows.table
+    is_usable = ~having(table, "boilerplate", "no_text")
+    for view in caption_views:
+        is_usable &= present_mask([rows.views[view]])[0]
+    is_trusted = is_usable & table["pair_code"].isna()
+    caption_trust = table["pair_trust"].fillna(_ASSUMED_PAIR_TRUST).clip(lower=LEAST_TRUST).where(is_trusted, 0)
+    # A precomputed embedding may be all that there is of a caption.
+    captions = table["pair_text"].fillna("").where(is_usable)
+    return Evidence(rows.views, CheckEvidence(rows).image_keys, captions, caption_trust.to_numpy(np.float32))
+
+
+def _embedded_names(
+    names: list[str], encoder: NameEncoder | None, rows: Rows, image_views: list[int]
+) -> np.ndarray | None:
+    """In the space of the image views side by side. None if the names cannot be embedded, or are mostly codes."""
+    phrases = list(map(spelling.in_words, names))
+    if encoder is None or encoder.view not in image_views or 2 * len(set(phrases)) <= len(phrases) + 1:
+        return None
+    embedded = directions(encoder.embed([_PROMPT.format(phrase) for phrase in phrases]))
+    parts = [
+        embedded if view == encoder.view else np.zeros((len(names), rows.views[view].shape[1]), np.float32)
+        for view in image_views
+    ]
+    return np.hstack(parts)

@@ -1,0 +1,227 @@
+"""The model of one column: what the images say of its values, what the captions add, and how values go wrong."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from corregen.arrays import View, blocks
+from corregen.checks.evidence.space import sample
+from corregen.checks.values import classifiers, fitting, spelling
+from corregen.checks.values.classifiers import FOLDS, Projection
+from corregen.checks.values.fitting import Mentions, Scorer, TrainingRows
+from corregen.checks.values.label_noise import posterior_of
+
+LEAST_TRUST = 0.5
+"""A value with less trust is marked."""
+COMMON_ROWS = 8
+"""A value on fewer rows is rare."""
+_TRAINING_ROWS = 20_000
+_TRAINING_ROWS_PER_VALUE = 50
+# Each value adds so many of its rows to the random sample, which would miss the rare ones.
+_MIN_TRAINING_ROWS_OF_VALUE = 10
+_MIN_CAPTIONS = 20
+# A column cannot be judged if less of its entropy is explained, or if more of its values would be wrong.
+_MIN_EXPLAINED = 0.1
+_MAX_ERROR_RATE = 0.6
+_HEDGE = 0.05
+_HEDGING_FACTOR = 0.4
+# A rare value's least trust rises from 0 to its most between these shares of rare values that look right.
+_RARE_SHARES_RIGHT = (0.2, 0.6)
+_MAX_BENEFIT_OF_DOUBT = 0.485
+# How likely a typing slip is to mean the value that it resembles, if the row shows that value.
+_SLIP_PROBABILITY = 0.95
+
+
+class Evidence(NamedTuple):
+    """What the rows say, apart from their values."""
+
+    views: Sequence[View]
+    image_keys: np.ndarray
+    """They decide the folds. So the rows of one image share a fold, and a new row is judged as a fitted one."""
+    captions: pd.Series
+    caption_trust: np.ndarray
+    """The probability that the caption belongs to the image. It is 0 for a row without one."""
+
+
+class CaptionModel(NamedTuple):
+    """Its logits and the image's are added."""
+
+    projection: Projection
+    weights: np.ndarray
+    image_factor: np.ndarray
+    mention_factor: np.ndarray
+
+
+class ValueModel(NamedTuple):
+    projection: Projection
+    weights: np.ndarray
+    caption: CaptionModel | None
+    confusions: np.ndarray
+    counts: np.ndarray
+    """The number of rows of each value."""
+    min_trust: np.ndarray
+    """By value: the probability that it is right whatever the embeddings say."""
+    hedge: np.ndarray
+    """The share of the probability that is spread by flatter logits."""
+    can_judge: bool
+
+
+class Verdicts(NamedTuple):
+    trust: np.ndarray
+    """NaN for a cell that is empty, or whose value the model does not know."""
+    suggested: np.ndarray
+    """The position of a value that fits better, or -1."""
+    confidence: np.ndarray
+    """The probability that the suggested value is the true one."""
+
+
+def fit_model(
+    evidence: Evidence,
+    cells: pd.Series,
+    values: Sequence[str],
+    image_views: Sequence[int],
+    caption_views: Sequence[int],
+    embedded_names: np.ndarray | None,
+) -> ValueModel:
+    """`embedded_names` has a row for each value, in the space of the `image_views` side by side."""
+    given = spelling.positions_among(cells, values)
+    counts = np.bincount(given[given >= 0], minlength=len(values))
+    rows = _training_rows(given, len(values))
+    projection = Projection.of(evidence.views, image_views, rows)
+    points = projection(evidence.views, rows)
+    training = TrainingRows(points, given[rows], _folds(evidence.image_keys[rows], FOLDS), len(values))
+
+    if embedded_names is None:
+        fit = fitting.fit(training, [])
+        weights = fit.weights
+    else:
+        zero_shot = classifiers.zero_shot_weights(projection, embedded_names)
+        fit = fitting.fit(training, [Scorer(points, zero_shot)])
+        weights = fit.weights + fit.other_factors[0] * zero_shot
+
+    caption = None
+    has_caption = evidence.caption_trust[rows] >= LEAST_TRUST
+    if caption_views and has_caption.sum() >= _MIN_CAPTIONS:
+        rows = rows[has_caption]
+        of_captions = Projection.of(evidence.views, caption_views, rows)
+        training = TrainingRows(
+            of_captions(evidence.views, rows), given[rows], training.folds[has_caption], len(values)
+        )
+        mentions = spelling.mentions(evidence.captions.iloc[rows], values)
+        fit = fitting.fit(training, [Scorer(points[has_caption], weights), Mentions(mentions)])
+        caption = CaptionModel(of_captions, fit.weights, *fit.other_factors)
+
+    can_judge = fit.explained >= _MIN_EXPLAINED and 1 - fit.trust.mean() <= _MAX_ERROR_RATE
+    min_trust = _min_trust(counts, training.given, fit.trust)
+    return ValueModel(
+        projection, weights, caption, fit.confusions, counts, min_trust, np.array(_HEDGE, np.float32), bool(can_judge)
+    )
+
+
+def _training_rows(given: np.ndarray, n_values: int) -> np.ndarray:
+    labelled = np.flatnonzero(given >= 0)
+    drawn = sample(labelled, max(_TRAINING_ROWS, _TRAINING_ROWS_PER_VALUE * n_values))
+    shuffled = np.random.default_rng(0).permutation(labelled)
+    of_each = pd.Series(shuffled).groupby(given[shuffled]).head(_MIN_TRAINING_ROWS_OF_VALUE)
+    return np.union1d(drawn, of_each)
+
+
+def _min_trust(counts: np.ndarray, given: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """A rare value may draw a finer line than its few rows can show, so it gets the benefit of the doubt.
+
+    It gets the more, the more of the rare values look right. In a long tail most do, and among stray labels few.
+    """
+    is_rare = counts < COMMON_ROWS
+    share_right = ((trust[is_rare[given]] >= LEAST_TRUST).sum() + 1) / (is_rare[given].sum() + 2)
+    return np.where(is_rare, np.interp(share_right, _RARE_SHARES_RIGHT, (0, _MAX_BENEFIT_OF_DOUBT)), 0)
+
+
+def judge_cells(model: ValueModel, evidence: Evidence, cells: pd.Series, values: Sequence[str]) -> Verdicts:
+    verdicts = Verdicts(np.full(len(cells), np.nan), np.full(len(cells), -1), np.full(len(cells), np.nan))
+    if not model.can_judge or cells.empty:
+        return verdicts
+    given = spelling.positions_among(cells, values)
+    meant = spelling.meant_values(cells, values, model.counts, COMMON_ROWS)
+    is_empty = cells.isna().to_numpy()
+    # The last row serves the cells without a known value.
+    likelihoods = np.vstack([model.confusions.T, np.ones(len(values), np.float32)])
+    for rows in blocks(len(cells)):
+        probabilities, is_vouched_for, is_named = _probabilities(model, evidence, rows, given[rows], values)
+        posterior = posterior_of(probabilities, likelihoods[given[rows]])
+        min_trust = np.where(is_vouched_for | is_named, LEAST_TRUST, model.min_trust[given[rows]])
+        slip = np.where((meant[rows] >= 0) & ~is_named, _SLIP_PROBABILITY * _at(probabilities, meant[rows]), 0)
+        found = _verdicts(probabilities, posterior, given[rows], is_empty[rows], min_trust)
+        found = _with_slips(found, meant[rows], slip)
+        for column, of_block in zip(verdicts, found, strict=True):
+            column[rows] = of_block
+    return verdicts
+
+
+def _probabilities(
+    model: ValueModel, evidence: Evidence, rows: np.ndarray, given: np.ndarray, values: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each value's probability, whether one of two views that disagree supports the given one, and if it is named."""
+    folds = _folds(evidence.image_keys[rows], len(model.weights))
+    image_logits = classifiers.scores(model.projection(evidence.views, rows), folds, model.weights)
+    by_image = _hedged(image_logits, model.hedge)
+    caption = model.caption
+    if caption is None:
+        return by_image, np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+
+    mentions = spelling.mentions(evidence.captions.iloc[rows], values).toarray()
+    caption_logits = classifiers.scores(caption.projection(evidence.views, rows), folds, caption.weights)
+    caption_logits += caption.mention_factor * mentions
+    by_both = _hedged(caption.image_factor * image_logits + caption_logits, model.hedge)
+    caption_trust = evidence.caption_trust[rows]
+    probabilities = by_image + caption_trust[:, None] * (by_both - by_image)
+
+    # A caption may be wrong unnoticed, so it cannot overrule an image that prefers the given value.
+    image_prefers_given = _at(by_image, given) >= _at(by_image, probabilities.argmax(1))
+    # Of a wrong pair, it may be the image that does not belong to the row.
+    is_wrong_pair = (caption_trust < LEAST_TRUST) & evidence.captions.iloc[rows].notna().to_numpy()
+    caption_prefers_given = is_wrong_pair & (caption_logits.argmax(1) == given)
+    # Names such as "A" or "1" occur in captions by chance, and then their factor is small.
+    is_named = (given >= 0) & (_at(mentions, given) > 0) & (caption.mention_factor > 1)
+    return probabilities, image_prefers_given | caption_prefers_given, is_named
+
+
+def _verdicts(
+    probabilities: np.ndarray, posterior: np.ndarray, given: np.ndarray, is_empty: np.ndarray, min_trust: np.ndarray
+) -> Verdicts:
+    is_known = given >= 0
+    min_trust = np.where(is_known, min_trust, 0)
+    trust = np.where(is_known, min_trust + (1 - min_trust) * _at(posterior, given), np.nan)
+    others = np.where(np.arange(posterior.shape[1]) == given[:, None], -1, posterior)
+    best_other = others.argmax(1)
+    fits_better = _at(probabilities, best_other) > _at(probabilities, given)
+    has_suggestion = is_empty | (is_known & (fits_better | (trust < LEAST_TRUST)))
+    confidence = (1 - min_trust) * _at(posterior, best_other)
+    return Verdicts(trust, np.where(has_suggestion, best_other, -1), np.where(has_suggestion, confidence, np.nan))
+
+
+def _with_slips(verdicts: Verdicts, meant: np.ndarray, slip: np.ndarray) -> Verdicts:
+    """`slip` is the probability that the value is a typing slip for the `meant` one."""
+    is_slip = slip > LEAST_TRUST
+    otherwise = np.where(verdicts.suggested == meant, verdicts.confidence, 0)
+    return Verdicts(
+        trust=np.where(is_slip, (1 - slip) * np.nan_to_num(verdicts.trust, nan=1), verdicts.trust),
+        suggested=np.where(is_slip, meant, verdicts.suggested),
+        confidence=np.where(is_slip, slip + (1 - slip) * otherwise, verdicts.confidence),
+    )
+
+
+def _at(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """One item of each row."""
+    return np.asarray(matrix[np.arange(len(matrix)), columns])
+
+
+def _folds(image_keys: np.ndarray, n_folds: int) -> np.ndarray:
+    return ((image_keys >> np.uint64(32)) % np.uint64(n_folds)).astype(int)
+
+
+def _hedged(logits: np.ndarray, hedge: np.ndarray) -> np.ndarray:
+    """A softmax with heavier tails, since a classifier is wrong more often than its largest margins say."""
+    return np.asarray((1 - hedge) * softmax(logits, axis=1) + hedge * softmax(_HEDGING_FACTOR * logits, axis=1))
