@@ -41,6 +41,9 @@ _REASONS_OF_STEPS = {
     ),
     "fitted_picture": Reason("same_picture", "the image is among the fitted rows"),
     "label_conflict": Reason("label_conflict", "another row gives the same image another label"),
+    "unread_text": Reason("not_judged", "the pair was not judged: texts of this kind say too little to the encoder"),
+    "cut_text": Reason("not_judged", "the pair was not judged: the encoder may have read only the start of the text"),
+    "suspect_sentence": Reason("suspect_sentence", "one sentence of the text does not fit the image"),
     "off_topic": Reason("off_topic", "the pair is far from every cluster"),
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.arrays import has_all_views, present_mask
-from corregen.checks import words
+from corregen.checks import texts, words
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
@@ -22,6 +22,8 @@ class Rate(NamedTuple):
     estimate: float | None = None
     interval: Sequence[float] | None = None
     in_shared_space: bool = False
+    not_judged: Sequence[str] = ()
+    """Sentences on the pairs that the rate leaves out."""
 
 
 def judge(
@@ -31,21 +33,24 @@ def judge(
     parts = []
     rate = None
     if len(good):
-        clustering = fitted or assessed(model, good)
+        clustering, of_texts, not_judged = texts.judged(steps.judge_of(model), good, fitted or assessed(model, good))
         suspects = steps.suspects(model, good.views, clustering, threshold, flag_worst)
         suspect_rows = [suspect.row for suspect in suspects if not suspect.code.startswith("blank")]
         suspect_words = words.blamed(model, good.only(np.array(suspect_rows, int)))
-        parts.append(_columns(good, clustering, suspects).join(suspect_words))
+        parts.append(_columns(good, clustering, suspects).join([suspect_words, of_texts]))
         rate = Rate(
             judges_pairs=clustering.trust is not None,
             estimate=clustering.mismatch_rate,
             interval=clustering.mismatch_interval,
             in_shared_space=clustering.similarity is not None,
+            not_judged=not_judged,
         )
     if len(junk):
         clustering = steps.assign(model, junk.views)
         is_judged = has_all_views(junk.views) & (clustering.trust is not None)
-        parts.append(_columns(junk, clustering, []).assign(pair_trust=np.where(is_judged, 0.0, np.nan)))
+        trust = np.where(is_judged, 0.0, np.nan)
+        columns = _columns(junk, clustering, []).assign(pair_trust=trust, language=texts.languages(junk))
+        parts.append(columns)
         rate = rate or Rate(judges_pairs=clustering.trust is not None)
     assert rate is not None
     return pd.concat(parts), rate

@@ -22,7 +22,7 @@ from corregen.rows.decisions import Decision
 from corregen.rows.table import Rows, text_column, told_apart, unread_codes
 from corregen.trust.reasons import Reason, reason, sentence
 
-_WORDS = ["suspect_word", "suggested_word"]
+_OF_TEXTS = ["suspect_word", "suggested_word", "suspect_sentence", "language"]
 _AFTER_POLICY = ["flagged", "reason", "reason_code", "suggested_partner", "suggested_text", "pair_image", "pair_text"]
 
 
@@ -100,14 +100,25 @@ class Findings:
             "duplicate_of",
             "cluster_name",
         ]
-        last = ["digest", "picture_digest", "picture_pixels", "weak_view", "found_in", *_WORDS, "topic", "topic_name"]
+        last = [
+            "digest",
+            "picture_digest",
+            "picture_pixels",
+            "weak_view",
+            "found_in",
+            *_OF_TEXTS,
+            "topic",
+            "topic_name",
+        ]
         last += [name for name in ("duplicate_group", "statement_key", *FITTED_DECISION) if name in found]
         last += [name for name in IMAGE_COLUMNS if name in found]
         last += list(found.filter(regex="_(score|code)$"))
         last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
         last += [f"{name}_checked" for name in self.checked if f"{name}_checked" in found]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
-        return with_policy(table.astype(dict.fromkeys(["picture_group", "found_in", *_WORDS], "str")), self.decisions)
+        return with_policy(
+            table.astype(dict.fromkeys(["picture_group", "found_in", *_OF_TEXTS], "str")), self.decisions
+        )
 
     def reason(self, line: dict[Any, Any]) -> Reason:
         """Of a line of the table that was read, and has a `reason_code`."""
@@ -147,6 +158,7 @@ class Findings:
             "added_reasons": {code: list(self.reasons[code]) for code in self.reasons if code not in shipped_reasons()},
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
             "not_compared": list(dict.fromkeys([*self.not_compared, *_splits_not_compared(self.rows.table)])),
+            "not_judged": list(rate.not_judged),
             "n_clusters": n_clusters,
             "n_empty_clusters": int(self.model.n_clusters_) - n_clusters,
             "how_chosen": self.how_chosen,

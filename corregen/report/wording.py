@@ -155,6 +155,7 @@ def closing_lines(summary: Mapping[str, Any]) -> list[str]:
     if summary.get("n_pictures_across_splits"):
         lines.append(f"{summary['n_pictures_across_splits']:,} images are in more than one of the input's splits.")
     lines += summary.get("not_compared", [])
+    lines += summary.get("not_judged", [])
     lines += [sentence for sentence in _rate_lines(summary) if sentence]
     lines.append(_cluster_count_line(summary))
     if "acc" in summary:

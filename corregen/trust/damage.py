@@ -57,7 +57,13 @@ class Damage(NamedTuple):
         is_far = _in_upper_mode(_knn_distances(points, points))
         if is_far is None:
             return None
-        if any(_predicts(other[rows], is_far) for index, other in enumerate(views) if index != view):
+        others = [other[rows] for index, other in enumerate(views) if index != view]
+        if any(_predicts(other, is_far) for other in others):
+            return None
+        # The near rows may be the faulty ones: texts that an encoder cannot read all get much the same embedding.
+        far_agreement = np.mean([_agreement(points[is_far], other[is_far]) for other in others])
+        near_agreement = np.mean([_agreement(points[~is_far], other[~is_far]) for other in others])
+        if far_agreement > near_agreement:
             return None
         distances = _knn_distances(points, points[~is_far])
         limit = np.sqrt(np.quantile(distances[~is_far], 0.99) * np.quantile(distances[is_far], 0.01))
@@ -96,6 +102,13 @@ def _predicts(other: np.ndarray, is_far: np.ndarray) -> bool:
     neighbours = nearest(directions(ZScore.of(other)(other)), _N_NEIGHBOURS)
     predicted = is_far[neighbours].mean(1)
     return bool(np.corrcoef(is_far, predicted)[0, 1] > _MAX_CORRELATION_WITH_OTHER_VIEW)
+
+
+def _agreement(points: np.ndarray, other: np.ndarray) -> float:
+    """The mean cosine, in the other view, between rows that are neighbours in this one."""
+    neighbours = nearest(directions(points - points.mean(0)), min(_N_NEIGHBOURS, len(points) - 1))
+    other_points = directions(ZScore.of(other)(other))
+    return float(np.einsum("ij,ij->i", other_points, averaging(neighbours, len(points)) @ other_points).mean())
 
 
 def _knn_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -11,10 +11,13 @@ from corregen.numeric.scaling import directions
 from corregen.trust.evidence import MAX_REFERENCE_PAIRS, Reference
 from corregen.trust.refitting import fit_to_decisions
 from corregen.trust.scorer import Scorer
+from corregen.trust.texts.kind_judge import KindJudge, Texts
+from corregen.trust.texts.languages import ENGLISH
 from corregen.trust.texts.words import Words
 
 # In a narrower view, a row of zeros is as likely to be a measurement as a failure.
 _MIN_WIDTH_FOR_BLANKS = 8
+_ONE_KIND_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Judge:
     """By view."""
     words: Words | None = None
     """Set if the first two views are an image and a caption in a joint embedding space, and the texts were given."""
+    kinds: KindJudge | None = None
+    """Likewise. It judges the texts that the scorer does not suit."""
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray], seed: int) -> "Judge":
@@ -54,22 +59,35 @@ class Judge:
         )
         return self.with_trust(scored)
 
-    def with_words(self, texts: Sequence[str], image_view: int) -> "Judge":
-        """A judge that also scores words. `texts` are the captions of the first scorer's reference pairs."""
-        reference = self.scorers[1].reference
+    def with_texts(self, captions: Sequence[str], texts: Texts, image_view: int) -> "Judge":
+        """A judge that also reads the texts. `captions` and `texts` are those of the first scorer's reference pairs."""
+        scorer = self.scorers[1]
+        reference = scorer.reference
+        is_one_space = len(reference.whitenings[0].mean) == len(reference.whitenings[1].mean)
+        kinds = KindJudge.of(texts) if is_one_space else None
+        # The scorer was tuned on short English captions, so where there is little else, its doubts stand.
+        is_english = np.isin(texts.kinds, [ENGLISH, ""]).mean() >= _ONE_KIND_SHARE
+        if is_english and not (scorer.reliable and reference.contest):
+            kinds = None
         if reference.contest is None:
-            return self
+            return replace(self, kinds=kinds)
+
         image_then_text = [image_view, 1 - image_view]
         images, text_vectors = reference.contest.rivals[image_then_text].astype(np.float32)
-        words = Words.of(images, text_vectors, texts)
-        if words is None:
-            return self
         trials = reference.trials()
-        word_scores = []
-        for kind in trials:
-            image_rows, text_rows = kind.rows.T[image_then_text]
-            word_scores.append(words.signs(images[image_rows], [texts[row] for row in text_rows]))
-        return Judge(self.scorers | {1: Scorer.of(reference, trials, word_scores)}, words)
+        is_judged = None
+        if kinds is not None:
+            # Texts that the encoder reads less well would pass for wrong pairs in the calibration.
+            is_common = kinds.is_common(texts)
+            is_judged = [is_common[kind.rows[:, 1 - image_view]] for kind in trials]
+        words = Words.of(images, text_vectors, captions)
+        word_scores = None
+        if words is not None:
+            word_scores = []
+            for kind in trials:
+                image_rows, text_rows = kind.rows.T[image_then_text]
+                word_scores.append(words.signs(images[image_rows], [captions[row] for row in text_rows]))
+        return Judge(self.scorers | {1: Scorer.of(reference, trials, word_scores, is_judged)}, words, kinds)
 
     def taught(self, clustering: Clustering, answers: np.ndarray) -> "Judge":
         """A judge fitted to `answers`: 1 for a right pair, 0 for a wrong one, or NaN. It replaces any earlier fit."""
@@ -109,6 +127,8 @@ class Judge:
             arrays |= with_prefix(f"scorer{view}", as_arrays(scorer))
         if self.words is not None:
             arrays |= with_prefix("scorer_words", as_arrays(self.words))
+        if self.kinds is not None:
+            arrays |= with_prefix("scorer_kinds", as_arrays(self.kinds))
         return arrays
 
     @classmethod
@@ -121,7 +141,10 @@ class Judge:
         if not scorers:
             return None
         words = without_prefix("scorer_words", fitted)
-        return cls(scorers, from_arrays(Words, words) if words else None)
+        kinds = without_prefix("scorer_kinds", fitted)
+        return cls(
+            scorers, from_arrays(Words, words) if words else None, from_arrays(KindJudge, kinds) if kinds else None
+        )
 
 
 def reference_rows(views: Sequence[np.ndarray], view: int) -> np.ndarray:

@@ -57,9 +57,17 @@ class Scorer:
 
     @classmethod
     def of(
-        cls, reference: Reference, trials: Sequence[Trials], word_scores: Sequence[np.ndarray] | None = None
+        cls,
+        reference: Reference,
+        trials: Sequence[Trials],
+        word_scores: Sequence[np.ndarray] | None = None,
+        is_judged: Sequence[np.ndarray] | None = None,
     ) -> "Scorer":
-        """Fit to the reference's `trials`. If its texts are known, `word_scores` has their "words" feature."""
+        """Fit to the reference's `trials`.
+
+        If its texts are known, `word_scores` has the trials' "words" feature, and `is_judged` marks the trials whose
+        texts are of the kinds that this scorer will judge. It is calibrated on those alone.
+        """
         given, shuffled, _ = (kind.evidence for kind in trials)
         topic = np.append(np.full(len(LEARNT), _DEFAULT_TOPIC_WEIGHT), 0)
         auc, p_value = 0.5, 1.0
@@ -97,6 +105,10 @@ class Scorer:
         if word_scores is not None:
             for matrix, scores in zip(features, word_scores, strict=True):
                 matrix[:, WORDS] = scores
+        if is_judged is not None:
+            features = [matrix[mask] for matrix, mask in zip(features, is_judged, strict=True)]
+        if len(features[1]) < _MIN_SHUFFLED_PAIRS:
+            return uncalibrated
         return uncalibrated._calibrated(features, auc)
 
     def _calibrated(self, features: Sequence[np.ndarray], auc: float) -> "Scorer":

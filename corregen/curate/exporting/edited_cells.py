@@ -14,10 +14,10 @@ from extractors.sources.base import Source
 
 _OF_THE_TEXT = (
     *("pair_trust", "similarity", "pair_code", "weak_view", "reason", "reason_code"),
-    *("suggested_partner", "suggested_text", "suspect_word", "suggested_word"),
+    *("suggested_partner", "suggested_text", "suspect_word", "suggested_word", "suspect_sentence"),
     *(f"{check}_{part}" for check in ("boilerplate", "off_topic", "repetitive") for part in ("score", "code")),
 )
-_ISSUES_OF_THE_TEXT = ("boilerplate", "no_text", "off_topic", "doubtful", "repetitive")
+_ISSUES_OF_THE_TEXT = ("boilerplate", "no_text", "off_topic", "doubtful", "repetitive", "suspect_sentence")
 
 
 def checked_columns(table: pd.DataFrame) -> list[str]:

@@ -1,0 +1,158 @@
+"""Judge each pair against its own kind of text, and look for a false sentence in each long one."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from corregen.arrays import View, blocks, has_all_views
+from corregen.numeric.clustering import Clustering
+from corregen.numeric.scaling import directions
+from corregen.rows.table import Rows, text_column
+from corregen.rows.vectors import StoredVectors
+from corregen.trust.judge import Judge
+from corregen.trust.texts.false_sentences import false_sentence
+from corregen.trust.texts.kind_judge import LONG, KindJudge, Texts
+from corregen.trust.texts.languages import language_name, language_of
+from corregen.trust.texts.ratios import Pairs
+from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, estimated_tokens, sentences_of
+
+# SigLIP reads 64 tokens and CLIP 77, and the estimate of a text's tokens is rough.
+_TOKENS_SURELY_READ = 50
+# A list or one long sentence is told by its start, unless it is as long as this.
+_TOKENS_OF_A_LONG_TEXT = 128
+_MIN_TRUST_FOR_SENTENCES = 0.5
+_BLOCK_SIZE = 500
+_MAX_LANGUAGES_NAMED = 5
+
+
+class Judged(NamedTuple):
+    clustering: Clustering
+    columns: pd.DataFrame
+    not_judged: list[str]
+    """Sentences on the pairs that could not be judged, and what would help."""
+
+
+def image_view(rows: Rows) -> int | None:
+    """The position of the images' view. None unless the first two views are of images and of captions at hand."""
+    is_image_and_text = set(rows.sides) == {0, 1}
+    return rows.sides[0] if is_image_and_text and rows.table["pair_text"].notna().any() else None
+
+
+def languages(rows: Rows) -> pd.Series:
+    """The `language` column."""
+    codes = (language_of(text) or None for text in rows.table["pair_text"].fillna(""))
+    return text_column(codes).set_axis(rows.table.index)
+
+
+def kinds_of(rows: Rows, codes: pd.Series) -> np.ndarray:
+    """The name of each row's kind, from its language's code and its length."""
+    is_long = np.fromiter(map(_is_long, rows.table["pair_text"].fillna("")), bool, len(rows))
+    return (codes.fillna("") + np.where(is_long, LONG, "")).to_numpy(str)
+
+
+def texts_of(rows: Rows, codes: pd.Series) -> Texts:
+    """The rows must have an `image_view`, and `codes` are their `languages`."""
+    images, captions = (rows.views[view] for view in rows.sides if view is not None)
+    kinds = kinds_of(rows, codes)
+    is_long = np.char.endswith(kinds, LONG)
+    may_be_cut = np.zeros(len(rows), bool)
+    for block in blocks(np.flatnonzero(is_long), _BLOCK_SIZE):
+        limits = np.full(len(block), _TOKENS_SURELY_READ)
+        limits[list(_windows(captions, block))] = MAX_TOKENS_READ
+        may_be_cut[block] = [estimated_tokens(text) for text in rows.table["pair_text"].iloc[block]] > limits
+
+    def read(positions: np.ndarray) -> Pairs:
+        windows = _windows(captions, positions) if is_long[positions].any() else {}
+        return Pairs.of(images[positions], captions[positions], windows)
+
+    return Texts(kinds, may_be_cut, read)
+
+
+def judged(judge: Judge | None, rows: Rows, clustering: Clustering) -> Judged:
+    """Correct the common scorer's trust for the texts that it does not suit."""
+    codes = languages(rows)
+    columns = pd.DataFrame({"language": codes, "suspect_sentence": None, "text_code": None}, dtype="str")
+    if judge is None or judge.kinds is None or image_view(rows) is None:
+        return Judged(clustering, columns, [])
+    assert clustering.trust is not None and clustering.blank is not None
+    positions = np.flatnonzero(has_all_views(rows.views[:2]) & ~clustering.blank[:2].any(0))
+    if not len(positions):
+        return Judged(clustering, columns, [])
+    paired = rows.only(positions)
+    texts = texts_of(paired, codes.iloc[positions])
+    scorer = judge.scorers[1]
+    has_scorer = scorer.reliable and scorer.reference.contest is not None
+    verdicts = judge.kinds.verdicts(texts, has_scorer)
+
+    trust = clustering.trust.copy()
+    trust[1, positions] = np.where(verdicts.is_common, trust[1, positions], verdicts.trust)
+    is_judged = np.isfinite(trust[1, positions])
+    margins = (scorer.margins * verdicts.is_common.sum() + verdicts.margins) / max(is_judged.sum(), 1)
+    others = [other for view, other in judge.scorers.items() if view > 1]
+    clustering = replace(
+        clustering,
+        trust=trust,
+        rate_margins=np.mean([margins, *(other.margins for other in others)], axis=0),
+        says_little=not is_judged.any() or not all(other.reliable for other in others),
+    )
+
+    is_described = np.char.endswith(texts.kinds, LONG) & (trust[1, positions] >= _MIN_TRUST_FOR_SENTENCES)
+    sentences = _false_sentences(judge.kinds, paired, np.flatnonzero(is_described))
+    index = paired.table.index
+    is_cut = ~is_judged & ~verdicts.is_unread
+    columns["suspect_sentence"] = sentences
+    columns.loc[sentences.index, "text_code"] = "suspect_sentence"
+    columns.loc[index[verdicts.is_unread], "text_code"] = "unread_text"
+    columns.loc[index[is_cut], "text_code"] = "cut_text"
+    is_unread = verdicts.is_unread & ~texts.may_be_cut
+    n_cut = int((~is_judged & ~is_unread).sum())
+    columns.loc[index[verdicts.is_unread & texts.may_be_cut], "text_code"] = "cut_text"
+    return Judged(clustering, columns, _not_judged(rows, codes[index[is_unread]], n_cut))
+
+
+def _is_long(text: str) -> bool:
+    return estimated_tokens(text) >= _TOKENS_OF_A_LONG_TEXT or len(sentences_of(text)) >= MIN_SENTENCES
+
+
+def _windows(captions: View, positions: np.ndarray) -> dict[int, np.ndarray]:
+    return captions.windows(positions) if isinstance(captions, StoredVectors) else {}
+
+
+def _false_sentences(kinds: KindJudge, rows: Rows, positions: np.ndarray) -> pd.Series:
+    """For each of the rows at `positions` that has one, the false sentence as it is written in its text."""
+    images, captions = (rows.views[view] for view in rows.sides if view is not None)
+    negatives = kinds.negatives._replace(images=kinds.negatives.images.astype(np.float32))
+    found = {}
+    for block in blocks(positions, _BLOCK_SIZE):
+        image_vectors = directions(images[block])
+        for place, windows in _windows(captions, block).items():
+            sentences = sentences_of(rows.table["pair_text"].iloc[block[place]])
+            if len(sentences) != len(windows):  # some share a window, or need several
+                continue
+            vectors = directions(windows.astype(np.float32))
+            number = false_sentence(negatives, image_vectors[place], vectors, kinds.kinds[0].sharpness)
+            if number is not None:
+                found[rows.table.index[block[place]]] = sentences[number].strip()
+    return pd.Series(found, dtype="str")
+
+
+def _not_judged(rows: Rows, unread_languages: pd.Series, n_cut: int) -> list[str]:
+    is_multilingual = "siglip2-text" in rows.view_names
+    sentences = []
+    if len(unread_languages):
+        counts = Counter(unread_languages.fillna("")).most_common(_MAX_LANGUAGES_NAMED)
+        named = ", ".join(f"{count:,} in {language_name(code)}" for code, count in counts)
+        cure = "Translated texts could be judged." if is_multilingual else "siglip2,siglip2-text read more languages."
+        sentences.append(
+            f"{len(unread_languages):,} pairs were not judged, and stay ({named}). Their texts match their images no "
+            f"better than others, or barely: the encoder cannot read them, or they are all wrong. {cure}"
+        )
+    if n_cut:
+        cure = f"siglip2,siglip2-text read up to {MAX_TOKENS_READ:,} tokens."
+        sentences.append(
+            f"{n_cut:,} pairs were not judged, and stay: their texts are long, and may not have been read whole. {cure}"
+        )
+    return sentences
