@@ -31,6 +31,9 @@ _MIN_CLEAN_ROWS = 5 * _N_NEIGHBOURS
 _MIN_DISTANCE_RATIO = 1.3
 _MIN_SEPARATION = 2.5
 _MAX_CORRELATION_WITH_OTHER_VIEW = 0.15
+# As a share of the damaged rows' agreement with another view.
+_MIN_AGREEMENT_OF_CLEAN = 0.5
+_DEVIATIONS_BEYOND_CHANCE = 10
 
 
 class Damage(NamedTuple):
@@ -57,13 +60,7 @@ class Damage(NamedTuple):
         is_far = _in_upper_mode(_knn_distances(points, points))
         if is_far is None:
             return None
-        others = [other[rows] for index, other in enumerate(views) if index != view]
-        if any(_predicts(other, is_far) for other in others):
-            return None
-        # The near rows may be the faulty ones: texts that an encoder cannot read all get much the same embedding.
-        far_agreement = np.mean([_agreement(points[is_far], other[is_far]) for other in others])
-        near_agreement = np.mean([_agreement(points[~is_far], other[~is_far]) for other in others])
-        if far_agreement > near_agreement:
+        if any(_belies_damage(other[rows], points, is_far) for index, other in enumerate(views) if index != view):
             return None
         distances = _knn_distances(points, points[~is_far])
         limit = np.sqrt(np.quantile(distances[~is_far], 0.99) * np.quantile(distances[is_far], 0.01))
@@ -91,14 +88,36 @@ class Damage(NamedTuple):
         return denoised
 
 
-def _predicts(other: np.ndarray, is_far: np.ndarray) -> bool:
-    """Whether a row's neighbours in the other view predict `is_far`."""
-    points = ZScore.of(other)(other)
-    is_far_in_other = _in_upper_mode(_knn_distances(points, points))
+def _belies_damage(other: np.ndarray, points: np.ndarray, is_far: np.ndarray) -> bool:
+    """Whether the other view shows that the far rows of this view's `points` are sound."""
+    other_points = ZScore.of(other)(other)
+    is_far_in_other = _in_upper_mode(_knn_distances(other_points, other_points))
     # The other view's damaged rows may cluster, so they are left out. A class that is diffuse in both views stays in.
     if is_far_in_other is not None and is_far[is_far_in_other].mean() < is_far.mean():
         other = other[~is_far_in_other]
+        points = points[~is_far_in_other]
         is_far = is_far[~is_far_in_other]
+    if _predicts(other, is_far):
+        return True
+    # Texts in a language that the encoder reads less well lie close together, which makes the others look far.
+    if min(is_far.sum(), (~is_far).sum()) <= _N_NEIGHBOURS:
+        return False
+    far = points[is_far], other[is_far]
+    near = points[~is_far], other[~is_far]
+    if points.shape[1] == other.shape[1]:
+        by_chance = _DEVIATIONS_BEYOND_CHANCE / np.sqrt(far[0].size)
+        if _paired_cosine(*far) > max(_paired_cosine(*near), by_chance):
+            return True
+    return _agreement(*near) < _MIN_AGREEMENT_OF_CLEAN * _agreement(*far)
+
+
+def _paired_cosine(points: np.ndarray, other: np.ndarray) -> float:
+    """The mean cosine between the rows' two views. It is about 0 unless they are in a joint embedding space."""
+    return float(np.einsum("ij,ij->i", *(directions(view - view.mean(0)) for view in (points, other))).mean())
+
+
+def _predicts(other: np.ndarray, is_far: np.ndarray) -> bool:
+    """Whether a row's neighbours in the other view predict `is_far`."""
     neighbours = nearest(directions(ZScore.of(other)(other)), _N_NEIGHBOURS)
     predicted = is_far[neighbours].mean(1)
     return bool(np.corrcoef(is_far, predicted)[0, 1] > _MAX_CORRELATION_WITH_OTHER_VIEW)
@@ -106,7 +125,7 @@ def _predicts(other: np.ndarray, is_far: np.ndarray) -> bool:
 
 def _agreement(points: np.ndarray, other: np.ndarray) -> float:
     """The mean cosine, in the other view, between rows that are neighbours in this one."""
-    neighbours = nearest(directions(points - points.mean(0)), min(_N_NEIGHBOURS, len(points) - 1))
+    neighbours = nearest(directions(points - points.mean(0)), _N_NEIGHBOURS)
     other_points = directions(ZScore.of(other)(other))
     return float(np.einsum("ij,ij->i", other_points, averaging(neighbours, len(points)) @ other_points).mean())
 

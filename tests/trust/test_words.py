@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from corregen.numeric.scaling import directions
-from corregen.trust import words
+from corregen.trust.texts import words
 from corregen.trust.texts.words import Words
 
 

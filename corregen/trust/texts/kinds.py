@@ -13,7 +13,7 @@ from corregen.trust.texts.ratios import SHARPNESSES, Ratios
 
 _RATES = expit(np.linspace(-5, 5, 81))
 # Some texts of every kind are read less well than the rest: this share, at half the sharpness.
-_POORLY_READ_SHARE = 0.02
+_POORLY_READ_SHARE = 0.1
 _STEPS_TO_HALF = 4
 
 # The priors' standard deviations around the main kind: of the sharpness in steps of the grid, of the rate in log odds.

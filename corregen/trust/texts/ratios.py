@@ -1,8 +1,8 @@
 """The likelihood ratio of a right pair to an unrelated one, for a text of any language or length.
 
-A text picks its image from among the reference images by a softmax of their cosines. That probability, times the
-number of images, is the ratio. Over unrelated images it averages 1 whatever the text. So a text that the encoder reads
-poorly gets a ratio near 1 with every image, and a long text gains nothing by having more sentences.
+The ratio is exp(sharpness * cosine), divided by its mean over the negatives, which are other images of the data set.
+Over unrelated images it therefore averages 1, whatever the text. So a text that the encoder reads poorly gets a ratio
+near 1 with every image, and a long text gains nothing by having more sentences.
 """
 
 from collections.abc import Mapping
@@ -78,23 +78,26 @@ class Negatives(NamedTuple):
         counts = np.diff(pairs.starts, append=len(windows))
         of_windows = np.einsum("ij,ij->i", windows, np.repeat(pairs.images - centre, counts, axis=0))
         positives = np.maximum.reduceat(of_windows, pairs.starts)
-        negatives = np.maximum.reduceat(windows @ (images - centre).T, pairs.starts)
-        # The pair's image is one of the candidates, and only once.
-        is_candidate = np.c_[np.ones(len(positives), bool), pairs.images @ images.T < _SAME_IMAGE_COSINE]
-        scores = np.c_[positives, negatives]
-        scores -= scores.max(1, keepdims=True)
-        log_count = np.log(is_candidate.sum(1))
+        by_window = windows @ (images - centre).T
+        negatives = np.maximum.reduceat(by_window, pairs.starts)
+        variances = np.maximum.reduceat(by_window.var(1), pairs.starts)
+        is_negative = pairs.images @ images.T < _SAME_IMAGE_COSINE
+        is_negative[~is_negative.any(1)] = True
+        shares = is_negative / is_negative.sum(1, keepdims=True, dtype=np.float32)
+        negatives = np.where(is_negative, negatives, negatives.min(1, keepdims=True))
+        tops = negatives.max(1)
         log_ratios = []
         information = []
         for sharpness in SHARPNESSES.astype(np.float32):
-            logits = np.maximum(sharpness * scores, _MIN_EXPONENT)
-            weights = np.exp(logits) * is_candidate
+            logits = np.maximum(sharpness * (negatives - tops[:, None]), _MIN_EXPONENT)
+            weights = np.exp(logits) * shares
             totals = weights.sum(1)
-            offsets = log_count - np.log(totals)
-            log_ratios.append(logits[:, 0] + offsets)
-            information.append(np.einsum("ij,ij->i", weights, logits) / totals + offsets)
-        peaks = _peaks(np.where(is_candidate[:, 1:], negatives, 0))
-        return Ratios(np.column_stack(log_ratios), np.column_stack(information), peaks)
+            sampled = sharpness * tops + np.log(totals)
+            # The negatives may hold no image that suits the text. The tail of a Gaussian then stands in for those.
+            gaussian = sharpness**2 * variances / 2
+            log_ratios.append(sharpness * positives - np.maximum(sampled, gaussian))
+            information.append(np.einsum("ij,ij->i", weights, logits) / totals - np.log(totals))
+        return Ratios(np.column_stack(log_ratios), np.column_stack(information), _peaks(negatives))
 
     def of_sentences(self, image: np.ndarray, sentences: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray]:
         """The log ratio and the peak of each sentence of one pair."""
