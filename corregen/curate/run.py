@@ -122,7 +122,7 @@ class Run:
         update_if_kept(data)
         with reading(data, id_column, image_column, text_column, image_dir, encoding, vectors) as user_input:
             table, found = predict_table(self.folder, self._saved, user_input, flag_worst, as_paths(against))
-        for line in [*rejected_when_fitted(found.table, {}), *found.not_compared]:
+        for line in [*rejected_when_fitted(found.table, {}), *found.not_compared, *found.rate.not_judged]:
             say(line)
         return table
 

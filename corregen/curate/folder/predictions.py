@@ -18,7 +18,7 @@ from corregen.rows.results_table import with_typed_ids
 
 _COLUMNS = (
     *("id", "cluster", "confidence", "pair_trust", "reason", "similarity", "issues", "cluster_name"),
-    *("suspect_word", "suggested_word"),
+    *("suspect_word", "suggested_word", "suspect_sentence", "language"),
 )
 # Beside the tables that `predict` wrote: their digests, by which an edited one is known.
 _RECORD = ".corregen-predictions.json"
@@ -48,6 +48,7 @@ def closing_lines(table: pd.DataFrame, found: Findings) -> list[str]:
         lines.append("Leaks: {leak:,}, and {possible_leak:,} possible ones.".format_map(summary["issues"]))
     lines += rejected_when_fitted(found.table, {})
     lines += found.not_compared
+    lines += summary["not_judged"]
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
     if not summary["reliable"]:
         lines.append("{headline} {flagging}".format_map(summary).strip())
