@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
+from importlib.util import decode_source, find_spec
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -54,29 +54,44 @@ def code_digest(*modules: str, without: tuple[str, ...] = (), with_wording: bool
 
     The words of messages count only `with_wording`, which is for the stages that write them down.
     """
-    return _code_digest(modules, (*without, *_NEUTRAL, *([] if with_wording else _WORDING)), with_wording, Path.cwd())
+    without += _NEUTRAL if with_wording else _NEUTRAL + _WORDING
+    return _code_digest(modules, without, with_wording, Path.cwd())
+
+
+def users_source(*modules: str) -> dict[str, str]:
+    """The source of those `modules` that are not ours, and of all that they import other than libraries, by name."""
+    files = _files_reached(modules, _OWN_PACKAGES, False, Path.cwd())
+    return {module: decode_source(path.read_bytes()) for module, path in sorted(files.items())}
 
 
 @cache
 def _code_digest(modules: tuple[str, ...], without: tuple[str, ...], with_wording: bool, working_folder: Path) -> str:
-    named_packages = {module.partition(".")[0] for module in modules}
-    digests: dict[str, str] = {}
+    files = _files_reached(modules, without, with_wording, working_folder)
+    return digest({module: _parse(path, module, with_wording)[0] for module, path in files.items()})
+
+
+def _files_reached(
+    modules: tuple[str, ...], without: tuple[str, ...], with_wording: bool, working_folder: Path
+) -> dict[str, Path]:
+    followed_packages = {*_OWN_PACKAGES, *(module.partition(".")[0] for module in modules)}
+    skipped_prefixes = tuple(f"{module}." for module in without)
+    files: dict[str, Path] = {}
     pending = [(module, working_folder) for module in modules]
     while pending:
         module, importers_folder = pending.pop()
         module = _PUBLIC.get(module, module)
-        package = module.partition(".")[0]
-        if module in digests or module in _OWN_PACKAGES or any(f"{module}.".startswith(f"{x}.") for x in without):
+        if module in files or module in _OWN_PACKAGES or f"{module}.".startswith(skipped_prefixes):
             continue
         path = _source_of(module, working_folder, importers_folder)
         if path is None and module in modules:
             raise InputError(f"cannot find the module '{module}'; install it, or run from the folder that holds it")
-        if path is not None and (package in (*_OWN_PACKAGES, *named_packages) or not _is_library(path)):
-            digests[module], imports = _parse(path, module, with_wording)
+        if path is not None and (module.partition(".")[0] in followed_packages or not _is_library(path)):
+            files[module] = path
+            _, imports = _parse(path, module, with_wording)
             # Importing a module runs its packages first.
             packages = accumulate(module.split("."), lambda above, name: f"{above}.{name}")
             pending += [(name, path.parent) for name in (*imports, *packages)]
-    return digest(digests)
+    return files
 
 
 def _source_of(module: str, *other_folders: Path) -> Path | None:

@@ -8,6 +8,7 @@ from corregen.io.digests import FileDigests
 from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import checked, open_source
 from corregen.pipeline.datasets.recipes import IMAGE_DECODING
+from corregen.pipeline.planning import revisions
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.jobs import Inputs, Job, cache_folder, keys_of
 from corregen.pipeline.planning.specs import FeaturesSpec, JoinSpec, ManifestSpec, SomeSpec, SourceSpec
@@ -56,6 +57,11 @@ class DataPlan:
         ]
 
     @cached_property
+    def extractors(self) -> dict[str, dict[str, Any]]:
+        """By view. A pinned commit is spelt as it was when the finished jobs used it, so that their keys stay."""
+        return {view: self._as_extracted(view, entry) for view, entry in self.survey.extractors.items()}
+
+    @cached_property
     def join(self) -> Job[JoinSpec]:
         views = {f"view{index}": self._features(view) for index, view in enumerate(self.survey.views)}
         inputs: Inputs = {"manifests": self.manifests, **views}
@@ -96,16 +102,26 @@ class DataPlan:
         return self._add(SourceSpec, {}, entry=location, origin=origin, download=download, get=entry.get)
 
     def _features(self, view: str) -> list[Job[FeaturesSpec]]:
+        if view in self.extractors:
+            return [self._registered(job) for job in self._extraction(view, self.extractors[view])]
+        job = self._add(
+            FeaturesSpec,
+            {"manifests": self.manifests},
+            title=f"view{view}" if view.isdecimal() else view,
+            ready_view=view,
+            vector_files=self.survey.vector_digests[view],
+            **self._raw_files,
+        )
+        return [job]
+
+    def _extraction(self, view: str, entry: dict[str, Any]) -> list[Job[FeaturesSpec]]:
         """No code is in their keys. An extractor's version stands for it."""
-        fields = self._raw_files
-        all_shards = {"manifests": self.manifests}
-        if view not in self.survey.extractors:
-            fields |= {"ready_view": view, "vector_files": self.survey.vector_digests[view]}
-            return [self._add(FeaturesSpec, all_shards, title=f"view{view}" if view.isdecimal() else view, **fields)]
-        extractor = dict(self.survey.extractors[view])
-        family = FAMILIES[extractor["family"]]
-        fields |= {"batch_size": extractor.pop("batch_size", None), "extractor": extractor}
-        fields["extractor_version"] = family.version
+        family = FAMILIES[entry["family"]]
+        fields = self._raw_files | {
+            "extractor": {key: value for key, value in entry.items() if key != "batch_size"},
+            "extractor_version": family.version,
+            "batch_size": entry.get("batch_size"),
+        }
         if family.reads == "image":
             fields["code"] = IMAGE_DECODING
         if family.neural:
@@ -113,15 +129,29 @@ class DataPlan:
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
         if family.fitted:
-            return [self._add(FeaturesSpec, all_shards, title=view, holdout=self.config.values.holdout, **fields)]
+            all_shards = {"manifests": self.manifests}
+            return [self._job(FeaturesSpec, all_shards, title=view, holdout=self.config.values.holdout, **fields)]
         return [
-            self._add(FeaturesSpec, {"manifests": [manifest]}, title=f"{view}-{manifest.spec.shard}", **fields)
+            self._job(FeaturesSpec, {"manifests": [manifest]}, title=f"{view}-{manifest.spec.shard}", **fields)
             for manifest in self.manifests
         ]
 
-    def _add(self, kind: type[SomeSpec], inputs: Inputs, folder: Path | None = None, **fields: Any) -> Job[SomeSpec]:
-        """Plan a job in the cache, or in the results `folder`."""
+    def _as_extracted(self, view: str, entry: dict[str, Any]) -> dict[str, Any]:
+        for earlier in revisions.earlier_spellings(entry, self.host.cache_dir / self.name / "features"):
+            if revisions.were_extracted_with(self._extraction(view, earlier), entry["revision"]):
+                return earlier
+        return entry
+
+    def _add(self, kind: type[SomeSpec], inputs: Inputs, **fields: Any) -> Job[SomeSpec]:
+        """Plan a job in the cache."""
+        return self._registered(self._job(kind, inputs, **fields))
+
+    def _registered(self, job: Job[SomeSpec]) -> Job[SomeSpec]:
+        """The plan has one object for each job, however often it is asked for."""
+        return self.jobs.setdefault(job.key, job)
+
+    def _job(self, kind: type[SomeSpec], inputs: Inputs, folder: Path | None = None, **fields: Any) -> Job[SomeSpec]:
+        """A job in the cache, or in the results `folder`."""
         spec = kind(dataset=self.name, inputs=keys_of(inputs), **fields)
         after = list(dict.fromkeys(job for jobs in inputs.values() for job in jobs))
-        job = Job(spec, folder or cache_folder(self.host.cache_dir, spec), after)
-        return job if folder else self.jobs.setdefault(job.key, job)
+        return Job(spec, folder or cache_folder(self.host.cache_dir, spec), after)

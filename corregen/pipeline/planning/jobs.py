@@ -39,7 +39,11 @@ class Job(Generic[SomeSpec]):
     def is_stale(self) -> bool:
         """Whether a results folder, which has no digest in its name, records that it was made from another spec."""
         record = self.outputs[-1]
-        return record.suffix == ".json" and record.exists() and read_json(record)["spec"] != self.spec.model_dump()
+        if record.suffix != ".json" or not record.exists():
+            return False
+        recorded = read_json(record)["spec"]
+        planned = self.spec.model_dump(exclude=self.spec.unkeyed)
+        return any(recorded.get(field) != value for field, value in planned.items())
 
     def before(self, stage: str) -> "Job[Spec]":
         return next(job for job in self.after if job.spec.stage == stage)
@@ -71,7 +75,8 @@ def cache_folder(cache_dir: Path, spec: Spec) -> Path:
     """The same work may be asked for under several titles. It is done once, and keeps the title that it first had."""
     parent = cache_dir / spec.dataset / spec.stage
     title = re.sub(r"[^\w.=+-]+", "_", spec.title, flags=re.ASCII)[:_LONGEST_TITLE]
-    return parent / _folder_names(parent.absolute()).setdefault(spec.digest, f"{title}-{spec.digest}".lstrip("-"))
+    name = f"{title}-{spec.digest}".lstrip("-")
+    return parent / _folder_names(parent.absolute()).setdefault(spec.digest, name)
 
 
 @cache

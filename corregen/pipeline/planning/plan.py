@@ -4,6 +4,8 @@ A job's folder is named by a digest of its spec: its settings, its code, and the
 change makes new folders for exactly the jobs that it affects, and undoing it finds the old ones again.
 """
 
+import shlex
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,14 +16,14 @@ from corregen.errors import InputError
 from corregen.home import PUBLISHED, REPORT_FILES
 from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
-from corregen.pipeline.planning.code_digest import code_digest
+from corregen.pipeline.planning.code_digest import code_digest, users_source
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
 from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
 from corregen.pipeline.planning.run_plan import RunPlan
 from corregen.pipeline.planning.saved_config import saved_config
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
-from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry
+from corregen.pipeline.settings.schema import FIGURES, Dataset, FigureName, Grid, MethodEntry, Sweep
 from extractors.sources.walking import visible_files
 
 
@@ -30,19 +32,22 @@ class Plan(RunPlan):
         self, config: Configuration, host: Host, dataset: str, experiment: str | None, finished_runs_only: bool = False
     ) -> None:
         super().__init__(config, host, dataset)
-        self.experiment, self._finished_runs_only = experiment, finished_runs_only
+        self.experiment = experiment
         self.results = Path("results", dataset, experiment or "")
+        self._finished_runs_only = finished_runs_only
 
     @cached_property
     def aggregate(self) -> Job[specs.AggregateSpec]:
         """Planning it plans all the jobs before it."""
-        inputs, fields = self._findings
-        return self._add(
+        return self._job(
             specs.AggregateSpec,
-            inputs,
+            self._findings_inputs,
             self.results,
             code=code_digest("corregen.pipeline.stages.aggregate", with_wording=True),
-            **fields,
+            data_digest=digest([self.survey.shard_digests, sorted(self.survey.vector_digests.values())]),
+            command=shlex.join([_program_name(), *sys.argv[1:]]),
+            user_modules=users_source(*self._named_modules),
+            **self._findings_fields,
         )
 
     @cached_property
@@ -51,10 +56,9 @@ class Plan(RunPlan):
 
     @cached_property
     def report(self) -> Job[specs.ReportSpec]:
-        inputs, fields = self._findings
         templates = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
         code = digest([code_digest("corregen.pipeline.stages.report", with_wording=True), templates])
-        job = self._add(specs.ReportSpec, inputs, self.results, code=code, **fields)
+        job = self._job(specs.ReportSpec, self._findings_inputs, self.results, code=code, **self._findings_fields)
         job.after.extend([self.aggregate, *self.figures.values()])
         return job
 
@@ -62,7 +66,7 @@ class Plan(RunPlan):
     def export_features(self) -> Job[specs.ExportFeaturesSpec]:
         """It is a copy of all the embeddings, so it is made only when it is asked for."""
         code = code_digest("corregen.pipeline.stages.export_features")
-        return self._add(specs.ExportFeaturesSpec, {"join": [self.join]}, self.results, code=code)
+        return self._job(specs.ExportFeaturesSpec, {"join": [self.join]}, self.results, code=code)
 
     def stage(self, stage: str) -> list[Job[Any]]:
         if stage == "export_features":
@@ -77,21 +81,49 @@ class Plan(RunPlan):
         return not self._finished_runs_only or self.suspects.is_done
 
     @cached_property
-    def _findings(self) -> tuple[Inputs, dict[str, Any]]:
-        """The inputs and the fields of a `FindingsSpec`."""
+    def _grids(self) -> list[Grid]:
+        """The config's, and then each figure's."""
         values = self.config.values
-        grids = [values.grid(), *map(values.grid, sorted(values.figures))]
-        names = [name for grid in grids for name in grid.base_methods]
-        inputs: Inputs = {"join": [self.join]}
-        if self._has_final_run:
-            inputs = {**self._final_run, "suspects": [self.suspects], "topics": [self.topics]}
-        scores = list(dict.fromkeys(job for grid in grids for job in self._evaluations(grid)))
-        return {**inputs, "scores": scores}, {
+        return [values.grid(), *(values.grid(figure) for figure in sorted(values.figures))]
+
+    @property
+    def _scored_methods(self) -> list[str]:
+        return [name for grid in self._grids for name in grid.base_methods]
+
+    @property
+    def _named_modules(self) -> list[str]:
+        """Those of every class and function that the config names for this folder."""
+        values = self.config.values
+        methods = [*self._scored_methods, *values.final_methods]
+        names = [
+            *(self.config.lineage(method).estimator for method in methods),
+            *values.metrics,
+            *(level.kind for grid in self._grids for level in grid.noise),
+            *(entry["family"] for entry in self.extractors.values()),
+            *(
+                entry["check"]
+                for entry in values.checks.values()
+                if values.final_methods and entry.get("enabled", True)
+            ),
+        ]
+        return [name.partition(":")[0] for name in names if ":" in name]
+
+    @cached_property
+    def _findings_inputs(self) -> Inputs:
+        scores = list(dict.fromkeys(job for grid in self._grids for job in self._evaluations(grid)))
+        if not self._has_final_run:
+            return {"join": [self.join], "scores": scores}
+        return {**self._final_run, "suspects": [self.suspects], "topics": [self.topics], "scores": scores}
+
+    @cached_property
+    def _findings_fields(self) -> dict[str, Any]:
+        values = self.config.values
+        return {
             **self._raw_files,
             "method": values.final_method,
-            "config": saved_config(self.config, self.name, self.entry, self.survey, [*names, *values.final_methods]),
-            "notes": self._notes(grids),
-            "departures": departures(self.config, self.name, names),
+            "config": saved_config(self, [*self._scored_methods, *values.final_methods]),
+            "notes": self._notes(self._grids),
+            "departures": departures(self.config, self.name, self._scored_methods),
             "published": digest(PUBLISHED.read_text(encoding="utf-8")),
             "tables": table_options(self.config),
         }
@@ -100,22 +132,15 @@ class Plan(RunPlan):
         """It needs only its own runs, so it can be asked for alone."""
         grid = self.config.values.grid(name)
         runs = self._evaluations(grid)
-        noises, readouts = ([job.before(stage) for job in runs] for stage in ("noise", "readout"))
-        trainings = [job.before("train") for job in readouts]
-        return self._add(
+        earlier_jobs = {stage: [job.before(stage) for job in runs] for stage in ("noise", "train", "readout")}
+        return self._job(
             specs.FigureSpec,
-            {"join": [self.join], "noise": noises, "train": trainings, "readout": readouts, "evaluate": list(runs)},
+            {"join": [self.join], **earlier_jobs, "evaluate": list(runs)},
             self.results,
             title=name,
             code=code_digest("corregen.pipeline.stages.figure", with_wording=True),
             runs=[run.columns for run in runs.values()],
-            sweeps=[
-                [
-                    {"method": method, "settings": [[key, shown(value)] for key, value in changes.items()]}
-                    for method, changes in variants(sweep).items()
-                ]
-                for sweep in grid.sweeps
-            ],
+            sweeps=[_variants_shown(sweep) for sweep in grid.sweeps],
             notes=[*departures(self.config, self.name, grid.base_methods), *self._notes([grid])],
         )
 
@@ -135,6 +160,19 @@ class Plan(RunPlan):
         return [*self.survey.notes, f"Left out, because they failed: {', '.join(names)}."]
 
 
+def _program_name() -> str:
+    """`corregen run` starts Snakemake as a module."""
+    program = Path(sys.argv[0])
+    return program.parent.name if program.name == "__main__.py" else program.name
+
+
+def _variants_shown(sweep: Sweep) -> list[dict[str, Any]]:
+    return [
+        {"method": method, "settings": [[key, shown(value)] for key, value in changes.items()]}
+        for method, changes in variants(sweep).items()
+    ]
+
+
 def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str]) -> Job[specs.CombineSpec]:
     """The table of one experiment over several data sets."""
     spec = specs.CombineSpec(
@@ -150,9 +188,9 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
 
 
 def table_options(config: Configuration) -> dict[str, Any]:
-    values, grid = config.values, config.values.grid()
+    values = config.values
     entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
-    names = [*grid.methods, *(name for sweep in grid.sweeps for name in variants(sweep))]
+    names = [*values.methods, *(name for sweep in values.sweeps for name in variants(sweep))]
     if values.compare_to not in (None, *names):
         raise InputError(f"config compare_to: must be one of the methods that run ({', '.join(names[:20])})")
     return {

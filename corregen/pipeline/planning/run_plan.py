@@ -16,16 +16,25 @@ from corregen.pipeline.settings.schema import NoiseLevel
 from corregen.validation import MIN_ROWS_FOR_GPU
 
 # Every method can reach these through its base class, but they run only at the steps that they are named for.
-_CHOOSING_K, _READING_OUT, _SUSPECTS = "corregen.trust.choose_k", "corregen.numeric.readout", "corregen.trust.suspects"
+_CHOOSING_K = "corregen.trust.choose_k"
+_READING_OUT = "corregen.numeric.readout"
+_SUSPECTS = "corregen.trust.suspects"
+
 _WORDING = "corregen.report"
 
 
 class RunPlan(DataPlan):
     @cached_property
     def screen(self) -> Job[specs.ScreenSpec]:
-        checks = self.config.values.checks
-        code = digest([code_digest("corregen.pipeline.stages.screen"), checks_key(checks, before_fit=True)])
-        return self._add(specs.ScreenSpec, {"join": [self.join]}, code=code, checks=checks, **self._raw_files)
+        values = self.config.values
+        return self._add(
+            specs.ScreenSpec,
+            {"join": [self.join]},
+            code=digest([code_digest("corregen.pipeline.stages.screen"), checks_key(values.checks, before_fit=True)]),
+            checks=values.checks,
+            holdout=values.holdout,
+            **self._raw_files,
+        )
 
     @cached_property
     def topics(self) -> Job[specs.TopicsSpec]:
@@ -34,7 +43,7 @@ class RunPlan(DataPlan):
             self._final_run,
             title=self.config.values.final_method,
             code=code_digest("corregen.pipeline.stages.topics", without=(_WORDING, _CHOOSING_K, _SUSPECTS)),
-            text_extractor=text_network(self.survey.extractors.values()),
+            text_extractor=text_network(self.extractors.values()),
         )
 
     @cached_property
@@ -67,7 +76,7 @@ class RunPlan(DataPlan):
     def _evaluate(self, run: Run) -> Job[specs.EvaluateSpec]:
         readout = self._readout(run, {})
         metrics = list(dict.fromkeys(self.config.values.metrics))
-        modules = [run.method.estimator.split(":")[0], *(module_of(metric, METRICS) for metric in metrics)]
+        modules = [run.method.module, *(module_of(metric, METRICS) for metric in metrics)]
         return self._add(
             specs.EvaluateSpec,
             {stage: [readout.before(stage)] for stage in ("join", "noise", "train")} | {"readout": [readout]},
@@ -80,15 +89,17 @@ class RunPlan(DataPlan):
         )
 
     def _readout(self, run: Run, screened: Inputs) -> Job[specs.ReadoutSpec]:
-        method, module, train = run.method, run.method.estimator.split(":")[0], self._train(run, screened)
+        method = run.method
+        train = self._train(run, screened)
+        n_rows = self.survey.n_samples or math.inf
         return self._add(
             specs.ReadoutSpec,
             {"join": [self.join], "noise": [train.before("noise")], "train": [train], **screened},
             title=run.title,
-            code=code_digest("corregen.pipeline.stages.readout", module, without=(_CHOOSING_K, _SUSPECTS)),
+            code=code_digest("corregen.pipeline.stages.readout", method.module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
-            gpu=method.reads_out_on_gpu and (self.survey.n_samples or math.inf) >= MIN_ROWS_FOR_GPU,
+            gpu=method.reads_out_on_gpu and n_rows >= MIN_ROWS_FOR_GPU,
         )
 
     def _train(self, run: Run, screened: Inputs) -> Job[specs.TrainSpec]:
@@ -101,20 +112,16 @@ class RunPlan(DataPlan):
         unused = (_READING_OUT, _SUSPECTS) if chooses_k else (_READING_OUT, _SUSPECTS, _CHOOSING_K)
         return self._add(
             specs.TrainSpec,
-            {
-                "join": [self.join],
-                "noise": [self._noise(run, 0 if screened else self.config.values.holdout)],
-                **screened,
-            },
+            {"join": [self.join], "noise": [self._noise(run)], **screened},
             title=run.title,
-            code=code_digest("corregen.pipeline.stages.train", method.estimator.split(":")[0], without=unused),
+            code=code_digest("corregen.pipeline.stages.train", method.module, without=unused),
             estimator=method.estimator,
             settings=method.training_settings,
             clusters=clusters,
             gpu=method.gpu,
         )
 
-    def _noise(self, run: Run, holdout: float) -> Job[specs.NoiseSpec]:
+    def _noise(self, run: Run) -> Job[specs.NoiseSpec]:
         kind = run.noise.kind if run.noise.mismatch else RANDOM
         modules = [] if kind == RANDOM else [module_of(kind, NOISE_KINDS)]
         return self._add(
@@ -124,6 +131,6 @@ class RunPlan(DataPlan):
             code=code_digest("corregen.pipeline.stages.noise", *modules),
             **run.noise.model_dump(exclude={"kind"}),
             mismatch_kind=kind,
-            holdout=holdout,
+            holdout=self.config.values.holdout,
             seed=run.seed,
         )

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from corregen.pipeline.planning.survey import Survey
+from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.settings.config import Configuration, shipped_catalogues
 from corregen.pipeline.settings.declared import is_ours
-from corregen.pipeline.settings.schema import Dataset
 
 _GRID_KEYS = {"methods", "seeds", "noise", "sweeps", "holdout", "metrics", "figures", "published"}
 # These are saved even when null, so that no other config shows through.
 _SINGLE_KEYS = {"final_method", "threshold", "flag_worst", "precision", "epochs", "compare_to"}
 
 
-def saved_config(
-    config: Configuration, dataset: str, entry: Dataset, survey: Survey, methods: Sequence[str]
-) -> dict[str, Any]:
-    """`methods` are all that the folder's runs use."""
-    saved_entry = entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
-    saved_entry["views"] = survey.views
+def saved_config(plan: DataPlan, methods: Sequence[str]) -> dict[str, Any]:
+    """`methods` are all that the folder's runs use. Model revisions are pinned later, once they are known."""
+    config = plan.config
+    dataset = plan.name
+    saved_entry = plan.entry.model_dump(exclude={"like", "settings", "epochs", "get"}, exclude_defaults=True)
+    saved_entry["views"] = plan.survey.views
     epochs = config.epochs_of(dataset)
     if epochs:
         saved_entry["epochs"] = epochs
@@ -26,7 +25,7 @@ def saved_config(
         **config.values.model_dump(include=_GRID_KEYS, exclude_none=True),
         **config.values.model_dump(include=_SINGLE_KEYS),
         "datasets": {dataset: saved_entry},
-        "extractors": survey.extractors,
+        "extractors": plan.extractors,
         "method_catalogue": _catalogue_entries(config, methods),
         "checks": _changed_checks(config),
         "settings": {method: _settings(config, method, dataset) for method in methods},

@@ -26,7 +26,7 @@ class Spec(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        inputs = {role: list(map(digest_in, keys)) for role, keys in self.inputs.items()}
+        inputs = {role: [digest_in(key) for key in keys] for role, keys in self.inputs.items()}
         return digest(self.model_dump(exclude=self.unkeyed) | {"title": "", "inputs": inputs})
 
     @property
@@ -118,6 +118,7 @@ class ScreenSpec(RawFilesSpec):
     stage: Literal["screen"] = "screen"
     checks: dict[str, dict[str, Any]]
     """Its code digest covers those that run before the fit."""
+    holdout: float
 
     outputs = ("issues.safetensors", "screened.table")
     unkeyed: ClassVar = {"checks"}
@@ -182,7 +183,7 @@ class SuspectsSpec(RawFilesSpec):
 class TopicsSpec(Spec):
     stage: Literal["topics"] = "topics"
     text_extractor: dict[str, Any] | None
-    """The network that ranks the phrases, if it turns out to share a space with the pictures."""
+    """The network that ranks the phrases, if it turns out to share a space with the images."""
 
     outputs = ("topics.safetensors", "topics.table")
 
@@ -220,7 +221,12 @@ _TABLES = ("table.csv", "table.md", "table.tex", "paper.tex", "significance.csv"
 # A results folder has no digest in its name, so the last output of these records the spec.
 class AggregateSpec(FindingsSpec):
     stage: Literal["aggregate"] = "aggregate"
+    data_digest: str
+    command: str
+    user_modules: dict[str, str]
+    """Their source, by name, as it was when the run was planned."""
 
+    unkeyed: ClassVar = {"command", "user_modules"}
     outputs = (
         *("metrics.csv", "summary.csv", "summary.tex", "clusters.csv", "suspect_pairs.csv", "skipped.csv"),
         *(*_TABLES, "rows.parquet", "run.json", "config.yaml", "provenance.json"),

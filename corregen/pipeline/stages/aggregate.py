@@ -13,8 +13,9 @@ from corregen.evaluation.scores import category_mismatch_rate
 from corregen.io.storage import read_about, read_json, write_json, write_text
 from corregen.io.table_files import read_table, write_csv
 from corregen.pipeline.logs import log
+from corregen.pipeline.planning.revisions import pinned
 from corregen.pipeline.planning.specs import AggregateSpec, FigureSpec
-from corregen.pipeline.results.run_files import read_column
+from corregen.pipeline.results.run_files import READOUT_FILE, read_column
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.final_run import load_findings
@@ -37,8 +38,12 @@ def run(context: Context[AggregateSpec]) -> None:
     else:
         _write_no_final_run(folder, table, joined)
     _remove_old_figures(folder, spec.config["figures"])
-    write_text(folder / "config.yaml", yaml.safe_dump(spec.config, default_flow_style=None, allow_unicode=True))
+    _write_config(folder, spec.config, joined["extraction"])
     provenance = context.about(
+        spec=spec.model_dump(exclude=spec.unkeyed),
+        command=spec.command,
+        data_digest=spec.data_digest,
+        user_modules=spec.user_modules,
         notes=notes,
         extraction=joined["extraction"],
         runs={name: _record_of(scores) for name, scores in runs.items()},
@@ -46,6 +51,12 @@ def run(context: Context[AggregateSpec]) -> None:
         cache_dir=str(context.host.cache_dir),
     )
     write_json(folder / "provenance.json", provenance)
+
+
+def _write_config(folder: Path, config: dict[str, Any], extraction: dict[str, Any]) -> None:
+    extractors = {view: pinned(entry, extraction.get(view, {})) for view, entry in config["extractors"].items()}
+    text = yaml.safe_dump(config | {"extractors": extractors}, default_flow_style=None, allow_unicode=True)
+    write_text(folder / "config.yaml", text)
 
 
 def _record_of(scores: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +99,7 @@ def _write_final_run(context: Context[AggregateSpec], id_type: str) -> dict[str,
     write_json(context.folder / "run.json", found.summary)
     log.info("{n_samples} samples clustered, {n_flagged} flagged, {n_skipped} skipped".format_map(found.summary))
     log.info(found.summary["headline"])
-    return dict(read_about(context.input("readout") / "clusters.safetensors")["training"])
+    return dict(read_about(context.input("readout") / READOUT_FILE)["training"])
 
 
 def _write_no_final_run(folder: Path, table: pd.DataFrame, joined: dict[str, Any]) -> None:

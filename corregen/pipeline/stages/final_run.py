@@ -25,7 +25,11 @@ def load_fit(context: Context[Spec], method: str, embedded: Embedded) -> Fit:
     n_clusters = read_about(train / MODEL_FILE)["n_clusters"]
     model = build_on(context.host, readout["estimator"], n_clusters, readout["settings"])
     screening = read_screening(context.input("screen"))
-    return read_fit(context.input("topics"), train, screening, method, model, has_pairs(embedded.rows.kinds))
+    fit = read_fit(context.input("topics"), train, screening, method, model, has_pairs(embedded.rows.kinds))
+    if read_about(context.input("screen") / "issues.safetensors")["spec"]["holdout"]:
+        # The fit has not seen every row, so all of them are judged as `predict` judges new ones.
+        return replace(fit, fitted_rows=None)
+    return fit
 
 
 def save_findings(context: Context[Spec], embedded: Embedded, found: Findings) -> None:

@@ -8,21 +8,19 @@ import numpy as np
 from corregen.arrays import View, has_all_views, row_keys
 from corregen.errors import InputError
 from corregen.evaluation.catalogue import NOISE_KINDS, RANDOM, function_of
-from corregen.evaluation.holdout import is_held_out
 from corregen.evaluation.noise import Noise, Shuffle, shuffle_at_random
 from corregen.io.storage import write_arrays
-from corregen.io.table_files import read_table
 from corregen.pipeline.planning.specs import NoiseSpec
 from corregen.pipeline.results.run_files import NOISE_FILE, Split, as_labels, read_column
 from corregen.pipeline.stages.context import Context
-from corregen.rows.table import JOINED_FILE
+from corregen.pipeline.stages.split import split_rows
 from corregen.rows.vectors import read_views, subset
 
 
 def run(context: Context[NoiseSpec]) -> None:
     spec = context.spec
     views, used, _ = read_views(context.input("join"))
-    split = _split(context, used)
+    split = split_rows(context.input("join"), used, spec.holdout)
     n_heldout_seen = _count_seen(views[0], split)
     views = [subset(view, split.training) for view in views]
     labels = read_column(context.input("join"), "label")[split.training]
@@ -43,23 +41,6 @@ def run(context: Context[NoiseSpec]) -> None:
     }
     about = context.about(n_classes=labels.nunique(), n_heldout=len(split.heldout), n_heldout_seen=n_heldout_seen)
     write_arrays(context.folder / NOISE_FILE, arrays, about)
-
-
-def _split(context: Context[NoiseSpec], used: np.ndarray) -> Split:
-    share = context.spec.holdout
-    if not share:
-        return Split(used, used[:0])
-    table, _ = read_table(context.input("join") / JOINED_FILE, ["id", "pair_image", "digest"])
-    # Unreadable rows count too, so that the split does not depend on any row's content.
-    sampled = table[table["digest"].notna()]
-    heldout_rows = sampled.index[is_held_out(sampled["id"], sampled["pair_image"], share)]
-    is_heldout = np.isin(used, heldout_rows)
-    if not is_heldout.any() or is_heldout.all():
-        raise InputError(
-            f"config holdout: {share:g} holds out {is_heldout.sum()} of the {len(used)} rows; "
-            "choose a share that leaves some rows on each side"
-        )
-    return Split(used[~is_heldout], used[is_heldout])
 
 
 def _count_seen(anchors: View, split: Split) -> int:

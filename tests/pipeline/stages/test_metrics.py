@@ -1,11 +1,13 @@
 """Metrics, the holdout and the kinds of mismatch, through a plan's jobs in this process."""
 
+import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.stats import mannwhitneyu
 from sklearn.metrics.pairwise import cosine_similarity
 from support import TOPICS, context_of
@@ -172,7 +174,8 @@ def test_changing_the_held_out_rows_changes_no_model(folder):
         np.save("v.npy", vectors)
         entry = {"path": "v.csv", "vectors": ["v.npy"], "views": ["v.npy", "tfidf"]}
         noise = [{"mismatch": 0.3, "corruption": 0.1, "kind": kind} for kind in ("nearest", "between_classes")]
-        plan, _ = finish(entry, **GRID | {"methods": ["infonce", "pair-mixture"], "noise": noise, "metrics": ["acc"]})
+        keys = {"methods": ["infonce", "pair-mixture"], "final_method": "pair-mixture", "metrics": ["acc"]}
+        plan, _ = finish(entry, **GRID | keys | {"noise": noise})
         jobs = plan.stage("train") + plan.stage("readout")
         heldout = read_arrays(plan.stage("noise")[0].outputs[0])[0]["heldout_rows"]
         return {job.key: read_arrays(job.outputs[-1])[0] for job in jobs}, heldout
@@ -180,6 +183,7 @@ def test_changing_the_held_out_rows_changes_no_model(folder):
     before, heldout = models()
     scores_before = metrics().query("scored_on == 'heldout'")["acc"]
     assert len(heldout) == 24
+    assert pd.read_csv("results/v/clusters.csv")["pair_trust"].count() == 120
     table.loc[heldout, ["text", "label"]] = ["entirely unseen words apple", 9]
     table.loc[heldout[0], "text"] = ""
     vectors[heldout] = 100 * random.normal(size=(24, 20))
@@ -225,3 +229,41 @@ def test_the_features_file_is_read_back_as_the_same_data_set(folder, names):
     for name in ("ids", "labels", "views", "clusters"):
         np.testing.assert_equal(getattr(again, name), getattr(original, name))
     assert scores.equals(metrics()[["acc", "nmi", "car"]])
+
+
+def test_the_provenance_has_the_command_the_data_and_the_users_source(folder, monkeypatch):
+    def provenance():
+        _, stages = finish(methods=["kmeans"], metrics=["wrapping:largest"])
+        return load_results("results/v").provenance, stages
+
+    Path("wrapping.py").write_text("import numpy\nfrom usersmetrics import largest\n")
+    monkeypatch.setattr("sys.argv", ["/bin/snakemake", "results/v/", "--config", "seeds=[0]"])
+    first, _ = provenance()
+    assert first["command"] == "snakemake results/v/ --config 'seeds=[0]'"
+    assert first["user_modules"] == {name: Path(f"{name}.py").read_text() for name in ("usersmetrics", "wrapping")}
+    monkeypatch.setattr("sys.argv", ["snakemake", "--cores", "2"])
+    assert provenance() == (first, set())
+    np.savez("v.npz", **dict(np.load("v.npz")) | {"y": np.arange(200) % 2})
+    assert provenance()[0]["data_digest"] != first["data_digest"]
+
+
+def test_the_saved_config_pins_the_model_and_plans_nothing_new(folder, tiny_checkpoints, monkeypatch):
+    first, second = "a" * 40, "b" * 40
+    model = folder / "hub/models--lab--tiny"
+    for commit in (first, second):
+        shutil.copytree(tiny_checkpoints["bert"], model / "snapshots" / commit)
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text(first)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    pd.DataFrame({"text": TOPICS * 4, "label": [0, 1, 2] * 4}).to_csv("v.csv", index=False)
+    extractors = {"tiny": {"family": "transformers-text", "model": "lab/tiny"}}
+    finish({"path": "v.csv", "views": ["tiny", "tfidf"]}, methods=["kmeans"], extractors=extractors)
+
+    saved = yaml.safe_load(Path("results/v/config.yaml").read_text())
+    assert saved["extractors"]["tiny"]["revision"] == first
+    (model / "refs/main").write_text(second)
+    assert finish(**saved)[1] == set()
+    saved["extractors"]["tiny"]["revision"] = second
+    assert "features" in finish(**saved)[1]
+    assert load_results("results/v").provenance["extraction"]["tiny"]["model_revision"] == second
