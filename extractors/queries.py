@@ -31,20 +31,30 @@ _PADDING_TOKENS = {_SIGLIP: 1, _SIGLIP2: 0}
 
 def embed_texts(entry: Mapping[str, Any], texts: Sequence[str], state: Mapping[str, Any] | None = None) -> np.ndarray:
     """[N, d]: what the catalogue `entry` gives for the texts in float32. `state` is that of a fitted extractor."""
-    settings = catalogue.settings_of(entry)
-    if isinstance(settings, TextTransformerSettings) and _is_shipped_siglip(settings) and len(texts) <= _MAX_TEXTS:
-        weights = settings.cached_file("model.safetensors")
-        tokenizer = settings.cached_file(_TOKENIZER_FILES[settings.model])
-        if weights and tokenizer:
-            tokens = _tokens(settings.model, tokenizer, texts)
-            if max(map(len, tokens)) <= _N_POSITIONS:
-                encoder = SiglipText(weights)
-                padding = [_PADDING_TOKENS[settings.model]] * _N_POSITIONS
-                return np.stack([encoder((ids + padding)[:_N_POSITIONS]) for ids in tokens])
+    embeddings = quick_embeddings(entry, texts)
+    if embeddings is not None:
+        return embeddings
     extractor = catalogue.build(entry, "cpu", "float32")
     if state:
         extractor.restore(state)
     return extractor(texts)
+
+
+def quick_embeddings(entry: Mapping[str, Any], texts: Sequence[str]) -> np.ndarray | None:
+    """The same, or None if that needs the extractor itself."""
+    settings = catalogue.settings_of(entry)
+    if not isinstance(settings, TextTransformerSettings) or not _is_shipped_siglip(settings) or len(texts) > _MAX_TEXTS:
+        return None
+    weights = settings.cached_file("model.safetensors")
+    tokenizer = settings.cached_file(_TOKENIZER_FILES[settings.model])
+    if not weights or not tokenizer:
+        return None
+    tokens = _tokens(settings.model, tokenizer, texts)
+    if max(map(len, tokens)) > _N_POSITIONS:
+        return None
+    encoder = SiglipText(weights)
+    padding = [_PADDING_TOKENS[settings.model]] * _N_POSITIONS
+    return np.stack([encoder((ids + padding)[:_N_POSITIONS]) for ids in tokens])
 
 
 def _is_shipped_siglip(settings: TextTransformerSettings) -> bool:

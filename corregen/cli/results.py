@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-import corregen
 from corregen.cli.options import FOLDER
 from corregen.cli.spelling import errors_naming_flags
 
@@ -60,19 +59,22 @@ def export(
 @click.command(short_help="Find the images that match a text or another image.")
 @click.argument("folder", metavar="DIR", type=FOLDER)
 @click.argument("text", required=False)
-@click.option("--image", type=click.Path(exists=True, dir_okay=False), help="Search with this image file.")
+@click.option(
+    "--image", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Search with this image file."
+)
 @click.option(
     "--like", metavar="ID", help="Search with this row's image. A run on precomputed embeddings supports only this."
 )
 @click.option(
     "--top", metavar="N", type=click.IntRange(min=1), default=20, show_default=True, help="The number of rows to list."
 )
-def search(folder: Path, **flags: Any) -> None:
+def search(folder: Path, text: str | None, image: Path | None, like: str | None, top: int) -> None:
     """List the rows of the run in DIR whose images best match TEXT, --image or --like, as CSV, best first."""
+    from corregen.curate.search import search_in
     from corregen.io.table_files import print_csv
 
     with errors_naming_flags():
-        print_csv(sys.stdout, corregen.load(folder).search(**flags))
+        print_csv(sys.stdout, search_in(folder).best(text, image, top, like))
 
 
 @click.command(short_help="Judge the pairs again, using your decisions.")

@@ -144,9 +144,7 @@ class Run:
 
     @cached_property
     def _search(self) -> Search:
-        if self._saved is None or self._saved.input is None:
-            raise InputError(f"{self.folder} holds no extractors to search with; give a folder that `cluster` wrote")
-        return Search(self._stored, self._saved.input)
+        return Search(self._stored, self._saved.input if self._saved else None)
 
     def __repr__(self) -> str:
         try:
