@@ -25,7 +25,7 @@ from extractors.queries import quick_embeddings
 
 _SPARE_ROWS = 200
 # The view that is searched is the first of the best kind. A precomputed view beside one of texts is the images'.
-_KINDS_BEST_FIRST = ["image", None, "text"]
+_KINDS_BEST_FIRST = ["image", None, "file", "text"]
 
 
 def search_in(folder: Path) -> "Search":
@@ -89,11 +89,8 @@ class Search:
 
     @cached_property
     def _kinds(self) -> list[str | None]:
-        """What each view's extractor reads. It is None for precomputed embeddings, and for an unknown family."""
-        kinds = {}
-        for view, spec in self._input.extractors.items():
-            family = catalogue.FAMILIES.get(spec["extractor"]["family"])
-            kinds[view] = family.reads if family else None
+        """What each view's extractor reads. It is None for precomputed embeddings, and for one that cannot be run."""
+        kinds = {view: _kind_read(view, spec["extractor"]) for view, spec in self._input.extractors.items()}
         return [kinds.get(view) for view in self._input.views]
 
     @cached_property
@@ -152,3 +149,12 @@ class Search:
             f"{self._run.folder} has no extractor for the {kind}s",
             advice=("search by a row with ", Argument("like"), ", or cluster its input without precomputed embeddings"),
         )
+
+
+def _kind_read(view: str, entry: dict[str, Any]) -> str | None:
+    if entry["family"] not in catalogue.FAMILIES:
+        try:
+            check_runnable(view, entry, Configuration())  # before a user's module is imported
+        except InputError:
+            return None
+    return catalogue.family_of(entry["family"]).reads
