@@ -11,7 +11,7 @@ from support import blobs
 
 from corregen.errors import InputError
 from corregen.io.digests import digest
-from corregen.pipeline.planning import code_digest, jobs
+from corregen.pipeline.planning import code_digest, jobs, source_file
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
@@ -19,8 +19,9 @@ from corregen.pipeline.settings.host import host_of
 
 def forget():
     """As in a new process."""
-    for memo in (code_digest._code_digest, code_digest._parse, jobs._folder_names):
-        memo.cache_clear()
+    for value in [*vars(code_digest).values(), jobs._folder_names]:
+        if hasattr(value, "cache_clear"):
+            value.cache_clear()
 
 
 def key_of(folder, files, monkeypatch):
@@ -67,7 +68,7 @@ def test_only_messages_are_left_out_of_a_key(tmp_path, package, one, other, is_s
     digests = []
     for number, code in enumerate([one, other]):
         (path := tmp_path / f"{number}.py").write_text(code)
-        digests.append(code_digest._parse(path, package, with_wording=False)[0])
+        digests.append(source_file.read_source(path, package).logic)
     assert (digests[0] == digests[1]) == is_same
 
 
@@ -96,7 +97,7 @@ def test_a_syntax_error_in_a_helper_is_named(tmp_path, monkeypatch):
 def test_the_outline_of_code_is_the_same_in_every_python():
     """`ast.dump` gives this another text in each of Python 3.11, 3.12 and 3.13."""
     code = "class A:\n    def f(self, x=None):\n        return f'{x:{self.n}} é' 'b'"
-    assert digest(code_digest.outline(ast.parse(code))) == "26fb8e1a70e4cfc8"
+    assert digest(source_file.outline(ast.parse(code))) == "26fb8e1a70e4cfc8"
 
 
 def planned(**keys):
