@@ -13,7 +13,7 @@ import ftfy
 import numpy as np
 
 from extractors.base import Extractor
-from extractors.errors import OTHER_ENCODING, UnreadableError, unreadable_file
+from extractors.errors import OTHER_ENCODING, BeyondLimitError, UnreadableError, unreadable_file
 
 MAX_CHARACTERS = 1_000_000
 TEXT_MEASURES = np.dtype([("tokens", "<u4")])
@@ -21,6 +21,7 @@ TEXT_MEASURES = np.dtype([("tokens", "<u4")])
 _ESCAPED_BYTES = re.compile(r"(?:\\x[0-9a-fA-F]{2})+")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 EMPTY_TEXT = "text is empty"
+TOO_LONG = f"text has over {MAX_CHARACTERS:,} characters"
 
 
 def clean(text: str) -> str:
@@ -42,7 +43,7 @@ def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
 
 def usable_text(raw: str) -> str:
     if len(raw) > MAX_CHARACTERS:
-        raise UnreadableError(f"text has over {MAX_CHARACTERS:,} characters")
+        raise BeyondLimitError(TOO_LONG)
     text = clean(raw)
     if not text:
         raise UnreadableError(EMPTY_TEXT)

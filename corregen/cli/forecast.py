@@ -11,10 +11,10 @@ from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import open_source
 from corregen.pipeline.planning.estimates import Cost, cost_of
 from corregen.pipeline.planning.grid import runs_of
+from corregen.pipeline.planning.input_faults import check_views
 from corregen.pipeline.planning.jobs import COMBINED, Job, with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec, TrainSpec
-from corregen.pipeline.planning.survey import check_views
 from corregen.pipeline.settings.config import Configuration, Layer
 from corregen.pipeline.settings.host import host_of
 

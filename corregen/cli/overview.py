@@ -8,6 +8,7 @@ from corregen.pipeline.datasets.layouts import layouts_of, open_source
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration, experiment_files
 from corregen.pipeline.settings.host import host_of
+from extractors.catalogue import is_custom
 from extractors.errors import ExtractionError
 
 
@@ -20,7 +21,8 @@ def overview() -> str:
             (plan.name, ", ".join(plan.entry.views or []), _availability(plan)) for plan in plans
         ],
         "Extractors": [
-            (name, entry.reads, getattr(entry, "model", entry.family)) for name, entry in values.extractors.items()
+            (name, "yours" if is_custom(entry.family) else entry.reads, str(getattr(entry, "model", entry.family)))
+            for name, entry in values.extractors.items()
         ],
         "Methods": [
             (name, f"{entry.like} with {entry.settings}" if entry.like else "")

@@ -19,9 +19,9 @@ from corregen.methods.base import Method
 from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.scorers import with_current_scorers
 from corregen.pipeline.core.fit import Fit
-from corregen.pipeline.datasets.recipes import has_pairs
 from corregen.pipeline.settings.config import Configuration
 from corregen.rows.decisions import read_own_names
+from extractors.views import has_pairs
 
 _READOUT_FILE = "clusters.safetensors"
 
@@ -79,7 +79,7 @@ def fit_of(saved: SavedModel, kinds: Sequence[str | None]) -> Fit:
         cluster_names=saved.input.names,
         cluster_phrases=saved.input.phrases,
         how_chosen="They are those of the saved model.",
-        has_pairs=has_pairs(kinds) or saved.input.threshold > 0,
+        has_pairs=has_pairs(saved.input.views, kinds) or saved.input.threshold > 0,
         checked=saved.input.checked,
         is_screened=saved.input.is_screened,
     )

@@ -14,6 +14,7 @@ from corregen.curate.inputs.new_rows import check_runnable
 from corregen.errors import Argument, InputError
 from corregen.io.model_file import MODEL_FILE, ModelInput, read_model
 from corregen.numeric.scaling import directions
+from corregen.pipeline.datasets.recipes import stored_kind
 from corregen.pipeline.settings.config import Configuration
 from corregen.rows.coarse_index import CoarseIndex
 from corregen.rows.results_table import with_typed_ids
@@ -89,8 +90,8 @@ class Search:
 
     @cached_property
     def _kinds(self) -> list[str | None]:
-        """What each view's extractor reads. It is None for precomputed embeddings, and for one that cannot be run."""
-        kinds = {view: _kind_read(view, spec["extractor"]) for view, spec in self._input.extractors.items()}
+        """What each view's extractor reads. It is None for precomputed embeddings, and for a family that is not known."""
+        kinds = {view: stored_kind(spec) for view, spec in self._input.extractors.items()}
         return [kinds.get(view) for view in self._input.views]
 
     @cached_property
@@ -142,19 +143,10 @@ class Search:
         config = Configuration()
         for view, view_kind in zip(self._input.views, self._kinds, strict=True):
             if view in self._input.extractors:
-                check_runnable(view, self._input.extractors[view]["extractor"], config)
+                check_runnable(view, self._input.extractors[view], config)
             if view_kind == kind:
                 return view
         raise InputError(
             f"{self._run.folder} has no extractor for the {kind}s",
             advice=("search by a row with ", Argument("like"), ", or cluster its input without precomputed embeddings"),
         )
-
-
-def _kind_read(view: str, entry: dict[str, Any]) -> str | None:
-    if entry["family"] not in catalogue.FAMILIES:
-        try:
-            check_runnable(view, entry, Configuration())  # before a user's module is imported
-        except InputError:
-            return None
-    return catalogue.family_of(entry["family"]).reads

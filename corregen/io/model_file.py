@@ -23,7 +23,10 @@ class ModelInput:
     views: list[str]
     """The names of extractors and of precomputed embeddings, or positions in a matrix file."""
     extractors: dict[str, dict[str, Any]]
-    """For each view that is not precomputed, the `extractor`'s settings, its `precision` and its fitted `state`."""
+    """For each view that is not precomputed, the `extractor`'s settings, its `precision` and its fitted `state`.
+
+    For the user's own extractor, also what it `reads`, and the digest of its `source`.
+    """
     columns: dict[str, str]
     variables: list[str] | None
     threshold: float

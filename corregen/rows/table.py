@@ -8,6 +8,7 @@
 | `label`          | the known class, which only scores                                             |
 | `split`          | the input's own, if it has splits                                              |
 | `picture_digest` | of the image's bytes, if they could be read                                    |
+| `other_views`    | a digest of the further columns that views read, if there are any              |
 | `digest`         | of the row's content. Only a row that is not in the sample has none            |
 | `fault`          | why the row could not be read                                                  |
 
@@ -105,7 +106,14 @@ def table_of(samples: Sequence[Sample], root: Path, encoding: str) -> pd.DataFra
         "split": [sample.split and storable(sample.split) for sample in samples],
         "picture_digest": [sample.image_digest for sample in samples],
     }
+    if len(samples) and samples[0].others:
+        columns["other_views"] = list(map(_digest_of_others, samples))
     return pd.DataFrame(columns, dtype="str")
+
+
+def _digest_of_others(sample: Sample) -> str:
+    contents = [other.image_digest or other.image or other.text for other in (sample.others or {}).values()]
+    return hashlib.blake2b(json.dumps(contents).encode(), digest_size=8).hexdigest()
 
 
 def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
@@ -113,7 +121,10 @@ def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
 
     The digests start with a letter, so that no spreadsheet takes one for a number.
     """
-    contents = zip(*(table[name].fillna("") for name in ("picture_digest", "pair_image", "pair_text")), strict=True)
+    texts = table["pair_text"].fillna("")
+    if "other_views" in table:
+        texts += table["other_views"].fillna("")
+    contents = zip(table["picture_digest"].fillna(""), table["pair_image"].fillna(""), texts, strict=True)
     digests = (
         "c" + hashlib.blake2b(f"{image_digest or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
         for (image_digest, name, text), key in zip(contents, ready_keys, strict=True)

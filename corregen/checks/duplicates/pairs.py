@@ -13,7 +13,7 @@ from corregen.checks.base import Check, Reason, Verdict, columns
 from corregen.checks.evidence.shared import CheckEvidence
 from corregen.checks.images.gallery import Gallery
 from corregen.checks.issues import JUNK, having
-from corregen.rows.table import in_id_order
+from corregen.rows.table import hashes, in_id_order
 
 # Above this cosine, two images of one size are taken to have the same pixels.
 _IDENTICAL_COSINE = 1 - 1e-6
@@ -105,6 +105,8 @@ def keys_without_image(evidence: CheckEvidence) -> np.ndarray:
     has_caption = rows.table["pair_text"].notna().to_numpy()
     has_raw_pair = evidence.has_pixels & has_caption
     keys = np.where(has_caption, evidence.text_keys, np.uint64(0))
+    if "other_views" in rows.table:
+        keys += hashes(rows.table["other_views"])
     for position, (view, kind) in enumerate(zip(rows.views, rows.kinds, strict=True)):
         if kind is None and position != evidence.image_view:
             odd_factor = np.uint64(2 * position + 1)  # so that swapping two views changes the key

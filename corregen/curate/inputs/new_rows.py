@@ -8,12 +8,15 @@ from corregen.errors import Argument, InputError
 from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables
 from corregen.io.model_file import ModelInput
+from corregen.pipeline.datasets.recipes import stored_kind
+from corregen.pipeline.datasets.view_columns import column_keys
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.survey import why_none
+from corregen.pipeline.planning.input_faults import why_none
 from corregen.pipeline.settings.config import Configuration
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import FAMILIES, is_custom, settings_of
 from extractors.errors import ExtractionError
 from extractors.sources.base import Source
+from extractors.views import column_of
 
 
 class NewRows(NamedTuple):
@@ -30,11 +33,13 @@ def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) ->
         raise InputError(f"the model was fitted on {kind}, so the input must be one too")
     if saved.is_of_matrix_file:
         return _of_matrix_file(user_input, saved)
+    for view, spec in saved.extractors.items():
+        check_runnable(view, spec, config)
     source, keys = _opened(user_input, saved)
     say(f"{user_input}: " + "; ".join([f"{len(source.listing.samples):,} samples", *source.listing.reading]))
     ready = _ready_views(source, saved)
     for view, spec in saved.extractors.items():
-        _check_extractor(view, spec["extractor"], source, config)
+        _check_content(view, str(stored_kind(spec)), source)
     return NewRows(source, keys, [ready.get(view, view) for view in saved.views])
 
 
@@ -44,6 +49,11 @@ def _opened(user_input: UserInput, saved: ModelInput) -> tuple[Source, dict[str,
     # Files of vectors belong to the rows that they were made for, so only columns are looked for again.
     if is_table and not user_input.vectors and saved.vector_columns:
         keys["vectors"] = saved.vector_columns
+    if is_table and any(map(column_of, saved.extractors)):
+        kinds = {view: str(stored_kind(saved.extractors[view])) for view in saved.views if view in saved.extractors}
+        keys |= column_keys(user_input.name, kinds, keys["columns"])
+    elif any(map(column_of, saved.extractors)):
+        raise InputError(f"the model's views name columns ({', '.join(saved.views)}), so the input must be a table")
     for roles in (("id", "image", "text"), ("image", "text")) if is_table else ():
         columns = {role: name for role, name in saved.columns.items() if role in roles} | keys["columns"]
         with suppress(ExtractionError):
@@ -66,10 +76,13 @@ def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
     return dict(zip(wanted, given, strict=True))
 
 
-def check_runnable(view: str, settings: dict[str, Any], config: Configuration) -> None:
-    """A model file may come from anyone."""
-    entries = map(config.extractor, config.values.extractors)
-    if settings["family"] not in FAMILIES:
+def check_runnable(view: str, spec: dict[str, Any], config: Configuration) -> None:
+    """`spec` is a saved model's record of the view. That file may come from anyone, so it alone runs no code."""
+    settings = spec["extractor"]
+    entries = [config.extractor(name) for name in config.values.extractors]
+    if is_custom(settings["family"]):
+        _check_custom(settings, spec.get("source"), entries)
+    elif settings["family"] not in FAMILIES:
         raise InputError(f"the model needs the extractor family '{settings['family']}'; upgrade corregen")
     trusted = {entry["model"] for entry in entries if entry.get("trust_remote_code")}
     if settings.get("trust_remote_code") and settings["model"] not in trusted:
@@ -79,11 +92,24 @@ def check_runnable(view: str, settings: dict[str, Any], config: Configuration) -
         )
 
 
-def _check_extractor(view: str, settings: dict[str, Any], source: Source, config: Configuration) -> None:
-    check_runnable(view, settings, config)
-    kind = FAMILIES[settings["family"]].reads
-    if not any(sample.content(kind, source.root) for sample in source.listing.samples):
-        raise InputError(f"{source.name} has no {kind} for '{view}' to read: ", why_none(source.listing, kind))
+def _check_custom(settings: dict[str, Any], source_digest: str | None, entries: list[dict[str, Any]]) -> None:
+    family = settings["family"]
+    if family not in {entry["family"] for entry in entries}:
+        raise InputError(
+            f"the model needs the extractor {family}",
+            advice="if you trust it, add it to extractors in config/config.yaml",
+        )
+    if settings_of(settings).adjustments()["source"] != source_digest:
+        raise InputError(
+            f"the code of {family} has changed since the model was fitted, so its embeddings may not fit",
+            advice="put the old code back, or cluster the model's input again",
+        )
+
+
+def _check_content(view: str, kind: str, source: Source) -> None:
+    column = column_of(view)
+    if not any(sample.in_column(column).content(kind, source.root) for sample in source.listing.samples):
+        raise InputError(f"{source.name} has no {kind} for '{view}' to read: ", why_none(source.listing, view, kind))
 
 
 def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:

@@ -9,7 +9,8 @@ from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.execution.nvidia_smi import visible_gpus
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of
+from extractors.views import extractor_of
 
 # Their vectors and their verdicts were measured in 8 bits.
 _MEASURED = ("siglip", "siglip-text")
@@ -18,12 +19,14 @@ _MARK = ".int8"
 
 def chosen_precision(asked: str, config: Configuration, host: Host, views: Sequence[str]) -> str:
     """For all the networks among `views`. A cache keeps to its first choice, so that nothing is extracted twice."""
-    entries = {view: config.extractor(view) for view in views if view in config.values.extractors}
-    networks = {view: entry for view, entry in entries.items() if FAMILIES[entry["family"]].neural}
+    entries = {view: config.extractor(view) for view in views if extractor_of(view) in config.values.extractors}
+    networks = {view: entry for view, entry in entries.items() if family_of(entry["family"]).neural}
     if asked != "auto" or not networks:
         return asked
     shipped = Configuration(as_shipped=True)
-    is_measured = all(view in _MEASURED and entry == shipped.extractor(view) for view, entry in networks.items())
+    is_measured = all(
+        extractor_of(view) in _MEASURED and entry == shipped.extractor(view) for view, entry in networks.items()
+    )
     if not is_measured or (host.device != "cpu" and visible_gpus()):
         return asked
     cache = host.vectors_dir

@@ -21,7 +21,7 @@ from corregen.pipeline.execution.process import free_memory
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.settings.schema import Reading
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of
 
 
 class _Part(NamedTuple):
@@ -92,11 +92,12 @@ def _parts_of(data: Input, view: str, manifests: list[Entry]) -> list[_Part]:
         settings: dict[str, Any] = {"extractor": None, "view": view, "vector_files": data.survey.vector_digests[view]}
         is_sharded = False
     else:
-        family = FAMILIES[recipe.extractor["family"]]
+        family = family_of(recipe.extractor["family"])
         settings = {
             "extractor": {key: value for key, value in recipe.extractor.items() if key != "batch_size"},
             "extractor_version": family.version,
             "decoding": IMAGE_DECODING if family.reads == "image" else None,
+            "column": recipe.column,
             "precision": recipe.precision,
             "model_files": recipe.model_files,
             "state": recipe.state,

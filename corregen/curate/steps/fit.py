@@ -21,7 +21,7 @@ from corregen.pipeline.core.curves import CurveLog
 from corregen.pipeline.core.embedded import Embedded
 from corregen.pipeline.core.fit import TOPICS_FILES, Fit, read_fit, write_topics
 from corregen.pipeline.core.screening import SCREENING_FILES, Screening, read_screening, write_screening
-from corregen.pipeline.datasets.recipes import has_pairs, text_network
+from corregen.pipeline.datasets.recipes import text_network
 from corregen.pipeline.execution.process import free_memory
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.check_keys import checks_key
@@ -29,6 +29,7 @@ from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.settings.method_settings import MethodChoice
 from corregen.rows.vectors import subset
 from corregen.validation import MIN_ROWS_FOR_GPU
+from extractors.views import has_pairs
 
 _READOUT_FILE = "clusters.safetensors"
 
@@ -88,7 +89,14 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
         with cache.making(named):
             _name_clusters(named, clustered, trained, _built(cache, method, trained), embedded, screening)
     model = _built(cache, method, trained)
-    return read_fit(named.folder, trained.folder, screening, method.name, model, has_pairs(embedded.rows.kinds))
+    return read_fit(
+        named.folder,
+        trained.folder,
+        screening,
+        method.name,
+        model,
+        has_pairs(embedded.rows.view_names, embedded.rows.kinds),
+    )
 
 
 def _views(embedded: Embedded, data: Input, screening: Screening) -> list[View]:

@@ -1,7 +1,7 @@
 """Step 1: open the input, choose its views, and look over its files, so that a fault is named before any long work."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from corregen.curate.inputs.precision import chosen_precision
@@ -11,12 +11,15 @@ from corregen.errors import Argument, InputError
 from corregen.io.digests import FileDigests
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO
 from corregen.pipeline.datasets.recipes import Recipe
+from corregen.pipeline.datasets.view_columns import with_view_columns
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.survey import Survey, check_views, survey
+from corregen.pipeline.planning.input_faults import check_views
+from corregen.pipeline.planning.survey import Survey, survey
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of
 from extractors.sources.base import Source
+from extractors.views import column_of, extractor_of
 
 VIEWS_OF_PAIRS = ["siglip", "siglip-text"]
 VIEWS_OF_IMAGES = ["dinov2", "siglip"]
@@ -41,7 +44,7 @@ class Input:
     @property
     def kinds(self) -> list[str | None]:
         """What each view's extractor reads; None for precomputed embeddings."""
-        families = {view: FAMILIES[recipe.extractor["family"]] for view, recipe in self.recipes.items()}
+        families = {view: family_of(recipe.extractor["family"]) for view, recipe in self.recipes.items()}
         return [families[view].reads if view in families else None for view in self.survey.views]
 
 
@@ -58,6 +61,9 @@ def read(user_input: UserInput, options: Mapping[str, Any], sample: int | None =
     if "max_skipped" in options:
         keys["max_skipped"] = options["max_skipped"]
 
+    if any(map(column_of, keys["views"] or ())) and user_input.source != "matrix":
+        entry = with_view_columns(user_input.name, user_input.entry(**keys), config)
+        keys |= entry.model_dump(include={"columns", "view_columns"}, exclude_none=True)
     keys, source = _opened(user_input, keys)
     keys["views"] = _chosen_views(user_input, source, keys["views"])
     if options.get("fast"):
@@ -99,12 +105,15 @@ def looked_over(
 def _recipe(view: str, surveyed: Survey, precision: str, stored: Mapping[str, Any] | None) -> Recipe:
     extractor = surveyed.extractors[view]
     state = stored["state"] if stored else {}
-    if not FAMILIES[extractor["family"]].neural:
-        return Recipe(extractor, state=state, view=view)
+    recipe = Recipe(
+        extractor, model_files=surveyed.model_digests.get(view), state=state, view=view, column=column_of(view)
+    )
+    if not family_of(extractor["family"]).neural:
+        return recipe
     # Embeddings in float32 are the ones that bfloat16 comes near, so they serve where that would be slow.
     if stored and stored["precision"] in ("float32", "int8"):
         precision = stored["precision"]
-    return Recipe(extractor, precision, model_files=surveyed.model_digests.get(view), state=state, view=view)
+    return replace(recipe, precision=precision)
 
 
 def _opened(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any], Source]:
@@ -149,7 +158,10 @@ def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None
 
 
 def _faster(views: list[str], source: Source, extractors: Container[str]) -> list[str]:
-    faster = [f"{view}-fast" if f"{view}-fast" in extractors and not source.holds(view) else view for view in views]
+    faster = [
+        f"{view}-fast" if f"{extractor_of(view)}-fast" in extractors and not source.holds(view) else view
+        for view in views
+    ]
     if faster == views:
         say(f"There is no faster version of {' or '.join(views)}.")
     return faster

@@ -24,7 +24,7 @@ from corregen.pipeline.settings.method_settings import MethodChoice
 from corregen.report.findings import Findings
 from corregen.report.page import render
 from corregen.rows.results_table import write_results
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of, is_custom, settings_of
 from extractors.sources.base import Source
 from extractors.sources.tables.base import is_file_of_vectors
 
@@ -104,7 +104,10 @@ def _extractor(recipe: Recipe, feature_file: Path) -> dict[str, Any]:
     """It is pinned to the very model that made the embeddings."""
     features = read_feature_file(feature_file)
     settings = dict(recipe.extractor)
-    if features.about.get("model_revision") and "revision" in FAMILIES[settings["family"]].model_fields:
+    if is_custom(settings["family"]):
+        custom = settings_of(settings)
+        return {"extractor": settings, "precision": None, "state": {}, "reads": custom.reads, **custom.adjustments()}
+    if features.about.get("model_revision") and "revision" in family_of(settings["family"]).model_fields:
         settings["revision"] = features.about["model_revision"]
     if recipe.model_files:
         settings["model"] = str(Path(settings["model"]).resolve())

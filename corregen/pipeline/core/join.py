@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from corregen.io.table_files import write_table
 from corregen.pipeline.core.embedded import MEASURES_FILE
 from corregen.pipeline.core.manifest import read_manifest
 from corregen.pipeline.core.views import LocatedView, locate_view
+from corregen.pipeline.datasets.contents import check_size
 from corregen.pipeline.datasets.vector_order import check_order
 from corregen.pipeline.logs import log, progress_bar
 from corregen.pipeline.settings.host import Host
@@ -36,15 +36,15 @@ from corregen.rows.table import (
 )
 from corregen.rows.vectors import subset, write_views
 from corregen.validation import check_clusterable
-from extractors.errors import OTHER_ENCODING, UnreadableError
+from extractors.errors import OTHER_ENCODING, BeyondLimitError, UnreadableError
 from extractors.images import read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
-from extractors.texts import EMPTY_TEXT
+from extractors.texts import EMPTY_TEXT, MAX_CHARACTERS, TOO_LONG
 
 _SIDE_TO_MEASURE = 256
 # A row that lacks one view for such a reason is incomplete, and not broken.
-_ABSENCES = (MARKED_MISSING, "has no image", "has no text", EMPTY_TEXT)
+_ABSENCES = (MARKED_MISSING, "has no image", "has no text", "has no file", EMPTY_TEXT)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,13 @@ def join(folder: Path, source: Source, joining: Joining, host: Host, about: dict
     ]
     views = [view.vectors for view in located]
     present = present_mask(views)
-    table["fault"] = _faults(joining, located, present).reindex(table.index)
+    faults = _faults(joining, located, present).reindex(table.index)
+    # The limits hold for a text or an image that no extractor has read, too.
+    faults = faults.mask(faults.isna() & (table["pair_text"].str.len() > MAX_CHARACTERS), TOO_LONG)
+    if image_view is None and table["picture_digest"].notna().any():
+        measures, beyond_limits = _measured(Rows(table, views, joining.views, joining.kinds, source.root), host.threads)
+        faults = faults.fillna(beyond_limits)
+    table["fault"] = faults
 
     # A benchmark's missing views are part of its task. An image without a caption is no pair, and is only placed.
     is_used = is_sampled & table["fault"].isna() & (present.all(0) | joining.is_matrix)
@@ -108,8 +114,6 @@ def join(folder: Path, source: Source, joining: Joining, host: Host, about: dict
         if kind is None:
             precomputed_keys += view.keys
     digests = with_twins_numbered(content_digests(table, precomputed_keys)[is_sampled], table)
-    if image_view is None and table["picture_digest"].notna().any():
-        measures = _measured(Rows(table, views, joining.views, joining.kinds, source.root), host.threads)
 
     write_arrays(folder / MEASURES_FILE, {"records": measures.view(np.uint8)}, {})
     write_views(folder, views, used, about | {"n_classes": table["label"][used].nunique()})
@@ -165,14 +169,20 @@ def _too_many_skipped(dataset: str, skipped: pd.DataFrame, total: int) -> InputE
     return InputError(problem, advice=advice)
 
 
-def _measured(rows: Rows, threads: int) -> np.ndarray:
-    """With precomputed embeddings no extractor has decoded the images. One that cannot be decoded is no fault."""
+def _measured(rows: Rows, threads: int) -> tuple[np.ndarray, pd.Series]:
+    """With precomputed embeddings no extractor has decoded the images. Only one that is beyond a limit is a fault."""
+    faults_by_digest: dict[str, str] = {}
 
     def measures_of(row: int) -> np.ndarray:
-        with suppress(UnreadableError):
-            image = rows.picture(row)
+        image = rows.picture(row)
+        try:
             if image is not None:
+                check_size(image, "image")
                 return measure(*read_with_size(image, _SIDE_TO_MEASURE))
+        except BeyondLimitError as error:
+            faults_by_digest[rows.table.at[row, "picture_digest"]] = str(error)
+        except (UnreadableError, OSError):
+            pass
         return np.zeros((), MEASURES)
 
     # Each image is decoded once. A row without one has the number -1, and so takes the last record, which stays empty.
@@ -183,4 +193,4 @@ def _measured(rows: Rows, threads: int) -> np.ndarray:
         records = (record for block in blocks(first_rows) for record in pool.map(measures_of, block.tolist()))
         for number, record in enumerate(progress_bar("images measured", records, total=len(first_rows))):
             by_image[number] = record
-    return by_image[numbers]
+    return by_image[numbers], rows.table["picture_digest"].map(faults_by_digest).astype("str")

@@ -30,7 +30,7 @@ def write_manifest(
     kept = raw_files.kept_listing(dataset_cache, str(shard.content))
     listing = read_json(kept) if kept.exists() else _listed_again(source, entry, shard, file_digest)
     records = listing["samples"]
-    if any("stored" in record for record in records):
+    if any("stored" in record or "others" in record for record in records):
         samples = raw_files.with_own_digests(list(map(Sample.of, records)), source.root, file_digest)
         records = [sample.record() for sample in samples]
     log.info("; ".join([f"{len(records)} of {listing['total']} samples", *listing["reading"]]))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from corregen.io.digests import content_digest, digest
-from extractors.errors import ExtractionError, UnreadableError, unreadable_file
+from extractors.errors import BeyondLimitError, ExtractionError, UnreadableError, unreadable_file
 from extractors.images import FAINT, read_with_size
 from extractors.measures import MEASURES, measure
 from extractors.sources.base import Source
@@ -31,6 +31,12 @@ def as_numbers(keys: Sequence[str]) -> np.ndarray:
     return np.array([int(key, 16) for key in keys], np.uint64)
 
 
+def check_size(file: Path | Stored, kind: str) -> None:
+    n_bytes = file.stat().st_size if isinstance(file, Path) else getattr(file, "size", 0)
+    if n_bytes > MAX_FILE_BYTES:
+        raise BeyondLimitError(f"{kind} file has over {MAX_FILE_BYTES:,} bytes")
+
+
 def _shared_zeros(length: int, dtype: np.dtype) -> np.ndarray:
     """What a forked worker writes into this array, its parent sees."""
     return np.frombuffer(mmap.mmap(-1, max(length * dtype.itemsize, 1)), dtype, length)
@@ -39,8 +45,11 @@ def _shared_zeros(length: int, dtype: np.dtype) -> np.ndarray:
 class Contents:
     """By row. Every row has either a key and an item, or a fault."""
 
-    def __init__(self, kind: str, source: Source, samples: Sequence[Sample]) -> None:
-        self.kind, self.source, self.samples = kind, source, samples
+    def __init__(self, kind: str, source: Source, samples: Sequence[Sample], column: str | None = None) -> None:
+        """`column` is the one that the view names, if any."""
+        self.kind = kind
+        self.source = source
+        self.samples = [sample.in_column(column) for sample in samples] if column else samples
         self.keys: dict[int, str] = {}
         self.items: dict[int, Any] = {}
         self.faults: dict[int, str] = {}
@@ -49,7 +58,7 @@ class Contents:
         """Of the images that have been loaded."""
         for row in range(len(samples)):
             try:
-                self.keys[row], self.items[row] = self._picture(row) if kind == "image" else self._text(row)
+                self.keys[row], self.items[row] = self._text(row) if kind == "text" else self._file(row)
             except UnreadableError as error:
                 self.faults[row] = str(error)
 
@@ -69,11 +78,13 @@ class Contents:
         if self.kind == "text":
             return item
         sample = self.samples[item]
+        if self.kind == "file":
+            return self._checked(item, sample.image_digest)
         try:
             image, size = read_with_size(self._checked(item, sample.image_digest), least_side)
             self.measures[item] = measure(image, size)
         except MemoryError:
-            raise ExtractionError(f"out of memory while decoding {sample.image}; scale that picture down") from None
+            raise ExtractionError(f"out of memory while decoding {sample.image}; scale that image down") from None
         return image
 
     def fault_of(self, row: int) -> str | None:
@@ -85,19 +96,20 @@ class Contents:
         return None
 
     def looks_otherwise(self, row: int, stored: np.ndarray) -> bool:
-        """Whether a cached vector is of a faint picture that is now shown properly. `stored` are its measures."""
+        """Whether a cached vector is of a faint image that is now shown properly. `stored` are its measures."""
         if self.kind != "image" or not stored["width"] or stored["contrast"] > FAINT or self.fault_of(row):
             return False
         return int(self.measures[row]["contrast"]) > 1.5 * int(stored["contrast"]) + 8
 
-    def _picture(self, row: int) -> tuple[str, int]:
+    def _file(self, row: int) -> tuple[str, int]:
         sample = self.samples[row]
         if sample.image_digest is None:
             raise self._absence(sample.picture(self.source.root))
         return sample.image_digest, row
 
     def _text(self, row: int) -> tuple[str, str]:
-        sample, text = self.samples[row], self.samples[row].text
+        sample = self.samples[row]
+        text = sample.text
         if sample.text_fault:
             raise UnreadableError(sample.text_fault)
         if sample.text_file:
@@ -123,7 +135,7 @@ class Contents:
 
     def _file_of(self, row: int) -> Path | Stored | None:
         sample = self.samples[row]
-        if self.kind == "image":
+        if self.kind != "text":
             return sample.picture(self.source.root)
         return self.source.root / sample.text_file if sample.text_file else None
 
@@ -132,9 +144,9 @@ class Contents:
         file = self._file_of(row)
         assert file is not None
         try:
-            if (file.stat().st_size if isinstance(file, Path) else getattr(file, "size", 0)) > MAX_FILE_BYTES:
-                raise UnreadableError(f"{self.kind} file has over {MAX_FILE_BYTES:,} bytes")
-            if content_digest(content := file.read_bytes()) == expected:
+            check_size(file, self.kind)
+            content = file.read_bytes()
+            if content_digest(content) == expected:
                 return io.BytesIO(content)
         except (OSError, LookupError):  # a row group may have gone
             pass

@@ -49,7 +49,7 @@ class Extraction:
         self.host, self.writer, self._asked = host, writer, recipe
         self.recipe = recipe
         """Once the model is loaded, it has the precision that is really used."""
-        self.contents = Contents(self.settings.reads, source, samples)
+        self.contents = Contents(self.settings.reads, source, samples, recipe.column)
         self._shared = shared
         self._pace = shared.pace or Pace({recipe.view: self.settings.reads}, len(samples))
         self._pending = dict(self.contents.keys)

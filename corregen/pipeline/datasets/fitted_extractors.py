@@ -21,6 +21,6 @@ def fitted_on_training_rows(recipe: Recipe, source: Source, samples: Sequence[Sa
     extractor = catalogue.build(recipe.extractor, "cpu", "float32")
     if isinstance(extractor, TextExtractor):
         extractor.masked_phrases = recipe.masked_phrases
-    contents = Contents(catalogue.settings_of(recipe.extractor).reads, source, training)
+    contents = Contents(catalogue.settings_of(recipe.extractor).reads, source, training, recipe.column)
     extractor.fit(list(contents.items.values()))
     return replace(recipe, state=extractor.facts()["state"])

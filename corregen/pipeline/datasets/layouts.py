@@ -21,6 +21,7 @@ from extractors.sources.tables.layouts.image_folder import ImageFolder
 from extractors.sources.tables.layouts.json_file import JsonFile
 from extractors.sources.tables.layouts.parquet_shards import ParquetShards
 from extractors.sources.tables.layouts.table import Table
+from extractors.views import column_of
 
 # Of those of one kind, the first that fits is taken, and the last takes anything.
 LAYOUTS: list[type[Source]] = [
@@ -43,9 +44,12 @@ def open_source(entry: Reading, path: Path) -> Source:
     """`path` is where the entry's files were found."""
     *particular, general = (source_in(layout, entry, path) for layout in layouts_of(entry))
     source = next((source for source in particular if source.fits()), general)
-    for key in _keys_of_others(entry, [type(source)]):
-        cure = NEEDS_A_TABLE if key == "vectors" else "leave it out"
-        raise InputError(Argument(key), f" does not apply to {path}, which has no table", advice=cure)
+    foreign_keys = _keys_of_others(entry, [type(source)])
+    if foreign_keys and isinstance(entry, Dataset) and any(map(column_of, extracted_views(entry))):
+        raise InputError(f"{path} has no table, and so no columns to name", argument="views")
+    if foreign_keys:
+        advice = NEEDS_A_TABLE if foreign_keys[0] == "vectors" else "leave it out"
+        raise InputError(Argument(foreign_keys[0]), f" does not apply to {path}, which has no table", advice=advice)
     if source.label_column and not source.has_columns:
         raise InputError(f"{path} has no table, and so no column '{source.label_column}'", argument="labels")
     return source
@@ -56,6 +60,12 @@ def source_in(layout: type[Source], entry: Reading, path: Path) -> Source:
     given: dict[str, Any] = entry.model_dump() | {"path": path}
     given["columns"] = entry.columns.model_dump(exclude_none=True)
     return layout(**{key: given[key] for key in _keys(layout)})
+
+
+def extracted_views(entry: Dataset) -> list[str]:
+    """Those of its `views` that are not precomputed. Looks at no file."""
+    sources = [source_in(layout, entry, Path(entry.path)) for layout in layouts_of(entry)]
+    return [view for view in entry.views or [] if not any(source.holds(view) for source in sources)]
 
 
 def checked(name: str, entry: Dataset) -> Dataset:

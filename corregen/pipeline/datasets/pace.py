@@ -9,7 +9,7 @@ from corregen.pipeline.logs import log
 
 _SECONDS_BETWEEN_LINES = 10
 # Until a view has begun, its pace is guessed from the others' by these costs.
-_USUAL_COSTS = {"image": 3, "text": 1}
+_USUAL_COSTS = {"image": 3, "file": 3, "text": 1}
 
 
 class Pace:

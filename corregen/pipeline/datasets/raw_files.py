@@ -85,30 +85,40 @@ def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, Sequenc
 
 
 def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
-    """For a picture inside another file, this is that file's digest, which is remembered and so costs no reading."""
-    of = cache(lambda name: file_digest(root / name) if name else None)
-    return [
-        sample._replace(image_digest=of(image), text_digest=of(sample.text_file))
-        if (image := sample.stored[0] if sample.stored else sample.image) or sample.text_file
-        else sample
-        for sample in tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
-    ]
+    """For an image inside another file, this is that file's digest, which is remembered and so costs no reading."""
+    digest_of = cache(lambda name: file_digest(root / name) if name else None)
+
+    def with_digest(sample: Sample) -> Sample:
+        image_file = sample.stored[0] if sample.stored else sample.image
+        if not image_file and not sample.text_file:
+            return sample
+        return sample._replace(image_digest=digest_of(image_file), text_digest=digest_of(sample.text_file))
+
+    progress = tqdm(samples, "checking raw files", unit=" samples", delay=3, mininterval=1)
+    return [sample.with_each(with_digest) for sample in progress]
 
 
 def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
-    """After `with_digests`: a picture inside another file gets the digest of its own bytes."""
-    inside = sorted((s for s in samples if s.stored and s.image_digest), key=lambda sample: sample.stored or ())
-    containers = {root / s.stored[0]: s.image_digest for s in inside if s.stored}
-    own = {}
+    """After `with_digests`: an image inside another file gets the digest of its own bytes."""
+    everything = (part for sample in samples for part in (sample, *(sample.others or {}).values()))
+    inside = {part.stored: part for part in everything if part.stored and part.image_digest}
+    containers = {root / place[0]: part.image_digest for place, part in inside.items()}
+    digests: dict[object, str | None] = {}
     try:
-        for sample in inside:
-            content = picture.read_bytes() if (picture := sample.picture(root)) else b""
-            own[sample.id] = sample._replace(image_digest=content_digest(content) if content else None)
+        # A row group's columns are read one after the other.
+        for place in sorted(inside, key=lambda place: (place[:2], place[3:], place[2])):
+            image = inside[place].picture(root)
+            content = image.read_bytes() if image else b""
+            digests[place] = content_digest(content) if content else None
     finally:
         for path, expected in containers.items():
             if file_digest(path) != expected:
-                raise InputError(f"{path} has changed since the run began; run again")
-    return [own.get(sample.id, sample) for sample in samples]
+                raise InputError(f"{path} has changed since the run began", advice="run again")
+
+    def with_digest(sample: Sample) -> Sample:
+        return sample._replace(image_digest=digests[sample.stored]) if sample.stored in digests else sample
+
+    return [sample.with_each(with_digest) for sample in samples]
 
 
 def shard_listing(samples: Sequence[Sample], whole: Listing, is_part: bool = False) -> dict[str, Any]:

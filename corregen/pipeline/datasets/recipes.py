@@ -1,13 +1,13 @@
 """How a view's vectors are made. All vectors of one recipe share a store, whichever data set they came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from corregen.io.digests import digest
 from corregen.io.vector_store import VectorStore
-from extractors.catalogue import FAMILIES, settings_of
+from extractors.catalogue import FAMILIES, family_of, settings_of
 from extractors.sources.file_kinds import SAVED_INPUTS
 
 # Folders of the cache that are no job's. No data set's name can start with an underscore.
@@ -26,11 +26,13 @@ class Recipe:
     """Only a network has one."""
     masked_phrases: Sequence[str] = ()
     model_files: str | None = None
-    """The digest of a model that is a local folder."""
+    """The digest of a model that is a local folder, or of the code of the user's own extractor."""
     state: dict[str, Any] = field(default_factory=dict)
     """What a fitted extractor learnt before, if it is not to be fitted again."""
     view: str = ""
     """Its name, for the progress."""
+    column: str | None = None
+    """The column that the view names. The embeddings go by the content, so it does not choose the store."""
 
     def store(self, cache: Path, revision: str | None, keys: Iterable[str], version: int | None = None) -> VectorStore:
         """`keys` are of all the view's contents, on which a fitted extractor's vectors depend."""
@@ -44,15 +46,16 @@ class Recipe:
         return VectorStore(cache / STORES / f"{settings.family}-{digest(parts)}")
 
 
-def has_pairs(kinds: Sequence[str | None]) -> bool:
-    """Views that are all made from the row's image, or all from its text, cannot be wrongly paired."""
-    return set(kinds) not in ({"image"}, {"text"})
+def stored_kind(view: Mapping[str, Any]) -> str | None:
+    """What the extractor of a saved model's view reads, without running a user's module. None if it is not known."""
+    family = FAMILIES.get(view["extractor"]["family"])
+    return family.reads if family else view.get("reads")
 
 
 def text_network(extractors: Iterable[dict[str, Any]]) -> dict[str, Any] | None:
     """The entry of the first extractor of texts, if that is a network."""
     for entry in extractors:
-        family = FAMILIES[entry["family"]]
+        family = family_of(entry["family"])
         if family.reads == "text":
             return {key: value for key, value in entry.items() if key != "batch_size"} if family.neural else None
     return None

@@ -6,6 +6,7 @@ from typing import Any
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.plan import Plan
 from extractors import catalogue
+from extractors.views import extractor_of
 
 
 def fetch_models(plans: Iterable[Plan]) -> None:
@@ -14,7 +15,7 @@ def fetch_models(plans: Iterable[Plan]) -> None:
         for plan in plans
         if plan.raw_path is None or not plan.join.is_done
         for view in plan.entry.views or []
-        if view in plan.config.values.extractors
+        if extractor_of(view) in plan.config.values.extractors
     }
     fetch_extractors(entries)
 

@@ -101,6 +101,7 @@ def _job_of(shard: ShardToExtract, entry: Reading) -> "Job[Spec]":
         entry=Reading(**entry.model_dump(include=set(Reading.model_fields))),
         source="",
         extractor=recipe.extractor,
+        column=recipe.column,
         precision=recipe.precision,
         model_files=recipe.model_files,
     )

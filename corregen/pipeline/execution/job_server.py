@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.execution.process import limited_threads
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import FAMILIES, CustomSettings
 
 
 def serve(listener: socket.socket) -> None:
@@ -49,7 +49,7 @@ def _load_for(job: JobSpec) -> None:
         modules.append(estimator.partition(":")[0])
     if extractor := getattr(job.spec, "extractor", None):
         modules.append("corregen.pipeline.datasets.extraction")
-        modules.append(FAMILIES[extractor["family"]].home.partition(":")[0])
+        modules.append(FAMILIES.get(extractor["family"], CustomSettings).home.partition(":")[0])
     if job.spec.stage == "train" and job.spec.needs_gpu:
         modules.append("torch._dynamo")  # the first optimizer loads it
     with limited_threads(job.host):

@@ -16,10 +16,10 @@ from corregen.pipeline.execution.failures import plain_errors
 from corregen.pipeline.execution.fetching import fetch_models
 from corregen.pipeline.execution.nvidia_smi import visible_gpus
 from corregen.pipeline.logs import say
+from corregen.pipeline.planning.input_faults import check_views
 from corregen.pipeline.planning.jobs import COMBINED, Job, with_all_before
 from corregen.pipeline.planning.plan import Plan, combining_job
 from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES, Spec
-from corregen.pipeline.planning.survey import check_views
 from corregen.pipeline.settings.config import Configuration, experiment_files
 from corregen.pipeline.settings.fields import NAME_PATTERN
 from corregen.pipeline.settings.host import host_of

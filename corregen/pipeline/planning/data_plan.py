@@ -8,6 +8,7 @@ from corregen.io.digests import FileDigests
 from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import checked, open_source
 from corregen.pipeline.datasets.recipes import IMAGE_DECODING
+from corregen.pipeline.datasets.view_columns import with_view_columns
 from corregen.pipeline.planning import revisions
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.jobs import Inputs, Job, cache_folder, keys_of
@@ -16,7 +17,8 @@ from corregen.pipeline.planning.survey import Survey, survey
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
 from corregen.pipeline.settings.schema import Reading
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of
+from extractors.views import column_of
 
 
 class DataPlan:
@@ -24,7 +26,7 @@ class DataPlan:
         self.config = config
         self.host = host
         self.name = dataset
-        self.entry = checked(dataset, config.dataset(dataset))
+        self.entry = with_view_columns(dataset, checked(dataset, config.dataset(dataset)), config)
         self.jobs: dict[str, Job[Any]] = {}
         """Those in the cache, by key."""
         self.source = self._source_job()
@@ -82,7 +84,7 @@ class DataPlan:
         """What each view's extractor reads; None for precomputed embeddings."""
         extractors = self.survey.extractors
         return [
-            FAMILIES[extractors[view]["family"]].reads if view in extractors else None for view in self.survey.views
+            family_of(extractors[view]["family"]).reads if view in extractors else None for view in self.survey.views
         ]
 
     @property
@@ -116,16 +118,18 @@ class DataPlan:
 
     def _extraction(self, view: str, entry: dict[str, Any]) -> list[Job[FeaturesSpec]]:
         """No code is in their keys. An extractor's version stands for it."""
-        family = FAMILIES[entry["family"]]
+        family = family_of(entry["family"])
         fields = self._raw_files | {
             "extractor": {key: value for key, value in entry.items() if key != "batch_size"},
             "extractor_version": family.version,
             "batch_size": entry.get("batch_size"),
+            "column": column_of(view),
+            "model_files": self.survey.model_digests.get(view),
         }
         if family.reads == "image":
             fields["code"] = IMAGE_DECODING
         if family.neural:
-            fields |= {"precision": self.config.values.precision, "model_files": self.survey.model_digests.get(view)}
+            fields["precision"] = self.config.values.precision
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
         if family.fitted:

@@ -79,6 +79,8 @@ class FeaturesSpec(RawFilesSpec):
     """The digest of the files that it is read from."""
     extractor: dict[str, Any] | None = None
     extractor_version: int | None = None
+    column: str | None = None
+    """The one that the view names."""
     batch_size: int | None = None
     precision: str | None = None
     """Only a network has one."""

@@ -1,7 +1,5 @@
 """Look over a data set's raw files while planning, so that what is wrong with them is said before any long work."""
 
-import math
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,20 +9,19 @@ from typing import Any
 
 from tqdm import tqdm
 
-from corregen.errors import Argument, InputError, Message
+from corregen.errors import Argument, InputError
 from corregen.io.digests import FileDigests, digest, digest_of_texts
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.datasets.layouts import layouts_of, source_in
+from corregen.pipeline.planning.extractor_files import files_digest
+from corregen.pipeline.planning.input_faults import check_content
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
-from extractors.catalogue import FAMILIES
+from extractors.catalogue import family_of
 from extractors.sources.base import Source
 from extractors.sources.bundled.folders import Folders
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.tables.base import Tabular
-from extractors.sources.tables.image_paths import is_absolute
-from extractors.sources.walking import folder_of_images, visible_files
 
 _TITLES = "The texts are page titles, and most name the dish, so scores are not comparable with those on recipes."
 _MASK_OFFER = "Set the data set's mask_class_names to true to remove class names from the texts."
@@ -47,7 +44,7 @@ class Survey:
     notes: list[str]
     """What a reader of the scores must be told."""
     model_digests: dict[str, str]
-    """For each view whose model is a local folder."""
+    """For each view whose model is a local folder, or whose extractor is the user's own."""
     vector_digests: dict[str, str]
     """For each view of precomputed embeddings."""
     views_beside: list[str]
@@ -56,24 +53,6 @@ class Survey:
     """A digest of all the ids in the input's order, unless there are parts."""
     other_columns: str
     """A digest of the files that hold what the rows have besides their samples."""
-
-
-def check_views(name: str, entry: Dataset, config: Configuration) -> None:
-    """Needs no files, so a misspelt name does not wait for a download."""
-    sources = [source_in(layout, entry, Path(entry.path)) for layout in layouts_of(entry)]
-    for view in entry.views or []:
-        try:
-            if any(source.holds(view) for source in sources):
-                continue
-        except InputError as error:
-            raise InputError(error.message, argument=Argument("views", name)) from None
-        if view.lower().endswith(".npy"):
-            raise InputError(
-                f"{view} is no extractor", argument=Argument("views", name), advice=("give it in ", Argument("vectors"))
-            )
-        model = config.extractor(view).get("model", "")
-        if model.startswith((".", "/", "~")) and not Path(model).is_dir():
-            raise InputError(f"config extractors.{view}.model: there is no folder {model}")
 
 
 def survey(
@@ -85,48 +64,47 @@ def survey(
             "two or more views are needed, anchor first, such as [vit, bert]", argument=Argument("views", name)
         )
     extractors = {view: config.extractor(view) for view in views if not source.holds(view)}
-    kinds = {view: FAMILIES[settings["family"]].reads for view, settings in extractors.items()}
+    kinds = {view: family_of(settings["family"]).reads for view, settings in extractors.items()}
+
     # Each part is a shard, unless an option needs every sample now.
     needs_all = (entry.mask_class_names and kinds) or (entry.sample and len(source.parts) > 1)
     parts = {} if needs_all else {f"shard{digest(part)[:8]}": part for part in source.parts}
     listing = _first_usable(source, list(kinds.values())) if parts else source.listing
     samples = raw_files.drawn(listing.samples, entry.sample)
     for view, kind in kinds.items():
-        _check_content(name, listing, samples, view, kind, entry.max_skipped)
+        check_content(name, listing, samples, view, kind, entry.max_skipped)
     classes = [] if parts else sorted({sample.label for sample in samples if sample.label is not None})
     if kinds and not classes and entry.mask_class_names:
-        raise InputError(f"config datasets.{name}.mask_class_names: there are no labels to take the names from")
+        raise InputError("there are no labels to take the names from", argument=Argument("mask_class_names", name))
     n_samples = len(samples) if samples and len(parts) < 2 else None
     if isinstance(entry.clusters, int) and n_samples and entry.clusters > n_samples:
         raise InputError(f"{entry.clusters} is more than its {n_samples} samples", argument=Argument("clusters", name))
+
+    shard_digests: dict[str, str | None]
     if parts:
         checked = tqdm(parts.items(), "checking raw files", delay=3)
-        shards = {title: file_digest(source.path / part) for title, part in checked}
+        shard_digests = {title: file_digest(source.path / part) for title, part in checked}
     else:
-        shards = _dealt(samples, entry.shards, listing, file_digest, cache)
-    notes = _notes(listing, entry) if "text" in kinds.values() else []
-    models = _model_digests(extractors, file_digest)
-    vectors = {view: file_digest.of_all(source.vector_files(view)) for view in views if view not in extractors}
-    other_columns = _columns_digest(source, samples, file_digest)
-    source.check_unchanged()
-    layout = type(source).__module__
-    beside = [view for view in vectors if source.vector_files(view)[0].suffix.lower() == ".npy"]
-    order = None if parts else digest_of_texts(sample.id for sample in listing.samples)
-    return Survey(
-        views,
-        extractors,
-        layout,
-        shards,
-        parts,
-        n_samples,
-        classes,
-        notes,
-        models,
-        vectors,
-        beside,
-        order,
-        other_columns,
+        shard_digests = _shard_digests(samples, entry.shards, listing, file_digest, cache)
+    model_digests = {view: files_digest(settings, file_digest) for view, settings in extractors.items()}
+    precomputed = [view for view in views if view not in extractors]
+    surveyed = Survey(
+        views=views,
+        extractors=extractors,
+        layout=type(source).__module__,
+        shard_digests=shard_digests,
+        parts=parts,
+        n_samples=n_samples,
+        classes=classes,
+        notes=_notes(listing, entry) if "text" in kinds.values() else [],
+        model_digests={view: value for view, value in model_digests.items() if value},
+        vector_digests={view: file_digest.of_all(source.vector_files(view)) for view in precomputed},
+        views_beside=[view for view in precomputed if source.vector_files(view)[0].suffix.lower() == ".npy"],
+        order=None if parts else digest_of_texts(sample.id for sample in listing.samples),
+        other_columns=_columns_digest(source, samples, file_digest),
     )
+    source.check_unchanged()
+    return surveyed
 
 
 def _columns_digest(source: Source, samples: Sequence[Sample], file_digest: FileDigests) -> str:
@@ -141,23 +119,26 @@ def _columns_digest(source: Source, samples: Sequence[Sample], file_digest: File
 
 
 def _first_usable(source: Source, kinds: list[str]) -> Listing:
-    """One part stands for all. Ready vectors need no look at any."""
+    """One part stands for all. Precomputed embeddings need no look at any."""
     if not kinds:
         return Listing(source.root, [])
-    listings = map(source.listed, source.parts)
-    usable = (own for own in listings if all(any(s.content(kind, own.root) for s in own.samples) for kind in kinds))
-    return next(usable, None) or source.listing
+    for listing in map(source.listed, source.parts):
+        if all(any(sample.content(kind, listing.root) for sample in listing.samples) for kind in kinds):
+            return listing
+    return source.listing
 
 
-def _dealt(
+def _shard_digests(
     samples: Sequence[Sample], n_shards: int | None, listing: Listing, file_digest: FileDigests, cache: Path
 ) -> dict[str, str | None]:
     """The shards' listings are kept for their jobs, which would otherwise each list the whole source again."""
     digests: dict[str, str | None] = {}
-    for title, own in raw_files.shards(samples, n_shards).items():
-        listed = raw_files.shard_listing(raw_files.with_digests(own, listing.root, file_digest), listing)
-        digests[title] = content = digest(listed["samples"])
-        if not (kept := raw_files.kept_listing(cache, content)).exists():
+    for title, shard in raw_files.shards(samples, n_shards).items():
+        listed = raw_files.shard_listing(raw_files.with_digests(shard, listing.root, file_digest), listing)
+        content = digest(listed["samples"])
+        digests[title] = content
+        kept = raw_files.kept_listing(cache, content)
+        if not kept.exists():
             with suppress(OSError):  # only an optimisation
                 write_json(kept, listed, indent=None)
     return digests
@@ -167,57 +148,3 @@ def _notes(listing: Listing, entry: Dataset) -> list[str]:
     if listing.titles_only:
         return [_TITLES, _MASKED if entry.mask_class_names else _MASK_OFFER]
     return [_MASKED] if entry.mask_class_names else []
-
-
-def _model_digests(extractors: dict[str, dict[str, Any]], file_digest: FileDigests) -> dict[str, str]:
-    folders = {view: Path(settings["model"]) for view, settings in extractors.items() if "model" in settings}
-    return {
-        view: digest({str(file): file_digest(folder.absolute() / file) for file in visible_files(folder)})
-        for view, folder in folders.items()
-        if folder.is_dir()
-    }
-
-
-def _check_content(
-    name: str, listing: Listing, samples: Sequence[Sample], view: str, kind: str, max_skipped: float
-) -> None:
-    contents = [sample.content(kind, listing.root) for sample in samples]
-    if not any(contents) and not any(sample.text_fault for sample in samples if kind == "text"):
-        other_views = Message(", or change ", Argument("views", name))
-        raise InputError(f"{name} has no {kind} for '{view}' to read: ", why_none(listing, kind), other_views)
-    missing = [content for content in contents if isinstance(content, Path) and not os.path.lexists(content)]
-    if len(missing) <= max_skipped * len(contents):
-        return
-    advice = Message("put them there")
-    if listing.columns and kind == "image":
-        advice = _where_images_are(name, listing, samples)
-    if len(missing) < len(contents):
-        enough = math.ceil(100 * len(missing) / len(contents)) / 100
-        advice = Message(advice, ", or raise ", Argument("max_skipped", name), f" to {enough}")
-    raise InputError(
-        f"{len(missing)} of {name}'s {len(contents)} {kind} files are missing, such as {missing[0]}", advice=advice
-    )
-
-
-def _where_images_are(name: str, listing: Listing, samples: Sequence[Sample]) -> Message:
-    paths = [sample.image for sample in samples if sample.image]
-    set_it = Message("set ", Argument("image_dir", name), " to ")
-    if not any(Path(path).suffix for path in paths[:100]) and any(" " in path for path in paths[:100]):
-        finding = f"the column '{listing.columns['image']}' holds no paths, but such as {paths[0][:40]!r}; "
-        return Message(finding, "name the one that does in ", Argument("image_column", name))
-    if all(map(is_absolute, paths)):
-        finding = f"the paths are absolute, and their ends are not in {listing.root}; "
-        return Message(finding, set_it, "the folder that has them")
-    folder = folder_of_images(listing.root, paths)
-    if folder:
-        return Message(set_it, f"{os.path.normpath(listing.root / folder)}, where they seem to be")
-    finding = f"the paths are such as '{paths[0]}', so "
-    return Message(finding, set_it, f"the folder that has that, in place of {listing.root}")
-
-
-def why_none(listing: Listing, kind: str) -> Message:
-    """Why no sample has an image, or a text, and what to do."""
-    column = listing.columns.get(kind)
-    if column:
-        return Message(f"its column '{column}' is empty; set ", Argument(f"{kind}_column"), " to another")
-    return Message(listing.lacks.get(kind, "give an input that has them"))

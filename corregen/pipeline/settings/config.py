@@ -9,10 +9,11 @@ from corregen.errors import InputError, unknown_name
 from corregen.home import HOME
 from corregen.pipeline.settings.declared import declared_settings
 from corregen.pipeline.settings.fields import validated
-from corregen.pipeline.settings.layers import FileLayer, Layer, merged, parse_layer, read_layer
+from corregen.pipeline.settings.layers import FileLayer, Layer, merged, parse_layer, read_layer, with_inherited_data
 from corregen.pipeline.settings.method_settings import Lineage, MethodChoice
 from corregen.pipeline.settings.references import check_references
 from corregen.pipeline.settings.schema import Config, Dataset, LayerSettings
+from extractors.views import extractor_of
 
 USER_CONFIG = Path("config/config.yaml")
 NOT_INHERITED: Layer = {"sweeps": [], "figures": [], "compare_to": None}
@@ -65,7 +66,9 @@ class Configuration:
             raise unknown_name("data set", name, self.values.datasets)
         return self.values.datasets[name]
 
-    def extractor(self, name: str) -> dict[str, Any]:
+    def extractor(self, view: str) -> dict[str, Any]:
+        """The catalogue entry of a view's extractor."""
+        name = extractor_of(view)
         if name not in self.values.extractors:
             raise unknown_name("extractor", name, self.values.extractors)
         return self.values.extractors[name].model_dump(exclude_unset=True)
@@ -75,7 +78,8 @@ class Configuration:
         if not entries:
             return self
         changed = copy(self)
-        added = validated(Config, self.values.model_dump() | {"extractors": entries}).extractors
+        by_name = {extractor_of(view): entry for view, entry in entries.items()}
+        added = validated(Config, self.values.model_dump() | {"extractors": by_name}).extractors
         changed.values = self.values.model_copy(update={"extractors": self.values.extractors | added})
         return changed
 
@@ -146,7 +150,7 @@ def _experiment_layer(name: str) -> FileLayer:
 
 def _resolved(layers: Sequence[Layer]) -> tuple[Config, list[LayerSettings]]:
     """The merged config, and each layer's `epochs` and `settings`. Those two can say the same, so the order matters."""
-    config = validated(Config, merged(layers))
+    config = validated(Config, with_inherited_data(merged(layers)))
     for entry in config.method_catalogue.values():
         if not entry.like:
             defaults = {key: setting.default for key, setting in declared_settings(entry.estimator).items()}

@@ -12,6 +12,8 @@ from corregen.errors import InputError
 Layer = Mapping[str, Any]
 
 # By catalogue, the key that says what kind of thing an entry is.
+# `like` passes on the settings of the methods in its own way.
+_NOT_OF_THE_DATA = ("display_name", "epochs", "settings")
 _KIND_KEYS = {"datasets": "source", "extractors": "family", "method_catalogue": "estimator"}
 
 
@@ -63,6 +65,27 @@ def merged(layers: Sequence[Layer]) -> dict[str, Any]:
     for layer in layers:
         _merge_into(result, _plain(layer))
     return result
+
+
+def with_inherited_data(config: dict[str, Any]) -> dict[str, Any]:
+    """A data set that is `like` another, and has no files of its own, is that one with some keys changed."""
+    datasets = config.get("datasets")
+    if not isinstance(datasets, dict):
+        return config
+
+    def completed(name: str, visited: set[str]) -> Any:
+        entry = datasets[name]
+        if not isinstance(entry, dict) or "path" in entry or "source" in entry:
+            return entry
+        base_name = str(entry.get("like"))
+        if base_name not in datasets or base_name in visited:
+            return entry
+        base = completed(base_name, visited | {name})
+        if not isinstance(base, dict):
+            return entry
+        return {key: value for key, value in base.items() if key not in _NOT_OF_THE_DATA} | entry
+
+    return config | {"datasets": {name: completed(name, {name}) for name in datasets}}
 
 
 def _plain(value: Any) -> Any:

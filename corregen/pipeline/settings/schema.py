@@ -27,6 +27,7 @@ from corregen.pipeline.settings.fields import (
     unless_null,
 )
 from extractors import catalogue
+from extractors.views import view_name
 
 NO_METHOD = "none"
 
@@ -64,14 +65,28 @@ class Reading(Section):
     columns: Columns = Columns()
     image_dir: str = ""
     vectors: Annotated[list[str], OneOrMore] = []
+    view_columns: dict[str, Literal["image", "text", "file"]] = {}
+    """The further columns that the views read. It follows from `views`."""
     exclude: Annotated[list[str], OneOrMore] = []
     variables: Annotated[list[str], OneOrMore] | None = None
     split: Literal["train", "dev", "test"] = "test"
     layout: Literal["original", "kaggle", "mmbt"] | None = None
 
 
+def _as_view_name(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    refuse_unknown("key", given, ("column", "extractor"))
+    if not given.get("extractor"):
+        raise ValueError("must name an extractor, as in {column: de, extractor: minilm}")
+    return view_name(given.get("column"), given["extractor"])
+
+
+ViewName = Annotated[str, BeforeValidator(_as_view_name)]
+
+
 class Dataset(Reading):
-    views: Annotated[list[str], OneOrMore] | None = None
+    views: Annotated[list[ViewName], OneOrMore] | None = None
     clusters: Count | Literal["auto"] | None = None
     download: Download | None = None
     get: str | None = None
@@ -87,9 +102,11 @@ def _of_its_family(given: Any) -> Any:
     if not isinstance(given, dict) or "family" not in given:
         return given
     name = str(given["family"])
+    named = {key: value for key, value in given.items() if value is not None}
+    if catalogue.is_custom(name):  # its module is run only if a view uses it
+        return catalogue.CustomSettings.model_validate(named)
     refuse_unknown("family", [name], catalogue.FAMILIES)
     family = catalogue.FAMILIES[name]
-    named = {key: value for key, value in given.items() if value is not None}
     refuse_unknown(f"{name} setting", named, family.model_fields)
     return family.model_validate(named)
 

@@ -24,6 +24,7 @@ from corregen.rows.table import JOINED_FILE, unread_codes
 from corregen.rows.vectors import read_views
 from corregen.study import tables
 from corregen.study.markup import write_tables
+from extractors.views import extractor_of
 
 
 def run(context: Context[AggregateSpec]) -> None:
@@ -54,7 +55,9 @@ def run(context: Context[AggregateSpec]) -> None:
 
 
 def _write_config(folder: Path, config: dict[str, Any], extraction: dict[str, Any]) -> None:
-    extractors = {view: pinned(entry, extraction.get(view, {})) for view, entry in config["extractors"].items()}
+    extractors = {
+        extractor_of(view): pinned(entry, extraction.get(view, {})) for view, entry in config["extractors"].items()
+    }
     text = yaml.safe_dump(config | {"extractors": extractors}, default_flow_style=None, allow_unicode=True)
     write_text(folder / "config.yaml", text)
 

@@ -23,7 +23,9 @@ def run(context: Context[FeaturesSpec]) -> None:
         features.copy_precomputed(path, source, view, samples, spec.vector_files, file_digest, context.about())
         return
     extractor = spec.extractor | ({"batch_size": spec.batch_size} if spec.batch_size else {})
-    recipe = Recipe(extractor, spec.precision, spec.masked_phrases, spec.model_files, view=spec.view)
+    recipe = Recipe(
+        extractor, spec.precision, spec.masked_phrases, spec.model_files, view=spec.view, column=spec.column
+    )
     listed = list(samples)
     if spec.holdout:
         recipe = fitted_on_training_rows(recipe, source, listed, spec.holdout)

@@ -12,11 +12,11 @@ from corregen.pipeline.core.fit import Fit, read_fit
 from corregen.pipeline.core.judge import Verdicts, findings
 from corregen.pipeline.core.screening import read_screening
 from corregen.pipeline.core.training import build_on
-from corregen.pipeline.datasets.recipes import has_pairs
 from corregen.pipeline.planning.specs import FindingsSpec, Spec
 from corregen.pipeline.results.run_files import READOUT_FILE
 from corregen.pipeline.stages.context import Context
 from corregen.report.findings import Findings
+from extractors.views import has_pairs
 
 
 def load_fit(context: Context[Spec], method: str, embedded: Embedded) -> Fit:
@@ -25,7 +25,8 @@ def load_fit(context: Context[Spec], method: str, embedded: Embedded) -> Fit:
     n_clusters = read_about(train / MODEL_FILE)["n_clusters"]
     model = build_on(context.host, readout["estimator"], n_clusters, readout["settings"])
     screening = read_screening(context.input("screen"))
-    fit = read_fit(context.input("topics"), train, screening, method, model, has_pairs(embedded.rows.kinds))
+    is_paired = has_pairs(embedded.rows.view_names, embedded.rows.kinds)
+    fit = read_fit(context.input("topics"), train, screening, method, model, is_paired)
     if read_about(context.input("screen") / "issues.safetensors")["spec"]["holdout"]:
         # The fit has not seen every row, so all of them are judged as `predict` judges new ones.
         return replace(fit, fitted_rows=None)
