@@ -89,7 +89,10 @@ class Tabular(Source):
         taken = [position_of(self.name, self.records, name) for name in self.vectors if not is_file_of_vectors(name)]
         taken += map(self.records.columns.index, self.records.carried)
         taken += self._view_positions.values()
-        positions = choose_columns(self.name, self.records, self._named_columns, self.labels is not False, taken)
+        is_labelled = self.labels is not False
+        # Views that name their columns need no others.
+        must_choose = not self.view_columns
+        positions = choose_columns(self.name, self.records, self._named_columns, is_labelled, taken, must_choose)
         if positions.get("id") == positions.get("image"):
             positions.pop("id", None)  # so that an image may have several rows
         return positions

@@ -35,9 +35,12 @@ def position_of(source: str, table: Records, name: str) -> int:
 
 
 def choose_columns(
-    source: str, table: Records, named: Mapping[str, str], labelled: bool, taken: Collection[int]
+    source: str, table: Records, named: Mapping[str, str], labelled: bool, taken: Collection[int], must_choose: bool
 ) -> dict[str, int]:
-    """Each role's position, other than those `taken`. A role may have none."""
+    """Each role's position, other than those `taken`. A role may have none.
+
+    Several columns that fit a role are an error. Unless it `must_choose`, the image or the text then has none.
+    """
     keys = list(map(column_key, table.columns))
     positions = {role: position_of(source, table, name) for role, name in named.items()}
     for role, usual_names in USUAL_NAMES.items():
@@ -53,7 +56,7 @@ def choose_columns(
             found = _image_candidates(table, found, free)
         elif role == "text" and not found:
             found = _longest_prose(table, [position for position in free if keys[position] not in USUAL_NAMES["label"]])
-        if found:
+        if found and (must_choose or len(found) == 1 or role not in ("image", "text")):
             positions[role] = _only(source, table, role, found)
     if "image" in positions and mostly(table, positions["image"], is_no_file):
         del positions["image"]
