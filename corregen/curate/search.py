@@ -90,7 +90,7 @@ class Search:
 
     @cached_property
     def _kinds(self) -> list[str | None]:
-        """What each view's extractor reads. It is None for precomputed embeddings, and for a family that is not known."""
+        """What each view's extractor reads. It is None for precomputed embeddings, and for an unknown family."""
         kinds = {view: stored_kind(spec) for view, spec in self._input.extractors.items()}
         return [kinds.get(view) for view in self._input.views]
 
