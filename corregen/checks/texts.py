@@ -13,6 +13,7 @@ from corregen.numeric.scaling import directions
 from corregen.rows.table import Rows, text_column
 from corregen.rows.vectors import StoredVectors
 from corregen.trust.judge import Judge
+from corregen.trust.texts import language_axes
 from corregen.trust.texts.false_sentences import false_sentence
 from corregen.trust.texts.kind_judge import LONG, KindJudge, Texts
 from corregen.trust.texts.languages import language_name, language_of
@@ -25,6 +26,7 @@ _TOKENS_SURELY_READ = 50
 _TOKENS_OF_A_LONG_TEXT = 128
 _MIN_TRUST_FOR_SENTENCES = 0.5
 _BLOCK_SIZE = 500
+_ROWS_FOR_AXES = 5000
 _MAX_LANGUAGES_NAMED = 5
 
 
@@ -51,6 +53,20 @@ def kinds_of(rows: Rows, codes: pd.Series) -> np.ndarray:
     """The name of each row's kind, from its language's code and its length."""
     is_long = np.fromiter(map(_is_long, rows.table["pair_text"].fillna("")), bool, len(rows))
     return (codes.fillna("") + np.where(is_long, LONG, "")).to_numpy(str)
+
+
+def without_languages(rows: Rows, views: list[View]) -> list[View]:
+    """The `views` of these rows that a method is to fit, less the directions that only tell the texts' languages."""
+    of_images, text_view = rows.sides
+    if of_images is None or text_view is None:
+        return views
+    complete = np.flatnonzero(has_all_views(views) & rows.table["pair_text"].notna())
+    if not len(complete):
+        return views
+    drawn = np.random.default_rng(0).permutation(complete)[:_ROWS_FOR_AXES]
+    codes = languages(rows.only(drawn)).fillna("").tolist()
+    projection = language_axes.without_languages(directions(views[of_images][drawn]), views[text_view][drawn], codes)
+    return [replace(view, projection=projection) if index == text_view else view for index, view in enumerate(views)]
 
 
 def texts_of(rows: Rows, codes: pd.Series) -> Texts:

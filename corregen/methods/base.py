@@ -34,7 +34,7 @@ from corregen.numeric import readout
 from corregen.numeric.clustering import Clustering, as_paired
 from corregen.numeric.filling import KnnImputer
 from corregen.numeric.readout import Embeddings, Metric, Partners
-from corregen.numeric.scaling import ZScore, directions, unit
+from corregen.numeric.scaling import Projection, ZScore, directions, unit
 from corregen.trust.choose_k import choose_cluster_count
 from corregen.trust.reasons import reason, sentence
 from corregen.trust.suspects import find_suspects
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
 
 LOSSES = "loss_by_epoch"
 BY_DIRECTION = "by_direction"
+PROJECTION = "projection"
 """Among the fitted arrays: for each view, whether its rows were scaled to length 1 before the fit."""
 
 
@@ -252,11 +253,16 @@ class Method(ClusterMixin, BaseEstimator, ABC):
             self.mismatch_rate_ = clustering.mismatch_rate
 
     def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
-        """Validate new views against the fit, and scale their rows to length 1 where the fitted rows were."""
+        """Validate new views against the fit, and scale and project their rows as the fitted rows were."""
         check_is_fitted(self)
         checked = check_views(views, self._fitted["widths"].tolist())
         by_direction = self._fitted.get(BY_DIRECTION, [False] * len(checked))
-        return [directions(view) if is_unit else view for view, is_unit in zip(checked, by_direction, strict=True)]
+        checked = [directions(view) if is_unit else view for view, is_unit in zip(checked, by_direction, strict=True)]
+        for index, view in enumerate(checked):
+            projection = without_prefix(f"{PROJECTION}{index}", self._fitted)
+            if projection:
+                checked[index] = from_arrays(Projection, projection)(view)
+        return checked
 
     def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
         checked = self._checked(views)

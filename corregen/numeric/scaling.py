@@ -21,6 +21,19 @@ def directions(rows: np.ndarray) -> np.ndarray:
     return (rows * factors[:, None]).astype(np.float32, copy=False)
 
 
+class Projection(NamedTuple):
+    """Gives every row the origin's coordinates along some axes."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+    """[axes, width]: orthonormal."""
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """A row of zeros stays, since it marks a failed embedding."""
+        along_axes = ((rows - self.origin) @ self.axes.T) * rows.any(1, keepdims=True)
+        return rows - along_axes @ self.axes
+
+
 class ZScore(NamedTuple):
     """Per-feature standardisation that maps a constant feature to 0."""
 

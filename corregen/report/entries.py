@@ -11,6 +11,7 @@ from corregen.checks.issues import JUNK, with_issue
 from corregen.checks.policy import copy_sets
 from corregen.report.findings import Findings
 from corregen.rows.results_table import worst_first
+from extractors.sentences import sentences_of
 
 # In characters.
 _LONGEST_FILE_NAME = 200
@@ -76,7 +77,7 @@ def entries(
             "issues": line["issues"] and line["issues"].split(";"),
             "reason": findings.reason(line) if is_read and line["reason_code"] else None,
             "fault": None if is_read else line["reason"],
-            "mended": None if is_cut else _with_word_replaced(text, line["suspect_word"], line["suggested_word"]),
+            "mended": None if is_cut else _corrected(text, line),
             # The partner of a row that no section shows may not be on the page.
             "partner": row_of_id.get(line["suggested_partner"]),
             "copyOf": row_of_id.get(line["twin"]),
@@ -102,6 +103,15 @@ def whole_entries(findings: Findings, marks: pd.DataFrame, rows: Sequence[int]) 
     rows_beside = table.index[table["id"].isin(beside)] if len(beside) else ()
     wanted = list(dict.fromkeys([*rows, *rows_beside]))
     return entries(findings, marks, table["pair_text"][wanted].fillna("").to_dict(), dict.fromkeys(wanted, "shown"))
+
+
+def _corrected(text: str, line: Mapping[Any, Any]) -> str | None:
+    """The text without its false sentence, or with a better word in place of its wrong one."""
+    false_sentence = line.get("suspect_sentence")
+    if not false_sentence:
+        return _with_word_replaced(text, line["suspect_word"], line["suggested_word"])
+    kept = [sentence for sentence in sentences_of(text) if sentence.strip() != false_sentence]
+    return "".join(kept).rstrip()
 
 
 def _with_word_replaced(text: str, word: str | None, better: str | None) -> str | None:

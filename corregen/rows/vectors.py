@@ -13,7 +13,7 @@ from corregen.errors import InputError
 from corregen.io.feature_file import read_windows, rows_at
 from corregen.io.storage import read_arrays, write_arrays
 from corregen.migrations.files import views_in_file
-from corregen.numeric.scaling import directions
+from corregen.numeric.scaling import Projection, directions
 
 VIEWS_FILE = "views.safetensors"
 NARROWEST_EMBEDDING = 16
@@ -29,6 +29,8 @@ class StoredVectors:
     places: np.ndarray
     by_direction: bool = False
     """Whether rows are scaled to length 1 as they are read."""
+    projection: Projection | None = None
+    """Applied to the rows after that."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -60,7 +62,7 @@ class StoredVectors:
                 in_file = block[files == number]
                 read = self._read(self.files[number], places[in_file])
                 vectors[in_file] = directions(read) if self.by_direction else read
-        return vectors
+        return vectors if self.projection is None else self.projection(vectors)
 
     def windows(self, rows: np.ndarray) -> dict[int, np.ndarray]:
         """By position in `rows`, the embeddings of the sentences of each text that was read sentence by sentence."""

@@ -62,6 +62,7 @@ def _verdicts(run: StoredRun, embedded: Embedded) -> Verdicts:
             estimate=summary["mismatch_rate"],
             interval=None if None in interval else interval,
             in_shared_space=bool(table["similarity"].notna().any()),
+            not_judged=summary.get("not_judged", ()),
         ),
         threshold=summary["threshold"],
         flag_worst=summary["flag_worst"],

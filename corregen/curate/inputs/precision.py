@@ -13,7 +13,7 @@ from extractors.catalogue import family_of
 from extractors.views import extractor_of
 
 # Their vectors and their verdicts were measured in 8 bits.
-_MEASURED = ("siglip", "siglip-text")
+_MEASURED = ("siglip", "siglip-text", "siglip2", "siglip2-fast", "siglip2-text")
 _MARK = ".int8"
 
 

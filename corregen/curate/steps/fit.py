@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from corregen.arrays import View, as_arrays, from_arrays, with_prefix, without_prefix
+from corregen.checks import texts
 from corregen.checks.screen import Checks
 from corregen.curate.steps.cache import Cache, Entry
 from corregen.curate.steps.read import Input
 from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_about, read_arrays, write_arrays
 from corregen.methods import _steps as steps
-from corregen.methods.base import BY_DIRECTION, Method
+from corregen.methods.base import BY_DIRECTION, PROJECTION, Method
 from corregen.nn.progress import Progress
 from corregen.numeric.clustering import Clustering
 from corregen.pipeline.core import training
@@ -49,7 +50,7 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
         [MODEL_FILE],
         {"screen": [screened]},
         method.name,
-        code=code_digest("corregen.pipeline.core.training", method.module),
+        code=code_digest("corregen.pipeline.core.training", "corregen.trust.texts.language_axes", method.module),
         estimator=method.estimator,
         settings=method.training_settings,
         clusters=data.entry.clusters,
@@ -72,7 +73,7 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
             write_screening(screened.folder, embedded, checks, screened.about)
         free_memory()
     screening = read_screening(screened.folder)
-    views = _views(embedded, data, screening)
+    views = _views(embedded, data, screening) if trained in missing or clustered in missing else []
 
     with cache.gpu_lease() as lease_gpu:
         if trained in missing:
@@ -103,7 +104,8 @@ def _views(embedded: Embedded, data: Input, screening: Screening) -> list[View]:
     rows = embedded.rows
     if data.entry.source == "matrix":  # its views are taken as they are
         return [subset(view, screening.fitted) for view in rows.views]
-    return training.views_to_fit(rows.views, rows.kinds, screening.fitted)
+    views = training.views_to_fit(rows.views, rows.kinds, screening.fitted)
+    return texts.without_languages(rows.only(screening.fitted), views)
 
 
 def _built(cache: Cache, method: MethodChoice, trained: Entry, device: str = "cpu") -> Method:
@@ -145,6 +147,9 @@ def _read_out(
     state, _ = read_arrays(trained.folder / MODEL_FILE)
     clustering = steps.read_out(_built(cache, method, trained, device), state, views, seed)
     clustering.fitted[BY_DIRECTION] = np.array([view.by_direction for view in views])
+    for index, view in enumerate(views):
+        if view.projection is not None:
+            clustering.fitted.update(with_prefix(f"{PROJECTION}{index}", as_arrays(view.projection)))
     write_arrays(entry.folder / _READOUT_FILE, with_prefix("observed", as_arrays(clustering)), entry.about)
 
 

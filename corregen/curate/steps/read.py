@@ -2,9 +2,12 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from corregen.curate.inputs.precision import chosen_precision
+from corregen.curate.inputs.siglip_version import in_version
 from corregen.curate.inputs.user_input import UserInput
 from corregen.curate.steps.cache import Cache
 from corregen.errors import Argument, InputError
@@ -21,8 +24,8 @@ from extractors.catalogue import family_of
 from extractors.sources.base import Source
 from extractors.views import column_of, extractor_of
 
-VIEWS_OF_PAIRS = ["siglip", "siglip-text"]
-VIEWS_OF_IMAGES = ["dinov2", "siglip"]
+VIEWS_OF_PAIRS = ["siglip2", "siglip2-text"]
+VIEWS_OF_IMAGES = ["dinov2", "siglip2"]
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,17 @@ class Input:
         return [families[view].reads if view in families else None for view in self.survey.views]
 
 
-def read(user_input: UserInput, options: Mapping[str, Any], sample: int | None = None, is_here: bool = True) -> Input:
-    """Read the input of `cluster`. `is_here` says whether this machine will extract the embeddings."""
+def read(
+    user_input: UserInput,
+    options: Mapping[str, Any],
+    sample: int | None = None,
+    is_here: bool = True,
+    out: Path | None = None,
+) -> Input:
+    """Read the input of `cluster`. `is_here` says whether this machine will extract the embeddings.
+
+    The default views go by the earlier results in `out`, if there are any.
+    """
     config = user_input.config
     keys = {
         "clusters": options.get("clusters", "auto"),
@@ -65,7 +77,8 @@ def read(user_input: UserInput, options: Mapping[str, Any], sample: int | None =
         entry = with_view_columns(user_input.name, user_input.entry(**keys), config)
         keys |= entry.model_dump(include={"columns", "view_columns"}, exclude_none=True)
     keys, source = _opened(user_input, keys)
-    keys["views"] = _chosen_views(user_input, source, keys["views"])
+    earlier = [folder for folder in (out, options.get("like")) if folder]
+    keys["views"] = _chosen_views(user_input, source, keys["views"], earlier)
     if options.get("fast"):
         keys["views"] = _faster(keys["views"], source, config.values.extractors)
     precision = options.get("precision", config.values.precision)
@@ -135,7 +148,7 @@ def _opened(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any]
     return keys, source
 
 
-def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None) -> list[str]:
+def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None, earlier: list[Path]) -> list[str]:
     """It also says how the input is read."""
     listing = source.listing
     if source.vector_views:
@@ -146,15 +159,16 @@ def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None
     say(f"{user_input}: " + "; ".join([f"{n_samples:,} samples, {n_texts:,} with text", *listing.reading]))
     if given:
         return given
+    defaults = partial(in_version, config=user_input.config, cache=user_input.host.vectors_dir, folders=earlier)
     # A stray text file does not make a folder of pairs.
     if "text" in listing.columns or 2 * n_texts > n_samples:
-        return VIEWS_OF_PAIRS
+        return defaults(VIEWS_OF_PAIRS)
     if n_texts:
         say(
             f"The {n_texts:,} texts are not used, since most images have none. To check those pairs alone, give ",
-            (Argument("views"), f" {','.join(VIEWS_OF_PAIRS)} ", Argument("max_skipped"), " 1."),
+            (Argument("views"), f" {','.join(defaults(VIEWS_OF_PAIRS))} ", Argument("max_skipped"), " 1."),
         )
-    return VIEWS_OF_IMAGES
+    return defaults(VIEWS_OF_IMAGES)
 
 
 def _faster(views: list[str], source: Source, extractors: Container[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Name the clusters, group them into topics, and learn how far from all of them a pair may lie."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from corregen.pipeline.core.screening import Screening
 from corregen.pipeline.logs import log
 from corregen.rows.table import Rows
 from corregen.rows.vectors import subset
-from extractors import catalogue
 from extractors.errors import ExtractionError
+from extractors.queries import embed_texts
 from extractors.texts import clean
 
 _ROWS_READ = 6000
@@ -82,7 +83,7 @@ def _ranked_by_images(
         return phrases
     centres = np.stack([directions(rows.views[image_view][some]).sum(0) for some in members])
     try:
-        return names.ranked_by_images(phrases, centres, catalogue.build(extractor, "cpu", "float32"))
+        return names.ranked_by_images(phrases, centres, partial(embed_texts, extractor))
     except ExtractionError as error:  # the embeddings may be in the cache while the model is out of reach
         log.warning(f"the clusters are named without the text model: {error}")
         return phrases
