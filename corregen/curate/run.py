@@ -4,32 +4,36 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from corregen.checks.policy import rejected_when_fitted
 from corregen.curate.calls import library_call
-from corregen.curate.export import Choice, export
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.options import as_paths, options_of
 from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.inputs.other_sets import stored_rows
 from corregen.curate.inputs.user_input import Data, Vectors, reading
-from corregen.curate.learn import learn
 from corregen.curate.models import model_in
-from corregen.curate.predict import predict_table
-from corregen.curate.search import Search
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
 from corregen.pipeline.logs import say
 from corregen.report import wording
 from corregen.rows import results_table
-from corregen.rows.table import in_id_order
+from corregen.rows.decisions import Placed
+from corregen.rows.table import Rows, in_id_order
+
+if TYPE_CHECKING:
+    from corregen.curate.search import Search
 
 
 class Run:
     """The results in one folder, as they were when it was loaded. Printing it gives the main figures.
+
+    A notebook shows those and the worst pairs, with their images.
 
     Attributes
     ----------
@@ -51,7 +55,8 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self._stored = StoredRun(folder)
-        self.folder, self.summary = folder, self._stored.summary
+        self.folder = folder
+        self.summary = self._stored.summary
         self._saved = model_in(folder) if (folder / MODEL_FILE).exists() else None
 
     @property
@@ -90,11 +95,19 @@ class Run:
         split: str | Mapping[str, float] | None = None,
     ) -> Path:
         """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
-        path, chosen = Path(to).expanduser(), Path(decisions).expanduser() if decisions else None
+        from corregen.curate.export import Choice, export
+
+        decisions_file = Path(decisions).expanduser() if decisions else None
+        issues = [keep] if isinstance(keep, str) else keep
         choice = Choice(where, per_cluster, rows, balance, split)
-        path, lines = export(self._stored, path, format, chosen, [keep] if isinstance(keep, str) else keep, choice)
+        path, lines = export(self._stored, Path(to).expanduser(), format, decisions_file, issues, choice)
         say(lines)
         return path
+
+    def cleaned(self, **options: Any) -> pd.DataFrame:
+        """The rows that `export` would write to a Parquet file, as a DataFrame. It takes the same options."""
+        with TemporaryDirectory() as folder:
+            return pd.read_parquet(self.export(Path(folder, "cleaned.parquet"), **options))
 
     def predict(
         self,
@@ -117,6 +130,8 @@ class Run:
         The ids have your own type. Leaks are sought in the sets that this run was compared with, unless `against` names
         others or is empty.
         """
+        from corregen.curate.predict import predict_table
+
         if self._saved is None:
             raise InputError(f"{self.folder} has no {MODEL_FILE}; use corregen.load_model, and give it views")
         update_if_kept(data)
@@ -128,6 +143,8 @@ class Run:
 
     def learn(self) -> "Run":
         """Judge the pairs again using the folder's decisions, as `corregen learn` does. Returns this run."""
+        from corregen.curate.learn import learn
+
         say(learn(self.folder))
         self.__dict__ = vars(Run(self.folder))
         return self
@@ -143,7 +160,9 @@ class Run:
         return self._search.best(text, Path(image).expanduser() if image else None, top, like)
 
     @cached_property
-    def _search(self) -> Search:
+    def _search(self) -> "Search":
+        from corregen.curate.search import Search
+
         return Search(self._stored, self._saved.input if self._saved else None)
 
     def __repr__(self) -> str:
@@ -151,6 +170,18 @@ class Run:
             table, decisions = self._stored.decided()
         except InputError as error:
             return f"The run in {self.folder}, whose decisions cannot be read: {error}"
+        return "\n".join(self._lines(table, decisions))
+
+    def _repr_html_(self) -> str | None:
+        from corregen.report.notebook import notebook_html
+
+        try:
+            table, decisions = self._stored.decided()
+        except InputError:
+            return None  # the notebook then shows the text, which says why
+        return notebook_html(self._lines(table, decisions), table, self._rows_with_images())
+
+    def _lines(self, table: pd.DataFrame, decisions: Placed) -> list[str]:
         lines = [f"Read {len(table):,} pairs: {table['exported'].sum():,} to export."]
         causes = wording.left_out(table)
         if causes:
@@ -158,7 +189,17 @@ class Run:
         lines += decisions.report()
         lines += wording.closing_lines(self.summary)
         lines.append(f"Report: {self.folder / 'report.html'}")
-        return "\n".join(lines)
+        return lines
+
+    def _rows_with_images(self) -> Rows | None:
+        """Only the cache knows where an image lies inside another file."""
+        origin = self._stored.origin
+        if origin.has_stored_pictures:
+            stored = stored_rows(self.folder)
+            return stored.rows if stored else None
+        if "root" not in origin.places:
+            return None
+        return Rows(self._stored.table.assign(location=None), [], [], [], origin.places["root"])
 
 
 def load(folder: str | PathLike[str]) -> Run:
@@ -172,7 +213,7 @@ def load(folder: str | PathLike[str]) -> Run:
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn`, `cleaned` and `export`.
 
     Examples
     --------

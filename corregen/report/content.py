@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from PIL import Image, ImageOps
 
-from corregen.report.findings import Findings
+from corregen.rows.table import Rows
 from extractors.errors import UnreadableError
 from extractors.images import read_image
 
@@ -18,9 +18,9 @@ _LARGE_SIDE = 320
 _LARGE_WEIGHT = 3
 
 
-def thumbnails(findings: Findings, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
+def thumbnails(rows: Rows, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
-    paths = {row: path for row in sorted({*small, *large}) if (path := findings.rows.picture(row))}
+    paths = {row: path for row in sorted({*small, *large}) if (path := rows.picture(row))}
     weights = {row: _LARGE_WEIGHT if row in large else 1 for row in paths}
     bytes_per_weight = THUMBNAIL_BYTES // max(sum(weights.values()), 1)
     encoded_by_row: dict[int, str | None] = {}

@@ -56,7 +56,7 @@ def render(
     tagged = [row for tag in tags for row in tag["rows"]]
     selection = select(findings, marks, atlas.dots, typical, tagged)
     if serving is None:
-        pictures = content.thumbnails(findings, selection.pictured, selection.large)
+        pictures = content.thumbnails(findings.rows, selection.pictured, selection.large)
         states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
         data = data_of_file(findings, selection, entries(findings, marks, selection.texts, states))
     else:
@@ -122,11 +122,15 @@ def render_scores(dataset: str, scores: Any, figures: Mapping[str, bytes]) -> st
     return _page("scores_page.html", scores, figures, dataset=dataset, final_scores={})
 
 
+def render_fragment(template: str, **values: Any) -> str:
+    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
+    return _environment().get_template(template).render(values).encode(errors="replace").decode()
+
+
 def _page(template: str, scores: Any, figures: Mapping[str, bytes], **values: Any) -> str:
     encoded = {name: base64.b64encode(png).decode() for name, png in figures.items()}
     values |= {"scores": scores or _NO_SCORES, "figures": encoded, "ticks": ticks, "format_version": FORMAT_VERSION}
-    # A name from the command line or a JSON file can hold half a surrogate pair, which UTF-8 cannot.
-    return _environment().get_template(template).render(values).encode(errors="replace").decode()
+    return render_fragment(template, **values)
 
 
 @cache

@@ -554,7 +554,7 @@ def test_pictures_shrink_to_their_allowance(tmp_path, monkeypatch, visit):
     Image.fromarray(np.random.default_rng(0).integers(256, size=(300, 400, 3), dtype=np.uint8)).save(tmp_path / "a.png")
     found = made_up([Sample(str(row), "a.png") for row in range(10)], tmp_path)
     monkeypatch.setattr(content, "THUMBNAIL_BYTES", 10_000)
-    assert sum(map(len, content.thumbnails(found, range(10), [0, 1]).values())) <= 10_000
+    assert sum(map(len, content.thumbnails(found.rows, range(10), [0, 1]).values())) <= 10_000
     assert min(picture_widths(visit(written(tmp_path, found)), ".picture")) > 20
 
 

@@ -1,0 +1,94 @@
+"""What a script and a notebook get from a run: JSON, an exit status, HTML and a DataFrame."""
+
+import base64
+import io
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from support import save_pairs
+
+import corregen
+from corregen.cli import main
+
+SWAPPED = range(0, 60, 10)
+CLUSTER = "cluster pairs.csv --views phog-40,tfidf --clusters 3 --method pair-mixture --out out"
+MARKUP = "<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pipeline")
+    pairs = pd.DataFrame(save_pairs(folder, 60, SWAPPED), columns=["id", "image", "text", "kind"])
+    pairs.loc[0, "text"] += f" {MARKUP}"
+    pairs.loc[[1, 2], "kind"] = ["kind2", "kind0"]
+    pairs.to_csv(folder / "pairs.csv", index=False)
+    wrong = pd.DataFrame(save_pairs(folder, 10, range(100, 110), first=100), columns=pairs.columns)
+    wrong.to_csv(folder / "wrong.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def command(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+
+    def run(line):
+        return CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+    if not Path("out").exists():
+        run(CLUSTER)
+    return run
+
+
+def test_json_is_alone_on_standard_output(command):
+    result = command(f"{CLUSTER} --json")
+    assert result.stdout == Path("out/run.json").read_text()
+    assert "Read 60 pairs" in result.stderr
+    for out in ("", "--out file.csv", "--out folder/"):
+        assert json.loads(command(f"predict out wrong.csv --json {out}").stdout)["n_input"] == 10
+    assert len(pd.read_csv("file.csv")) == 10
+
+
+def test_the_status_says_whether_too_many_rows_are_left_out_or_have_a_wrong_value(command):
+    n_left_out = (~corregen.load("out").table["exported"]).sum()
+    just_allowed = f"--fail-above {(n_left_out + 0.5) / 60}"
+    assert command(f"{CLUSTER} {just_allowed}").exit_code == 0
+    assert command(f"{CLUSTER} --fail-above {(n_left_out - 0.5) / 60}").exit_code == 3
+    assert command(f"{CLUSTER} {just_allowed} --check kind --out checked").exit_code == 3
+    assert Path("checked/report.html").exists()
+
+    failed = command("predict out wrong.csv --fail-above 0.5")
+    assert failed.exit_code == 3
+    assert len(pd.read_csv(io.StringIO(failed.stdout))) == 10
+
+
+def test_rows_outside_a_sample_do_not_count_as_left_out(command):
+    assert command(f"{CLUSTER} --sample 30 --fail-above 0.4 --out sampled").exit_code == 0
+
+
+def test_a_notebook_shows_the_worst_pairs_with_their_images_and_escapes_their_text(command):
+    run = corregen.load("out")
+    html = run._repr_html_()
+    assert "Read 60 pairs" in html
+    assert re.findall(r">(\d{3})</td>", html) == run.suspects["id"].tolist()
+    images = re.findall(r"base64,([^\"]+)", html)
+    assert [Image.open(io.BytesIO(base64.b64decode(image))).size for image in images] == [(32, 32)] * len(SWAPPED)
+    assert MARKUP not in html
+    assert "&lt;script&gt;" in html
+
+
+def test_the_cleaned_frame_has_the_users_types_and_decisions_and_leaves_no_file(command, tmp_path):
+    frame = pd.read_csv("pairs.csv").assign(price=1.5, kind=lambda pairs: pairs["kind"].astype("category"))
+    run = corregen.cluster(frame, 3, "phog-40,tfidf", tmp_path / "out", method="pair-mixture")
+    (tmp_path / "out/decisions.csv").write_text("id,action,text\n10,fix,miso soup\n11,drop,\n")
+    before = sorted(Path().iterdir())
+
+    expected = frame[~frame["id"].isin([*set(SWAPPED) - {10}, 11])].reset_index(drop=True)
+    expected.loc[expected["id"] == 10, "text"] = "miso soup"
+    pd.testing.assert_frame_equal(run.cleaned()[frame.columns], expected)
+    assert run.cleaned(where="id < 5")["id"].tolist() == [1, 2, 3, 4]
+    assert sorted(Path().iterdir()) == before
