@@ -36,9 +36,10 @@ def clean(config: Configuration, removes: bool, with_vectors: bool, all_folders:
             )
         if removes:
             for folder in folders:
-                shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
-            for path in unlinked_vectors(cache_dir / STORES) if with_vectors else ():
-                path.unlink(missing_ok=True)
+                _remove(folder)
+            if with_vectors:
+                for path in unlinked_vectors(cache_dir / STORES):
+                    path.unlink(missing_ok=True)
             # A job that several folders have used goes when the last of them cleans.
             release(cache_dir, found.others)
             yield f"Removed {total}."
@@ -54,9 +55,13 @@ def _listed(folders: list[Path]) -> str:
     return f"No results need these:\n{aligned(rows)}"
 
 
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
 def _size(folders: list[Path]) -> str:
-    return str(
-        tqdm.format_sizeof(
-            sum(path.lstat().st_size for folder in folders for path in [folder, *folder.rglob("*")]), "B"
-        )
-    )
+    paths = (path for folder in folders for path in [folder, *folder.rglob("*")])
+    return str(tqdm.format_sizeof(sum(path.lstat().st_size for path in paths), "B"))

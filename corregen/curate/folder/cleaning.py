@@ -1,9 +1,9 @@
-"""Find what is in the cache, and no results need."""
+"""Find what is in the cache that no results need."""
 
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corregen.curate.folder.output_folder import origin_of
 from corregen.io.storage import read_about, read_json
@@ -14,7 +14,10 @@ from corregen.pipeline.planning.specs import OUTPUTS, RESULTS_STAGES
 from extractors.sources.formulas import RECORD
 
 # Making these again means extracting again, or reading all the raw files.
-_VECTOR_STAGES = ("manifest", "features", "join")
+_EMBEDDING_STAGES = ("manifest", "features", "join")
+# What they were made from is all among the join's own inputs.
+_STAGES_BEFORE_JOIN = ("source", "manifest", "features")
+_ANY_DIGEST = "[0-9a-f]" * 16
 
 
 class Unneeded(NamedTuple):
@@ -26,23 +29,31 @@ class Unneeded(NamedTuple):
 
 
 def unneeded(cache_dir: Path, with_vectors: bool) -> Unneeded:
-    kept = {"source", *RESULTS_STAGES} if with_vectors else {"source", *RESULTS_STAGES, *_VECTOR_STAGES}
-    folders = (folder for stage in OUTPUTS if stage not in kept for folder in sorted(cache_dir.glob(f"*/{stage}/*")))
-    work = [*filter(_is_job, folders), *cache_dir.glob(f"{COPIED_INPUTS}/{'[0-9a-f]' * 16}")]
+    kept_stages = {"source", *RESULTS_STAGES}
     # These are nobody's: no result is made from them.
     litter = list(cache_dir.glob(f"{SCRATCH}*"))
     if with_vectors:
-        litter += cache_dir.glob(f"*/listings/{'[0-9a-f]' * 16}.json")
+        litter += cache_dir.glob(f"*/listings/{_ANY_DIGEST}.json")
+    else:
+        kept_stages.update(_EMBEDDING_STAGES)
+    stages = [stage for stage in OUTPUTS if stage not in kept_stages]
+    work = [folder for stage in stages for folder in sorted(cache_dir.glob(f"*/{stage}/*")) if _is_job(folder)]
+    work += cache_dir.glob(f"{COPIED_INPUTS}/{_ANY_DIGEST}")
 
-    by_folder = uses(cache_dir)
-    needed = _needed(cache_dir, {Path.cwd(), *by_folder})
-    used_here = by_folder.pop(Path.cwd(), set())
-    only_ours = used_here.difference(*by_folder.values())
-    found = Unneeded([path for path in litter if _lies_in(path, cache_dir)], [])
+    by_working_folder = uses(cache_dir)
+    needed = _needed(cache_dir, {Path.cwd(), *by_working_folder})
+    used_here = by_working_folder.pop(Path.cwd(), set())
+    used_only_here = used_here.difference(*by_working_folder.values())
+    ours = [path for path in litter if _lies_in(path, cache_dir)]
+    others = []
     for path in work:
-        if path.resolve() not in needed and _lies_in(path, cache_dir):
-            (found.ours if path.resolve() in only_ours else found.others).append(path)
-    return found
+        if path.resolve() in needed or not _lies_in(path, cache_dir):
+            continue
+        if path.resolve() in used_only_here:
+            ours.append(path)
+        else:
+            others.append(path)
+    return Unneeded(ours, others)
 
 
 def unlinked_vectors(store: Path) -> Iterator[Path]:
@@ -53,13 +64,27 @@ def unlinked_vectors(store: Path) -> Iterator[Path]:
 
 
 def _needed(cache_dir: Path, working_folders: Collection[Path]) -> set[Path]:
-    """By the workflows' results, by the folders that were noted, and by any that lies near a working folder."""
-    names = [f"{above}/{name}" for above in ("*", "*/*") for name in ("provenance.json", "figure-*.json")]
+    """By the workflows' results, by the results folders that were noted, and by any that lies near a working folder."""
+    specs, results_folders = _noted(cache_dir)
+    records = [f"{above}/{name}" for above in ("*", "*/*") for name in ("provenance.json", "figure-*.json")]
+    for place in working_folders:
+        specs += [read_json(path)["spec"] for pattern in records for path in (place / "results").glob(pattern)]
+        results_folders += [path.parent for above in ("", "*/", "*/*/") for path in place.glob(above + RECORD)]
+
+    jobs = [job for spec in specs for job in _inputs_of(spec, cache_dir)]
+    copies = set()
+    for origin in map(origin_of, results_folders):
+        given = [origin.places.get("input"), *origin.keys.get("vectors", ())]
+        copies |= {(cache_dir / COPIED_INPUTS / Path(path).parent.name).resolve() for path in given if path}
+        if "join" in origin.places:
+            jobs.append(origin.places["join"])
+    return copies | _with_all_inputs(jobs, cache_dir)
+
+
+def _noted(cache_dir: Path) -> tuple[list[dict[str, Any]], list[Path]]:
+    """The specs that `cluster` and `predict` noted, and their folders, unless another run has replaced them since."""
     specs = []
     folders = []
-    for place in working_folders:
-        specs += [read_json(path)["spec"] for name in names for path in (place / "results").glob(name)]
-        folders += [path.parent for above in ("", "*/", "*/*/") for path in place.glob(above + RECORD)]
     for path in cache_dir.glob("*/cluster/*.json"):
         note = current_note(read_json(path))
         spec = note["spec"]
@@ -71,23 +96,29 @@ def _needed(cache_dir: Path, working_folders: Collection[Path]) -> set[Path]:
         if origin_of(folder).places.get("join", folder).resolve() == join:
             specs.append(spec)
             folders.append(folder)
-    jobs, needed = [], set()
-    for origin in map(origin_of, folders):
-        copies = [origin.places.get("input"), *origin.keys.get("vectors", ())]
-        needed |= {(cache_dir / COPIED_INPUTS / Path(path).parent.name).resolve() for path in copies if path}
-        jobs += [origin.places["join"]] if "join" in origin.places else []
-    while specs or jobs:
-        if specs:
-            spec = specs.pop()
-            jobs += [cache_dir / spec["dataset"] / key for keys in spec.get("inputs", {}).values() for key in keys]
-        elif (folder := jobs.pop().resolve()) not in needed:
-            needed.add(folder)
-            # What the views were made from is all among the join's own inputs.
-            if (stage := folder.parent.name) not in ("source", "manifest", "features") and (
-                record := folder / OUTPUTS[stage][0]
-            ).exists():
-                specs.append((read_json(record) if record.suffix == ".json" else read_about(record))["spec"])
-    return needed
+    return specs, folders
+
+
+def _with_all_inputs(jobs: list[Path], cache_dir: Path) -> set[Path]:
+    found = set()
+    pending = list(jobs)
+    while pending:
+        folder = pending.pop().resolve()
+        if folder in found:
+            continue
+        found.add(folder)
+        stage = folder.parent.name
+        if stage in _STAGES_BEFORE_JOIN:
+            continue
+        record = folder / OUTPUTS[stage][0]
+        if record.exists():
+            about = read_json(record) if record.suffix == ".json" else read_about(record)
+            pending += _inputs_of(about["spec"], cache_dir)
+    return found
+
+
+def _inputs_of(spec: dict[str, Any], cache_dir: Path) -> list[Path]:
+    return [cache_dir / spec["dataset"] / key for keys in spec.get("inputs", {}).values() for key in keys]
 
 
 def _is_job(folder: Path) -> bool:
@@ -97,5 +128,5 @@ def _is_job(folder: Path) -> bool:
 
 
 def _lies_in(path: Path, cache_dir: Path) -> bool:
-    """And is not reached through a link to somewhere else."""
+    """Whether it lies in the cache, and is not reached through a link to somewhere else."""
     return path.resolve() == cache_dir.resolve() / path.relative_to(cache_dir)

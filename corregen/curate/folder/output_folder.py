@@ -51,18 +51,23 @@ class Origin:
 
 def check_replaceable(folder: Path, input_path: Path) -> dict[str, list[str]]:
     """Refuse unless each file is absent, or just as we wrote it and not the input. Returns their digests."""
-    written, present = _record(folder).get("files", {}), {}
-    for path in (folder / name for name in FILES if (folder / name).exists()):
+    written = _record(folder).get("files", {})
+    present = {}
+    for name in FILES:
+        path = folder / name
+        if not path.exists():
+            continue
         if path.samefile(input_path):
             raise InputError(
                 f"{path} is the input, and would be overwritten", advice=("choose another ", Argument("out"))
             )
-        present[path.name] = [file_digest(path)] if path.is_file() else [""]
-        if present[path.name][0] not in written.get(path.name, []):
-            why = "has been changed since corregen wrote it" if path.name in written else "was not written by corregen"
+        digest = file_digest(path) if path.is_file() else ""
+        if digest not in written.get(name, []):
+            why = "has been changed since corregen wrote it" if name in written else "was not written by corregen"
             raise InputError(
                 f"{path} {why}, and would be overwritten", advice=("move it, or choose another ", Argument("out"))
             )
+        present[name] = [digest]
     return present
 
 
@@ -94,8 +99,9 @@ def publishing(folder: Path, input_path: Path, origin: Origin) -> Iterator[Path]
     """Yields a hidden folder for the `FILES`. They replace the old ones only when all are written."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".partial", ".", folder) as name:
+        staging = Path(name)
         try:
-            yield (staging := Path(name))
+            yield staging
         except OSError as error:
             shown = str(error.filename).replace(name, str(folder)) if error.filename else str(folder)
             raise OSError(error.errno, error.strerror or str(error), shown) from error
@@ -109,31 +115,35 @@ def publishing(folder: Path, input_path: Path, origin: Origin) -> Iterator[Path]
 
 def origin_of(folder: Path) -> Origin:
     record = _record(folder)
-    if (stored := record.get("origin")) is None:
+    if "origin" not in record:
         return Origin()
-    stored = current_origin(stored, folder)
-    places = {role: _found(folder, *spellings) for role, spellings in stored["places"].items()}
-
-    def option(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(option, value))
-        return _found(folder, *value["path"]) if isinstance(value, dict) else value
-
-    options = {name: option(value) for name, value in record["options"].items()} if "options" in record else None
-    return Origin(**stored | {"places": places}, options=options, against_states=record.get("against_states", []))
+    fields: dict[str, Any] = dict(current_origin(record["origin"], folder))
+    fields["places"] = {role: _found(folder, *spellings) for role, spellings in fields["places"].items()}
+    if "options" in record:
+        fields["options"] = {name: _option_from_json(value, folder) for name, value in record["options"].items()}
+    return Origin(**fields, against_states=record.get("against_states", []))
 
 
 def _stored(origin: Origin, folder: Path) -> dict[str, Any]:
-    def option(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(option, value))
-        return {"path": _spellings(folder, value.absolute())} if isinstance(value, Path) else value
+    fields = dict(vars(origin))
+    fields["places"] = {role: _spellings(folder, path) for role, path in origin.places.items()}
+    record = {"origin": fields, "against_states": fields.pop("against_states")}
+    options = fields.pop("options")
+    if options is not None:
+        record["options"] = {name: _option_as_json(value, folder) for name, value in options.items()}
+    return record
 
-    stored = vars(origin) | {"places": {role: _spellings(folder, path) for role, path in origin.places.items()}}
-    record = {"origin": stored, "against_states": stored.pop("against_states")}
-    if (options := stored.pop("options")) is None:
-        return record
-    return record | {"options": {name: option(value) for name, value in options.items()}}
+
+def _option_as_json(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_option_as_json(item, folder) for item in value]
+    return {"path": _spellings(folder, value.absolute())} if isinstance(value, Path) else value
+
+
+def _option_from_json(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_option_from_json(item, folder) for item in value]
+    return _found(folder, *value["path"]) if isinstance(value, dict) else value
 
 
 def _spellings(folder: Path, path: Path) -> list[str]:

@@ -28,7 +28,8 @@ class StoredRun:
     def __init__(self, folder: Path) -> None:
         if not (folder / "run.json").is_file():
             raise InputError(f"there is no {folder / 'run.json'}; give a folder that corregen wrote its results to")
-        self.folder, self._place = folder, folder.resolve()
+        self.folder = folder
+        self._place = folder.resolve()
         self._stamp = stamp_of(self._place / "run.json")
         read_json(folder / "run.json")  # refuses a damaged or a newer one
         self.summary: dict[str, Any] = current_summary(json.loads((folder / "run.json").read_bytes()))
@@ -54,11 +55,12 @@ class StoredRun:
 
         The decisions in `path` take the place of the folder's. A download from the report is added to them instead.
         """
-        # Messages name the folder as she did, unless the working folder has changed since.
+        # Messages name the folder as the user did, unless the working folder has changed since.
         folder = self.folder if self.folder.resolve() == self._place else self._place
         found = self._placed(folder, path)
         table = with_decisions(self.table, found, kept_issues)
-        if names := read_own_names(self._place):
+        names = read_own_names(self._place)
+        if names:
             table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
         return table, found
 

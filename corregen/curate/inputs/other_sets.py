@@ -31,7 +31,7 @@ from extractors.sources.tables.base import is_file_of_vectors
 _CHEAP_VIEW = "phog-40"
 UNREADABLE = (InputError, ExtractionError, FileNotFoundError)
 _LOOKED_AT = 1000
-_NO_IMAGES = "none of its pictures is on the disk"
+_NO_IMAGES = "none of its images is on the disk"
 
 
 def embed_other_sets(other_sets: Sequence["OtherSet"], embedded: Embedded, data: Input) -> list[OtherRows]:
@@ -93,7 +93,7 @@ class OtherSet:
                 parts.append(without_lost_pixels(stored))
         if not any(have_one_extractor(ours, part) or (_has_pixels(ours) and _has_pixels(part)) for part in parts):
             raise InputError(
-                f"{self.path} and the input have neither pictures on the disk nor vectors of one network",
+                f"{self.path} and the input have neither images on the disk nor embeddings of one network",
                 argument="against",
                 advice=("cluster it with its own ", Argument("vectors"), ", and give that results folder"),
             )
@@ -213,7 +213,8 @@ def without_lost_pixels(rows: Rows, trusts_archives: bool = False) -> Rows:
         return rows
     measures = rows.measures.copy()
     for position in np.flatnonzero(measures["width"]):
-        image = rows.picture(row := rows.table.index[position])
+        row = rows.table.index[position]
+        image = rows.picture(row)
         if trusts_archives and not isinstance(image, Path):
             continue
         digest = content_digest(image.read_bytes()) if isinstance(image, Path) and image.is_file() else None
