@@ -99,7 +99,7 @@ def test_leaks_are_left_out_and_a_slide_that_differs_in_a_word_stays(here, views
     assert "Fitting" not in said
     assert "is the input itself" in here(f"{command} --against train.csv", status=1)
     pd.DataFrame({"image": ["gone.png"], "text": ["a b"]}).to_csv("gone.csv")
-    assert "none of its pictures is on the disk" in here(f"{command} --against gone.csv", status=1)
+    assert "none of its images is on the disk" in here(f"{command} --against gone.csv", status=1)
 
 
 def test_a_pair_in_two_splits_stays_only_in_the_test_split(here):

@@ -48,10 +48,8 @@ def _shows_distribution(saved: SavedModel, scale: Arrays, width: int) -> bool:
 def _check_length(name: str, given: np.ndarray, usual_length: float) -> None:
     lengths = np.linalg.norm(given, axis=1)
     lengths = lengths[lengths > 0]
-    if np.allclose(lengths, 1, atol=0.01):
-        is_rescaled = abs(usual_length - 1) > 0.2
-    else:
-        is_rescaled = abs(usual_length - 1) < 0.02
+    is_normalised = np.allclose(lengths, 1, atol=0.01)
+    is_rescaled = abs(usual_length - 1) > 0.2 if is_normalised else abs(usual_length - 1) < 0.02
     if is_rescaled:
         raise InputError(
             f"the vectors of view {name} have a length of about {np.median(lengths):.3g}, and the model was fitted "
