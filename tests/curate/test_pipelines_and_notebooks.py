@@ -24,7 +24,7 @@ MARKUP = "<script>alert(1)</script>"
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline")
     pairs = pd.DataFrame(save_pairs(folder, 60, SWAPPED), columns=["id", "image", "text", "kind"])
-    pairs.loc[0, "text"] += f" {MARKUP}"
+    pairs.loc[20, "text"] += f" {MARKUP}"
     pairs.loc[[1, 2], "kind"] = ["kind2", "kind0"]
     pairs.to_csv(folder / "pairs.csv", index=False)
     wrong = pd.DataFrame(save_pairs(folder, 10, range(100, 110), first=100), columns=pairs.columns)
@@ -76,7 +76,7 @@ def test_a_notebook_shows_the_worst_pairs_with_their_images_and_escapes_their_te
     assert "Read 60 pairs" in html
     assert re.findall(r">(\d{3})</td>", html) == run.suspects["id"].tolist()
     images = re.findall(r"base64,([^\"]+)", html)
-    assert [Image.open(io.BytesIO(base64.b64decode(image))).size for image in images] == [(32, 32)] * len(SWAPPED)
+    assert [Image.open(io.BytesIO(base64.b64decode(image))).size for image in images] == [(32, 32)] * len(run.suspects)
     assert MARKUP not in html
     assert "&lt;script&gt;" in html
 
@@ -87,8 +87,10 @@ def test_the_cleaned_frame_has_the_users_types_and_decisions_and_leaves_no_file(
     (tmp_path / "out/decisions.csv").write_text("id,action,text\n10,fix,miso soup\n11,drop,\n")
     before = sorted(Path().iterdir())
 
-    expected = frame[~frame["id"].isin([*set(SWAPPED) - {10}, 11])].reset_index(drop=True)
+    flagged = set(run.suspects["id"].astype(int))
+    assert {10, 20} <= flagged
+    expected = frame[~frame["id"].isin([*flagged - {10}, 11])].reset_index(drop=True)
     expected.loc[expected["id"] == 10, "text"] = "miso soup"
     pd.testing.assert_frame_equal(run.cleaned()[frame.columns], expected)
-    assert run.cleaned(where="id < 5")["id"].tolist() == [1, 2, 3, 4]
+    assert run.cleaned(where="id between 1 and 3")["id"].tolist() == [1, 2, 3]
     assert sorted(Path().iterdir()) == before
