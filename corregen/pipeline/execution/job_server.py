@@ -18,6 +18,7 @@ from typing import NoReturn
 
 from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.execution.process import limited_threads
+from corregen.pipeline.planning.specs import SourceSpec
 from extractors.catalogue import FAMILIES, CustomSettings
 
 
@@ -51,7 +52,9 @@ def _load_for(job: JobSpec) -> None:
         modules.append("corregen.pipeline.datasets.extraction")
         modules.append(FAMILIES.get(extractor["family"], CustomSettings).home.partition(":")[0])
     if job.spec.stage == "train" and job.spec.needs_gpu:
-        modules.append("torch._dynamo")  # the first optimizer loads it
+        modules += ["torch._dynamo", "torch.utils.tensorboard"]  # for the first optimizer, and for the curves
+    if isinstance(job.spec, SourceSpec) and job.spec.entry["source"] == "digits":
+        modules.append("sklearn.datasets")  # later jobs need most of it too
     with limited_threads(job.host):
         for module in modules:
             import_module(module)

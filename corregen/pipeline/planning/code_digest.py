@@ -86,6 +86,8 @@ def _files_reached(modules: tuple[str, ...], without: tuple[str, ...], working_f
         if path is not None and (module.partition(".")[0] in followed_packages or not _is_library(path)):
             files[module] = path
             imports = read_source(path, module).imports
+            if is_ours:  # whatever else it imports is a library, which need not be looked for
+                imports = [name for name in imports if name.partition(".")[0] in _OWN_PACKAGES]
             # Importing a module runs its packages first.
             packages = accumulate(module.split("."), lambda above, name: f"{above}.{name}")
             folder = path.parent
