@@ -23,6 +23,7 @@ rule aggregate:
         report("results/{folder}/table.md", category="Tables", subcategory="{folder}"),
         "results/{folder}/table.tex",
         report("results/{folder}/paper.tex", category="Tables", subcategory="{folder}"),
+        multiext("results/{folder}/paper", "-clustering.tex", "-detection.tex", "-retrieval.tex", "-cost.tex"),
         report("results/{folder}/significance.csv", category="Tables", subcategory="{folder}"),
         "results/{folder}/rows.parquet",
         "results/{folder}/clusters.csv",

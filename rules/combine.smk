@@ -10,6 +10,7 @@ rule combine:
     output:
         report("results/_all/{experiment}/table.csv", category="Tables", subcategory="_all/{experiment}"),
         report("results/_all/{experiment}/paper.tex", category="Tables", subcategory="_all/{experiment}"),
+        multiext("results/_all/{experiment}/paper", "-clustering.tex", "-detection.tex", "-retrieval.tex", "-cost.tex"),
         multiext("results/_all/{experiment}/table", ".md", ".tex"),
         "results/_all/{experiment}/significance.csv",
         "results/_all/{experiment}/provenance.json",

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from support import blobs
+from support import blobs, metrics_table
 
 from corregen.checks.pairs import Rate
 from corregen.methods.kmeans import KMeans
 from corregen.report.findings import Findings
 from corregen.report.page import render
 from corregen.rows.table import Rows, content_digests, hashes, table_of, with_twins_numbered
-from corregen.study import tables
 from corregen.study.score_section import score_section
 from extractors.sources.sample import Sample
 
@@ -51,7 +50,7 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2, skipped=(), view_na
 def written(folder, findings, metrics=(), notes=(), figures=None, final_scores=None):
     scores = score_section(
         findings.dataset,
-        pd.DataFrame(metrics, columns=tables.METRICS_COLUMNS).assign(missing=0),
+        metrics_table(metrics),
         ["corregen-table1"],
         notes,
     )

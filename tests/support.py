@@ -19,6 +19,7 @@ from PIL import Image
 
 from corregen.checks.issues import codes_by_row, issue_names, shipped_reasons
 from corregen.checks.screen import Checks
+from corregen.evaluation.columns import METRICS_COLUMNS
 from corregen.io.table_files import read_table
 from corregen.pipeline.stages.context import Context
 from corregen.rows.table import Rows, table_of
@@ -158,3 +159,9 @@ class Checkout:
 
 def context_of(plan, job):
     return Context(job.spec, job.folder, plan.host)
+
+
+def metrics_table(rows):
+    """metrics.csv from rows that give its first eleven columns."""
+    first = pd.DataFrame(rows, columns=METRICS_COLUMNS[:11])
+    return first.reindex(columns=METRICS_COLUMNS).assign(missing=0.0, noise_kind="random")

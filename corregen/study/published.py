@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from corregen.evaluation.catalogue import RANDOM
 from corregen.home import PUBLISHED
 
 SOURCES_BEST_FIRST = {
@@ -16,8 +17,14 @@ CAVEATS = {
 }
 
 
-def published_scores(dataset: str) -> pd.DataFrame:
-    """The data set's published scores, best source first. The papers score corrupted runs on the clean rows."""
+def comparable_scores(dataset: str, metrics: pd.DataFrame) -> pd.DataFrame:
+    """The data set's published scores, best source first.
+
+    The papers mismatch at random, score corrupted runs on the clean rows, and train on all the rows. So none of their
+    scores is comparable with `metrics` that have a holdout.
+    """
     table = pd.read_csv(PUBLISHED, comment="#")
-    table = table[table["dataset"] == dataset].assign(scored_on="clean", missing=0.0)
+    has_holdout = (metrics["scored_on"] == "heldout").any()
+    table = table[(table["dataset"] == dataset) & (not has_holdout)]
+    table = table.assign(scored_on="clean", missing=0.0, noise_kind=RANDOM)
     return table.sort_values("source", key=lambda names: names.map(list(SOURCES_BEST_FIRST).index), kind="stable")

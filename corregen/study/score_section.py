@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from corregen.study.comparison import Sheet, arrange, compare
-from corregen.study.tables import NOISES, summarise
+from corregen.evaluation.catalogue import RANDOM
+from corregen.study.columns import kind_title, rows_title
+from corregen.study.comparison import all_columns, compare
+from corregen.study.sheet import Sheet, arrange
+from corregen.study.tables import panels_against, summarise
 
 MAX_SCORE_ROWS = 500
 
@@ -41,36 +44,46 @@ class LineChart:
 
 class ScoreSection(NamedTuple):
     sheet: Sheet
-    """Without labels, it has no blocks."""
+    """Without runs, it has no blocks."""
     charts: list[LineChart]
     n_left_out: int
 
 
 def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str], notes: Sequence[str]) -> ScoreSection:
-    sheet = arrange(compare({dataset: metrics}, sources), notes)
+    sheet = arrange(compare({dataset: metrics}, sources), all_columns({dataset: metrics}), notes)
     n_rows = sum(len(block.rows) for block in sheet.blocks)
     room = MAX_SCORE_ROWS
     for block in sheet.blocks:
         del block.rows[room:]
         room -= len(block.rows)
-    clean = summarise(metrics, dataset, []).query("scored_on == 'clean'")
-    charts = noise_charts(clean.head(MAX_SCORE_ROWS))
+    summary = summarise(metrics, dataset, []).dropna(subset="acc_mean")
+    charts = noise_charts(summary.groupby("scored_on").head(MAX_SCORE_ROWS))
     return ScoreSection(sheet, charts, max(n_rows - MAX_SCORE_ROWS, 0))
 
 
-def noise_charts(clean: pd.DataFrame) -> list[LineChart]:
-    """Accuracy against each kind of noise, wherever that varies while the others are fixed."""
+def noise_charts(summary: pd.DataFrame) -> list[LineChart]:
+    """Accuracy against each rate of noise, wherever that varies while the others are fixed."""
+    has_holdout = (summary["scored_on"] == "heldout").any()
     charts = []
-    for varied in NOISES:
-        fixed = [name for name in NOISES if name != varied]
-        for (views, *levels), rows in clean.groupby(["views", *fixed]):
-            if rows[varied].nunique() > 1:
-                title = f"Accuracy against {varied}"
-                title += "".join(f", at {level:.0%} {name}" for name, level in zip(fixed, levels, strict=True) if level)
-                if clean["views"].nunique() > 1:
-                    title += f" ({views})"
-                charts.append(LineChart(title, f"{varied} added", _lines(rows.sort_values(varied), varied)))
+    for varied in ("mismatch", "corruption", "missing"):
+        for lines in panels_against(summary, varied):
+            if lines[varied].nunique() > 1:
+                title = _title(lines, varied, has_holdout)
+                charts.append(LineChart(title, f"{varied} added", _lines(lines.sort_values(varied), varied)))
     return charts
+
+
+def _title(lines: pd.DataFrame, varied: str, has_holdout: bool) -> str:
+    level = lines.iloc[0]
+    parts = [f"Accuracy against {varied}"]
+    if level["noise_kind"] != RANDOM:
+        parts.append(kind_title(level["noise_kind"]))
+    fixed = [name for name in ("mismatch", "corruption", "missing") if name != varied and level[name]]
+    parts += [f"at {level[name]:.0%} {name}" for name in fixed]
+    is_corrupted = bool(lines["corruption"].any())
+    if is_corrupted or has_holdout:
+        parts.append(f"on the {rows_title(level['scored_on'], is_corrupted)}")
+    return ", ".join(parts)
 
 
 def _lines(rows: pd.DataFrame, x: str) -> list[Line]:

@@ -96,7 +96,7 @@ def test_the_targets_meet_the_right_labels(done):
             "corregen/nn/losses.py",
             {"train": 1, "readout": 1, "evaluate": 1, "aggregate": 1, "figure": len(FIGURES), "report": 1},
         ),
-        ("corregen/study/figures/grids.py", {"figure": len(FIGURES), "report": 1}),
+        ("corregen/study/figures/sweeps.py", {"figure": len(FIGURES), "report": 1}),
     ],
 )
 def test_an_edit_redoes_what_uses_it(done, file, expected):

@@ -17,12 +17,8 @@ _MOST_LINES = 20
 def scores_and_report(plan: Plan) -> list[str]:
     from corregen.study import tables  # pandas is slow to import
 
-    lines, metrics = [], tables.read_metrics(plan.results)
-    if len(metrics):
-        means = tables.over_seeds(metrics[metrics["scored_on"] == "clean"], ["method", *tables.NOISES])
-        shown = means.rename(columns=lambda name: name.removesuffix("_mean"))
-        noises = [name for name in tables.NOISES if name != "missing" or shown[name].any()]
-        lines = shown[["method", *noises, "seeds", *tables.SCORES]].to_string(index=False).splitlines()
+    metrics = tables.read_metrics(plan.results)
+    lines = tables.headline_scores(metrics).to_string(index=False, na_rep="-").splitlines() if len(metrics) else []
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more rows in {plan.results / 'table.md'}"]
     return ["", *lines, *plan.survey.notes, f"Report: {plan.results / 'report.html'}"]

@@ -141,6 +141,7 @@ class Plan(RunPlan):
             code=code_digest("corregen.pipeline.stages.figure", with_wording=True),
             runs=[run.columns for run in runs.values()],
             sweeps=[_variants_shown(sweep) for sweep in grid.sweeps],
+            display_names=_display_names(self.config),
             notes=[*departures(self.config, self.name, grid.base_methods), *self._notes([grid])],
         )
 
@@ -189,13 +190,19 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
 
 def table_options(config: Configuration) -> dict[str, Any]:
     values = config.values
-    entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
     names = [*values.methods, *(name for sweep in values.sweeps for name in variants(sweep))]
     if values.compare_to not in (None, *names):
         raise InputError(f"config compare_to: must be one of the methods that run ({', '.join(names[:20])})")
     return {
         "published": list(values.published),
-        "display_names": {name: entry.display_name for name, entry in entries if entry.display_name},
+        "display_names": _display_names(config),
         "compare_to": values.compare_to or names[0],
         "holdout": values.holdout,
     }
+
+
+def _display_names(config: Configuration) -> dict[str, str]:
+    """Those of the data sets and of the methods."""
+    values = config.values
+    entries: list[tuple[str, Dataset | MethodEntry]] = [*values.datasets.items(), *values.method_catalogue.items()]
+    return {name: entry.display_name for name, entry in entries if entry.display_name}

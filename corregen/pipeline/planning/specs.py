@@ -217,7 +217,10 @@ class FindingsSpec(RawFilesSpec):
         return "readout" in self.inputs
 
 
-_TABLES = ("table.csv", "table.md", "table.tex", "paper.tex", "significance.csv")
+_TABLES = (
+    *("table.csv", "table.md", "table.tex", "significance.csv"),
+    *("paper.tex", "paper-clustering.tex", "paper-detection.tex", "paper-retrieval.tex", "paper-cost.tex"),
+)
 
 
 # A results folder has no digest in its name, so the last output of these records the spec.
@@ -240,6 +243,7 @@ class FigureSpec(Spec):
     title: FigureName
     runs: list[dict[str, Any]]
     sweeps: list[list[dict[str, Any]]]
+    display_names: dict[str, str]
     notes: list[str]
 
     outputs = ("figure-{title}.pdf", "figure-{title}.png", "figure-{title}.csv", "figure-{title}.json")

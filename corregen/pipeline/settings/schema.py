@@ -151,7 +151,9 @@ Methods = Annotated[list[str], OneOrMore]
 Sweeps = Annotated[list[Sweep], OneOrMore, null_means([])]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)]
 NoiseLevels = Annotated[list[NoiseLevel], OneOrMore, Field(min_length=1)]
-FigureName = Literal["targets", "corruption", "missing", "sweeps", "curves", "confidence", "tsne"]
+FigureName = Literal[
+    "mismatch", "detection", "retrieval", "targets", "corruption", "missing", "sweeps", "curves", "confidence", "tsne"
+]
 FIGURES = get_args(FigureName)
 
 

@@ -7,7 +7,7 @@ from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import CombineSpec
 from corregen.pipeline.stages.context import Context
 from corregen.study.markup import write_tables
-from corregen.study.tables import read_metrics
+from corregen.study.tables import has_scores, read_metrics
 
 
 def run(context: Context[CombineSpec]) -> None:
@@ -16,8 +16,8 @@ def run(context: Context[CombineSpec]) -> None:
     notes = [
         f"{name}: {note}" for name, folder in folders.items() for note in read_json(folder / "provenance.json")["notes"]
     ]
-    notes += [f"{name} has no labels, and is left out." for name, own in metrics.items() if own.empty]
-    scored = {name: own for name, own in metrics.items() if len(own)} or metrics
+    notes += [f"{name} has no scores, and is left out." for name, table in metrics.items() if not has_scores(table)]
+    scored = {name: table for name, table in metrics.items() if has_scores(table)} or metrics
     write_tables(context.folder, scored, context.spec.tables, [*context.spec.notes, *notes])
     write_json(context.folder / "provenance.json", context.about())
     log.info(f"the table of {', '.join(scored)} is in {context.folder}/")

@@ -1,63 +1,75 @@
 """Draw one figure as PDF and PNG, and write its numbers as CSV."""
 
-import textwrap
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from corregen.io.storage import atomic, write_json
+from corregen.io.storage import atomic, read_about, write_json
 from corregen.io.table_files import write_csv
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import FigureSpec
 from corregen.pipeline.stages.context import Context
 from corregen.pipeline.stages.inputs import load_fitted, load_noise, load_training_labels, load_views
-from corregen.pipeline.stages.joined import load_labels
-from corregen.study.figures import course, embeddings, grids
-from corregen.study.figures.canvas import FinishedRun, Material, NothingToDraw
+from corregen.rows.vectors import VIEWS_FILE
+from corregen.study.figures import course, embeddings, robustness, sweeps
+from corregen.study.figures.canvas import COLUMN_WIDTH, STYLE, Drawn, NothingToDraw, add_caption
+from corregen.study.figures.material import FinishedRun, Material
 
 _DRAWERS = {
+    "mismatch": robustness.mismatch,
+    "detection": robustness.detection,
+    "retrieval": robustness.retrieval,
+    "corruption": robustness.corruption,
+    "missing": robustness.missing,
+    "sweeps": sweeps.sweeps,
     "targets": course.targets,
-    "corruption": grids.corruption,
-    "missing": grids.missing,
-    "sweeps": grids.sweeps,
     "curves": course.curves,
     "confidence": course.confidence,
     "tsne": embeddings.tsne,
 }
-# Names stay text, and fonts are embedded in the form that publishers accept.
-_STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.titlesize": 9}
-_CHARACTERS_PER_INCH = 15
+_DPI = 300
+_STAGES = ("noise", "train", "readout", "evaluate")
 
 
 def run(context: Context[FigureSpec]) -> None:
-    spec, name = context.spec, context.spec.title
-    stages = ("noise", "train", "readout", "evaluate")
-    folders = (dict(zip(stages, own, strict=True)) for own in zip(*map(context.inputs, stages), strict=True))
-    runs = [FinishedRun(**columns, folders=own) for columns, own in zip(spec.runs, folders, strict=True)]
-    labels, views = load_training_labels(context), load_labels(context)[1]
-    with matplotlib.rc_context(_STYLE):
-        page = Figure((6, 1), layout="constrained")
-        try:
-            if not runs:
-                raise NothingToDraw("None of this figure's runs has finished.")
-            numbers = _DRAWERS[name](page, Material(runs, labels, spec.sweeps, partial(_embedded, context)))
-        except NothingToDraw as reason:
-            log.info(str(reason))
-            page.text(0.5, 0.3, str(reason), ha="center")
-            numbers = pd.DataFrame({"note": [str(reason)]})
-        seeds = ", ".join(map(str, dict.fromkeys(run.seed for run in runs)))
-        heading = " ".join([f"{spec.dataset}, views {'+'.join(views)}; seeds: {seeds}.", *spec.notes])
-        page.suptitle(textwrap.fill(heading, int(_CHARACTERS_PER_INCH * page.get_figwidth())), fontsize=8)
-        for kind, options in (("png", {"dpi": 150}), ("pdf", {"dpi": 300, "metadata": {"CreationDate": None}})):
-            with atomic(context.folder / f"figure-{name}.{kind}") as path:
-                page.savefig(path, format=kind, **options)
-    write_csv(context.folder / f"figure-{name}.csv", numbers)
-    write_json(context.folder / f"figure-{name}.json", context.about())
+    spec = context.spec
+    stem = f"figure-{spec.title}"
+    dataset = spec.display_names.get(spec.dataset, spec.dataset)
+    views = read_about(context.input("join") / VIEWS_FILE)["spec"]["views"]
+    with matplotlib.rc_context(STYLE):
+        page = Figure((COLUMN_WIDTH, 0.2), layout="constrained")
+        drawn = _drawn(page, context)
+        caption = " ".join([f"{dataset}, views {'+'.join(views)}.", drawn.caption, *spec.notes])
+        add_caption(page, caption)
+        with atomic(context.folder / f"{stem}.png") as path:
+            page.savefig(path, format="png", dpi=_DPI)
+        with atomic(context.folder / f"{stem}.pdf") as path:
+            page.savefig(path, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
+    write_csv(context.folder / f"{stem}.csv", drawn.numbers)
+    write_json(context.folder / f"{stem}.json", context.about(caption=caption))
+
+
+def _drawn(page: Figure, context: Context[FigureSpec]) -> Drawn:
+    spec = context.spec
+    folders_by_run = zip(*map(context.inputs, _STAGES), strict=True)
+    runs = [
+        FinishedRun(**columns, folders=dict(zip(_STAGES, folders, strict=True)))
+        for columns, folders in zip(spec.runs, folders_by_run, strict=True)
+    ]
+    material = Material(
+        runs, load_training_labels(context), spec.sweeps, spec.display_names, partial(_embedded, context)
+    )
+    try:
+        if not runs:
+            raise NothingToDraw("None of this figure's runs has finished.")
+        return _DRAWERS[spec.title](page, material)
+    except NothingToDraw as reason:
+        log.info(str(reason))
+        return Drawn(pd.DataFrame({"note": [str(reason)]}), str(reason))
 
 
 def _embedded(context: Context[FigureSpec], run: FinishedRun, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,102 +1,101 @@
-"""What a figure is drawn from, and what it is drawn on."""
+"""What a figure is drawn on: a page of a paper's column width, or of its text width."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from corregen.io.storage import read_arrays, read_json
-from corregen.nn.history import History
+COLUMN_WIDTH = 3.25
+TEXT_WIDTH = 6.75
+"""In inches, as in the two-column templates of ICML and CVPR."""
+
+# Names stay text, and fonts are embedded in the form that publishers accept.
+STYLE: Any = {
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "font.size": 7,
+    "axes.titlesize": 7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "legend.columnspacing": 1.2,
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart. The markers do the same in grey print.
+_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
+_MARKERS = "os^DvPX*<>h"
+_DASHES = ("-", "--", "-.", ":")
+_CHARACTERS_PER_INCH = 18
+_LINE_HEIGHT = 0.125
 
 
 class NothingToDraw(Exception):
     """Its message is shown in place of the figure, so that an experiment runs on any data set."""
 
 
-@dataclass(frozen=True)
-class FinishedRun:
-    method: str
-    mismatch: float
-    corruption: float
-    missing: float
-    seed: int
-    noise_kind: str
-    folders: dict[str, Path]
-    """By stage."""
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("method", "mismatch", "corruption", "missing", "seed")}
-
-    @property
-    def history(self) -> History:
-        return History(read_arrays(self.folders["train"] / "history.safetensors")[0])
-
-    @property
-    def partners(self) -> np.ndarray:
-        """[views, N]: the sample that each row holds."""
-        return read_arrays(self.folders["noise"] / "noise.safetensors")[0]["partners"]
+class Drawn(NamedTuple):
+    numbers: pd.DataFrame
+    caption: str
+    """Says which seeds and which rows were drawn."""
 
 
-@dataclass(frozen=True)
-class Material:
-    runs: list[FinishedRun]
-    labels: Sequence[str | None]
-    sweeps: list[list[dict[str, Any]]]
-    """For each sweep, the `method` name and the settings of each variant."""
-    embed: Callable[[FinishedRun, np.ndarray], tuple[np.ndarray, np.ndarray]]
-    """A run's embeddings of some rows as it saw them, and their clusters."""
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """A number for each row's label, and -1 for none."""
-        return pd.factorize(pd.Series(self.labels, dtype=object), sort=True)[0]
-
-    def require_labels(self) -> None:
-        if self.classes.max() < 0:
-            raise NothingToDraw("This figure needs labels, and the data set has none.")
-
-    def metrics(self) -> pd.DataFrame:
-        self.require_labels()
-        return pd.DataFrame(
-            [row for run in self.runs for row in read_json(run.folders["evaluate"] / "scores.json")["rows"]]
-        )
-
-    def with_history(self) -> list[FinishedRun]:
-        runs = [run for run in self.runs if "losses" in run.history.arrays]
-        if not runs:
-            raise NothingToDraw("This figure needs a method that reports its loss, such as corregen or candy.")
-        return runs
-
-    def with_targets(self) -> list[FinishedRun]:
-        runs = [run for run in self.runs if run.history.targets()]
-        if not runs:
-            raise NothingToDraw("This figure needs a method with a target for each batch, such as corregen or candy.")
-        return runs
+def line_style(index: int) -> dict[str, str]:
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)],
+    }
 
 
-def panels(page: Figure, rows: int, columns: int, size: tuple[float, float] = (3.6, 2.8), **options: Any) -> Any:
-    """A 2-D array of axes, each of about `size` inches."""
-    page.set_size_inches(max(size[0] * columns, 6), size[1] * rows + 0.5)
-    return page.subplots(rows, columns, squeeze=False, **options)
+def panels(
+    page: Figure, count: int, columns: int | None = None, is_wide: bool = False, aspect: float = 0.95
+) -> list[Axes]:
+    """Axes in reading order. Up to two side by side fit a column, unless each `is_wide`."""
+    if columns is None:
+        columns = min(count, 2 if count <= 4 else 3 if count in (5, 6, 9) else 4)
+    rows = math.ceil(count / columns)
+    width = COLUMN_WIDTH if columns <= (1 if is_wide else 2) else TEXT_WIDTH
+    page.set_size_inches(width, rows * min(aspect * width / columns, 2) + 0.2)
+    grid = list(page.subplots(rows, columns, squeeze=False).flat)
+    for unused in grid[count:]:
+        unused.remove()
+    return grid[:count]
+
+
+def set_title(axes: Axes, title: str) -> None:
+    """Wrap the title to the panel's width."""
+    n_columns = axes.get_gridspec().ncols  # type: ignore[union-attr]
+    width = (axes.figure.bbox.width / axes.figure.dpi - 0.5) / n_columns
+    axes.set_title(textwrap.fill(title, int(_CHARACTERS_PER_INCH * width), break_on_hyphens=False))
 
 
 def legend(page: Figure) -> None:
-    """Add one legend for the whole page, to the right of the panels."""
+    """Add one legend for the whole page, above the panels."""
     entries = {name: line for axes in page.axes for line, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-    page.set_figwidth(page.get_figwidth() + 0.6 + 0.065 * max(map(len, entries)))
-    page.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
+    room = int(_CHARACTERS_PER_INCH * page.get_figwidth())
+    names = [textwrap.fill(name.strip(), room - 8) for name in entries]
+    most_columns = max(room // (max(map(len, names)) + 7), 1)
+    n_lines = math.ceil(len(names) / most_columns)
+    page.set_figheight(page.get_figheight() + 1.2 * _LINE_HEIGHT * (n_lines + "".join(names).count("\n")))
+    page.legend(
+        entries.values(), names, loc="outside upper center", ncols=math.ceil(len(names) / n_lines), frameon=False
+    )
 
 
-def noise_title(mismatch: float, corruption: float, missing: float) -> str:
-    title = f"MR {mismatch:g}"
-    if corruption:
-        title += f", CR {corruption:g}"
-    if missing:
-        title += f", missing {missing:g}"
-    return title
+def add_caption(page: Figure, text: str) -> None:
+    wrapped = textwrap.fill(text, int(1.15 * _CHARACTERS_PER_INCH * page.get_figwidth()))
+    page.set_figheight(page.get_figheight() + 0.8 * _LINE_HEIGHT * (wrapped.count("\n") + 1))
+    page.supxlabel(wrapped, x=0.01, ha="left", fontsize=6, color="#444444")
+
+
+def seeds_caption(seeds: Sequence[int], spread: str = "") -> str:
+    """`spread` names the marks that show the standard deviation, if the figure has any."""
+    distinct = list(dict.fromkeys(seeds))
+    if len(distinct) == 1:
+        return f"Seed {distinct[0]} only."
+    listed = ", ".join(map(str, distinct))
+    return f"Mean over seeds {listed}; {spread} one standard deviation." if spread else f"Seeds {listed}, pooled."

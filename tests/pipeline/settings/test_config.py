@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
+from support import metrics_table
 
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
@@ -130,7 +131,7 @@ def test_the_summary_stands_beside_the_published_figure():
         for seed, acc in enumerate([40, 44])
         for on in ("clean", "observed")
     ]
-    metrics = pd.DataFrame(rows, columns=tables.METRICS_COLUMNS).assign(missing=0.0)
+    metrics = metrics_table(rows)
     summary = tables.summarise(metrics, "scene15-paper", [])
     clean, observed = summary.to_dict("records")
     assert (clean["acc_mean"], clean["acc_std"], clean["published_acc"]) == (42, 2.83, 41.23)
