@@ -30,6 +30,7 @@ _COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = "os^DvPX*<>h"
 _DASHES = ("-", "--", "-.", ":")
 _CHARACTERS_PER_INCH = 18
+_CHARACTERS_PER_TITLE_INCH = 16
 _LINE_HEIGHT = 0.125
 
 
@@ -67,10 +68,17 @@ def panels(
 
 
 def set_title(axes: Axes, title: str) -> None:
-    """Wrap the title to the panel's width."""
+    """A title that is wider than its panel is broken at its commas, and then between words."""
     n_columns = axes.get_gridspec().ncols  # type: ignore[union-attr]
     width = (axes.figure.bbox.width / axes.figure.dpi - 0.5) / n_columns
-    axes.set_title(textwrap.fill(title, int(_CHARACTERS_PER_INCH * width), break_on_hyphens=False))
+    room = int(_CHARACTERS_PER_TITLE_INCH * width)
+    lines: list[str] = []
+    for part in title.split(", "):
+        if lines and len(f"{lines[-1]}, {part}") <= room:
+            lines[-1] += f", {part}"
+        else:
+            lines += textwrap.wrap(part, room, break_on_hyphens=False)
+    axes.set_title("\n".join(lines))
 
 
 def legend(page: Figure) -> None:
@@ -99,3 +107,8 @@ def seeds_caption(seeds: Sequence[int], spread: str = "") -> str:
         return f"Seed {distinct[0]} only."
     listed = ", ".join(map(str, distinct))
     return f"Mean over seeds {listed}; {spread} one standard deviation." if spread else f"Seeds {listed}, pooled."
+
+
+def rows_caption(n_drawn: int, n_rows: int) -> str:
+    count = f"all {n_rows:,}" if n_drawn == n_rows else f"{n_drawn:,} of the {n_rows:,}"
+    return f"{count} training rows, as observed"

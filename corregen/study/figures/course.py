@@ -15,7 +15,16 @@ from corregen.evaluation.scores import run_scores
 from corregen.io.storage import read_arrays
 from corregen.methods import _steps as steps
 from corregen.study.columns import NOISE, noise_title
-from corregen.study.figures.canvas import Drawn, NothingToDraw, legend, line_style, panels, seeds_caption, set_title
+from corregen.study.figures.canvas import (
+    Drawn,
+    NothingToDraw,
+    legend,
+    line_style,
+    panels,
+    rows_caption,
+    seeds_caption,
+    set_title,
+)
 from corregen.study.figures.material import FinishedRun, Material, of_first_seed
 
 _MAX_CLASSES = 10
@@ -42,7 +51,7 @@ def curves(page: Figure, material: Material) -> Drawn:
     caption = seeds_caption(table["seed"].tolist(), "bands show")
     if len(measures) > 1:
         n_scored = max(len(run.history.arrays.get("rows", ())) for run in runs)
-        caption += f" Scored on {n_scored:,} of the {len(material.labels):,} training rows, as observed."
+        caption += f" Scored on {rows_caption(n_scored, len(material.labels))}."
     return Drawn(_with_kind_last(table), caption)
 
 
@@ -155,8 +164,8 @@ def confidence(page: Figure, material: Material) -> Drawn:
             percent = np.full(len(values), 100 / len(values))
             axes.hist(values, edges, weights=percent, alpha=0.6, color=line_style(index)["color"], label=name)
         auroc = 100 * roc_auc_score(group["is_true"], group["confidence"])
-        set_title(axes, f"{material.name_of(method)}, {noise_title(*noise)}: AUROC {auroc:.1f}")
-        axes.set(xlabel="weight on the given pair", ylabel="share of its kind (%)")
+        set_title(axes, f"{material.name_of(method)}, {noise_title(*noise)}, AUROC {auroc:.1f}")
+        axes.set(xlabel="weight on the pair", ylabel="share of its kind (%)")
         axes.locator_params(axis="x", nbins=4)
     legend(page)
     seeds = seeds_caption([seed for _, group in mixed for seed in group["seed"]])
