@@ -41,7 +41,7 @@ def markdown(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
 def latex(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
     font_size = r"\tiny" if len(sheets[0].datasets) > 3 else r"\scriptsize"
     lines = [
-        r"% Needs \usepackage{booktabs,longtable}, and for several data sets a landscape page",
+        r"% Needs \usepackage{booktabs,longtable}, and a landscape page for several data sets or kinds of noise",
         r"\begingroup\setlength{\tabcolsep}{2pt}" + font_size,
         *(line for sheet in sheets if sheet.blocks for line in _long_table(sheet)),
         *(rf"\par\noindent {latex_escaped(note)}" for note in notes),

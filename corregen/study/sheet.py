@@ -34,7 +34,7 @@ _MEANINGS = {
         "rSum is the sum of recall at 1, 5 and 10 in both directions. On the training rows, recall measures how well "
         "the noise is undone, and only on held-out rows does it measure retrieval of unseen pairs."
     ),
-    "cpu_seconds": "The cost is that of training and clustering, on the CPU. It leaves out the work of a GPU.",
+    "cpu_seconds": "The cost is that of training and clustering, without a GPU's work or an embed learnt afterwards.",
 }
 
 
