@@ -148,12 +148,15 @@ def ranked_by_images(
     phrases: Sequence[Sequence[Phrase]], centres: np.ndarray, embed: Callable[[list[str]], np.ndarray]
 ) -> list[list[Phrase]]:
     """Of the phrases that are about as common as the best, those nearest to the cluster's mean image come first."""
-    texts = sorted({phrase.text for candidates in phrases for phrase in candidates})
+    contenders = [
+        [phrase for phrase in candidates if phrase.share >= _AS_COMMON * candidates[0].share] for candidates in phrases
+    ]
+    texts = sorted({phrase.text for common in contenders if len(common) > 1 for phrase in common})
     vectors = dict(zip(texts, unit(embed(texts)), strict=True)) if texts else {}
     ranked = []
-    for candidates, centre in zip(phrases, unit(centres), strict=True):
-        common = [phrase for phrase in candidates if phrase.share >= _AS_COMMON * candidates[0].share]
-        common.sort(key=lambda phrase: -float(vectors[phrase.text] @ centre))
+    for candidates, common, centre in zip(phrases, contenders, unit(centres), strict=True):
+        if len(common) > 1:
+            common.sort(key=lambda phrase: -float(vectors[phrase.text] @ centre))
         ranked.append(common + [phrase for phrase in candidates if phrase not in common])
     return ranked
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
+from corregen.io.digests import content_digest
 from corregen.report.findings import Findings
+from corregen.report.memo import Memo
 
 MAX_DOTS = 1500
 _SVD_COMPONENTS = 100
@@ -31,9 +32,11 @@ def mapped_rows(table: pd.DataFrame) -> np.ndarray:
     return np.random.default_rng(0).permutation(table["cluster"].dropna().index)[:MAX_DOTS]
 
 
-def make_atlas(findings: Findings) -> Atlas:
+def make_atlas(findings: Findings, memo: Memo | None = None) -> Atlas:
     rows = mapped_rows(findings.table)
-    places = _flattened(findings.points(rows)).astype(float)
+    points = findings.points(rows)
+    key = f"map {points.shape} {content_digest(points.tobytes())}"
+    places = np.array((memo or Memo()).get(key, lambda: _flattened(points).tolist()))
     places -= (places.min(0) + places.max(0)) / 2
     places = (50 + _RADIUS * places / np.maximum(np.abs(places).max(0), 1e-6)).round(2)
     clusters = findings.table["cluster"][rows].to_numpy(int)
@@ -46,6 +49,8 @@ def make_atlas(findings: Findings) -> Atlas:
 
 
 def _flattened(points: np.ndarray) -> np.ndarray:
+    from sklearn.manifold import TSNE
+
     left, scales, _ = randomized_svd(points - points.mean(0), _SVD_COMPONENTS, n_iter=2, random_state=0)
     reduced = np.pad(left * scales, [(0, 0), (0, 1)])
     if len(points) < _FEWEST_FOR_TSNE or scales[0] < 1e-4:

@@ -3,12 +3,16 @@
 import base64
 import io
 from collections.abc import Collection
+from functools import partial
+from pathlib import Path
 
 from PIL import Image, ImageOps
 
+from corregen.report.memo import Memo
 from corregen.rows.table import Rows
 from extractors.errors import UnreadableError
 from extractors.images import read_image
+from extractors.sources.stored import Stored
 
 # With the limits on rows and on text, this keeps the page under 20 MB.
 THUMBNAIL_BYTES = 8_500_000
@@ -18,26 +22,38 @@ _LARGE_SIDE = 320
 _LARGE_WEIGHT = 3
 
 
-def thumbnails(rows: Rows, small: Collection[int], large: Collection[int]) -> dict[int, str | None]:
+def thumbnails(
+    rows: Rows, small: Collection[int], large: Collection[int], memo: Memo | None = None
+) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
     paths = {row: path for row in sorted({*small, *large}) if (path := rows.picture(row))}
     weights = {row: _LARGE_WEIGHT if row in large else 1 for row in paths}
     bytes_per_weight = THUMBNAIL_BYTES // max(sum(weights.values()), 1)
+    digests = rows.table["picture_digest"][list(paths)].dropna().to_dict()
     encoded_by_row: dict[int, str | None] = {}
     for row, path in paths.items():
+        side = _LARGE_SIDE if row in large else _SMALL_SIDE
+        allowance = bytes_per_weight * weights[row]
+        make = partial(_thumbnail, path, side, allowance)
         try:
-            image = read_image(path)
+            is_known = row in digests and (not isinstance(path, Path) or path.exists())
+            encoded = memo.get(f"thumbnail {digests[row]} {side}", make) if memo and is_known else make()
+            # An earlier page may have had more room for it.
+            encoded_by_row[row] = encoded if len(encoded) <= allowance else make()
         except UnreadableError:
             encoded_by_row[row] = None
-            continue
-        if row in large:
-            image.thumbnail((_LARGE_SIDE, _LARGE_SIDE))
-        else:
-            side = min(_SMALL_SIDE, *image.size)
-            # Reducing first is many times faster on a camera's photo.
-            image = ImageOps.fit(image.reduce(max(min(image.size) // (2 * side), 1)), (side, side))
-        encoded_by_row[row] = _encoded(image, bytes_per_weight * weights[row])
     return encoded_by_row
+
+
+def _thumbnail(path: Path | Stored, side: int, allowance: int) -> str:
+    image = read_image(path)
+    if side == _LARGE_SIDE:
+        image.thumbnail((side, side))
+    else:
+        side = min(side, *image.size)
+        # Reducing first is many times faster on a camera's photo.
+        image = ImageOps.fit(image.reduce(max(min(image.size) // (2 * side), 1)), (side, side))
+    return _encoded(image, allowance)
 
 
 def _encoded(image: Image.Image, allowance: int) -> str:

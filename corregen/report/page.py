@@ -18,6 +18,7 @@ from corregen.report.cards import Card, make_cards
 from corregen.report.charts import histogram, ticks
 from corregen.report.entries import entries, marks_of, whole_entries
 from corregen.report.findings import Findings
+from corregen.report.memo import Memo
 from corregen.report.selection import MAX_SKIPPED, as_json, data_of_file, data_of_run, held_by_cluster, select
 from corregen.report.tags import tag_rankings
 from corregen.report.wording import left_out, sentences_by_issue
@@ -47,7 +48,8 @@ def render(
     summary = findings.summary
     marks = marks_of(table)
     cards = make_cards(findings, marks)
-    atlas = make_atlas(findings)
+    memo = Memo(findings.rows.scratch)
+    atlas = make_atlas(findings, memo)
     trust = table["pair_trust"].to_numpy()
     flagged = table["flagged"].to_numpy()
     judged = ~np.isnan(trust) & ~marks["junk"].to_numpy()
@@ -56,7 +58,8 @@ def render(
     tagged = [row for tag in tags for row in tag["rows"]]
     selection = select(findings, marks, atlas.dots, typical, tagged)
     if serving is None:
-        pictures = content.thumbnails(findings.rows, selection.pictured, selection.large)
+        pictures = content.thumbnails(findings.rows, selection.pictured, selection.large, memo)
+        memo.save()
         states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
         data = data_of_file(findings, selection, entries(findings, marks, selection.texts, states))
     else:

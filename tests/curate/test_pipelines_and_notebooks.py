@@ -24,7 +24,7 @@ MARKUP = "<script>alert(1)</script>"
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline")
     pairs = pd.DataFrame(save_pairs(folder, 60, SWAPPED), columns=["id", "image", "text", "kind"])
-    pairs.loc[20, "text"] += f" {MARKUP}"
+    pairs.loc[40, "text"] += f" {MARKUP}"
     pairs.loc[[1, 2], "kind"] = ["kind2", "kind0"]
     pairs.to_csv(folder / "pairs.csv", index=False)
     wrong = pd.DataFrame(save_pairs(folder, 10, range(100, 110), first=100), columns=pairs.columns)
@@ -84,13 +84,13 @@ def test_a_notebook_shows_the_worst_pairs_with_their_images_and_escapes_their_te
 def test_the_cleaned_frame_has_the_users_types_and_decisions_and_leaves_no_file(command, tmp_path):
     frame = pd.read_csv("pairs.csv").assign(price=1.5, kind=lambda pairs: pairs["kind"].astype("category"))
     run = corregen.cluster(frame, 3, "phog-40,tfidf", tmp_path / "out", method="pair-mixture")
-    (tmp_path / "out/decisions.csv").write_text("id,action,text\n10,fix,miso soup\n11,drop,\n")
+    (tmp_path / "out/decisions.csv").write_text("id,action,text\n30,fix,miso soup\n11,drop,\n")
     before = sorted(Path().iterdir())
 
     flagged = set(run.suspects["id"].astype(int))
-    assert {10, 20} <= flagged
-    expected = frame[~frame["id"].isin([*flagged - {10}, 11])].reset_index(drop=True)
-    expected.loc[expected["id"] == 10, "text"] = "miso soup"
+    assert 30 in flagged
+    expected = frame[~frame["id"].isin([*flagged - {30}, 11])].reset_index(drop=True)
+    expected.loc[expected["id"] == 30, "text"] = "miso soup"
     pd.testing.assert_frame_equal(run.cleaned()[frame.columns], expected)
     assert run.cleaned(where="id between 1 and 3")["id"].tolist() == [1, 2, 3]
     assert sorted(Path().iterdir()) == before

@@ -4,21 +4,26 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from corregen.io.digests import digest
-from corregen.io.storage import write_json
+from corregen.errors import InputError
+from corregen.home import PACKAGE
+from corregen.io.digests import content_digest, digest
+from corregen.io.storage import read_json, write_json
 from corregen.pipeline.core.provenance import provenance
 from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.process import logged
 from corregen.pipeline.logs import log
+from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.settings.host import Host
 
 _LONGEST_TITLE = 150
+_OUR_PACKAGES = ("corregen.", "extractors.")
+_CODE_DIGESTS = ".code-digests.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +73,21 @@ class Cache:
         self._latest[stage] = entry
         return entry
 
+    def code(self, *modules: str, without: tuple[str, ...] = ()) -> str:
+        """Their `code_digest`. For our own modules it is remembered, since finding it takes longer than a rerun."""
+        if not all(module.startswith(_OUR_PACKAGES) for module in modules):
+            return code_digest(*modules, without=without)
+        memo = self.host.vectors_dir / _CODE_DIGESTS
+        known = {}
+        with suppress(OSError, InputError):
+            known = read_json(memo).get(_state_of_our_code(), {})
+        key = digest([modules, without])
+        if key not in known:
+            known[key] = code_digest(*modules, without=without)
+            with suppress(OSError):
+                write_json(memo, {_state_of_our_code(): known})
+        return str(known[key])
+
     def missing(self, *entries: Entry) -> list[Entry]:
         """Those that this run has to make, which it then holds the locks of. It waits for a run that is making one."""
         unmade = [f"{self.name}/{entry.key}" for entry in entries if not entry.is_made]
@@ -100,6 +120,12 @@ class Cache:
         inputs = {stage: [entry.key] for stage, entry in self._latest.items()}
         note = {"spec": {"dataset": self.name, "inputs": inputs}, "folder": place}
         write_json(self.folder / "cluster" / f"{digest(place)}.json", note)
+
+
+@cache
+def _state_of_our_code() -> str:
+    files = sorted(path for package in _OUR_PACKAGES for path in (PACKAGE.parent / package.rstrip(".")).rglob("*.py"))
+    return digest([content_digest(path.read_bytes()) for path in files])
 
 
 def _key_of(entry: Entry | Path) -> str:

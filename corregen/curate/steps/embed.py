@@ -19,8 +19,8 @@ from corregen.pipeline.datasets.recipes import IMAGE_DECODING
 from corregen.pipeline.datasets.shared_work import SharedWork
 from corregen.pipeline.execution.process import free_memory
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.settings.schema import Reading
+from corregen.rows.vectors import views_bytes
 from extractors.catalogue import family_of
 
 
@@ -55,7 +55,7 @@ def embed(data: Input, slurm: Sequence[str] | None = None) -> Embedded:
         "join",
         JOIN_FILES,
         {"manifests": list(manifests), "features": [part.entry for part in all_parts]},
-        code=code_digest("corregen.pipeline.core.join"),
+        code=data.cache.code("corregen.pipeline.core.join"),
         views=joining.views,
         kinds=joining.kinds,
         order=joining.order,
@@ -73,7 +73,7 @@ def embed(data: Input, slurm: Sequence[str] | None = None) -> Embedded:
         _write_features(data, all_parts)
         with data.cache.making(joined):
             join(joined.folder, data.source, joining, data.cache.host, joined.about)
-        free_memory()
+        free_memory(views_bytes(joined.folder))
     data.source.release()
     return read_embedded(joined.folder, data.source.root)
 
@@ -81,7 +81,7 @@ def embed(data: Input, slurm: Sequence[str] | None = None) -> Embedded:
 def _manifest_entry(data: Input, shard: Shard) -> Entry:
     reading = data.entry.model_dump(include=set(Reading.model_fields), exclude_defaults=True)
     # A part's digest does not show how it is read.
-    code = code_digest(data.survey.layout) if shard.part else ""
+    code = data.cache.code(data.survey.layout) if shard.part else ""
     return data.cache.entry("manifest", [MANIFEST_FILE], {}, shard.name, entry=reading, shard=shard, code=code)
 
 

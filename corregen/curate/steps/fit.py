@@ -26,9 +26,8 @@ from corregen.pipeline.datasets.recipes import text_network
 from corregen.pipeline.execution.process import free_memory
 from corregen.pipeline.logs import say
 from corregen.pipeline.planning.check_keys import checks_key
-from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.settings.method_settings import MethodChoice
-from corregen.rows.vectors import subset
+from corregen.rows.vectors import subset, views_bytes
 from corregen.validation import MIN_ROWS_FOR_GPU
 from extractors.views import has_pairs
 
@@ -42,15 +41,15 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
         "screen",
         SCREENING_FILES,
         {"join": [embedded.folder]},
-        code=code_digest("corregen.pipeline.core.screening"),
-        checks=checks_key(data.config.values.checks, before_fit=True),
+        code=cache.code("corregen.pipeline.core.screening"),
+        checks=checks_key(data.config.values.checks, before_fit=True, code=cache.code),
     )
     trained = cache.entry(
         "train",
         [MODEL_FILE],
         {"screen": [screened]},
         method.name,
-        code=code_digest("corregen.pipeline.core.training", "corregen.trust.texts.language_axes", method.module),
+        code=cache.code("corregen.pipeline.core.training", "corregen.trust.texts.language_axes", method.module),
         estimator=method.estimator,
         settings=method.training_settings,
         clusters=data.entry.clusters,
@@ -62,7 +61,7 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
         TOPICS_FILES,
         {"readout": [clustered]},
         method.name,
-        code=code_digest("corregen.pipeline.core.fit", without=("corregen.report",)),
+        code=cache.code("corregen.pipeline.core.fit", without=("corregen.report",)),
         text_extractor=text_network(data.survey.extractors.values()),
     )
     missing = cache.missing(screened, trained, clustered, named)
@@ -71,7 +70,7 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
         say("Looking for junk and duplicates")
         with cache.making(screened):
             write_screening(screened.folder, embedded, checks, screened.about)
-        free_memory()
+        free_memory(views_bytes(embedded.folder))
     screening = read_screening(screened.folder)
     views = _views(embedded, data, screening) if trained in missing or clustered in missing else []
 
@@ -84,7 +83,7 @@ def fit(embedded: Embedded, data: Input, method: MethodChoice, checks: Checks) -
             say("Clustering")
             with cache.making(clustered, shows_progress=True):
                 _read_out(clustered, trained, cache, method, views, seed, lease_gpu)
-            free_memory()
+            free_memory(views_bytes(embedded.folder))
 
     if named in missing:
         with cache.making(named):

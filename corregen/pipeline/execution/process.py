@@ -15,8 +15,7 @@ from corregen.pipeline.logs import log, logging_to
 from corregen.pipeline.settings.host import Host
 from extractors.errors import UserError
 
-BYTES_WORTH_COLLECTING = 2**26
-"""After work on smaller views than this, `free_memory` costs more than it gains."""
+_BYTES_WORTH_COLLECTING = 2**26
 
 
 @contextmanager
@@ -41,8 +40,10 @@ def _as_input_error(error: Exception, stage: str, log_path: Path, host: Host) ->
     return InputError(f"the {stage} stage failed ({error!r})", advice=f"the details are in {log_path}")
 
 
-def free_memory() -> None:
-    """A cycle, such as a template's, can hold a copy of the views or the table, and allocators keep what is freed."""
+def free_memory(views_bytes: float = float("inf")) -> None:
+    """After work on views of that size. A cycle can hold a copy of them, and allocators keep what is freed."""
+    if views_bytes <= _BYTES_WORTH_COLLECTING:
+        return
     gc.collect()
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()

@@ -9,7 +9,6 @@ from importlib import import_module
 
 from corregen.pipeline.execution.gpus import leased_card
 from corregen.pipeline.execution.process import (
-    BYTES_WORTH_COLLECTING,
     free_memory,
     limited_threads,
     logged,
@@ -40,8 +39,7 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
             with logged(stage, job.folder / job.spec.log_name, announce(job), job.host), limited_threads(job.host):
                 log.debug(json.dumps(job.spec.model_dump(), indent=1))
                 import_module(f"corregen.pipeline.stages.{stage}").run(placed)
-            if max(_views_bytes(job), views_bytes(job.folder)) > BYTES_WORTH_COLLECTING:
-                free_memory()
+            free_memory(max(_views_bytes(job), views_bytes(job.folder)))
 
 
 def _views_bytes(job: Context[Spec]) -> int:
