@@ -1,5 +1,6 @@
 """Migrations of the cache of embeddings. Version 1 kept them by file name, and not in stores by their content."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from corregen.pipeline.datasets.contents import Contents, as_numbers, text_key
 from corregen.pipeline.datasets.recipes import STORES, Recipe
 from extractors.catalogue import FAMILIES
 from extractors.measures import MEASURES
+from extractors.sentences import estimated_tokens
 from extractors.sources.stored import Member
 
 # Only the jobs of version 1 left this file.
@@ -61,6 +63,11 @@ def joined_measures(stored: np.ndarray, n_rows: int) -> np.ndarray:
     stored_rows = stored.reshape(n_rows, -1)
     records.view(np.uint8).reshape(n_rows, -1)[:, : stored_rows.shape[1]] = stored_rows
     return records
+
+
+def most_tokens(measures: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+    """Each text's tokens. Version 1 did not count them, so there it is an estimate with a wide margin."""
+    return np.where(measures["tokens"] > 0, measures["tokens"], [1.5 * estimated_tokens(text) for text in texts])
 
 
 def _adopt(cache: Path, folder: Path, name: str) -> None:

@@ -34,7 +34,7 @@ def test_a_search_by_picture_ranks_by_the_cosine(run, here):
 def test_a_search_by_a_row_is_one_by_its_picture(run, here):
     pd.testing.assert_frame_equal(run.search(like=107), run.search(image="7.png"))
     assert "has no row with the id '7'" in here("search out --like 7", status=1)
-    assert "no picture" in here("search out --like 120", status=1)
+    assert "no image" in here("search out --like 120", status=1)
     assert "give --like alone" in here("search out hills --like 107", status=1)
 
 

@@ -5,6 +5,8 @@ from support import blobs
 import corregen
 import extractors
 from corregen.errors import InputError
+from corregen.numeric.devices import resolve_device
+from corregen.pipeline.datasets.extraction import _device_and_precision
 from extractors import gpu_probe
 
 
@@ -46,3 +48,14 @@ def test_a_gpu_that_is_asked_for_must_work(cause):
 
 def test_the_probe_passes_a_device_that_works():
     assert gpu_probe.gpu_fault("cuda" if torch.cuda.is_available() else "cpu") is None
+
+
+@pytest.mark.parametrize(("computation", "device"), [(lambda _: torch.ones(1), "mps"), (wrong_numbers, "cpu")])
+def test_on_a_mac_only_extraction_takes_mps_and_only_if_it_works(monkeypatch, computation, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(gpu_probe, "_computed_on", computation)
+    monkeypatch.setattr(gpu_probe, "gpu_fault", gpu_probe.gpu_fault.__wrapped__)
+    assert _device_and_precision("auto", "int8") == (device, "float32" if device == "mps" else "int8")
+    assert _device_and_precision("cpu", "float32") == ("cpu", "float32")
+    assert resolve_device("auto") == "cpu"

@@ -46,7 +46,10 @@ def check_embeddings(run: StoredRun, source: Source, order: np.ndarray) -> None:
         return
     # The files may have been sorted with the table, or left as they were.
     arrangements = [beside[rows], beside[order]] if files else [beside]
-    n_changed = min(_count_changed(run, precomputed, order, keys + more) for more in arrangements)
+    cached = _cached_keys(run, precomputed)
+    if cached is not None and any(np.array_equal(cached[order], keys + more) for more in arrangements):
+        return
+    n_changed = min(_count_changed(run, cached, order, keys + more) for more in arrangements)
     if n_changed:
         raise InputError(
             f"the embeddings of {n_changed:,} rows of {source.path} have changed or moved since the run; "
@@ -90,8 +93,8 @@ def _keys_in_files(files: Sequence[Path], folder: Path, count: int) -> np.ndarra
     return keys
 
 
-def _count_changed(run: StoredRun, precomputed: Sequence[str], order: np.ndarray, keys: np.ndarray) -> int:
-    """`keys` are the sum over the precomputed views, for each of the source's rows."""
+def _count_changed(run: StoredRun, cached: np.ndarray | None, order: np.ndarray, keys: np.ndarray) -> int:
+    """`keys` are the sum over the precomputed views, for each of the source's rows; `cached` for the table's."""
     table = run.table[["picture_digest", "pair_image", "pair_text", "digest", "cluster"]].iloc[order[order >= 0]]
     keys = keys[order >= 0]
     # A digest holds the embeddings only of a row without an image. The cache has those of all, if it is still there.
@@ -99,7 +102,6 @@ def _count_changed(run: StoredRun, precomputed: Sequence[str], order: np.ndarray
     digests = content_digests(table[is_in_digest], keys[is_in_digest])
     n_changed = int((digests != content_of(table["digest"][is_in_digest])).sum())
     is_other = ~is_in_digest & table["cluster"].notna().to_numpy()
-    cached = _cached_keys(run, precomputed) if is_other.any() else None
     if cached is not None:
         n_changed += int((cached[table.index[is_other]] != keys[is_other]).sum())
     return n_changed

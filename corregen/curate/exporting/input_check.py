@@ -1,5 +1,6 @@
 """An export reads the input again, so it must first make sure that the rows still hold what was checked."""
 
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with
 from corregen.rows.table import TABLE_FILE, places_of, table_of, text_column
 from extractors.sources.base import Source
 
+_COMPARED = ["pair_image", "pair_text", "digest", "picture_digest"]
 _AGAIN = "cluster it again, which extracts only what is new"
 
 
@@ -51,9 +53,10 @@ def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
     if table is None:
         raise changed
     file_digest = FileDigests(origin.places["join"].parents[1] / DIGEST_MEMO if "join" in origin.places else None)
-    for some in blocks(np.flatnonzero(order >= 0)):
-        then = table.iloc[order[some]].reset_index()
-        listed = [samples[at] for at in some]
+    known_samples = compress(samples, order >= 0)
+    for rows in blocks(order[order >= 0]):
+        then = table[_COMPARED].iloc[rows].reset_index()
+        listed = list(islice(known_samples, len(rows)))
         if then["picture_digest"].notna().any():
             listed = with_own_digests(with_digests(listed, source.root, file_digest), source.root, file_digest)
         now = table_of(listed, source.root, source.encoding)

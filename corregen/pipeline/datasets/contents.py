@@ -1,4 +1,4 @@
-"""What a view's extractor is to read for each sample, and the key under which its vector is kept."""
+"""What a view's extractor is to read for each sample, and the key under which its embedding is kept."""
 
 import io
 import mmap
@@ -20,6 +20,9 @@ from extractors.texts import read_text_file, usable_text
 
 MAX_FILE_BYTES = 2**31
 _SIDE_TO_MEASURE = 512
+# An image is clearer than it was if its contrast has grown by this factor, and by this much more.
+_CLEARER_FACTOR = 1.5
+_CLEARER_MARGIN = 8
 
 
 def text_key(text: str) -> str:
@@ -95,11 +98,17 @@ class Contents:
             return str(error)
         return None
 
-    def looks_otherwise(self, row: int, stored: np.ndarray) -> bool:
-        """Whether a cached vector is of a faint image that is now shown properly. `stored` are its measures."""
-        if self.kind != "image" or not stored["width"] or stored["contrast"] > FAINT or self.fault_of(row):
-            return False
-        return int(self.measures[row]["contrast"]) > 1.5 * int(stored["contrast"]) + 8
+    def look_otherwise(self, rows: np.ndarray, cached: np.ndarray) -> np.ndarray:
+        """Which cached embeddings are of a faint image that is now decoded properly. `cached` are their measures."""
+        is_different = np.zeros(len(rows), bool)
+        if self.kind != "image":
+            return is_different
+        for place in np.flatnonzero((cached["width"] > 0) & (cached["contrast"] <= FAINT)):
+            row = int(rows[place])
+            if self.fault_of(row) is None:
+                least_contrast = _CLEARER_FACTOR * int(cached["contrast"][place]) + _CLEARER_MARGIN
+                is_different[place] = self.measures["contrast"][row] > least_contrast
+        return is_different
 
     def _file(self, row: int) -> tuple[str, int]:
         sample = self.samples[row]
@@ -140,7 +149,7 @@ class Contents:
         return self.source.root / sample.text_file if sample.text_file else None
 
     def _checked(self, row: int, expected: str | None) -> io.BytesIO:
-        """The very bytes that have the digest, so that no vector is kept under the key of other content."""
+        """The very bytes that have the digest, so that no embedding is kept under the key of other content."""
         file = self._file_of(row)
         assert file is not None
         try:

@@ -73,7 +73,9 @@ def checked(name: str, entry: Dataset) -> Dataset:
     layouts = layouts_of(entry)
     if not entry.path and not layouts[-1].is_embedded:
         raise InputError("must be given", argument=Argument("path", name))
-    for key in _keys_of_others(entry, layouts):
+    foreign_keys = _keys_of_others(entry, layouts)
+    if foreign_keys:
+        key = foreign_keys[0]
         kinds = " or ".join(dict.fromkeys(layout.kind for layout in LAYOUTS if key in _keys(layout)))
         raise InputError(f"applies only to a {kinds} source", argument=Argument(key, name))
     if isinstance(entry.labels, str) and not any(layout.has_columns for layout in layouts):
@@ -82,9 +84,10 @@ def checked(name: str, entry: Dataset) -> Dataset:
 
 
 def _keys_of_others(entry: Reading, layouts: list[type[Source]]) -> list[str]:
-    """Those that the entry sets, and that some layouts take, but none of these."""
-    others = {key for layout in LAYOUTS for key in _keys(layout)} - {key for own in layouts for key in _keys(own)}
-    return [key for key in entry.model_dump(exclude_defaults=True) if key in others]
+    """The keys that the entry sets, and that some layouts take, but none of these."""
+    of_any = {key for layout in LAYOUTS for key in _keys(layout)}
+    of_these = {key for layout in layouts for key in _keys(layout)}
+    return [key for key in entry.model_dump(exclude_defaults=True) if key in of_any - of_these]
 
 
 def _keys(layout: type[Source]) -> list[str]:

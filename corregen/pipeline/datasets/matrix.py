@@ -71,17 +71,21 @@ class Matrix(Source):
         names = (None if label is None or label != label else str(label) for label in labels)
         ids = data.ids or [str(row) for row in range(len(labels))]
         samples = [Sample(ids[row], label=name, row=row) for row, name in enumerate(names)]
-        return Listing(self.path, samples, reading=[data.reading if self.labels else data.reading.rpartition("; ")[0]])
+        # Its last part is on the labels.
+        reading = data.reading if self.labels else data.reading.rpartition("; ")[0]
+        return Listing(self.path, samples, reading=[reading])
 
     def read_vectors(self, view: str, rows: np.ndarray) -> Iterator[PrecomputedEmbeddings]:
         from corregen.io.feature_file import MARKED_MISSING  # slow to import
 
-        data, position = self.load(), int(view)
+        data = self.load()
+        position = int(view)
         if position >= len(data.views):
             raise InputError(
                 f"the file has views 0 to {len(data.views) - 1}, not {view}", advice=("correct ", Argument("views"))
             )
-        matrix, is_present = data.views[position], data.present[:, position]
+        matrix = data.views[position]
+        is_present = data.present[:, position]
         del data  # the jobs of a file's views may run at once, so each lets go of the others
         for places in blocks(len(rows)):
             absent = dict.fromkeys(places[~is_present[rows[places]]].tolist(), MARKED_MISSING)

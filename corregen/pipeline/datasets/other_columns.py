@@ -32,13 +32,17 @@ def _records(source: Source, is_wanted: np.ndarray) -> Iterator[tuple[Sample, di
         yield from ((sample, {}) for sample in compress(source.read(None).samples, is_wanted))
         return
     table = source.input_rows("light")
-    taken = {column_key(name) for role, name in source.roles.items() if role != "label"}
-    others = [at for at, name in enumerate(table.columns) if column_key(name) not in taken and at != table.text_column]
-    names = [name if table.columns.count(name) == 1 else f"{at}.{name}" for at, name in enumerate(table.columns)]
+    keys_with_roles = {column_key(name) for role, name in source.roles.items() if role != "label"}
+    positions = {}
+    for position, name in enumerate(table.columns):
+        if column_key(name) not in keys_with_roles and position != table.text_column:
+            is_unique = table.columns.count(name) == 1
+            positions[name if is_unique else f"{position}.{name}"] = position
     for sample, cells in compress(table.rows, is_wanted):
-        record = {names[at]: cells[at] for at in others}
-        if table.text_column is not None and captions.is_chat(chat := captions.parsed(cells[table.text_column])):
-            record["chat.questions"] = captions.questions_in(chat)
+        record = {name: cells[position] for name, position in positions.items()}
+        text = None if table.text_column is None else captions.parsed(cells[table.text_column])
+        if text is not None and captions.is_chat(text):
+            record["chat.questions"] = captions.questions_in(text)
         yield sample, record
 
 

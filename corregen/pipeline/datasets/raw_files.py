@@ -1,4 +1,4 @@
-"""Find a data set's raw files, list its samples, and deal them into shards."""
+"""Find a data set's raw files, list its samples, and split them into shards."""
 
 import heapq
 import math
@@ -25,13 +25,13 @@ _SMALLEST_SHARD = 250
 
 
 def local_places(entry: Reading, data_dir: Path) -> list[Path]:
-    """Where the user's own copy may be, best first."""
+    """Where the user's files may be, best first."""
     path = Path(entry.path).expanduser()
     return list(dict.fromkeys([data_dir / path, path.absolute()])) if entry.path else []
 
 
 def locate(entry: Reading, data_dir: Path, source_folder: Path) -> Path | None:
-    """The user's own copy, else the one that the source stage fetched, else None."""
+    """The user's files, else those that the source stage fetched, else None."""
     fetched = source_folder / FETCHED
     places = [*local_places(entry, data_dir), fetched]
     if layouts_of(entry)[-1].endings:
@@ -64,7 +64,7 @@ def drawn(samples: Sequence[Sample], count: int | None) -> Sequence[Sample]:
 
 
 def shard_of(sample: Sample, n_shards: int) -> int:
-    """Adding samples moves no other. The rows of one picture, or of one row group, stay together for one job."""
+    """Adding samples moves no other. The rows of one image, or of one row group, stay together for one job."""
     is_in_table = sample.stored and len(sample.stored) == len(Cell._fields)
     name = str(sample.stored[:2]) if sample.stored and is_in_table else sample.image or sample.id
     return zlib.crc32(name.encode(errors="backslashreplace")) % n_shards
@@ -78,10 +78,10 @@ def shard_count(n_samples: int) -> int:
 def shards(samples: Sequence[Sample], n_shards: int | None) -> dict[str, Sequence[Sample]]:
     """By title. Empty shards are left out."""
     n_shards = n_shards or shard_count(len(samples))
-    dealt: dict[int, Packed[Sample]] = defaultdict(Packed)
+    by_shard: dict[int, Packed[Sample]] = defaultdict(Packed)
     for sample in samples:
-        dealt[shard_of(sample, n_shards)].append(sample)
-    return {f"shard{index}": dealt[index] for index in sorted(dealt)}
+        by_shard[shard_of(sample, n_shards)].append(sample)
+    return {f"shard{index}": by_shard[index] for index in sorted(by_shard)}
 
 
 def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:

@@ -1,4 +1,4 @@
-"""How a view's vectors are made. All vectors of one recipe share a store, whichever data set they came from."""
+"""How a view's embeddings are made. All those of one recipe share a store, whichever data set they came from."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from extractors.sources.file_kinds import SAVED_INPUTS
 STORES = "_vectors"
 SCRATCH = "_scratch-"
 COPIED_INPUTS = SAVED_INPUTS
-# It is in the key of each feature file of images. After a change, only what `Contents.looks_otherwise` is extracted.
+# It is in the key of each feature file of images. After a change, only what `Contents.look_otherwise` finds is redone.
 IMAGE_DECODING = "with measures of quality"
 
 
@@ -35,7 +35,7 @@ class Recipe:
     """The column that the view names. The embeddings go by the content, so it does not choose the store."""
 
     def store(self, cache: Path, revision: str | None, keys: Iterable[str], version: int | None = None) -> VectorStore:
-        """`keys` are of all the view's contents, on which a fitted extractor's vectors depend."""
+        """`keys` are of all the view's contents, on which a fitted extractor's embeddings depend."""
         settings = settings_of(self.extractor)
         parts = settings.recipe() | {"revision": revision, "precision": self.precision}
         parts |= {"version": version or settings.version, "masked_phrases": list(self.masked_phrases)}

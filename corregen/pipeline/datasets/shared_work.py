@@ -11,5 +11,7 @@ from extractors.base import Extractor
 class SharedWork:
     pace: Pace | None = None
     """Of the whole input. Without it, each extraction reports on its own rows."""
-    loaded: tuple[Recipe, Extractor] | None = None
-    """The last model, which the next shard will probably need too."""
+    extractor: Extractor | None = None
+    """The last one that was loaded, which the next shard will probably need too."""
+    recipe: Recipe | None = None
+    """The one that it was loaded for."""

@@ -1,5 +1,6 @@
 """A file of embeddings belongs to its table by position alone, so the rows that it was used with are remembered."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,13 @@ from corregen.pipeline.datasets.recipes import STORES
 from corregen.pipeline.logs import say
 from corregen.rows.table import hashes_of
 from extractors.sources.base import Source
-from extractors.sources.sample import storable
+from extractors.sources.sample import Sample, storable
 
 
 def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
     """Refuse if rows have moved while their embeddings have not. `digests` are of each view's files."""
     samples = source.listing.samples
-    now = {
-        "rows": np.fromiter((sample.row for sample in samples), np.uint64),
-        "contents": hashes_of(storable(f"{sample.image} {sample.text}") for sample in samples),
-        "images": hashes_of(storable(sample.image or "") for sample in samples),
-    }
-    now["named"] = hashes_of(storable(sample.id) for sample in samples) ^ now["contents"]
+    now = _keys_of(samples)
     records = {view: cache / STORES / "orders" / f"{digest}.safetensors" for view, digest in digests.items()}
     earlier = {
         view: current_order(read_arrays(record)[0], no_image=hashes_of([""]))
@@ -48,16 +44,32 @@ def check_order(source: Source, digests: dict[str, str], cache: Path) -> None:
         changed = _changed("contents", now, before)
         if changed.any():
             say(
-                f"{changed.sum():,} rows, such as '{samples[int(changed.argmax())].id}', have another picture or text "
+                f"{changed.sum():,} rows, such as '{samples[int(changed.argmax())].id}', have another image or text "
                 f"than when {view} was last used. Make its vectors again, unless they are of the new content."
             )
     for record in records.values():
         write_arrays(record, now, {})
 
 
+def _keys_of(samples: Sequence[Sample]) -> Arrays:
+    """The record that is stored. `named` is a key of the id and the content together."""
+    contents = hashes_of(storable(f"{sample.image} {sample.text}") for sample in samples)
+    return {
+        "rows": np.fromiter((sample.row for sample in samples), np.uint64),
+        "contents": contents,
+        "images": hashes_of(storable(sample.image or "") for sample in samples),
+        "named": hashes_of(storable(sample.id) for sample in samples) ^ contents,
+    }
+
+
+def _with_ids(record: Arrays) -> Arrays:
+    return record | {"ids": record["named"] ^ record["contents"]}
+
+
 def _rows_moved(now: Arrays, before: Arrays, is_edit: bool) -> np.ndarray:
-    """A row has moved if its id has, or else its content, since she may have numbered the rows afresh."""
-    now, before = ({**rows, "ids": rows["named"] ^ rows["contents"]} for rows in (now, before))
+    """A row has moved if its id has, or else its content, since the rows may have been numbered afresh."""
+    now = _with_ids(now)
+    before = _with_ids(before)
     by_id = _moved("named", now, before) | (_moved("ids", now, before) & _changed("contents", now, before))
     by_content = _moved("contents", now, before)
     if is_edit:
@@ -67,8 +79,10 @@ def _rows_moved(now: Arrays, before: Arrays, is_edit: bool) -> np.ndarray:
 
 def _moved(key: str, now: Arrays, before: Arrays) -> np.ndarray:
     """An edit changes how often a key occurs, and a move does not."""
-    counts = [pd.Series(rows[key]).value_counts().reindex(now[key]).to_numpy() for rows in (now, before)]
-    return np.asarray((counts[0] == counts[1]) & _changed(key, now, before))
+    count_now, count_before = (
+        pd.Series(rows[key]).value_counts().reindex(now[key]).to_numpy() for rows in (now, before)
+    )
+    return np.asarray((count_now == count_before) & _changed(key, now, before))
 
 
 def _changed(key: str, now: Arrays, before: Arrays) -> np.ndarray:
