@@ -156,7 +156,7 @@ def _write_features(data: Input, parts: list[_Part]) -> None:
                 say(f"{'Extracting' if part.view in kinds else 'Reading'} {part.view}")
             with data.cache.making(part.entry, shows_progress=True):
                 _write_part(data, part, shared, lease_gpu)
-        shared.loaded = None
+        shared.extractor = None
 
     if data.entry.sample:
         n_rows = len(data.source.listing.samples)
