@@ -1,40 +1,30 @@
-"""The interface behind every method."""
+"""The estimator that every method is. Its hooks are in _fitting.py and _inference.py."""
 
-import copy
 import warnings
 from abc import ABC
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from corregen.arrays import (
-    Arrays,
-    View,
     as_arrays,
     blocks,
-    from_arrays,
-    has_all_views,
     present_mask,
-    with_prefix,
-    without_prefix,
 )
 from corregen.errors import InputError
 from corregen.io.model_file import write_model
+from corregen.methods._fitting import LOSSES
+from corregen.methods._inference import BY_DIRECTION, PROJECTION, Inference
 from corregen.methods._saving import as_saved
 from corregen.nn.progress import Progress
-from corregen.numeric import readout
-from corregen.numeric.clustering import Clustering, as_paired
-from corregen.numeric.filling import KnnImputer
-from corregen.numeric.readout import Embeddings, Metric, Partners
-from corregen.numeric.scaling import Projection, ZScore, directions, unit
 from corregen.trust.choose_k import choose_cluster_count
 from corregen.trust.reasons import reason, sentence
 from corregen.trust.suspects import find_suspects
@@ -53,14 +43,11 @@ from corregen.validation import (
 if TYPE_CHECKING:
     import pandas as pd
 
-LOSSES = "loss_by_epoch"
-BY_DIRECTION = "by_direction"
-PROJECTION = "projection"
-"""Among the fitted arrays: for each view, whether its rows were scaled to length 1 before the fit."""
+__all__ = ["BY_DIRECTION", "LOSSES", "PROJECTION", "Method"]
 
 
 @dataclass(eq=False, repr=False)
-class Method(ClusterMixin, BaseEstimator, ABC):
+class Method(ClusterMixin, Inference, ABC):
     """A scikit-learn-style estimator on a list of views, anchor first. A subclass's fields are its settings.
 
     A view is a matrix with one row for each sample, and a row that is all NaN is a missing view. Fitting has two
@@ -115,15 +102,6 @@ class Method(ClusterMixin, BaseEstimator, ABC):
     random_state: Seed = None
     alignment: ReadoutOnly[Alignment] = "paired"
     chunk_size: ReadoutOnly[Count] = 512
-
-    _metric: ClassVar[Metric] = "cosine"
-    _restarts: ClassVar[int] = 10
-    _reads_in_blocks: ClassVar[bool] = False
-    """Whether `_learn` and `_read_out` only take rows from the views, which can then stay on the disk."""
-    _takes_gaps: ClassVar[bool] = False
-    """Whether its hooks take rows that lack a view. If not, it learns from the complete rows and imputes the rest."""
-    _shares_a_space: ClassVar[bool] = True
-    """False if its views' embeddings cannot be compared although they have one width. It then has no `embed`."""
 
     def fit(self, views: Sequence[Any], y: None = None) -> Self:
         """Learn from `views` and cluster them into `labels_`. `y` is ignored."""
@@ -211,9 +189,6 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         write_model(Path(path).expanduser(), as_saved(self))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
-
     def _check_settings(self) -> None:
         for field in fields(self):
             check_setting(field.name, getattr(self, field.name), field.type)
@@ -222,250 +197,3 @@ class Method(ClusterMixin, BaseEstimator, ABC):
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
-
-    def _with_count(self, n_clusters: int) -> Self:
-        """This method, or a copy with that `n_clusters`. The hooks need a number where the user may have set "auto"."""
-        if self.n_clusters == n_clusters:
-            return self
-        method = copy.copy(self)
-        method.n_clusters = n_clusters
-        return method
-
-    def _restore(self, state: Arrays, fitted: Arrays) -> None:
-        """Set the fitted attributes from the results of `_learn` and `_read_out`."""
-        self._state = state
-        self._fitted = fitted
-        self.n_clusters_ = self.n_clusters
-        self.cluster_centers_ = fitted["centres"]
-        self.loss_curve_ = state.get(LOSSES, np.empty(0)).tolist()
-        numbers = fitted.get("cluster_numbers")
-        if numbers is not None:
-            self.cluster_centers_ = np.full((numbers.max() + 1, fitted["centres"].shape[1]), np.nan)
-            self.cluster_centers_[numbers] = fitted["centres"]
-
-    def _keep_verdicts(self, arrays: Arrays) -> None:
-        """Set the attributes about the fitted rows, from the arrays of their `Clustering`."""
-        clustering = from_arrays(Clustering, arrays)
-        self._verdicts = {name: array for name, array in arrays.items() if not name.startswith("fitted/")}
-        self.labels_ = clustering.labels
-        if clustering.trust is not None:
-            self.pair_trust_ = clustering.pair_trust
-            self.mismatch_rate_ = clustering.mismatch_rate
-
-    def _checked(self, views: Sequence[Any]) -> list[np.ndarray]:
-        """Validate new views against the fit, and scale and project their rows as the fitted rows were."""
-        check_is_fitted(self)
-        checked = check_views(views, self._fitted["widths"].tolist())
-        by_direction = self._fitted.get(BY_DIRECTION, [False] * len(checked))
-        checked = [directions(view) if is_unit else view for view, is_unit in zip(checked, by_direction, strict=True)]
-        for index, view in enumerate(checked):
-            projection = without_prefix(f"{PROJECTION}{index}", self._fitted)
-            if projection:
-                checked[index] = from_arrays(Projection, projection)(view)
-        return checked
-
-    def _scaled(self, views: Sequence[Any]) -> list[np.ndarray]:
-        checked = self._checked(views)
-        filler = without_prefix("filler", self._fitted)
-        if filler and not present_mask(checked).all():
-            checked = from_arrays(KnnImputer, filler)(checked)
-        return self._scaled_as_fitted(checked)
-
-    def _scaled_as_fitted(self, views: list[np.ndarray]) -> list[np.ndarray]:
-        """Apply the stored scaling. A missing view becomes zeros."""
-        scalers = [from_arrays(ZScore, without_prefix(f"scale{index}", self._fitted)) for index in range(len(views))]
-        return [np.nan_to_num(scale(view), copy=False) for scale, view in zip(scalers, views, strict=True)]
-
-    def _has_embedding(self) -> bool:
-        """Whether the fitted method matches its views in one space."""
-        only_scales = type(self)._embed is Method._embed and self._chosen_alignment() == "paired"
-        if only_scales or not self._shares_a_space:
-            return False
-        probe = [np.zeros((2, width), np.float32) for width in self._fitted["widths"]]
-        try:
-            points = self._embed_for_alignment(self._state, probe).points
-        except Exception:  # a user's `_embed` may work only on the rows that it was fitted to
-            return False
-        return len({view.shape for view in points}) == 1 and len(points[0]) == len(probe[0])
-
-    def _joint_embeddings(self, views: list[np.ndarray]) -> list[np.ndarray]:
-        """`embed`, for one block of unscaled views. By default, these are the vectors by which rows are aligned."""
-        return self._embed_for_alignment(self._state, self._scaled_as_fitted(views)).points
-
-    def _remember_training_views(self, views: Sequence[View]) -> None:
-        """A chance to keep the rows that it was fitted to, for a method that learns its `embed` when first asked."""
-
-    def _assign(self, views: Sequence[Any]) -> Clustering:
-        """Cluster new rows one by one, with everything frozen."""
-        scaled = self._scaled(views)
-        parts = self._embed(self._state, scaled)
-        fused = self._fuse_views(self._state, parts, None)
-        clustering = readout.assign(fused, parts, as_paired(scaled), self._fitted, self._metric)
-        return replace(clustering, trust=self._trust(self._state, scaled))
-
-    def _checked_assign(self, views: Sequence[Any]) -> Clustering:
-        """A method whose trust comes from `_read_out` alone can judge new rows only by reading them out together."""
-        clustering = self._assign(views)
-        if clustering.trust is None and "judges_pairs" in self._fitted:
-            checked = self._checked(views)
-            try:
-                check_clusterable(checked, self.n_clusters)
-            except InputError as error:
-                name = type(self).__name__
-                raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
-            clustering = replace(clustering, trust=self._read_out_any(self._state, checked, 0).trust)
-        present = present_mask(check_views(views))
-        clustering = self._with_checked_trust(clustering).without_trust_in_gaps(present)
-        return self._renumbered(clustering)
-
-    def _renumbered(self, clustering: Clustering) -> Clustering:
-        """Apply the cluster numbers that a run took over from an earlier one, if any."""
-        numbers = self._fitted.get("cluster_numbers")
-        return clustering if numbers is None else clustering.renumbered(numbers)
-
-    def _checked_read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        clustering = self._with_checked_trust(self._read_out_any(state, views, seed))
-        if clustering.trust is not None:
-            clustering.fitted["judges_pairs"] = np.array(True)
-        return clustering.without_trust_in_gaps(present_mask(views))
-
-    def _read_out_any(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        """`_read_out`, for views that may have missing rows."""
-        if self._takes_gaps or has_all_views(views).all():
-            return self._read_out(state, views, seed)
-        filler = KnnImputer.of(views, seed)
-        if self._recovers_views():
-            clustering = self._read_out_recovering(state, views, present_mask(views), seed)
-        else:
-            clustering = self._read_out(state, filler(views), seed)
-        clustering.fitted.update(with_prefix("filler", as_arrays(filler)))
-        return clustering
-
-    def _recovers_views(self) -> bool:
-        return type(self)._recovered is not Method._recovered
-
-    def _read_out_recovering(
-        self, state: Arrays, views: list[np.ndarray], present: np.ndarray, seed: int
-    ) -> Clustering:
-        """Read out with the method's `_recovered`. Rows stay as they were paired, as in the published code."""
-        scalers = [self._fit_scaling(view[present.all(0)]) for view in views]
-        scaled = [np.nan_to_num(scale(view)) for scale, view in zip(scalers, views, strict=True)]
-        parts = self._recovered(state, scaled, present, seed)
-        clustering = self._fuse_and_cluster(state, parts, as_paired(views), seed)
-        return self._with_scalers_and_trust(clustering, state, scalers, scaled)
-
-    def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
-        """`_embed`, for a method that imputes the missing views' vectors itself. Those rows of `scaled` are zeros."""
-        raise NotImplementedError
-
-    def _with_checked_trust(self, clustering: Clustering) -> Clustering:
-        """Validate the trust, and expand one value for each row into one for each view."""
-        if clustering.trust is None:
-            return clustering
-        trust = np.asarray(clustering.trust)
-        n_views, n_rows = clustering.partners.shape
-        has_valid_shape = trust.shape in ((n_rows,), (n_views, n_rows))
-        if not has_valid_shape or not ((trust >= 0) & (trust <= 1)).all():
-            raise InputError(
-                f"the trust of {type(self).__name__} must be a number from 0 to 1 for each of the {n_rows} rows, but "
-                f"its shape is {trust.shape} and it runs from {trust.min()} to {trust.max()}"
-            )
-        if trust.ndim == 1:
-            trust = np.vstack([np.ones(n_rows), *[trust] * (n_views - 1)])
-        return replace(clustering, trust=trust)
-
-    def _judged(self, views: Sequence[Any]) -> Clustering:
-        check_is_fitted(self)
-        clustering = self._with_count(self.n_clusters_)._checked_assign(views)
-        if clustering.trust is None:
-            raise InputError(f"{type(self).__name__} does not judge pairs; use PairMixture or CorreGenPlus")
-        return clustering
-
-    def _affinities_of_rows(
-        self, views: Sequence[View], view: int, anchors: np.ndarray, others: np.ndarray
-    ) -> np.ndarray:
-        """Call `_affinities` with only the rows that it needs."""
-        rows, positions = np.unique(np.r_[anchors, others], return_inverse=True)
-        subset = self._checked([matrix[rows] for matrix in views])
-        anchor_positions, other_positions = np.split(positions, [len(anchors)])
-        return self._with_count(self.n_clusters_)._affinities(subset, view, anchor_positions, other_positions)
-
-    def _learn_with_losses(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        if not self._takes_gaps:
-            is_complete = has_all_views(views)
-            if not is_complete.all():
-                views = [view[is_complete] for view in views]
-                progress.history = None  # its row numbers would refer to the subset
-        state = self._learn(views, seed, progress)
-        if progress.losses:
-            return state | {LOSSES: np.array(progress.losses)}
-        return state
-
-    def _learns_on_device(self, views: list[np.ndarray]) -> bool:
-        """Whether training needs the GPU that the catalogue asks for. If not, the job does not wait for one."""
-        return True
-
-    def _fit_scaling(self, view: np.ndarray) -> ZScore:
-        return ZScore.of(view)
-
-    def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        """Train on unscaled views, and return all that was learnt."""
-        return {}
-
-    def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
-        """Vectors for each scaled view, row by row. Under the cosine `_metric` they must have length 1."""
-        return [unit(view) for view in scaled]
-
-    def _embed_for_alignment(self, state: Arrays, scaled: list[np.ndarray]) -> Embeddings:
-        """By default, rows are aligned by the vectors that are clustered."""
-        parts = self._embed(state, scaled)
-        return Embeddings(parts, parts)
-
-    def _embed_and_pair(self, state: Arrays, scaled: list[np.ndarray], seed: int) -> tuple[list[np.ndarray], Partners]:
-        """The embeddings, and which rows to cluster together."""
-        parts, points = self._embed_for_alignment(state, scaled)
-        return parts, self._align_rows(points, seed)
-
-    def _chosen_alignment(self) -> str:
-        return self.alignment
-
-    def _align_rows(self, points: list[np.ndarray], seed: int) -> Partners:
-        return readout.align(points, self._chosen_alignment(), self._metric, self.chunk_size, seed)
-
-    def _fuse_views(self, state: Arrays, parts: list[np.ndarray], seed: int | None) -> np.ndarray:
-        """One vector for each row of the aligned parts. Without a seed the rows are new, and must not interact."""
-        return readout.fuse(parts, self._metric)
-
-    def _fit_centres(self, state: Arrays, fused: np.ndarray, seed: int) -> np.ndarray:
-        return readout.cluster(fused, self.n_clusters, self._metric, self._restarts, seed)
-
-    def _fuse_and_cluster(self, state: Arrays, parts: list[np.ndarray], partners: Partners, seed: int) -> Clustering:
-        aligned = readout.aligned(parts, partners)
-        fused = self._fuse_views(state, aligned, seed)
-        centres = self._fit_centres(state, fused, seed)
-        fitted = readout.describe_clusters(fused, aligned, centres, self._metric)
-        return readout.assign(fused, parts, partners, fitted, self._metric)
-
-    def _read_out(self, state: Arrays, views: list[np.ndarray], seed: int) -> Clustering:
-        """Cluster unscaled views with the state frozen."""
-        scalers = [self._fit_scaling(view) for view in views]
-        scaled = [scale(view) for scale, view in zip(scalers, views, strict=True)]
-        parts, partners = self._embed_and_pair(state, scaled, seed)
-        clustering = self._fuse_and_cluster(state, parts, partners, seed)
-        return self._with_scalers_and_trust(clustering, state, scalers, scaled)
-
-    def _with_scalers_and_trust(
-        self, clustering: Clustering, state: Arrays, scalers: list[ZScore], scaled: list[np.ndarray]
-    ) -> Clustering:
-        clustering.fitted["widths"] = np.array([view.shape[1] for view in scaled])
-        for index, scaler in enumerate(scalers):
-            clustering.fitted.update(with_prefix(f"scale{index}", as_arrays(scaler)))
-        return replace(clustering, trust=self._trust(state, scaled))
-
-    def _trust(self, state: Arrays, scaled: list[np.ndarray]) -> np.ndarray | None:
-        """For each row of the scaled views, the probability that its pair is right. None if pairs are not scored."""
-        return None
-
-    def _affinities(self, views: list[np.ndarray], view: int, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """[anchors, others]: how well each other row's `view` matches each anchor. Only values above 0 count."""
-        return np.zeros((len(anchors), len(others)))
