@@ -1,59 +1,95 @@
-"""`siglip-fast` and SigLIP 2 beside the default on Flickr8k's photos: python benchmarks/siglip_versions.py
+"""SigLIP 2, `--fast` and SigLIP on the same English pairs: python benchmarks/siglip_versions.py DATA
 
-Each photo has its own caption, and as rivals the other photos' captions. A near miss is the caption, among 1,000 of
-photos outside the set, that shares the most tf-idf weight with the true one, so that neither model picks it.
+These are four cases of wrong_pairs.py, on the rows whose images are in DATA: 1,000 of Flickr8k, 674 products and a
+sample of 2,000 recipes. SigLIP's embeddings are the stored ones. The others are made in int8, and kept in ./cache.
 """
 
-import os
-import time
+import argparse
+from contextlib import chdir, redirect_stderr
 from functools import partial
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import torch
-from planting import real_pairs
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import roc_auc_score
+from spoilt_pairs import LENDERS, NEAREST, catalogue, replaced, shuffled
+from wrong_pairs import clustered, verdicts
 
 import extractors
-from corregen.nn.hardware import choose_precision
-from corregen.numeric.scaling import unit
 
 N_PHOTOS = 1000
+N_RECIPES = 2000
+N_PRODUCTS = 674
+CASES = {
+    "Flickr8k, 19 % replaced": partial(replaced, share=0.19),
+    "Flickr8k, 19 % near misses": partial(replaced, share=0.19, nearest=NEAREST),
+    "catalogue, 10 % other colour or gender": partial(catalogue, count=23, n_products=N_PRODUCTS),
+    "Recipes5k, 35 % shuffled": partial(shuffled, name="recipes5k", share=0.35),
+}
+SHOWN = ["AUROC, trust", "AUROC, negCLIPLoss", "wrong flagged", "right flagged", "true rate", "rate"]
 
 
-def scores(images: np.ndarray, captions: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
-    cosines = unit(images) @ unit(captions).T
-    own, missed = cosines.diagonal(), (unit(images) * unit(rivals)).sum(1)
-    is_right = np.arange(2 * len(own)) < len(own)
+def subsets(data: Path) -> dict[str, tuple[str, pd.DataFrame]]:
+    """By name, the table's file and its chosen rows. They have a `text`, and a `path` unless they only lend texts."""
+    photos = pd.read_csv(data / "vectors/flickr8k-siglip.csv")[: LENDERS + N_PHOTOS]
+    photos = photos.assign(text=photos["caption"], path="flickr8k/images/" + photos["image"][LENDERS:])
+    products = pd.read_csv(data / "fashion/products.csv")
+    has_image = products["image"].map(lambda name: (data / "fashion" / name).exists())
+    products = products.assign(text=products["title"], path="fashion/" + products["image"][has_image])
+    products = pd.concat([products[has_image], products[~has_image]])
+    recipes = pd.read_csv(data / "recipes5k/labels.csv")
+    recipes = recipes.iloc[np.sort(np.random.default_rng(0).permutation(len(recipes))[:N_RECIPES])]
+    recipes = recipes.assign(text=recipes["ingredients"], path="recipes5k/images/" + recipes["image"])
     return {
-        "own caption first": (cosines.argmax(1) == np.arange(len(own))).mean(),
-        "beats the near miss": (own > missed).mean(),
-        "AUROC, any caption": roc_auc_score(is_right, np.r_[own, np.roll(cosines, 1, axis=1).diagonal()]),
-        "AUROC, near miss": roc_auc_score(is_right, np.r_[own, missed]),
+        "flickr8k": ("vectors/flickr8k-siglip.csv", photos),
+        "fashion": ("fashion/products.csv", products),
+        "recipes5k": ("recipes5k/labels.csv", recipes),
     }
 
 
-def near_misses(captions: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """With their stored vectors."""
-    ready = f"{os.environ['CORREGEN_DATA']}/vectors/flickr8k-siglip"
-    others = pd.read_csv(f"{ready}.csv")["caption"][:1000]
-    words = TfidfVectorizer().fit(others)
-    nearest = (words.transform(captions) @ words.transform(others).T).toarray().argmax(1)
-    return others[nearest], np.load(f"{ready}.npz")["text"][nearest].astype(np.float32)
+def embedded(extractor: str, name: str, items: list) -> np.ndarray:
+    path = Path(f"cache/siglip-versions/{name}-{extractor}.npy")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, extractors.create(extractor, precision="int8")(items))
+    return np.load(path)
+
+
+def write_data(data: Path, version: str, folder: Path) -> None:
+    """Lay the subsets out as spoilt_pairs.py reads them."""
+    for name, (table_file, table) in subsets(data).items():
+        stored = np.load(data / f"vectors/{name}-siglip.npz")
+        images = stored["image"][table.index]
+        texts = stored["text"][table.index]
+        if version != "siglip":
+            images[table["path"].notna()] = embedded(version, name, [data / path for path in table["path"].dropna()])
+            texts = embedded("siglip2-text", name, table["text"].tolist())
+        (folder / "vectors").mkdir(exist_ok=True)
+        (folder / table_file).parent.mkdir(exist_ok=True)
+        table.to_csv(folder / table_file, index=False)
+        np.savez(folder / f"vectors/{name}-siglip.npz", image=images, text=texts)
 
 
 def main() -> None:
-    pairs = real_pairs("flickr8k")
-    table = pairs.table[:N_PHOTOS]
-    rival_texts, rivals = near_misses(table["text"])
-    rows = {"siglip": scores(pairs.images[:N_PHOTOS], pairs.texts[:N_PHOTOS], rivals)}
-    start = time.process_time()
-    create = partial(extractors.create, precision=choose_precision("auto", torch.device("cpu")))
-    rows["siglip-fast"] = scores(create("siglip-fast")(table["path"]), pairs.texts[:N_PHOTOS], rivals)
-    images, text_model = create("siglip2")(table["path"]), create("siglip2-text")
-    rows["siglip2"] = scores(images, text_model(table["text"]), text_model(rival_texts))
-    print(pd.DataFrame(rows).round(3), f"\n{time.process_time() - start:.0f} CPU seconds")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--versions", nargs="+", default=["siglip", "siglip2", "siglip2-fast"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4])
+    given = parser.parse_args()
+    for version in given.versions:
+        with TemporaryDirectory() as folder:
+            write_data(given.data, version, Path(folder))
+            for name, case in CASES.items():
+                runs = []
+                for seed in given.seeds:
+                    pairs = case(Path(folder), seed)
+                    with TemporaryDirectory() as work, chdir(work), redirect_stderr(StringIO()):
+                        runs.append(verdicts(pairs, clustered(pairs)))
+                means = pd.DataFrame(runs)[SHOWN].mean()
+                print(
+                    f"{version}; {name}: " + "; ".join(f"{key} {mean:.4f}" for key, mean in means.items()), flush=True
+                )
 
 
 if __name__ == "__main__":

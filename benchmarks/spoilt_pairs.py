@@ -88,24 +88,24 @@ def one_word(data: Path, seed: int) -> Pairs:
     return pairs
 
 
-def catalogue(data: Path, seed: int, count: int = SWAPS_OF_A_KIND) -> Pairs:
+def catalogue(data: Path, seed: int, count: int = SWAPS_OF_A_KIND, n_products: int = PRODUCTS) -> Pairs:
     """Products get the title of an absent one of their type: in another colour, that of their brand, or gender."""
     products, random = pd.read_csv(data / "fashion/products.csv"), np.random.default_rng(seed)
     words, colour = products["title"].str.lower().str.split(), products["baseColour"].fillna("").str.lower()
     brand, gender = words.str[0], products["gender"]
     is_plain = np.array([own in title for own, title in zip(colour, words, strict=True)])
-    is_gendered, partners, colours = gender.isin(["Men", "Women"]), np.arange(PRODUCTS), {}
+    is_gendered, partners, colours = gender.isin(["Men", "Women"]), np.arange(n_products), {}
     kinds = (
         lambda row: (gender == gender[row]) & (colour != colour[row]) & (brand == brand[row]),
         lambda row: (gender == gender[row]) & (colour != colour[row]) & (brand != brand[row]),
         lambda row: (gender != gender[row]) & (colour == colour[row]) & is_gendered & is_gendered[row],
     )
     for number, differs in enumerate(kinds, 1):
-        for row in random.permutation(np.flatnonzero(is_plain[:PRODUCTS] & (partners < PRODUCTS))):
-            if (partners >= PRODUCTS).sum() == number * count:
+        for row in random.permutation(np.flatnonzero(is_plain[:n_products] & (partners < n_products))):
+            if (partners >= n_products).sum() == number * count:
                 break
             fits = differs(row) & is_plain & (products["articleType"] == products["articleType"][row])
-            if len(lenders := PRODUCTS + np.flatnonzero(fits[PRODUCTS:])):
+            if len(lenders := n_products + np.flatnonzero(fits[n_products:])):
                 partners[row] = random.choice(lenders)
                 if colour[row] != colour[partners[row]]:
                     colours[int(row)] = colour[partners[row]], colour[row]

@@ -15,8 +15,8 @@ from corregen.rows.vectors import StoredVectors
 from corregen.trust.judge import Judge
 from corregen.trust.texts import language_axes
 from corregen.trust.texts.false_sentences import false_sentence
-from corregen.trust.texts.kind_judge import LONG, KindJudge, Texts
-from corregen.trust.texts.languages import language_name, language_of
+from corregen.trust.texts.kind_judge import LONG, MIN_PAIRS, KindJudge, Texts
+from corregen.trust.texts.languages import ENGLISH, language_name, language_of
 from corregen.trust.texts.ratios import Pairs
 from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, estimated_tokens, sentences_of
 
@@ -91,8 +91,13 @@ def judged(judge: Judge | None, rows: Rows, clustering: Clustering) -> Judged:
     """Correct the common scorer's trust for the texts that it does not suit."""
     codes = languages(rows)
     columns = pd.DataFrame({"language": codes, "suspect_sentence": None, "text_code": None}, dtype="str")
-    if judge is None or judge.kinds is None or image_view(rows) is None:
+    if judge is None or image_view(rows) is None:
         return Judged(clustering, columns, [])
+    if judge.kinds is None:
+        is_foreign = (codes.dropna() != ENGLISH).sum() > len(codes) / 2
+        may_be_unread = is_foreign and not clustering.reliable and len(codes) >= MIN_PAIRS
+        hints = [f"Most texts are not in English, so the encoder may be unable to read them. {_cure(rows)}"]
+        return Judged(clustering, columns, hints if may_be_unread else [])
     assert clustering.trust is not None and clustering.blank is not None
     positions = np.flatnonzero(has_all_views(rows.views[:2]) & ~clustering.blank[:2].any(0))
     if not len(positions):
@@ -117,20 +122,21 @@ def judged(judge: Judge | None, rows: Rows, clustering: Clustering) -> Judged:
 
     is_described = np.char.endswith(texts.kinds, LONG) & (trust[1, positions] >= _MIN_TRUST_FOR_SENTENCES)
     sentences = _false_sentences(judge.kinds, paired, np.flatnonzero(is_described))
-    index = paired.table.index
-    is_cut = ~is_judged & ~verdicts.is_unread
-    columns["suspect_sentence"] = sentences
+    cut = paired.table.index[~is_judged & texts.may_be_cut]
+    unread = paired.table.index[~is_judged & ~texts.may_be_cut]
+    columns.loc[sentences.index, "suspect_sentence"] = sentences
     columns.loc[sentences.index, "text_code"] = "suspect_sentence"
-    columns.loc[index[verdicts.is_unread], "text_code"] = "unread_text"
-    columns.loc[index[is_cut], "text_code"] = "cut_text"
-    is_unread = verdicts.is_unread & ~texts.may_be_cut
-    n_cut = int((~is_judged & ~is_unread).sum())
-    columns.loc[index[verdicts.is_unread & texts.may_be_cut], "text_code"] = "cut_text"
-    return Judged(clustering, columns, _not_judged(rows, codes[index[is_unread]], n_cut))
+    columns.loc[cut, "text_code"] = "cut_text"
+    columns.loc[unread, "text_code"] = "unread_text"
+    return Judged(clustering, columns, _not_judged(rows, codes[unread], len(cut)))
 
 
 def _is_long(text: str) -> bool:
-    return estimated_tokens(text) >= _TOKENS_OF_A_LONG_TEXT or len(sentences_of(text)) >= MIN_SENTENCES
+    n_tokens = estimated_tokens(text)
+    if n_tokens >= _TOKENS_OF_A_LONG_TEXT:
+        return True
+    min_sentences = 2 if n_tokens > _TOKENS_SURELY_READ else MIN_SENTENCES
+    return len(sentences_of(text)) >= min_sentences
 
 
 def _windows(captions: View, positions: np.ndarray) -> dict[int, np.ndarray]:
@@ -156,19 +162,23 @@ def _false_sentences(kinds: KindJudge, rows: Rows, positions: np.ndarray) -> pd.
 
 
 def _not_judged(rows: Rows, unread_languages: pd.Series, n_cut: int) -> list[str]:
-    is_multilingual = "siglip2-text" in rows.view_names
     sentences = []
     if len(unread_languages):
         counts = Counter(unread_languages.fillna("")).most_common(_MAX_LANGUAGES_NAMED)
         named = ", ".join(f"{count:,} in {language_name(code)}" for code, count in counts)
-        cure = "Translated texts could be judged." if is_multilingual else "siglip2,siglip2-text read more languages."
         sentences.append(
-            f"{len(unread_languages):,} pairs were not judged, and stay ({named}). Their texts match their images no "
-            f"better than others, or barely: the encoder cannot read them, or they are all wrong. {cure}"
+            f"Not judged, and kept: {named}, as far as the language can be told. These texts match their images hardly better than other images, so "
+            f"the encoder cannot read them, or they are all wrong. {_cure(rows)}"
         )
     if n_cut:
-        cure = f"siglip2,siglip2-text read up to {MAX_TOKENS_READ:,} tokens."
         sentences.append(
-            f"{n_cut:,} pairs were not judged, and stay: their texts are long, and may not have been read whole. {cure}"
+            f"Not judged, and kept: {n_cut:,} with a long text that may not have been read whole. "
+            f"The views siglip2,siglip2-text read up to {MAX_TOKENS_READ:,} tokens."
         )
     return sentences
+
+
+def _cure(rows: Rows) -> str:
+    if "siglip2-text" in rows.view_names:
+        return "Translations into English could be judged."
+    return "The views siglip2,siglip2-text read more languages."

@@ -12,6 +12,7 @@ from corregen.trust.texts.ratios import Negatives, Pairs, Ratios
 
 LONG = "/long"
 """A kind's name is its language's code, with this after it for long texts."""
+MIN_PAIRS = 15
 _N_NEGATIVES = 1000
 _MAX_FITTED_ROWS = 1000
 _BLOCK_SIZE = 250
@@ -49,8 +50,6 @@ class Verdicts(NamedTuple):
     """True for the pairs that are left to the common scorer."""
     trust: np.ndarray
     """Of the other pairs. It is NaN for a pair that cannot be judged."""
-    is_unread: np.ndarray
-    """True where the pair's whole kind cannot be judged."""
     margins: np.ndarray
     """The sum of the rate's margins over the pairs that have a trust here."""
 
@@ -65,7 +64,7 @@ class KindJudge(NamedTuple):
     @classmethod
     def of(cls, texts: Texts) -> "KindJudge | None":
         """None for too few pairs, or if no kind's texts match their images. The pairs must be in random order."""
-        if len(texts.kinds) < _MIN_STORED_ROWS:
+        if len(texts.kinds) < MIN_PAIRS:
             return None
         sample = texts.read(np.arange(min(len(texts.kinds), _N_NEGATIVES)))
         negatives = Negatives.of(sample.images, sample.texts)
@@ -111,7 +110,7 @@ class KindJudge(NamedTuple):
     def verdicts(self, texts: Texts, has_scorer: bool) -> Verdicts:
         """`has_scorer` says whether the common scorer is calibrated. If not, every kind is judged by itself."""
         n_pairs = len(texts.kinds)
-        verdicts = Verdicts(np.zeros(n_pairs, bool), np.full(n_pairs, np.nan), np.zeros(n_pairs, bool), np.zeros(2))
+        verdicts = Verdicts(np.zeros(n_pairs, bool), np.full(n_pairs, np.nan), np.zeros(2))
         for name, rows in texts.by_kind(self.names[0]).items():
             kind = self._kind(name, texts, rows)
             if has_scorer and self._is_common(name, kind):
@@ -120,8 +119,6 @@ class KindJudge(NamedTuple):
                 for block in blocks(rows, _BLOCK_SIZE):
                     verdicts.trust[block] = self._trust(kind, texts, block)
                 verdicts.margins[:] += kind.margins * np.isfinite(verdicts.trust[rows]).sum()
-            else:
-                verdicts.is_unread[rows] = True
         return verdicts
 
     @property
