@@ -193,7 +193,7 @@ class ImageTransformerSettings(TransformerSettings):
 
 
 class TextTransformerSettings(TransformerSettings):
-    home = "extractors.networks.transformer_models:TextModel"
+    home = "extractors.networks.text_models:TextModel"
     reads = "text"
     max_tokens: Count = 512
     padding: Literal["longest", "max_length"] = "longest"

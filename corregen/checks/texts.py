@@ -167,8 +167,8 @@ def _not_judged(rows: Rows, unread_languages: pd.Series, n_cut: int) -> list[str
         counts = Counter(unread_languages.fillna("")).most_common(_MAX_LANGUAGES_NAMED)
         named = ", ".join(f"{count:,} in {language_name(code)}" for code, count in counts)
         sentences.append(
-            f"Not judged, and kept: {named}, as far as the language can be told. These texts match their images hardly better than other images, so "
-            f"the encoder cannot read them, or they are all wrong. {_cure(rows)}"
+            f"Not judged, and kept: {named}, as far as the language can be told. These texts match their images "
+            f"hardly better than others, so the encoder cannot read them, or they are all wrong. {_cure(rows)}"
         )
     if n_cut:
         sentences.append(

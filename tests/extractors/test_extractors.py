@@ -28,6 +28,7 @@ TEXTS = ["apple pie", "easy miso soup recipe with salt", "best beef tartare"]
 WIDTHS = {
     **{"vit": 768, "dinov2": 384, "siglip": 768, "siglip2": 768, "resnet50": 2048, "vgg19": 4096, "alexnet": 4096},
     "siglip-fast": 768,
+    "siglip2-fast": 768,
     **{"bert": 768, "minilm": 384, "siglip-text": 768, "siglip2-text": 768, "tfidf": 11},
     **{"phog": 680, "gist": 512, "lbp": 944, "phog-40": 40, "gist-20": 20, "lbp-59": 59},
 }

@@ -1,11 +1,16 @@
 """Long texts are read whole, in windows of whole sentences."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import extractors
+from extractors import catalogue
+from extractors.networks import base as networks
+from extractors.queries import embed_texts
 from extractors.sentences import MAX_TOKENS_READ, sentences_of, windows_of
 
 FIRST, SECOND, THIRD = "apple pie with salt.", "easy miso soup recipe.", "best beef tartare with apple."
@@ -63,3 +68,13 @@ def test_each_sentence_keeps_its_embedding(tiny_checkpoints):
     assert list(windows) == [0]
     np.testing.assert_allclose(windows[0], extractor([FIRST, SECOND, THIRD]), atol=1e-5)
     assert [row for batch in batches for row in batch.failures] == [1]
+
+
+@pytest.mark.skipif(not os.environ.get("CORREGEN_TEST_MODELS"), reason="CORREGEN_TEST_MODELS is not set")
+@pytest.mark.parametrize("name", ["siglip-text", pytest.param("siglip2-text", marks=pytest.mark.slow)])
+def test_a_query_gets_the_networks_own_embedding_without_building_it(name, monkeypatch):
+    texts = ["A brown dog, running!", "Crème brûlée &amp; 一只狗"]
+    monkeypatch.setattr(networks, "_FEWEST_WEIGHTS_TO_CONVERT", float("inf"))
+    expected = extractors.create(name, device="cpu")(texts)
+    monkeypatch.delattr(catalogue, "build")
+    np.testing.assert_allclose(embed_texts(catalogue.entry(name), texts), expected, atol=2e-3)

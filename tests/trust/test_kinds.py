@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_mutual_info_score
 
 import corregen
 from corregen.numeric.scaling import directions
 from corregen.trust.damage import Damage
 from corregen.trust.texts.false_sentences import false_sentence
 from corregen.trust.texts.kind_judge import KindJudge, Texts
+from corregen.trust.texts.language_axes import without_languages
 from corregen.trust.texts.languages import language_of
 from corregen.trust.texts.ratios import SHARPNESSES, Negatives, Pairs
 
@@ -79,6 +81,23 @@ def test_an_unreadable_language_stays_and_is_left_out_of_the_rate(mixed):
     assert run.table["exported"][is_thai].all() and run.summary["issues"]["not_judged"] == 100
     assert "100 in Thai" in run.summary["not_judged"][0] and "siglip2" in run.summary["not_judged"][0]
     assert run.summary["mismatch_rate"] == pytest.approx(truth["is_wrong"][~is_thai].mean(), abs=0.03)
+
+
+def test_no_cluster_is_made_by_a_language(mixed):
+    run, _, truth = mixed
+    assert adjusted_mutual_info_score(truth["language"], run.table["cluster"]) < 0.02
+
+
+def test_a_languages_offset_is_removed_but_not_its_own_subject():
+    random = np.random.default_rng(0)
+    offset, subject = 4 * np.eye(WIDTH)[:2]
+    is_french = np.arange(2000)[:, None] < 500
+    images = random.normal(size=(2000, WIDTH)) * np.r_[1, 3, np.ones(WIDTH - 2)] + is_french * subject
+    texts = images + 0.3 * random.normal(size=images.shape) + is_french * offset
+    languages = np.where(is_french[:, 0], "fr", "en")
+    (axis,) = without_languages(images, texts, languages).axes
+    assert abs(axis[0]) > 0.98
+    assert without_languages(images, texts, random.permutation(languages)) is None
 
 
 def test_predict_agrees_with_the_fit_and_takes_languages_that_are_new(mixed):
