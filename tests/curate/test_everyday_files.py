@@ -266,6 +266,7 @@ def test_captions_boxes_and_masks_in_parallel_folders_follow_their_image():
     for name in about_the_set:
         save(Path("set", name), "cats and dogs")
     save(Path("set/images/@eaDir/0.png/SYNOFILE_THUMB_M.jpg"), Path(PATHS[0]).read_bytes())
+    assert "are the captions, give" in listed("set/images").reading[-1]
     run = corregen.cluster("set", **QUICK)
     assert run.table["pair_text"].tolist() == TEXTS
     clean = run.export("clean", decisions=decided(("images/0.png", "drop", ""), ("images/1.png", "fix", "new")))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import binom
 
 from corregen.errors import Argument, InputError
 from extractors.errors import UnreadableError
@@ -11,28 +10,39 @@ from extractors.images import read_image
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
 
-_DRAWN, _RISK = 100, 1e-6
+_ROWS_TRIED = 100
+# The probability of stopping a run whose share of unreadable rows is within the limit.
+_RISK = 1e-6
 # Fewer are extracted in a moment, and then all are counted.
 _FEWEST_ROWS = 500
+_SIDE_TO_DECODE = 32
 
 
 def check_readable(source: Source, kinds: Sequence[str | None], max_skipped: float) -> None:
-    if len(samples := source.listing.samples) < _FEWEST_ROWS or not any(kinds):
+    """`kinds` has what each view's extractor reads."""
+    samples = source.listing.samples
+    if len(samples) < _FEWEST_ROWS or not any(kinds):
         return
-    drawn = [samples[row] for row in np.sort(np.random.default_rng(0).choice(len(samples), _DRAWN, replace=False))]
-    faults = [(sample.id, fault) for sample in drawn if (fault := _fault(sample, source, kinds))]
-    if faults and binom.sf(len(faults) - 1, len(drawn), max_skipped) < _RISK:
+    rows = np.sort(np.random.default_rng(0).choice(len(samples), _ROWS_TRIED, replace=False))
+    faults = {samples[row].id: _fault(samples[row], source, kinds) for row in rows}
+    unreadable = [sample_id for sample_id, fault in faults.items() if fault]
+    if not unreadable:
+        return
+    from scipy.stats import binom  # slow to import
+
+    if binom.sf(len(unreadable) - 1, _ROWS_TRIED, max_skipped) < _RISK:
+        example = f"'{unreadable[0]}' ({faults[unreadable[0]]})"
         raise InputError(
-            f"{len(faults)} of {len(drawn)} rows that were tried cannot be read, such as '{faults[0][0]}' ("
-            f"{faults[0][1]})",
+            f"{len(unreadable)} of {_ROWS_TRIED} rows that were tried cannot be read, such as {example}",
             advice=("check the files, or raise ", Argument("max_skipped")),
         )
 
 
 def _fault(sample: Sample, source: Source, kinds: Sequence[str | None]) -> str | None:
-    try:
-        if "image" in kinds and (picture := sample.picture(source.root)) is not None:
-            read_image(picture, 32)
-    except UnreadableError as error:
-        return str(error)
+    image = sample.picture(source.root)
+    if "image" in kinds and image is not None:
+        try:
+            read_image(image, _SIDE_TO_DECODE)
+        except UnreadableError as error:
+            return str(error)
     return sample.text_fault if "text" in kinds else None

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -119,7 +119,7 @@ def keys_of(origin: Origin) -> dict[str, Any]:
     # Files of vectors may be gone, and hold nothing of the rows.
     columns = [name for name in origin.keys["vectors"] if not is_file_of_vectors(name)]
     keys: dict[str, Any] = origin.keys | root | {"path": str(origin.places["input"]), "vectors": columns}
-    # A column that she has added since must not change the guess.
+    # A column that the user has added since must not change the guess.
     roles = {role: name for role, name in origin.columns.items() if role != "label"}
     return keys | {"columns": roles | keys.get("columns", {})}
 
@@ -144,46 +144,47 @@ def reading(
     root = Path(image_dir).expanduser() if image_dir else None
     if root is not None and not root.is_dir():
         raise InputError(f"there is no folder {root}", argument="image_dir")
-    with ExitStack() as stack:
-        config = Configuration()
-        host = host_of(config)
-        has_cache = os.access(host.cache_dir, os.W_OK)
-        if keep is None:
-            keep = has_cache
-        if not keep:
-            lasting = host.cache_dir if has_cache else None
-            scratch = stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=lasting))
-            host = replace(host, cache_dir=Path(scratch), lasting_cache=lasting)
-        folder, job_locks = (
-            host.cache_dir.resolve() / COPIED_INPUTS,
-            stack.enter_context(closing(JobLocks(host.vectors_dir))),
-        )
+    config = Configuration()
+    with _cache_for_call(config, keep) as host, closing(JobLocks(host.vectors_dir)) as job_locks:
         if host.vectors_dir.exists():
             job_locks.take_part()
-        if is_frame:
-            path = saved_table(data, folder)
-            root = root or Path.cwd()
-        else:
+        saved_inputs = host.cache_dir.resolve() / COPIED_INPUTS
+        if isinstance(data, str | PathLike):
             path = Path(data).expanduser()
             if not path.exists():
                 raise InputError(f"there is no {path}")
-        given = vectors.split(",") if isinstance(vectors, str) else () if vectors is None else vectors
-        ready = [_vectors_name(one, position, folder) for position, one in enumerate(given)]
-        if keep:
-            note_use(host.cache_dir, [file.parent for file in (path, *map(Path, ready)) if file.is_relative_to(folder)])
+        else:
+            path = saved_table(data, saved_inputs)
+            root = root or Path.cwd()
+        vector_names = _vector_names(vectors, saved_inputs)
+        if not host.cache_dir.name.startswith(SCRATCH):
+            files = [path, *map(Path, vector_names)]
+            note_use(host.cache_dir, [file.parent for file in files if file.is_relative_to(saved_inputs)])
         user_input = UserInput(
-            path, id_column, image_column, text_column, root, encoding, ready, is_frame, host, job_locks, config
+            path, id_column, image_column, text_column, root, encoding, vector_names, is_frame, host, job_locks, config
         )
         with library_call():
             yield as_its_origin(user_input) if path.name == "kept.csv" else user_input
 
 
+@contextmanager
+def _cache_for_call(config: Configuration, keep: bool | None) -> Iterator[Host]:
+    host = host_of(config)
+    has_cache = os.access(host.cache_dir, os.W_OK)
+    if keep or (keep is None and has_cache):
+        yield host
+        return
+    lasting = host.cache_dir if has_cache else None
+    with TemporaryDirectory(prefix=SCRATCH, dir=lasting) as scratch:
+        yield replace(host, cache_dir=Path(scratch), lasting_cache=lasting)
+
+
 def as_its_origin(kept: UserInput) -> UserInput:
-    """Our kept.csv holds the paths as the user wrote them, so it is read as her input was."""
+    """Our kept.csv holds the paths as the user wrote them, so it is read as the user's input was."""
     origin = origin_of(kept.path.parent)
     if origin.has_stored_pictures and kept.image_dir is None and not kept.vectors:
         raise InputError(
-            f"the pictures of {kept.path} lie inside {origin.places['input']}; write the kept rows out with "
+            f"the images of {kept.path} lie inside {origin.places['input']}; write the kept rows out with "
             f"`corregen export {kept.path.parent} --to kept --format webdataset`, and give that folder"
         )
     return replace(
@@ -195,12 +196,22 @@ def as_its_origin(kept: UserInput) -> UserInput:
     )
 
 
-def _vectors_name(given: str | PathLike[str] | np.ndarray, position: int, folder: Path) -> str:
+def _vector_names(vectors: Vectors | None, folder: Path) -> list[str]:
+    """Each as the source takes it: a column's name or a file's path. Arrays are saved in `folder`."""
+    if vectors is None:
+        return []
+    given = vectors.split(",") if isinstance(vectors, str) else vectors
+    return [_vector_name(one, position, folder) for position, one in enumerate(given)]
+
+
+def _vector_name(given: str | PathLike[str] | np.ndarray, position: int, folder: Path) -> str:
     """A file is looked for from the working folder first. The source looks for all else."""
     if isinstance(given, str | PathLike):
-        path = Path(name := str(given).strip()).expanduser()
+        name = str(given).strip()
+        path = Path(name).expanduser()
         return str(path.absolute()) if is_file_of_vectors(name) and path.is_file() else name
-    if (array := np.asarray(given)).ndim != 2 or array.dtype.kind not in "fiu":
+    array = np.asarray(given)
+    if array.ndim != 2 or array.dtype.kind not in "fiu":
         raise InputError(
             Argument("vectors"), " must be a list of files, of columns, or of matrices with a row for each row"
         )

@@ -1,5 +1,6 @@
 """List a folder's samples: its images, each with its caption and its class if it has them."""
 
+import glob
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -54,6 +55,8 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     notes = [f"the captions are in {folder}/" for folder in {file.folder for file in captions.files} if folder]
     notes += captions.why_others_are_not
     notes += _notes_on_other_files(files, samples)
+    if not captions.files:
+        notes += _note_on_texts_outside(root, images[0])
     return Listing(root, samples, reading=notes, lacks={"text": "; ".join(captions.why_others_are_not) or _NO_CAPTIONS})
 
 
@@ -151,6 +154,14 @@ def _notes_on_other_files(files: Sequence[PurePosixPath], samples: Sequence[Samp
     if not any(sample.text_file for sample in samples) and _tables_among(others):
         notes.append("if a table holds the captions, give that file as the input")
     return notes
+
+
+def _note_on_texts_outside(root: Path, image: str) -> list[str]:
+    """The input may be images/, with captions/ beside it."""
+    place = root.resolve()
+    texts = (path for path in place.parent.glob(f"*/{glob.escape(stem(image))}.txt") if not path.is_relative_to(place))
+    found = next(texts, None)
+    return [f"if files such as {found} are the captions, give {place.parent} as the input"] if found else []
 
 
 def _tables_among(files: Sequence[PurePosixPath]) -> list[PurePosixPath]:
