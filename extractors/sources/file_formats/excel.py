@@ -21,7 +21,7 @@ from extractors.sources.writing.cells import as_csv
 from extractors.sources.writing.chosen import Edits
 
 WHAT_IS_NOT_KEPT = (
-    "Formulas became their values. Merged cells, charts and floating images are not carried on the sheet of the rows."
+    "Formulas became their values. The rows' sheet has no merged cells, filters, rules, charts or floating images."
 )
 _LONGEST_CELL = 32_767
 
