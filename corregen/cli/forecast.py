@@ -21,7 +21,8 @@ from corregen.pipeline.settings.host import host_of
 
 def described(target: str, overrides: Sequence[Layer]) -> str:
     stage, plans = _plans(target, overrides)
-    lines, jobs = [], {}
+    lines = []
+    jobs = {}
     for plan in plans:
         check_views(plan.name, plan.entry, plan.config)
         if plan.raw_path is None:
@@ -33,7 +34,9 @@ def described(target: str, overrides: Sequence[Layer]) -> str:
         for job in with_all_before(plan.stage(stage)):
             share = len(job.after) / len(plan.manifests) if job.spec.stage == "features" else 1
             jobs[job] = cost_of(job.spec, n_rows * share)
-    return "\n".join([*lines, *(["", *_table(jobs)] if jobs else [])])
+    if jobs:
+        lines += ["", *_table(jobs)]
+    return "\n".join(lines)
 
 
 def _plans(target: str, overrides: Sequence[Layer]) -> tuple[str, list[Plan]]:
@@ -41,7 +44,8 @@ def _plans(target: str, overrides: Sequence[Layer]) -> tuple[str, list[Plan]]:
     match PurePath(target).parts:
         case ("results", COMBINED.name, experiment):
             config = Configuration(overrides, experiment)
-            if not (names := list(dict.fromkeys(config.values.table_datasets))):
+            names = list(dict.fromkeys(config.values.table_datasets))
+            if not names:
                 raise InputError(f"config table_datasets: list the data sets that {target} is to join")
             return "report", [Plan(config, host_of(config), name, experiment) for name in names]
         case ("results", name, experiment):
@@ -69,18 +73,27 @@ def _absent(plan: Plan) -> str:
 def _table(costs: dict[Job[Spec], Cost | None]) -> list[str]:
     to_do = _to_do(list(costs))
     rows = [("stage", "to do", "cached", "time", "disk")]
-    for stage in (*OUTPUTS, "in all"):
-        if own := [job for job in costs if stage in (job.spec.stage, "in all")]:
-            waiting = [job for job in own if job in to_do]
-            known = [cost for job in waiting if (cost := costs[job])]
-            seconds, megabytes = sum(cost.seconds for cost in known), sum(cost.megabytes for cost in known)
-            disk = tqdm.format_sizeof(float(f"{megabytes:.2g}") * 1e6, "B") if megabytes else ""
-            rows.append((stage, f"{len(waiting):,}", f"{len(own) - len(waiting):,}", _roughly(seconds), disk))
+    for stage in OUTPUTS:
+        of_stage = {job: cost for job, cost in costs.items() if job.spec.stage == stage}
+        if of_stage:
+            rows.append((stage, *_cells(of_stage, to_do)))
+    rows.append(("in all", *_cells(costs, to_do)))
     unknown = {job.spec.estimator for job in to_do if costs[job] is None and isinstance(job.spec, TrainSpec)}
-    notes = ["Times are rough, and for one CPU thread. Vectors that the cache already holds are not extracted again."]
+    notes = [
+        "Times are rough, and for one CPU thread. Embeddings that the cache already holds are not extracted again."
+    ]
     if unknown:
         notes.append(f"They leave out the training of {', '.join(sorted(unknown))}, whose cost is not known.")
     return [aligned(rows), "", *notes]
+
+
+def _cells(costs: dict[Job[Spec], Cost | None], to_do: set[Job[Spec]]) -> tuple[str, str, str, str]:
+    """The numbers of jobs to do and of cached ones, and the time and the disk space that the former take."""
+    waiting = [cost for job, cost in costs.items() if job in to_do]
+    seconds = sum(cost.seconds for cost in waiting if cost)
+    megabytes = sum(cost.megabytes for cost in waiting if cost)
+    disk = tqdm.format_sizeof(float(f"{megabytes:.2g}") * 1e6, "B") if megabytes else ""
+    return f"{len(waiting):,}", f"{len(costs) - len(waiting):,}", _roughly(seconds), disk
 
 
 def _to_do(jobs: list[Job[Spec]]) -> set[Job[Spec]]:

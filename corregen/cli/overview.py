@@ -14,7 +14,8 @@ from extractors.errors import ExtractionError
 
 def overview() -> str:
     config = Configuration()
-    host, values = host_of(config), config.values
+    host = host_of(config)
+    values = config.values
     plans = [Plan(config, host, name, None) for name in values.datasets]
     sections: dict[str, list[Sequence[str]]] = {
         f"Data sets (looked for in {host.data_dir})": [

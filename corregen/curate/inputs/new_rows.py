@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from corregen.curate.inputs.user_input import UserInput
-from corregen.errors import Argument, InputError
+from corregen.errors import Argument, InputError, Message
 from corregen.io.matrix_file import has_no_name
 from corregen.io.matrix_variables import read_variables
 from corregen.io.model_file import ModelInput
@@ -37,16 +37,17 @@ def new_rows(user_input: UserInput, saved: ModelInput, config: Configuration) ->
         check_runnable(view, spec, config)
     source, keys = _opened(user_input, saved)
     say(f"{user_input}: " + "; ".join([f"{len(source.listing.samples):,} samples", *source.listing.reading]))
-    ready = _ready_views(source, saved)
+    precomputed = _precomputed_views(source, saved)
     for view, spec in saved.extractors.items():
         _check_content(view, str(stored_kind(spec)), source)
-    return NewRows(source, keys, [ready.get(view, view) for view in saved.views])
+    return NewRows(source, keys, [precomputed.get(view, view) for view in saved.views])
 
 
 def _opened(user_input: UserInput, saved: ModelInput) -> tuple[Source, dict[str, Any]]:
     """A table is read by the columns that the model was fitted on, if it has them."""
-    keys, is_table = user_input.keys(), user_input.opened().has_columns
-    # Files of vectors belong to the rows that they were made for, so only columns are looked for again.
+    keys = user_input.keys()
+    is_table = user_input.opened().has_columns
+    # Files of embeddings belong to the rows that they were made for, so only columns are looked for again.
     if is_table and not user_input.vectors and saved.vector_columns:
         keys["vectors"] = saved.vector_columns
     if is_table and any(map(column_of, saved.extractors)):
@@ -57,14 +58,16 @@ def _opened(user_input: UserInput, saved: ModelInput) -> tuple[Source, dict[str,
     for roles in (("id", "image", "text"), ("image", "text")) if is_table else ():
         columns = {role: name for role, name in saved.columns.items() if role in roles} | keys["columns"]
         with suppress(ExtractionError):
-            if (source := user_input.opened(**keys | {"columns": columns})).listing:
+            source = user_input.opened(**keys | {"columns": columns})
+            if source.listing:
                 return source, keys | {"columns": columns}
     return user_input.opened(**keys), keys
 
 
-def _ready_views(source: Source, saved: ModelInput) -> dict[str, str]:
-    """For each of the model's ready views, the source's: by name where the names are the same, and else in order."""
-    wanted, given = [view for view in saved.views if view not in saved.extractors], source.vector_views
+def _precomputed_views(source: Source, saved: ModelInput) -> dict[str, str]:
+    """For each of the model's precomputed views, the source's: by name where the names agree, and else in order."""
+    wanted = [view for view in saved.views if view not in saved.extractors]
+    given = source.vector_views
     if set(wanted) <= set(given):
         return {view: view for view in wanted}
     if len(given) != len(wanted):
@@ -116,19 +119,32 @@ def _of_matrix_file(user_input: UserInput, saved: ModelInput) -> NewRows:
     """Variables are matched by name, unless one of the two files gives them none."""
     shapes = {name: value.shape for name, value in read_variables(user_input.path).items() if value.ndim == 2}
     by_name = saved.variables is not None and not all(map(has_no_name, shapes))
-    # The views of a single sample look like vectors of labels, unless they are named.
-    single = [name for name, (n_rows, width) in shapes.items() if n_rows == 1 < width]
-    keys = user_input.keys() | {"variables": saved.variables if by_name else single if single[1:] else None}
+    variables = saved.variables if by_name else _views_of_one_sample(shapes)
+    keys = user_input.keys() | {"variables": variables}
     try:
-        reading = (source := user_input.opened(**keys)).listing.reading
+        source = user_input.opened(**keys)
+        reading = source.listing.reading
     except InputError as error:
-        # This command has no flag that names variables.
-        cure = (
-            f"save only the views, as {', '.join(saved.variables or [])}" if by_name else "save only the model's views"
-        )
-        advice = error.advice if error.advice and not error.advice.arguments and not by_name else cure
-        raise InputError(error.problem, advice=advice) from None
-    say(f"{user_input}: {'; '.join(reading if by_name else [*reading, 'matched to the model by position'])}")
-    if max(map(int, saved.views)) >= (n_views := len(source.vector_views)):
+        raise InputError(error.problem, advice=_advice_without_flags(error, saved, by_name)) from None
+    if not by_name:
+        reading = [*reading, "matched to the model by position"]
+    say(f"{user_input}: {'; '.join(reading)}")
+    n_views = len(source.vector_views)
+    if max(map(int, saved.views)) >= n_views:
         raise InputError(f"the model needs the views {', '.join(saved.views)}, but {user_input.path} has {n_views}")
     return NewRows(source, keys, list(saved.views))
+
+
+def _views_of_one_sample(shapes: dict[str, tuple[int, ...]]) -> list[str] | None:
+    """They would look like vectors of labels, unless they are named. None for a file of several samples."""
+    names = [name for name, (n_rows, width) in shapes.items() if n_rows == 1 and width > 1]
+    return names if len(names) > 1 else None
+
+
+def _advice_without_flags(error: InputError, saved: ModelInput, by_name: bool) -> str | Message:
+    """`predict` has no argument that names variables."""
+    if by_name:
+        return f"save only the views, as {', '.join(saved.variables or [])}"
+    if error.advice and not error.advice.arguments:
+        return error.advice
+    return "save only the model's views"

@@ -12,7 +12,7 @@ from corregen.pipeline.settings.host import Host
 from extractors.catalogue import family_of
 from extractors.views import extractor_of
 
-# Their vectors and their verdicts were measured in 8 bits.
+# Their embeddings and their verdicts were measured in int8.
 _MEASURED = ("siglip", "siglip-text", "siglip2", "siglip2-fast", "siglip2-text")
 _MARK = ".int8"
 
