@@ -54,6 +54,13 @@ def _count_or_auto(value: str) -> int | str:
 @options.against
 @click.option("--check", metavar="COLUMN,...", help="Look for wrong values in these columns, such as label errors.")
 @click.option(
+    "--tag",
+    metavar="NAME=PROMPT",
+    multiple=True,
+    callback=lambda _context, _option, tags: list(tags) or None,
+    help="Add a column NAME_score, higher where the image fits the prompt. May be repeated.",
+)
+@click.option(
     "--sample", metavar="N", type=click.IntRange(min=2), help="Use only N random rows, and estimate the time for all."
 )
 @click.option(

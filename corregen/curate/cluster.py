@@ -13,6 +13,7 @@ from corregen.curate.folder.numbering import earlier_run, numbered_like
 from corregen.curate.folder.options import Options, as_flags, as_names, as_paths, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.inputs.other_sets import OtherSet, embed_other_sets
+from corregen.curate.inputs.prompts import Tags, as_assignments, embed_prompts, prompts_of
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.run import Run
 from corregen.curate.steps.embed import embed
@@ -48,6 +49,7 @@ def cluster(
     like: str | PathLike[str] | None = None,
     against: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
     check: str | Sequence[str] | None = None,
+    tag: Tags | None = None,
     labels: str | None = None,
     sample: int | None = None,
     fast: bool | None = None,
@@ -91,6 +93,8 @@ def cluster(
         Other inputs or results folders, such as a test set. A row whose picture is in one is a leak, and is left out.
     check : str or list, optional
         Columns whose values are judged too, such as a class or a colour. A row with a wrong one is marked, and stays.
+    tag : dict, str or list, optional
+        Prompts by name, or "NAME=PROMPT". Each gives a column NAME_score, higher where the image fits the prompt.
     labels : str, optional
         The column of known classes, used only to score. For class folders it is "folder".
     sample : int, optional
@@ -140,6 +144,7 @@ def cluster(
         "like": Path(like).expanduser() if like else None,
         "against": as_paths(against),
         "check": as_names(check),
+        "tag": as_assignments(tag),
         "labels": labels,
         "fast": fast,
         "precision": precision,
@@ -165,6 +170,7 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
     config = user_input.config
     method = _method(config, options)
     checks = Checks(config.values.checks)
+    prompts = prompts_of(options.get("tag", ()), checks.taken_names)
     other_sets = [OtherSet(path, user_input) for path in options.get("against", ())]
     earlier = earlier_run(options.get("like"), out)
     if earlier is not None and "like" in options:
@@ -175,6 +181,7 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
     data = read(user_input, options, sample, is_here=slurm is None)
     decisions = decisions_to_carry(out, data.source)
     cells = cells_to_check(data.source, options.get("check", []))
+    tags = embed_prompts(prompts, data)
 
     embedded = embed(data, slurm)
     against = embed_other_sets(other_sets, embedded, data)
@@ -186,6 +193,7 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
         flag_worst=options.get("flag_worst", config.values.flag_worst),
         checks=checks,
         cells=cells,
+        tags=tags,
         against=against,
         decisions=decisions,
     )

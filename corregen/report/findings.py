@@ -13,6 +13,7 @@ from corregen.checks.duplicates import split_leaks
 from corregen.checks.issues import JUNK, Reasons, codes_by_row, issue_names, shipped_reasons, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.policy import FITTED_DECISION, with_policy
+from corregen.checks.quality import tags
 from corregen.checks.quality.image_columns import IMAGE_COLUMNS
 from corregen.checks.values import LEAST_TRUST
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
@@ -156,6 +157,7 @@ class Findings:
             "n_junk": int(with_issue(table, *JUNK).sum()),
             "issues": {issue: int(with_issue(table, issue).sum()) for issue in self.issues},
             "added_reasons": {code: list(self.reasons[code]) for code in self.reasons if code not in shipped_reasons()},
+            "tags": tags.prompts_in(self.learnt),
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
             "not_compared": list(dict.fromkeys([*self.not_compared, *_splits_not_compared(self.rows.table)])),
             "not_judged": list(rate.not_judged),

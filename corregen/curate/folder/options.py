@@ -146,7 +146,7 @@ def as_flags(options: Mapping[str, Any]) -> str:
 
     words = []
     for name, value in sorted(options.items()):
-        for one in value if name == "against" else [value]:
+        for one in value if name in ("against", "tag") else [value]:
             words.append(f"--{name.replace('_', '-')}")
             if one is not True:
                 words.append(spelled(one))
@@ -160,6 +160,8 @@ def _lost(before: Options, now: Options) -> Options:
         path for path in before.get("against", ()) if path.resolve() not in map(Path.resolve, now.get("against", ()))
     ]
     lost["check"] = [name for name in before.get("check", ()) if name not in now.get("check", ())]
+    tag_names = {tag.partition("=")[0] for tag in now.get("tag", ())}
+    lost["tag"] = [tag for tag in before.get("tag", ()) if tag.partition("=")[0] not in tag_names]
     return _without_empty(lost)
 
 

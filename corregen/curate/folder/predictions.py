@@ -8,6 +8,7 @@ import pandas as pd
 
 from corregen.checks.issues import with_issue
 from corregen.checks.policy import rejected_when_fitted
+from corregen.checks.quality import tags
 from corregen.curate.folder import output_folder
 from corregen.errors import Argument, InputError
 from corregen.io.storage import read_json, write_json
@@ -30,6 +31,7 @@ def prediction_table(found: Findings, id_type: str, was_compared: bool) -> pd.Da
     is_leak = with_issue(table, "leak")
     reasons = table["reason"].where(table["flagged"] | is_leak, "skipped: " + found.rows.table["fault"])
     columns = [*_COLUMNS, *(f"{name}_{part}" for name in found.checked for part in ("trust", "suggested"))]
+    columns += [f"{name}_score" for name in tags.prompts_in(found.learnt)]
     if was_compared or is_leak.any():
         columns.append("found_in")
     if "fitted_action" in table:

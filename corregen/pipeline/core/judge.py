@@ -8,10 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from corregen.arrays import Arrays
 from corregen.checks import off_topic, pairs
 from corregen.checks.duplicates import other_columns
 from corregen.checks.issues import JUNK, Reasons, having
 from corregen.checks.junk import missing_view
+from corregen.checks.quality import tags
 from corregen.checks.screen import Checks, unscreened
 from corregen.migrations.results import duplicate_groups
 from corregen.pipeline.core.checked_columns import with_values_judged, with_values_learnt
@@ -44,6 +46,8 @@ class Criteria:
     checks: Checks = field(default_factory=Checks)
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The user's columns whose values are checked."""
+    tags: Arrays = field(default_factory=dict)
+    """The embedded prompts that the images are scored by, besides any that a stored model has."""
     against: Sequence[OtherRows] = ()
     not_compared: Sequence[str] = ()
     """A sentence for each set that should have been among `against`."""
@@ -99,7 +103,8 @@ def judge(
 
     # The checks that only mark a row, such as those of an image's quality.
     marks, learnt = criteria.checks.mark(rows, embedded.used, None if fit.fitted_rows else fit.learnt)
-    rows = rows.with_columns(marks)
+    fit = replace(fit, learnt=fit.learnt | criteria.tags)
+    rows = rows.with_columns(marks, tags.judge(rows, fit.learnt))
     if fit.fitted_rows:
         fit = replace(fit, learnt=fit.learnt | learnt)
     else:
