@@ -15,3 +15,4 @@ checks:
   overexposed: {check: "corregen.checks.quality.overexposed:Overexposed"}
   blurry: {check: "corregen.checks.quality.blurry:Blurry"}
   repetitive: {check: "corregen.checks.quality.repetitive:Repetitive"}
+  off_topic: {check: "corregen.checks.off_topic:OffTopic"}

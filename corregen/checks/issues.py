@@ -26,7 +26,7 @@ _GRAVEST = (
 )
 
 _OTHER_SET = "a set that this one must not share images with"
-# These come from the steps that need more than the rows: another set, the input's other columns, or the clusters.
+# These come from the steps that need more than the rows: another set, the input's other columns, or the model.
 _REASONS_OF_STEPS = {
     "no_text": Reason("no_text", "the row has no text"),
     "no_image": Reason("no_image", "the row has no image"),
@@ -44,7 +44,6 @@ _REASONS_OF_STEPS = {
     "unread_text": Reason("not_judged", "the pair was not judged: texts of this kind say too little to the encoder"),
     "cut_text": Reason("not_judged", "the pair was not judged: the encoder may have read only the start of the text"),
     "suspect_sentence": Reason("suspect_sentence", "one sentence of the text does not fit the image"),
-    "off_topic": Reason("off_topic", "the pair is far from every cluster"),
 }
 
 
@@ -64,7 +63,8 @@ def issue_names(reasons: Reasons) -> list[str]:
 
 def matters_of_taste(table: pd.DataFrame, issues: Iterable[str]) -> list[str]:
     """Those of a finished table's `issues` that come from a check of quality, or from one that the user added."""
-    others = {*_GRAVEST, *(reason.issue for reason in _REASONS_OF_STEPS.values())}
+    # An outlier may be the best row of all.
+    others = {*_GRAVEST, "off_topic", *(reason.issue for reason in _REASONS_OF_STEPS.values())}
     return [issue for issue in issues if issue not in others and f"{issue}_code" in table]
 
 

@@ -131,11 +131,11 @@ class Findings:
             return [wording.wrong_word(word, line["suggested_word"])]
         views = (0, line["weak_view"])
         clusters = [int(line[f"cluster_{self.rows.view_names[view]}"]) for view in views]
-        return reason(code, [self._side_names[view] for view in views], clusters)
+        return reason(code, [self._view_descriptions[view] for view in views], clusters)
 
     @cached_property
-    def _side_names(self) -> list[str]:
-        return wording.side_names(self.rows.view_names, self.rows.kinds)
+    def _view_descriptions(self) -> list[str]:
+        return wording.view_descriptions(self.rows.view_names, self.rows.kinds)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

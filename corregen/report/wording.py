@@ -52,10 +52,8 @@ def marked_and_kept(table: pd.DataFrame, issues: Iterable[str], where: str | Non
         return []
     condition = " and ".join(f"{issue}_code is null" for issue in found)
     quoted = f'"{condition}"' if where is None else shlex.quote(f"({where}) and {condition}")
-    return [
-        f"Marked, and exported: {', '.join(f'{counts[issue]:,} {issue}' for issue in found)}. To leave them out, give:",
-        f"  --where {quoted}",
-    ]
+    listed = ", ".join(f"{counts[issue]:,} {issue}" for issue in found)
+    return [f"Marked, and exported: {listed}. To leave them out, give:", f"  --where {quoted}"]
 
 
 def sentences_by_issue(reasons: Reasons) -> dict[str, str]:
@@ -75,16 +73,19 @@ def splits_not_compared(n_unreadable: int, n_unsampled: int) -> list[str]:
 
 
 def wrong_value(column: str, suggested: object) -> str:
-    return f"its {column} does not fit the pair" + (f"; '{suggested}' would" if isinstance(suggested, str) else "")
+    return _with_suggestion(f"its {column} does not fit the pair", suggested)
 
 
 def wrong_word(word: str, suggested: object) -> str:
-    return f"the word '{word}' does not fit the image" + (
-        f"; '{suggested}' would" if isinstance(suggested, str) else ""
-    )
+    return _with_suggestion(f"the word '{word}' does not fit the image", suggested)
 
 
-def side_names(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
+def _with_suggestion(sentence: str, suggested: object) -> str:
+    """`suggested` is a table's cell, which may be null."""
+    return f"{sentence}; '{suggested}' would" if isinstance(suggested, str) else sentence
+
+
+def view_descriptions(views: Sequence[str], kinds: Sequence[str | None]) -> list[str]:
     """What to call each view of a pair: "the image" and "the text" where that tells them apart."""
     if not any(kinds):
         return [f"view {view}" for view in views]
@@ -113,7 +114,8 @@ def verdict(rate: Rate, method: str, has_pairs: bool, threshold: float, flag_wor
         headline = f"{method} does not judge pairs, so no mismatch rate is estimated."
         return {"headline": headline, "meaning": "", "flagging": ""}
     headline, meaning = _on_the_rate(rate, has_pairs)
-    return {"headline": headline, "meaning": meaning, "flagging": _on_flagging(rate, has_pairs, threshold, flag_worst)}
+    flagging = _on_flagging(rate, has_pairs, threshold, flag_worst)
+    return {"headline": headline, "meaning": meaning, "flagging": flagging}
 
 
 def _on_the_rate(rate: Rate, has_pairs: bool) -> tuple[str, str]:

@@ -142,8 +142,8 @@ def test_all_of_many_kinds_of_boilerplate_are_found(monkeypatch):
 def test_off_topic_rows_are_far_from_every_cluster():
     rows, first = pairs(600).rows, np.arange(300)
     learnt = off_topic.learn(rows.only(first), first % N_TOPICS)
-    assert off_topic.judge(rows.only(300 + first), learnt)["off_topic_code"].count() < 6
-    assert (off_topic.judge(pairs(50, seed=1).rows, learnt)["off_topic_score"] > 1).all()
+    assert (off_topic.distances(rows.only(300 + first), learnt)[off_topic.DISTANCE] > 1).sum() < 6
+    assert (off_topic.distances(pairs(50, seed=1).rows, learnt)[off_topic.DISTANCE] > 1).all()
 
 
 def test_in_a_shared_space_junk_is_true_on_the_row_that_it_suits():

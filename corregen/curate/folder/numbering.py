@@ -136,7 +136,7 @@ def _by_model(earlier: Earlier, rows: Rows, reading: ModelInput) -> np.ndarray:
     widths = [view.shape[1] for view in rows.views]
     if saved.input is None or _meaning(saved.input) != _meaning(reading) or saved.fitted["widths"].tolist() != widths:
         return np.full(len(rows), _UNKNOWN)
-    distances = off_topic.judge(rows, saved.curation)["off_topic_score"].to_numpy()
+    distances = off_topic.distances(rows, saved.curation)[off_topic.DISTANCE].to_numpy()
     before = steps.assign(as_estimator(saved, device="cpu"), rows.views).labels
     if np.isnan(distances).all():  # the model has no measure of what is far
         # Where no row could be known by its content either, the model's guess is all that there is.

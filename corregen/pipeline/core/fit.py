@@ -65,7 +65,7 @@ def write_topics(
 
     rows = embedded.rows
     described = describe_clusters(rows, screening, clustering, model.n_clusters_, text_extractor)
-    write_table(folder / _COLUMNS_FILE, off_topic.judge(rows.only(embedded.used), described.learnt))
+    write_table(folder / _COLUMNS_FILE, off_topic.distances(rows.only(embedded.used), described.learnt))
 
     fitted = rows.only(screening.fitted)
     words.learn(model, fitted)

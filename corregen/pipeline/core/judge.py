@@ -89,7 +89,10 @@ def judge(
     # Clusters, wrong pairs, and pairs that are far from every cluster.
     clustering = fit.fitted_rows.clustering if fit.fitted_rows else None
     judged, rate = pairs.judge(fit.model, good, junk, criteria.threshold, criteria.flag_worst, clustering)
-    distances = fit.fitted_rows.off_topic if fit.fitted_rows else off_topic.judge(rows.only(embedded.used), fit.learnt)
+    if fit.fitted_rows:
+        distances = fit.fitted_rows.off_topic
+    else:
+        distances = off_topic.distances(rows.only(embedded.used), fit.learnt)
     rows = rows.with_columns(judged, distances)
 
     # Images that are in other sets too.

@@ -17,7 +17,7 @@ from corregen.io.table_files import read_table
 from corregen.pipeline.core.embedded import read_embedded
 from corregen.pipeline.datasets.layouts import open_source
 from corregen.pipeline.planning.survey import survey
-from corregen.report.wording import side_names
+from corregen.report.wording import view_descriptions
 from extractors.errors import ExtractionError
 from extractors.sources.tables import vectors
 
@@ -69,7 +69,7 @@ def test_columns_and_their_empty_cells(table, ending):
 @pytest.mark.parametrize(("views", "columns"), [(["tfidf"], slice(3)), (["tfidf", "./a.npy"], slice(-3, None))])
 def test_vectors_mix_with_an_extractor(views, columns):
     found = joined(plan := planned("t.csv", views=views, vectors=["a.npy"]))
-    assert sorted(side_names(plan.survey.views, plan.kinds)) == ["the a.npy view", "the tfidf view"]
+    assert sorted(view_descriptions(plan.survey.views, plan.kinds)) == ["the a.npy view", "the tfidf view"]
     assert [found[key][columns] for key in IDS] == A.tolist()
     assert len(found["r0"]) == 3 + N + 1
 
