@@ -76,7 +76,11 @@ def having(table: pd.DataFrame, *issues: str) -> np.ndarray:
 def with_issue(table: pd.DataFrame, *issues: str) -> np.ndarray:
     """Whether a finished table's `issues` column names any of them."""
     any_issue = "|".join(map(re.escape, issues))
-    return table["issues"].str.contains(f"(?:^|;)(?:{any_issue})(?:;|$)", na=False).to_numpy()
+    # Most rows have no issue, so the pattern is tried only on the others.
+    has_any = table["issues"].notna().to_numpy()
+    found = np.zeros(len(table), bool)
+    found[has_any] = table["issues"][has_any].str.contains(f"(?:^|;)(?:{any_issue})(?:;|$)")
+    return found
 
 
 def codes_by_row(table: pd.DataFrame, reasons: Reasons) -> pd.Series:
