@@ -82,7 +82,7 @@ def _count_or_auto(value: str) -> int | str:
     "--views",
     metavar="A,B",
     help="The extractors, or a matrix file's positions or variables. The others are judged against the first.  "
-    "[default: siglip,siglip-text; without texts, dinov2,siglip]",
+    "[default: siglip2,siglip2-text; without texts, dinov2,siglip2]",
 )
 @click.option(
     "--max-skipped",

@@ -76,7 +76,7 @@ def cluster(
     clusters : int, optional
         How many. With "auto" the number is chosen from the data, which is the default unless `like` is given.
     views : str or list, optional
-        Extractors, or a matrix file's positions or variables, anchor first. Pairs get "siglip,siglip-text" by default.
+        Extractors, or a matrix file's positions or variables, anchor first. Pairs get "siglip2,siglip2-text".
     out : str or path, optional
         The folder for the results. By default it is `<the input's name>-clusters`, or `dataframe-clusters`.
     method : str, optional
@@ -178,7 +178,7 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
         # From now on the numbers are this folder's own, whatever becomes of the other.
         options = {"clusters": earlier.model.n_clusters} | options | {"like": out}
 
-    data = read(user_input, options, sample, is_here=slurm is None)
+    data = read(user_input, options, sample, is_here=slurm is None, out=out)
     decisions = decisions_to_carry(out, data.source)
     cells = cells_to_check(data.source, options.get("check", []))
     tags = embed_prompts(prompts, data)
