@@ -88,8 +88,9 @@ def test_an_image_of_any_size_is_measured(size):
     assert found["blurry_code"].isna().all()
 
 
-def test_a_set_that_is_wide_throughout_has_no_odd_shapes():
-    assert issues_in(marks([FAULTS["odd_shape"](photo(seed)) for seed in range(5)])) == {}
+@pytest.mark.parametrize("issue", ["odd_shape", "blurry"])
+def test_a_set_that_is_wide_or_enlarged_throughout_is_not_marked(issue):
+    assert issues_in(marks([FAULTS[issue](photo(seed)) for seed in range(5)])) == {}
 
 
 def test_the_measures_of_an_earlier_release_keep_their_sizes_and_mark_nothing():

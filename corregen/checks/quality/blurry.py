@@ -18,7 +18,16 @@ class Blurry(Check):
 
     min_sharpness: PositiveFloat = 0.16
     """A Gaussian blur of 1.5 pixels in 256 gives about 0.13, and the median web image about 0.7."""
+    share_of_sharpest: PositiveFloat = 0.4
+    """The limit is lowered to this share of what the sharpest tenth reach, since some sets are enlarged throughout."""
+
+    def learn(self, rows: CheckEvidence) -> Arrays:
+        sharpness = rows.measure("sharpness")
+        if np.isnan(sharpness).all():
+            return {}
+        return {"sharpest": np.array(np.nanquantile(sharpness, 0.9))}
 
     def judge(self, rows: CheckEvidence, learnt: Arrays) -> Verdict:
-        scores = self.min_sharpness / np.maximum(rows.measure("sharpness"), _LOWEST_SHARPNESS)
+        limit = min(self.min_sharpness, self.share_of_sharpest * float(learnt.get("sharpest", np.inf)))
+        scores = limit / np.maximum(rows.measure("sharpness"), _LOWEST_SHARPNESS)
         return Verdict(scores, {"blurry": (scores > 1) & ~rows.has_issue("blank", "placeholder")})
