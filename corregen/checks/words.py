@@ -43,7 +43,7 @@ def with_words(model: Method, rows: Rows, found: Clustering) -> Clustering:
     if image_view is not None:
         for block in blocks(np.flatnonzero(rows.table["pair_text"].notna())):
             images = directions(rows.views[image_view][block])
-            features[0, WORDS, block] = judge.words.signs(images, _captions(rows, block))
+            features[0, WORDS, block] = judge.words.scores(images, _captions(rows, block))
     return judge.with_trust(replace(found, signs=features))
 
 

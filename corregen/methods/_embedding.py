@@ -81,7 +81,7 @@ def _training_pairs(views: Sequence[np.ndarray], judge: Judge, view: int) -> Noi
     return NoisyPairs(
         anchors=_features(whitenings[0], pair[0]),
         others=_features(whitenings[view], pair[1]),
-        trust=scorer.trust(scorer.signs(pair)).astype(np.float32),
+        trust=scorer.trust(scorer.features_of(pair)).astype(np.float32),
         frozen=_frozen(pair) if pair[0].shape == pair[1].shape else None,
         is_joint=scorer.reference.contest is not None,
     )

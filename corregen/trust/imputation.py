@@ -32,7 +32,7 @@ class Donors(NamedTuple):
         trusts = []
         whitenings = [judge.scorers[1].reference.whitenings[0]]
         for view, scorer in judge.scorers.items():
-            trusts.append(scorer.trust(scorer.signs([views[0], views[view]])))
+            trusts.append(scorer.trust(scorer.features_of([views[0], views[view]])))
             whitenings.append(scorer.reference.whitenings[1])
         trust = np.min(trusts, axis=0)
         is_donor = trust >= min(_MIN_DONOR_TRUST, np.quantile(trust, 1 - _MIN_DONOR_SHARE))

@@ -48,7 +48,7 @@ class Judge:
         features = []
         similarities = []
         for view, scorer in self.scorers.items():
-            features.append(scorer.signs([views[0], views[view]]).T)
+            features.append(scorer.features_of([views[0], views[view]]).T)
             if scorer.reference.contest is not None:
                 similarities.append((directions(views[0]) * directions(views[view])).sum(1))
         scored = replace(
@@ -86,7 +86,7 @@ class Judge:
             word_scores = []
             for kind in trials:
                 image_rows, text_rows = kind.rows.T[image_then_text]
-                word_scores.append(words.signs(images[image_rows], [captions[row] for row in text_rows]))
+                word_scores.append(words.scores(images[image_rows], [captions[row] for row in text_rows]))
         return Judge(self.scorers | {1: Scorer.of(reference, trials, word_scores, is_judged)}, words, kinds)
 
     def taught(self, clustering: Clustering, answers: np.ndarray) -> "Judge":

@@ -157,7 +157,7 @@ class Scorer:
             is_weak=bool(auc - surely_wrong / 2 < _STRONG_AUC * (1 - surely_wrong)),
         )
 
-    def signs(self, views: Sequence[np.ndarray]) -> np.ndarray:
+    def features_of(self, views: Sequence[np.ndarray]) -> np.ndarray:
         """[N, features]: the features of each pair of the two views."""
         return self._features(self.reference.evidence(views))
 

@@ -29,7 +29,7 @@ def test_each_words_curve_is_a_logistic_regression():
 
 def test_a_wrong_colour_ranks_low_and_is_named_with_the_true_one(learnt):
     table, images, model = learnt
-    assert roc_auc_score(table["is_wrong"], -model.signs(images, table["title"].tolist())) > 0.97
+    assert roc_auc_score(table["is_wrong"], -model.scores(images, table["title"].tolist())) > 0.97
     blamed = model.blamed(images, table["title"].tolist())
     truth = zip(table["said"], table["colour"], strict=True)
     assert np.mean([named == true for named, true in zip(blamed[:40], truth, strict=False)]) > 0.6
@@ -47,7 +47,7 @@ def test_an_unrelated_text_has_no_one_word_to_blame(learnt):
 def test_texts_without_a_known_word_say_nothing(learnt):
     _, images, model = learnt
     texts = ["", "寿司", "?!"]
-    assert model.signs(images[:3], texts).tolist() == [0, 0, 0]
+    assert model.scores(images[:3], texts).tolist() == [0, 0, 0]
     assert model.blamed(images[:3], texts) == [(None, None)] * 3
     assert Words.of(images, images, [f"item{row}" for row in range(500)]) is None
     assert set(COLOURS) <= set(model.vocabulary)

@@ -99,7 +99,7 @@ class Words(NamedTuple):
             fits.data[entries] = (log_expit(log_odds) - np.log(self.shares[words])).clip(min=_MIN_FIT)
         return fits
 
-    def signs(self, images: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+    def scores(self, images: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """[N]: the "words" feature, twice the log ratio of "all words fit" to "one word ignores the image"."""
         fits = self.fits(images, texts)
         weights = self.shares[fits.col] ** _FREQUENCY_POWER
