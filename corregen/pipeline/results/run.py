@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corregen.arrays import Arrays, View, from_arrays, without_prefix
+from corregen.arrays import Arrays, View, from_arrays, row_keys, without_prefix
 from corregen.evaluation.metrics import MAX_PAIRS_RETRIEVED
 from corregen.evaluation.noise import Noise
 from corregen.io.model_file import MODEL_FILE, SavedModel, method_id
@@ -64,8 +64,16 @@ class Run:
 
     @cached_property
     def is_mismatched(self) -> np.ndarray:
-        """True for a row that was given a view of another row."""
-        return np.asarray((self.sources != self.sources[0]).any(0))
+        """True for a row that was given a view of another row, unless the two are duplicates in either view.
+
+        Another caption of the same image, or the same caption again, leaves the pair right.
+        """
+        anchor_keys, *other_keys = map(row_keys, self.original_views)
+        is_wrong = [
+            (anchor_keys[sources] != anchor_keys) & (keys[sources] != keys)
+            for keys, sources in zip(other_keys, self.sources[1:], strict=True)
+        ]
+        return np.asarray(np.any(is_wrong, axis=0))
 
     @cached_property
     def model(self) -> Method:

@@ -147,6 +147,26 @@ def test_a_users_noise_is_used_and_checked(folder):
         finish(methods=["kmeans"], noise=[{"mismatch": 0.5, "kind": "usersnoise:too_few"}])
 
 
+def test_an_image_with_several_captions_is_one_item(folder):
+    given = dict(np.load("v.npz"))
+    np.savez("v.npz", a=given["a"][:50].repeat(4, axis=0), b=given["b"])
+    noise = [{"mismatch": 0.03, "kind": "usersnoise:reverse_some"}]
+    finish({"path": "v.npz", "clusters": 4}, **GRID | {"methods": ["infonce"], "noise": noise, "holdout": 0})
+    run = load_results("results/v").run("infonce")
+    assert run.labels is None and metrics()["acc"].isna().all()
+    assert np.flatnonzero(run.is_mismatched).tolist() == [0, 1, 4, 5]  # rows 2 and 3 swapped within an image
+
+    images, captions = run.model.embed([given["a"][:50].repeat(4, axis=0), given["b"]])
+    similarity = cosine_similarity(images[::4], captions)
+    image_of = np.arange(200) // 4
+    finds_caption = (image_of[np.argsort(-similarity)[:, :5]] == np.arange(50)[:, None]).any(1)
+    finds_image = (np.argsort(-similarity.T)[:, :5] == image_of[:, None]).any(1)
+    assert metrics()["r5"][0] == pytest.approx(50 * (finds_caption.mean() + finds_image.mean()), abs=1e-3)
+
+    finish({"path": "v.npz", "clusters": 4}, methods=["kmeans"], holdout=0.1)
+    assert "20 of the 20 held-out rows have the same anchor" in Path("results/v/table.md").read_text()
+
+
 def test_the_cost_is_each_trainings_own_in_a_shared_process(folder):
     finish(methods=["hungry", "kmeans"], method_catalogue={"hungry": {"estimator": "usersmethod:Hungry"}})
     hungry, kmeans = metrics().query("scored_on == 'clean'").to_dict("records")
