@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from corregen.pipeline.execution.job_spec import JobSpec
 from corregen.pipeline.execution.process import limited_threads
-from corregen.pipeline.planning.specs import SourceSpec
+from corregen.pipeline.planning.specs import MODULES, SourceSpec
 from extractors.catalogue import FAMILIES, CustomSettings
 
 
@@ -45,7 +45,7 @@ def serve(listener: socket.socket) -> None:
 
 def _load_for(job: JobSpec) -> None:
     """Only our own modules, since a user's may start threads or CUDA as it loads."""
-    modules = [f"corregen.pipeline.stages.{job.spec.stage}"]
+    modules = [MODULES[job.spec.stage]]
     if (estimator := getattr(job.spec, "estimator", "")).startswith("corregen."):
         modules.append(estimator.partition(":")[0])
     if extractor := getattr(job.spec, "extractor", None):

@@ -15,7 +15,7 @@ from corregen.pipeline.execution.process import (
     working_folder_importable,
 )
 from corregen.pipeline.logs import log
-from corregen.pipeline.planning.specs import Spec
+from corregen.pipeline.planning.specs import MODULES, Spec
 from corregen.pipeline.stages.context import Context
 from corregen.rows.vectors import views_bytes
 
@@ -38,7 +38,7 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
             placed = replace(job, lease_gpu=lease_gpu) if job.spec.needs_gpu else on_cpu
             with logged(stage, job.folder / job.spec.log_name, announce(job), job.host), limited_threads(job.host):
                 log.debug(json.dumps(job.spec.model_dump(), indent=1))
-                import_module(f"corregen.pipeline.stages.{stage}").run(placed)
+                import_module(MODULES[stage]).run(placed)
             free_memory(max(_views_bytes(job), views_bytes(job.folder)))
 
 

@@ -12,7 +12,7 @@ from corregen.pipeline.datasets.view_columns import with_view_columns
 from corregen.pipeline.planning import revisions
 from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.jobs import Inputs, Job, cache_folder, keys_of
-from corregen.pipeline.planning.specs import FeaturesSpec, JoinSpec, ManifestSpec, SomeSpec, SourceSpec
+from corregen.pipeline.planning.specs import MODULES, FeaturesSpec, JoinSpec, ManifestSpec, SomeSpec, SourceSpec
 from corregen.pipeline.planning.survey import Survey, survey
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import Host
@@ -70,7 +70,7 @@ class DataPlan:
         return self._add(
             JoinSpec,
             inputs,
-            code=code_digest("corregen.pipeline.stages.join"),
+            code=code_digest(MODULES["join"]),
             views=self.survey.views,
             kinds=self.kinds,
             order=self.survey.order,

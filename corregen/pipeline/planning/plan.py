@@ -43,7 +43,7 @@ class Plan(RunPlan):
             specs.AggregateSpec,
             self._findings_inputs,
             self.results,
-            code=code_digest("corregen.pipeline.stages.aggregate", with_wording=True),
+            code=code_digest(specs.MODULES["aggregate"], with_wording=True),
             data_digest=digest([self.survey.shard_digests, sorted(self.survey.vector_digests.values())]),
             command=shlex.join([_program_name(), *sys.argv[1:]]),
             user_modules=users_source(*self._named_modules),
@@ -57,7 +57,7 @@ class Plan(RunPlan):
     @cached_property
     def report(self) -> Job[specs.ReportSpec]:
         templates = {str(name): (REPORT_FILES / name).read_bytes().hex() for name in visible_files(REPORT_FILES)}
-        code = digest([code_digest("corregen.pipeline.stages.report", with_wording=True), templates])
+        code = digest([code_digest(specs.MODULES["report"], with_wording=True), templates])
         job = self._job(specs.ReportSpec, self._findings_inputs, self.results, code=code, **self._findings_fields)
         job.after.extend([self.aggregate, *self.figures.values()])
         return job
@@ -65,7 +65,7 @@ class Plan(RunPlan):
     @cached_property
     def export_features(self) -> Job[specs.ExportFeaturesSpec]:
         """It is a copy of all the embeddings, so it is made only when it is asked for."""
-        code = code_digest("corregen.pipeline.stages.export_features")
+        code = code_digest(specs.MODULES["export_features"])
         return self._job(specs.ExportFeaturesSpec, {"join": [self.join]}, self.results, code=code)
 
     def stage(self, stage: str) -> list[Job[Any]]:
@@ -138,7 +138,7 @@ class Plan(RunPlan):
             {"join": [self.join], **earlier_jobs, "evaluate": list(runs)},
             self.results,
             title=name,
-            code=code_digest("corregen.pipeline.stages.figure", with_wording=True),
+            code=code_digest(specs.MODULES["figure"], with_wording=True),
             runs=[run.columns for run in runs.values()],
             sweeps=[_variants_shown(sweep) for sweep in grid.sweeps],
             display_names=_display_names(self.config),
@@ -179,7 +179,7 @@ def combining_job(experiment: str, plans: Sequence[Plan], absent: Sequence[str])
     spec = specs.CombineSpec(
         dataset=COMBINED.name,
         title=experiment,
-        code=code_digest("corregen.pipeline.stages.combine", with_wording=True),
+        code=code_digest(specs.MODULES["combine"], with_wording=True),
         folders=[[plan.name, str(plan.results)] for plan in plans],
         results=digest([plan.aggregate.spec.digest for plan in plans]),
         tables=table_options(plans[0].config),

@@ -30,7 +30,7 @@ class RunPlan(DataPlan):
         return self._add(
             specs.ScreenSpec,
             {"join": [self.join]},
-            code=digest([code_digest("corregen.pipeline.stages.screen"), checks_key(values.checks, before_fit=True)]),
+            code=digest([code_digest(specs.MODULES["screen"]), checks_key(values.checks, before_fit=True)]),
             checks=values.checks,
             holdout=values.holdout,
             **self._raw_files,
@@ -42,14 +42,14 @@ class RunPlan(DataPlan):
             specs.TopicsSpec,
             self._final_run,
             title=self.config.values.final_method,
-            code=code_digest("corregen.pipeline.stages.topics", without=(_WORDING, _CHOOSING_K, _SUSPECTS)),
+            code=code_digest(specs.MODULES["topics"], without=(_WORDING, _CHOOSING_K, _SUSPECTS)),
             text_extractor=text_network(self.extractors.values()),
         )
 
     @cached_property
     def suspects(self) -> Job[specs.SuspectsSpec]:
         values = self.config.values
-        code = code_digest("corregen.pipeline.stages.suspects", without=(_WORDING, _CHOOSING_K))
+        code = code_digest(specs.MODULES["suspects"], without=(_WORDING, _CHOOSING_K))
         return self._add(
             specs.SuspectsSpec,
             {**self._final_run, "topics": [self.topics]},
@@ -81,7 +81,7 @@ class RunPlan(DataPlan):
             specs.EvaluateSpec,
             {stage: [readout.before(stage)] for stage in ("join", "noise", "train")} | {"readout": [readout]},
             title=run.title,
-            code=code_digest("corregen.pipeline.stages.evaluate", *modules, without=(_CHOOSING_K, _SUSPECTS)),
+            code=code_digest(specs.MODULES["evaluate"], *modules, without=(_CHOOSING_K, _SUSPECTS)),
             method=run.method.name,
             estimator=run.method.estimator,
             noise_kind=run.noise.kind,
@@ -96,7 +96,7 @@ class RunPlan(DataPlan):
             specs.ReadoutSpec,
             {"join": [self.join], "noise": [train.before("noise")], "train": [train], **screened},
             title=run.title,
-            code=code_digest("corregen.pipeline.stages.readout", method.module, without=(_CHOOSING_K, _SUSPECTS)),
+            code=code_digest(specs.MODULES["readout"], method.module, without=(_CHOOSING_K, _SUSPECTS)),
             estimator=method.estimator,
             settings=method.settings,
             gpu=method.reads_out_on_gpu and n_rows >= MIN_ROWS_FOR_GPU,
@@ -114,7 +114,7 @@ class RunPlan(DataPlan):
             specs.TrainSpec,
             {"join": [self.join], "noise": [self._noise(run)], **screened},
             title=run.title,
-            code=code_digest("corregen.pipeline.stages.train", method.module, without=unused),
+            code=code_digest(specs.MODULES["train"], method.module, without=unused),
             estimator=method.estimator,
             settings=method.training_settings,
             clusters=clusters,
@@ -128,7 +128,7 @@ class RunPlan(DataPlan):
             specs.NoiseSpec,
             {"join": [self.join]},
             title=run.noise_title,
-            code=code_digest("corregen.pipeline.stages.noise", *modules),
+            code=code_digest(specs.MODULES["noise"], *modules),
             **run.noise.model_dump(exclude={"kind"}),
             mismatch_kind=kind,
             holdout=self.config.values.holdout,

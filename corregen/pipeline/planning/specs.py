@@ -302,3 +302,16 @@ OUTPUTS = _outputs_by_stage(_CachedSpec | _ResultsSpec)
 """By stage, in the order of the data's way."""
 RESULTS_STAGES = tuple(_outputs_by_stage(_ResultsSpec))
 """These write into the data set's results folder, and those before them into the cache."""
+
+_STAGES_BY_FOLDER = {
+    "data": ["source", "manifest", "features", "join"],
+    "runs": ["noise", "train", "readout", "evaluate"],
+    "final_run": ["screen", "topics", "suspects"],
+    "outputs": ["aggregate", "figure", "report", "combine", "export_features"],
+}
+MODULES = {
+    stage: f"corregen.pipeline.stages.{folder}.{stage}"
+    for folder, stages in _STAGES_BY_FOLDER.items()
+    for stage in stages
+}
+"""By stage, the module that runs it."""

@@ -1,1 +1,1 @@
-"""One module per stage, each with `run(context)`."""
+"""One module for each stage, whose `run` reads its inputs, calls the core and writes its outputs."""

@@ -17,7 +17,7 @@ from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
-from corregen.pipeline.stages import features, join, manifest
+from corregen.pipeline.stages.data import features, join, manifest
 from corregen.rows.vectors import read_views
 from extractors import catalogue
 from extractors.sources.tables.layouts.table import Table

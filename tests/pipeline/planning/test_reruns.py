@@ -167,7 +167,7 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
         ("corregen/checks/names.py", "EDITED = 1", {"topics": 1, **RESULTS}),
         ("corregen/trust/suspects.py", "EDITED = 1", {"suspects": 1, **RESULTS}),
         ("corregen/study/tables.py", "EDITED = 1", RESULTS),
-        ("corregen/pipeline/stages/report.py", "EDITED = 1", {"report": 1}),
+        ("corregen/pipeline/stages/outputs/report.py", "EDITED = 1", {"report": 1}),
         ("workflow/report/page.html", "<br>", {"report": 1}),
         ("extractors/descriptors/lbp.py", "EDITED = 1", {}),
         ("extractors/catalogue.py", "LbpSettings.version += 1", {"features": 2, **FROM_JOIN}),
@@ -181,8 +181,8 @@ def test_editing_code(done, file, addition, expected):
 @pytest.mark.parametrize(
     ("file", "old", "expected"),
     [
-        ("corregen/pipeline/stages/screen.py", "nothing to cluster", {}),
-        ("corregen/pipeline/stages/train.py", "resumed at", {}),
+        ("corregen/pipeline/stages/final_run/screen.py", "nothing to cluster", {}),
+        ("corregen/pipeline/stages/runs/train.py", "resumed at", {}),
         ("corregen/methods/_steps.py", "has no class", RESULTS),
         ("corregen/trust/reasons.py", "fits no cluster", RESULTS),
         ("corregen/report/wording.py", "is blank", RESULTS),

@@ -4,7 +4,7 @@ from corregen.io.storage import read_json, write_text
 from corregen.pipeline.planning.specs import ReportSpec
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.final_run import load_findings
+from corregen.pipeline.stages.final_run.findings import load_findings
 from corregen.report.page import render, render_scores
 from corregen.study.score_section import score_section
 from corregen.study.tables import read_metrics

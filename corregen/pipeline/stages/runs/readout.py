@@ -15,7 +15,7 @@ from corregen.pipeline.core.training import build_on
 from corregen.pipeline.planning.specs import ReadoutSpec
 from corregen.pipeline.results.run_files import READOUT_FILE, read_noise
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_views
+from corregen.pipeline.stages.runs.inputs import load_views
 from corregen.validation import MIN_ROWS_FOR_GPU
 
 

@@ -14,7 +14,7 @@ from corregen.pipeline.core.training import prepared_method
 from corregen.pipeline.planning.specs import TrainSpec
 from corregen.pipeline.results.run_files import read_noise
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_views
+from corregen.pipeline.stages.runs.inputs import load_views
 
 
 def run(context: Context[TrainSpec]) -> None:

@@ -5,7 +5,7 @@ from corregen.pipeline.core.embedded import read_embedded
 from corregen.pipeline.core.judge import Criteria, judge
 from corregen.pipeline.planning.specs import SuspectsSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.final_run import load_fit, save_findings
+from corregen.pipeline.stages.final_run.findings import load_fit, save_findings
 
 
 def run(context: Context[SuspectsSpec]) -> None:

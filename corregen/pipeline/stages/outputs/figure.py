@@ -13,7 +13,7 @@ from corregen.io.table_files import write_csv
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import FigureSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_fitted, load_noise, load_training_labels, load_views
+from corregen.pipeline.stages.runs.inputs import load_fitted, load_noise, load_training_labels, load_views
 from corregen.rows.vectors import VIEWS_FILE
 from corregen.study.figures import course, embeddings, robustness, sweeps
 from corregen.study.figures.canvas import COLUMN_WIDTH, STYLE, Drawn, NothingToDraw, add_caption

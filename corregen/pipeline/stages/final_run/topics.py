@@ -7,7 +7,7 @@ from corregen.pipeline.core.fit import write_topics
 from corregen.pipeline.core.screening import read_screening
 from corregen.pipeline.planning.specs import TopicsSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.inputs import load_fitted
+from corregen.pipeline.stages.runs.inputs import load_fitted
 
 
 def run(context: Context[TopicsSpec]) -> None:

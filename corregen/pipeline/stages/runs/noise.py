@@ -13,7 +13,7 @@ from corregen.io.storage import write_arrays
 from corregen.pipeline.planning.specs import NoiseSpec
 from corregen.pipeline.results.run_files import NOISE_FILE, Split, as_labels, read_column
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.split import split_rows
+from corregen.pipeline.stages.runs.split import split_rows
 from corregen.rows.vectors import read_views, subset
 
 

@@ -18,7 +18,7 @@ from corregen.pipeline.planning.specs import AggregateSpec, FigureSpec
 from corregen.pipeline.results.run_files import READOUT_FILE, read_column
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.final_run import load_findings
+from corregen.pipeline.stages.final_run.findings import load_findings
 from corregen.rows.results_table import write_results
 from corregen.rows.table import JOINED_FILE, unread_codes
 from corregen.rows.vectors import read_views

@@ -5,7 +5,7 @@ from corregen.pipeline.core.embedded import read_embedded
 from corregen.pipeline.core.screening import write_screening
 from corregen.pipeline.planning.specs import ScreenSpec
 from corregen.pipeline.stages.context import Context
-from corregen.pipeline.stages.split import split_rows
+from corregen.pipeline.stages.runs.split import split_rows
 
 
 def run(context: Context[ScreenSpec]) -> None:

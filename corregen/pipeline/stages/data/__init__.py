@@ -1,0 +1,1 @@
+"""From a data set's raw files to its table of rows and their embeddings."""
