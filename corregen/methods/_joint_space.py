@@ -139,7 +139,7 @@ def _mixed(learnt: np.ndarray, frozen: np.ndarray, learnt_share: float) -> np.nd
 
 
 def _repaired_targets(pairs: NoisyPairs) -> np.ndarray:
-    """For each anchor, its given partner as far as it is trusted, plus the untrusted rows that now match it best."""
+    """For each anchor, its given view as far as it is trusted, plus the untrusted rows that now match it best."""
     trusted = pairs.trust[:, None] * pairs.others
     doubtful = np.flatnonzero(pairs.trust < _MAX_TRUST_TO_REPAIR)
     if len(doubtful) < 2:

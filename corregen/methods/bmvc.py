@@ -17,7 +17,10 @@ from corregen.numeric.scaling import ZScore, fit_scaling
 from corregen.validation import AboveOne, BelowOne, Count, Positive, Scaling
 
 _ROWS_FOR_START = 1000
-_ASSIGNMENTS, _CENTRE_STEPS, _BALANCE, _STEP_DIVISOR = 10, 3, 1e-3, 1e-2
+_ASSIGNMENTS = 10
+_CENTRE_STEPS = 3
+_BALANCE = 1e-3
+_STEP_DIVISOR = 1e-2
 _LEAST_ERROR = 1e-12
 
 
@@ -108,7 +111,8 @@ class BMVC(Method):
         return fit_scaling(view, self.scaling)
 
     def _learn(self, views: list[np.ndarray], seed: int, progress: Progress) -> Arrays:
-        random, n_rows = np.random.default_rng(seed), len(views[0])
+        random = np.random.default_rng(seed)
+        n_rows = len(views[0])
         if n_rows < 2:
             raise InputError("BMVC needs at least 2 rows to train on")
         scaled = [self._fit_scaling(view)(view) for view in views]
@@ -131,10 +135,11 @@ class BMVC(Method):
     ) -> Arrays:
         ridge = self.ridge * np.eye(features[0].shape[1])
         factors = [cho_factor((1 - self.variance_weight) * phi.T @ phi + ridge) for phi in features]
-        labels, alpha = (codes @ centres.T).argmax(1), np.full(len(features), 1 / len(features))
+        labels = (codes @ centres.T).argmax(1)
+        alpha = np.full(len(features), 1 / len(features))
         for _ in progress.track(range(self.rounds)):
             maps = np.stack([cho_solve(factor, phi.T @ codes) for factor, phi in zip(factors, features, strict=True)])
-            projected = np.stack([phi @ own for phi, own in zip(features, maps, strict=True)])
+            projected = np.stack([phi @ to_code for phi, to_code in zip(features, maps, strict=True)])
             weights = alpha**self.weight_power
             codes = signs(np.tensordot(weights, projected, 1) + self.cluster_weight * centres[labels], -1)
             centres, labels = binary_kmeans(codes, labels, self.n_clusters)
@@ -148,11 +153,15 @@ class BMVC(Method):
     def _embed(self, state: Arrays, scaled: list[np.ndarray]) -> list[np.ndarray]:
         """Each view's estimate of the code, Phi_v U_v."""
         kernels = [without_prefix(f"kernel{view}", state) for view in range(len(scaled))]
-        return [kernel_features(x, kernel) @ own for x, kernel, own in zip(scaled, kernels, state["maps"], strict=True)]
+        return [
+            kernel_features(x, kernel) @ to_code
+            for x, kernel, to_code in zip(scaled, kernels, state["maps"], strict=True)
+        ]
 
     def _fuse_views(self, state: Arrays, parts: list[np.ndarray], seed: int | None) -> np.ndarray:
         """A row's own views choose a centre, which then pulls on its code."""
-        blend, centres = np.tensordot(state["weights"], np.stack(parts), 1), state["centres"]
+        blend = np.tensordot(state["weights"], np.stack(parts), 1)
+        centres = state["centres"]
         return signs(blend + self.cluster_weight * centres[(signs(blend, -1) @ centres.T).argmax(1)], -1)
 
     def _fit_centres(self, state: Arrays, fused: np.ndarray, seed: int) -> np.ndarray:

@@ -21,16 +21,18 @@ from corregen.nn.training import Trainer
 from corregen.numeric.scaling import fit_scaling
 from corregen.validation import Alignment, BatchSize, Count, Distance, ReadoutOnly, Scaling, Weight, Widths
 
-_SETTLED_EPOCHS, _SETTLED_WITHIN = 49, 1e-4
+_SETTLED_EPOCHS = 49
+_SETTLED_WITHIN = 1e-4
 
 
 def nearest_rows(view: np.ndarray, count: int, distance: str) -> np.ndarray:
     """[count, N]: each row itself, and then its nearest others. There are fewer if the rows run out."""
-    own, others = np.arange(len(view))[None], min(count, len(view)) - 1
+    itself = np.arange(len(view))[None]
+    others = min(count, len(view)) - 1
     if not others:
-        return own
+        return itself
     search = NearestNeighbors(n_neighbors=others, metric=distance).fit(view)
-    return np.vstack([own, search.kneighbors(return_distance=False).T])
+    return np.vstack([itself, search.kneighbors(return_distance=False).T])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,7 +87,7 @@ class CGCN(Neural):
 
     def _network(self, widths: list[int]) -> nn.Module:
         layers = [[d, d, widths[0], *self.widths] for d in widths]
-        network = Parts(encoders=list(map(MLP, layers)), decoders=[MLP([own[-1], *own[::-1]]) for own in layers])
+        network = Parts(encoders=list(map(MLP, layers)), decoders=[MLP([sizes[-1], *sizes[::-1]]) for sizes in layers])
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
@@ -101,8 +103,11 @@ class CGCN(Neural):
         return trainer.memory["order"].split(self.batch_size)
 
     def _batch_loss(self, trainer: Trainer, rows: Tensor) -> Tensor:
-        network, inputs, neighbours = trainer.network, trainer.inputs(rows), trainer.memory["neighbours"]
-        codes, count = by_view(network.encoders, inputs), neighbours.shape[1]
+        network = trainer.network
+        inputs = trainer.inputs(rows)
+        neighbours = trainer.memory["neighbours"]
+        codes = by_view(network.encoders, inputs)
+        count = neighbours.shape[1]
         reconstruction = reconstruction_loss(by_view(network.decoders, codes), inputs)
         contrast = torch.zeros((), device=rows.device)
         for rank, view in product(range(count), range(len(codes))):

@@ -125,7 +125,8 @@ class Contrastive(Neural):
 
     def _contrast(self, trainer: Trainer, rows: Tensor, outputs: list[tuple[Tensor, ...]]) -> Tensor:
         """The mean of the losses within the views, plus the mean of those across them."""
-        (codes, predictions, keys), n_views = zip(*outputs, strict=True), len(outputs)
+        (codes, predictions, keys) = zip(*outputs, strict=True)
+        n_views = len(outputs)
         pairs = product(range(n_views), range(n_views))
         similarity = {(v, u): (codes[v] if v == u else predictions[v]) @ keys[u].T for v, u in pairs}
         cosines = {pair: cosine.detach() for pair, cosine in similarity.items()}
@@ -146,7 +147,8 @@ class Contrastive(Neural):
         return [*keys, *decoded]
 
     def _arrange(self, encoded: list[np.ndarray], n_views: int) -> Embeddings:
-        keys, decoded = encoded[:n_views], encoded[n_views:]
+        keys = encoded[:n_views]
+        decoded = encoded[n_views:]
         return Embeddings(keys, [keys[0], *decoded[1:]])
 
     def _keys_and_decoded(self, state: Arrays, scaled: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -85,7 +85,8 @@ class CorreGen(Contrastive):
         return joint_loss(logits, target)
 
     def _target(self, batch: Batch, view: int, other: int) -> Tensor:
-        plan, mass = self._plan(batch, (view, other)), _batch_mass(batch, view)
+        plan = self._plan(batch, (view, other))
+        mass = _batch_mass(batch, view)
         return within_view_target(plan, mass, self.beta) if view == other else cross_view_target(plan, mass, self.rho)
 
     def _plan(self, batch: Batch, pair: Pair) -> Tensor:
@@ -93,7 +94,9 @@ class CorreGen(Contrastive):
             masses = _batch_mass(batch, pair[0]), _batch_mass(batch, pair[1])
             return Problem(batch.similarity[pair], *masses, 0.0 if pair[0] == pair[1] else self.rho)
 
-        reg, steps, pairs = self.sinkhorn_reg, self.sinkhorn_iterations, list(batch.similarity)
+        reg = self.sinkhorn_reg
+        steps = self.sinkhorn_iterations
+        pairs = list(batch.similarity)
         if batch.rows.device.type == "cpu":  # one kernel at a time stays in the cache
             similarity, mass, key_mass, rho = problem(pair)
             return transport(similarity, mass, key_mass, reg, rho, steps)

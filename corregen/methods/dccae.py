@@ -26,7 +26,8 @@ def whitened_covariance(codes: Sequence[Tensor], ridge: float) -> tuple[Tensor, 
     T's singular values are the canonical correlations for any such W_v. Cholesky's has a gradient even where
     eigenvalues coincide, which the inverse square root's does not.
     """
-    width, covariance = codes[0].shape[1], torch.cat(list(codes), dim=1).double().T.cov()
+    width = codes[0].shape[1]
+    covariance = torch.cat(list(codes), dim=1).double().T.cov()
     identity = torch.eye(width, dtype=covariance.dtype, device=covariance.device)
     blocks = covariance[:width, :width], covariance[width:, width:]
     factors = [torch.linalg.cholesky_ex(block + ridge * identity, upper=True).L for block in blocks]

@@ -27,7 +27,8 @@ def information_loss(first: Tensor, second: Tensor, entropy_weight: float) -> Te
     with full_precision(first):
         joint = first.T @ second
     joint = (joint + joint.T) / (2 * joint.sum())
-    log_marginal, joint = joint.sum(1).clamp_min(_LEAST_PROBABILITY).log(), joint.clamp_min(_LEAST_PROBABILITY)
+    log_marginal = joint.sum(1).clamp_min(_LEAST_PROBABILITY).log()
+    joint = joint.clamp_min(_LEAST_PROBABILITY)
     return -(joint * (joint.log() - (entropy_weight + 1) * (log_marginal[:, None] + log_marginal))).sum()
 
 
@@ -103,7 +104,8 @@ class DCP(Neural):
         return trainer.shuffled(trainer.n_rows).split(self.batch_size)[:count]
 
     def _batch_loss(self, trainer: Trainer, rows: Tensor) -> Tensor:
-        network, inputs = trainer.network, trainer.inputs(rows)
+        network = trainer.network
+        inputs = trainer.inputs(rows)
         codes = self._encode(network, inputs)
         information = torch.stack([information_loss(a, b, self.entropy_weight) for a, b in combinations(codes, 2)])
         reconstruction = reconstruction_loss(by_view(network.decoders, codes), inputs)
@@ -112,7 +114,7 @@ class DCP(Neural):
         if trainer.phase == "warm-up":
             return loss
         directions = zip(network.predictors, permutations(codes, 2), strict=True)
-        prediction = 2 * torch.stack([mse_loss(predict(own), other) for predict, (own, other) in directions]).mean()
+        prediction = 2 * torch.stack([mse_loss(predict(code), other) for predict, (code, other) in directions]).mean()
         trainer.log(prediction=prediction)
         return loss + self.prediction_weight * prediction
 
@@ -131,10 +133,12 @@ class DCP(Neural):
     @torch.no_grad()
     def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
         """A missing code is the mean of what the row's other codes predict."""
-        codes, network = self._embed(state, scaled), self._trained_network(state, [view.shape[1] for view in scaled])
+        codes = self._embed(state, scaled)
+        network = self._trained_network(state, [view.shape[1] for view in scaled])
         found = [code * has[:, None] for code, has in zip(codes, present, strict=True)]
-        for predict, (own, other) in zip(network.predictors, permutations(range(len(codes)), 2), strict=True):
-            if (rows := present[own] & ~present[other]).any():
-                predicted = predict(self._on_device([codes[own][rows]])[0]).cpu().numpy()
+        for predict, (view, other) in zip(network.predictors, permutations(range(len(codes)), 2), strict=True):
+            rows = present[view] & ~present[other]
+            if rows.any():
+                predicted = predict(self._on_device([codes[view][rows]])[0]).cpu().numpy()
                 found[other][rows] += predicted / present[:, rows].sum(0)[:, None]
         return found

@@ -89,16 +89,15 @@ class DIVIDE(Contrastive):
     def _recovered(self, state: Arrays, scaled: list[np.ndarray], present: np.ndarray, seed: int) -> list[np.ndarray]:
         """A missing key is the mean of the row's other keys, decoded. Then all are decoded, as in `own_readout`."""
         branches = self._trained_network(state, [view.shape[1] for view in scaled]).branches
-        has, views = self._on_device([present[..., None]])[0], self._on_device(scaled)
+        (is_present,) = self._on_device([present[..., None]])
         keys = [
-            torch.cat([own.target(rows) for rows in view.split(INFERENCE_ROWS)])
-            for own, view in zip(branches, views, strict=True)
+            torch.cat([branch.target(rows) for rows in view.split(INFERENCE_ROWS)])
+            for branch, view in zip(branches, self._on_device(scaled), strict=True)
         ]
-        guesses = (torch.stack([own.decoder(key) for own, key in zip(branches, keys, strict=True)]) * has).sum(
-            0
-        ) / has.sum(0)
-        decoded = (
-            own.decoder(torch.where(is_there, key, guesses))
-            for own, key, is_there in zip(branches, keys, has, strict=True)
-        )
+        predictions = torch.stack([branch.decoder(key) for branch, key in zip(branches, keys, strict=True)])
+        imputed = (predictions * is_present).sum(0) / is_present.sum(0)
+        decoded = [
+            branch.decoder(torch.where(has_view, key, imputed))
+            for branch, key, has_view in zip(branches, keys, is_present, strict=True)
+        ]
         return [unit(part.cpu().numpy()) for part in decoded]

@@ -20,7 +20,8 @@ from corregen.validation import Alignment, BelowOne, Count, Positive, ReadoutOnl
 
 def structure_loss(view: Tensor, fused: Tensor, attention: Tensor, temperature: float) -> Tensor:
     """The contrastive loss of the 2B stacked rows, with the logit of each negative scaled by 1 - its attention."""
-    rows, size = torch.cat([view, fused]), len(view)
+    rows = torch.cat([view, fused])
+    size = len(view)
     with full_precision(rows):
         logits = rows @ rows.T / temperature
     is_self = torch.eye(2 * size, dtype=torch.bool, device=rows.device)
@@ -37,13 +38,16 @@ class Fusion(nn.Module):
         self.attention = nn.MultiheadAttention(width, num_heads=1, dropout=dropout)
         self.feed_forward = MLP([width, hidden_width, width], dropout=dropout)
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
-        self.dropout, self.output = nn.Dropout(dropout), nn.Linear(width, output_width)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(width, output_width)
 
     def forward(self, rows: Tensor, company: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The fused rows, and the attention. With `company`, each row attends to itself and to those rows only."""
-        keys, hidden = rows, None
+        keys = rows
+        hidden = None
         if company is not None:
-            keys, others = torch.cat([rows, company]), ~torch.eye(len(rows), dtype=torch.bool, device=rows.device)
+            keys = torch.cat([rows, company])
+            others = ~torch.eye(len(rows), dtype=torch.bool, device=rows.device)
             hidden = nn.functional.pad(others, (0, len(company)))
         attended, attention = self.attention(rows, keys, keys, attn_mask=hidden)
         rows = self.norms[0](rows + self.dropout(attended))
@@ -118,7 +122,8 @@ class GCFAgg(Neural):
         return {"reconstruction": 0, "contrast": self.pretraining}
 
     def _batch_loss(self, trainer: Trainer, rows: Tensor) -> Tensor:
-        network, inputs = trainer.network, trainer.inputs(rows)
+        network = trainer.network
+        inputs = trainer.inputs(rows)
         codes = by_view(network.encoders, inputs)
         reconstruction = reconstruction_loss(by_view(network.decoders, codes), inputs)
         trainer.log(reconstruction=reconstruction)
@@ -143,7 +148,8 @@ class GCFAgg(Neural):
     @torch.no_grad()
     def _fuse_views(self, state: Arrays, parts: list[np.ndarray], seed: int | None) -> np.ndarray:
         network = self._trained_network(state, [state[f"encoders.{v}.0.weight"].shape[1] for v in range(len(parts))])
-        joined, fused = np.hstack(parts), np.empty((len(parts[0]), self.fused_width), np.float32)
+        joined = np.hstack(parts)
+        fused = np.empty((len(parts[0]), self.fused_width), np.float32)
         for rows in random_chunks(len(joined), self.batch_size, seed or 0):
             (chunk,) = self._on_device([joined[rows]])
             fused[rows] = network.fusion(chunk, network.company if seed is None else None)[0].cpu().numpy()

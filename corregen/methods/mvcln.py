@@ -80,7 +80,8 @@ class MvCLN(Neural):
 
     def _first_memory(self, views: list[np.ndarray], seed: int) -> Arrays:
         """Row i of `partners` holds i itself, and then its negatives."""
-        random, n_rows = np.random.default_rng(seed), len(views[0])
+        random = np.random.default_rng(seed)
+        n_rows = len(views[0])
         negatives = [random.choice(n_rows, min(self.negatives, n_rows), replace=False) for _ in range(n_rows)]
         return {"partners": np.column_stack([np.arange(n_rows), negatives]), "is_robust": np.array(False)}
 
@@ -103,10 +104,13 @@ class MvCLN(Neural):
     def _measure(self, trainer: Trainer, places: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor, Tensor]:
         """The pairs' inputs, codes and distances, and which are positives. The distances join the epoch's tally."""
         partners = trainer.memory["partners"]
-        rows, columns = places // partners.shape[1], places % partners.shape[1]
-        inputs, is_positive = [trainer.views[0][rows], trainer.views[1][partners[rows, columns]]], columns == 0
+        rows = places // partners.shape[1]
+        columns = places % partners.shape[1]
+        inputs = [trainer.views[0][rows], trainer.views[1][partners[rows, columns]]]
+        is_positive = columns == 0
         codes = self._encode(trainer.network, inputs)
-        distances, kinds = pairwise_distance(codes[0], codes[1]), torch.stack([is_positive, ~is_positive])
+        distances = pairwise_distance(codes[0], codes[1])
+        kinds = torch.stack([is_positive, ~is_positive])
         trainer.memory["tally"] += torch.stack([(kinds * distances.detach()).sum(1), kinds.sum(1)])
         return inputs, codes, distances, is_positive
 

@@ -161,7 +161,8 @@ class Neural(Method):
 
     def _fresh_network(self, widths: list[int], seed: int) -> nn.Module:
         # Built on the CPU, so that every device starts from the same weights.
-        with seeded(seed, cpu := torch.device("cpu")), cpu:
+        cpu = torch.device("cpu")
+        with seeded(seed, cpu), cpu:
             network = self._network(widths)
         return network.to(choose_device(self.device))
 

@@ -18,7 +18,8 @@ from corregen.nn.training import Trainer
 from corregen.numeric.readout import random_chunks
 from corregen.validation import Switch, Weight
 
-_CHUNK, _NEIGHBOURS = 1024, 3
+_CHUNK = 1024
+_NEIGHBOURS = 3
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -75,7 +76,8 @@ class SURE(MvCLN):
         for chunk, view in product(random_chunks(present.shape[1], _CHUNK, seed), (0, 1)):
             # A last, short chunk may have no row with that view.
             known = chunk[present[view, chunk]] if present[view, chunk].any() else np.flatnonzero(present[view])
-            if len(rows := chunk[~present[view, chunk]]):
+            rows = chunk[~present[view, chunk]]
+            if len(rows):
                 distances = euclidean_distances(codes[1 - view][rows], codes[view][known])
                 codes[view][rows] = codes[view][known[distances.argsort(1)[:, :_NEIGHBOURS]]].mean(1)
         return codes

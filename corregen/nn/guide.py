@@ -43,7 +43,8 @@ def _powers(points: Tensor) -> Tensor:
 
 def fit_gaussians(points: Tensor, n_components: int, generator: torch.Generator) -> Gaussians:
     """EM from a k-means++ start, on the points' own device."""
-    nearest, powers = torch.cdist(points, _spread_seeds(points, n_components, generator)).argmin(1), _powers(points)
+    nearest = torch.cdist(points, _spread_seeds(points, n_components, generator)).argmin(1)
+    powers = _powers(points)
     mixture = Gaussians.of(powers, torch.nn.functional.one_hot(nearest, n_components).T.to(points.dtype))
     previous = -math.inf
     for _ in range(_MAX_ITERATIONS):

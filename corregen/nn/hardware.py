@@ -42,7 +42,8 @@ def choose_precision(name: str, device: torch.device) -> str:
 
 
 def _product_seconds(dtype: torch.dtype) -> float:
-    rows, weights = torch.ones(256, 1024, dtype=dtype), torch.ones(1024, 1024, dtype=dtype)
+    rows = torch.ones(256, 1024, dtype=dtype)
+    weights = torch.ones(1024, 1024, dtype=dtype)
     seconds = []
     for _ in range(5):
         start = time.perf_counter()
@@ -59,9 +60,9 @@ def full_precision(like: torch.Tensor) -> torch.autocast:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed PyTorch's global generators for the CPU and `device`, and put their states back afterwards."""
-    cards = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(cards):
-        for generator in (torch.default_generator, *(torch.cuda.default_generators[card] for card in cards)):
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
             generator.manual_seed(seed)
         yield
 

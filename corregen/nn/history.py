@@ -1,4 +1,4 @@
-"""What a run keeps of its own course, to be scored and drawn afterwards. Nothing here sees a label."""
+"""What a run keeps of its training, to be scored and drawn afterwards. Nothing here sees a label."""
 
 import math
 from collections.abc import Sequence
@@ -49,8 +49,8 @@ class History:
         epochs = sorted({int(name.split("/")[0]) for name in without_prefix("embeddings", self.arrays)})
         found = {epoch: without_prefix(f"embeddings/{epoch}", self.arrays) for epoch in epochs}
         return {
-            epoch: [own[f"bytes{index}"] * own[f"factors{index}"] for index in range(len(own) // 2)]
-            for epoch, own in found.items()
+            epoch: [saved[f"bytes{index}"] * saved[f"factors{index}"] for index in range(len(saved) // 2)]
+            for epoch, saved in found.items()
         }
 
     def targets(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

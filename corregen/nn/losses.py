@@ -35,7 +35,8 @@ class _StackedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor) -> Tensor:
-        positives, logits = rows.roll(len(rows) // 2, 0), (rows @ rows.T).fill_diagonal_(-torch.inf)
+        positives = rows.roll(len(rows) // 2, 0)
+        logits = (rows @ rows.T).fill_diagonal_(-torch.inf)
         highest = logits.amax(1, keepdim=True)
         # exp is many times slower where it underflows.
         powers = logits.sub_(highest).clamp_min_(-60).exp_()
@@ -64,7 +65,8 @@ class _RowLoss(_Loss):
     def forward(ctx: Any, logits: Tensor, target: Tensor) -> Tensor:
         sums = target.sum(1, keepdim=True)
         divisors = sums.clamp_min(FLOOR)
-        shares, log_softmax = target / divisors, logits.log_softmax(1)
+        shares = target / divisors
+        log_softmax = logits.log_softmax(1)
         loss = -torch.dot(shares.flatten(), log_softmax.flatten()) / logits.numel()
         ctx.save_for_backward(log_softmax.exp_().mul_(sums / divisors).sub_(shares))
         return loss
@@ -76,7 +78,8 @@ class _JointLoss(_Loss):
     @staticmethod
     def forward(ctx: Any, logits: Tensor, target: Tensor) -> Tensor:
         shifted = logits - logits.max()
-        attraction, mass = torch.dot(target.flatten(), shifted.flatten()), target.sum()
+        attraction = torch.dot(target.flatten(), shifted.flatten())
+        mass = target.sum()
         partition = shifted.exp_().sum()
         ctx.save_for_backward(shifted.mul_(mass / partition).sub_(target))
         return (mass * partition.log() - attraction) / logits.numel()

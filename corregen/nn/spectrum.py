@@ -31,7 +31,8 @@ def matrix_sign(symmetric: Tensor) -> Tensor:
 
     This is the Newton-Schulz iteration, with the stable scaling of Chen and Chow (2014).
     """
-    sign, least = symmetric / symmetric.abs().sum(1).max().clamp_min(1e-30), _RESOLUTION
+    sign = symmetric / symmetric.abs().sum(1).max().clamp_min(1e-30)
+    least = _RESOLUTION
     while least < 1 - _RESOLUTION:
         scale = min((3 / (1 + least + least**2)) ** 0.5, _LARGEST_SCALE)
         sign = torch.addmm(sign, sign @ sign.T, sign, beta=1.5 * scale, alpha=-0.5 * scale**3)

@@ -44,10 +44,12 @@ def schedule(starts: Mapping[str, float], epochs: int) -> dict[str, range]:
     """
     ends = [*list(starts.values())[1:], 1]
     present = [name for name, end in zip(starts, ends, strict=True) if starts[name] < end]
-    phases, stop = {}, epochs
+    phases = {}
+    stop = epochs
     for position, name in reversed(list(enumerate(present))):
         first = max(min(max(round(starts[name] * epochs), position), stop - 1), 0) if position else 0
-        phases[name], stop = range(first, stop), first
+        phases[name] = range(first, stop)
+        stop = first
     return {name: phases.get(name, range(0)) for name in starts}
 
 
@@ -67,9 +69,12 @@ class Trainer:
     """Runs a `Neural` method, whose hooks get it as their view of the run."""
 
     def __init__(self, method: Hooks, network: nn.Module, views: Sequence[Tensor], seed: int, precision: str):
-        self.method, self.views, self.seed = method, views, seed
+        self.method = method
+        self.views = views
+        self.seed = seed
         self.network: Any = network
-        self.device, self.n_rows = views[0].device, len(views[0])
+        self.device = views[0].device
+        self.n_rows = len(views[0])
         self.product_type = torch.bfloat16 if precision == "bfloat16" else torch.float32
         self.generator = torch.Generator(self.device)
         self.optimizer = method._optimizer([weights for weights in network.parameters() if weights.requires_grad])
@@ -128,7 +133,8 @@ class Trainer:
 
     def run(self, progress: Progress) -> None:
         progress.n_parameters = sum(weights.numel() for weights in self.network.parameters() if weights.requires_grad)
-        if (saved := progress.resume()) is not None:
+        saved = progress.resume()
+        if saved is not None:
             self._restore(saved, progress)
         with flushed_denormals():
             for epoch in progress.track(range(len(self.losses), self.epochs)):
@@ -231,7 +237,8 @@ class Trainer:
 
     def _restore(self, saved: Arrays, progress: Progress) -> None:
         progress.curves = json.loads(saved["loop/curves"].tobytes())
-        self.losses, self.history = progress.losses, without_prefix("history", saved)
+        self.losses = progress.losses
+        self.history = without_prefix("history", saved)
         self.epoch = len(self.losses) - 1
         groups: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, value in saved.items():

@@ -52,7 +52,9 @@ def transports(problems: Sequence[Problem], reg: float, steps: int) -> Tensor:
     if reg < _SMALLEST_SCALING_REG:
         return torch.stack([transport(similarity, a, b, reg, rho, steps) for similarity, a, b, rho in problems])
     kernels, row_masses, column_masses = map(torch.stack, zip(*map(partial(_bordered, reg), problems), strict=True))
-    transposed, u, w = kernels.mT, row_masses, torch.ones_like(column_masses)
+    transposed = kernels.mT
+    u = row_masses
+    w = torch.ones_like(column_masses)
     for _ in range(steps):
         u = row_masses / kernels.bmm(w)
         w = column_masses / transposed.bmm(u)
@@ -68,12 +70,15 @@ def _bordered(reg: float, problem: Problem) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _scalings(kernel: Array, row_mass: Array, column_mass: Array, rho: float, steps: int) -> tuple[Array, Array]:
-    u, w = row_mass, column_mass**0
+    u = row_mass
+    w = column_mass**0
     virtual_w = w[0]
     for _ in range(steps):
         if rho:
-            u, virtual_u = row_mass / (kernel @ w + virtual_w), rho / w.sum()
-            w, virtual_w = column_mass / (u @ kernel + virtual_u), rho / u.sum()
+            u = row_mass / (kernel @ w + virtual_w)
+            virtual_u = rho / w.sum()
+            w = column_mass / (u @ kernel + virtual_u)
+            virtual_w = rho / u.sum()
         else:
             u = row_mass / (kernel @ w)
             w = column_mass / (u @ kernel)
@@ -83,10 +88,12 @@ def _scalings(kernel: Array, row_mass: Array, column_mass: Array, rho: float, st
 def _in_log_domain(kernel: Tensor, row_mass: Tensor, column_mass: Tensor, rho: float, steps: int) -> Tensor:
     """The same iteration, with every tensor a logarithm."""
     log_rho = math.log(rho) if rho else -math.inf
-    u, w = row_mass, torch.zeros_like(column_mass)
+    u = row_mass
+    w = torch.zeros_like(column_mass)
     virtual_w = w.new_full((), 0.0 if rho else -math.inf)
     for _ in range(steps):
-        u, virtual_u = row_mass - (kernel + w).logsumexp(1).logaddexp(virtual_w), log_rho - w.logsumexp(0)
+        u = row_mass - (kernel + w).logsumexp(1).logaddexp(virtual_w)
+        virtual_u = log_rho - w.logsumexp(0)
         w = column_mass - (kernel + u[:, None]).logsumexp(0).logaddexp(virtual_u)
         virtual_w = log_rho - u.logsumexp(0)
     return (kernel + u[:, None] + w).exp()
