@@ -22,6 +22,7 @@ from extractors.base import Extractor
 from extractors.errors import ExtractionError, UserError, unreadable_file
 from extractors.images import read_image
 from extractors.texts import TextExtractor
+from extractors.working_folder import working_folder_importable
 
 if TYPE_CHECKING:
     from extractors.catalogue import CustomSettings
@@ -32,7 +33,7 @@ _KINDS = ("image", "text", "file")
 def class_of(family: str) -> type[Extractor]:
     """The class as its file has it now, even if the file was edited since this process first loaded it."""
     module_name, _, class_name = family.partition(":")
-    with _working_folder_importable():
+    with working_folder_importable():
         module = _module(module_name, _spec_of(module_name).origin, source_digest(family))
     found = getattr(module, class_name, None)
     if not (isinstance(found, type) and issubclass(found, Extractor)):
@@ -51,7 +52,7 @@ def class_of(family: str) -> type[Extractor]:
 
 def source_digest(family: str) -> str:
     """Of the code in the class's file. Comments and layout do not count."""
-    with _working_folder_importable():
+    with working_folder_importable():
         path = Path(str(_spec_of(family.partition(":")[0]).origin))
     with _as_users_fault(str(path)):
         tree = ast.parse(path.read_bytes(), path)
@@ -65,7 +66,7 @@ class Custom(TextExtractor):
         self._family = settings.family
         self._width: int | None = None
         extractor_class = class_of(settings.family)
-        with _working_folder_importable(), _as_users_fault(self._family):
+        with working_folder_importable(), _as_users_fault(self._family):
             self._extractor = extractor_class(**(settings.model_extra or {}))
         self.batch_size = settings.batch_size or self._extractor.batch_size
         self.least_side = self._extractor.least_side
@@ -121,16 +122,6 @@ def _module(name: str, path: str, _digest: str) -> ModuleType:
     with _as_users_fault(path):
         exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
     return module
-
-
-@contextmanager
-def _working_folder_importable() -> Iterator[None]:
-    folder = str(Path.cwd())
-    sys.path.append(folder)
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from corregen.errors import InputError
-from corregen.pipeline.execution.process import working_folder_importable
 from extractors.errors import UserError
+from extractors.working_folder import working_folder_importable
 
 # The readers' arguments that the curation functions take under another name.
 _TAKEN_AS = {"variables": "views", "label_column": "labels"}

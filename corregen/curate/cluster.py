@@ -10,7 +10,7 @@ from corregen.checks.screen import Checks
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
-from corregen.curate.folder.options import Options, as_flags, as_names, as_paths, options_of, remembering
+from corregen.curate.folder.options import Options, as_arguments, as_names, as_paths, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.inputs.other_sets import OtherSet, embed_other_sets
 from corregen.curate.inputs.prompts import Tags, as_assignments, embed_prompts, prompts_of
@@ -254,6 +254,7 @@ def _report_left_behind(like: Path, out: Path, options: Options) -> None:
         return
     against = options_of(like).get("against")
     if against and "against" not in options:
-        say(f"{like} was made with {as_flags({'against': against})}. Give that again to leave out leaks here too.")
+        remembered = as_arguments({"against": against})
+        say(f"{like} was made with ", remembered, ". Give that again to leave out leaks here too.")
     if decision_files(like) and not decision_files(out):
         say(f"The decisions in {like} do not apply here, unless you copy their files into {out}.")

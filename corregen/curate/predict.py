@@ -11,7 +11,7 @@ from corregen.arrays import has_all_views
 from corregen.checks.screen import Checks
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.compared_sets import decisions_state
-from corregen.curate.folder.options import as_flags, options_of, remembering
+from corregen.curate.folder.options import as_arguments, options_of, remembering
 from corregen.curate.folder.predictions import check_prediction_file, prediction_table, write_predictions
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.inputs.fitted_rows import ModelFolderRows
@@ -166,7 +166,8 @@ def _other_sets(
         return [OtherSet(path, as_read) for path in against], {}
     inherited = options_of(folder).get("against", [])
     if inherited:
-        say(f"{folder} remembers {as_flags({'against': inherited})}. To do without, give --forget against.")
+        remembered = as_arguments({"against": inherited})
+        say(f"{folder} remembers ", remembered, ". To do without, give ", Argument("forget"), " against.")
     opened = []
     unusable = {}
     for path in inherited:

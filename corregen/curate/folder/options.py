@@ -16,6 +16,7 @@ from corregen.errors import Argument, InputError, Message, unknown_name
 from corregen.migrations.options import current_options, report_unnamed_comparison
 from corregen.pipeline.core.checked_columns import cells_in
 from corregen.pipeline.logs import say
+from extractors.errors import Part, joined
 
 Options = dict[str, Any]
 """By the name of the argument. A place on the disk is a Path, so that it can move with the folder."""
@@ -112,9 +113,12 @@ def _recalled(folder: Path, user_input: UserInput, given: Options, forget: str |
         kept = _for_another_input(kept, origin, user_input)
 
     if kept:
-        say(f"{folder} remembers {as_flags(kept)}. To clear one, give --forget with its name, or --forget all.")
+        forget_it = Message(
+            "To clear one, give ", Argument("forget"), " with its name, or ", Argument("forget"), " all."
+        )
+        say(f"{folder} remembers ", as_arguments(kept), ". ", forget_it)
     if lost := _lost(stored, kept | {name: given[name] for name in named}):
-        say(f"{folder} was made with {as_flags(lost)}, which no longer applies.")
+        say(f"{folder} was made with ", as_arguments(lost), ", which no longer applies.")
     if "against" not in ended | kept.keys():
         report_unnamed_comparison(folder, origin)
     _check_present(folder, kept)
@@ -140,17 +144,15 @@ def _without_empty(options: Mapping[str, Any]) -> Options:
     return {name: value for name, value in options.items() if value not in (None, "", []) and value is not False}
 
 
-def as_flags(options: Mapping[str, Any]) -> str:
-    def spelled(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-    words = []
+def as_arguments(options: Mapping[str, Any]) -> Message:
+    """Each option with its value, which on the command line is as the user would type it."""
+    words: list[Part] = []
     for name, value in sorted(options.items()):
         for one in value if name in ("against", "tag") else [value]:
-            words.append(f"--{name.replace('_', '-')}")
+            words.append(Argument(name))
             if one is not True:
-                words.append(spelled(one))
-    return shlex.join(words)
+                words.append(shlex.quote(",".join(map(str, one)) if isinstance(one, list) else str(one)))
+    return joined(" ", words)
 
 
 def _lost(before: Options, now: Options) -> Options:

@@ -62,17 +62,6 @@ def limited_threads(host: Host) -> Iterator[None]:
 
 
 @contextmanager
-def working_folder_importable() -> Iterator[None]:
-    """Let the config name the user's own modules."""
-    folder = str(Path.cwd())
-    sys.path.append(folder)
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
-
-
-@contextmanager
 def variable_set(name: str, value: str) -> Iterator[None]:
     """Set an environment variable, and restore it afterwards."""
     before = os.environ.get(name)

@@ -119,7 +119,7 @@ class DataPlan:
     def _extraction(self, view: str, entry: dict[str, Any]) -> list[Job[FeaturesSpec]]:
         """No code is in their keys. An extractor's version stands for it."""
         family = family_of(entry["family"])
-        fields = self._raw_files | {
+        fields: dict[str, Any] = self._raw_files | {
             "extractor": {key: value for key, value in entry.items() if key != "batch_size"},
             "extractor_version": family.version,
             "batch_size": entry.get("batch_size"),

@@ -133,7 +133,7 @@ class Tabular(Source):
         records = self.records
         notes = []
         if "id" not in roles:
-            notes.append("id: the image's path" if "image" in roles else "id: the line's number")
+            notes.append(f"id: {self._stand_in_for_id(roles)}")
         for role, name in roles.items():
             detail = text_column.note if role == "text" else ""
             notes.append(f"{role}: column '{name}'{detail}")
@@ -144,6 +144,15 @@ class Tabular(Source):
         if prefix:
             notes.append(f"the images' paths are read without their start, {prefix}")
         return [*notes, *unused(records, self.positions, [*self.vectors, *self.view_columns]), *records.notes]
+
+    def _stand_in_for_id(self, roles: dict[str, str]) -> str:
+        if "image" not in roles:
+            return "the line's number"
+        return (
+            "the image's name, or else the row's number"
+            if roles["image"] in self.records.images
+            else "the image's path"
+        )
 
     def file_splits(self) -> list[str | None]:
         """The split that each of the `files` has by its name."""

@@ -15,12 +15,13 @@ from support import TOPICS, context_of
 from corregen.errors import InputError
 from corregen.evaluation.scores import retrieval_ranks
 from corregen.io.storage import read_arrays
-from corregen.pipeline.execution.run_jobs import run_jobs, working_folder_importable
+from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 from corregen.results import load_results
+from extractors.working_folder import working_folder_importable
 
 USERS_CODE = {
     "usersmetrics.py": """

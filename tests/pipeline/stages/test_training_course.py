@@ -11,12 +11,12 @@ from support import REPOSITORY, blobs, context_of
 from corregen.io.storage import read_arrays
 from corregen.nn.progress import Progress
 from corregen.pipeline.core.curves import CurveLog
-from corregen.pipeline.execution.process import working_folder_importable
 from corregen.pipeline.execution.run_jobs import run_jobs
 from corregen.pipeline.planning.jobs import with_all_before
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
+from extractors.working_folder import working_folder_importable
 
 GUIDE = (REPOSITORY / "docs/new-methods.md").read_text()
 CODE, ENTRY = re.search(r"`rebuilding\.py`:\n\n```python\n(.*?)```\n\n```yaml\n(.*?)```", GUIDE, re.DOTALL).groups()
