@@ -1,5 +1,6 @@
 """Named arrays, in which everything fitted is passed on and stored, and helpers for views that are read in blocks."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -81,6 +82,11 @@ def blocks(rows: np.ndarray | int, size: int | None = None) -> Iterator[np.ndarr
         rows = np.arange(rows)
     size = size or BLOCK
     return (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
+
+
+def share_of(n_rows: int, share: float) -> int:
+    # Rounding first keeps 0.29 * 100 from flooring to 28.
+    return math.floor(round(share * n_rows, 6))
 
 
 def row_keys(view: View) -> np.ndarray:

@@ -11,13 +11,11 @@ from corregen.curate.calls import library_call
 from corregen.curate.models import as_estimator
 from corregen.errors import InputError, unknown_name
 from corregen.io.model_file import SavedModel
-from corregen.io.storage import read_json
 from corregen.methods.base import Method
 from corregen.migrations.runs import current_runs
+from corregen.pipeline.results.folder import dataset_cache, read_provenance
 from corregen.pipeline.results.run import HeldOutRun, Run
 from corregen.pipeline.results.run_files import RunFiles, in_cache
-from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.settings.host import host_of
 from corregen.study.tables import read_metrics
 
 _SCORINGS = ("observed", "clean", "heldout")
@@ -41,9 +39,7 @@ class Results:
                 f"{folder} is not a results folder of the workflow, such as results/digits/; "
                 "for one that `corregen cluster` wrote, use corregen.load"
             )
-        self.provenance = read_json(folder / "provenance.json")
-        if self.provenance["spec"]["stage"] != "aggregate":
-            raise InputError(f"{folder} joins several data sets; give the results folder of one")
+        self.provenance = read_provenance(folder)
         self.metrics = read_metrics(folder)
         self._folder = folder.resolve()
         self._cache_dir = cache_dir
@@ -109,17 +105,9 @@ class Results:
 
     @cached_property
     def _cache(self) -> Path:
-        """The data set's folder in the first cache that has this plan's jobs."""
-        spec = self.provenance["spec"]
         if self._cache_dir:
-            return Path(self._cache_dir / spec["dataset"]).absolute()
-        caches = [
-            *(parent / "cache" for parent in self._folder.parents),
-            host_of(Configuration()).cache_dir,
-            Path(self.provenance.get("cache_dir", "cache")),
-        ]
-        folders = [Path(cache / spec["dataset"]).absolute() for cache in caches]
-        return next((folder for folder in folders if (folder / spec["inputs"]["join"][0]).is_dir()), folders[-1])
+            return Path(self._cache_dir, self.provenance["spec"]["dataset"]).absolute()
+        return dataset_cache(self._folder, self.provenance)
 
 
 def load_results(path: str | PathLike[str], cache_dir: str | PathLike[str] | None = None) -> Results:

@@ -2,7 +2,7 @@ NOISE = flow.stage("noise")
 
 
 rule noise:
-    """Draw which rows are swapped and which corrupted."""
+    """Set the held-out rows aside, and draw which of the others are mismatched, corrupted or lose a view."""
     input:
         views=NOISE.input("views.safetensors"),
     output:

@@ -2,7 +2,7 @@ SCREEN = flow.stage("screen")
 
 
 rule screen:
-    """Find junk and copies. Only the final run leaves the junk out."""
+    """Find junk and duplicates. Only the final run leaves the junk out."""
     input:
         measures=SCREEN.input("measures.safetensors"),
         rows=SCREEN.input("rows.table"),

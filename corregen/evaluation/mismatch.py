@@ -9,9 +9,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import View, blocks, row_keys
+from corregen.arrays import View, blocks, row_keys, share_of
 from corregen.errors import InputError
-from corregen.evaluation.noise import share_of
 from corregen.numeric.scaling import ZScore, unit
 
 _MIXING_ROUNDS = 100
@@ -97,9 +96,11 @@ def _swap_neighbours(anchors: np.ndarray, keys: np.ndarray, n_swaps: int) -> np.
         for row, cosines in zip(block, points[block] @ points.T, strict=True):
             if n_swaps == 0:
                 return sources
+            if not is_free[row]:
+                continue
             # A swap with a duplicate, in either view, would leave both pairs right.
             is_candidate = is_free & (keys != keys[:, [row]]).all(0)
-            if is_free[row] and is_candidate.any():
+            if is_candidate.any():
                 neighbour = np.where(is_candidate, cosines, -np.inf).argmax()
                 sources[[row, neighbour]] = neighbour, row
                 is_free[[row, neighbour]] = False

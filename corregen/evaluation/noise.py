@@ -1,12 +1,11 @@
 """Injected missing views, mismatch and corruption, stored as row numbers and a seed."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from corregen.arrays import View
+from corregen.arrays import View, share_of
 
 # Each kind of draw has its own stream of random numbers.
 _MISMATCH, _CORRUPTION, _VALUES, _MISSING = range(4)
@@ -89,11 +88,6 @@ class Noise:
                 random = np.random.default_rng([self.seed, _VALUES, index])
                 view[is_corrupted] += random.normal(mean, deviation, (is_corrupted.sum(), view.shape[1]))
         return noisy
-
-
-def share_of(n_rows: int, share: float) -> int:
-    # Rounding first keeps 0.29 * 100 from flooring to 28.
-    return math.floor(round(share * n_rows, 6))
 
 
 def _pick(random: np.random.Generator, n_rows: int, share: float) -> np.ndarray:

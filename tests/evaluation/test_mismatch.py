@@ -10,8 +10,8 @@ from scipy.stats import zscore
 
 from corregen.errors import InputError
 from corregen.evaluation import mismatch
-from corregen.evaluation.holdout import is_held_out
 from corregen.evaluation.noise import Noise
+from corregen.rows.holdout import is_held_out
 
 quickly = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 

@@ -13,10 +13,9 @@ from corregen.curate.folder import decision_memory, output_folder
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 from corregen.migrations.digests import table_with_digests
-from corregen.migrations.files import current_provenance
 from corregen.migrations.results import current_summary, current_views
-from corregen.pipeline.settings.config import Configuration
-from corregen.pipeline.settings.host import host_of
+from corregen.pipeline.results.folder import dataset_cache, read_provenance
+from corregen.pipeline.results.run_files import in_cache
 from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_own_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
@@ -93,19 +92,11 @@ def with_decisions(table: pd.DataFrame, found: Placed, kept_issues: Collection[s
 
 def cached_input(results: Path, role: str) -> Path:
     """The folder in the cache of one of the jobs that a workflow's results came from."""
-    spec = current_provenance(read_json(results / "provenance.json")["spec"])
-    if spec["stage"] != "aggregate":
-        raise InputError(f"{results} joins several data sets; give the results folder of one")
-    keys = spec["inputs"].get(role)
+    provenance = read_provenance(results)
+    keys = provenance["spec"]["inputs"].get(role)
     if not keys:
         raise InputError(f"{results} has no final run; give a run's folder in the cache, or set final_method")
-    (key,) = keys
-    caches = [host_of(Configuration()).cache_dir, *(parent / "cache" for parent in results.resolve().parents)]
-    for cache in caches:
-        folder: Path = cache / spec["dataset"] / key
-        if folder.is_dir():
-            return folder
-    raise InputError(f"{caches[0]} no longer has {spec['dataset']}/{key}; run the workflow again to make it")
+    return in_cache(dataset_cache(results, provenance) / keys[0])
 
 
 def decisions_to_carry(folder: Path, source: Source) -> list[Decision]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 
-from corregen.evaluation.holdout import is_held_out
 from corregen.pipeline.datasets.contents import Contents
 from corregen.pipeline.datasets.recipes import Recipe
+from corregen.rows.holdout import is_held_out
 from corregen.rows.table import table_of
 from extractors import catalogue
 from extractors.sources.base import Source

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from corregen.arrays import Arrays, View, from_arrays, row_keys, without_prefix
+from corregen.arrays import View, from_arrays, row_keys
 from corregen.evaluation.metrics import MAX_PAIRS_RETRIEVED
 from corregen.evaluation.noise import Noise
-from corregen.io.model_file import MODEL_FILE, SavedModel, method_id
+from corregen.io.model_file import SavedModel
 from corregen.io.storage import read_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
@@ -77,7 +77,7 @@ class Run:
 
     @cached_property
     def model(self) -> Method:
-        model = self._restore(saved_model(self._files, self.scored_on))
+        model = self._restore(run_files.saved_model(self._files, self.scored_on))
         if self._files.noise.is_dir():
             steps.remember_training_views(model, self.stored_views)
         return model
@@ -134,7 +134,7 @@ class Run:
     @cached_property
     def _clustering(self) -> Clustering:
         arrays, _ = read_arrays(self._files.readout / READOUT_FILE)
-        return from_arrays(Clustering, _read_out_of(arrays, self.scored_on))
+        return from_arrays(Clustering, run_files.read_out_of(arrays, self.scored_on))
 
 
 class HeldOutRun(Run):
@@ -167,17 +167,3 @@ class HeldOutRun(Run):
     @cached_property
     def _clustering(self) -> Clustering:
         return steps.assign(self.model, self.stored_views)
-
-
-def saved_model(files: RunFiles, scored_on: str = "observed") -> SavedModel:
-    arrays, about = read_arrays(files.readout / READOUT_FILE)
-    state, training = read_arrays(in_cache(files.train) / MODEL_FILE)
-    verdicts = _read_out_of(arrays, scored_on)
-    spec = about["spec"]
-    fitted = without_prefix("fitted", verdicts)
-    return SavedModel(method_id(spec["estimator"]), training["n_clusters"], spec["settings"], state, fitted, verdicts)
-
-
-def _read_out_of(arrays: Arrays, scored_on: str) -> Arrays:
-    """Without corruption the clean rows are the observed ones, and have no read-out of their own."""
-    return without_prefix(scored_on, arrays) or without_prefix("observed", arrays)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from corregen.arrays import Arrays, without_prefix
 from corregen.errors import InputError
 from corregen.evaluation.noise import Noise
+from corregen.io.model_file import MODEL_FILE, SavedModel, method_id
 from corregen.io.storage import read_about, read_arrays
 from corregen.io.table_files import read_table
 from corregen.migrations.runs import current_noise, table_of_old_join
@@ -72,3 +74,17 @@ def as_labels(column: pd.Series) -> np.ndarray | None:
     if column.str.fullmatch(_INTEGER, na=False).all():
         return column.astype("int64").to_numpy()
     return column.to_numpy(object, na_value=None)
+
+
+def saved_model(files: RunFiles, scored_on: str = "observed") -> SavedModel:
+    arrays, about = read_arrays(files.readout / READOUT_FILE)
+    state, training = read_arrays(in_cache(files.train) / MODEL_FILE)
+    verdicts = read_out_of(arrays, scored_on)
+    spec = about["spec"]
+    fitted = without_prefix("fitted", verdicts)
+    return SavedModel(method_id(spec["estimator"]), training["n_clusters"], spec["settings"], state, fitted, verdicts)
+
+
+def read_out_of(arrays: Arrays, scored_on: str) -> Arrays:
+    """Without corruption the clean rows are the observed ones, and have no read-out of their own."""
+    return without_prefix(scored_on, arrays) or without_prefix("observed", arrays)

@@ -16,7 +16,8 @@ from extractors.errors import ExtractionError
 
 
 def run(context: Context[SourceSpec]) -> None:
-    spec, data_dir = context.spec, context.host.data_dir
+    spec = context.spec
+    data_dir = context.host.data_dir
     entry = Dataset.model_validate({**spec.entry, "download": spec.download, "get": spec.get})
     if raw_files.locate(entry, data_dir, context.folder) is None:
         _link_earlier_download(context)
@@ -54,7 +55,8 @@ def _link_earlier_download(context: Context[SourceSpec]) -> None:
 
 
 def _fetch(entry: Dataset, folder: Path) -> None:
-    if (layout := layouts_of(entry)[-1]).is_embedded:
+    layout = layouts_of(entry)[-1]
+    if layout.is_embedded:
         layout.write(folder)
         return
     from extractors.sources.download import download, download_from_kaggle

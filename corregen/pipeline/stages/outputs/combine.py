@@ -13,11 +13,12 @@ from corregen.study.tables import has_scores, read_metrics
 def run(context: Context[CombineSpec]) -> None:
     folders = {name: Path(folder) for name, folder in context.spec.folders}
     metrics = {name: read_metrics(folder) for name, folder in folders.items()}
-    notes = [
-        f"{name}: {note}" for name, folder in folders.items() for note in read_json(folder / "provenance.json")["notes"]
-    ]
-    notes += [f"{name} has no scores, and is left out." for name, table in metrics.items() if not has_scores(table)]
-    scored = {name: table for name, table in metrics.items() if has_scores(table)} or metrics
-    write_tables(context.folder, scored, context.spec.tables, [*context.spec.notes, *notes])
+    notes = list(context.spec.notes)
+    for name, folder in folders.items():
+        notes += [f"{name}: {note}" for note in read_json(folder / "provenance.json")["notes"]]
+    scored = {name: table for name, table in metrics.items() if has_scores(table)}
+    notes += [f"{name} has no scores, and is left out." for name in metrics if name not in scored]
+    scored = scored or metrics
+    write_tables(context.folder, scored, context.spec.tables, notes)
     write_json(context.folder / "provenance.json", context.about())
     log.info(f"the table of {', '.join(scored)} is in {context.folder}/")

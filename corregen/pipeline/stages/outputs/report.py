@@ -11,7 +11,8 @@ from corregen.study.tables import read_metrics
 
 
 def run(context: Context[ReportSpec]) -> None:
-    folder, config = context.folder, context.spec.config
+    folder = context.folder
+    config = context.spec.config
     notes = read_json(folder / "provenance.json")["notes"]
     scores = score_section(context.spec.dataset, read_metrics(folder), config["published"], notes)
     figures = {name: (folder / f"figure-{name}.png").read_bytes() for name in FIGURES if name in config["figures"]}

@@ -1,16 +1,17 @@
-"""Load what a method is fitted on, and build the method that a spec names."""
+"""Load what a run is fitted on, and what it has fitted."""
 
 from typing import Any
 
 from corregen.arrays import View, from_arrays, without_prefix
 from corregen.evaluation.noise import Noise
+from corregen.io.model_file import MODEL_FILE
 from corregen.io.storage import read_about, read_arrays
 from corregen.methods import _steps as steps
 from corregen.methods.base import Method
 from corregen.numeric.clustering import Clustering
 from corregen.pipeline.core.training import build_on, views_to_fit
 from corregen.pipeline.planning.specs import Spec
-from corregen.pipeline.results.run_files import NOISE_FILE, read_column, read_noise, read_split
+from corregen.pipeline.results.run_files import NOISE_FILE, READOUT_FILE, read_column, read_noise, read_split
 from corregen.pipeline.stages.context import Context
 from corregen.rows.vectors import read_views, subset
 
@@ -44,8 +45,8 @@ def load_training_labels(context: Context[Spec]) -> list[str | None]:
 
 def load_fitted(context: Context[Spec]) -> tuple[Method, Clustering, dict[str, Any]]:
     """The fitted method, its clusters of the rows as observed, and the record of its training."""
-    state, training = read_arrays(context.input("train") / "model.safetensors")
-    arrays, about = read_arrays(context.input("readout") / "clusters.safetensors")
+    state, training = read_arrays(context.input("train") / MODEL_FILE)
+    arrays, about = read_arrays(context.input("readout") / READOUT_FILE)
     clustering = from_arrays(Clustering, without_prefix("observed", arrays))
     method = build_on(context.host, about["spec"]["estimator"], training["n_clusters"], about["spec"]["settings"])
     steps.restore(method, state, clustering.fitted)

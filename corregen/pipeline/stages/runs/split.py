@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from corregen.errors import InputError
-from corregen.evaluation.holdout import is_held_out
 from corregen.io.table_files import read_table
 from corregen.pipeline.results.run_files import Split
+from corregen.rows.holdout import is_held_out
 from corregen.rows.table import JOINED_FILE
 
 

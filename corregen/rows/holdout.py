@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from corregen.evaluation.noise import share_of
+from corregen.arrays import share_of
 from corregen.rows.table import hashes
 
 
