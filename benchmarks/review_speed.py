@@ -82,7 +82,9 @@ def review(folder: Path) -> None:
 
 def search(folder: Path, text: str) -> None:
     with subprocess.Popen([_PROGRAM, "search", folder, text, "--top", "3"]) as process:
-        usage = os.wait4(process.pid, 0)[2]
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("corregen search failed")
     print(f"search by a text: {usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB")
 
 
