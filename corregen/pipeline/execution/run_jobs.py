@@ -12,12 +12,12 @@ from corregen.pipeline.execution.process import (
     free_memory,
     limited_threads,
     logged,
-    working_folder_importable,
 )
 from corregen.pipeline.logs import log
 from corregen.pipeline.planning.specs import MODULES, Spec
 from corregen.pipeline.stages.context import Context
 from corregen.rows.vectors import views_bytes
+from extractors.working_folder import working_folder_importable
 
 
 def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], str | None]) -> None:
