@@ -121,9 +121,21 @@ def test_reproduce_the_papers(follow):
 def test_method_to_paper(follow):
     save_feature_files()
     printed = follow("method-to-paper.md")
-    assert "Ours" in Path("results/scene15-paper/paper.tex").read_text()
-    # Five methods and three swept values, at three noise levels, with five seeds.
-    assert n_runs(printed["corregen plan results/scene15-paper/paper/"]) == 120
+    table = Path("results/scene15-paper/paper.tex").read_text()
+    ours = [line for line in table.splitlines() if line.startswith("{Ours}")]
+    assert "CAR & AUROC & ACC & rSum & CPU (s)" in table
+    assert "50\\%, random" in table and "50\\%, within class" in table
+    assert [line.count("--") for line in ours] == [1, 0, 0]  # without mismatch there is nothing to detect
+    for figure in ("mismatch", "detection", "retrieval"):
+        assert set(pd.read_csv(f"results/scene15-paper/figure-{figure}.csv")["noise_kind"]) == {
+            "random",
+            "within_class",
+        }
+    # Five methods, at three noise levels, with five seeds.
+    assert n_runs(printed["corregen plan results/scene15-paper/"]) == 75
+    if shutil.which("pdflatex"):
+        compiled = subprocess.run(["pdflatex", "-halt-on-error", "main"], input="", capture_output=True, text=True)
+        assert compiled.returncode == 0 and "Overfull" not in compiled.stdout, compiled.stdout
 
 
 def test_clean_a_crawl(follow, monkeypatch):
