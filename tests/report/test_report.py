@@ -641,3 +641,17 @@ def test_no_key_acts_out_of_sight_and_no_typing_is_lost(small, visit, width):
     page.mouse.move(2, 2)
     page.mouse.up()
     assert page.input_value("dialog li textarea") == "half a dra" and page.is_visible("dialog #undo")
+
+
+def test_the_workflows_page_opens_on_the_scores_and_says_which_rows_a_chart_is_of(tmp_path, visit):
+    metrics = [
+        ["0+1", "kmeans", 0, rate, 0, scored_on, 50 - harm * rate, 40, 30, None, 1]
+        for rate in (0, 0.5)
+        for scored_on, harm in (("clean", 0), ("observed", 40))
+    ]
+    page = visit(written(tmp_path, made_up([Sample(str(row)) for row in range(9)]), metrics))
+    assert page.locator("#scores").bounding_box()["y"] < 250
+    observed, clean = page.locator("#scores .chart").all()
+    assert texts(observed, "figcaption") == ["Accuracy against corruption, on the observed rows"]
+    assert texts(observed, "circle title") == ["kmeans: 50.0%", "kmeans: 30.0%"]
+    assert texts(clean, "figcaption") == ["Accuracy against corruption, on the clean rows"]

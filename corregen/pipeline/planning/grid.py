@@ -59,8 +59,11 @@ def variants(sweep: Sweep) -> dict[str, dict[str, Any]]:
     return {f"{sweep.method}({_listed(change)})": change for change in changes}
 
 
-def departures(config: Configuration, dataset: str, names: list[str]) -> list[str]:
-    """Sentences that say which of the named methods do not run with their default, or published, settings."""
+def departures(config: Configuration, dataset: str, names: list[str], for_print: bool = False) -> list[str]:
+    """Sentences that say which of the named methods do not run with their default, or published, settings.
+
+    `for_print` calls the methods by their display names.
+    """
     catalogue = config.values.method_catalogue
     shipped = shipped_catalogues()["method_catalogue"]
     users_classes = [name for name, entry in catalogue.items() if entry.estimator and not is_ours(entry.estimator)]
@@ -83,7 +86,8 @@ def departures(config: Configuration, dataset: str, names: list[str]) -> list[st
         changed = {key: value for key, value in used.settings.items() if value != defaults.get(key)}
         changed.pop("precision", None)
         if changed:
-            methods_by_change.setdefault(_listed(changed), []).append(name)
+            title = catalogue[name].display_name if for_print else None
+            methods_by_change.setdefault(_listed(changed), []).append(title or name)
     return [
         f"Not the default setting: {', '.join(methods)} ran with {change}."
         for change, methods in methods_by_change.items()

@@ -142,7 +142,7 @@ class Plan(RunPlan):
             runs=[run.columns for run in runs.values()],
             sweeps=[_variants_shown(sweep) for sweep in grid.sweeps],
             display_names=_display_names(self.config),
-            notes=[*departures(self.config, self.name, grid.base_methods), *self._notes([grid])],
+            notes=[*departures(self.config, self.name, grid.base_methods, for_print=True), *self._notes([grid])],
         )
 
     def _evaluations(self, grid: Grid) -> dict[Job[specs.EvaluateSpec], Run]:
