@@ -108,7 +108,7 @@ def test_an_unlabelled_table_gets_clusters_and_no_scores(checkout):
     for column in ("cluster", "cluster_phog-40", "cluster_tfidf"):
         assert len(set(zip(clusters["id"].astype(int) % 3, clusters[column], strict=True))) == 3
     assert clusters["cluster"].nunique() == 3
-    assert checkout.table("results/mine/metrics.csv").empty
+    assert checkout.table("results/mine/metrics.csv")["acc"].isna().tolist() == [True, True]
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from support import SMALL_NETWORK, Checkout, save_stripes
 
+from corregen import read_features
 from corregen.io.storage import read_arrays
 
 RUN = "snakemake --cores 2 results/mine/"
@@ -96,6 +97,14 @@ def test_snakemakes_report_holds_the_tables(done):
     assert {"metrics.csv", "table.md", "paper.tex"} <= names
 
 
+def test_the_features_file_is_a_target_that_follows_the_views(done):
+    target = "snakemake --cores 1 results/mine/features.h5"
+    assert done.jobs(target) == {"export_features": 1}
+    assert [view.shape for view in read_features(done.root / "results/mine/features.h5").views] == [(24, 40), (24, 59)]
+    with configured(done, datasets={"mine": ENTRY | {"views": ["lbp-59", "phog-40"]}}):
+        assert done.jobs(f"{target} --dry-run") == {"join": 1, "export_features": 1}
+
+
 def test_settings_that_cannot_change_a_result_only_refresh_the_tables(done):
     with configured(done, datasets={"mine": ENTRY | {"max_skipped": 0.5, "get": "it from a friend"}}):
         assert done.jobs(DRY) == RESULTS
@@ -128,6 +137,7 @@ def test_swapping_an_extractor_and_back(done):
         ({"seeds": [0, 1]}, {"noise": 1, **runs(2)}),
         ({"noise": [{"mismatch": 0}, {"mismatch": 0.5}]}, {"noise": 1, **runs(2)}),
         ({"methods": ["corregen", "kmeans", "infonce"]}, runs(1)),
+        ({"noise": [{}, {"kind": "nearest"}]}, {"evaluate": 2, **RESULTS}),
         ({"flag_worst": 0.3}, {"suspects": 1, **RESULTS}),
         ({"settings": {"corregen": NETWORK | {"chunk_size": 8}}}, {"readout": 1, "evaluate": 1, **RESULTS}),
     ],
@@ -164,8 +174,9 @@ def test_an_experiment_shares_runs_and_has_its_own_folder(done):
             "EDITED = 1",
             {"readout": 3, "suspects": 1, "topics": 1, "evaluate": 2, **RESULTS},
         ),
-        ("corregen/checks/names.py", "EDITED = 1", {"topics": 1, **RESULTS}),
+        ("corregen/checks/names.py", "EDITED = 1", {"topics": 1, "suspects": 1, **RESULTS}),
         ("corregen/trust/suspects.py", "EDITED = 1", {"suspects": 1, **RESULTS}),
+        ("corregen/evaluation/metrics.py", "EDITED = 1", {"evaluate": 2, **RESULTS}),
         ("corregen/study/tables.py", "EDITED = 1", RESULTS),
         ("corregen/pipeline/stages/outputs/report.py", "EDITED = 1", {"report": 1}),
         ("workflow/report/page.html", "<br>", {"report": 1}),
@@ -181,12 +192,12 @@ def test_editing_code(done, file, addition, expected):
 @pytest.mark.parametrize(
     ("file", "old", "expected"),
     [
-        ("corregen/pipeline/stages/final_run/screen.py", "nothing to cluster", {}),
-        ("corregen/pipeline/stages/runs/train.py", "resumed at", {}),
+        ("corregen/pipeline/core/screening.py", "nothing to cluster", RESULTS),
+        ("corregen/pipeline/core/curves.py", "resumed at", {}),
         ("corregen/methods/_steps.py", "has no class", RESULTS),
         ("corregen/trust/reasons.py", "fits no cluster", RESULTS),
-        ("corregen/report/wording.py", "is blank", RESULTS),
-        ("corregen/checks/names.py", "bill fire", {"topics": 1, **RESULTS}),  # words that are no message
+        ("corregen/report/wording.py", "The rate counts", RESULTS),
+        ("corregen/checks/names.py", "bill fire", {"topics": 1, "suspects": 1, **RESULTS}),  # words that are no message
     ],
 )
 def test_rewording_a_message_trains_nothing(done, file, old, expected):
