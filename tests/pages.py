@@ -32,6 +32,7 @@ def made_up(samples, root=Path(), n_clusters=3, n_flagged=2, skipped=(), view_na
         pair_code=pd.Series(["other_cluster"] * n_flagged),
         suggested_partner=pd.Series([samples[(row + 1) % n_flagged].id for row in range(n_flagged)]),
         duplicate_of=pd.Series(dtype="str"),
+        duplicate_group=pd.Series(dtype="str"),
         **columns,
     )
     return Findings(
