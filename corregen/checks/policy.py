@@ -3,16 +3,25 @@
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from corregen.checks.issues import DUPLICATES, JUNK, with_issue
+from corregen.rows.corrections import Values
 from corregen.rows.decisions import Decision, some_of
 from corregen.rows.table import content_of, in_id_order
 
 FITTED_DECISION = ["fitted_action", "fitted_text", "fitted_file", "fitted_line"]
 """In a table of `predict`: the decision in the model's folder that rejects a row's duplicate."""
+
+
+class Fixes(NamedTuple):
+    """By row, what takes the place of its own text and values."""
+
+    texts: Mapping[int, str]
+    values: Mapping[int, Values]
 
 
 class Duplicates:
@@ -175,6 +184,35 @@ def rejected_when_fitted(table: pd.DataFrame, decisions: Mapping[int, Decision])
 def fixed_texts(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, str]:
     """By row, the text that takes the place of its own."""
     return {row: decision.text for row, decision in covering(table, decisions).items() if decision.action == "fix"}
+
+
+def fixed_values(table: pd.DataFrame, values: Mapping[int, Values]) -> dict[int, Values]:
+    """By row, its corrected values. A correction reaches the row's duplicates, since one of them may be exported."""
+    if not values:
+        return {}
+    sets = Duplicates(table).everywhere
+    by_set: dict[str, Values] = {}
+    for row, name in sets[sets.index.isin(list(values))].items():
+        by_set[name] = {**values[row], **by_set.get(name, {})}
+    inherited = {row: by_set[name] for row, name in sets[sets.isin(list(by_set))].items()}
+    return {row: {**inherited.get(row, {}), **values.get(row, {})} for row in inherited.keys() | values.keys()}
+
+
+def confident_suggestions(table: pd.DataFrame, column: str, level: float) -> pd.Series:
+    """By row, the suggested values whose probability is at least `level`."""
+    return table[f"{column}_suggested"][table[f"{column}_confidence"] >= level].dropna()
+
+
+def without_decided(
+    suggestions: pd.Series, column: str, decided_rows: Collection[int], values: Mapping[int, Values]
+) -> pd.Series:
+    """Suggestions are taken in bulk only where the user has decided neither on that value nor on its row."""
+    decided = [*decided_rows, *(row for row, cells in values.items() if column in cells)]
+    return suggestions[~suggestions.index.isin(decided)]
+
+
+def fixes_of(table: pd.DataFrame, decisions: Mapping[int, Decision], values: Mapping[int, Values]) -> Fixes:
+    return Fixes(fixed_texts(table, decisions), fixed_values(table, values))
 
 
 def contradictions(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:

@@ -41,8 +41,20 @@ from corregen.cli.spelling import errors_naming_flags
 @click.option("--rows", metavar="N", type=click.IntRange(min=1), help="Export a subset of N trusted, diverse rows.")
 @click.option("--balance", metavar="COLUMN", help="Spread --rows evenly over this column's values, or over cluster.")
 @click.option("--split", metavar="NAME=SHARE,...", help="Divide the rows into splits, such as train=0.9,test=0.1.")
+@click.option(
+    "--relabel",
+    metavar="P",
+    type=click.FloatRange(0, 1),
+    help="Replace each checked value whose suggestion has a probability of at least P, such as 0.9.",
+)
 def export(
-    folder: Path, to: Path, format: str | None, decisions: Path | None, keep: tuple[str, ...], **choice: Any
+    folder: Path,
+    to: Path,
+    format: str | None,
+    decisions: Path | None,
+    keep: tuple[str, ...],
+    relabel: float | None,
+    **choice: Any,
 ) -> None:
     """Write the good rows of the run in DIR, with your own columns and your decisions applied.
 
@@ -53,7 +65,7 @@ def export(
     from corregen.curate.folder.stored_run import StoredRun
 
     with errors_naming_flags():
-        click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice))[1])
+        click.echo(write(StoredRun(folder), to, format, decisions, keep, Choice(**choice), relabel)[1])
 
 
 @click.command(short_help="Find the images that match a text or another image.")

@@ -12,8 +12,9 @@ from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
 from corregen.curate.folder.options import Options, as_arguments, as_names, as_paths, options_of, remembering
 from corregen.curate.folder.stored_run import decisions_to_carry
+from corregen.curate.inputs.labels import with_implied_columns
 from corregen.curate.inputs.other_sets import OtherSet, embed_other_sets
-from corregen.curate.inputs.prompts import Tags, as_assignments, embed_prompts, prompts_of
+from corregen.curate.inputs.prompts import Tags, as_assignments, embed_prompts, name_encoder, prompts_of
 from corregen.curate.inputs.user_input import Data, UserInput, Vectors, reading
 from corregen.curate.run import Run
 from corregen.curate.steps.embed import embed
@@ -192,7 +193,8 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
         threshold=options.get("threshold", config.values.threshold),
         flag_worst=options.get("flag_worst", config.values.flag_worst),
         checks=checks,
-        cells=cells,
+        cells=with_implied_columns(cells, data.source, embedded.rows, options),
+        name_encoder=name_encoder(data),
         tags=tags,
         against=against,
         decisions=decisions,

@@ -42,7 +42,7 @@ def learn(folder: Path) -> str:
         if decided.faults:
             raise InputError(decided.faults[0])
         embedded, fit, earlier = restored(run, saved)
-        earlier = replace(earlier, decisions=decided.by_row)
+        earlier = replace(earlier, decisions=decided.by_row, corrections=decided.values)
         if steps.judge_of(fit.model) is None or not fit.has_pairs:
             raise InputError(
                 "only pair-mixture and corregen-plus can learn, and only from pairs of two different sides"

@@ -18,6 +18,7 @@ from corregen.methods._saving import id_of
 from corregen.methods.base import Method
 from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.scorers import with_current_scorers
+from corregen.pipeline.core.checked_columns import are_captions_checked
 from corregen.pipeline.core.fit import Fit
 from corregen.pipeline.settings.config import Configuration
 from corregen.rows.decisions import read_own_names
@@ -72,6 +73,7 @@ def with_names(saved: SavedModel, given: dict[int, str]) -> SavedModel:
 def fit_of(saved: SavedModel, kinds: Sequence[str | None]) -> Fit:
     """What a results folder's model has learnt. `kinds` says what each view of the rows to be judged was made from."""
     assert saved.input is not None
+    is_paired = has_pairs(saved.input.views, kinds) or saved.input.threshold > 0
     return Fit(
         method=saved.input.method or saved.method,
         model=as_estimator(saved, device="cpu"),  # placing rows is light work
@@ -79,7 +81,7 @@ def fit_of(saved: SavedModel, kinds: Sequence[str | None]) -> Fit:
         cluster_names=saved.input.names,
         cluster_phrases=saved.input.phrases,
         how_chosen="They are those of the saved model.",
-        has_pairs=has_pairs(saved.input.views, kinds) or saved.input.threshold > 0,
+        has_pairs=is_paired and not are_captions_checked(saved.input.columns, saved.input.checked),
         checked=saved.input.checked,
         is_screened=saved.input.is_screened,
     )

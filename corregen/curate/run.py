@@ -93,6 +93,7 @@ class Run:
         rows: int | None = None,
         balance: str | None = None,
         split: str | Mapping[str, float] | None = None,
+        relabel: float | None = None,
     ) -> Path:
         """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
         from corregen.curate.export import Choice, export
@@ -100,7 +101,7 @@ class Run:
         decisions_file = Path(decisions).expanduser() if decisions else None
         issues = [keep] if isinstance(keep, str) else keep
         choice = Choice(where, per_cluster, rows, balance, split)
-        path, lines = export(self._stored, Path(to).expanduser(), format, decisions_file, issues, choice)
+        path, lines = export(self._stored, Path(to).expanduser(), format, decisions_file, issues, choice, relabel)
         say(lines)
         return path
 

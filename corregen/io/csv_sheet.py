@@ -13,7 +13,7 @@ from extractors.sources.formulas import escaped, restored
 from extractors.sources.records import column_key
 
 Cells = Mapping[str, str]
-"""By the key of the column."""
+"""By the name of the column, whose case and spacing do not count."""
 
 
 class _Row(NamedTuple):
@@ -71,14 +71,15 @@ class Sheet:
 
     def _add_columns(self, new_rows: Sequence[Cells]) -> None:
         needed = dict.fromkeys([*self._columns, *(key for cells in new_rows for key in cells if cells[key])])
-        missing = [key for key in needed if key not in map(column_key, self._header)]
+        by_key = {column_key(name): name for name in needed}
+        missing = [name for key, name in by_key.items() if key not in map(column_key, self._header)]
         if missing:
             self._header += missing
             self._rows = [self._row(row.cells + [""] * len(missing)) for row in self._rows]
 
     def _filled(self, old: Sequence[str], keys: list[str], cells: Cells) -> _Row:
         filled = list(old)
-        for key, cell in cells.items():
+        for key, cell in zip(map(column_key, cells), cells.values(), strict=True):
             if key in keys:
                 # A page may send half a surrogate pair, which UTF-8 cannot hold.
                 filled[keys.index(key)] = escaped(cell).encode(errors="replace").decode()

@@ -10,6 +10,7 @@ from corregen.arrays import View
 from corregen.errors import InputError
 from corregen.io.storage import read_json
 from corregen.io.table_files import read_csv
+from corregen.rows.corrections import checked_in
 from corregen.rows.table import TABLE_FILE, content_of, has_twin
 
 _ADDED_COLUMNS = dict.fromkeys(
@@ -30,6 +31,7 @@ _ADDED_COLUMNS = dict.fromkeys(
 
 _ADDED_TO_SUMMARY: dict[str, Any] = {
     "issues": {},
+    "values": {},
     "meaning": "",
     "flagging": "",
     "flag_worst": None,
@@ -56,7 +58,8 @@ def current_origin(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def current_table(table: pd.DataFrame) -> pd.DataFrame:
     added = {name: pd.Series(dtype=kind) for name, kind in _ADDED_COLUMNS.items() if name not in table}
-    table = table.assign(**added)
+    confidences = [f"{name}_confidence" for name in checked_in(table)]
+    table = table.assign(**added, **{name: np.nan for name in confidences if name not in table})
     if "duplicate_group" not in table:
         table["duplicate_group"] = duplicate_groups(table)
     return table

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.checks.issues import JUNK, with_issue
+from corregen.checks.issues import JUNK, issue_names, with_issue
 from corregen.checks.policy import copy_sets
+from corregen.report.classes import verdicts_of
 from corregen.report.findings import Findings
 from corregen.rows.results_table import worst_first
 from extractors.sentences import sentences_of
@@ -38,6 +39,11 @@ def marks_of(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def with_other_issues(findings: Findings) -> np.ndarray:
+    """Whether each row has an issue other than a wrong value."""
+    return with_issue(findings.table, *issue_names(findings.reasons))
+
+
 def lowest_ranked(table: pd.DataFrame, marks: pd.DataFrame, n_unflagged: int) -> np.ndarray:
     """The flagged pairs, worst first, and then the `n_unflagged` least trusted of the others."""
     others = table["pair_trust"][~table["flagged"]].dropna().nsmallest(n_unflagged)
@@ -57,6 +63,7 @@ def entries(
     shown = findings.table.loc[list(texts)]
     shown = shown.assign(twin=twins(shown)).join(marks.loc[shown.index].add_prefix("mark_"))
     row_of_id = dict(zip(shown["id"], texts, strict=True))
+    verdicts = verdicts_of(findings, shown.index)
     found = []
     for row, line in shown.astype(object).where(shown.notna(), None).to_dict("index").items():
         image = line["pair_image"]
@@ -75,6 +82,7 @@ def entries(
             "label": line.get("label") and line["label"][:_LONGEST_LABEL],
             "picture": image and pictures.get(row, "absent"),
             "issues": line["issues"] and line["issues"].split(";"),
+            "values": verdicts.get(row),
             "reason": findings.reason(line) if is_read and line["reason_code"] else None,
             "fault": None if is_read else line["reason"],
             "mended": None if is_cut else _corrected(text, line),

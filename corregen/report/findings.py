@@ -1,5 +1,6 @@
 """All that a run found. Its tables, its summary and its page are all made from the one finished table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,10 +16,11 @@ from corregen.checks.pairs import Rate
 from corregen.checks.policy import FITTED_DECISION, with_policy
 from corregen.checks.quality import tags
 from corregen.checks.quality.image_columns import IMAGE_COLUMNS
-from corregen.checks.values import LEAST_TRUST
+from corregen.checks.values import LEAST_TRUST, PARTS
 from corregen.evaluation.scores import category_mismatch_rate, clustering_scores
 from corregen.methods.base import Method
-from corregen.report import wording
+from corregen.report import values, wording
+from corregen.rows.corrections import Values
 from corregen.rows.decisions import Decision
 from corregen.rows.table import Rows, text_column, told_apart, unread_codes
 from corregen.trust.reasons import Reason, reason, sentence
@@ -48,6 +50,8 @@ class Findings:
     """A sentence on how the number of clusters was chosen, unless it was given."""
     decisions: dict[int, Decision] = field(default_factory=dict)
     """By row."""
+    corrections: Mapping[int, Values] = field(default_factory=dict)
+    """By row, the values that the user gave."""
     checked: dict[str, list[str]] = field(default_factory=dict)
     """The user's columns that were checked, each with the values that are judged."""
     not_compared: list[str] = field(default_factory=list)
@@ -114,7 +118,7 @@ class Findings:
         last += [name for name in ("duplicate_group", "statement_key", *FITTED_DECISION) if name in found]
         last += [name for name in IMAGE_COLUMNS if name in found]
         last += list(found.filter(regex="_(score|code)$"))
-        last += [f"{name}_{part}" for name in self.checked for part in ("trust", "suggested")]
+        last += [f"{name}_{part}" for name in self.checked for part in PARTS]
         last += [f"{name}_checked" for name in self.checked if f"{name}_checked" in found]
         table = table.reindex(columns=[*first, "exported", "cause", "split", "picture_group", *_AFTER_POLICY, *last])
         return with_policy(
@@ -145,6 +149,8 @@ class Findings:
         n_flagged = int(table["flagged"].sum())
         n_clusters = table["cluster"].nunique()
         low, high = rate.interval or (None, None)
+        counts = values.counts_of(table, self.checked, self.learnt)
+        of_pairs = wording.verdict(rate, self.method, self.has_pairs, self.threshold, self.flag_worst)
         summary = {
             "method": self.method,
             "views": list(self.rows.view_names),
@@ -156,6 +162,7 @@ class Findings:
             "n_exported": int(table["exported"].sum()),
             "n_junk": int(with_issue(table, *JUNK).sum()),
             "issues": {issue: int(with_issue(table, issue).sum()) for issue in self.issues},
+            "values": counts,
             "added_reasons": {code: list(self.reasons[code]) for code in self.reasons if code not in shipped_reasons()},
             "tags": tags.prompts_in(self.learnt),
             "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
@@ -170,7 +177,7 @@ class Findings:
             "mismatch_rate_low": low,
             "mismatch_rate_high": high,
             "reliable": rate.estimate is not None,
-            **wording.verdict(rate, self.method, self.has_pairs, self.threshold, self.flag_worst),
+            **values.verdict(of_pairs, counts, rate.estimate, self.has_pairs),
         }
         if "label" in table and len(known := table[["label", "cluster"]].dropna()):
             classes = pd.factorize(known["label"], sort=True)[0]

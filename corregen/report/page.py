@@ -12,11 +12,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from corregen import __version__
 from corregen.home import REPORT_FILES
-from corregen.report import content
+from corregen.report import classes, content, values
 from corregen.report.atlas import make_atlas
 from corregen.report.cards import Card, make_cards
 from corregen.report.charts import histogram, ticks
-from corregen.report.entries import entries, marks_of, whole_entries
+from corregen.report.entries import entries, marks_of, whole_entries, with_other_issues
 from corregen.report.findings import Findings
 from corregen.report.memo import Memo
 from corregen.report.selection import MAX_SKIPPED, as_json, data_of_file, data_of_run, held_by_cluster, select
@@ -27,7 +27,20 @@ FORMAT_VERSION = 3
 _NO_SCORES = {"sheet": {"blocks": [], "notes": []}, "charts": [], "n_left_out": 0}
 # The scripts share one scope. Those of a file or of a server, which supply the rows, go between the first and the last.
 _FIRST_SCRIPTS = ("data", "queue", "words")
-_LAST_SCRIPTS = ("state", "steps", "editor", "pairs", "lists", "map", "filters", "review", "tags", "keys", "start")
+_LAST_SCRIPTS = (
+    "state",
+    "steps",
+    "editor",
+    "pairs",
+    "values",
+    "lists",
+    "map",
+    "filters",
+    "review",
+    "tags",
+    "keys",
+    "start",
+)
 _FILE_SCRIPTS = ("downloads", "changes", "offline")
 _SERVER_SCRIPTS = ("served", "audit")
 
@@ -53,7 +66,9 @@ def render(
     trust = table["pair_trust"].to_numpy()
     flagged = table["flagged"].to_numpy()
     judged = ~np.isnan(trust) & ~marks["junk"].to_numpy()
-    typical = [row for card in cards for row in card.typical]
+    checked_columns = classes.columns_of(findings)
+    outliers = [row for column in checked_columns for health in column.classes for row in health.outliers]
+    typical = [row for card in cards for row in card.typical] + outliers
     tags = tag_rankings(findings)
     tagged = [row for tag in tags for row in tag["rows"]]
     selection = select(findings, marks, atlas.dots, typical, tagged)
@@ -66,6 +81,7 @@ def render(
         rows = [*atlas.dots, *typical, *tagged]
         pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
         data = {"version": serving.version, "pairs": whole_entries(findings, marks, rows)}
+    data["columns"] = classes.data_of(findings, checked_columns)
     script = _script(is_served=serving is not None)
     browsable_clusters = table["cluster"] if serving else table["cluster"][list(selection.texts)]
     return _page(
@@ -79,6 +95,10 @@ def render(
         table=table,
         left_out=left_out(table),
         selection=selection,
+        checked_columns=checked_columns,
+        value_sentences=values.sentences(summary["values"]),
+        n_doubtful=len(classes.doubtful_rows(findings)),
+        has_other_issues=with_other_issues(findings),
         data=as_json(data_of_run(findings, selection) | data | {"tags": tags}),
         tags=tags,
         held_by_cluster=held_by_cluster(findings, marks, selection),

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.checks.issues import JUNK, with_issue
+from corregen.checks.issues import JUNK, issue_names, with_issue
 from corregen.checks.policy import Duplicates
 from corregen.io.digests import digest
+from corregen.report.classes import LONGEST_VALUE, doubtful_rows
 from corregen.report.entries import lowest_ranked, twins
 from corregen.report.findings import Findings
 from corregen.report.wording import cause_name, left_out
@@ -28,6 +29,7 @@ _TEXT_BYTES = 2_000_000
 _MORE_PAIRS_BYTES = 2_000_000
 _ID_BYTES = 2_500_000
 _BYTES_BESIDE_TEXT = 120
+_BYTES_BESIDE_VALUE = 20
 _MIN_BYTES_PER_ID = 20
 
 
@@ -37,6 +39,8 @@ class Selection:
     """Junk apart, the rows that rank lowest, worst first."""
     marked: list[int]
     """Rows with an issue, the kinds taking turns."""
+    doubtful: list[int]
+    """Rows with a value that looks wrong or is missing, worst first."""
     pictured: set[int]
     large: set[int]
     """The rows whose image is shown in full."""
@@ -65,17 +69,27 @@ def select(
     n_unflagged = UNFLAGGED_SUSPECTS if findings.has_pairs else 0
     suspects = lowest_ranked(table, marks, n_unflagged)[:MAX_SUSPECTS].tolist()
     marked = _examples_of_issues(findings, random)
+    doubtful = doubtful_rows(findings)[:MAX_SUSPECTS].tolist()
     ids_beside = [*table["suggested_partner"][suspects].dropna(), *twins(table.loc[marked]).dropna()]
     shown_groups = marks["group"][[*suspects, *marked]].dropna()
     groups = marks["group"][marks["group"].isin(shown_groups)]
     compared = groups.groupby(groups).head(_MOST_COMPARED).index[:MAX_SUSPECTS].tolist()
-    pictured = [*mapped, *typical, *tagged, *suspects, *marked, *compared, *table.index[table["id"].isin(ids_beside)]]
+    pictured = [
+        *mapped,
+        *typical,
+        *tagged,
+        *suspects,
+        *doubtful,
+        *marked,
+        *compared,
+        *table.index[table["id"].isin(ids_beside)],
+    ]
 
     whole_texts = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
     longest = _longest_that_fits(list(whole_texts.values()), _TEXT_BYTES)
     texts = {row: text[:longest] for row, text in whole_texts.items()}
     clustered = table["cluster"].dropna().index
-    _add_while_they_fit(texts, findings.rows.table, random.permutation(clustered)[:MAX_PAIRS])
+    _add_while_they_fit(texts, findings, random.permutation(clustered)[:MAX_PAIRS])
 
     # With more rows than this, the limit is passed anyway.
     absent = clustered.difference(list(texts))[: _ID_BYTES // _MIN_BYTES_PER_ID]
@@ -83,8 +97,9 @@ def select(
     return Selection(
         suspects=suspects,
         marked=marked,
+        doubtful=doubtful,
         pictured=set(pictured),
-        large={*tagged, *suspects, *marked, *compared},
+        large={*tagged, *suspects, *doubtful, *marked, *compared},
         texts=texts,
         cut={row for row, text in whole_texts.items() if len(text) > longest},
         others=others if _size(others) <= _ID_BYTES else None,
@@ -94,20 +109,22 @@ def select(
 def _examples_of_issues(findings: Findings, random: np.random.Generator) -> list[int]:
     """A random sample of each issue's rows, with the issues taking turns."""
     samples = []
-    for issue in dict.fromkeys([*JUNK, *findings.issues]):
+    for issue in dict.fromkeys([*JUNK, *issue_names(findings.reasons)]):
         rows = np.flatnonzero(with_issue(findings.table, issue))
         samples.append(np.sort(random.permutation(rows)[:MAX_PER_ISSUE]).tolist())
     in_turns = chain(*zip_longest(*samples))
     return list(dict.fromkeys(row for row in in_turns if row is not None))
 
 
-def _add_while_they_fit(texts: dict[int, str], table: pd.DataFrame, rows: np.ndarray) -> None:
+def _add_while_they_fit(texts: dict[int, str], findings: Findings, rows: np.ndarray) -> None:
     """Add the whole texts of further `rows` to `texts`, until the page's room for them is used up."""
     room = _MORE_PAIRS_BYTES
-    candidates = table.loc[rows, ["pair_text", "id", "pair_image", "label"]].fillna("")
+    of_values = [f"{name}_{part}" for name in findings.checked for part in ("checked", "suggested")]
+    columns = ["pair_text", "id", "pair_image", "label", *of_values]
+    candidates = findings.rows.table.loc[rows].reindex(columns=columns).astype("str").fillna("")
     for row, *cells in candidates.itertuples():
         if row not in texts and len(texts) < MAX_PAIRS:
-            room -= _size(cells) + _BYTES_BESIDE_TEXT
+            room -= _size(cells) + _BYTES_BESIDE_TEXT + _BYTES_BESIDE_VALUE * len(findings.checked)
             if room < 0:
                 return
             texts[row] = cells[0]
@@ -128,6 +145,7 @@ def data_of_run(findings: Findings, selection: Selection) -> dict[str, Any]:
         "run": digest([table[["id", "digest", "cluster"]][:1000].to_csv(), len(table)]),
         "names": findings.cluster_names,
         "hasTexts": selection.has_texts,
+        "longestValue": LONGEST_VALUE,
         "nRows": len(table),
         "nPairs": findings.summary["n_samples"],
     }
@@ -142,8 +160,13 @@ def data_of_file(findings: Findings, selection: Selection, pairs: list[dict[str,
         [row_digest, decision.action, decision.text if decision.action == "fix" else "", decision.via]
         for row_digest, decision in zip(digests, findings.decisions.values(), strict=True)
     ]
+    corrected = [
+        [table["digest"][row], *cell] for row, values in findings.corrections.items() for cell in values.items()
+    ]
     return {
-        "version": digest([selection.suspects, decided]),
+        "version": digest([selection.suspects, decided, *corrected]),
+        "doubtful": selection.doubtful,
+        "corrected": corrected,
         "pairs": _with_outcomes(findings, pairs),
         "suspects": selection.suspects,
         "marked": selection.marked,

@@ -73,7 +73,7 @@ def splits_not_compared(n_unreadable: int, n_unsampled: int) -> list[str]:
 
 
 def wrong_value(column: str, suggested: object) -> str:
-    return _with_suggestion(f"its {column} does not fit the pair", suggested)
+    return f"its {column} looks wrong" + (f"; '{suggested}' fits better" if isinstance(suggested, str) else "")
 
 
 def wrong_word(word: str, suggested: object) -> str:

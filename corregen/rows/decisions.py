@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from corregen.errors import InputError
+from corregen.rows.corrections import OWN_COLUMNS, checked_in, heading_of
 from corregen.rows.named_rows import Matcher, NamedRows
 from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.file_formats.delimited import read_delimited
@@ -24,6 +25,7 @@ CLEAR = "clear"
 
 _DIGEST = re.compile(r"c[0-9a-f]{16}(-[1-9][0-9]*)?(-v[0-9a-f]{8})?")
 _MOST_NAMED = 10
+_EMPTY_FIX = "a fix needs the new text, in a column called text, or a new value, under the name of a checked column"
 
 
 class Decision(NamedTuple):
@@ -31,7 +33,7 @@ class Decision(NamedTuple):
     id: str
     action: str
     text: str
-    """The new text of a `fix`."""
+    """The new text of a `fix`. Without one, a fix only corrects values."""
     digest: str
     """Of the content that it was made on. Without one, it goes by the id."""
     file: Path = Path(DECISIONS_FILE)
@@ -41,6 +43,12 @@ class Decision(NamedTuple):
     """How the review made it, such as with its whole cluster."""
     is_bound: bool = False
     """Whether the line has no digest, so that `digest` is the one that its id was first seen with."""
+    other_cells: tuple[tuple[str, str], ...] = ()
+    """The line's filled cells in further columns, by the columns' keys. Those of checked columns are new values."""
+
+    @property
+    def is_only_of_values(self) -> bool:
+        return self.action == "fix" and not self.text.strip()
 
     @property
     def meaning(self) -> str:
@@ -49,7 +57,7 @@ class Decision(NamedTuple):
     @property
     def rejects(self) -> bool:
         """Whether it says that the image and the text do not belong together."""
-        return self.action in ("wrong", "fix")
+        return self.action in ("wrong", "fix") and not self.is_only_of_values
 
     @property
     def where(self) -> str:
@@ -63,7 +71,11 @@ class Placed:
     read: Sequence[Decision] = ()
     """Every line of the files, in the order in which they are applied."""
     by_row: dict[int, Decision] = field(default_factory=dict)
-    """The decision that holds for each row that has one."""
+    """The decision that holds for each row that has one. Corrected values are not among them."""
+    values: dict[int, dict[str, str]] = field(default_factory=dict)
+    """By row and by checked column, the value that the user gave."""
+    value_lines: dict[tuple[int, str], Decision] = field(default_factory=dict)
+    """The line that gives or withdraws each."""
     lines: dict[int, list[Decision]] = field(default_factory=dict)
     """Every line about each row, whether or not it holds."""
     unfit: list[Decision] = field(default_factory=list)
@@ -77,6 +89,9 @@ class Placed:
         actions: dict[Path, Counter[str]] = defaultdict(Counter)
         for decision in self.by_row.values():
             actions[decision.file][decision.action] += 1
+        for decision in self.value_lines.values():
+            if decision.action != CLEAR:
+                actions[decision.file]["value(s)"] += 1
         applied = [
             f"Applied {file}: {', '.join(f'{count:,} {action}' for action, count in counts.items())}."
             for file, counts in actions.items()
@@ -115,15 +130,17 @@ def decision_of(cells: Mapping[str, str], path: Path, line: int) -> Decision:
     digest = cells.get("digest", "").strip().lower()
     if action not in (*ACTIONS, CLEAR):
         raise InputError(f"{path}, line {line}: the action '{cells['action']}' is not keep, drop, wrong or fix")
-    if action == "fix" and not text.strip():
-        raise InputError(f"{path}, line {line}: a fix needs the new text, in a column called text")
+    others = tuple((key, cell.strip()) for key, cell in cells.items() if key not in OWN_COLUMNS and cell.strip())
+    if action == "fix" and not text.strip() and not others:
+        raise InputError(f"{path}, line {line}: {_EMPTY_FIX}")
     if digest and not _DIGEST.fullmatch(digest):
         raise InputError(
             f"{path}, line {line}: '{cells['digest']}' is not a digest; copy the row's from rows.parquet, or empty "
             "the cell to go by the id. If it is the end of a text, put quotes around that text"
         )
     replaces = cells.get("replaces", "").lower()
-    return Decision(line, cells["id"], action, text, digest, path, replaces, cells.get("via", "").strip())
+    via = cells.get("via", "").strip()
+    return Decision(line, cells["id"], action, text, digest, path, replaces, via, other_cells=others)
 
 
 def holds_only_changes(path: Path) -> bool:
@@ -136,6 +153,7 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame | NamedRows) -> Pl
     rows = table if isinstance(table, NamedRows) else NamedRows(table)
     matcher = Matcher(decisions, rows)
     found = Placed(read=decisions)
+    checked = {column_key(heading_of(name)): name for name in checked_in(rows.table)}
     moved = []
     overruled = []
     for decision in decisions:
@@ -157,6 +175,15 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame | NamedRows) -> Pl
             continue
         if not is_exact and matcher.row_with_id(decision) not in (None, row):
             moved.append(f"{decision.where} ('{decision.id}') went to '{rows.cells[row].id}'")
+        values = {checked[key]: cell for key, cell in decision.other_cells if key in checked}
+        if decision.is_only_of_values and not values:
+            found.faults.append(f"{decision.where}: {_EMPTY_FIX}; checked: {', '.join(checked.values()) or 'none'}")
+            continue
+        if values and decision.action in ("fix", CLEAR):
+            overruled += _place_values(found, row, decision, values)
+            # Beside a new value, the row's own text is no new text.
+            if decision.text.strip() in ("", rows.cells[row].pair_text.strip()):
+                continue
         earlier = found.by_row.setdefault(row, decision)
         if earlier is decision or earlier.meaning == decision.meaning:
             continue
@@ -166,6 +193,7 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame | NamedRows) -> Pl
         else:
             found.faults.append(_on_conflict(earlier, decision))
     found.by_row = {row: decision for row, decision in found.by_row.items() if decision.action != CLEAR}
+    found.values = {row: values for row, values in found.values.items() if values}
     found.notes += _on_unfit(found.unfit, rows.table)
     if moved:
         found.notes.append(
@@ -180,6 +208,25 @@ def placed(decisions: Sequence[Decision], table: pd.DataFrame | NamedRows) -> Pl
 def some_of(items: Sequence[str], separator: str = "; ") -> str:
     """The first few, for a message."""
     return separator.join(items[:_MOST_NAMED]) + (f"{separator}..." if len(items) > _MOST_NAMED else "")
+
+
+def _place_values(found: Placed, row: int, decision: Decision, values: Mapping[str, str]) -> list[str]:
+    """Add the values of a `fix`, or withdraw those of a `clear`. Returns a phrase for each line that is overruled."""
+    overruled = []
+    for column, value in values.items():
+        earlier = found.value_lines.setdefault((row, column), decision)
+        wanted = None if decision.action == CLEAR else value
+        if earlier is not decision and found.values.get(row, {}).get(column) != wanted:
+            if not _overrules(decision, earlier):
+                found.faults.append(_on_conflict(earlier, decision))
+                continue
+            found.value_lines[row, column] = decision
+            overruled.append(f"{decision.where} replaces the {column} in {earlier.where}")
+        if wanted is None:
+            found.values.get(row, {}).pop(column, None)
+        else:
+            found.values.setdefault(row, {})[column] = wanted
+    return overruled
 
 
 def _overrules(later: Decision, earlier: Decision) -> bool:

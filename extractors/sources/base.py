@@ -190,6 +190,14 @@ class Source(ABC):
         """Descriptions of what the input holds besides what `input_rows` gives."""
         return []
 
+    def cell_numbers(self, column: str) -> np.ndarray:
+        """A number for each sample, equal for those whose value in that column is one cell of the input."""
+        return np.arange(len(self.listing.samples))
+
+    def moves(self, chosen: Chosen) -> dict[Path, Path]:
+        """The files that `write_back` gives another path, since that says their class. Both are relative to `path`."""
+        return {}
+
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         """Write the chosen samples whole, as a file or into a folder that exists. Returns notes for the user."""
         raise NotImplementedError

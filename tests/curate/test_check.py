@@ -33,9 +33,9 @@ def test_wrong_values_are_marked_and_stay_and_change_nothing_else(here):
     assert table.index[table["issues"].str.contains("wrong_kind", na=False)].tolist() == WRONG
     assert table["kind_suggested"][WRONG].to_dict() == {row: KINDS[row % 3] for row in WRONG}
     assert table.index[table["kind_trust"].isna()].tolist() == [EMPTY]
-    assert table["reason"][5] == "its kind does not fit the pair; 'Shoe' would"
+    assert table["reason"][5] == "its kind looks wrong; 'Shoe' fits better"
     pd.testing.assert_frame_equal(*(own[["cluster", "pair_trust", "exported"]] for own in (table, plain)))
-    assert "3 wrong kind" in (run.folder / "report.html").read_text()
+    assert "3 of 149 values of kind look wrong" in (run.folder / "report.html").read_text()
 
     assert np.allclose(run.predict(frame, vectors=views)["kind_trust"], table["kind_trust"], equal_nan=True, atol=1e-5)
     new, new_views = products(2, 90)

@@ -176,7 +176,7 @@ def test_the_input_may_be_sorted_but_its_pairs_and_the_results_may_not_change(wo
 
 def test_a_picture_that_has_gone_leaves_no_half_export(work, here):
     (work / "my images/30.png").unlink()
-    assert "the picture of '030' cannot be read" in here("export run --to photos --format imagefolder", status=1)
+    assert "the image of '030' cannot be read" in here("export run --to photos --format imagefolder", status=1)
     assert not [*work.glob("photos"), *work.glob(".corregen-export-*")]
 
 

@@ -44,12 +44,12 @@ def test_a_split_parts_no_picture_and_ignores_the_order(seed):
     table = table.assign(digest=[f"c{row:016x}" for row in range(600)], duplicate_of=None)
     shares = {"train": 0.8, "test": 0.2}
     has_lasting_ids = seed % 2 == 0
-    splits = selection.dealt(table, shares, has_lasting_ids)
+    splits = selection.new_splits(table, shares, has_lasting_ids)
     for name in ("pair_image", "picture_group"):
         assert splits.groupby(table[name]).nunique().max() == 1
     assert (splits.dropna() == "test").mean() == pytest.approx(0.2, abs=0.03)
     reverse = table[::-1] if has_lasting_ids else table[::-1].assign(id=table["id"].array)
-    assert selection.dealt(reverse, shares, has_lasting_ids).sort_index().equals(splits)
+    assert selection.new_splits(reverse, shares, has_lasting_ids).sort_index().equals(splits)
 
 
 def test_a_csv_files_numbers_are_numbers_to_a_condition(tmp_path):

@@ -5,7 +5,7 @@ never saw its image, so no value vouches for itself. Bayes' rule then weighs wha
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count, takewhile
 from typing import NamedTuple
 
@@ -19,9 +19,10 @@ from corregen.checks.values import spelling
 from corregen.checks.values.model import COMMON_ROWS, LEAST_TRUST, Evidence, ValueModel, fit_model, judge_cells
 from corregen.errors import InputError
 from corregen.numeric.scaling import directions
+from corregen.rows.corrections import checked_in
 from corregen.rows.table import Rows
 
-__all__ = ["LEAST_TRUST"]
+__all__ = ["LEAST_TRUST", "checked_in"]
 
 PARTS = ("trust", "suggested", "confidence")
 """A checked column C gets C_trust, and so on. C_checked records the values that were judged."""
@@ -110,12 +111,6 @@ def judge(rows: Rows, cells: pd.DataFrame, values: Mapping[str, list[str]], lear
         found[f"{name}_confidence"] = pd.Series(verdicts.confidence, index)
         found[f"{name}_checked"] = cells[name]
     return found
-
-
-def checked_in(table: pd.DataFrame, names: Collection[str] | None = None) -> list[str]:
-    """The checked columns of a finished table, in its order; or those of them that are among the `names`."""
-    found = [name.removesuffix("_suggested") for name in table if name.endswith("_suggested")]
-    return [name for name in found if f"{name}_trust" in table and (names is None or name in names)]
 
 
 def naming(number: int, column: str) -> Arrays:

@@ -13,6 +13,8 @@ _PRIOR_ROWS = 100
 _PRIOR_ERRORS = 0.3
 # How strongly errors may prefer similar values. The one that explains them best is taken.
 _CONCENTRATIONS = (0, 1, 2, 4, 6, 9)
+# So many further errors count as going to all values alike.
+_EVEN_ERRORS = 20
 _EM_STEPS = 4
 _OPTIMISER_STEPS = 12
 
@@ -87,6 +89,9 @@ def _smoothed(counts: np.ndarray, similarities: np.ndarray) -> np.ndarray:
     log_shares = np.log((errors.sum(0) - 1).clip(0) + _PRIOR_ERRORS) - 1e4 * np.eye(len(counts), dtype=np.float32)
     patterns = (log_softmax(log_shares + strength * similarities, axis=1) for strength in _CONCENTRATIONS)
     general = np.exp(max(patterns, key=lambda pattern: np.vdot(errors, pattern)))
+    # A few errors show no pattern.
+    even_share = _EVEN_ERRORS / (_EVEN_ERRORS + errors.sum())
+    general += even_share * ((1 - np.eye(len(counts), dtype=np.float32)) / (len(counts) - 1) - general)
 
     repeated = (errors - 1).clip(0)
     confusions = repeated + general * ((errors - repeated).sum(1, keepdims=True) + _PRIOR_ROWS)

@@ -1,4 +1,4 @@
-"""She may edit her other columns after a run, unless that changes which rows are duplicates or leaks."""
+"""The input's other columns may be edited after a run, unless that changes which rows are duplicates or leaks."""
 
 import numpy as np
 import pandas as pd

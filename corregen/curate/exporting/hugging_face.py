@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import pyarrow as pa
 import yaml
 from pyarrow import json, parquet
 
-from corregen.curate.exporting.pictures import SHARD_SAMPLES, picture_of
+from corregen.curate.exporting.pictures import SHARD_SAMPLES, image_of
 from corregen.curate.exporting.tables import Row, Rows, batches, mixed_types, schema_of
 from extractors.sources.splits import KINDS
 from extractors.sources.writing.cells import as_json, json_line, text_file
@@ -20,31 +19,28 @@ from extractors.sources.writing.cells import as_json, json_line, text_file
 CARD = "README.md"
 _HEADER = re.compile(r"\s*---\r?\n(.*?)\r?\n---(?:\r?\n|$)", re.DOTALL)
 _IN_PARQUET = "The columns are in metadata.parquet, since JSON would not keep their types."
+_DEFAULT_SPLIT = "train"
+_BYTES_GUESSED_FROM = 2**20
 _DTYPES = {"double": "float64"}
 
 
 def write_imagefolder(rows: Rows, folder: Path) -> list[str]:
-    """A picture with several texts is stored once."""
-    files: dict[object, str] = {}
-    kept = {at: _unreserved(name) for at, name in enumerate(rows.columns) if name != rows.image_bytes_column}
-    splits = dict[str, None]()
+    """An image with several captions is stored once."""
+    file_names, splits = _write_images(rows, folder)
+    kept = {position: name for position, name in enumerate(rows.columns) if name != rows.image_bytes_column}
 
-    def described(split: str | None = None) -> Iterator[Row]:
+    def read(split: str | None = None) -> Iterator[Row]:
         for row in rows.read():
-            place, key = row.split or "train", (row.split, row.sample.picture(rows.root))
-            if key not in files:
-                ending, content = picture_of(rows, row)
-                files[key], splits[place] = f"{len(files) // SHARD_SAMPLES:05}/{len(files):09}.{ending}", None
-                (folder / place / files[key]).parent.mkdir(parents=True, exist_ok=True)
-                (folder / place / files[key]).write_bytes(content)
-            if split in (None, place):
-                yield row._replace(cells=[files[key], *(_unreserved_keys(row.cells[at]) for at in kept)])
+            if split in (None, row.split or _DEFAULT_SPLIT):
+                cells = [_unreserved_keys(row.cells[position]) for position in kept]
+                yield row._replace(cells=[file_names[_image_key(rows, row)], *cells])
 
-    declared = ((name, rows.types.get(rows.columns[at])) for at, name in kept.items())
-    types = {name: kind for name, kind in declared if kind and "file_name" not in str(kind)}
-    table = rows._replace(columns=["file_name", *kept.values()], read=described, types=types)
-    schema = schema_of(table)
-    parts = {folder / split: table._replace(read=partial(described, split)) for split in splits}
+    # A record with a field called file_name changes its type, since that field is renamed.
+    declared = {name: rows.types[name] for name in kept.values() if name in rows.types}
+    types = {_unreserved(name): kind for name, kind in declared.items() if "file_name" not in str(kind)}
+    metadata = rows._replace(columns=["file_name", *map(_unreserved, kept.values())], read=read, types=types)
+    schema = schema_of(metadata)
+    parts = {folder / split: metadata._replace(read=partial(read, split)) for split in splits}
     if _write_as_json(parts, schema):
         return mixed_types(schema)
     for place, part in parts.items():
@@ -55,9 +51,33 @@ def write_imagefolder(rows: Rows, folder: Path) -> list[str]:
     return [_IN_PARQUET, *mixed_types(schema)]
 
 
+def _write_images(rows: Rows, folder: Path) -> tuple[dict[object, str], list[str]]:
+    """Returns each image's name within its split's folder, by `_image_key`, and the splits."""
+    names: dict[object, str] = {}
+    splits = []
+    for row in rows.read():
+        key = _image_key(rows, row)
+        if key in names:
+            continue
+        split = row.split or _DEFAULT_SPLIT
+        if split not in splits:
+            splits.append(split)
+        ending, content = image_of(rows, row)
+        names[key] = f"{len(names) // SHARD_SAMPLES:05}/{len(names):09}.{ending}"
+        path = folder / split / names[key]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return names, splits
+
+
+def _image_key(rows: Rows, row: Row) -> object:
+    return row.split, row.sample.picture(rows.root)
+
+
 def _write_as_json(parts: dict[Path, Rows], schema: pa.Schema) -> bool:
     """False if that would lose a type. `datasets` guesses each from the first lines of each file."""
-    if b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"") or "binary" in str(schema.types):
+    has_class_labels = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
+    if has_class_labels or "binary" in str(schema.types):
         return False
     filled = set()
     for place, rows in parts.items():
@@ -72,11 +92,12 @@ def _write_as_json(parts: dict[Path, Rows], schema: pa.Schema) -> bool:
 
 def settle_types(folder: Path, given: Path) -> list[str]:
     """With rows gone or moved, a column may be empty in one split alone, and `datasets` would refuse the folder."""
-    paths, before = (sorted(own.rglob("metadata.jsonl")) for own in (folder, given))
-    if len({tuple(_guessed_types(path)) for path in paths}) < 2 or len({tuple(_guessed_types(p)) for p in before}) > 1:
+    paths = sorted(folder.rglob("metadata.jsonl"))
+    if not _differ_in_types(paths) or _differ_in_types(given.rglob("metadata.jsonl")):
         return []
     tables = [json.read_json(path, json.ReadOptions(block_size=min(path.stat().st_size + 1, 2**30))) for path in paths]
-    whole, start = pa.concat_tables(tables, promote_options="permissive"), 0
+    whole = pa.concat_tables(tables, promote_options="permissive")
+    start = 0
     for path, table in zip(paths, tables, strict=True):
         parquet.write_table(whole.slice(start, len(table)), path.with_suffix(".parquet"))
         path.unlink()
@@ -84,23 +105,28 @@ def settle_types(folder: Path, given: Path) -> list[str]:
     return [_IN_PARQUET]
 
 
+def _differ_in_types(paths: Iterable[Path]) -> bool:
+    return len({tuple(_guessed_types(path)) for path in paths}) > 1
+
+
 def _guessed_types(path: Path) -> list[str]:
-    with path.open("rb") as file, suppress(pa.ArrowException):
-        lines = b"".join(file.readlines(2**20))
-        return list(
-            map(str, json.read_json(io.BytesIO(lines), json.ReadOptions(block_size=len(lines) + 1)).schema.types)
-        )
-    return []
+    with path.open("rb") as file:
+        lines = b"".join(file.readlines(_BYTES_GUESSED_FROM))
+    try:
+        table = json.read_json(io.BytesIO(lines), json.ReadOptions(block_size=len(lines) + 1))
+    except pa.ArrowException:
+        return []
+    return list(map(str, table.schema.types))
 
 
 def _unreserved(name: str) -> str:
-    """`datasets` puts the picture into `image`, and takes any column of file names for more pictures."""
+    """`datasets` puts the image into `image`, and takes any column of file names for more images."""
     return f"{name}_original" if name == "image" or name.endswith(("file_name", "file_names")) else name
 
 
 def _unreserved_keys(cell: Any) -> Any:
     if isinstance(cell, dict):
-        return {key if key == "image" else _unreserved(key): _unreserved_keys(own) for key, own in cell.items()}
+        return {key if key == "image" else _unreserved(key): _unreserved_keys(item) for key, item in cell.items()}
     return list(map(_unreserved_keys, cell)) if isinstance(cell, list) else cell
 
 
@@ -110,7 +136,9 @@ def fitted_card(card: str, added: pa.Schema | None, keeps_splits: bool) -> str:
     if not header.keys() & {"dataset_info", "configs"}:
         return card
     infos = header.get("dataset_info", [])
-    for info in (own for own in (infos if isinstance(infos, list) else [infos]) if isinstance(own, dict)):
+    for info in infos if isinstance(infos, list) else [infos]:
+        if not isinstance(info, dict):
+            continue
         for key in ("splits", "download_size", "dataset_size"):
             info.pop(key, None)
         if added and isinstance(info.get("features"), list):
@@ -123,14 +151,14 @@ def fitted_card(card: str, added: pa.Schema | None, keeps_splits: bool) -> str:
 
 
 def name_splits(folder: Path, patterns: dict[str, str]) -> list[str]:
-    """`datasets` finds its own three splits by their names, and would pass over any other."""
+    """`datasets` finds its three usual splits by their names, and would pass over any other."""
     if _are_found(patterns):
         return []
-    header, text = _parts((folder / CARD).read_text("utf-8", "replace") if (folder / CARD).exists() else "")
+    path = folder / CARD
+    header, text = _parts(path.read_text("utf-8", "replace") if path.exists() else "")
     files = [{"split": split, "path": pattern} for split, pattern in patterns.items()]
-    (folder / CARD).write_text(
-        _card(header | {"configs": [{"config_name": "default", "data_files": files}]}, text), "utf-8"
-    )
+    header["configs"] = [{"config_name": "default", "data_files": files}]
+    path.write_text(_card(header, text), "utf-8")
     return [
         f"{CARD} names the splits for Hugging Face, so give datasets.load_dataset the folder itself, with no data_dir."
     ]
@@ -142,15 +170,21 @@ def _are_found(splits: Collection[str]) -> bool:
 
 
 def _feature(field: pa.Field) -> dict[str, str]:
-    key, kind = ("sequence", field.type.value_type) if pa.types.is_list(field.type) else ("dtype", field.type)
-    return {"name": field.name, key: _DTYPES.get(str(kind), str(kind))}
+    is_list = pa.types.is_list(field.type)
+    kind = str(field.type.value_type if is_list else field.type)
+    return {"name": field.name, "sequence" if is_list else "dtype": _DTYPES.get(kind, kind)}
 
 
 def _parts(card: str) -> tuple[dict[str, Any], str]:
-    with suppress(yaml.YAMLError):
-        if (found := _HEADER.match(card)) and isinstance(header := yaml.safe_load(found[1]), dict):
-            return header, card[found.end() :]
-    return {}, card
+    """The card's YAML header, which is empty if it has none that can be read, and its text."""
+    found = _HEADER.match(card)
+    if not found:
+        return {}, card
+    try:
+        header = yaml.safe_load(found[1])
+    except yaml.YAMLError:
+        return {}, card
+    return (header, card[found.end() :]) if isinstance(header, dict) else ({}, card)
 
 
 def _card(header: dict[str, Any], text: str) -> str:

@@ -1,7 +1,7 @@
 """Carry the files of a folder that belong to no row, such as its licence, into an export in the folder's own format."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -16,18 +16,30 @@ from extractors.sources.tables.layouts.image_folder import COLUMN, METADATA
 from extractors.sources.tables.layouts.table import Table
 from extractors.sources.writing.chosen import Edits, copy_file
 
+_MOST_NAMED = 8
+
 
 def other_files(source: Source, cache: Path) -> list[PurePosixPath]:
     """The cache and results folders may lie inside the input, and are no part of it."""
     names = source.other_files
     folders = {parent for name in names for parent in name.parents if parent.parts}
-    ours = {own for own in folders if (source.path / own / RECORD).exists() or (source.path / own).resolve() == cache}
+    places = {folder: source.path / folder for folder in folders}
+    ours = {folder for folder, place in places.items() if (place / RECORD).exists() or place.resolve() == cache}
     return [name for name in names if ours.isdisjoint(name.parents)]
 
 
-def carry(source: Source, names: Sequence[PurePosixPath], to: Path, added: list[str], keeps_splits: bool) -> list[str]:
+def carry(
+    source: Source,
+    names: Sequence[PurePosixPath],
+    to: Path,
+    added: list[str],
+    keeps_splits: bool,
+    moves: Mapping[Path, Path],
+) -> list[str]:
     """After the rows. Among new splits only the card has a place, since the rest may name the old ones."""
-    copied, left = [], []
+    copied = []
+    left = []
+    moved = {to / old: to / new for old, new in moves.items()}
     for name in names:
         path = source.path / name
         if str(name) == CARD:
@@ -35,34 +47,39 @@ def carry(source: Source, names: Sequence[PurePosixPath], to: Path, added: list[
             (to / name).write_text(card, "utf-8", "surrogateescape")
         elif not keeps_splits or name.name == "dataset_infos.json":  # it counts the rows
             left.append(name)
-        elif name.name not in METADATA or not _write_metadata(path, source.encoding, to / name):
+        elif name.name not in METADATA or not _write_metadata(path, source.encoding, to / name, moved):
             copy_file(path, to / name)
             copied.append(name)
-    unchecked = f"Copied as they are, unchecked, and so they may still speak of rows that are out: {listed(copied)}."
-    notes = [unchecked] if copied else []
+    notes = []
+    if copied:
+        notes.append(
+            f"Copied as they are, unchecked, and so they may still speak of rows that are out: {listed(copied)}."
+        )
     if left:
         notes.append(f"Not carried: {listed(left)}.")
     return notes
 
 
 def listed(names: Sequence[object]) -> str:
-    return ", ".join(map(str, names[:8])) + (f" and {len(names) - 8:,} more" if names[8:] else "")
+    first = ", ".join(map(str, names[:_MOST_NAMED]))
+    return f"{first} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else first
 
 
-def _write_metadata(path: Path, encoding: str, to: Path) -> bool:
-    """Metadata without captions was not read, but `datasets` refuses a line whose picture has gone."""
+def _write_metadata(path: Path, encoding: str, to: Path, moved: Mapping[Path, Path]) -> bool:
+    """Metadata without captions was not read, but `datasets` refuses a line whose image has gone."""
     table = Table(path, False, encoding, {}, "", [])
     with path.open("rb") as file:
-        if (
-            path.suffix != ".parquet" and COLUMN.encode() not in file.read(2**16)
-        ) or COLUMN not in table.records.columns:
-            return False
-    at = table.records.columns.index(COLUMN)
-    stays = np.array(
-        [(to.parent / posixpath.normpath(as_text(cells[at]))).is_file() for _, cells in table.records.rows]
-    )
+        may_name_images = path.suffix == ".parquet" or COLUMN.encode() in file.read(2**16)
+    if not may_name_images or COLUMN not in table.records.columns:
+        return False
+    position = table.records.columns.index(COLUMN)
+    images = [to.parent / posixpath.normpath(as_text(cells[position])) for _, cells in table.records.rows]
+    stays = np.array([moved.get(image, image).is_file() for image in images])
+    new_names = {
+        row: {COLUMN: posixpath.relpath(moved[image], to.parent)} for row, image in enumerate(images) if image in moved
+    }
     if stays.any():
-        table.write_file(path, Edits(stays, {}, pa.table({"": pa.nulls(len(stays))}).select([])), to)
+        table.write_file(path, Edits(stays, new_names, pa.table({"": pa.nulls(len(stays))}).select([])), to)
     return True
 
 

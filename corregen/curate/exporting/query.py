@@ -14,14 +14,19 @@ from corregen.curate.exporting.tables import Rows, batches, schema_of
 from corregen.errors import InputError, unknown_name
 
 # A condition is only about the rows.
-_SHUT_IN = {"enable_external_access": False, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_SHUT_IN |= {"python_enable_replacements": False, "lock_configuration": True}
+_SANDBOX = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "lock_configuration": True,
+}
 # As R, Excel, SQL and Python write a missing number.
 _NO_NUMBER = pa.array(["na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
 
 
 def columns_of(rows: Rows, table: pd.DataFrame, is_typed: bool) -> pa.Table:
-    """`rows` has all of the table's. Each of our columns is also there as corregen_NAME, in case she has its name."""
+    """`rows` has all of the table's. Each of our columns is also corregen_NAME, in case its name is taken."""
     schema = schema_of(rows)
     given = pa.Table.from_batches(batches(rows, schema), schema)
     columns = {}
@@ -43,7 +48,7 @@ def matching(columns: pa.Table, condition: str) -> np.ndarray:
     named = [name for name in columns.column_names if is_named(name, condition)]
     numbered = pa.table({name: columns[name] for name in named} | {"corregen_row": np.arange(len(columns))})
     try:
-        with duckdb.connect(config=dict(_SHUT_IN)) as connection:
+        with duckdb.connect(config=dict(_SANDBOX)) as connection:
             rows = connection.from_arrow(numbered).filter(condition).select("corregen_row").fetchnumpy()
     except duckdb.Error as error:
         problem = " ".join(re.split(r"\n(?:Candidate|LINE)", str(error))[0].split())
@@ -87,7 +92,8 @@ def _with_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     is_missing = compute.or_(is_empty, compute.is_in(compute.utf8_lower(trimmed), _NO_NUMBER))
     numbers = compute.if_else(is_missing, None, trimmed)
     is_only_words = numbers.null_count == len(numbers) and not compute.all(is_empty).as_py()
-    if not is_only_words and not compute.any(compute.match_substring_regex(numbers, r"^-?(0\d|\d{19})")).as_py():
+    has_codes = compute.any(compute.match_substring_regex(numbers, r"^-?(0\d|\d{19})")).as_py()
+    if not is_only_words and not has_codes:
         for kind in (pa.int64(), pa.float64()):
             with suppress(pa.ArrowInvalid):
                 return numbers.cast(kind)

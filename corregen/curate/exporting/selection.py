@@ -1,4 +1,4 @@
-"""Choose among the rows that stay, and deal them into splits."""
+"""Choose among the rows that stay, and divide them into splits."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,9 @@ def varied_subset(
 
     Without `views`, trust alone decides.
     """
-    random, spaces, chosen = np.random.default_rng(0), list(map(Space, views or ())), []
+    random = np.random.default_rng(0)
+    spaces = [Space(view) for view in views or ()]
+    chosen = []
     for rows, count in zip(groups, counts, strict=True):
         if 0 < count < len(rows):
             rows = random.permutation(rows)
@@ -52,14 +54,17 @@ def _novelty(points: np.ndarray) -> np.ndarray:
 
     Most have one among their neighbours. The few that have none are searched again, among themselves.
     """
-    novelty, waiting = np.zeros(len(points)), np.sort(np.unique(row_keys(points), return_index=True)[1])
+    novelty = np.zeros(len(points))
+    # A point that repeats an earlier one keeps its 0.
+    waiting = np.sort(np.unique(row_keys(points), return_index=True)[1])
     novelty[waiting] = np.inf
     while len(waiting) > 1:
         distances, near = neighbours(points[waiting], _NEIGHBOURS)
         nearest = np.where(near < np.arange(len(waiting))[:, None], distances, np.inf).min(1)
         if np.isinf(nearest).all():
             break
-        novelty[waiting], waiting = np.sqrt(nearest.clip(0)), waiting[np.isinf(nearest)]
+        novelty[waiting] = np.sqrt(nearest.clip(0))
+        waiting = waiting[np.isinf(nearest)]
     return novelty
 
 
@@ -78,8 +83,8 @@ def shares_of(split: str | Mapping[str, float]) -> dict[str, float]:
     return shares
 
 
-def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: bool) -> pd.Series:
-    """A split for each exported row. Rows of one picture stay together, even if the row that links them is out."""
+def new_splits(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: bool) -> pd.Series:
+    """A split for each exported row. Rows of one image stay together, even if the row that links them is out."""
     contents = content_of(table["digest"])
     # The input's order must not matter, so an id that counts lines is no key.
     keys = hashes(table["id"] if has_lasting_ids else contents.fillna(table["id"]))
@@ -90,7 +95,7 @@ def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: boo
     empty = [name for number, name in enumerate(shares) if number not in numbers]
     if empty:
         raise InputError(
-            f"{len(sizes):,} different pictures leave none for {empty[0]}", argument="split", advice="raise its share"
+            f"{len(sizes):,} different images leave none for {empty[0]}", argument="split", advice="raise its share"
         )
     return kept["group"].map(pd.Series(np.array(list(shares))[numbers], sizes.index)).reindex(table.index)
 
@@ -98,9 +103,10 @@ def dealt(table: pd.DataFrame, shares: Mapping[str, float], has_lasting_ids: boo
 def _groups(table: pd.DataFrame, contents: pd.Series) -> np.ndarray:
     """A number for each row, shared by the rows that anything ties to one image."""
     ties = table.reindex(columns=["picture_group", "picture_digest", "pair_image", "duplicate_group"])
-    ties["best_copy"] = table["duplicate_of"].astype("str").fillna(table["id"])
+    ties["best_duplicate"] = table["duplicate_of"].astype("str").fillna(table["id"])
     ties["content"] = contents
-    rows, firsts = [], []
+    rows = []
+    firsts = []
     for name in ties:
         tied = np.flatnonzero(ties[name].notna())
         codes = pd.factorize(ties[name].iloc[tied])[0]

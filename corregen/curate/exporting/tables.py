@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     root: Path
     text_column: str | None = None
     image_bytes_column: str | None = None
-    """The one that holds the picture's bytes."""
+    """The one that holds the image's bytes."""
 
     def record(self, row: Row) -> dict[str, Any]:
         return dict(zip(self.columns, row.cells, strict=True))
@@ -58,9 +58,9 @@ def write_jsonl(rows: Rows, path: Path) -> list[str]:
 
 def write_json(rows: Rows, path: Path) -> list[str]:
     with text_file(path) as file:
-        file.writelines(
-            ("," if at else "[") + json_line(as_json(rows.record(row))) for at, row in enumerate(rows.read())
-        )
+        for number, row in enumerate(rows.read()):
+            file.write("," if number else "[")
+            file.write(json_line(as_json(rows.record(row))))
         file.write("]\n")
     return lost_names(rows)
 
@@ -80,10 +80,8 @@ def schema_of(rows: Rows) -> pa.Schema:
         for name, so_far in types.items():
             if so_far is not None:
                 types[name] = _widened(so_far, block[name])
-    for name in (name for name, kind in types.items() if kind == pa.float64()):
-        at = rows.columns.index(name)
-        # A float would round it.
-        if any(isinstance(row.cells[at], int) and abs(row.cells[at]) > 2**53 for row in rows.read()):
+    for name, kind in types.items():
+        if kind == pa.float64() and _has_large_integers(rows, name):
             types[name] = None
     # Categories are numbered anew here, so their order would be a false one.
     types |= {name: kind.value_type if pa.types.is_dictionary(kind) else kind for name, kind in rows.types.items()}
@@ -91,6 +89,12 @@ def schema_of(rows: Rows) -> pa.Schema:
         pa.field(name, types[name] or pa.string(), metadata=None if types[name] else _MIXED) for name in rows.columns
     )
     return pa.schema(fields, rows.metadata)
+
+
+def _has_large_integers(rows: Rows, column: str) -> bool:
+    """Whether a float would round any of its cells."""
+    position = rows.columns.index(column)
+    return any(isinstance(row.cells[position], int) and abs(row.cells[position]) > 2**53 for row in rows.read())
 
 
 def batches(rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -110,33 +114,44 @@ def lost_names(rows: Rows) -> list[str]:
 
 
 def _blocks(rows: Rows) -> Iterator[dict[str, tuple[Any, ...]]]:
-    block, n_bytes = [], 0
+    block = []
+    n_bytes = 0
     for row in rows.read():
         block.append(row.cells)
         n_bytes += sum(len(cell if isinstance(cell, str) else bytes_in(cell) or "") for cell in row.cells)
         if len(block) == _ROWS_AT_ONCE or n_bytes >= BYTES_AT_ONCE:
             yield dict(zip(rows.columns, zip(*block, strict=True), strict=True))
-            block, n_bytes = [], 0
+            block = []
+            n_bytes = 0
     if block:
         yield dict(zip(rows.columns, zip(*block, strict=True), strict=True))
 
 
 def _widened(so_far: pa.DataType, cells: tuple[Any, ...]) -> pa.DataType | None:
+    """A type for these cells and the earlier ones, or None if there is none."""
     kinds = set(map(type, cells)) - {type(None)}
+    # Arrow would take true for 1.0.
+    if bool in kinds and len(kinds) > 1:
+        return None
+    is_unsigned = kinds == {int} and (so_far == pa.uint64() or any(cell and cell >= 2**63 for cell in cells))
     try:
-        is_unsigned = kinds == {int} and (so_far == pa.uint64() or any(cell and cell >= 2**63 for cell in cells))
-        both = [pa.schema({"": kind}) for kind in (so_far, pa.array(cells, pa.uint64() if is_unsigned else None).type)]
-        kind = pa.uint64() if is_unsigned else pa.unify_schemas(both, promote_options="permissive").types[0]
+        if is_unsigned:
+            return pa.array(cells, pa.uint64()).type
+        schemas = [pa.schema({"": so_far}), pa.schema({"": pa.array(cells).type})]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except (pa.ArrowException, OverflowError, UnicodeError):
         return None
-    # Parquet has no type for {}, and Arrow would take true for 1.0.
-    return None if "struct<>" in str(kind) or (bool in kinds and len(kinds) > 1) else kind
+    # Parquet has no type for {}.
+    return None if "struct<>" in str(kind) else kind
 
 
 def _array(field: pa.Field, cells: tuple[Any, ...]) -> pa.Array:
     if field.metadata == _MIXED:
-        return pa.array([c if c is None else as_csv(c).encode(errors="backslashreplace") for c in cells], pa.string())
+        texts = [None if cell is None else as_csv(cell).encode(errors="backslashreplace") for cell in cells]
+        return pa.array(texts, pa.string())
     try:
         return pa.array(cells, field.type)
     except (pa.ArrowException, OverflowError) as error:
-        raise InputError(f"Parquet cannot hold the column '{field.name}' ({error}); export to a .jsonl file") from error
+        raise InputError(
+            f"Parquet cannot hold the column '{field.name}' ({error})", advice="export to a .jsonl file"
+        ) from error

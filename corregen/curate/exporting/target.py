@@ -48,22 +48,32 @@ def replacing(to: Path, name: str, is_folder: bool, run_folder: Path) -> Iterato
     staging = Path(mkdtemp(prefix=_STAGING, dir=place if is_filled else place.parent))
     with _locked(staging):
         try:
+            new = staging / name
             if is_folder:
-                (staging / name).mkdir()
-            yield (new := staging / name)
+                new.mkdir()
+            yield new
             for file in _files(new):
                 flush(file)
-            _check_replaceable(to, run_folder)  # she may have changed it meanwhile
+            _check_replaceable(to, run_folder)  # the user may have changed it meanwhile
             # Recorded first, so that both the old and the new one are ours if the renaming is cut short.
             with suppress(OSError):  # the run's folder may be someone else's
                 known = {str(place): f"{_appearance(new)} {_appearance(place)}"}
                 write_json(run_folder / _EXPORTS, {"exports": _exports(run_folder) | known})
-            (_fill if is_filled else _put)(place, new)
+            if is_filled:
+                _fill(place, new)
+            else:
+                _put(place, new)
         except OSError as error:
             is_ours = not error.filename or str(error.filename).startswith(str(staging))
             raise OSError(error.errno, error.strerror or str(error), str(to) if is_ours else error.filename) from error
         finally:
             _clear(staging)
+
+
+def remove_if_unchanged(path: Path, run_folder: Path) -> None:
+    """Remove a file that an export of this run wrote, unless it has been edited since."""
+    if path.is_file() and _is_unchanged_export(path, run_folder):
+        path.unlink()
 
 
 def _put(place: Path, new: Path) -> None:
@@ -76,7 +86,8 @@ def _put(place: Path, new: Path) -> None:
 
 def _fill(place: Path, new: Path) -> None:
     """That takes many steps, so they are noted for `_clear`."""
-    old, moving = [path for path in place.iterdir() if path != new.parent], new.with_name("moving.json")
+    old = [path for path in place.iterdir() if path != new.parent]
+    moving = new.with_name("moving.json")
     write_json(moving, {"names": [path.name for path in (*old, *new.iterdir())]})
     new.with_name("old").mkdir()
     for path in old:
@@ -87,8 +98,12 @@ def _fill(place: Path, new: Path) -> None:
 
 
 def _clear(staging: Path) -> None:
-    for name in read_json(moving)["names"] if (moving := staging / "moving.json").exists() else ():
-        if (path := staging.parent / Path(name).name).exists():
+    """Remove a staging folder, and all that a `_fill` which was cut short has left in its parent."""
+    moving = staging / "moving.json"
+    names = read_json(moving)["names"] if moving.exists() else []
+    for name in names:
+        path = staging.parent / Path(name).name
+        if path.exists():
             path.rename(Path(mkdtemp(dir=staging), "half"))
     shutil.rmtree(staging)
 
@@ -110,11 +125,15 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _check_replaceable(to: Path, run_folder: Path) -> None:
-    if _files(to) and _appearance(to) not in _exports(run_folder).get(str(to.resolve()), "").split():
+    if _files(to) and not _is_unchanged_export(to, run_folder):
         raise InputError(
             f"{to} exists and is not an unchanged export of this run",
             advice=("move it, or choose another ", Argument("to")),
         )
+
+
+def _is_unchanged_export(path: Path, run_folder: Path) -> bool:
+    return _appearance(path) in _exports(run_folder).get(str(path.resolve()), "").split()
 
 
 def _exports(folder: Path) -> dict[str, str]:
@@ -122,11 +141,13 @@ def _exports(folder: Path) -> dict[str, str]:
 
 
 def _appearance(path: Path) -> str:
-    return digest([(str(f.relative_to(path)), f.lstat().st_size, f.lstat().st_mtime_ns) for f in _files(path)])
+    """A digest of its files' names, sizes and times."""
+    statuses = {str(file.relative_to(path)): file.lstat() for file in _files(path)}
+    return digest([(name, status.st_size, status.st_mtime_ns) for name, status in statuses.items()])
 
 
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] if path.exists() else []
-    own = (file for file in path.rglob("*") if not file.relative_to(path).parts[0].startswith(_STAGING))
-    return sorted(file for file in own if file.is_symlink() or not file.is_dir())
+    finished = (file for file in path.rglob("*") if not file.relative_to(path).parts[0].startswith(_STAGING))
+    return sorted(file for file in finished if file.is_symlink() or not file.is_dir())

@@ -1,21 +1,23 @@
 """Hand the chosen rows to their source, which writes its own format, or to the writer of another."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from corregen.curate.exporting import captions, hugging_face, other_files, pictures, tables
+from corregen.curate.exporting.corrections import Changes
 from corregen.curate.exporting.formats import Format
 from corregen.curate.exporting.tables import Row, Rows
-from corregen.errors import Argument, InputError, Message
-from extractors.sources.base import Extent, Source
+from corregen.errors import Argument, InputError
+from extractors.sources.base import Extent, InputRows, Source
+from extractors.sources.sample import Sample
 from extractors.sources.tables.captions import parsed, with_text
 from extractors.sources.writing.chosen import Chosen, records_of
 
@@ -36,75 +38,139 @@ _HOLD_NO_COLUMNS = ("flickr", "matrix")
 _ADDED = {"cluster": pa.int64(), "cluster_name": pa.string(), "pair_trust": pa.float64(), "similarity": pa.float64()}
 
 
-def write(
-    source: Source, table: pd.DataFrame, texts: Mapping[int, str], form: Format, to: Path, cache: Path
-) -> list[str]:
-    """The table is in the source's order, and has `new_split` if its rows were dealt. Returns what she must be told."""
-    own, is_dealt = source.input_rows("light"), "new_split" in table
-    if texts and own.text_column is None:
-        raise InputError(f"the decisions fix the text of '{table['id'][min(texts)]}', but {source.path} has no texts")
+def write(source: Source, table: pd.DataFrame, changes: Changes, form: Format, to: Path, cache: Path) -> list[str]:
+    """The table is in the source's order, and may have a `new_split`. Returns what the user must be told."""
+    if changes.texts and source.input_rows("light").text_column is None:
+        raise InputError(
+            f"the decisions fix the text of '{table['id'][min(changes.texts)]}', but {source.path} has no texts"
+        )
+    has_new_splits = "new_split" in table
     splits = _splits(source, table)
-    is_one_tar = form.name == "webdataset" and not form.is_folder
-    if (is_one_tar and splits[table["exported"]].nunique() > 1) or (is_dealt and form.name in _HOLD_NO_COLUMNS):
-        cure = Message("leave the ending off ", Argument("to"), ", for a folder")
-        if not is_one_tar:
-            cure = Message("export to a .parquet or .csv file")
-        raise InputError("one such file cannot keep the splits apart", advice=cure)
+    split_names = splits[table["exported"]].dropna().unique().tolist()
+    _check_holds_splits(form, split_names, has_new_splits)
+
+    added = _added_columns(source, table, splits, form)
+    cleared = _of_texts(source.vector_columns) if changes.texts else []
+    chosen = Chosen(table["exported"].to_numpy(), changes.texts, added, cleared, values=changes.values)
+    others = other_files.other_files(source, cache)
+    if not form.is_own:
+        notes = _convert(source, chosen, splits, form, to, others)
+    elif form.is_folder:
+        notes = _write_back_folder(source, chosen, splits if has_new_splits else None, form, to, others)
+    else:
+        notes = source.write_back(chosen, to) + _not_carried(others)
+
+    if form.is_folder and (has_new_splits or not form.is_own):
+        pattern = "{}-*.tar" if form.name == "webdataset" and not form.is_own else "{}/**"
+        notes += hugging_face.name_splits(to, {name: pattern.format(name) for name in split_names})
+    split_column = added.column_names[-1]
+    if has_new_splits and split_column != "split" and form.name != "karpathy":
+        notes.append(f"The new splits are in {split_column}, and your own column, split, is as it was.")
+    if changes.texts:
+        notes += _on_embeddings(source.vector_columns, cleared)
+    return list(dict.fromkeys(notes))
+
+
+def _check_holds_splits(form: Format, split_names: list[str], has_new_splits: bool) -> None:
+    problem = "one such file cannot keep the splits apart"
+    if form.name == "webdataset" and not form.is_folder and len(split_names) > 1:
+        raise InputError(problem, advice=("leave the ending off ", Argument("to"), ", for a folder"))
+    if has_new_splits and form.name in _HOLD_NO_COLUMNS:
+        raise InputError(problem, advice="export to a .parquet or .csv file")
+
+
+def _added_columns(source: Source, table: pd.DataFrame, splits: pd.Series, form: Format) -> pa.Table:
+    """Our columns, under names that the input does not have. The splits come last, if they need a column."""
     ours = table.reindex(columns=list(_ADDED))
     added = {name: pa.array(ours[name], from_pandas=True).cast(kind) for name, kind in _ADDED.items()}
-    keeps_places = form.is_own and (form.is_folder or source.path.is_file())
-    if is_dealt or (splits.notna().any() and not keeps_places and "split" not in map(str.casefold, own.columns)):
+    paths_say_splits = form.is_own and (form.is_folder or source.path.is_file())
+    has_split_column = "split" in map(str.casefold, source.input_rows("light").columns)
+    if "new_split" in table or (splits.notna().any() and not paths_say_splits and not has_split_column):
         added["split"] = pa.array(splits.astype(object), pa.string(), from_pandas=True)
     taken = source.input_rows("all").columns
-    names = distinct([*taken, *(f"corregen_{name}" if name in taken else name for name in added)])[len(taken) :]
-    cleared = _of_texts(source.vector_columns) if texts else []
-    chosen = Chosen(table["exported"].to_numpy(), texts, pa.table(list(added.values()), names), cleared)
-    others, present = other_files.other_files(source, cache), splits[table["exported"]].dropna().unique()
-    if not form.is_own:
-        extent: Extent = "all" if form.name in _HOLD_BYTES or source.has_columns else "light"
-        rows = rows_of(source, extent, chosen, splits)
-        left = [f"the {name} of each row" for name in taken if name not in rows.columns] + source.beside_rows + others
-        notes = _WRITERS[form.name](rows, to)
-    elif not form.is_folder:
-        notes, left = source.write_back(chosen, to), list(others)
+    wanted = [f"corregen_{name}" if name in taken else name for name in added]
+    return pa.table(list(added.values()), distinct([*taken, *wanted])[len(taken) :])
+
+
+def _convert(
+    source: Source, chosen: Chosen, splits: pd.Series, form: Format, to: Path, others: Sequence[PurePosixPath]
+) -> list[str]:
+    extent: Extent = "all" if form.name in _HOLD_BYTES or source.has_columns else "light"
+    rows = rows_of(source, extent, chosen, splits)
+    lost_columns = [f"the {name} of each row" for name in source.input_rows("all").columns if name not in rows.columns]
+    return _WRITERS[form.name](rows, to) + _not_carried([*lost_columns, *source.beside_rows, *others])
+
+
+def _write_back_folder(
+    source: Source,
+    chosen: Chosen,
+    new_splits: pd.Series | None,
+    form: Format,
+    to: Path,
+    others: Sequence[PurePosixPath],
+) -> list[str]:
+    notes = []
+    if new_splits is None:
+        notes += source.write_back(chosen, to)
     else:
-        parts = [replace(chosen, stays=chosen.stays & (splits == name).to_numpy(), split=name) for name in present]
-        notes, left = [note for part in (parts if is_dealt else [chosen]) for note in source.write_back(part, to)], []
-        notes += hugging_face.settle_types(to, source.path) if form.name == "imagefolder" else []
-        notes += other_files.carry(source, others, to, names, not is_dealt)
-    if form.is_folder and (is_dealt or not form.is_own):
-        pattern = "{}-*.tar" if form.name == "webdataset" and not form.is_own else "{}/**"
-        notes += hugging_face.name_splits(to, {name: pattern.format(name) for name in present})
-    if is_dealt and names[-1] != "split" and form.name != "karpathy":
-        notes.append(f"The new splits are in {names[-1]}, and your own column, split, is as it was.")
-    notes += [f"Not carried: {other_files.listed(left)}."] if left else []
-    return [*dict.fromkeys(notes), *_on_vectors(source.vector_columns if texts else [], cleared)]
+        for name in new_splits[chosen.stays].unique():
+            part = replace(chosen, stays=chosen.stays & (new_splits == name).to_numpy(), split=name)
+            notes += source.write_back(part, to)
+    if form.name == "imagefolder":
+        notes += hugging_face.settle_types(to, source.path)
+    keeps_splits = new_splits is None
+    return notes + other_files.carry(source, others, to, chosen.added.column_names, keeps_splits, source.moves(chosen))
+
+
+def _not_carried(things: Sequence[object]) -> list[str]:
+    return [f"Not carried: {other_files.listed(things)}."] if things else []
 
 
 def rows_of(source: Source, extent: Extent, chosen: Chosen, splits: Sequence[Any] | pd.Series) -> Rows:
     """The user's columns, and then ours."""
-    own = source.input_rows(extent)
-    stale = [own.columns.index(name) for name in chosen.cleared]
+    given = source.input_rows(extent)
 
     def read() -> Iterator[Row]:
         lines = enumerate(zip(source.input_rows(extent).rows, records_of(chosen.added), splits, strict=False))
-        for position, ((sample, given), added, split) in compress(lines, chosen.stays):
-            cells, text = [*given, *added.values()], ""
-            if (at := own.text_column) is not None and position in chosen.texts:
-                cells[at] = with_text(cells[at], text := chosen.texts[position])
-                for place in stale:
-                    cells[place] = None
-            elif at is not None:
-                # A sample's text has lost its outer spaces. A list or a chat has only that.
-                text = cells[at] if isinstance(parsed(cells[at]), str) else sample.text or ""
+        for position, ((sample, given_cells), added, split) in compress(lines, chosen.stays):
+            cells = [*_changed(given, given_cells, chosen, position), *added.values()]
+            text = chosen.texts.get(position) or _text_of(given, given_cells, sample)
             yield Row(sample, cells, text, split if isinstance(split, str) else None)
         source.check_unchanged()
 
-    columns = distinct([*own.columns, *chosen.added.column_names])
-    types = dict(zip(columns[len(own.columns) :], chosen.added.schema.types, strict=True))
-    types |= dict(zip(columns, own.schema.types, strict=False)) if own.schema else {}
-    roles = (None if at is None else columns[at] for at in (own.text_column, own.image_bytes_column))
-    return Rows(columns, read, types, own.schema and own.schema.metadata, source.root, *roles)
+    columns = distinct([*given.columns, *chosen.added.column_names])
+    types = dict(zip(columns[len(given.columns) :], chosen.added.schema.types, strict=True))
+    if given.schema:
+        types |= dict(zip(columns, given.schema.types, strict=False))
+    return Rows(
+        columns=columns,
+        read=read,
+        types=types,
+        metadata=given.schema.metadata if given.schema else None,
+        root=source.root,
+        text_column=None if given.text_column is None else columns[given.text_column],
+        image_bytes_column=None if given.image_bytes_column is None else columns[given.image_bytes_column],
+    )
+
+
+def _changed(given: InputRows, cells: list[Any], chosen: Chosen, position: int) -> list[Any]:
+    """A row's cells, with its corrected values and its fixed text."""
+    changed = list(cells)
+    for column, value in chosen.values.get(position, {}).items():
+        changed[given.columns.index(column)] = value
+    if given.text_column is not None and position in chosen.texts:
+        changed[given.text_column] = with_text(cells[given.text_column], chosen.texts[position])
+        for column in chosen.cleared:
+            changed[given.columns.index(column)] = None
+    return changed
+
+
+def _text_of(given: InputRows, cells: list[Any], sample: Sample) -> str:
+    """A sample's text has lost its outer spaces, so the cell goes first, unless it is a list or a chat."""
+    if given.text_column is None:
+        return ""
+    cell = cells[given.text_column]
+    return str(cell) if isinstance(parsed(cell), str) else sample.text or ""
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -119,20 +185,27 @@ def distinct(names: list[str]) -> list[str]:
 
 def _splits(source: Source, table: pd.DataFrame) -> pd.Series:
     """As names that a file may have."""
-    own = pd.Series([sample.split for sample in source.listing.samples], dtype="str")
-    splits = table.get("new_split", own).astype("str")
+    of_input = pd.Series([sample.split for sample in source.listing.samples], dtype="str")
+    splits = table.get("new_split", of_input).astype("str")
     return splits.fillna("unassigned").str.replace(r"\W", "_", regex=True) if splits.notna().any() else splits
 
 
-def _of_texts(vector_columns: list[str]) -> list[str]:
-    """By their names, or else the second of two, since the picture's comes first."""
-    named = [name for name in vector_columns if re.search("text|txt|caption|title", name, re.IGNORECASE)]
-    is_pair = len(vector_columns) == 2 and not re.search("im[ag]", vector_columns[1].lower())
-    return named or vector_columns[1:] * is_pair
+def _of_texts(columns: list[str]) -> list[str]:
+    """Which columns of embeddings are of the text: by their names, or else the second of two."""
+    named = [name for name in columns if re.search("text|txt|caption|title", name, re.IGNORECASE)]
+    if named:
+        return named
+    is_pair = len(columns) == 2 and not re.search("im[ag]", columns[1].lower())
+    return columns[1:] if is_pair else []
 
 
-def _on_vectors(columns: list[str], cleared: list[str]) -> list[str]:
-    lines = [f"The fixed rows have no vector in {', '.join(cleared)}, since it was of the old text."] if cleared else []
-    if others := [name for name in columns if name not in cleared]:
-        lines.append(f"The fixed rows keep their vectors in {', '.join(others)}; make any that is of the text again.")
+def _on_embeddings(columns: list[str], cleared: list[str]) -> list[str]:
+    lines = []
+    if cleared:
+        lines.append(f"The fixed rows have no embedding in {', '.join(cleared)}, since it was of the old text.")
+    others = [name for name in columns if name not in cleared]
+    if others:
+        lines.append(
+            f"The fixed rows keep their embeddings in {', '.join(others)}; make any that is of the text again."
+        )
     return lines

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 
@@ -95,14 +95,25 @@ def _digests_meant(table: pd.DataFrame, ids: Collection[str], edited: Mapping[st
 
 
 def _line_key(decision: Decision) -> str:
-    return json.dumps([decision.id, decision.action, decision.text])
+    values = decision.other_cells if decision.is_only_of_values else ()
+    return json.dumps([decision.id, decision.action, decision.text, *values])
 
 
 def _as_stored(by_file: Mapping[str, Sequence[Decision]]) -> dict[str, list[list[str]]]:
-    return {
-        name: [[decision.id, decision.action, decision.text, decision.digest] for decision in decisions]
-        for name, decisions in by_file.items()
-    }
+    return {name: list(map(_stored_line, decisions)) for name, decisions in by_file.items()}
+
+
+def _stored_line(decision: Decision) -> list[str]:
+    """As `own_files.append_decisions` takes it."""
+    values = chain(*decision.other_cells) if decision.action == "fix" else ()
+    return [decision.id, decision.action, decision.text, decision.digest, *values]
+
+
+def _subjects(line: list[str]) -> set[tuple[str, str]]:
+    """What a stored line decides: on its row as a whole, or on the cells that a fix without a text names."""
+    row_id, action, text, digest, *others = line
+    columns = others[::2] if action == "fix" and not text.strip() else [""]
+    return {(digest or row_id, column) for column in columns}
 
 
 def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) -> None:
@@ -112,12 +123,19 @@ def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) ->
     now = _as_stored(by_file)
     if now == before:
         return
-    present = {(digest or row_id, action, text) for lines in now.values() for row_id, action, text, digest in lines}
-    decided = {subject for subject, _, _ in present}
+    lines_now = [line for lines in now.values() for line in lines]
+    present = {(digest or row_id, action, text) for row_id, action, text, digest, *_ in lines_now}
+    decided = set().union(*map(_subjects, lines_now))
     for name in sorted(before.keys() & now.keys()):
         # A line without a digest named no row, so nothing is lost with it.
-        gone = [line for line in before[name] if line[3] and (line[3], line[1], line[2]) not in present]
+        lines = [line for line in before[name] if line[3]]
+        undecided = [not _subjects(line) <= decided for line in lines]
         # If every row still has a decision, nothing is lost: the decisions were only changed.
-        if any(digest not in decided for *_, digest in gone):
+        if any(undecided):
+            gone = [
+                line
+                for line, is_undecided in zip(lines, undecided, strict=True)
+                if is_undecided or (line[3], line[1], line[2]) not in present
+            ]
             own_files.append_decisions(folder / REMOVED_FILE, gone)
     write_json(record, {"files": now}, indent=None)

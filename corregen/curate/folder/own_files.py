@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from corregen.io.csv_sheet import Cells, Sheet
+from corregen.rows.corrections import Values, as_cells, checked_in
 from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, Decision, Placed, decision_of, name_files
 
 LAST_SEEN = ".corregen-seen-decisions.json"
@@ -41,25 +42,35 @@ def decisions_sheet(folder: Path) -> Sheet:
 
 
 def write_decisions(
-    folder: Path, table: pd.DataFrame, before: Placed, changes: Mapping[int, Verdict], sheet: Sheet | None = None
+    folder: Path,
+    table: pd.DataFrame,
+    before: Placed,
+    changes: Mapping[int, Verdict],
+    sheet: Sheet | None = None,
+    values: Mapping[int, Values] | None = None,
 ) -> list[Decision] | None:
-    """`before` is what the files say now. A changed row gets one line, in decisions.csv, and loses any others.
+    """`before` is what the files say now. A changed row gets its lines in decisions.csv, and loses any others.
+
+    One line has its verdict, and another its corrected values, which stay as they are unless `values` has that row.
 
     Pass the `decisions_sheet` of an earlier call if that file has not changed since. Returns all the folder's lines as
     they are now, or None if they must be read again, because a line written by hand or another file has changed.
     """
     edits: dict[str, dict[int, Cells | None]] = defaultdict(dict)
     added = []
+    no_values = as_cells(dict.fromkeys(checked_in(table), ""))
     rows = table[["id", "digest"]].loc[list(changes)].fillna("")
     for (row, (action, text, *via)), row_id, digest in zip(changes.items(), rows["id"], rows["digest"], strict=True):
         cells = {"id": row_id, "action": action, "text": text, "digest": digest, "via": "".join(via)}
-        lines = before.lines.get(row, [])
-        for line in lines:
-            edits[line.file.name][line.line] = None
-        if action and lines and lines[0].file.name == DECISIONS_FILE:
-            edits[DECISIONS_FILE][lines[0].line] = cells
-        elif action:
-            added.append(cells)
+        wanted = [cells | no_values] if action else []
+        corrected = (values or {}).get(row, before.values.get(row))
+        if corrected:
+            wanted.append(cells | {"action": "fix", "text": "", "via": ""} | no_values | as_cells(corrected))
+        for line in before.lines.get(row, []):
+            # A line that is written over keeps the user's other cells, such as a comment.
+            is_reused = wanted and line.file.name == DECISIONS_FILE
+            edits[line.file.name][line.line] = wanted.pop(0) if is_reused else None
+        added += wanted
     with locked(folder):
         (folder / LAST_SEEN).unlink(missing_ok=True)  # what goes here is meant to go
         # The new lines come first, so that a crash leaves a disagreement and not a loss.
@@ -87,8 +98,14 @@ def _as_written(sheet: Sheet, were_at: Sequence[int | None], before: Sequence[De
 
 
 def append_decisions(path: Path, lines: Iterable[Sequence[str]]) -> None:
-    """Each line is an id, an action, a text and a digest."""
-    Sheet(path, _DECISION_COLUMNS).write({}, [dict(zip(_DECISION_COLUMNS, line, strict=True)) for line in lines])
+    """Each line is an id, an action, a text and a digest, and then the names and cells of other columns, in turns."""
+    added = []
+    for line in lines:
+        others = line[len(_DECISION_COLUMNS) :]
+        added.append(
+            dict(zip(_DECISION_COLUMNS, line, strict=False)) | dict(zip(others[::2], others[1::2], strict=True))
+        )
+    Sheet(path, _DECISION_COLUMNS).write({}, added)
 
 
 def write_names(folder: Path, changes: Mapping[int, str]) -> None:

@@ -9,10 +9,12 @@ import pandas as pd
 from corregen.checks.issues import with_issue
 from corregen.checks.policy import rejected_when_fitted
 from corregen.checks.quality import tags
+from corregen.checks.values import PARTS
 from corregen.curate.folder import output_folder
 from corregen.errors import Argument, InputError
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
+from corregen.report import values
 from corregen.report.findings import Findings
 from corregen.report.wording import FITTED_REASONS
 from corregen.rows.results_table import with_typed_ids
@@ -30,7 +32,7 @@ def prediction_table(found: Findings, id_type: str, was_compared: bool) -> pd.Da
     table = found.table
     is_leak = with_issue(table, "leak")
     reasons = table["reason"].where(table["flagged"] | is_leak, "skipped: " + found.rows.table["fault"])
-    columns = [*_COLUMNS, *(f"{name}_{part}" for name in found.checked for part in ("trust", "suggested"))]
+    columns = [*_COLUMNS, *(f"{name}_{part}" for name in found.checked for part in PARTS)]
     columns += [f"{name}_score" for name in tags.prompts_in(found.learnt)]
     if was_compared or is_leak.any():
         columns.append("found_in")
@@ -54,6 +56,8 @@ def closing_lines(table: pd.DataFrame, found: Findings) -> list[str]:
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
     if not summary["reliable"]:
         lines.append("{headline} {flagging}".format_map(summary).strip())
+    else:
+        lines += values.sentences(summary["values"])
     return lines
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from corregen.arrays import Arrays
 from corregen.checks.quality import tags
+from corregen.checks.values import NameEncoder
 from corregen.curate.steps.read import Input
 from corregen.errors import Argument, InputError
 from extractors import catalogue
@@ -61,6 +63,12 @@ def embed_prompts(prompts: Mapping[str, str], data: Input) -> Arrays:
         )
     view, extractor = joint
     return tags.remember(prompts, embed_texts(extractor, list(prompts.values())), view)
+
+
+def name_encoder(data: Input) -> NameEncoder | None:
+    """For the names of a checked column's values. The text model is loaded only when it is called."""
+    joint = joint_text_extractor(data)
+    return None if joint is None else NameEncoder(joint[0], partial(embed_texts, joint[1]))
 
 
 def joint_text_extractor(data: Input) -> tuple[int, dict[str, Any]] | None:

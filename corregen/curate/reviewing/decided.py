@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from corregen.checks.policy import fixed_texts
+from corregen.checks.policy import fixed_texts, fixed_values
 from corregen.curate.folder import decision_memory, own_files
 from corregen.curate.folder.stored_run import StoredRun, with_decisions
 from corregen.io.csv_sheet import Sheet
+from corregen.rows.corrections import Values
 from corregen.rows.decisions import Decision, Placed, decision_files, name_files, placed, read_own_names
 from corregen.rows.named_rows import NamedRows
 from corregen.rows.table import has_twin
@@ -45,11 +46,14 @@ class Decided:
         self.table, self.placed = self._run.decided()
         self.names = read_own_names(self._run.folder)
         self.fixed_texts = fixed_texts(self.table, self.placed.by_row)
+        self.fixed_values = fixed_values(self.table, self.placed.values)
         self._sheet = None
         self._stamps = stamps
 
-    def write(self, decisions: Mapping[int, own_files.Verdict], names: Mapping[int, str]) -> None:
-        """The caller holds the folder's lock, and has called `refresh` under it."""
+    def write(
+        self, decisions: Mapping[int, own_files.Verdict], names: Mapping[int, str], values: Mapping[int, Values]
+    ) -> None:
+        """The caller holds the folder's lock, and has called `refresh` under it. `decisions` has all changed rows."""
         folder = self._run.folder
         stamps = self._stamps or {}
         # Until the change is whole, what is in memory may not be what is on the disk.
@@ -57,7 +61,7 @@ class Decided:
         lines = None
         if decisions:
             self._sheet = self._sheet or own_files.decisions_sheet(folder)
-            lines = own_files.write_decisions(folder, self.table, self.placed, decisions, self._sheet)
+            lines = own_files.write_decisions(folder, self.table, self.placed, decisions, self._sheet, values)
             stamps[self._sheet.path] = stamp(self._sheet.path)
         if names:
             own_files.write_names(folder, names)
@@ -83,6 +87,7 @@ class Decided:
         for row in self.fixed_texts.keys() & rows.tolist():
             del self.fixed_texts[row]
         self.fixed_texts |= fixed_texts(part, nearby.by_row)
+        self.fixed_values = fixed_values(self._run.table.loc[rows], found.values)
         self.table = table
         self.placed = found
 

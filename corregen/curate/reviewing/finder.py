@@ -1,6 +1,7 @@
 """Which of a run's rows match the page's filters, and in what order each list shows them."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -19,7 +20,8 @@ from corregen.errors import InputError
 from corregen.io.model_file import ModelInput
 from corregen.pipeline.core.checked_columns import cells_in
 from corregen.report.atlas import mapped_rows
-from corregen.report.entries import lowest_ranked, marks_of
+from corregen.report.classes import doubtful_rows, known_values
+from corregen.report.entries import lowest_ranked, marks_of, with_other_issues
 from corregen.report.findings import Findings
 from extractors.sources.records import column_key
 
@@ -46,13 +48,15 @@ class Finder:
         table = findings.table
         self._run = run
         self._table = table
+        self._checked = findings.checked
         self._ledger = ledger
         self.search = Search(run, reading)
         self.marks = marks_of(table)
         browsed = np.random.default_rng(0).permutation(np.flatnonzero(table["cluster"].notna()))
         self._lists = {
             "suspects": lowest_ranked(table, self.marks, _UNFLAGGED_SUSPECTS * findings.has_pairs),
-            "junk": np.flatnonzero(table["issues"].notna()),
+            "junk": np.flatnonzero(with_other_issues(findings)),
+            "values": doubtful_rows(findings),
             "browse": browsed,
             "map": mapped_rows(table),
             "skipped": np.flatnonzero(table["reason_code"] == "unreadable"),
@@ -66,7 +70,7 @@ class Finder:
         """The list's matching rows, from the one that follows `after`."""
         passes = np.ones(len(self._table), bool)
         order = self._lists[name]
-        for key in filters.keys() & {"cluster", "issue", "trust", "group", "value"}:
+        for key in filters.keys() & {"cluster", "issue", "trust", "group", "value", "checked"}:
             passes &= self._passing(key, filters[key], filters.get("column", "") if key == "value" else "")
         if filters.get("words"):
             passes &= self._having_words(filters["words"])
@@ -132,6 +136,9 @@ class Finder:
         if key == "trust":
             low, high = map(float, value.split("-"))
             return table["pair_trust"].between(low, high, "left").to_numpy()
+        if key == "checked":
+            name, wanted = json.loads(value)
+            return (known_values(table, name, self._checked[name]) == wanted).to_numpy(bool)
         if key == "value":
             if column not in self._other_columns:
                 raise InputError("Choose one of your columns, to filter by its value.")

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from corregen.checks.policy import Duplicates, covering
+from corregen.checks.policy import Duplicates, confident_suggestions, covering, without_decided
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.reviewing.decided import Decided
 from corregen.errors import InputError
 from corregen.report.wording import cause_name, left_out
+from corregen.rows.corrections import Values, checked_in
 from corregen.rows.decisions import ACTIONS, CLEAR, Decision
 
 _STEPS_KEPT = 1000
@@ -42,6 +43,8 @@ class Step(NamedTuple):
 
     decisions: dict[int, tuple[Verdict, Verdict]]
     names: dict[int, tuple[str, str]]
+    values: dict[tuple[int, str], tuple[str, str]]
+    """By row and checked column. An empty value is no correction."""
 
 
 class Outcome(NamedTuple):
@@ -77,7 +80,12 @@ class Ledger(Decided):
     def state(self, rows: Collection[int]) -> dict[str, Any]:
         causes = self.table["cause"][list(rows)].dropna().map(cause_name)
         fates = {
-            row: {"action": self.verdict(row).action, "text": self.fixed_texts.get(row, ""), "cause": causes.get(row)}
+            row: {
+                "action": self.verdict(row).action,
+                "text": self.fixed_texts.get(row, ""),
+                "values": self.fixed_values.get(row, {}),
+                "cause": causes.get(row),
+            }
             for row in rows
         }
         return self._totals() | {"fates": fates}
@@ -90,6 +98,7 @@ class Ledger(Decided):
         faults = [f"{fault}. The export will refuse that." for fault in self.placed.faults[:_FAULTS_SHOWN]]
         return {
             "tally": Counter(decision.action for decision in self.placed.by_row.values()),
+            "nValues": sum(map(len, self.placed.values.values())),
             "nExported": int(self.table["exported"].sum()),
             "leftOut": left_out(self.table),
             "names": [self.names.get(cluster, name) for cluster, name in enumerate(self._first_names)],
@@ -110,31 +119,62 @@ class Ledger(Decided):
         """A line that is at fault is a decision too."""
         is_undecided = np.ones(len(self.table), bool)
         is_undecided[list(self.placed.by_row)] = False
-        is_undecided[[row for row, lines in self.placed.lines.items() if lines[-1].action != CLEAR]] = False
+        for row in self.placed.lines.keys() - self.placed.values.keys():
+            is_undecided[row] &= self.placed.lines[row][-1].action == CLEAR
         return is_undecided
 
-    def set(self, decisions: Mapping[int, Verdict], names: Mapping[int, str], n_spared: int = 0) -> Outcome:
-        """They are on the disk when it returns."""
+    def set(
+        self,
+        decisions: Mapping[int, Verdict],
+        names: Mapping[int, str],
+        n_spared: int = 0,
+        values: Mapping[tuple[int, str], str] | None = None,
+    ) -> Outcome:
+        """They are on the disk when it returns. `values` are by row and column, and an empty one withdraws."""
+        values = values or {}
+        unknown = {column for _, column in values}.difference(checked_in(self.table))
+        if unknown:
+            raise InputError(f"the column '{min(unknown)}' was not checked, so it cannot be corrected")
         for verdict in set(decisions.values()):
             if verdict.action not in ("", *ACTIONS) or (verdict.action == "fix") != bool(verdict.text.strip()):
                 raise InputError("that is not a decision: a fix needs a text, and no other action takes one")
         step = Step(
             decisions={row: (self.verdict(row), new) for row, new in decisions.items() if self.verdict(row) != new},
             names={cluster: (self._name(cluster), new) for cluster, new in names.items() if self._name(cluster) != new},
+            values={cell: (self.value(*cell), new) for cell, new in values.items() if self.value(*cell) != new},
         )
+        corrected = self._with_values(values)
         # Also where the verdict stays, since that settles a disagreement between two files.
-        self.write(decisions, names)
+        self.write({row: self.verdict(row) for row in corrected} | dict(decisions), names, corrected)
         number = next(self._numbers)
         self._steps[number] = step
         self._steps.pop(number - _STEPS_KEPT, None)
         changes = step.decisions.values()
         return Outcome(
             number=number,
-            n_changed=len(step.decisions) + len(step.names),
+            n_changed=sum(map(len, step)),
             n_replaced=sum(bool(before.action) for before, _ in changes),
             n_fixes_replaced=sum(before.action == "fix" and before.text != after.text for before, after in changes),
             n_spared=n_spared,
         )
+
+    def value(self, row: int, column: str) -> str:
+        """The row's own correction, which is empty if it has none."""
+        return self.placed.values.get(row, {}).get(column, "")
+
+    def _with_values(self, values: Mapping[tuple[int, str], str]) -> dict[int, Values]:
+        """All the corrections that each of those rows will have."""
+        by_row = {row: dict(self.placed.values.get(row, {})) for row, _ in values}
+        for (row, column), value in values.items():
+            by_row[row][column] = value
+        return {row: {column: value for column, value in cells.items() if value} for row, cells in by_row.items()}
+
+    def accept_suggestions(self, column: str, level: float) -> Outcome:
+        """All with a probability of at least `level`, but for values and rows on which the user has decided."""
+        suggested = confident_suggestions(self.table, column, level)
+        open_rows = without_decided(suggested, column, self.placed.by_row, self.fixed_values)
+        values = {(row, column): value for row, value in open_rows.items()}
+        return self.set({}, {}, len(suggested) - len(open_rows), values)
 
     def _name(self, cluster: int) -> str:
         return self.names.get(cluster, "")
@@ -146,10 +186,11 @@ class Ledger(Decided):
             raise StaleStepError("The server no longer has that step. Clear its decision instead.")
         decisions = {row: before for row, (before, after) in step.decisions.items() if self.verdict(row) == after}
         names = {cluster: before for cluster, (before, after) in step.names.items() if self._name(cluster) == after}
-        n_spared = len(step.decisions) + len(step.names) - len(decisions) - len(names)
-        if not decisions and not names:
+        values = {cell: before for cell, (before, after) in step.values.items() if self.value(*cell) == after}
+        n_spared = sum(map(len, step)) - len(decisions) - len(names) - len(values)
+        if not decisions and not names and not values:
             raise StaleStepError("It has been changed again since." if n_spared else "It changed nothing.")
-        outcome = self.set(decisions, names, n_spared)
+        outcome = self.set(decisions, names, n_spared, values)
         self._steps.pop(number, None)
         return outcome
 

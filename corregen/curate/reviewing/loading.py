@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict
 from corregen.errors import InputError
-from corregen.rows.decisions import DECISIONS_FILE, NAMES_FILE, placed, read_decisions, read_own_names
+from corregen.rows.decisions import CLEAR, DECISIONS_FILE, NAMES_FILE, placed, read_decisions, read_own_names
 
 
 class Loaded(NamedTuple):
@@ -37,7 +37,19 @@ def load(ledger: Ledger, content: str) -> Loaded:
 
     decisions = {}
     n_spared = 0
-    for row, (line, *_) in found.lines.items():
+    values = {}
+    for (row, column), line in found.value_lines.items():
+        value = found.values.get(row, {}).get(column, "")
+        if ledger.value(row, column) in ("", value) or "fix" in line.replaces.split():
+            values[row, column] = value
+        else:
+            n_spared += 1
+    lines_of_values = set(found.value_lines.values())
+    for row, lines in found.lines.items():
+        withdrawals = (line for line in lines if line.action == CLEAR and line not in lines_of_values)
+        line = found.by_row.get(row) or next(withdrawals, None)
+        if line is None:
+            continue
         current = ledger.verdict(row)
         loaded = Verdict.of(line)
         if current._replace(via=loaded.via) == loaded:
@@ -47,4 +59,4 @@ def load(ledger: Ledger, content: str) -> Loaded:
         else:
             n_spared += 1
     notes = [note.replace(str(path), "the file") for note in found.notes]
-    return Loaded(ledger.set(decisions, {}, n_spared), is_of_names=False, notes=notes)
+    return Loaded(ledger.set(decisions, {}, n_spared, values), is_of_names=False, notes=notes)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from corregen.checks.policy import Fixes
 from corregen.curate.audit import Audit
 from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
@@ -47,7 +48,9 @@ class ReviewSession:
         assert saved.input is not None
         # By the clock, so that a tab's steps from an earlier server name none of this one's.
         self.ledger = Ledger(run, saved.input.names, first_step=time_ns() // 1000)
-        self.findings = replace(findings_of(run, saved), decisions=self.ledger.placed.by_row)
+        self.findings = replace(
+            findings_of(run, saved), decisions=self.ledger.placed.by_row, corrections=self.ledger.placed.values
+        )
         self.finder = Finder(run, self.findings, saved.input, self.ledger)
         self._auditing = Auditing(Audit(run), self.ledger)
         self._kept = KeptFile(run)
@@ -84,16 +87,24 @@ class ReviewSession:
         action: str = "",
         name: str | None = None,
         file: str | None = None,
+        values: list[list[Any]] | None = None,
+        column: str | None = None,
+        level: float = 1,
     ) -> Json:
-        """Of some `rows`, the results of the `filters`, a `cluster` or its `name`, or what a `file` lists."""
+        """Of some `rows` and `values`, the results of the `filters`, a `cluster` or its `name`, or a `file`'s lines.
+
+        With a `column`, it accepts the suggestions whose probability is at least `level`.
+        """
         with self._changing():
             if file is not None:
                 loaded = load(self.ledger, file)
                 return _as_json(loaded.outcome) | {"isOfNames": loaded.is_of_names, "notes": loaded.notes}
             if filters is not None:
                 outcome = self._decide_on_results(filters, seen, action)
+            elif column is not None:
+                outcome = self.ledger.accept_suggestions(column, float(level))
             elif cluster is None:
-                outcome = self._decide_on_rows(rows or [])
+                outcome = self._decide_on_rows(rows or [], values or [])
             elif name is not None:
                 outcome = self.ledger.set({}, {int(cluster): name.strip()})
             elif action:
@@ -131,13 +142,14 @@ class ReviewSession:
         with own_files.locked(self.folder):
             self.ledger.refresh()
             yield
-            self._kept.follow(self.ledger.table, self.ledger.fixed_texts)
+            self._kept.follow(self.ledger.table, Fixes(self.ledger.fixed_texts, self.ledger.fixed_values))
 
-    def _decide_on_rows(self, rows: list[list[Any]]) -> Outcome:
+    def _decide_on_rows(self, rows: list[list[Any]], values: list[list[Any]]) -> Outcome:
         decisions = {row: Verdict(action, "".join(filter(None, text))) for row, action, *text in rows}
-        if self.findings.table["cluster"][list(decisions)].isna().any():
+        cells = {(row, column): value.strip() for row, column, value in values}
+        if self.findings.table["cluster"][[*decisions, *(row for row, _ in cells)]].isna().any():
             raise InputError("A row that could not be read takes no decision.")
-        return self.ledger.set(decisions, {})
+        return self.ledger.set(decisions, {}, values=cells)
 
     def _decide_on_results(self, filters: Filters, seen: str | None, action: str) -> Outcome:
         """The same filters may find other rows by now, so those that were `seen` go first."""

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from corregen.curate.inputs.labels import has_class_names
 from corregen.curate.inputs.precision import chosen_precision
 from corregen.curate.inputs.siglip_version import in_version
 from corregen.curate.inputs.user_input import UserInput
@@ -78,7 +79,7 @@ def read(
         keys |= entry.model_dump(include={"columns", "view_columns"}, exclude_none=True)
     keys, source = _opened(user_input, keys)
     earlier = [folder for folder in (out, options.get("like")) if folder]
-    keys["views"] = _chosen_views(user_input, source, keys["views"], earlier)
+    keys["views"] = _chosen_views(user_input, source, keys["views"], earlier, options)
     if options.get("fast"):
         keys["views"] = _faster(keys["views"], source, config.values.extractors)
     precision = options.get("precision", config.values.precision)
@@ -148,7 +149,9 @@ def _opened(user_input: UserInput, keys: dict[str, Any]) -> tuple[dict[str, Any]
     return keys, source
 
 
-def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None, earlier: list[Path]) -> list[str]:
+def _chosen_views(
+    user_input: UserInput, source: Source, given: list[str] | None, earlier: list[Path], options: Mapping[str, Any]
+) -> list[str]:
     """It also says how the input is read."""
     listing = source.listing
     if source.vector_views:
@@ -160,6 +163,8 @@ def _chosen_views(user_input: UserInput, source: Source, given: list[str] | None
     if given:
         return given
     defaults = partial(in_version, config=user_input.config, cache=user_input.host.vectors_dir, folders=earlier)
+    if n_texts and has_class_names(source, options):
+        return defaults(VIEWS_OF_IMAGES)
     # A stray text file does not make a folder of pairs.
     if "text" in listing.columns or 2 * n_texts > n_samples:
         return defaults(VIEWS_OF_PAIRS)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from corregen.checks.policy import fixed_texts
+from corregen.checks.policy import fixes_of
 from corregen.curate.exporting.input_check import CheckedInput
 from corregen.curate.folder.compared_sets import state_of
 from corregen.curate.folder.kept_file import KEPT_FILE, note_written, write_kept
@@ -35,15 +35,15 @@ def write(
     """`order` has the table's row for each of the source's, if the input has been sorted since it was embedded."""
     if order is None:
         order = np.arange(len(found.rows))
-    texts = fixed_texts(found.table, found.decisions)
+    fixes = fixes_of(found.table, found.decisions, found.corrections)
     with publishing(out, source.path, origin) as folder:
         write_results(folder, found.table, source.id_type)
         write_json(folder / "run.json", found.summary)
         write_model(folder / MODEL_FILE, model)
         say("Drawing the report")
         write_text(folder / "report.html", render(found))
-        write_kept(folder / KEPT_FILE, CheckedInput(source, order), found.table, texts)
-    note_written(out, found.table, texts)
+        write_kept(folder / KEPT_FILE, CheckedInput(source, order), found.table, fixes)
+    note_written(out, found.table, fixes)
 
 
 def noted_origin(out: Path, data: Input, embedded: Embedded, options: dict[str, Any]) -> Origin:

@@ -1,6 +1,6 @@
 """The user's columns that `check` names, and the verdicts on their values."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -11,7 +11,7 @@ from corregen.migrations.checked_columns import with_models
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from extractors.sources.base import Source
-from extractors.sources.records import as_text
+from extractors.sources.records import as_text, column_key
 from extractors.sources.sample import storable
 from extractors.sources.writing.values import class_label_names
 
@@ -46,6 +46,16 @@ def cells_in(source: Source, names: Collection[str]) -> pd.DataFrame:
     return found
 
 
+def caption_column(roles: Mapping[str, str]) -> str:
+    """A folder has no columns, and its captions go by the name text."""
+    return roles.get("text", "text")
+
+
+def are_captions_checked(roles: Mapping[str, str], names: Collection[str]) -> bool:
+    """If so, they are labels. A wrong one is then a wrong value, and there are no pairs to judge."""
+    return column_key(caption_column(roles)) in map(column_key, names)
+
+
 def class_names_of(source: Source, names: Collection[str]) -> dict[str, dict[str, str]]:
     """For each of the columns that is a Hugging Face `ClassLabel`, its classes' names by their numbers."""
     given = source.input_rows("light")
@@ -58,14 +68,13 @@ def class_names_of(source: Source, names: Collection[str]) -> dict[str, dict[str
 
 
 def with_values_learnt(
-    found: Findings, cells: pd.DataFrame, source: Source | None = None, encoder: values.NameEncoder | None = None
+    found: Findings, cells: pd.DataFrame, source: Source, encoder: values.NameEncoder | None
 ) -> Findings:
     if not cells.columns.size:
         return found
     say(f"Checking {', '.join(cells.columns)}")
     known = {name: values.known_values(name, cells[name]) for name in cells}
-    class_names = class_names_of(source, known) if source else {}
-    learnt = values.learn(found.rows, cells, known, encoder, class_names)
+    learnt = values.learn(found.rows, cells, known, encoder, class_names_of(source, known))
     return with_values_judged(replace(found, checked=known, learnt=found.learnt | learnt), cells)
 
 

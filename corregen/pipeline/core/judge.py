@@ -15,8 +15,9 @@ from corregen.checks.issues import JUNK, Reasons, having
 from corregen.checks.junk import missing_view
 from corregen.checks.quality import tags
 from corregen.checks.screen import Checks, unscreened
+from corregen.checks.values import NameEncoder
 from corregen.migrations.results import duplicate_groups
-from corregen.pipeline.core.checked_columns import with_values_judged, with_values_learnt
+from corregen.pipeline.core.checked_columns import are_captions_checked, with_values_judged, with_values_learnt
 from corregen.pipeline.core.embedded import Embedded
 from corregen.pipeline.core.fit import Fit
 from corregen.pipeline.core.leaks import OtherRows, find_leaks
@@ -46,6 +47,8 @@ class Criteria:
     checks: Checks = field(default_factory=Checks)
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The user's columns whose values are checked."""
+    name_encoder: NameEncoder | None = None
+    """For the names of their values, if a view has a text model."""
     tags: Arrays = field(default_factory=dict)
     """The embedded prompts that the images are scored by, besides any that a stored model has."""
     against: Sequence[OtherRows] = ()
@@ -69,6 +72,8 @@ def judge(
     embedded: Embedded, source: Source, fit: Fit, criteria: Criteria, earlier: Findings | None = None
 ) -> Findings:
     """Run every check. Given the `earlier` findings on these very rows, only the pairs are judged again."""
+    if are_captions_checked(source.roles, list(criteria.cells.columns)):
+        fit = replace(fit, has_pairs=False)
     if not fit.has_pairs:  # a low trust is then no reason to flag a row
         criteria = replace(criteria, threshold=0)
     if earlier is not None:
@@ -115,7 +120,10 @@ def judge(
 
     verdicts = Verdicts(rows, rate, criteria.threshold, criteria.flag_worst, criteria.checks.reasons, not_compared)
     found = findings(embedded.dataset, fit, verdicts)
-    found = with_values_learnt(found, criteria.cells) if fit.fitted_rows else with_values_judged(found, criteria.cells)
+    if fit.fitted_rows:
+        found = with_values_learnt(found, criteria.cells, source, criteria.name_encoder)
+    else:
+        found = with_values_judged(found, criteria.cells)
     return _with_decisions(found, criteria.decisions)
 
 
@@ -172,4 +180,5 @@ def _with_decisions(found: Findings, decisions: Sequence[Decision]) -> Findings:
         return found
     table = found.rows.table
     named = table.assign(reason_code=unread_codes(table), digest=told_apart(found.rows))
-    return replace(found, decisions=placed(list(decisions), named).by_row)
+    decided = placed(list(decisions), named)
+    return replace(found, decisions=decided.by_row, corrections=decided.values)

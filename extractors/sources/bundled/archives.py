@@ -102,29 +102,40 @@ class Archives(Bundles):
         """Each tar file keeps its name and its order, unless `to` is one file for all. Our columns join the .json."""
         added_by_position = enumerate(records_of(chosen.added))
         for archive in self.parts:
-            kept: list[tuple[_Group, str | None, dict[str, Any]]] = []
+            kept: list[tuple[_Group, int, dict[str, Any]]] = []
             for group in self._groups(archive):
                 if not group.sample:
-                    kept.append((group, None, {}))
+                    kept.append((group, -1, {}))
                     continue
                 position, added = next(added_by_position)
                 if chosen.stays[position]:
-                    kept.append((group, chosen.texts.get(position), added))
+                    kept.append((group, position, added))
             if not any(group.sample for group, _, _ in kept):
                 continue
             name = self.path.name if archive == "." else archive
             target = chosen.place(to, name) if to.is_dir() else to
             with tarfile.open(target, "a") as file:
-                for group, text, added in sorted(kept, key=lambda entry: entry[0].offset):
-                    self._write(file, self.path / archive, group, text, added)
+                for group, position, added in sorted(kept, key=lambda entry: entry[0].offset):
+                    values = chosen.values.get(position)
+                    corrected = self.with_values(self.bundles[position], values) if values else {}
+                    self._write(file, self.path / archive, group, chosen.texts.get(position), corrected, added)
         return []
 
-    def _write(self, file: tarfile.TarFile, path: Path, group: _Group, text: str | None, added: dict[str, Any]) -> None:
-        """Copy a group from the tar file at `path`, with its fixed `text`, if any, and our `added` columns."""
+    def _write(
+        self,
+        file: tarfile.TarFile,
+        path: Path,
+        group: _Group,
+        text: str | None,
+        corrected: dict[str, bytes],
+        added: dict[str, Any],
+    ) -> None:
+        """Copy a group from the tar file, with any fixed `text` and `corrected` files, and our `added` columns."""
         contents = {
             ending: Member(path, member.offset_data, member.size).read_bytes()
             for ending, member in group.members.items()
         }
+        contents |= {f".{ending}": content for ending, content in corrected.items()}
         if group.sample:
             json_ending = next((ending for ending in contents if ending.lower() == ".json"), ".json")
             record = record_in(contents.get(json_ending, b"{}").decode(self.encoding, "replace"))

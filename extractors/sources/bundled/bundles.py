@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,8 +35,7 @@ class Bundles(Source):
         plain = super().input_rows(extent)
         if extent == "brief":
             return plain
-        endings = dict.fromkeys(ending for bundle in self.bundles for ending in bundle)
-        binary_endings = [ending for ending in endings if extent == "all" and not _is_textual(ending)]
+        binary_endings = [ending for ending in self._endings if extent == "all" and not _is_textual(ending)]
         has_image_bytes = extent == "all" and any(sample.stored for sample in self.listing.samples)
 
         def rows() -> Iterator[tuple[Sample, list[Any]]]:
@@ -80,6 +79,29 @@ class Bundles(Source):
             else:
                 cells[ending] = text
         return cells
+
+    def with_values(self, bundle: Bundle, values: Mapping[str, Any]) -> dict[str, bytes]:
+        """The new content of each side file that holds one of the `values`, by ending."""
+        json_ending = next((ending for ending in bundle if ending.lower() == "json"), "json")
+        contents = {}
+        fields = {}
+        for column, value in values.items():
+            if column in self._endings:
+                contents[column] = encoded(str(value), self.encoding)
+            else:
+                unprefixed = column.removeprefix("json_")
+                fields[unprefixed if unprefixed in ("id", "image", "text", *bundle) else column] = value
+        if fields:
+            content = bundle[json_ending].read_bytes() if json_ending in bundle else b"{}"
+            record = record_in(content.decode(self.encoding, "replace"))
+            if record is None:
+                raise ExtractionError(f"{bundle[json_ending]} holds no JSON object, so it cannot take a new value")
+            contents[json_ending] = json.dumps(record | fields).encode()
+        return contents
+
+    @cached_property
+    def _endings(self) -> list[str]:
+        return list(dict.fromkeys(ending for bundle in self.bundles for ending in bundle))
 
 
 def record_in(text: str) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import compress
 from pathlib import Path, PurePosixPath
@@ -9,6 +10,7 @@ from typing import Any
 
 from extractors.errors import ExtractionError
 from extractors.sources.bundled.bundles import Bundle, Bundles, encoded, record_in, with_new_text
+from extractors.sources.bundled.class_folders import ClassFolders
 from extractors.sources.bundled.folder_listing import class_folder, list_folders
 from extractors.sources.bundled.side_files import side_files, stem
 from extractors.sources.sample import Listing, Sample
@@ -46,29 +48,75 @@ class Folders(Bundles):
         owned = {file for position in range(len(self.bundles)) for file in self._files(position)}
         return [name for name in files_to_carry(self.path, self.exclude) if self.path / name not in owned]
 
+    def moves(self, chosen: Chosen) -> dict[Path, Path]:
+        samples = self.listing.samples
+        relabelled = [position for position, values in chosen.values.items() if self._is_moved(position, values)]
+        if not relabelled:
+            return {}
+        folders = ClassFolders(samples, map(Path, visible_files(self.path, self.exclude)))
+        moves = {}
+        for position in sorted(relabelled):
+            files = [file.relative_to(self.path) for file in self._files(position)]
+            moves |= folders.moves(samples[position], files, str(chosen.values[position]["label"]))
+        return moves
+
+    def _is_moved(self, position: int, values: Mapping[str, Any]) -> bool:
+        """A label in a side file goes before the folder's."""
+        if "label" not in values or not self._has_classes:
+            return False
+        return "label" not in super().cells(self.listing.samples[position], self.bundles[position])
+
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         samples = self.listing.samples
-        for position in compress(range(len(samples)), chosen.stays):
-            for file in self._files(position):
-                copy_file(file, chosen.place(to, file.relative_to(self.path)))
+        moves = self.moves(chosen)
         uses = Counter(sample.text_file for sample in compress(samples, chosen.stays))
-        for position, text in chosen.texts.items():
-            if not chosen.stays[position]:
-                continue
+        for position in compress(range(len(samples)), chosen.stays):
             sample = samples[position]
-            if sample.text_file and uses[sample.text_file] > 1:
+            if position in chosen.texts and sample.text_file and uses[sample.text_file] > 1:
                 raise ExtractionError(
                     f"{sample.text_file} is the text of several images", advice="drop all but the fixed one"
                 )
-            name = sample.text_file or f"{stem(sample.id)}.txt"
-            chosen.place(to, name).write_bytes(encoded(text, self.encoding))
-            json_file = self.bundles[position].get("json")
-            if isinstance(json_file, Path):
-                record = record_in(json_file.read_text(self.encoding, "replace")) or {}
-                fixed = with_new_text(record, sample.shown_text(self.root, self.encoding), text)
-                if fixed != record:
-                    chosen.place(to, json_file.relative_to(self.path)).write_text(json.dumps(fixed))
-        return [NO_PLACE_FOR_ADDED_COLUMNS]
+            # Images that share a stem share their side files, and only one of them may move.
+            own_moves = moves if Path(sample.id) in moves else {}
+            for file in self._files(position):
+                name = file.relative_to(self.path)
+                copy_file(file, chosen.place(to, own_moves.get(name, name)))
+            moved_stem = stem(str(own_moves.get(Path(sample.id), sample.id)))
+            for ending, content in self._changed_files(position, chosen).items():
+                name = self._name_of(position, ending)
+                place = Path(f"{moved_stem}.{ending}") if name is None else own_moves.get(name, name)
+                chosen.place(to, place).write_bytes(content)
+        renamed = [f"{old} is {new}" for old, new in moves.items() if old.name != new.name]
+        if not renamed:
+            return [NO_PLACE_FOR_ADDED_COLUMNS]
+        note = f"{len(renamed):,} moved file(s) were renamed, since their names were taken: {renamed[0]}, for one."
+        return [NO_PLACE_FOR_ADDED_COLUMNS, note]
+
+    def _changed_files(self, position: int, chosen: Chosen) -> dict[str, bytes]:
+        """The new content of a sample's side files, by their endings. That of its text is txt."""
+        bundle = self.bundles[position]
+        values = dict(chosen.values.get(position, {}))
+        if self._is_moved(position, values):
+            del values["label"]
+        contents = self.with_values(bundle, values) if values else {}
+        if position not in chosen.texts:
+            return contents
+        text = chosen.texts[position]
+        if "json" in bundle:
+            record = record_in((contents.get("json") or bundle["json"].read_bytes()).decode(self.encoding, "replace"))
+            old_text = self.listing.samples[position].shown_text(self.root, self.encoding)
+            fixed = with_new_text(record or {}, old_text, text)
+            if record and fixed != record:
+                contents["json"] = json.dumps(fixed).encode()
+        return contents | {"txt": encoded(text, self.encoding)}
+
+    def _name_of(self, position: int, ending: str) -> Path | None:
+        """Of one of the `_changed_files`, relative to `path`. None if the input does not have it."""
+        text_file = self.listing.samples[position].text_file
+        if ending == "txt" and text_file:
+            return Path(text_file)
+        file = self.bundles[position].get(ending)
+        return file.relative_to(self.path) if isinstance(file, Path) else None
 
     def _files(self, position: int) -> list[Path]:
         sample = self.listing.samples[position]

@@ -27,7 +27,10 @@ def write_columnar(paths: Sequence[Path], edits: Edits, to: Path) -> None:
         unified = pa.unify_schemas(list(map(_schema, paths)), promote_options="permissive")
     except pa.ArrowException as error:
         raise ExtractionError(f"the shards' columns differ in type ({error})", advice="export to a folder") from error
-    changed = {name for cells in edits.cells.values() for name in cells}
+    changed: dict[str, list[Any]] = {}
+    for cells in edits.cells.values():
+        for name, cell in cells.items():
+            changed.setdefault(name, []).append(cell)
     fields = [_loosened(field) if field.name in changed else field for field in unified]
     schema = pa.schema([*fields, *edits.added.schema], unified.metadata)
     with _writer(paths[0], to, schema) as writer:
@@ -37,7 +40,7 @@ def write_columnar(paths: Sequence[Path], edits: Edits, to: Path) -> None:
         for batch in chain.from_iterable(map(_batches, paths)):
             part = edits.part(start, len(batch))
             start += len(batch)
-            columns = [_edited_column(batch, field, part) for field in fields]
+            columns = [_edited_column(batch, field, part, changed.get(field.name, [])) for field in fields]
             table = pa.table([*columns, *part.added.columns], schema)
             waiting.append(_filtered(table, part.stays))
             n_waiting_bytes += batch.nbytes
@@ -77,13 +80,34 @@ def _loosened(field: pa.Field) -> pa.Field:
     return field.with_type(kind).with_nullable(True)
 
 
-def _edited_column(batch: pa.RecordBatch, field: pa.Field, edits: Edits) -> pa.Array:
+def _edited_column(batch: pa.RecordBatch, field: pa.Field, edits: Edits, new_values: Sequence[Any]) -> pa.Array:
+    """`new_values` are those of this column in all batches."""
     if field.name not in batch.schema.names:  # another shard has it
         return pa.nulls(len(batch), field.type)
+    if pa.types.is_dictionary(field.type) and new_values:
+        return _edited_categories(batch[field.name], field, edits, new_values)
     if not any(field.name in cells for cells in edits.cells.values()):
         return batch[field.name].cast(field.type)
-    cells = enumerate(batch[field.name].to_pylist())
-    return pa.array([edits.cells.get(row, {}).get(field.name, cell) for row, cell in cells], field.type)
+    old_cells = enumerate(batch[field.name].to_pylist())
+    cells = [edits.cells.get(row, {}).get(field.name, cell) for row, cell in old_cells]
+    try:
+        return pa.array(cells, field.type)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ExtractionError(f"the column '{field.name}' cannot hold a new value ({error})") from error
+
+
+def _edited_categories(cells: pa.Array, field: pa.Field, edits: Edits, new_values: Sequence[Any]) -> pa.Array:
+    """Categories keep their order, and new ones follow. They are the same in each batch, as an Arrow file needs."""
+    categories = list(dict.fromkeys([*cells.dictionary.to_pylist(), *new_values]))
+    numbers = {category: number for number, category in enumerate(categories)}
+    indices = cells.indices.to_pylist()
+    for row, new in edits.cells.items():
+        if field.name in new:
+            indices[row] = numbers[new[field.name]]
+    kind = field.type
+    return pa.DictionaryArray.from_arrays(
+        pa.array(indices, kind.index_type), pa.array(categories, kind.value_type), ordered=kind.ordered
+    )
 
 
 def _filtered(table: pa.Table, stays: np.ndarray) -> pa.Table:

@@ -225,6 +225,12 @@ class Tabular(Source):
     def input_rows(self, extent: Extent) -> InputRows:
         return input_rows_of(self, extent)
 
+    def cell_numbers(self, column: str) -> np.ndarray:
+        """The captions of a row share its other cells."""
+        is_text = self.records.columns.index(column) == self.positions.get("text")
+        numbers = super().cell_numbers(column)
+        return numbers if is_text or column in self.records.per_caption else np.array(self.sample_rows)
+
     def edits(self, chosen: Chosen) -> tuple[Edits, list[str]]:
         from extractors.sources.tables.edits import edits_of  # slow to import
 

@@ -39,6 +39,8 @@ def edits_of(
             cells[row] |= dict.fromkeys(chosen.cleared)
         if not all(stays):
             cells[row] |= {records.columns[column]: with_items(old_cells[column], stays, {}) for column in per_caption}
+    for position, values in chosen.values.items():
+        cells.setdefault(rows[position], {}).update(values)
     notes = []
     for columns, outcome in ((per_caption, "lose the same items"), (left_whole, "are left whole")):
         if columns:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
@@ -33,6 +33,8 @@ class Chosen:
     """The user's columns that were made from the text, and so are emptied by a fix."""
     split: str | None = None
     """The folder that they go into, if the export makes new splits."""
+    values: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    """The corrected cells of each sample that has any, by the columns of `input_rows`, and in their types."""
 
     def place(self, to: Path, name: str | PurePath) -> Path:
         """Where a file or a folder of the input goes."""

@@ -8,6 +8,9 @@ data.version += `:${Date.parse(document.lastModified)}`;
 
 const NO_DECISION = { action: "", text: "", via: "" };
 const inFolder = new Map(data.decided.map(([digest, action, text, via]) => [digest, { action, text, via }]));
+// A value goes by its row's digest and its column's name.
+const cellKey = (digest, column) => JSON.stringify([digest, column]);
+const valuesInFolder = new Map(data.corrected.map(([digest, column, value]) => [cellKey(digest, column), value]));
 const others = (data.others ?? []).map(([id, digest, cluster]) => ({ id, digest, cluster }));
 // By digest, every row whose id the page has.
 const known = new Map([...data.pairs, ...others].map((item) => [item.digest, item]));
@@ -17,6 +20,8 @@ const known = new Map([...data.pairs, ...others].map((item) => [item.digest, ite
 let changedRows = new Map();
 // By cluster: {name, isSent, savedIn}.
 let changedNames = new Map();
+// By `cellKey`: {id, value, seen, sent, savedIn}. `seen` is the folder's value, and `sent` the last that she saved.
+let changedValues = new Map();
 let isRemembered = true;
 
 const isSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
@@ -37,6 +42,16 @@ const RECORDS = {
       else changedRows.set(digest, { ...decision, id, seen: original.action, sent });
     },
   },
+  values: {
+    get: (key) => changedValues.get(key)?.value ?? valuesInFolder.get(key) ?? "",
+    set(key, value) {
+      const earlier = changedValues.get(key);
+      const seen = valuesInFolder.get(key) ?? "";
+      const id = known.get(JSON.parse(key)[0])?.id ?? earlier?.id;
+      if (value === seen && !earlier?.sent) changedValues.delete(key);
+      else changedValues.set(key, { id, value, seen, sent: earlier?.sent });
+    },
+  },
   names: {
     get: (cluster) => changedNames.get(cluster)?.name || data.names[cluster],
     set(cluster, name) {
@@ -52,12 +67,14 @@ function readChanges() {
   const stored = isRemembered && recall("localStorage", "changes");
   if (!stored) return;
   changedRows = new Map(stored.rows);
+  changedValues = new Map(stored.values);
   // Another run may number its clusters otherwise.
   changedNames = new Map(stored.run === data.run ? stored.names : []);
 }
 
 function writeChanges() {
-  isRemembered = remember("localStorage", "changes", { run: data.run, rows: [...changedRows], names: [...changedNames] });
+  const changes = { run: data.run, rows: [...changedRows], values: [...changedValues], names: [...changedNames] };
+  isRemembered = remember("localStorage", "changes", changes);
 }
 
 // `wanted` has [key, value] for things of one kind. Returns the step, which has [key, before, after] for those that changed.
@@ -96,9 +113,21 @@ function forgetSettledChanges() {
     if (isOutdated(change) && !isInFolder) nMissing += 1;
     if (isOutdated(change) || (isInFolder && !change.sent.length)) changedRows.delete(digest);
   }
+  for (const [key, change] of changedValues) {
+    const isInFolder = (valuesInFolder.get(key) ?? "") === change.value;
+    if (isOutdated(change) && !isInFolder) nMissing += 1;
+    if (isOutdated(change) || (isInFolder && !change.sent)) changedValues.delete(key);
+  }
   for (const [cluster, change] of changedNames) if (isOutdated(change)) changedNames.delete(cluster);
   writeChanges();
   return nMissing;
+}
+
+// A line that withdraws a value names the value that goes.
+function valueLineToSave(key, { id, value, seen, sent }, columns) {
+  const [digest, column] = JSON.parse(key);
+  const cells = columns.map((name) => (name === column ? value || seen || sent : ""));
+  return [known.get(digest)?.id ?? id, value ? "fix" : "clear", "", digest, seen || sent ? "fix" : "", "", ...cells];
 }
 
 // Each file holds all of this browser's changes, so the latest is enough. Returns its name.
@@ -111,12 +140,18 @@ function saveChanges(kind) {
       Object.assign(change, { isSent: true, savedIn: data.version });
     }
   } else {
-    lines.push(["id", "action", "text", "digest", "replaces", "via"]);
+    const columns = [...new Set([...changedValues.keys()].map((key) => JSON.parse(key)[1]))];
+    const headingOf = (name) => data.columns.find((column) => column.name === name)?.heading ?? name;
+    lines.push(["id", "action", "text", "digest", "replaces", "via", ...columns.map(headingOf)]);
     for (const [digest, change] of changedRows) {
       const action = change.action || "clear";
       const replaces = new Set([change.seen, ...change.sent].filter(Boolean));
-      lines.push([known.get(digest)?.id ?? change.id, action, change.text, digest, [...replaces].join(" "), change.via]);
+      lines.push([known.get(digest)?.id ?? change.id, action, change.text, digest, [...replaces].join(" "), change.via, ...columns.map(() => "")]);
       Object.assign(change, { sent: [...new Set([...change.sent, action])], savedIn: data.version });
+    }
+    for (const [key, change] of changedValues) {
+      lines.push(valueLineToSave(key, change, columns));
+      Object.assign(change, { sent: change.value || change.seen || change.sent, savedIn: data.version });
     }
   }
   writeChanges();

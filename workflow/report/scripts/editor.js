@@ -59,7 +59,9 @@ function openSpareEditor({ text = "", selection = [0, 0], ...target } = {}) {
 
 // Move her typing to the card that it is for. `outlined` is where the focus would have gone.
 function handOverTyping(outlined) {
-  const { key, section, isEntered } = awaited;
+  const { key, section, isEntered, isStray } = awaited;
+  // It was meant as a value, and must not become a pair's text.
+  if (isStray) return;
   const cards = all(".suspect, .card", dialog.open ? dialog : one("main")).filter((card) => draftKey(card) === key);
   const card = key ? (cards.find((found) => found.closest(`#${section}`)) ?? cards[0]) : outlined?.closest(".suspect");
   const field = fieldOf(spareEditor);

@@ -34,6 +34,7 @@ function filterName(name, value) {
   if (name === "like") return `like ${shownId(pairs.get(Number(value)) ?? { id: "your pair" })}`;
   if (name === "cutoff") return `similarity from ${value}`;
   if (name === "value") return `${filters.column ?? "your column"}: ${value}`;
+  if (name === "checked") return JSON.parse(value).join(": ");
   if (name === "cluster") return `cluster ${value}`;
   return one(`[data-filter=${name}]`).selectedOptions[0]?.textContent ?? value;
 }

@@ -1,6 +1,8 @@
 // Review by keys. No key acts on a pair that she cannot see.
 
 const ON_A_PAIR = { k: "keep", d: "drop", w: "wrong", f: "fix", c: "clear" };
+const PAIRS_TO_REVIEW = "#suspects .suspect, #junk .suspect";
+const VALUES_TO_REVIEW = "#values .suspect";
 const ARROWS = ["arrowleft", "arrowright"];
 // More cards are fetched when so few are left, so that she seldom has to wait.
 const CARDS_AHEAD = 4;
@@ -36,11 +38,17 @@ function moveOn(card) {
   else if (list) focusOn(endOf(list));
 }
 
-const isDecided = (card) => card.dataset.action || saving.get(pairOf(card).row);
+const isDecided = (card) => card.dataset.action || saving.get(pairOf(card).row) || (isOfValues(card) && areValuesDecided(card));
 
-async function firstUndecided() {
+// She goes on with the values if she is among them, or if the run has no pairs that could be wrong.
+function cardsToReview() {
+  const isAboutValues = isOfValues(document.activeElement) || !one("#suspects");
+  return isAboutValues && one(VALUES_TO_REVIEW) ? VALUES_TO_REVIEW : PAIRS_TO_REVIEW;
+}
+
+async function firstUndecided(cards = cardsToReview()) {
   await showState();
-  let card = one("#suspects .suspect, #junk .suspect");
+  let card = one(cards);
   while (card && isDecided(card)) {
     const next = await following(card);
     if (!next) return endOf(listOf(card));
@@ -49,11 +57,11 @@ async function firstUndecided() {
   return card;
 }
 
-function startReviewing() {
-  const list = listOf(one("#suspects .suspect, #junk .suspect"));
+function startReviewing(cards = cardsToReview()) {
+  const list = listOf(one(cards));
   const undecided = [...(list?.element.children ?? [])].find((card) => !isDecided(card));
   if (undecided) focusOn(undecided);
-  else leadTo(firstUndecided);
+  else leadTo(() => firstUndecided(cards));
 }
 
 function pressOnPair(letter) {
@@ -65,19 +73,33 @@ function pressOnPair(letter) {
   else if (!isInSight(card)) focusOn(card);
   else if (letter === "arrowleft") focusOn(card.previousElementSibling);
   else if (letter === "arrowright") moveOn(card);
+  else if (pressOnValues(card, letter)) return;
   else if (act(card, ON_A_PAIR[letter]) && letter !== "c") moveOn(card);
 }
 
 // What she types next is text, so it must have a box to go to even if there is no pair yet.
 function pressEdit() {
   const card = document.activeElement.closest(".suspect");
+  if (isOfValues(document.activeElement) || (!data.hasTexts && data.columns.length)) return pressValue();
   if (!data.hasTexts) return say("These pairs have no texts to edit.");
   if (card && !nMoves) return openEditor(card);
   openSpareEditor();
   if (!nMoves) handOverTyping(null);
 }
 
+function pressValue() {
+  const card = document.activeElement.closest(".suspect");
+  if (!data.columns.length) say("No column was checked, so there is no value to correct.");
+  else if (card && !nMoves) typeFirstValue(card);
+  else {
+    // What she types next must not be taken for commands.
+    openSpareEditor({ isStray: true });
+    say("No row is outlined, so there is no value to type. Escape closes this box.");
+  }
+}
+
 const ANYWHERE = {
+  v: pressValue,
   e: pressEdit,
   u: () => stepBack("undo"),
   r: () => stepBack("redo"),

@@ -67,6 +67,7 @@ function skippedLine({ id, fault }) {
 const clusterCards = all(".card").map((element) => ({ element, cluster: Number(element.dataset.cluster) }));
 const lists = [
   [ClusterList, "clusters", ({ element }) => element, "cluster"],
+  [List, "values", pairCard, "row with a doubtful value", "with doubtful values"],
   [List, "suspects", pairCard, "suspect"],
   [List, "junk", pairCard, "pair among junk and duplicates", "among junk and duplicates"],
   [List, "browse", pairTile, "pair"],

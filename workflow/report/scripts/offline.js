@@ -4,9 +4,11 @@
 // policy gave when the report was written.
 
 const byRows = (rows) => rows.map((row) => pairs.get(row));
+const isValueIssue = (issue) => data.columns.some(({ name }) => issue === `wrong_${name}`);
 const LISTED = {
+  values: byRows(data.doubtful),
   suspects: byRows(data.suspects),
-  junk: [...new Set([...byRows(data.marked), ...data.pairs.filter((pair) => pair.issues)])],
+  junk: [...new Set([...byRows(data.marked), ...data.pairs.filter((pair) => pair.issues?.some((issue) => !isValueIssue(issue)))])],
   browse: data.pairs,
   map: data.pairs,
   skipped: data.skipped,
@@ -19,6 +21,9 @@ migrateChanges();
 const nMissing = forgetSettledChanges();
 
 const decisionOf = ({ digest }) => RECORDS.decisions.get(digest);
+const valueOf = ({ digest }, column) => RECORDS.values.get(cellKey(digest, column));
+const valuesOf = (item) => Object.fromEntries(data.columns.map(({ name }) => [name, valueOf(item, name)]).filter(([, value]) => value));
+const columnNumber = (name) => data.columns.findIndex((column) => column.name === name);
 const isUndecided = (item) => !decisionOf(item).action;
 const wasDroppedWithCluster = (item) => decisionOf(item).action === "drop" && decisionOf(item).via === "cluster";
 
@@ -36,7 +41,9 @@ function matching(filters) {
   const [low, high] = (filters.trust ?? "").split("-").map(Number);
   const kinds = { flagged: (item) => item.isFlagged && !item.isJunk && !item.isTwin, junk: (item) => item.isJunk };
   const fates = { none: isUndecided, exported: (item) => !item.cause && !item.fault, out: (item) => item.cause || item.fault };
+  const [column, value] = JSON.parse(filters.checked ?? "[]");
   const tests = {
+    checked: (item) => item.values?.[columnNumber(column)][0] === value,
     cluster: (item) => item.cluster === Number(filters.cluster),
     issue: kinds[filters.issue] ?? ((item) => item.issues?.includes(filters.issue)),
     trust: (item) => item.trust >= low && item.trust < high,
@@ -79,6 +86,20 @@ function decideOnCluster(cluster, action) {
   return decideOn(members[cluster].filter(isChosen).map((item) => [item, action, "", action && "cluster"]), spared.length);
 }
 
+function setCells(cells) {
+  const step = applyChanges("values", cells.map(([{ digest }, column, value]) => [cellKey(digest, column), value]));
+  return { step, count: step.edits.length };
+}
+
+// A row or a value on which she has decided stays as it is.
+function acceptSuggestions(column, level) {
+  const number = columnNumber(column);
+  const confident = data.pairs.filter(({ values }) => values?.[number][2] && values[number][3] >= level);
+  const open = confident.filter((item) => isUndecided(item) && !valueOf(item, column));
+  const nAbsent = data.columns[number].counts[level] - confident.length;
+  return { ...setCells(open.map((item) => [item, column, item.values[number][2]])), nSpared: confident.length - open.length, nAbsent };
+}
+
 function warnings() {
   const lines = [];
   if (!isRemembered) lines.push("This browser cannot remember your decisions. Save them before you leave.");
@@ -105,11 +126,12 @@ const source = {
   state(rows) {
     const tally = {};
     for (const { action } of new Map([...inFolder, ...changedRows]).values()) tally[action] = (tally[action] ?? 0) + 1;
-    const fateOf = (pair) => ({ ...decisionOf(pair), cause: pair.cause, isUnknown: changedRows.has(pair.digest) });
+    const fateOf = (pair) => ({ ...decisionOf(pair), values: valuesOf(pair), cause: pair.cause, isUnknown: changedRows.has(pair.digest) });
     const isDropped = (items) => !items.some(isUndecided) && items.some(wasDroppedWithCluster);
-    const changes = { decisions: [...changedRows.values()], names: [...changedNames.values()] };
+    const changes = { decisions: [...changedRows.values(), ...changedValues.values()], names: [...changedNames.values()] };
     return {
       tally,
+      nValues: [...new Set([...valuesInFolder.keys(), ...changedValues.keys()])].filter(RECORDS.values.get).length,
       fates: Object.fromEntries(rows.map((row) => [row, fateOf(pairs.get(row))])),
       nExported: data.nExported,
       leftOut: data.leftOut,
@@ -118,14 +140,17 @@ const source = {
       warnings: warnings(),
       // Only this source has the rest.
       nUncounted: changedRows.size,
+      hasDecisions: changes.decisions.length > 0,
       hasNames: changedNames.size > 0,
       unsaved: Object.keys(changes).filter((kind) => changes[kind].some(({ savedIn }) => !savedIn)),
     };
   },
 
   // Returns the `step` for `revert`, the `count` of things changed, and how many rows were spared or had a decision replaced.
-  change({ rows, filters, seen, cluster, action, name }) {
+  change({ rows, filters, seen, cluster, action, name, values, column, level }) {
     readChanges();
+    if (values) return setCells(values.map(([row, ...cell]) => [pairs.get(row), ...cell]));
+    if (column !== undefined) return acceptSuggestions(column, level);
     if (rows) return decideOn(rows.map(([row, ...decision]) => [pairs.get(row), ...decision]));
     if (filters) return decideOnAll(seen, action, filters);
     if (name === undefined) return decideOnCluster(cluster, action);
@@ -145,7 +170,8 @@ const source = {
 function save(kind) {
   inTurn(async () => {
     readChanges();
-    if (!(kind === "names" ? changedNames : changedRows).size) return say("You have changed nothing here, so there is nothing to save.");
+    const nChanges = kind === "names" ? changedNames.size : changedRows.size + changedValues.size;
+    if (!nChanges) return say("You have changed nothing here, so there is nothing to save.");
     say(`Put ${saveChanges(kind)} from your downloads into the results folder, or send it to whoever has that. It adds to what is there.`);
     await showState();
   });

@@ -59,6 +59,7 @@ function pairCard(pair) {
   const card = fromTemplate("pair");
   fillCommon(card, pair, 640);
   fillText(one(".text", card), shownText(pair), searchPatterns(filters.words ?? ""));
+  one(".values", card).append(...verdictsOf(pair).map(valueLine));
   fillPartner(one(".partner", card), pair);
   one("[data-do=fix]", card).hidden = !suggestedText(pair);
   one("[data-do=edit]", card).hidden = !data.hasTexts;
@@ -87,6 +88,7 @@ function shownFate(pair, isBrief) {
   if (notSaved.has(pair.row)) return "Not saved";
   if (action === "fix" && cause && !isUnknown) return isBrief ? "Fixed, left out" : `Fixed, but left out: ${cause}`;
   if (action) return DECIDED[action];
+  if (isBrief && verdictsOf(pair).some(({ set, value }) => set && set !== value)) return "Corrected";
   if (isBrief) return pair.isFlagged ? "flagged" : cause && !isUnknown ? "left out" : "";
   if (isUnknown) return "Undecided";
   if (state.nUncounted) return cause ? `Was left out: ${cause}` : "Undecided";
@@ -109,6 +111,7 @@ function refreshed(item) {
     fillText(one(".text", item), caption?.length > 200 ? `${caption.slice(0, 200)}…` : caption, patterns);
     return item;
   }
+  refreshValues(item);
   fill(one(".reason", item), shownReason(pair));
   fillText(one(".fixed", item), text, patterns);
   one("[data-do=clear]", item).hidden = !action;

@@ -17,7 +17,8 @@ function act(card, action) {
     return false;
   }
   if (action === "fix" && !suggestedText(pair)) {
-    say(`No text is suggested for this pair.${data.hasTexts ? " Press E to type one." : ""}`);
+    const hints = [data.hasTexts && "Press E to type one.", data.columns.length && "Press V to type a value."];
+    say(["No text is suggested for this pair.", ...hints.filter(Boolean)].join(" "));
     return false;
   }
   decide(pair, action === "clear" ? "" : action, action === "fix" ? suggestedText(pair) : undefined);
@@ -62,7 +63,8 @@ const BUTTONS = {
   "[data-drop]": (_, card) => dropOrRestore(card),
   "[data-rename]": (_, card) => openEditor(card),
   "[data-all]": (button) => decideOnResults(button.dataset.all),
-  "#start": () => startReviewing(),
+  "#start": () => startReviewing(PAIRS_TO_REVIEW),
+  "[data-start]": () => startReviewing(VALUES_TO_REVIEW),
   "#undo, #redo": (button) => stepBack(button.id),
 };
 

@@ -84,7 +84,7 @@ async function offerColumns() {
   const choice = one("#column");
   if (choice.length > 1) return;
   const { columns } = await ask("columns");
-  const offerValues = () => one("#values").replaceChildren(...(columns[choice.value] ?? []).map((value) => new Option(value)));
+  const offerValues = () => one("#column-values").replaceChildren(...(columns[choice.value] ?? []).map((value) => new Option(value)));
   choice.append(...Object.keys(columns).map((name) => new Option(name, name)));
   choice.addEventListener("change", offerValues);
   choice.value = filters.column ?? "";

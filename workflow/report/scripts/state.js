@@ -31,8 +31,9 @@ function showClusters() {
 }
 
 function showCounts() {
-  const { tally, nExported, leftOut, nUncounted, unsaved = [] } = state;
+  const { tally, nValues, nExported, leftOut, nUncounted, unsaved = [] } = state;
   const counts = Object.entries(DECIDED).filter(([action]) => tally[action]).map(([action, word]) => `${shown(tally[action])} ${word.toLowerCase()}`);
+  if (nValues) counts.push(`${counted(nValues, "value")} set`);
   const reminder = unsaved.length ? ` · ${unsaved.join(" and ")} not saved yet` : "";
   const before = nUncounted ? `before your ${counted(nUncounted, "change")} here` : "";
   one("#tally").textContent = `${counts.join(", ") || "No decisions yet"}${reminder}`;
@@ -42,7 +43,7 @@ function showCounts() {
   const causes = `Left out of the export${before ? `, ${before}` : ""}: ${leftOut.join(", ") || "nothing"}.`;
   one("#left-out").textContent = before ? `${causes} Once you have saved, corregen export gives the new counts.` : causes;
   if (source.isServed) return;
-  one("#save").disabled = !nUncounted;
+  one("#save").disabled = !state.hasDecisions;
   one("#save-names").hidden = !state.hasNames;
 }
 

@@ -80,8 +80,10 @@ class ClipRetrieval(Tabular):
             for view in self.vector_views:
                 file = self.vector_files(view)[self.files.index(path)]
                 vectors = np.load(file, "r")[part.stays]
-                if view == "text_emb" and part.cells:
-                    is_fixed = np.isin(np.flatnonzero(part.stays), list(part.cells))
+                if view == "text_emb" and chosen.texts:
+                    text_column = self.records.columns[self.positions["text"]]
+                    fixed_rows = [row for row, cells in part.cells.items() if text_column in cells]
+                    is_fixed = np.isin(np.flatnonzero(part.stays), fixed_rows)
                     vectors[is_fixed] = np.nan
                 np.save(chosen.place(to, file.relative_to(self.path)), vectors)
         if chosen.texts:

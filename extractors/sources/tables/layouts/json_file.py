@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from extractors.errors import ExtractionError
 from extractors.sources.file_formats.json_lines import read_json_lines, write_json_lines
 from extractors.sources.file_formats.text import read_text
@@ -83,6 +85,14 @@ class JsonFile(Tabular):
     @property
     def beside_rows(self) -> list[str]:
         return [f"the document's '{key}'" for key in self._other_keys] if self.records else []
+
+    def cell_numbers(self, column: str) -> np.ndarray:
+        """In COCO's layout, the captions of an image share its fields."""
+        if self.formats != ["coco"] or not _image_field_of_coco(self._document(), column):
+            return super().cell_numbers(column)
+        image_at = self.records.columns.index("image_id")
+        numbers: dict[Any, int] = {}
+        return np.array([numbers.setdefault(cells[image_at], len(numbers)) for _, cells in self.records.rows])
 
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         edits, notes = self.edits(chosen)
@@ -225,16 +235,30 @@ def _note_on_other_lists(document: dict[str, Any], known: list[str], edits: Edit
 
 
 def _chosen_of_coco(document: _Row, edits: Edits) -> _Row:
-    annotations = [
-        row | {"caption" if name == "text" else name: cell for name, cell in new.items()}
-        for row, new in edits.applied(document["annotations"])
-    ]
+    changed = {name for cells in edits.cells.values() for name in cells}
+    image_fields = {name: key for name in changed if (key := _image_field_of_coco(document, name))}
+    annotation_fields = {"text": "caption", "annotation_text": "text", "annotation_image": "image"}
+    annotations = []
+    new_of_images: dict[Any, _Row] = {}
+    for row, new in edits.applied(document["annotations"]):
+        for name in new.keys() & image_fields.keys():
+            new_of_images.setdefault(row["image_id"], {})[image_fields[name]] = new.pop(name)
+        annotations.append(row | {annotation_fields.get(name, name): cell for name, cell in new.items()})
     described = {row["image_id"] for row in document["annotations"]}
     uncaptioned = dict.fromkeys(image["id"] for image in document["images"] if image["id"] not in described)
     uncaptioned_stays = edits.stays[len(document["annotations"]) :]  # their rows follow the annotations'
     kept = {row["image_id"] for row in annotations}
     kept |= {key for key, stays in zip(uncaptioned, uncaptioned_stays, strict=True) if stays}
-    return {"images": [image for image in document["images"] if image["id"] in kept], "annotations": annotations}
+    images = [image | new_of_images.get(image["id"], {}) for image in document["images"] if image["id"] in kept]
+    return {"images": images, "annotations": annotations}
+
+
+def _image_field_of_coco(document: _Row, column: str) -> str | None:
+    """The images' field that a column was read from. None if it is the annotations'."""
+    if column == "text" or any(column in annotation for annotation in document["annotations"]):
+        return None
+    fields = {key for image in document["images"] for key in image}
+    return next((key for key in (column, column.removeprefix("image_")) if key in fields), None)
 
 
 def _karpathy(image: _Row) -> _Row:
@@ -263,6 +287,11 @@ def _chosen_of_karpathy(images: list[_Row], chosen: Chosen) -> Iterator[_Row]:
                 sentence = sentences[index]
                 if position in chosen.texts:
                     sentence = with_text(sentence, chosen.texts[position])
+                for column, value in chosen.values.get(position, {}).items():
+                    if column in image or not column.startswith("sentence_"):
+                        new[column if column in image else column.removeprefix("image_")] = value
+                    else:
+                        sentence = sentence | {column.removeprefix("sentence_"): value}
                 new["sentences"].append(sentence | added)
             if len(image.get("sentids", ())) == len(sentences):
                 new["sentids"] = [image["sentids"][index] for index, *_ in kept]

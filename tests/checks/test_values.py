@@ -1,0 +1,135 @@
+"""The verdicts on a column's values, on made-up embeddings whose true classes are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, roc_auc_score
+
+from corregen.checks import values
+from corregen.checks.values import classifiers, spelling
+from corregen.rows.table import Rows
+
+WIDTH = 48
+
+
+def embedded(classes, spread=1.0, seed=0):
+    centres = np.random.default_rng(99).normal(size=(200, WIDTH))
+    noise = np.random.default_rng(seed).normal(0, spread, (len(classes), WIDTH))
+    return (centres[classes] + noise).astype(np.float32)
+
+
+def with_errors(classes, share, choices):
+    random = np.random.default_rng(1)
+    return np.where(random.random(len(classes)) < share, random.choice(choices, len(classes)), classes)
+
+
+def rows_of(views, captions=None, is_flagged=False):
+    table = pd.DataFrame({"id": range(len(views[0])), "cluster": 0, "pair_trust": 0.99, "pair_text": captions})
+    table = table.assign(pair_image="x.jpg", picture_digest=None, pair_code=np.where(is_flagged, "unrelated", None))
+    kinds = ["image", "text"][: len(views)]
+    return Rows(table.astype({"pair_text": "str", "picture_digest": "str"}), views, kinds, kinds)
+
+
+def judged(rows, given, encoder=None, new=None):
+    cells = pd.DataFrame({"c": given}, dtype="str")
+    known = {"c": values.known_values("c", cells["c"])}
+    learnt = values.learn(rows, cells, known, encoder)
+    return values.judge(rows, cells if new is None else pd.DataFrame({"c": new}, dtype="str"), known, learnt)
+
+
+def test_the_classifiers_agree_with_scikit_learn():
+    classes = np.arange(3000) % 4
+    points = embedded(classes, spread=6)
+    points -= points.mean(0)
+    moments = classifiers.Moments.of(points, classes, np.ones(len(points), np.float32), 4)
+    ridge = Ridge(0.3, fit_intercept=False).fit(points, np.eye(4)[classes] - 0.25)
+    assert np.allclose(classifiers.ridge_weights(moments)[:, :-1], ridge.coef_, atol=1e-5)
+    gaussian = classifiers.scores(points, np.zeros(len(points)), classifiers.gaussian_weights(moments)[None])
+    reference = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5).fit(points, classes)
+    assert (gaussian.argmax(1) == reference.predict(points)).mean() > 0.98
+
+
+def test_errors_are_found_and_the_suggestions_are_about_as_probable_as_they_say():
+    classes = np.arange(1500) % 10
+    given = with_errors(classes, 0.2, range(10))
+    found = judged(rows_of([embedded(classes, spread=2.2)]), given)
+    assert f1_score(given != classes, found["c_trust"] < 0.5) > 0.85
+    sure = found[found["c_confidence"] > 0.5]
+    assert (sure["c_suggested"].astype(int) == classes[sure.index]).mean() == pytest.approx(
+        sure["c_confidence"].mean(), abs=0.06
+    )
+    assert (found["c_trust"] + found["c_confidence"].fillna(0) <= 1 + 1e-6).all()
+
+
+def test_rare_values_are_marked_if_they_are_stray_and_not_if_they_are_a_long_tail():
+    classes = np.arange(800) % 10
+    stray = with_errors(classes, 0.3, range(10, 90))
+    found = judged(rows_of([embedded(classes)]), stray)
+    assert f1_score(stray != classes, found["c_trust"] < 0.5) > 0.9
+
+    classes = np.r_[classes, np.repeat(np.arange(10, 70), np.arange(60) % 3 + 1)]
+    given = np.r_[with_errors(classes[:800], 0.1, range(10)), classes[800:]]
+    is_marked = judged(rows_of([embedded(classes)]), given)["c_trust"] < 0.5
+    assert not is_marked[800:].any()
+    assert f1_score(given != classes, is_marked) > 0.95
+
+
+def test_names_help_if_they_mean_something_and_do_no_harm_otherwise():
+    classes = np.arange(240) % 24
+    names = np.array([f"kind {chr(97 + number) * 2}" for number in range(24)])
+    given = with_errors(classes, 0.3, range(24))
+    rows = rows_of([embedded(classes, spread=2)])
+    meanings = dict(zip(names, embedded(np.arange(24), spread=0), strict=True))
+
+    def meaningful(prompts):
+        return np.stack([meanings[prompt[-8:-1]] for prompt in prompts])
+
+    def meaningless(prompts):
+        return np.random.default_rng(0).normal(size=(len(prompts), WIDTH))
+
+    encoders = [None, values.NameEncoder(0, meaningless), values.NameEncoder(0, meaningful)]
+    without, useless, useful = (
+        roc_auc_score(given == classes, judged(rows, names[given], encoder)["c_trust"]) for encoder in encoders
+    )
+    assert useful > without + 0.02
+    assert useless > without - 0.01
+    codes = [f"n0{1440764 + number}" for number in given]
+    judged(rows, codes, values.NameEncoder(0, lambda _: pytest.fail("codes are not worth embedding")))
+
+
+def test_a_column_that_the_embeddings_do_not_show_is_not_judged():
+    found = judged(rows_of([embedded(np.arange(400) % 4)]), np.random.default_rng(0).choice(list("ABCD"), 400))
+    assert found[["c_trust", "c_suggested"]].isna().all(axis=None)
+
+
+def test_neither_a_wrong_caption_nor_a_wrong_image_condemns_a_right_value():
+    names = np.array(["Blue", "Navy Blue", "Red", "Green"])
+    classes = np.arange(600) % 4
+    row = np.arange(600)
+    said = np.where(row < 30, (classes + 2) % 4, classes)
+    shown = np.where((row >= 30) & (row < 45), (classes + 2) % 4, classes)
+    given = np.where(row >= 570, (classes + 1) % 4, classes)
+    captions = [f"Shirt {number} in {name}" for number, name in enumerate(names[said])]
+    views = [embedded(shown, spread=1.5), embedded(said, spread=0.3, seed=1)]
+    # The first wrong captions have gone unnoticed.
+    found = judged(rows_of(views, captions, is_flagged=(row >= 15) & (row < 45)), names[given])
+    assert np.flatnonzero(found["c_trust"] < 0.5).tolist() == list(range(570, 600))
+
+
+def test_empty_cells_and_typing_slips_get_a_suggestion_and_new_values_no_verdict():
+    classes = np.arange(300) % 3
+    given = np.array(["Black", "White", "7"], object)[classes]
+    given[:3] = "Balck", None, "7.0"
+    new = given.copy()
+    new[3:7] = "Blck", "Purple", "007", "Whte"
+    found = judged(rows_of([embedded(classes)]), given, new=new)[:7]
+    assert found["c_suggested"].fillna("").tolist() == ["Black", "White", "", "Black", "", "", ""]
+    assert found["c_trust"].round().fillna(-1).tolist() == [0, -1, 1, 0, -1, 1, -1]
+
+
+def test_a_caption_names_the_longest_value_that_it_holds():
+    captions = pd.Series(["Navy-blue shirt for women", "Blue and navy blue, for MEN", None])
+    named = spelling.mentions(captions, ["Blue", "Navy Blue", "Men", "Women", "?"]).toarray()
+    assert named.tolist() == [[0, 1, 0, 1, 0], [1, 1, 1, 0, 0], [0, 0, 0, 0, 0]]
