@@ -85,7 +85,7 @@ def test_a_run_checks_new_rows(done, here, tmp_path):
     ("arguments", "message"),
     [
         ({"clusters": 0}, "`clusters`: should be greater than or equal to 1"),
-        ({"threshold": 2}, "`threshold`: should be less than or equal to 1"),
+        ({"threshold": 2}, "`threshold` must be a number from 0 to 1"),
         ({"views": "phog"}, "`views`: two or more"),
         ({"text_column": "nope"}, "the DataFrame has no column 'nope'"),
         ({"image_dir": "my images"}, "0.png; set `image_dir` to"),

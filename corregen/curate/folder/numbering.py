@@ -24,14 +24,16 @@ from corregen.report.findings import Findings
 from corregen.rows.decisions import name_files, read_own_names
 from corregen.rows.table import Rows
 
-_MOST_COMPARED = 20_000
+_MAX_ROWS_COMPARED = 20_000
 # A cluster is an earlier one if at least this share of its rows were in that, or would have been.
-_LEAST_SHARE = 0.4
+_MIN_SHARE = 0.4
 # Where only some of a cluster's rows can be placed at all, they speak for it if they are this share of it.
-_LEAST_PLACED = 0.1
+_MIN_SHARE_PLACED = 0.1
 # A new row would have been in a cluster if it is nearer to the centre than this quantile of that cluster's rows.
-_USUAL = 0.9
-_UNKNOWN, _IN_NONE = -2, -1
+_USUAL_QUANTILE = 0.9
+# In place of an earlier cluster's number: nothing tells where the row was, or it would have been in none.
+_UNKNOWN = -2
+_IN_NONE = -1
 
 
 class Earlier(NamedTuple):
@@ -46,7 +48,8 @@ class Earlier(NamedTuple):
 def earlier_run(like: Path | None, out: Path) -> Earlier | None:
     """Names that the user gave in `out` belong to the numbers there, so a rerun keeps those numbers unasked."""
     folder = like
-    if files := name_files(out):
+    files = name_files(out)
+    if files:
         has_run = (out / "run.json").exists()
         if not has_run or (like is not None and like.resolve() != out.resolve()):
             cure = Message("move it away", (", or leave out ", Argument("like")) if has_run else "")
@@ -67,9 +70,10 @@ def numbered_like(earlier: Earlier, found: Findings, reading: ModelInput) -> Fin
     """
     table = found.rows.table
     good = np.flatnonzero(table["cluster"].notna() & ~having(table, *JUNK))
-    drawn = found.rows.only(np.sort(np.random.default_rng(0).permutation(good)[:_MOST_COMPARED]))
+    drawn = found.rows.only(np.sort(np.random.default_rng(0).permutation(good)[:_MAX_ROWS_COMPARED]))
     before = _by_content(earlier.run, drawn)
-    if (is_new := before == _UNKNOWN).any():
+    is_new = before == _UNKNOWN
+    if is_new.any():
         before[is_new] = _by_model(earlier, drawn.only(np.flatnonzero(is_new)), reading)
     if earlier.is_asked_for and (before == _UNKNOWN).all():
         raise InputError(
@@ -89,8 +93,8 @@ def _matched(labels: np.ndarray, before: np.ndarray, n_clusters: int, n_taken: i
     np.add.at(overlap, (labels[before >= 0], before[before >= 0]), 1)
     n_rows = np.bincount(labels, minlength=n_clusters)
     n_placed = np.bincount(labels[before != _UNKNOWN], minlength=n_clusters)
-    overlap *= overlap >= _LEAST_SHARE * n_placed[:, None]
-    overlap[n_placed < _LEAST_PLACED * n_rows] = 0
+    overlap *= overlap >= _MIN_SHARE * n_placed[:, None]
+    overlap[n_placed < _MIN_SHARE_PLACED * n_rows] = 0
     numbers = np.full(n_clusters, -1)
     for cluster, number in zip(*linear_sum_assignment(overlap, maximize=True), strict=True):
         if overlap[cluster, number]:
@@ -150,21 +154,24 @@ def _usual_distances(table: pd.DataFrame) -> pd.Series:
     distances = table.reindex(columns=["cluster", "off_topic_score"])[~table["flagged"]].groupby("cluster")
     sizes = distances.size()
     # A centre was made from these very rows, so they are nearer to it than new ones of their kind.
-    return (distances["off_topic_score"].quantile(_USUAL) * (sizes + 1) / (sizes - 1)).clip(upper=1)
+    return (distances["off_topic_score"].quantile(_USUAL_QUANTILE) * (sizes + 1) / (sizes - 1)).clip(upper=1)
 
 
 def _meaning(reading: ModelInput) -> list[object]:
-    """What must be the same for two runs' vectors to be comparable."""
+    """What must be the same for two runs' embeddings to be comparable."""
     return [(spec["extractor"] | {"batch_size": None}, spec["state"]) for _, spec in sorted(reading.extractors.items())]
 
 
 def _renumbered(found: Findings, numbers: np.ndarray, kept_names: dict[int, str]) -> Findings:
     size = max(numbers.max(), *kept_names) + 1
-    names, phrases = [""] * size, [list[str]() for _ in range(size)]
-    for number, name, own in zip(numbers.tolist(), found.cluster_names, found.cluster_phrases, strict=True):
-        names[number], phrases[number] = kept_names.get(number) or name, own
+    names = [""] * size
+    phrases: list[list[str]] = [[] for _ in range(size)]
+    for cluster, number in enumerate(numbers.tolist()):
+        names[number] = kept_names.get(number) or found.cluster_names[cluster]
+        phrases[number] = found.cluster_phrases[cluster]
     steps.renumber(found.model, numbers)
-    table, columns = found.rows.table, ["cluster", *(f"cluster_{view}" for view in found.rows.view_names)]
+    table = found.rows.table
+    columns = ["cluster", *(f"cluster_{view}" for view in found.rows.view_names)]
     table = table.assign(**{name: table[name].map(dict(enumerate(numbers))).astype("Int64") for name in columns})
     return replace(
         found,

@@ -60,7 +60,8 @@ def to_forget(forget: str | Sequence[str], options: Collection[str]) -> set[str]
     """The names in `forget`, which may be spelled as flags. `options` are the command's, but those of reading."""
     known = {*options, *_READING}
     names = {name.lstrip("-").replace("-", "_") for part in as_names(forget) or () for name in part.split(",")}
-    if unknown := sorted(names - {"all", *known}):
+    unknown = sorted(names - {"all", *known})
+    if unknown:
         raise unknown_name("option", unknown[0], ["all", *known], argument="forget")
     return set(known) if "all" in names else names
 
@@ -82,7 +83,7 @@ def remembering(
     try:
         yield replace(user_input, **reading), _without_empty(given) | recalled
     except InputError as error:
-        # She would not know why the message names an option that she did not give.
+        # The user would not know why the message names an option that was not given.
         named = [name for name in recalled if name in error.message.arguments]
         if named:
             cure = Message("to do without it, set ", Argument("forget"), f" to {named[0]}")
@@ -93,7 +94,7 @@ def remembering(
 
 
 def _reading_of(user_input: UserInput) -> Options:
-    """With None for what she left out."""
+    """With None for what was left out."""
     reading = {name: getattr(user_input, name) for name in _READING}
     # By now an array of embeddings is a file in the cache.
     reading["vectors"] = [Path(name) if Path(name).is_absolute() else name for name in user_input.vectors] or None
@@ -117,7 +118,8 @@ def _recalled(folder: Path, user_input: UserInput, given: Options, forget: str |
             "To clear one, give ", Argument("forget"), " with its name, or ", Argument("forget"), " all."
         )
         say(f"{folder} remembers ", as_arguments(kept), ". ", forget_it)
-    if lost := _lost(stored, kept | {name: given[name] for name in named}):
+    lost = _lost(stored, kept | {name: given[name] for name in named})
+    if lost:
         say(f"{folder} was made with ", as_arguments(lost), ", which no longer applies.")
     if "against" not in ended | kept.keys():
         report_unnamed_comparison(folder, origin)
@@ -170,7 +172,8 @@ def _lost(before: Options, now: Options) -> Options:
 def _check_present(folder: Path, options: Options) -> None:
     for name, value in options.items():
         values = value if isinstance(value, list) else [value]
-        if gone := [path for path in values if isinstance(path, Path) and not path.exists()]:
+        gone = [path for path in values if isinstance(path, Path) and not path.exists()]
+        if gone:
             raise InputError(
                 f"{folder} was made with ",
                 Argument(name),

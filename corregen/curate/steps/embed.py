@@ -74,7 +74,6 @@ def embed(data: Input, slurm: Sequence[str] | None = None) -> Embedded:
         with data.cache.making(joined):
             join(joined.folder, data.source, joining, data.cache.host, joined.about)
         free_memory(views_bytes(joined.folder))
-    data.source.release()
     return read_embedded(joined.folder, data.source.root)
 
 
