@@ -71,6 +71,11 @@ def test_padding_neither_hides_a_fault_nor_makes_one(colour):
     assert issues_in(found) == {issue: [row] for row, issue in enumerate(issues)}
 
 
+def test_a_photo_whose_levels_are_multiplied_is_clipped():
+    burnt = [compressed(photo(seed).point(lambda level: level * 3)) for seed in range(3)]
+    assert marks(burnt)["overexposed_code"].tolist() == ["clipped"] * 3
+
+
 def test_plain_backgrounds_night_scenes_slides_and_a_soft_background_are_no_faults():
     portrait = photo(2).filter(ImageFilter.GaussianBlur(6))
     portrait.paste(photo(3).crop((0, 0, 50, 50)), (40, 40))

@@ -12,10 +12,8 @@ from corregen.arrays import Arrays
 from corregen.checks.base import Check, Verdict
 from corregen.checks.evidence.shared import CheckEvidence
 
-# In percent. A photo that clips has white areas with tinted fringes, where a graphic has flat colours.
-_MIN_WHITE = 10
-_MIN_TINTED = 20
-_MAX_FLAT = 40
+# An image that only may be a photo must exceed the limit on clipping by this factor.
+_IF_UNSURE = 1.2
 # A pale product on a plain background has no shadows either, so there the image must be all but white.
 _MAX_SHADOWS_WITH_MARGINS = 0.88
 
@@ -28,7 +26,7 @@ class Overexposed(Check):
 
     max_shadows: float = Field(0.68, gt=0, le=1)
     """The level, as a share of white, that the darkest spots may have."""
-    max_clipped: float = Field(0.6, gt=0, le=1)
+    max_clipped: float = Field(0.5, gt=0, le=1)
     """The share of the subject that may have a colour channel at its maximum."""
     max_white: float = Field(0.9, gt=0, le=1)
     """The share of the image that may be white, unless that is a background all round a subject."""
@@ -38,10 +36,10 @@ class Overexposed(Check):
         shadow_limits = np.where(has_margins, max(self.max_shadows, _MAX_SHADOWS_WITH_MARGINS), self.max_shadows)
         paleness = rows.measure("shadows") / 255 / shadow_limits
 
-        clips_like_a_photo = rows.measure("white") >= _MIN_WHITE
-        clips_like_a_photo &= rows.measure("tinted") >= _MIN_TINTED
-        clips_like_a_photo &= rows.measure("flat") < _MAX_FLAT
-        clipping = clips_like_a_photo * rows.measure("clipped") / 100 / self.max_clipped
+        is_photo = _clips_like_a_photo(rows, min_white=20, min_tinted=25, max_flat=25)
+        may_be_photo = _clips_like_a_photo(rows, min_white=10, min_tinted=20, max_flat=40)
+        clipping_limits = np.select([is_photo, may_be_photo], [self.max_clipped, _IF_UNSURE * self.max_clipped], np.inf)
+        clipping = rows.measure("clipped") / 100 / clipping_limits
 
         # A grey photo has no tint to show, but it too burns out up to its borders.
         whiteness = ~has_margins * rows.measure("white") / 100 / self.max_white
@@ -50,3 +48,10 @@ class Overexposed(Check):
         has_real_image = ~rows.has_issue("blank", "placeholder")
         flags = {"washed_out": (paleness > 1) & has_real_image, "clipped": (clipping > 1) & has_real_image}
         return Verdict(np.maximum(paleness, clipping), flags)
+
+
+def _clips_like_a_photo(rows: CheckEvidence, min_white: int, min_tinted: int, max_flat: int) -> np.ndarray:
+    """A photo that clips has white areas with tinted fringes, where a graphic has flat colours. Limits are percent."""
+    has_white = rows.measure("white") >= min_white
+    has_tint = rows.measure("tinted") >= min_tinted
+    return has_white & has_tint & (rows.measure("flat") < max_flat)

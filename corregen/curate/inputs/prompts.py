@@ -33,7 +33,7 @@ def prompts_of(assignments: Sequence[str], taken_names: Collection[str]) -> dict
     for assignment in assignments:
         name, _, prompt = (part.strip() for part in assignment.partition("="))
         if not prompt:
-            example = 'give one such as "watermark=a photo with a watermark"'
+            example = 'give one such as "clipart=a cartoon or clip art drawing"'
             raise InputError(f"'{assignment}' is no NAME=PROMPT", argument="tag", advice=example)
         if not _NAME.fullmatch(name):
             raise InputError(
