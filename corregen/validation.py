@@ -74,7 +74,9 @@ def check_setting(name: str | Argument, value: Any, declared_type: object) -> No
 
 def check_views(views: Sequence[Any], widths: Sequence[int] | None = None) -> list[np.ndarray]:
     """Dense float matrices of one length, and of any given `widths`. A row is finite, or all NaN."""
-    if getattr(views, "ndim", 1) == 2 or len(views) < 2:
+    # Only `corregen cluster` fits a model to a single view.
+    fewest = 1 if widths is not None and len(widths) == 1 else 2
+    if getattr(views, "ndim", 1) == 2 or len(views) < fewest:
         raise InputError("two or more views are needed: pass a list with one [rows, features] matrix per view")
     checked = [_check_view(view, index) for index, view in enumerate(views)]
     if len({len(view) for view in checked}) > 1:

@@ -16,9 +16,9 @@ def extractor_of(view: str) -> str:
 
 
 def has_pairs(views: Sequence[str], kinds: Sequence[str | None]) -> bool:
-    """Views that are all made from one image, or all from one text, cannot be wrongly paired.
+    """One view, or views that are all made from one image or from one text, cannot be wrongly paired.
 
     `kinds` has what each view's extractor reads, and None for precomputed embeddings.
     """
     contents = {(kind, column_of(view)) for view, kind in zip(views, kinds, strict=True)}
-    return None in kinds or len(contents) > 1
+    return len(views) > 1 and (None in kinds or len(contents) > 1)

@@ -11,6 +11,7 @@ from corregen.curate.folder import output_folder
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
 from corregen.curate.folder.options import Options, as_arguments, as_names, as_paths, options_of, remembering
+from corregen.curate.folder.output_folder import origin_of
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.inputs.labels import with_implied_columns
 from corregen.curate.inputs.other_sets import OtherSet, embed_other_sets
@@ -31,10 +32,12 @@ from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.method_settings import MethodChoice
 from corregen.pipeline.settings.schema import NO_METHOD
 from corregen.rows.decisions import decision_files
+from corregen.rows.vectors import views_bytes
 from corregen.validation import Share, check_setting
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
 _DEFAULT_METHOD = "corregen-plus"
+_ONE_VIEW_METHOD = "kmeans"
 
 
 def cluster(
@@ -122,7 +125,7 @@ def cluster(
     Returns
     -------
     Run
-        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn` and `export`.
+        It has `table`, `rows`, `suspects`, `summary`, `vectors`, `predict`, `search`, `learn`, `cleaned` and `export`.
 
     Examples
     --------
@@ -160,7 +163,7 @@ def cluster(
         was_taught = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).is_taught
         with remembering(folder, as_given, given, forget) as (user_input, options), limited_threads(user_input.host):
             _curate(user_input, folder, options, sample, submitting)
-    free_memory()
+    free_memory(views_bytes(origin_of(folder).places["join"]))
     if was_taught:
         _learn_again(folder)
     return Run(folder)
@@ -180,6 +183,8 @@ def _curate(user_input: UserInput, out: Path, options: Options, sample: int | No
         options = {"clusters": earlier.model.n_clusters} | options | {"like": out}
 
     data = read(user_input, options, sample, is_here=slurm is None, out=out)
+    if len(data.survey.views) == 1:
+        method = _method_for_one_view(config, options)
     decisions = decisions_to_carry(out, data.source)
     cells = cells_to_check(data.source, options.get("check", []))
     tags = embed_prompts(prompts, data)
@@ -239,6 +244,16 @@ def _method(config: Configuration, options: Options) -> MethodChoice:
     if name == NO_METHOD:  # a config may say that to spare the workflow its final run
         name = _DEFAULT_METHOD
     return config.method(name, precision=options.get("precision"))
+
+
+def _method_for_one_view(config: Configuration, options: Options) -> MethodChoice:
+    if options.get("method", _ONE_VIEW_METHOD) != _ONE_VIEW_METHOD:
+        raise InputError(
+            f"{options['method']} needs two or more views",
+            argument="method",
+            advice=f"a single view is clustered by {_ONE_VIEW_METHOD}",
+        )
+    return config.method(_ONE_VIEW_METHOD)
 
 
 def _learn_again(folder: Path) -> None:

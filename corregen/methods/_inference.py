@@ -111,7 +111,7 @@ class Inference(Fitting, BaseEstimator):
                 name = type(self).__name__
                 raise InputError(f"{name} judges pairs only by clustering them, and {error}; define `_trust`") from None
             clustering = replace(clustering, trust=self._read_out_any(self._state, checked, 0).trust)
-        present = present_mask(check_views(views))
+        present = present_mask(check_views(views, self._fitted["widths"].tolist()))
         clustering = self._with_checked_trust(clustering).without_trust_in_gaps(present)
         return self._renumbered(clustering)
 

@@ -73,10 +73,12 @@ class Rows:
     def sides(self) -> tuple[int | None, int | None]:
         """The positions of the first view of images and of the first view of texts.
 
-        A precomputed view has no kind. With two views, and a table that has images or texts, the first view is taken
-        to be the images', unless the other view's kind says otherwise.
+        A precomputed view has no kind. With one or two views, and a table that has images or texts, the first view is
+        taken to be the images', unless the other view's kind says otherwise.
         """
         kinds = self.kinds
+        if list(kinds) == [None] and self.table["pair_image"].notna().any():
+            return 0, None
         if len(kinds) == 2 and None in kinds and self.table[["pair_image", "pair_text"]].notna().any(axis=None):
             return (1, 0) if kinds[0] == "text" or kinds[1] == "image" else (0, 1)
         image_view = kinds.index("image") if "image" in kinds else None

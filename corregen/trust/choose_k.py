@@ -30,6 +30,8 @@ def choose_cluster_count(views: Sequence[View], seed: int) -> tuple[int, list[in
     """
     rows = fitted_rows(views, seed)[:_MAX_ROWS]
     views = [view[rows] for view in views]
+    if len(views) == 1:  # the two halves of its dimensions then stand in for two views
+        views = [views[0][:, ::2], views[0][:, min(1, views[0].shape[1] - 1) :: 2]]
     if not present_mask(views).all():
         views = KnnImputer.of(views, seed)(views)
     n_distinct = len(rows)

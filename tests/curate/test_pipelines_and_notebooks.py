@@ -14,6 +14,7 @@ from support import save_pairs
 
 import corregen
 from corregen.cli import main
+from corregen.report.notebook import notebook_html
 
 SWAPPED = range(0, 60, 10)
 CLUSTER = "cluster pairs.csv --views phog-40,tfidf --clusters 3 --method pair-mixture --out out"
@@ -24,7 +25,6 @@ MARKUP = "<script>alert(1)</script>"
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline")
     pairs = pd.DataFrame(save_pairs(folder, 60, SWAPPED), columns=["id", "image", "text", "kind"])
-    pairs.loc[40, "text"] += f" {MARKUP}"
     pairs.loc[[1, 2], "kind"] = ["kind2", "kind0"]
     pairs.to_csv(folder / "pairs.csv", index=False)
     wrong = pd.DataFrame(save_pairs(folder, 10, range(100, 110), first=100), columns=pairs.columns)
@@ -77,8 +77,10 @@ def test_a_notebook_shows_the_worst_pairs_with_their_images_and_escapes_their_te
     assert re.findall(r">(\d{3})</td>", html) == run.suspects["id"].tolist()
     images = re.findall(r"base64,([^\"]+)", html)
     assert [Image.open(io.BytesIO(base64.b64decode(image))).size for image in images] == [(32, 32)] * len(run.suspects)
+
+    html = notebook_html([MARKUP], run.table.assign(id=MARKUP, pair_text=MARKUP, reason=MARKUP), None)
     assert MARKUP not in html
-    assert "&lt;script&gt;" in html
+    assert html.count("&lt;script&gt;") == 1 + 3 * len(run.suspects)
 
 
 def test_the_cleaned_frame_has_the_users_types_and_decisions_and_leaves_no_file(command, tmp_path):

@@ -88,7 +88,9 @@ def read(
 
     keys = user_input.keys() | keys
     check_views(user_input.name, user_input.entry(**keys), config)
-    data = looked_over(user_input, source, keys, precision, is_for_fitting=True)
+    # With captions, a single view is more likely a slip than a wish to leave the pairs unjudged.
+    needs_pairs = user_input.source == "matrix" or ("text" in source.roles and not options.get("check"))
+    data = looked_over(user_input, source, keys, precision, is_for_fitting=True, min_views=2 if needs_pairs else 1)
     say(f"Views: {', '.join(keys['views'])}", ", in int8" if precision == "int8" else "")
     return data
 
@@ -101,6 +103,7 @@ def looked_over(
     stored: Mapping[str, Mapping[str, Any]] | None = None,
     name: str | None = None,
     is_for_fitting: bool = False,
+    min_views: int = 1,
 ) -> Input:
     """For a source that was opened with `keys`. `stored` has a model's extractors, which replace the config's."""
     stored = stored or {}
@@ -109,7 +112,7 @@ def looked_over(
     entry = user_input.entry(**keys)
     file_digest = FileDigests(cache.folder / DIGEST_MEMO)
     try:
-        surveyed = survey(cache.name, entry, source, config, file_digest, cache.folder)
+        surveyed = survey(cache.name, entry, source, config, file_digest, cache.folder, min_views)
     finally:
         file_digest.save()
     recipes = {view: _recipe(view, surveyed, precision, stored.get(view)) for view in surveyed.extractors}

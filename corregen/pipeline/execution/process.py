@@ -40,7 +40,7 @@ def _as_input_error(error: Exception, stage: str, log_path: Path, host: Host) ->
     return InputError(f"the {stage} stage failed ({error!r})", advice=f"the details are in {log_path}")
 
 
-def free_memory(views_bytes: float = float("inf")) -> None:
+def free_memory(views_bytes: int) -> None:
     """After work on views of that size. A cycle can hold a copy of them, and allocators keep what is freed."""
     if views_bytes <= _BYTES_WORTH_COLLECTING:
         return

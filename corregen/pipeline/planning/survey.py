@@ -56,10 +56,16 @@ class Survey:
 
 
 def survey(
-    name: str, entry: Dataset, source: Source, config: Configuration, file_digest: FileDigests, cache: Path
+    name: str,
+    entry: Dataset,
+    source: Source,
+    config: Configuration,
+    file_digest: FileDigests,
+    cache: Path,
+    min_views: int = 2,
 ) -> Survey:
     views = source.all_views(entry.views)
-    if len(views) < 2:
+    if len(views) < min_views:
         raise InputError(
             "two or more views are needed, anchor first, such as [vit, bert]", argument=Argument("views", name)
         )
