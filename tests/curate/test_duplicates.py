@@ -145,6 +145,6 @@ def test_an_edited_column_redoes_the_workflows_tables_and_not_its_fit():
         entry = {"path": str(Path("shop.csv").absolute()), "views": ["phog-40", "tfidf"], "clusters": 2}
         config = Configuration([{"datasets": {"shop": entry}}])
         plan = Plan(config, host_of(config), "shop", None)
-        return [job.spec.digest for job in (plan.suspects, plan.aggregate, plan.report)]
+        return [job.spec.digest for job in (plan.topics, plan.aggregate, plan.report)]
 
     assert [before == after for before, after in zip(digests("M"), digests("L"), strict=True)] == [True, False, False]
