@@ -14,6 +14,7 @@ from corregen.study.sheet import Sheet, arrange
 from corregen.study.tables import panels_against, summarise
 
 MAX_SCORE_ROWS = 500
+_NO_ROOM = ("r5", "r10", "peak_mb", "parameters")
 
 
 class Line(NamedTuple):
@@ -50,7 +51,8 @@ class ScoreSection(NamedTuple):
 
 
 def score_section(dataset: str, metrics: pd.DataFrame, sources: Collection[str], notes: Sequence[str]) -> ScoreSection:
-    sheet = arrange(compare({dataset: metrics}, sources), all_columns({dataset: metrics}), notes)
+    columns = [column for column in all_columns({dataset: metrics}) if column.name not in _NO_ROOM]
+    sheet = arrange(compare({dataset: metrics}, sources), columns, notes)
     n_rows = sum(len(block.rows) for block in sheet.blocks)
     room = MAX_SCORE_ROWS
     for block in sheet.blocks:
