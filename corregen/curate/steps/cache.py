@@ -18,7 +18,7 @@ from corregen.pipeline.core.provenance import provenance
 from corregen.pipeline.execution.locks import JobLocks
 from corregen.pipeline.execution.process import logged
 from corregen.pipeline.logs import log
-from corregen.pipeline.planning.code_digest import code_digest
+from corregen.pipeline.planning.keys.code_digest import code_digest
 from corregen.pipeline.settings.host import Host
 
 _LONGEST_TITLE = 150

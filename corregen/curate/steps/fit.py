@@ -25,7 +25,7 @@ from corregen.pipeline.core.screening import SCREENING_FILES, Screening, read_sc
 from corregen.pipeline.datasets.recipes import text_network
 from corregen.pipeline.execution.process import free_memory
 from corregen.pipeline.logs import say
-from corregen.pipeline.planning.check_keys import checks_key
+from corregen.pipeline.planning.keys.check_keys import checks_key
 from corregen.pipeline.settings.method_settings import MethodChoice
 from corregen.rows.vectors import subset, views_bytes
 from corregen.validation import MIN_ROWS_FOR_GPU

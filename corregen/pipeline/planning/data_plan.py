@@ -9,9 +9,9 @@ from corregen.pipeline.datasets import raw_files
 from corregen.pipeline.datasets.layouts import checked, open_source
 from corregen.pipeline.datasets.recipes import IMAGE_DECODING
 from corregen.pipeline.datasets.view_columns import with_view_columns
-from corregen.pipeline.planning import revisions
-from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.jobs import Inputs, Job, cache_folder, keys_of
+from corregen.pipeline.planning.keys import revisions
+from corregen.pipeline.planning.keys.code_digest import code_digest
 from corregen.pipeline.planning.specs import MODULES, FeaturesSpec, JoinSpec, ManifestSpec, SomeSpec, SourceSpec
 from corregen.pipeline.planning.survey import Survey, survey
 from corregen.pipeline.settings.config import Configuration

@@ -16,9 +16,9 @@ from corregen.errors import InputError
 from corregen.home import PUBLISHED, REPORT_FILES
 from corregen.io.digests import digest
 from corregen.pipeline.planning import specs
-from corregen.pipeline.planning.code_digest import code_digest, users_source
 from corregen.pipeline.planning.grid import Run, departures, runs_of, shown, variants
 from corregen.pipeline.planning.jobs import COMBINED, Inputs, Job
+from corregen.pipeline.planning.keys.code_digest import code_digest, users_source
 from corregen.pipeline.planning.run_plan import RunPlan
 from corregen.pipeline.planning.saved_config import saved_config
 from corregen.pipeline.settings.config import Configuration

@@ -7,11 +7,11 @@ from corregen.evaluation.catalogue import METRICS, NOISE_KINDS, RANDOM, module_o
 from corregen.io.digests import digest
 from corregen.pipeline.datasets.recipes import text_network
 from corregen.pipeline.planning import specs
-from corregen.pipeline.planning.check_keys import checks_key
-from corregen.pipeline.planning.code_digest import code_digest
 from corregen.pipeline.planning.data_plan import DataPlan
 from corregen.pipeline.planning.grid import Run
 from corregen.pipeline.planning.jobs import Inputs, Job
+from corregen.pipeline.planning.keys.check_keys import checks_key
+from corregen.pipeline.planning.keys.code_digest import code_digest
 from corregen.pipeline.settings.schema import NoiseLevel
 from corregen.validation import MIN_ROWS_FOR_GPU
 

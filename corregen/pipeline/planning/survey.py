@@ -13,8 +13,8 @@ from corregen.errors import Argument, InputError
 from corregen.io.digests import FileDigests, digest, digest_of_texts
 from corregen.io.storage import write_json
 from corregen.pipeline.datasets import raw_files
-from corregen.pipeline.planning.extractor_files import files_digest
 from corregen.pipeline.planning.input_faults import check_content
+from corregen.pipeline.planning.keys.extractor_files import files_digest
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.schema import Dataset
 from extractors.catalogue import family_of

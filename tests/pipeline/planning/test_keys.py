@@ -11,7 +11,8 @@ from support import blobs
 
 from corregen.errors import InputError
 from corregen.io.digests import digest
-from corregen.pipeline.planning import code_digest, jobs, source_file
+from corregen.pipeline.planning import jobs
+from corregen.pipeline.planning.keys import code_digest, source_file
 from corregen.pipeline.planning.plan import Plan
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of

@@ -13,7 +13,7 @@ from corregen.evaluation.scores import category_mismatch_rate
 from corregen.io.storage import read_about, read_json, write_json, write_text
 from corregen.io.table_files import read_table, write_csv
 from corregen.pipeline.logs import log
-from corregen.pipeline.planning.revisions import pinned
+from corregen.pipeline.planning.keys.revisions import pinned
 from corregen.pipeline.planning.specs import AggregateSpec, FigureSpec
 from corregen.pipeline.results.run_files import READOUT_FILE, read_column
 from corregen.pipeline.settings.schema import FIGURES

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from corregen.io.digests import FileDigests, digest
-from corregen.pipeline.planning.code_digest import code_digest
+from corregen.pipeline.planning.keys.code_digest import code_digest
 from extractors.catalogue import is_custom, settings_of
 from extractors.sources.walking import visible_files
 

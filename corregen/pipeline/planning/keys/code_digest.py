@@ -11,7 +11,7 @@ from corregen import _HOMES
 from corregen.errors import InputError
 from corregen.home import PACKAGE
 from corregen.io.digests import digest
-from corregen.pipeline.planning.source_file import read_source
+from corregen.pipeline.planning.keys.source_file import read_source
 
 _OWN_PACKAGES = ("corregen", "extractors")
 # These check, report or store; editing them cannot change a result.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from corregen.io.digests import digest
-from corregen.pipeline.planning.code_digest import code_digest
+from corregen.pipeline.planning.keys.code_digest import code_digest
 
 
 def checks_key(
