@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import corregen
-from corregen.arrays import without_prefix
 from corregen.curate.calls import library_call
 from corregen.curate.folder.stored_run import cached_input
 from corregen.errors import InputError
-from corregen.io.model_file import MODEL_FILE, SavedModel, method_id, read_model
-from corregen.io.storage import read_about, read_arrays
+from corregen.io.model_file import MODEL_FILE, SavedModel, read_model
 from corregen.methods import _steps as steps
 from corregen.methods._saving import id_of
 from corregen.methods.base import Method
@@ -20,11 +17,10 @@ from corregen.migrations.checked_columns import with_columns_named
 from corregen.migrations.scorers import with_current_scorers
 from corregen.pipeline.core.checked_columns import are_captions_checked
 from corregen.pipeline.core.fit import Fit
+from corregen.pipeline.results.run_files import READOUT_FILE, RunFiles, saved_model
 from corregen.pipeline.settings.config import Configuration
 from corregen.rows.decisions import read_own_names
 from extractors.views import has_pairs
-
-_READOUT_FILE = "clusters.safetensors"
 
 
 def load_model(path: str | PathLike[str], estimator: type[Method] | None = None) -> Method:
@@ -118,7 +114,7 @@ def _known_class(method: str) -> type[Method]:
 
 
 def saved_at(path: Path) -> SavedModel:
-    if (path / _READOUT_FILE).is_file():
+    if (path / READOUT_FILE).is_file():
         return _of_readout(path)
     if (path / "provenance.json").is_file():
         return _of_readout(cached_input(path, "readout"))
@@ -128,22 +124,14 @@ def saved_at(path: Path) -> SavedModel:
 
 
 def _of_readout(folder: Path) -> SavedModel:
-    arrays, about = read_arrays(folder / _READOUT_FILE)
-    spec, observed = about["spec"], without_prefix("observed", arrays)
-    state, training = read_arrays(_training_of(folder, spec) / MODEL_FILE)
-    fitted = without_prefix("fitted", observed)
-    return SavedModel(method_id(spec["estimator"]), training["n_clusters"], spec["settings"], state, fitted, observed)
+    return saved_model(RunFiles.of_readout(folder.resolve()))
 
 
 def _readout_after(train: Path) -> Path:
-    files = sorted(train.parent.parent.glob(f"readout/*/{_READOUT_FILE}"))
-    found = [file.parent for file in files if _training_of(file.parent, read_about(file)["spec"]) == train]
+    files = sorted(train.parent.parent.glob(f"readout/*/{READOUT_FILE}"))
+    found = [file.parent for file in files if RunFiles.of_readout(file.parent).train == train]
     if not found:
         raise InputError(f"the training in {train} has not been read out yet; let the workflow finish")
     if len(found) > 1:
         raise InputError(f"{train} was read out in several ways; give one of {', '.join(map(str, found))}")
     return found[0]
-
-
-def _training_of(readout: Path, spec: dict[str, Any]) -> Path:
-    return readout.resolve().parent.parent / str(spec["inputs"]["train"][0])
