@@ -8,12 +8,13 @@ import argparse
 from contextlib import chdir, redirect_stderr
 from functools import partial
 from io import StringIO
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from spoilt_pairs import LENDERS, NEAREST, catalogue, replaced, shuffled
+from spoilt_pairs import LENDERS, NEAREST, Pairs, catalogue, replaced, shuffled
 from wrong_pairs import clustered, verdicts
 
 import extractors
@@ -22,10 +23,12 @@ N_PHOTOS = 1000
 N_RECIPES = 2000
 N_PRODUCTS = 674
 CASES = {
-    "Flickr8k, 19 % replaced": partial(replaced, share=0.19),
-    "Flickr8k, 19 % near misses": partial(replaced, share=0.19, nearest=NEAREST),
-    "catalogue, 10 % other colour or gender": partial(catalogue, count=23, n_products=N_PRODUCTS),
-    "Recipes5k, 35 % shuffled": partial(shuffled, name="recipes5k", share=0.35),
+    "flickr8k": {
+        "19 % replaced": partial(replaced, share=0.19),
+        "19 % near misses": partial(replaced, share=0.19, nearest=NEAREST),
+    },
+    "fashion": {"10 % other colour or gender": partial(catalogue, count=23, n_products=N_PRODUCTS)},
+    "recipes5k": {"35 % shuffled": partial(shuffled, name="recipes5k", share=0.35)},
 }
 SHOWN = ["AUROC, trust", "AUROC, negCLIPLoss", "wrong flagged", "right flagged", "true rate", "rate"]
 
@@ -56,40 +59,40 @@ def embedded(extractor: str, name: str, items: list) -> np.ndarray:
     return np.load(path)
 
 
-def write_data(data: Path, version: str, folder: Path) -> None:
-    """Lay the subsets out as spoilt_pairs.py reads them."""
-    for name, (table_file, table) in subsets(data).items():
-        stored = np.load(data / f"vectors/{name}-siglip.npz")
-        images = stored["image"][table.index]
-        texts = stored["text"][table.index]
-        if version != "siglip":
-            images[table["path"].notna()] = embedded(version, name, [data / path for path in table["path"].dropna()])
-            texts = embedded("siglip2-text", name, table["text"].tolist())
-        (folder / "vectors").mkdir(exist_ok=True)
-        (folder / table_file).parent.mkdir(exist_ok=True)
-        table.to_csv(folder / table_file, index=False)
-        np.savez(folder / f"vectors/{name}-siglip.npz", image=images, text=texts)
+def write_data(data: Path, name: str, version: str, folder: Path) -> None:
+    """Lay a subset out as spoilt_pairs.py reads it."""
+    table_file, table = subsets(data)[name]
+    stored = np.load(data / f"vectors/{name}-siglip.npz")
+    images = stored["image"][table.index]
+    texts = stored["text"][table.index]
+    if version != "siglip":
+        images[table["path"].notna()] = embedded(version, name, [data / path for path in table["path"].dropna()])
+        texts = embedded("siglip2-text", name, table["text"].tolist())
+    (folder / "vectors").mkdir()
+    (folder / table_file).parent.mkdir(exist_ok=True)
+    table.to_csv(folder / table_file, index=False)
+    np.savez(folder / f"vectors/{name}-siglip.npz", image=images, text=texts)
+
+
+def figures(pairs: Pairs) -> dict[str, float]:
+    with TemporaryDirectory() as folder, chdir(folder), redirect_stderr(StringIO()):
+        return verdicts(pairs, clustered(pairs))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--versions", nargs="+", default=["siglip", "siglip2", "siglip2-fast"])
+    parser.add_argument("--sets", nargs="+", default=list(CASES), choices=list(CASES))
     parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4])
     given = parser.parse_args()
-    for version in given.versions:
+    for version, name in product(given.versions, given.sets):
         with TemporaryDirectory() as folder:
-            write_data(given.data, version, Path(folder))
-            for name, case in CASES.items():
-                runs = []
-                for seed in given.seeds:
-                    pairs = case(Path(folder), seed)
-                    with TemporaryDirectory() as work, chdir(work), redirect_stderr(StringIO()):
-                        runs.append(verdicts(pairs, clustered(pairs)))
-                means = pd.DataFrame(runs)[SHOWN].mean()
-                print(
-                    f"{version}; {name}: " + "; ".join(f"{key} {mean:.4f}" for key, mean in means.items()), flush=True
-                )
+            write_data(given.data, name, version, Path(folder))
+            for fault, case in CASES[name].items():
+                means = pd.DataFrame(figures(case(Path(folder), seed)) for seed in given.seeds)[SHOWN].mean()
+                shown = "; ".join(f"{figure} {mean:.4f}" for figure, mean in means.items())
+                print(f"{version}; {name}, {fault}: {shown}", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ _TOPIC, _ANCHOR_CONTRASTIVE, _OTHER_CONTRASTIVE, _DETAIL, WORDS, _COSINE = range
 
 _TOPIC_ONLY = Weights(of_chances=np.zeros(len(FEATURE_NAMES)), of_signs=np.eye(len(FEATURE_NAMES))[_TOPIC])
 _JOINT_SPACE_WEIGHTS = np.array([0.5, 0.4, 1, 1.4, 2.8, 0])
+# Where the learnt evidence beats the encoder's own score, as on lists of ingredients, the weights move towards these.
+_TOPIC_LED_WEIGHTS = np.array([1.5, 0.2, 0.5, 1.4, 2.8, 0])
+# The leads in AUC at which that move starts, and at which it is complete.
+_TOPIC_LEADS = (0.003, 0.015)
+_MIN_PAIRS_FOR_LEAD = 300
 # Without the words, the other features weigh more, so that right pairs' scores have the same spread.
 _GAIN_WITHOUT_WORDS = 1.12
 # Among few negatives even a poor pair wins, so a low cosine costs a little in itself: this weight over their number.
@@ -71,12 +76,14 @@ class Scorer:
         given, shuffled, _ = (kind.evidence for kind in trials)
         topic = np.append(np.full(len(LEARNT), _DEFAULT_TOPIC_WEIGHT), 0)
         auc, p_value = 0.5, 1.0
+        topic_lead = 0.0
         if len(shuffled) >= _MIN_SHUFFLED_PAIRS:
             topic = log_ratio_weights(given[:, LEARNT], shuffled[:, LEARNT], reference.weights)
             # The clusters were fitted to these very pairs, so they cannot show that the views are related.
             auc, p_value = _auc_test(given[:, HELD_OUT] @ topic[HELD_OUT], shuffled[:, HELD_OUT] @ topic[HELD_OUT])
             if reference.contest is not None:
                 joint_auc, joint_p_value = _auc_test(given[:, CONTRASTIVE].sum(1), shuffled[:, CONTRASTIVE].sum(1))
+                topic_lead = auc - joint_auc
                 sampling_error = 0.5 / np.sqrt(len(given))
                 if joint_auc >= auc - _AUC_TOLERANCE - sampling_error:
                     auc, p_value = joint_auc, joint_p_value
@@ -87,7 +94,7 @@ class Scorer:
             weights = _TOPIC_ONLY
             detail_scale = np.array(1.0)
         else:
-            weights = _joint_space_weights(len(given), has_words=word_scores is not None)
+            weights = _joint_space_weights(len(given), topic_lead, has_words=word_scores is not None)
             detail_scale = np.array(given[:, DETAIL].std() + 1e-6)
         uncalibrated = cls(
             reference=reference,
@@ -181,9 +188,12 @@ class Scorer:
         return features
 
 
-def _joint_space_weights(n_negatives: int, has_words: bool) -> Weights:
+def _joint_space_weights(n_negatives: int, topic_lead: float, has_words: bool) -> Weights:
+    # Among few pairs, a lead may be chance.
+    share = np.interp(topic_lead, _TOPIC_LEADS, [0, 1]) if n_negatives >= _MIN_PAIRS_FOR_LEAD else 0
+    weights = (1 - share) * _JOINT_SPACE_WEIGHTS + share * _TOPIC_LED_WEIGHTS
     return Weights(
-        of_chances=_JOINT_SPACE_WEIGHTS * (1 if has_words else _GAIN_WITHOUT_WORDS),
+        of_chances=weights * (1 if has_words else _GAIN_WITHOUT_WORDS),
         of_signs=np.eye(len(FEATURE_NAMES))[_COSINE] * _COSINE_WEIGHT / max(n_negatives, _FEW_NEGATIVES),
     )
 
