@@ -88,16 +88,17 @@ def test_no_cluster_is_made_by_a_language(mixed):
     assert adjusted_mutual_info_score(truth["language"], run.table["cluster"]) < 0.02
 
 
-def test_a_languages_offset_is_removed_but_not_its_own_subject():
+def test_a_languages_offset_is_removed_unless_it_has_a_subject_of_its_own():
     random = np.random.default_rng(0)
-    offset, subject = 4 * np.eye(WIDTH)[:2]
     is_french = np.arange(2000)[:, None] < 500
-    images = random.normal(size=(2000, WIDTH)) * np.r_[1, 3, np.ones(WIDTH - 2)] + is_french * subject
-    texts = images + 0.3 * random.normal(size=images.shape) + is_french * offset
+    offset = is_french * 4 * np.eye(WIDTH)[0]
+    images = random.normal(size=(2000, WIDTH))
+    texts = images + 0.3 * random.normal(size=images.shape) + offset
     languages = np.where(is_french[:, 0], "fr", "en")
-    (axis,) = without_languages(images, texts, languages).axes
-    assert abs(axis[0]) > 0.98
+    projected = without_languages(images, texts, languages)(texts)
+    np.testing.assert_allclose(projected[:500].mean(0), projected[500:].mean(0), atol=1e-4)
     assert without_languages(images, texts, random.permutation(languages)) is None
+    assert without_languages(images + offset, texts, languages) is None
 
 
 def test_predict_agrees_with_the_fit_and_takes_languages_that_are_new(mixed):
