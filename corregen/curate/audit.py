@@ -123,7 +123,7 @@ class Audit:
 
     @cached_property
     def _names(self) -> pd.Series:
-        # The oldest folders have no digests.
+        # A row without a digest goes by its id.
         return self._run.table["digest"].fillna("id " + self._run.table["id"])
 
     @cached_property

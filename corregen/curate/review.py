@@ -1,10 +1,12 @@
 """`corregen review`: serve a folder's report over all its rows, until the user stops it."""
 
+import gc
 import logging
 import socket
 import threading
 import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from werkzeug.serving import make_server
@@ -36,7 +38,12 @@ def review(folder: Path, port: int, opens_browser: bool, show: Callable[[str], N
         if opens_browser:
             # A browser in the terminal does not return, and would wait for a server that has not started.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        server.serve_forever()  # until Ctrl-C
+        with suppress(KeyboardInterrupt):
+            # The browser starts meanwhile, and its first request waits in the socket's queue.
+            served.prepare()
+            # The collector would walk all that has been loaded, for a tenth of a second at every other decision.
+            gc.freeze()
+            server.serve_forever()
         with library_call():
             for note in served.close():
                 show(note)

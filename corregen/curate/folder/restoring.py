@@ -32,13 +32,20 @@ def findings_of(run: StoredRun, saved: SavedModel) -> Findings:
     return restored(run, saved).found
 
 
-def restored(run: StoredRun, saved: SavedModel) -> Restored:
+def cached_rows(run: StoredRun, saved: SavedModel) -> Path:
+    """The folder in the cache that the run's findings are restored from."""
     join = run.origin.places.get("join")
     if join is None or not (join / JOINED_FILE).is_file() or saved.input is None:
         raise InputError(
             f"the cache does not have the rows and the embeddings of {run.folder}",
             advice="give its input to `corregen cluster` once more, which keeps your decisions",
         )
+    return join
+
+
+def restored(run: StoredRun, saved: SavedModel) -> Restored:
+    join = cached_rows(run, saved)
+    assert saved.input is not None
     embedded = read_embedded(join, run.origin.places.get("root", Path()), with_measures=False)
     fit = replace(
         fit_of(saved, embedded.rows.kinds),

@@ -50,6 +50,12 @@ class Decided:
         self._sheet = None
         self._stamps = stamps
 
+    def prepare(self) -> None:
+        """Do now what would slow the first change."""
+        self.refresh()
+        self._named_rows.look_up(self.placed.read)
+        self._sheet = self._sheet or own_files.decisions_sheet(self._run.folder)
+
     def write(
         self, decisions: Mapping[int, own_files.Verdict], names: Mapping[int, str], values: Mapping[int, Values]
     ) -> None:

@@ -50,6 +50,13 @@ class Review:
         self.app.get(f"/{self.token}/picture/<int:row>")(self._thumbnail)
         self.app.get(f"/{self.token}/original/<int:row>")(self._original)
 
+    def prepare(self) -> None:
+        """Do the slow work for the first screen and the first decision."""
+        with self._lock, library_call():
+            session = self._current()
+            _ = session.page
+            session.ledger.prepare()
+
     def close(self) -> list[str]:
         with self._lock:
             return self._session.close()
@@ -68,7 +75,7 @@ class Review:
         return self._session
 
     def _page(self) -> str:
-        with self._lock:
+        with self._lock, library_call():
             return self._current().page
 
     def _answer(self, question: str) -> Response:

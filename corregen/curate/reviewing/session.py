@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from time import time_ns
 from typing import Any
@@ -13,7 +14,7 @@ from corregen.checks.policy import Fixes
 from corregen.curate.audit import Audit
 from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
-from corregen.curate.folder.restoring import findings_of
+from corregen.curate.folder.restoring import cached_rows, findings_of
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.curate.models import model_in
 from corregen.curate.reviewing.auditing import Auditing
@@ -25,6 +26,7 @@ from corregen.errors import InputError
 from corregen.io.digests import digest
 from corregen.io.model_file import MODEL_FILE
 from corregen.report.entries import whole_entries
+from corregen.report.findings import Findings
 from corregen.report.page import Serving, render
 from corregen.rows.table import TABLE_FILE
 
@@ -38,23 +40,35 @@ def version_of(folder: Path) -> str:
 
 
 class ReviewSession:
+    """Opening it checks the folder and its decisions. What only the page needs is made on first use."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.version = version_of(folder)
-        run = StoredRun(folder)
+        self._run = StoredRun(folder)
         if not (folder / MODEL_FILE).exists():
             raise InputError(f"{folder} has no {MODEL_FILE}; give a folder that `corregen cluster` or `predict` wrote")
-        saved = model_in(folder)
-        assert saved.input is not None
+        self._saved = model_in(folder)
+        assert self._saved.input is not None
+        self._input = self._saved.input
+        cached_rows(self._run, self._saved)  # refuses a folder whose cache is gone
         # By the clock, so that a tab's steps from an earlier server name none of this one's.
-        self.ledger = Ledger(run, saved.input.names, first_step=time_ns() // 1000)
-        self.findings = replace(
-            findings_of(run, saved), decisions=self.ledger.placed.by_row, corrections=self.ledger.placed.values
-        )
-        self.finder = Finder(run, self.findings, saved.input, self.ledger)
-        self._auditing = Auditing(Audit(run), self.ledger)
-        self._kept = KeptFile(run)
-        self.page = render(self.findings, serving=Serving(self.version, self.finder.search.takes_text))
+        self.ledger = Ledger(self._run, self._input.names, first_step=time_ns() // 1000)
+        self._auditing = Auditing(Audit(self._run), self.ledger)
+        self._kept = KeptFile(self._run)
+
+    @cached_property
+    def findings(self) -> Findings:
+        placed = self.ledger.placed
+        return replace(findings_of(self._run, self._saved), decisions=placed.by_row, corrections=placed.values)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self._run, self.findings, self._input, self.ledger)
+
+    @cached_property
+    def page(self) -> str:
+        return render(self.findings, serving=Serving(self.version, self.finder.search.takes_text))
 
     def find(self, list: str, filters: Filters, count: int, after: int | None = None) -> Json:
         """`seen` stands for all the rows that were found, in a later `change`."""
