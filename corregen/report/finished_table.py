@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from corregen.arrays import blocks
@@ -56,12 +57,14 @@ def _add_issues(table: pd.DataFrame, findings: "Findings") -> None:
 
 
 def _sentences(table: pd.DataFrame, findings: "Findings") -> pd.Series:
-    """For the rows that have a `reason_code`."""
+    """For the rows that have a `reason_code`. Many share a sentence, so each is worded once."""
     explained = table.filter(regex="^(reason_code|weak_view|cluster_.*|.*_suggested|.*_word)$")
     explained = explained[explained["reason_code"].notna()]
-    lines = (line for block in blocks(len(explained)) for line in explained.iloc[block].to_dict("records"))
+    numbers = explained.groupby(list(explained.columns), dropna=False, observed=True, sort=False).ngroup().to_numpy()
+    distinct = explained.iloc[np.unique(numbers, return_index=True)[1]]
+    lines = (line for block in blocks(len(distinct)) for line in distinct.iloc[block].to_dict("records"))
     sentences = text_column(sentence(findings.reason(line), findings.cluster_names) for line in lines)
-    return sentences.set_axis(explained.index)
+    return sentences.take(numbers).set_axis(explained.index)
 
 
 def _suggested_texts(table: pd.DataFrame, text_view: int | None) -> pd.Series:
