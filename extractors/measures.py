@@ -150,8 +150,8 @@ def _clipping(grey: np.ndarray, brightest_channel: np.ndarray) -> list[float]:
     for axis in (0, 1):
         is_background |= np.logical_and.accumulate(is_white, axis)
         is_background |= np.flip(np.logical_and.accumulate(np.flip(is_white, axis), axis), axis)
-    n_subject = max(np.count_nonzero(~is_background), 1)
-    n_not_white = max(np.count_nonzero(~is_white), 1)
+    n_subject = max(int(np.count_nonzero(~is_background)), 1)
+    n_not_white = max(int(np.count_nonzero(~is_white)), 1)
     return [
         100 * np.count_nonzero(is_clipped & ~is_background) / n_subject,
         100 * np.count_nonzero(is_white) / is_white.size,

@@ -39,12 +39,29 @@ class Check(BaseModel):
     """A check gives each row a score, and flags some rows with a reason code. It drops none.
 
     Declare each threshold as a field with a default, and the config can change it. See docs/new-checks.md.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the catalogue, which is also that of its issue and its columns.
+
+    Examples
+    --------
+    >>> import corregen
+    >>> class Shouting(corregen.Check):
+    ...     reasons = {"shouting": "the caption is written in capitals"}
+    ...     max_share: float = 0.7
+    ...
+    ...     def judge(self, rows, learnt):
+    ...         scores = rows.captions.str.count("[A-Z]") / rows.captions.str.len()
+    ...         return scores, {"shouting": scores > self.max_share}
+    >>> Shouting(name="shouting", max_share=0.9).max_share
+    0.9
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: str = ""
-    """Its name in the catalogue."""
     reasons: ClassVar[Mapping[str, str | Reason]] = {}
     """By reason code, the sentence that explains it. The issue is the check's name, unless a `Reason` gives another."""
 

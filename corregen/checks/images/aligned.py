@@ -146,7 +146,8 @@ def _align_keypoints(first: Sketch, second: Sketch) -> np.ndarray | None:
     is_clear = distances[:, 0] < _MATCH_RATIO * distances[:, 1]
     if is_clear.sum() < _FEWEST_INLIERS:
         return None
-    transform, inliers = cv2.estimateAffinePartial2D(other_points[is_clear], points[nearest[is_clear, 0]], maxIters=300)
+    matched_points = points[nearest[is_clear, 0].astype(int)]
+    transform, inliers = cv2.estimateAffinePartial2D(other_points[is_clear], matched_points, maxIters=300)
     if transform is None or inliers.sum() < _FEWEST_INLIERS:
         return None
     area_ratio = np.linalg.det(transform[:, :2])
