@@ -134,4 +134,6 @@ def _columns_of(check: Check, evidence: CheckEvidence, learnt: Arrays) -> pd.Dat
     # A flag that could not be worked out marks nothing.
     flags = {code: np.where(pd.isna(np.asarray(values)), False, values) for code, values in flags.items()}
     found = columns(check.column_prefix, evidence.table.index, scores, flags)
+    if not found.columns.intersection(evidence.table.columns).empty:
+        raise InputError(f"config checks.{check.name}: the name is taken; choose another")
     return found if details is None else pd.concat([found, details], axis=1)
