@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from corregen.checks.policy import rejected_when_fitted
+from corregen.checks.policy.notes import rejected_when_fitted
 from corregen.curate.calls import library_call
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.options import as_paths, options_of

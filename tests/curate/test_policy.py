@@ -10,7 +10,8 @@ import pytest
 from support import blobs, save_pairs, write_rows
 
 import corregen
-from corregen.checks.policy import contradictions, fixed_texts, with_policy
+from corregen.checks.policy import fixed_texts, with_policy
+from corregen.checks.policy.notes import contradictions
 from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun

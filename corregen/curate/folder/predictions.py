@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from corregen.checks.issues import with_issue
-from corregen.checks.policy import rejected_when_fitted
+from corregen.checks.policy.notes import rejected_when_fitted
 from corregen.checks.quality import tags
 from corregen.checks.values import PARTS
 from corregen.curate.folder import output_folder

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from corregen.arrays import View
-from corregen.checks.policy import contradictions, rejected_elsewhere, rejected_when_fitted, with_policy
+from corregen.checks.policy import with_policy
+from corregen.checks.policy.notes import contradictions, rejected_elsewhere, rejected_when_fitted
 from corregen.curate.folder import decision_memory, output_folder
 from corregen.errors import InputError
 from corregen.io.storage import read_json

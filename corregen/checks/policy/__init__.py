@@ -10,8 +10,8 @@ import pandas as pd
 
 from corregen.checks.issues import DUPLICATES, JUNK, with_issue
 from corregen.rows.corrections import Values
-from corregen.rows.decisions import Decision, some_of
-from corregen.rows.table import content_of, in_id_order
+from corregen.rows.decisions import Decision
+from corregen.rows.table import in_id_order
 
 FITTED_DECISION = ["fitted_action", "fitted_text", "fitted_file", "fitted_line"]
 """In a table of `predict`: the decision in the model's folder that rejects a row's duplicate."""
@@ -65,7 +65,7 @@ class Duplicates:
                     decision_of_set.setdefault(name, decisions[row])
         reached = sets[sets.isin(list(decision_of_set))]
         inherited = {row: decision_of_set[name] for row, name in reached.items()}
-        return _of_fitted(self._table) | inherited | dict(decisions)
+        return fitted_decisions(self._table) | inherited | dict(decisions)
 
     def leaks(self) -> np.ndarray:
         """Whether each row is a leak, or the duplicate of one in the same split."""
@@ -142,7 +142,7 @@ def _rows_with(action: str, decisions: Mapping[int, Decision], table: pd.DataFra
 def covering(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
     """By row, its own decision, or else the one that it takes from a duplicate."""
     if not decisions:
-        return _of_fitted(table)
+        return fitted_decisions(table)
     return Duplicates(table).covering(decisions)
 
 
@@ -156,7 +156,8 @@ def as_columns(decisions: Mapping[int, Decision]) -> pd.DataFrame:
     return columns.astype(dict.fromkeys(FITTED_DECISION, "str") | {"fitted_line": "Int64"})
 
 
-def _of_fitted(table: pd.DataFrame) -> dict[int, Decision]:
+def fitted_decisions(table: pd.DataFrame) -> dict[int, Decision]:
+    """By row, the decision that it takes from the model's folder."""
     if "fitted_action" not in table:
         return {}
     rows = table[["id", *FITTED_DECISION]][table["fitted_action"].notna()].fillna({"fitted_text": ""})
@@ -164,21 +165,6 @@ def _of_fitted(table: pd.DataFrame) -> dict[int, Decision]:
         row: Decision(int(line), name, action, text, "", Path(file))
         for row, name, action, text, file, line in rows.itertuples()
     }
-
-
-def rejected_when_fitted(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
-    """A sentence on the rows that follow a decision in the model's folder, if there are any."""
-    of_fitted = _of_fitted(table)
-    if not of_fitted:
-        return []
-    covered = covering(table, decisions)
-    actions = [decision.action for row, decision in of_fitted.items() if covered[row] == decision]
-    if not actions:
-        return []
-    return [
-        f"{len(actions):,} row(s) are duplicates of fitted rows that you rejected: {actions.count('wrong'):,} are left "
-        f"out as wrong, and {actions.count('fix'):,} take the fixed text."
-    ]
 
 
 def fixed_texts(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> dict[int, str]:
@@ -213,38 +199,6 @@ def without_decided(
 
 def fixes_of(table: pd.DataFrame, decisions: Mapping[int, Decision], values: Mapping[int, Values]) -> Fixes:
     return Fixes(fixed_texts(table, decisions), fixed_values(table, values))
-
-
-def contradictions(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
-    """A sentence on the rows that are kept although their duplicates were rejected, if there are any."""
-    kept = {row: decision for row, decision in decisions.items() if decision.action == "keep"}
-    if not kept:
-        return []
-    others = {row: decision for row, decision in decisions.items() if row not in kept}
-    covered = covering(table, others)
-    pairs = [f"{kept[row].where} ('{kept[row].id}') and {covered[row].where}" for row in kept if row in covered]
-    if not pairs:
-        return []
-    return [
-        f"{len(pairs):,} row(s) are exported as they are by a keep, although a duplicate was called wrong or fixed: "
-        f"{some_of(pairs)}."
-    ]
-
-
-def rejected_elsewhere(table: pd.DataFrame, decisions: Mapping[int, Decision]) -> list[str]:
-    """A sentence on the exported rows with a rejected image and text, which a decision does not reach."""
-    rejected = [row for row, decision in decisions.items() if decision.rejects]
-    if not rejected:
-        return []
-    contents = content_of(table["digest"]).where(table["pair_text"].notna())
-    is_open = table["exported"] & ~table.index.isin(list(covering(table, decisions)))
-    ids = table["id"][is_open & contents.isin(contents[rejected].dropna())]
-    if ids.empty:
-        return []
-    return [
-        f"{len(ids):,} exported row(s) have the image and text of a row that was called wrong or fixed. Another column "
-        f"tells them apart, so decide on them too: {some_of(ids.tolist(), ', ')}."
-    ]
 
 
 def copy_sets(table: pd.DataFrame) -> pd.Series:
