@@ -39,8 +39,8 @@ class Judged(NamedTuple):
 
 def image_view(rows: Rows) -> int | None:
     """The position of the images' view. None unless the first two views are of images and of captions at hand."""
-    is_image_and_text = set(rows.sides) == {0, 1}
-    return rows.sides[0] if is_image_and_text and rows.table["pair_text"].notna().any() else None
+    is_image_and_text = set(rows.image_and_text_views) == {0, 1}
+    return rows.image_and_text_views[0] if is_image_and_text and rows.table["pair_text"].notna().any() else None
 
 
 def languages(rows: Rows) -> pd.Series:
@@ -57,7 +57,7 @@ def kinds_of(rows: Rows, codes: pd.Series) -> np.ndarray:
 
 def without_languages(rows: Rows, views: list[View]) -> list[View]:
     """The `views` of these rows that a method is to fit, less the directions that only tell the texts' languages."""
-    of_images, text_view = rows.sides
+    of_images, text_view = rows.image_and_text_views
     if of_images is None or text_view is None:
         return views
     complete = np.flatnonzero(has_all_views(views) & rows.table["pair_text"].notna())
@@ -71,7 +71,7 @@ def without_languages(rows: Rows, views: list[View]) -> list[View]:
 
 def texts_of(rows: Rows, codes: pd.Series) -> Texts:
     """The rows must have an `image_view`, and `codes` are their `languages`."""
-    images, captions = (rows.views[view] for view in rows.sides if view is not None)
+    images, captions = (rows.views[view] for view in rows.image_and_text_views if view is not None)
     kinds = kinds_of(rows, codes)
     is_long = np.char.endswith(kinds, LONG)
     may_be_cut = np.zeros(len(rows), bool)
@@ -145,7 +145,7 @@ def _windows(captions: View, positions: np.ndarray) -> dict[int, np.ndarray]:
 
 def _false_sentences(kinds: KindJudge, rows: Rows, positions: np.ndarray) -> pd.Series:
     """For each of the rows at `positions` that has one, the false sentence as it is written in its text."""
-    images, captions = (rows.views[view] for view in rows.sides if view is not None)
+    images, captions = (rows.views[view] for view in rows.image_and_text_views if view is not None)
     negatives = kinds.negatives._replace(images=kinds.negatives.images.astype(np.float32))
     found = {}
     for block in blocks(positions, _BLOCK_SIZE):

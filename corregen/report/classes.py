@@ -137,7 +137,7 @@ def _health(findings: Findings, rows: pd.DataFrame) -> list[Health]:
     usual = rows[rows["is_wrong"]].value_counts(["value", "suggested"]).reset_index().drop_duplicates("value")
     usual_by_value = dict(zip(usual["value"], usual["suggested"], strict=True))
     unmarked = rows[~rows["is_wrong"]].groupby("value").groups
-    space = Space(findings.rows.views[findings.rows.sides[0] or 0])
+    space = Space(findings.rows.views[findings.rows.image_and_text_views[0] or 0])
     random = np.random.default_rng(0)
     classes = []
     for value, n_rows, n_wrong in shown.itertuples():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corregen.checks.issues import JUNK, issue_names, with_issue
-from corregen.checks.policy import copy_sets
+from corregen.checks.policy import duplicate_sets
 from corregen.report.classes import verdicts_of
 from corregen.report.findings import Findings
 from corregen.rows.results_table import worst_first
@@ -23,7 +23,7 @@ def marks_of(table: pd.DataFrame) -> pd.DataFrame:
     """What the page tells rows apart by, none of which depends on a decision."""
     is_junk = with_issue(table, *JUNK)
     is_flagged = table["flagged"] & ~is_junk
-    sets = copy_sets(table)
+    sets = duplicate_sets(table)
     flagged_sets = sets[is_flagged[sets.index]]
     is_twin = table.index.isin(flagged_sets.index[flagged_sets.duplicated()])
     group = table["picture_group"].fillna(sets)

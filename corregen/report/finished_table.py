@@ -27,7 +27,7 @@ def finished_table(findings: "Findings") -> pd.DataFrame:
     _add_issues(table, findings)
     table["reason"] = checked["fault"].fillna(_sentences(table, findings))
     table["reason_code"] = table["reason_code"].fillna(unread_codes(checked))
-    table["suggested_text"] = _suggested_texts(table, text_view=findings.rows.sides[1])
+    table["suggested_text"] = _suggested_texts(table, text_view=findings.rows.image_and_text_views[1])
     table["found_in"] = _found_in(checked)
     table = table.reindex(columns=_columns(findings))
     table = table.astype(dict.fromkeys(["picture_group", "found_in", *_OF_TEXTS], "str"))

@@ -70,7 +70,7 @@ class Rows:
         return replace(self, table=pd.concat([self.table, *aligned], axis=1))
 
     @cached_property
-    def sides(self) -> tuple[int | None, int | None]:
+    def image_and_text_views(self) -> tuple[int | None, int | None]:
         """The positions of the first view of images and of the first view of texts.
 
         A precomputed view has no kind. With one or two views, and a table that has images or texts, the first view is
@@ -85,7 +85,7 @@ class Rows:
         text_view = kinds.index("text") if "text" in kinds else None
         return image_view, text_view
 
-    def picture(self, row: int) -> Path | Stored | None:
+    def image_file(self, row: int) -> Path | Stored | None:
         image, location = self.table.at[row, "pair_image"], self.table.at[row, "location"]
         if pd.notna(location):
             return Sample("", **json.loads(location)).picture(self.root)

@@ -5,7 +5,7 @@ import hashlib
 import pandas as pd
 import pytest
 
-from corregen.checks.duplicates.column_kinds import is_label, says_something
+from corregen.checks.duplicates.column_kinds import holds_content, is_label
 
 ROWS = range(40)
 
@@ -69,7 +69,7 @@ SILENT = {
 
 @pytest.mark.parametrize(("columns", "expected"), [(TELLING, True), (SILENT, False)])
 def test_a_column_is_told_by_its_name_and_its_cells(columns, expected):
-    found = {name: says_something(name, pd.Series(cells), len(ROWS)) for name, cells in columns.items()}
+    found = {name: holds_content(name, pd.Series(cells), len(ROWS)) for name, cells in columns.items()}
     assert found == dict.fromkeys(columns, expected)
 
 

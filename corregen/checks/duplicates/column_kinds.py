@@ -74,7 +74,7 @@ def is_question(name: str) -> bool:
     return bool(_QUESTION.fullmatch(_snake_case(name)))
 
 
-def says_something(name: str, cells: pd.Series, n_rows: int) -> bool:
+def holds_content(name: str, cells: pd.Series, n_rows: int) -> bool:
     """Whether the column holds content. `cells` is a sample of its `n_rows` cells, as texts. The first rule decides."""
     key = _snake_case(name)
     filled = cells[cells != ""].str.lower()

@@ -27,7 +27,7 @@ def judge(table: pd.DataFrame, read: Cells) -> pd.DataFrame:
     if "whole_image" not in table or table["whole_image"].isna().all():
         return table
     grouped = table.index[table["duplicate_group"].notna()].to_numpy()
-    cells = telling_cells(table, grouped, read)
+    cells = content_cells(table, grouped, read)
     if cells.columns.empty:
         return table
     table = _split_groups(table, keys_of(cells))
@@ -36,12 +36,12 @@ def judge(table: pd.DataFrame, read: Cells) -> pd.DataFrame:
     return table
 
 
-def telling_cells(table: pd.DataFrame, rows: np.ndarray, read: Cells) -> pd.DataFrame:
+def content_cells(table: pd.DataFrame, rows: np.ndarray, read: Cells) -> pd.DataFrame:
     """The cells of `rows` in the columns that hold content. A column's kind is inferred from a sample of all rows."""
     sampled = in_id_order(table["id"])[sample(np.arange(len(table)), _SAMPLED_ROWS)]
     cells = read(np.union1d(rows, sampled))
     n_rows = table.index.max() + 1
-    content_columns = [name for name in cells if column_kinds.says_something(name, cells[name], n_rows)]
+    content_columns = [name for name in cells if column_kinds.holds_content(name, cells[name], n_rows)]
     return cells.loc[rows, sorted(content_columns)]
 
 

@@ -33,7 +33,7 @@ def leaks(rows: Rows, comparisons: Iterable[tuple[str, Comparison]]) -> pd.DataF
     return columns("leak", rows.table.index, levels, flags).assign(found_in=found_in.array)
 
 
-def copies_of_fitted(rows: Rows, fitted: Rows, have_same_cells: Same, is_rejected: np.ndarray) -> pd.DataFrame:
+def duplicates_of_fitted(rows: Rows, fitted: Rows, have_same_cells: Same, is_rejected: np.ndarray) -> pd.DataFrame:
     """Mark the rows whose pair or image is among the `fitted` ones.
 
     They are only marked, since the fitted rows may be checked once more, or not be used beside the new ones.

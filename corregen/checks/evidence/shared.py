@@ -30,7 +30,7 @@ _SIMILAR_DISTANCE = 0.15
 
 def image_view_of(rows: Rows) -> int:
     """The position of the view in which images are compared. It is the first if none is known to be of images."""
-    image_view, _ = rows.sides
+    image_view, _ = rows.image_and_text_views
     return image_view or 0
 
 
@@ -49,7 +49,7 @@ class CheckEvidence:
         self.table = rows.table
         """The rows' ids, captions and splits, and the columns of the checks that have run."""
         self.is_comparable = is_comparable
-        image_view, text_view = rows.sides
+        image_view, text_view = rows.image_and_text_views
         self.image_view = image_view_of(rows)
         self._text_view = text_view
         self.spaces = [
@@ -80,7 +80,7 @@ class CheckEvidence:
 
     def image(self, position: int) -> Image.Image | None:
         """A row's image in RGB, or None if it is not at hand."""
-        source = self.rows.picture(self.table.index[position])
+        source = self.rows.image_file(self.table.index[position])
         with suppress(ExtractionError, FileNotFoundError):
             return None if source is None else read_image(source, None)
         return None

@@ -149,7 +149,7 @@ class Gallery:
 
     def _read(self, number: int, least_side: int | None) -> Image.Image | None:
         """None for an image that has gone since it was measured."""
-        source = self.rows.picture(self.rows.table.index[self.positions[number]])
+        source = self.rows.image_file(self.rows.table.index[self.positions[number]])
         with suppress(ExtractionError, FileNotFoundError):
             if isinstance(source, Cell):
                 file, places = self._unpacked
@@ -165,7 +165,7 @@ class Gallery:
         """
         file = TemporaryFile(dir=self.rows.scratch)  # noqa: SIM115  it goes with the gallery
         weakref.finalize(self, file.close)
-        sources = map(self.rows.picture, self.rows.table.index[self.positions])
+        sources = map(self.rows.image_file, self.rows.table.index[self.positions])
         places = {}
         for cell in sorted(source for source in sources if isinstance(source, Cell)):
             content = cell.read_bytes()

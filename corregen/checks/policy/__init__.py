@@ -31,7 +31,7 @@ class Duplicates:
         self._table = table
 
     @cached_property
-    def copies(self) -> pd.Series:
+    def best_ids(self) -> pd.Series:
         """The id of the best row in each row's set, as the check of duplicates found it."""
         table = self._table
         is_member = table["duplicate_of"].notna() | table["id"].isin(table["duplicate_of"].dropna())
@@ -40,7 +40,7 @@ class Duplicates:
 
     @cached_property
     def everywhere(self) -> pd.Series:
-        """A name for each row's content. Unlike `copies`, it also joins junk, and the rows of different splits."""
+        """A name for each row's content. Unlike `best_ids`, it also joins junk, and the rows of different splits."""
         groups = self._table["duplicate_group"]
         return groups[self._best_first(groups.notna()).index]
 
@@ -201,6 +201,6 @@ def fixes_of(table: pd.DataFrame, decisions: Mapping[int, Decision], values: Map
     return Fixes(fixed_texts(table, decisions), fixed_values(table, values))
 
 
-def copy_sets(table: pd.DataFrame) -> pd.Series:
+def duplicate_sets(table: pd.DataFrame) -> pd.Series:
     """For each row in a set of duplicates, the id that names the set. The better rows come first."""
-    return Duplicates(table).copies
+    return Duplicates(table).best_ids

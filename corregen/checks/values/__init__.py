@@ -144,7 +144,7 @@ def _as_array(text: str) -> np.ndarray:
 def _roles(rows: Rows) -> tuple[list[int], list[int]]:
     """The positions of the views that stand for the row itself, and of those that may not belong to it."""
     positions = range(len(rows.views))
-    anchor = rows.sides[0] or 0
+    anchor = rows.image_and_text_views[0] or 0
     kind = rows.kinds[anchor]
     image_views = [view for view in positions if view == anchor or (kind and rows.kinds[view] == kind)]
     return image_views, [view for view in positions if view not in image_views]

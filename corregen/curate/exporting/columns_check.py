@@ -71,7 +71,7 @@ def _saying_something_else(table: pd.DataFrame, source: Source, places: np.ndarr
     def read(rows: np.ndarray) -> pd.DataFrame:
         return other_cells(source, places[rows]).set_axis(rows)
 
-    now = other_columns.keys_of(other_columns.telling_cells(table, twins.index.to_numpy(), read))
+    now = other_columns.keys_of(other_columns.content_cells(table, twins.index.to_numpy(), read))
     is_parted = _varies(now, twins["duplicate_group"])
     is_joined = _varies(twins["statement_key"], twins["picture_group"], twins["pair_text"], now)
     return twins.index[is_parted | is_joined]

@@ -54,7 +54,7 @@ class ModelFolderRows:
                 return self._say_the_same(rows, whole.table.index[ours], fitted.table["id"].iloc[theirs])
 
             is_rejected = fitted.table["id"].isin(list(rejections)).to_numpy()
-            rows = rows.with_columns(other_sets.copies_of_fitted(whole, fitted, say_the_same, is_rejected))
+            rows = rows.with_columns(other_sets.duplicates_of_fitted(whole, fitted, say_the_same, is_rejected))
         if not rejections:
             return rows
         originals = self._rejected_originals(rows, rejections)
@@ -82,7 +82,7 @@ class ModelFolderRows:
     def _leaks_into(self, training: Rows, ids: pd.Series) -> pd.DataFrame:
         assert self._stored is not None
         everything = _like(training, self._stored.rows)
-        has_image = present_mask(everything.views)[everything.sides[0] or 0]
+        has_image = present_mask(everything.views)[everything.image_and_text_views[0] or 0]
         evaluation = everything.only(np.flatnonzero(everything.table["id"].isin(ids) & has_image))
         if len(evaluation) < len(ids):
             self.not_compared.append(
@@ -133,7 +133,7 @@ class ModelFolderRows:
 
     def _say_the_same(self, rows: Rows, ours: pd.Index, fitted_ids: pd.Series) -> np.ndarray:
         """For each pair of a new and a fitted row: whether their other columns agree."""
-        cells = other_columns.telling_cells(rows.table, ours.to_numpy(), partial(other_cells, self._source))
+        cells = other_columns.content_cells(rows.table, ours.to_numpy(), partial(other_cells, self._source))
         earlier = self._cells(fitted_ids)
         names = cells.columns.intersection(earlier.columns)
         return other_columns.keys_of(cells[names]).to_numpy() == other_columns.keys_of(earlier[names]).to_numpy()

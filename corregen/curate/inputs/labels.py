@@ -55,7 +55,7 @@ def with_implied_columns(cells: pd.DataFrame, source: Source, rows: Rows, option
 
 def _are_embedded_alike(rows: Rows) -> bool:
     """Precomputed embeddings may be of longer texts than the table shows. Then equal captions differ in them."""
-    view = rows.sides[1]
+    view = rows.image_and_text_views[1]
     if view is None or rows.kinds[view]:
         return True
     captions = rows.table["pair_text"][rows.table["fault"].isna() & rows.table["digest"].notna()].dropna()

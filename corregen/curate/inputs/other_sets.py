@@ -149,7 +149,7 @@ class OtherSet:
 
     def _view_like(self, ours: Rows) -> str | None:
         """What gives its input's images embeddings, if possible like ours. None if nothing can."""
-        anchor = ours.sides[0] or 0
+        anchor = ours.image_and_text_views[0] or 0
         name = ours.view_names[anchor]
         precomputed = self._source.vector_views if self._source else []
         if ours.kinds[anchor] is None and isinstance(self._source, Matrix):
@@ -214,7 +214,7 @@ def without_lost_pixels(rows: Rows, trusts_archives: bool = False) -> Rows:
     measures = rows.measures.copy()
     for position in np.flatnonzero(measures["width"]):
         row = rows.table.index[position]
-        image = rows.picture(row)
+        image = rows.image_file(row)
         if trusts_archives and not isinstance(image, Path):
             continue
         digest = content_digest(image.read_bytes()) if isinstance(image, Path) and image.is_file() else None

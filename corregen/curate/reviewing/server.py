@@ -115,7 +115,7 @@ class Review:
     def _bytes_of(self, row: int) -> bytes:
         rows = self._session.findings.rows
         is_read = row < len(rows) and pd.notna(rows.table.at[row, "cluster"])
-        image = rows.picture(row) if is_read else None
+        image = rows.image_file(row) if is_read else None
         if image is None:
             abort(404)
         return image.read_bytes()

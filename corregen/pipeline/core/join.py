@@ -174,7 +174,7 @@ def _measured(rows: Rows, threads: int) -> tuple[np.ndarray, pd.Series]:
     faults_by_digest: dict[str, str] = {}
 
     def measures_of(row: int) -> np.ndarray:
-        image = rows.picture(row)
+        image = rows.image_file(row)
         try:
             if image is not None:
                 check_size(image, "image")

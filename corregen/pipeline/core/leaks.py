@@ -23,7 +23,7 @@ class OtherRows(NamedTuple):
 
 
 def with_images(rows: Rows, is_wanted: pd.Series | bool = True) -> Rows:
-    has_image = present_mask(rows.views)[rows.sides[0] or 0]
+    has_image = present_mask(rows.views)[rows.image_and_text_views[0] or 0]
     return rows.only(in_id_order(rows.table["id"][has_image & is_wanted]))
 
 

@@ -73,7 +73,7 @@ def _phrases(rows: Rows, members: list[np.ndarray]) -> list[list[names.Phrase]]:
 def _ranked_by_images(
     phrases: list[list[names.Phrase]], rows: Rows, members: list[np.ndarray], extractor: dict[str, Any]
 ) -> list[list[names.Phrase]]:
-    image_view, text_view = rows.sides
+    image_view, text_view = rows.image_and_text_views
     if image_view is None or text_view is None:
         return phrases
     all_members = np.concatenate(members)
