@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -100,10 +101,12 @@ def cluster(as_json: bool, fail_above: float | None, **flags: Any) -> None:
     same-named .txt files, WebDataset .tar files (one, or a folder of them), or a matrix file (.mat, .npz or .h5).
 
     Work is cached in ./cache, so a second run is quick. A second run into the same results folder reuses the options
-    that you leave out, except --sample and the Slurm options.
+    that you leave out, except --sample, --json, --fail-above and the Slurm options.
     """
     with errors_naming_flags():
-        _finish(corregen.cluster(**flags), flags["data"], as_json, fail_above)
+        with redirect_stdout(sys.stderr):  # a user's own check or method may print
+            run = corregen.cluster(**flags)
+        _finish(run, flags["data"], as_json, fail_above)
 
 
 @click.command(short_help="Check new pairs with a saved model.")
@@ -136,10 +139,10 @@ def predict(
     """
     from corregen.curate.folder.kept_file import update_if_kept
     from corregen.curate.folder.options import to_forget
-    from corregen.curate.folder.predictions import closing_lines
+    from corregen.curate.folder.predictions import check_prediction_file, closing_lines, write_predictions
     from corregen.curate.inputs.user_input import reading
     from corregen.curate.models import model_in
-    from corregen.curate.predict import predict_file, predict_folder, predict_table
+    from corregen.curate.predict import predict_folder, predict_table
 
     is_folder = out is not None and (out.endswith(os.sep) or Path(out).is_dir())
     with errors_naming_flags():
@@ -148,13 +151,17 @@ def predict(
             if "against" in to_forget(forget, ["against", "flag_worst"]):
                 against = against or []
             if out and is_folder:
-                predict_folder(folder, user_input, Path(out), flag_worst, against, forget)
+                with redirect_stdout(sys.stderr):
+                    predict_folder(folder, user_input, Path(out), flag_worst, against, forget)
                 _finish(corregen.load(out), flags["data"], as_json, fail_above)
                 return
-            if as_json and not out:
+            file = Path(out) if out else None
+            if file is not None:
+                check_prediction_file(file, user_input.path)
+            with redirect_stdout(sys.stderr):
                 table, found = predict_table(folder, model_in(folder), user_input, flag_worst, against)
-            else:
-                table, found = predict_file(folder, user_input, Path(out) if out else None, flag_worst, against)
+            if file is not None or not as_json:
+                write_predictions(file, table, found, user_input.path)
         click.echo("\n".join(closing_lines(table, found)), err=as_json or not out)
         if as_json:
             click.echo(json.dumps(found.summary, indent=1, sort_keys=True))

@@ -86,7 +86,7 @@ def cluster(
     method : str, optional
         A name from the catalogue. The default is "corregen-plus".
     vectors : str or list, optional
-        Ready vectors for a table's rows, anchor first: .npy files, names of columns, or arrays.
+        Precomputed embeddings for a table's rows, anchor first: .npy files, names of columns, or arrays.
     threshold : float, optional
         A pair is flagged when its trust is below this. The default is 0.5.
     flag_worst : float, optional
@@ -94,7 +94,7 @@ def cluster(
     like : str or path, optional
         An earlier run's folder. Clusters keep the numbers and the names that they had there.
     against : str, path or list of them, optional
-        Other inputs or results folders, such as a test set. A row whose picture is in one is a leak, and is left out.
+        Other inputs or results folders, such as a test set. A row whose image is in one is a leak, and is left out.
     check : str or list, optional
         Columns whose values are judged too, such as a class or a colour. A row with a wrong one is marked, and stays.
     tag : dict, str or list, optional
@@ -104,9 +104,9 @@ def cluster(
     sample : int, optional
         Use only so many samples, drawn at random.
     fast : bool, default=False
-        Show SigLIP smaller pictures. Extraction is quicker, and a few more near misses go unnoticed.
+        Show SigLIP smaller images. Extraction is quicker, and a few more near misses go unnoticed.
     precision : str, optional
-        Of the networks. By default it is the config's, "auto", which takes the fastest that keeps the verdicts.
+        The number format in which the networks compute. By default it is the config's, "auto".
     slurm : bool, default=False
         Submit the extraction to Slurm. Without it, every GPU of this machine is used.
     slurm_args : str, optional

@@ -45,7 +45,7 @@ def learn(folder: Path) -> str:
         earlier = replace(earlier, decisions=decided.by_row, corrections=decided.values)
         if steps.judge_of(fit.model) is None or not fit.has_pairs:
             raise InputError(
-                "only pair-mixture and corregen-plus can learn, and only from pairs of two different sides"
+                "only pair-mixture and corregen-plus can learn, and only from pairs such as an image and its caption"
             )
 
         good = _good_rows(earlier.rows)

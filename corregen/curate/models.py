@@ -94,7 +94,7 @@ def as_estimator(saved: SavedModel, kind: type[Method] | None = None, device: st
 
 
 def _known_class(method: str) -> type[Method]:
-    """One of ours, or one that the user has put into her own config."""
+    """One of ours, or one that the user has put into the config."""
     if ":" not in method:
         kind = getattr(corregen, method) if method in corregen.__all__ else None
         if not (isinstance(kind, type) and issubclass(kind, Method)):

@@ -12,7 +12,7 @@ from corregen.checks.screen import Checks
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.compared_sets import decisions_state
 from corregen.curate.folder.options import as_arguments, options_of, remembering
-from corregen.curate.folder.predictions import check_prediction_file, prediction_table, write_predictions
+from corregen.curate.folder.predictions import prediction_table
 from corregen.curate.folder.stored_run import decisions_to_carry
 from corregen.curate.inputs.fitted_rows import ModelFolderRows
 from corregen.curate.inputs.new_rows import new_rows
@@ -90,17 +90,6 @@ def predict_table(
     with limited_threads(user_input.host):
         predicted = _predict(folder, saved, user_input, flag_worst, against)
     return prediction_table(predicted.found, predicted.data.source.id_type, predicted.was_compared), predicted.found
-
-
-def predict_file(
-    folder: Path, user_input: UserInput, out: Path | None, flag_worst: float | None, against: list[Path] | None
-) -> tuple[pd.DataFrame, Findings]:
-    """Write that table to `out`, or to standard output."""
-    if out is not None:
-        check_prediction_file(out, user_input.path)
-    table, found = predict_table(folder, model_in(folder), user_input, flag_worst, against)
-    write_predictions(out, table, found, user_input.path)
-    return table, found
 
 
 def predict_folder(

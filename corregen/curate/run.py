@@ -96,19 +96,40 @@ class Run:
         relabel: float | None = None,
     ) -> Path:
         """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
-        from corregen.curate.export import Choice, export
-
-        decisions_file = Path(decisions).expanduser() if decisions else None
-        issues = [keep] if isinstance(keep, str) else keep
-        choice = Choice(where, per_cluster, rows, balance, split)
-        path, lines = export(self._stored, Path(to).expanduser(), format, decisions_file, issues, choice, relabel)
+        path, lines = self._export(
+            Path(to).expanduser(), format, decisions, per_cluster, keep, where, rows, balance, split, relabel
+        )
         say(lines)
         return path
 
     def cleaned(self, **options: Any) -> pd.DataFrame:
         """The rows that `export` would write to a Parquet file, as a DataFrame. It takes the same options."""
         with TemporaryDirectory() as folder:
-            return pd.read_parquet(self.export(Path(folder, "cleaned.parquet"), **options))
+            path, lines = self._export(Path(folder, "cleaned.parquet"), "parquet", **options)
+            frame = pd.read_parquet(path)
+        # The temporary file is of no use to the caller.
+        say("\n".join(line for line in lines.splitlines() if folder not in line))
+        return frame
+
+    def _export(
+        self,
+        to: Path,
+        format: str | None,
+        decisions: str | PathLike[str] | None = None,
+        per_cluster: int | None = None,
+        keep: str | Sequence[str] = (),
+        where: str | None = None,
+        rows: int | None = None,
+        balance: str | None = None,
+        split: str | Mapping[str, float] | None = None,
+        relabel: float | None = None,
+    ) -> tuple[Path, str]:
+        from corregen.curate.export import Choice, export
+
+        decisions_file = Path(decisions).expanduser() if decisions else None
+        issues = [keep] if isinstance(keep, str) else keep
+        choice = Choice(where, per_cluster, rows, balance, split)
+        return export(self._stored, to, format, decisions_file, issues, choice, relabel)
 
     def predict(
         self,

@@ -331,7 +331,7 @@ def test_kept_csv_follows_the_review(review, monkeypatch):
     desk = ReviewSession(Path("out"))
     desk.change(rows=[[70, "drop"]])
     assert "p70" not in set(pd.read_csv("out/kept.csv")["id"])
-    monkeypatch.setattr(kept_file, "_MOST_FOLLOWED", 10)
+    monkeypatch.setattr(kept_file, "_MAX_ROWS_FOLLOWED", 10)
     desk.change(rows=[[71, "drop"]])
     assert not Path("out/kept.csv").exists() and review.close() == []
     assert set(pd.read_csv("out/kept.csv")["id"]) & {"p70", "p71", "p72"} == {"p72"}

@@ -28,7 +28,7 @@ from extractors.sources.writing.cells import as_csv
 KEPT_FILE = "kept.csv"
 _OUTDATED_FILE = "kept.outdated.csv"
 # Writing more rows than these after each decision would slow the review.
-_MOST_FOLLOWED = 20_000
+_MAX_ROWS_FOLLOWED = 20_000
 
 
 class KeptFile:
@@ -48,7 +48,7 @@ class KeptFile:
 
     def follow(self, table: pd.DataFrame, fixes: Fixes) -> None:
         """Quick enough for every decision. The file of a large run is only set aside, until the next `update`."""
-        self._settle(table, fixes, may_write=len(table) <= _MOST_FOLLOWED)
+        self._settle(table, fixes, may_write=len(table) <= _MAX_ROWS_FOLLOWED)
 
     def _settle(self, table: pd.DataFrame, fixes: Fixes, may_write: bool) -> list[str]:
         try:

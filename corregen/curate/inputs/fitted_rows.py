@@ -42,7 +42,7 @@ class ModelFolderRows:
         whole = rows.only(good[has_all_views(rows.views)[good]])
         rejections = self._rejections()
         if self._stored is None:
-            say(f"The cache does not have the vectors of {self._folder}, so copies of its rows are not marked.")
+            say(f"The cache does not have the embeddings of {self._folder}, so duplicates of its rows are not marked.")
             if rejections:
                 self.not_compared.append(
                     f"The decisions in {self._folder} reach only identical files, since the cache has lost its rows."
