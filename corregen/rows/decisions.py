@@ -14,6 +14,7 @@ from corregen.rows.corrections import OWN_COLUMNS, checked_in, heading_of
 from corregen.rows.named_rows import Matcher, NamedRows
 from extractors.errors import EncodingError, ExtractionError
 from extractors.sources.file_formats.delimited import read_delimited
+from extractors.sources.file_kinds import shown
 from extractors.sources.formulas import restored
 from extractors.sources.records import Records, column_key
 
@@ -61,7 +62,7 @@ class Decision(NamedTuple):
 
     @property
     def where(self) -> str:
-        return f"{self.file}, line {self.line}"
+        return f"{shown(self.file)}, line {self.line}"
 
 
 @dataclass
@@ -93,7 +94,7 @@ class Placed:
             if decision.action != CLEAR:
                 actions[decision.file]["value(s)"] += 1
         applied = [
-            f"Applied {file}: {', '.join(f'{count:,} {action}' for action, count in counts.items())}."
+            f"Applied {shown(file)}: {', '.join(f'{count:,} {action}' for action, count in counts.items())}."
             for file, counts in actions.items()
         ]
         return [*applied, *self.notes, *(f"Not applied: {fault}." for fault in self.faults[:_MOST_NAMED])]
@@ -129,14 +130,15 @@ def decision_of(cells: Mapping[str, str], path: Path, line: int) -> Decision:
     text = cells.get("text", "")
     digest = cells.get("digest", "").strip().lower()
     if action not in (*ACTIONS, CLEAR):
-        raise InputError(f"{path}, line {line}: the action '{cells['action']}' is not keep, drop, wrong or fix")
+        raise InputError(f"{shown(path)}, line {line}: the action '{cells['action']}' is not keep, drop, wrong or fix")
     others = tuple((key, cell.strip()) for key, cell in cells.items() if key not in OWN_COLUMNS and cell.strip())
     if action == "fix" and not text.strip() and not others:
-        raise InputError(f"{path}, line {line}: {_EMPTY_FIX}")
+        raise InputError(f"{shown(path)}, line {line}: {_EMPTY_FIX}")
     if digest and not _DIGEST.fullmatch(digest):
         raise InputError(
-            f"{path}, line {line}: '{cells['digest']}' is not a digest; copy the row's from rows.parquet, or empty "
-            "the cell to go by the id. If it is the end of a text, put quotes around that text"
+            f"{shown(path)}, line {line}: '{cells['digest']}' is not a digest; "
+            "copy the row's from rows.parquet, or empty the cell to go by the id. "
+            "If it is the end of a text, put quotes around that text"
         )
     replaces = cells.get("replaces", "").lower()
     via = cells.get("via", "").strip()
@@ -235,7 +237,7 @@ def _overrules(later: Decision, earlier: Decision) -> bool:
 
 def _on_conflict(earlier: Decision, later: Decision) -> str:
     if earlier.file == later.file:
-        return f"{later.file}, lines {earlier.line} and {later.line}: two decisions on '{later.id}'; keep one"
+        return f"{shown(later.file)}, lines {earlier.line} and {later.line}: two decisions on '{later.id}'; keep one"
     return (
         f"{earlier.where} ({earlier.action}) and {later.where} ({later.action}): two decisions on "
         f"'{later.id}'; remove one, or decide on that row in corregen review"
@@ -249,13 +251,13 @@ def _on_unfit(unfit: Sequence[Decision], table: pd.DataFrame) -> list[str]:
     # The content of a row outside the sample is unknown, so any of them may be on such a row.
     if unfit and "reason_code" in table and (table["reason_code"] == "unsampled").any():
         return [
-            f"{len(lines):,} decision(s) in {file} are on no row of the sample, and wait for a full run: "
+            f"{len(lines):,} decision(s) in {shown(file)} are on no row of the sample, and wait for a full run: "
             f"{some_of(lines, ', ')}."
             for file, lines in by_file.items()
         ]
     return [
-        f"{len(lines):,} decision(s) in {file} no longer fit, since no row has the image and text that they were "
-        f"made on: {some_of(lines, ', ')}. Decide on those rows again in the report."
+        f"{len(lines):,} decision(s) in {shown(file)} no longer fit, since no row has the image and text "
+        f"that they were made on: {some_of(lines, ', ')}. Decide on those rows again in the report."
         for file, lines in by_file.items()
     ]
 
@@ -271,11 +273,11 @@ def _read_names(path: Path) -> dict[int, str]:
     for line, cells in _lines(path, ["cluster", "name"], []):
         cluster = cells["cluster"]
         if not cluster.strip().isdecimal():
-            raise InputError(f"{path}, line {line}: '{cluster}' is not a cluster's number")
+            raise InputError(f"{shown(path)}, line {line}: '{cluster}' is not a cluster's number")
         name = cells["name"].strip()
         earlier = names.get(int(cluster), "")
         if name and earlier and name != earlier:
-            raise InputError(f"{path}, line {line}: cluster {cluster} has two names; keep one")
+            raise InputError(f"{shown(path)}, line {line}: cluster {cluster} has two names; keep one")
         names[int(cluster)] = name or earlier
     return names
 
@@ -294,6 +296,6 @@ def _lines(path: Path, needed: list[str], optional: list[str]) -> Iterator[tuple
     table = _records(path, needed, optional)
     keys = list(map(column_key, table.columns))
     if any(keys.count(name) != 1 for name in needed):
-        raise InputError(f"{path} must have the columns {', '.join([*needed, *optional[:2]])}, each once")
+        raise InputError(f"{shown(path)} must have the columns {', '.join([*needed, *optional[:2]])}, each once")
     for line, cells in table.rows:
         yield line, {key: "" if cell is None else restored(str(cell)) for key, cell in zip(keys, cells, strict=True)}

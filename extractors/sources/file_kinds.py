@@ -19,6 +19,9 @@ HEAD_BYTES = 8192
 SAVED_INPUTS = "dataframe/input"
 """The folder of the cache in which an input that was given in memory is saved."""
 
+UPLOADS = "corregen-upload-"
+"""How the name starts of a temporary folder that holds a file which a page has sent."""
+
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 _SAVED_INPUT_NAMES = {"dataframe.parquet": "the DataFrame", "dataset.parquet": "the Dataset"}
 # The formats that `filetype` does not know, by how they start.
@@ -64,7 +67,9 @@ def open_bytes(path: Path, mode: Literal["rb", "wb"] = "rb") -> IO[bytes]:
 
 
 def shown(path: Path) -> str:
-    """What a message calls the file. Our copy of a DataFrame goes by what the user gave."""
+    """What a message calls the file. Our copy of a DataFrame or of an upload goes by what the user gave."""
+    if path.parent.name.startswith(UPLOADS):
+        return "your file"
     is_our_copy = path.match(f"{SAVED_INPUTS}/*/*")
     return _SAVED_INPUT_NAMES.get(path.name, str(path)) if is_our_copy else str(path)
 

@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 from support import WORDS
 from transformers import AutoModel, AutoTokenizer
 
+from corregen.migrations.files import current_model
 from extractors import catalogue
 from extractors.errors import ExtractionError
 
@@ -76,3 +77,11 @@ def test_a_layer_that_cannot_be_run_is_refused(folder):
     entry = with_modules(folder, Pooling={"pooling_mode": "mean"}, LSTM={})
     with pytest.raises(ExtractionError, match="LSTM is not known"):
         catalogue.build(entry, "cpu", "float32")
+
+
+@pytest.mark.parametrize(("version", "pooling"), [(3, "mean"), (4, "cls")])
+def test_a_model_of_an_earlier_release_keeps_the_embeddings_that_it_was_fitted_on(folder, version, pooling):
+    entry = with_modules(folder, Pooling={"pooling_mode": "cls"})
+    about = current_model({"format_version": version, "input": {"extractors": {"text": {"extractor": entry}}}})
+    stored = catalogue.build(about["input"]["extractors"]["text"]["extractor"], "cpu", "float32")
+    assert np.allclose(stored(TEXTS), catalogue.build(entry | {"pooling": pooling}, "cpu", "float32")(TEXTS))

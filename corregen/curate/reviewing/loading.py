@@ -7,6 +7,7 @@ from typing import NamedTuple
 from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict
 from corregen.errors import InputError
 from corregen.rows.decisions import CLEAR, DECISIONS_FILE, NAMES_FILE, placed, read_decisions, read_own_names
+from extractors.sources.file_kinds import UPLOADS
 
 
 class Loaded(NamedTuple):
@@ -17,7 +18,7 @@ class Loaded(NamedTuple):
 
 def load(ledger: Ledger, content: str) -> Loaded:
     """Where the file disagrees with a decision, that stays, unless its author saw that and meant to overrule it."""
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory(prefix=UPLOADS) as scratch:
         path = Path(scratch, DECISIONS_FILE)
         for name in (DECISIONS_FILE, NAMES_FILE):
             Path(scratch, name).write_text(content, encoding="utf-8", newline="")
@@ -28,12 +29,9 @@ def load(ledger: Ledger, content: str) -> Loaded:
         if names:
             new = {cluster: name for cluster, name in names.items() if ledger.names.get(cluster, name) == name}
             return Loaded(ledger.set({}, new, n_spared=len(names) - len(new)), is_of_names=True, notes=[])
-        try:
-            found = placed(read_decisions(path), ledger.table)
-            if found.faults:
-                raise InputError(found.faults[0])
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), "The file")) from None
+        found = placed(read_decisions(path), ledger.table)
+    if found.faults:
+        raise InputError(found.faults[0])
 
     decisions = {}
     n_spared = 0
@@ -58,5 +56,4 @@ def load(ledger: Ledger, content: str) -> Loaded:
             decisions[row] = loaded
         else:
             n_spared += 1
-    notes = [note.replace(str(path), "the file") for note in found.notes]
-    return Loaded(ledger.set(decisions, {}, n_spared, values), is_of_names=False, notes=notes)
+    return Loaded(ledger.set(decisions, {}, n_spared, values), is_of_names=False, notes=found.notes)

@@ -54,7 +54,7 @@ class Folders(Bundles):
         if not relabelled:
             return {}
         folders = ClassFolders(samples, map(Path, visible_files(self.path, self.exclude)))
-        moves = {}
+        moves: dict[Path, Path] = {}
         for position in sorted(relabelled):
             files = [file.relative_to(self.path) for file in self._files(position)]
             moves |= folders.moves(samples[position], files, str(chosen.values[position]["label"]))
@@ -83,8 +83,8 @@ class Folders(Bundles):
                 copy_file(file, chosen.place(to, own_moves.get(name, name)))
             moved_stem = stem(str(own_moves.get(Path(sample.id), sample.id)))
             for ending, content in self._changed_files(position, chosen).items():
-                name = self._name_of(position, ending)
-                place = Path(f"{moved_stem}.{ending}") if name is None else own_moves.get(name, name)
+                existing = self._name_of(position, ending)
+                place = Path(f"{moved_stem}.{ending}") if existing is None else own_moves.get(existing, existing)
                 chosen.place(to, place).write_bytes(content)
         renamed = [f"{old} is {new}" for old, new in moves.items() if old.name != new.name]
         if not renamed:
@@ -102,6 +102,10 @@ class Folders(Bundles):
         if position not in chosen.texts:
             return contents
         text = chosen.texts[position]
+        if "txt" in bundle and not self.listing.samples[position].text_file:
+            raise ExtractionError(
+                f"the fixed text would replace {bundle['txt']}, which is no caption", advice="export to a .csv file"
+            )
         if "json" in bundle:
             record = record_in((contents.get("json") or bundle["json"].read_bytes()).decode(self.encoding, "replace"))
             old_text = self.listing.samples[position].shown_text(self.root, self.encoding)

@@ -14,7 +14,7 @@ from typing import Any
 
 from extractors.errors import ExtractionError
 from extractors.sources.file_formats.text import check_is_text, first_bytes, read_lines, wrong_encoding
-from extractors.sources.file_kinds import ending_of
+from extractors.sources.file_kinds import ending_of, shown
 from extractors.sources.packed import Packed
 from extractors.sources.records import Records, column_key, is_image_name
 from extractors.sources.sample import IMAGE_SUFFIXES
@@ -45,7 +45,7 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], example
     for line, cells in numbered_rows:
         if any(map(str.strip, cells[len(header) :])):
             raise ExtractionError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns",
+                f"{shown(path)}, line {line}: {len(cells)} cells under {len(header)} columns",
                 advice=f"put quotes around text that holds {separator!r}",
             )
         padded = cells + [""] * len(header)
@@ -74,7 +74,7 @@ def _find_header(path: Path, lines: list[str], expected: Collection[str], exampl
     if best is None:
         first = next((line.strip() for line in lines if line.strip()), "")
         raise ExtractionError(
-            f"{path} has no header with a known column (it starts {first[:80]!r})",
+            f"{shown(path)} has no header with a known column (it starts {first[:80]!r})",
             advice=f"add a first line that names the columns, such as {example}",
         )
     return best
@@ -136,7 +136,7 @@ def _delimited_rows(path: Path, encoding: str, separator: str, start: int) -> It
             start = end
     except csv.Error:
         raise ExtractionError(
-            f"{path}, line {start + 1}: a quote is not closed at the end of its cell",
+            f"{shown(path)}, line {start + 1}: a quote is not closed at the end of its cell",
             advice='close it, and write any quote inside text as ""',
         ) from None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from extractors.errors import Argument, EncodingError, ExtractionError
-from extractors.sources.file_kinds import HEAD_BYTES, compression_of, described, not_what_it_is_named, open_bytes
+from extractors.sources.file_kinds import HEAD_BYTES, compression_of, described, not_what_it_is_named, open_bytes, shown
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -33,7 +33,7 @@ def check_is_text(path: Path) -> None:
     found = described(first_bytes(path))
     if found not in (None, "empty"):
         raise ExtractionError(
-            f"{path} is {found}, not a table of text", advice="get it again, or give it its true ending"
+            f"{shown(path)} is {found}, not a table of text", advice="get it again, or give it its true ending"
         )
 
 
@@ -42,7 +42,7 @@ def wrong_encoding(path: Path, line: int, encoding: str) -> EncodingError:
     if not encoding.startswith("utf-8"):
         others.insert(0, "utf-8")
     return EncodingError(
-        f"{path}, line {line}: not in the encoding {encoding.removesuffix('-sig')}",
+        f"{shown(path)}, line {line}: not in the encoding {encoding.removesuffix('-sig')}",
         advice=("set ", Argument("encoding"), f" to the one that it was saved in, such as {' or '.join(others)}"),
     )
 

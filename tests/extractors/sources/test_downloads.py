@@ -74,6 +74,11 @@ def test_the_workflow_downloads_checks_and_unpacks(checkout, serve, tmp_path):
     assert "4 of 4 samples" in checkout.output
     assert not (checkout.root / "data").exists()
 
+    # An entry that is like it, with other views, downloads nothing.
+    serve("set.zip", b"")
+    (checkout.root / "more.yaml").write_text("datasets: {other: {like: caltech101, views: [phog, lbp]}}")
+    assert "4 of 4 samples" in checkout.run("snakemake --cores 1 manifest/other/ --configfile more.yaml")
+
 
 def test_an_archive_cannot_write_outside_its_folder(serve, tmp_path):
     download.download([serve("a.zip", zipped({"../escaped": b"x"}))], None, tmp_path / "out")
