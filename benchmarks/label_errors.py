@@ -2,8 +2,8 @@
 
     OMP_NUM_THREADS=1 python benchmarks/label_errors.py [EMBEDDINGS]
 
-CORREGEN_DATA must hold the sets, and cleanlab must be installed. It gets the probabilities of a cross-validated logistic
-regression. The embeddings that are computed here are kept in the folder EMBEDDINGS, for the next run.
+CORREGEN_DATA must hold the sets, and cleanlab must be installed. It gets the probabilities of a cross-validated
+logistic regression. The embeddings that are computed here are kept in the folder EMBEDDINGS, for the next run.
 """
 
 import os

@@ -171,7 +171,8 @@ def test_fix_a_catalogue(follow):
 
     follow("fix-a-catalogue.md")
 
-    assert read_csv("colours-to-check.csv")["colour_suggested"].to_dict() == {"p1006": "red"}
+    changes = read_csv("fixed.csv.changes.csv")["after"].to_dict()
+    assert changes == {"p1006": "red", "p1033": "Acme black running shoe", "p1051": "grey"}
     fixed = read_csv("fixed.csv")
     assert len(fixed) == 90
     assert fixed.loc["p1033", "title"] == "Acme black running shoe"
@@ -193,4 +194,5 @@ def test_find_label_errors(follow):
     assert read_csv("label-errors.csv")["label_suggested"].to_dict() == {"train/kind1/0.png": "kind0"}
     before = {path.name for path in Path("photos").rglob("*.png")}
     after = {path.name for path in Path("clean").rglob("*.png")}
-    assert before - after == {"0.png", "leaked.png", "blank.png"}
+    assert before - after == {"leaked.png", "blank.png"}
+    assert Path("clean/train/kind0/0.png").exists() and Path("strict/train/kind0/0.png").exists()
