@@ -18,7 +18,7 @@ from pyarrow import parquet
 from support import save_pairs
 
 import corregen
-from corregen.curate.exporting import pictures, tables
+from corregen.curate.exporting.writers import images, tables
 
 SWAPPED, BROKEN, JUNK, COPY = ["000", "011", "022"], "004", "007", "900"
 LEFT_OUT = {*SWAPPED, BROKEN, JUNK, COPY}
@@ -88,7 +88,7 @@ def test_texts_are_exact(work, here, good, ending):
 def test_webdataset_reads_the_shards(work, here, good, monkeypatch):
     import webdataset
 
-    monkeypatch.setattr(pictures, "SHARD_SAMPLES", 20)
+    monkeypatch.setattr(images, "SHARD_SAMPLES", 20)
     here("export run --to shards --format webdataset --keep duplicate")
     shards = sorted(map(str, (work / "shards").iterdir()))
     copy, *samples = webdataset.WebDataset(shards, shardshuffle=False).decode(only=["txt", "json"])

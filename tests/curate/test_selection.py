@@ -3,7 +3,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from corregen.curate.exporting import query, selection, tables
+from corregen.curate.exporting import query, selection
+from corregen.curate.exporting.writers import tables
 
 
 def test_a_varied_subset_reaches_the_small_groups_and_prefers_trust():

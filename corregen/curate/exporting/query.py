@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from corregen.curate.exporting.tables import Rows, batches, schema_of
+from corregen.curate.exporting.writers.tables import Rows, batches, schema_of
 from corregen.errors import InputError, unknown_name
 
 # A condition is only about the rows.

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from corregen.curate.exporting import captions, hugging_face, other_files, pictures, tables
 from corregen.curate.exporting.corrections import Changes
 from corregen.curate.exporting.formats import Format
-from corregen.curate.exporting.tables import Row, Rows
+from corregen.curate.exporting.writers import captions, hugging_face, images, other_files, tables
+from corregen.curate.exporting.writers.tables import Row, Rows
 from corregen.errors import Argument, InputError
 from extractors.sources.base import Extent, InputRows, Source
 from extractors.sources.sample import Sample
@@ -29,9 +29,9 @@ _WRITERS: dict[str, Callable[[Rows, Path], list[str]]] = {
     "tsv": partial(tables.write_csv, separator="\t"),
     "coco": captions.write_coco,
     "karpathy": captions.write_karpathy,
-    "webdataset": pictures.write_webdataset,
+    "webdataset": images.write_webdataset,
     "imagefolder": hugging_face.write_imagefolder,
-    "folder": pictures.write_folder,
+    "folder": images.write_folder,
 }
 _HOLD_BYTES = ("parquet", "webdataset", "imagefolder", "folder")
 _HOLD_NO_COLUMNS = ("flickr", "matrix")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from corregen.curate.exporting.hugging_face import CARD, fitted_card
+from corregen.curate.exporting.writers.hugging_face import CARD, fitted_card
 from extractors.sources.base import Source
 from extractors.sources.formulas import RECORD
 from extractors.sources.records import as_text

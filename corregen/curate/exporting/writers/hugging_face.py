@@ -11,8 +11,8 @@ import pyarrow as pa
 import yaml
 from pyarrow import json, parquet
 
-from corregen.curate.exporting.pictures import SHARD_SAMPLES, image_of
-from corregen.curate.exporting.tables import Row, Rows, batches, mixed_types, schema_of
+from corregen.curate.exporting.writers.images import SHARD_SAMPLES, image_of
+from corregen.curate.exporting.writers.tables import Row, Rows, batches, mixed_types, schema_of
 from extractors.sources.splits import KINDS
 from extractors.sources.writing.cells import as_json, json_line, text_file
 

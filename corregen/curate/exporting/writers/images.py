@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from corregen.curate.exporting.tables import Row, Rows, lost_names
+from corregen.curate.exporting.writers.tables import Row, Rows, lost_names
 from corregen.errors import InputError
 from extractors.images import format_of
 from extractors.sources.writing.cells import as_json, bytes_in, json_line

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from corregen.curate.exporting.tables import Row, Rows, lost_names
+from corregen.curate.exporting.writers.tables import Row, Rows, lost_names
 from corregen.errors import Argument, InputError
 from extractors.sources.tables.captions import tokens_of
 from extractors.sources.writing.cells import as_json, write_json
