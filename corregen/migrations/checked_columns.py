@@ -21,7 +21,6 @@ from corregen.checks.values.model import COMMON_ROWS, ValueModel
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
 from corregen.io.model_file import SavedModel
-from corregen.pipeline.logs import say
 
 _ROWS_COMPARED = 200
 
@@ -43,17 +42,6 @@ def with_columns_named(saved: SavedModel, folder: Path) -> SavedModel:
     for name, number in numbers.items():
         curation |= values.naming(number, name)
     return replace(saved, curation=curation)
-
-
-def with_models(cells: pd.DataFrame, learnt: Arrays) -> pd.DataFrame:
-    """The checked columns whose models are known. Says which are not."""
-    unnamed = [name for name in cells if name not in values.models_by_column(learnt)]
-    if unnamed:
-        say(
-            f"Not checked: {', '.join(unnamed)}. An earlier release did not record which of its models is for which "
-            "column, and its cache is gone. Give the model's input to `corregen cluster` once more."
-        )
-    return cells.drop(columns=unnamed)
 
 
 def judged_values(table: pd.DataFrame, name: str, cells: pd.Series) -> pd.Series:

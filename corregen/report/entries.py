@@ -57,9 +57,9 @@ def twins(table: pd.DataFrame) -> pd.Series:
 
 
 def entries(
-    findings: Findings, marks: pd.DataFrame, texts: Mapping[int, str], pictures: Mapping[int, str]
+    findings: Findings, marks: pd.DataFrame, texts: Mapping[int, str], thumbnails: Mapping[int, str]
 ) -> list[dict[str, Any]]:
-    """An entry for each row in `texts`, whose texts may be cut short. `pictures` says if an image is shown or gone."""
+    """An entry for each row in `texts`, which may be cut short. `thumbnails` says if an image is shown or gone."""
     shown = findings.table.loc[list(texts)]
     shown = shown.assign(twin=twins(shown)).join(marks.loc[shown.index].add_prefix("mark_"))
     row_of_id = dict(zip(shown["id"], texts, strict=True))
@@ -80,15 +80,15 @@ def entries(
             "text": text or None,
             "file": image[-_LONGEST_FILE_NAME:] if image and image != line["id"] else None,
             "label": line.get("label") and line["label"][:_LONGEST_LABEL],
-            "picture": image and pictures.get(row, "absent"),
+            "image": image and thumbnails.get(row, "absent"),
             "issues": line["issues"] and line["issues"].split(";"),
             "values": verdicts.get(row),
             "reason": findings.reason(line) if is_read and line["reason_code"] else None,
             "fault": None if is_read else line["reason"],
-            "mended": None if is_cut else _corrected(text, line),
+            "correctedText": None if is_cut else _corrected(text, line),
             # The partner of a row that no section shows may not be on the page.
             "partner": row_of_id.get(line["suggested_partner"]),
-            "copyOf": row_of_id.get(line["twin"]),
+            "duplicateOf": row_of_id.get(line["twin"]),
             "group": line["mark_group"],
             "groupSize": line["mark_group_size"] and int(line["mark_group_size"]),
         }

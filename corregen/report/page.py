@@ -73,13 +73,13 @@ def render(
     tagged = [row for tag in tags for row in tag["rows"]]
     selection = select(findings, marks, atlas.dots, typical, tagged)
     if serving is None:
-        pictures = content.thumbnails(findings.rows, selection.pictured, selection.large, memo)
+        thumbnails = content.thumbnails(findings.rows, selection.with_thumbnail, selection.large, memo)
         memo.save()
-        states = {row: "shown" if picture else "gone" for row, picture in pictures.items()}
+        states = {row: "shown" if thumbnail else "gone" for row, thumbnail in thumbnails.items()}
         data = data_of_file(findings, selection, entries(findings, marks, selection.texts, states))
     else:
         rows = [*atlas.dots, *typical, *tagged]
-        pictures = dict.fromkeys(table["pair_image"][rows].dropna().index)
+        thumbnails = dict.fromkeys(table["pair_image"][rows].dropna().index)
         data = {"version": serving.version, "pairs": whole_entries(findings, marks, rows)}
     data["columns"] = classes.data_of(findings, checked_columns)
     script = _script(is_served=serving is not None)
@@ -104,7 +104,7 @@ def render(
         held_by_cluster=held_by_cluster(findings, marks, selection),
         n_wrong=int(marks["flagged"].sum()),
         shown_clusters=sorted(set(browsable_clusters.dropna().unique())),
-        pictures=pictures,
+        thumbnails=thumbnails,
         cards={card.cluster: card for card in cards},
         atlas=atlas,
         topics=_topics(table, cards),

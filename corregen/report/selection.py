@@ -41,7 +41,7 @@ class Selection:
     """Rows with an issue, the kinds taking turns."""
     doubtful: list[int]
     """Rows with a value that looks wrong or is missing, worst first."""
-    pictured: set[int]
+    with_thumbnail: set[int]
     large: set[int]
     """The rows whose image is shown in full."""
     texts: dict[int, str]
@@ -74,7 +74,7 @@ def select(
     shown_groups = marks["group"][[*suspects, *marked]].dropna()
     groups = marks["group"][marks["group"].isin(shown_groups)]
     compared = groups.groupby(groups).head(_MOST_COMPARED).index[:MAX_SUSPECTS].tolist()
-    pictured = [
+    with_thumbnail = [
         *mapped,
         *typical,
         *tagged,
@@ -85,7 +85,7 @@ def select(
         *table.index[table["id"].isin(ids_beside)],
     ]
 
-    whole_texts = table["pair_text"][list(dict.fromkeys(pictured))].fillna("").to_dict()
+    whole_texts = table["pair_text"][list(dict.fromkeys(with_thumbnail))].fillna("").to_dict()
     longest = _longest_that_fits(list(whole_texts.values()), _TEXT_BYTES)
     texts = {row: text[:longest] for row, text in whole_texts.items()}
     clustered = table["cluster"].dropna().index
@@ -98,7 +98,7 @@ def select(
         suspects=suspects,
         marked=marked,
         doubtful=doubtful,
-        pictured=set(pictured),
+        with_thumbnail=set(with_thumbnail),
         large={*tagged, *suspects, *doubtful, *marked, *compared},
         texts=texts,
         cut={row for row, text in whole_texts.items() if len(text) > longest},
@@ -141,7 +141,7 @@ def data_of_run(findings: Findings, selection: Selection) -> dict[str, Any]:
     """What the script needs, whatever its source of rows."""
     table = findings.table
     return {
-        # The user's names and her filters belong to one numbering of the clusters.
+        # The user's names and filters belong to one numbering of the clusters.
         "run": digest([table[["id", "digest", "cluster"]][:1000].to_csv(), len(table)]),
         "names": findings.cluster_names,
         "hasTexts": selection.has_texts,
@@ -186,7 +186,7 @@ def _with_outcomes(findings: Findings, pairs: list[dict[str, Any]]) -> list[dict
     inheriting = duplicates.covering(findings.decisions).keys() - findings.decisions.keys()
     outcomes = {
         "cause": findings.table["cause"][rows].dropna().map(cause_name).to_dict(),
-        "copies": dict(zip(sets.index, (sets.factorize()[0] + 1).tolist(), strict=True)),
+        "duplicateSet": dict(zip(sets.index, (sets.factorize()[0] + 1).tolist(), strict=True)),
         "isCovered": dict.fromkeys(inheriting, True),
         "isLeak": dict.fromkeys(findings.table.index[duplicates.leaks()], True),
     }

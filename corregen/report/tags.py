@@ -1,4 +1,4 @@
-"""The page's section on tags: images from all along each tag's ranking, by which she chooses a cut-off."""
+"""The page's section on tags: images from all along each tag's ranking, by which a cut-off is chosen."""
 
 from typing import Any
 

@@ -99,7 +99,7 @@ def _fit_classifiers(training: TrainingRows, trust: np.ndarray) -> tuple[np.ndar
     for fold in range(FOLDS):
         rows = np.flatnonzero(folds == fold)
         by_fold.append(Moments.of(points[rows], given[rows], trust[rows], n_values))
-    whole = Moments(*map(sum, zip(*by_fold, strict=True)))
+    whole = Moments(*(np.sum(parts, axis=0) for parts in zip(*by_fold, strict=True)))
 
     weights = np.empty((3, FOLDS, n_values, points.shape[1] + 1), np.float32)
     for fold, held_out in enumerate(by_fold):

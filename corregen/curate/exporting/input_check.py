@@ -48,7 +48,7 @@ def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
     source, order = checked
     origin = run.origin
     samples = source.listing.samples
-    changed = InputError(f"the ids, pictures or texts in {origin.places['input']} have changed since the run; {_AGAIN}")
+    changed = InputError(f"the ids, images or texts in {origin.places['input']} have changed since the run; {_AGAIN}")
     table = table_to_verify(run.table, run.folder, source, order)
     if table is None:
         raise changed
@@ -63,8 +63,8 @@ def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
         for name in ("pair_image", "pair_text"):
             if (then["digest"].notna() & (then[name].fillna("") != now[name].fillna(""))).any():
                 raise changed
-        # A picture that has only gone is missed by the formats that copy it.
+        # An image that has only gone is missed by the formats that copy it.
         has_both = then["picture_digest"].notna() & now["picture_digest"].notna()
         replaced = now["pair_image"][has_both & (then["picture_digest"] != now["picture_digest"])]
         if len(replaced):
-            raise InputError(f"the picture {replaced.iloc[0]} has changed since the run, and is unchecked; {_AGAIN}")
+            raise InputError(f"the image {replaced.iloc[0]} has changed since the run, and is unchecked; {_AGAIN}")

@@ -46,6 +46,10 @@ class Step(NamedTuple):
     values: dict[tuple[int, str], tuple[str, str]]
     """By row and checked column. An empty value is no correction."""
 
+    @property
+    def size(self) -> int:
+        return len(self.decisions) + len(self.names) + len(self.values)
+
 
 class Outcome(NamedTuple):
     number: int
@@ -152,7 +156,7 @@ class Ledger(Decided):
         changes = step.decisions.values()
         return Outcome(
             number=number,
-            n_changed=sum(map(len, step)),
+            n_changed=step.size,
             n_replaced=sum(bool(before.action) for before, _ in changes),
             n_fixes_replaced=sum(before.action == "fix" and before.text != after.text for before, after in changes),
             n_spared=n_spared,
@@ -187,7 +191,7 @@ class Ledger(Decided):
         decisions = {row: before for row, (before, after) in step.decisions.items() if self.verdict(row) == after}
         names = {cluster: before for cluster, (before, after) in step.names.items() if self._name(cluster) == after}
         values = {cell: before for cell, (before, after) in step.values.items() if self.value(*cell) == after}
-        n_spared = sum(map(len, step)) - len(decisions) - len(names) - len(values)
+        n_spared = step.size - len(decisions) - len(names) - len(values)
         if not decisions and not names and not values:
             raise StaleStepError("It has been changed again since." if n_spared else "It changed nothing.")
         outcome = self.set(decisions, names, n_spared, values)

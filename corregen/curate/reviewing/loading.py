@@ -36,9 +36,9 @@ def load(ledger: Ledger, content: str) -> Loaded:
     decisions = {}
     n_spared = 0
     values = {}
-    for (row, column), line in found.value_lines.items():
+    for (row, column), of_value in found.value_lines.items():
         value = found.values.get(row, {}).get(column, "")
-        if ledger.value(row, column) in ("", value) or "fix" in line.replaces.split():
+        if ledger.value(row, column) in ("", value) or "fix" in of_value.replaces.split():
             values[row, column] = value
         else:
             n_spared += 1

@@ -7,7 +7,6 @@ import pandas as pd
 
 from corregen.checks import values
 from corregen.errors import InputError, unknown_name
-from corregen.migrations.checked_columns import with_models
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
 from extractors.sources.base import Source
@@ -82,7 +81,14 @@ def with_values_judged(found: Findings, cells: pd.DataFrame) -> Findings:
     lacking = [name for name in found.checked if name not in cells]
     if lacking:
         say(f"The input has no column {' or '.join(lacking)}, so that is not checked.")
-    cells = with_models(cells, found.learnt)
+    models = values.models_by_column(found.learnt)
+    without_model = [name for name in cells if name not in models]
+    if without_model:
+        say(
+            f"Not checked: {', '.join(without_model)}. The model's file does not say which of its classifiers is for "
+            "which column. Give the model's input to `corregen cluster` once more."
+        )
+        cells = cells.drop(columns=without_model)
     if not cells.columns.size:
         return replace(found, checked={})
     columns = values.judge(found.rows, cells, found.checked, found.learnt)

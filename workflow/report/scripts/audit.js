@@ -1,7 +1,7 @@
 // The audit: pairs drawn at random from those that will be exported, shown without our verdict.
 
 const audit = one("#audit-dialog");
-// The pair on the screen, until she answers. So each answer is to a pair that she has seen, and each pair gets one.
+// The pair on the screen, until it is answered. So each answer is to a pair that was seen, and each pair gets one.
 let questioned = null;
 
 function showQuestion(pair, text) {
@@ -13,7 +13,7 @@ function showQuestion(pair, text) {
   const picture = made("div", { className: "picture", role: "img" });
   one(".picture", audit)?.remove();
   one(".pair", audit).prepend(picture);
-  fillPicture(picture, pair, 640);
+  fillImage(picture, pair, 640);
   one(".text", audit).textContent = text ?? `id ${pair.id}`;
 }
 

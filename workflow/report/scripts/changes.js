@@ -3,7 +3,7 @@
 // The browser never stores the folder's own decisions. It keeps a change until that has been saved and the report has
 // been written again. From then on the folder alone says what is decided.
 
-// A report that is written again is a new edition even if it says the same, as when she has removed all that she saved.
+// A report that is written again is a new edition even if it says the same, as when all that was saved has been removed.
 data.version += `:${Date.parse(document.lastModified)}`;
 
 const NO_DECISION = { action: "", text: "", via: "" };
@@ -15,18 +15,18 @@ const others = (data.others ?? []).map(([id, digest, cluster]) => ({ id, digest,
 // By digest, every row whose id the page has.
 const known = new Map([...data.pairs, ...others].map((item) => [item.digest, item]));
 
-// By digest: {id, action, text, via, seen, sent, savedIn}. `seen` is the folder's action when she made the change, `sent`
-// the actions in her earlier files, and `savedIn` the edition of the report that saved it.
+// By digest: {id, action, text, via, seen, sent, savedIn}. `seen` is the folder's action at the time of the change, `sent`
+// the actions in this browser's earlier files, and `savedIn` the edition of the report that saved it.
 let changedRows = new Map();
 // By cluster: {name, isSent, savedIn}.
 let changedNames = new Map();
-// By `cellKey`: {id, value, seen, sent, savedIn}. `seen` is the folder's value, and `sent` the last that she saved.
+// By `cellKey`: {id, value, seen, sent, savedIn}. `seen` is the folder's value, and `sent` the last that was saved.
 let changedValues = new Map();
 let isRemembered = true;
 
 const isSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 
-// Each kind of thing that she can change, by its key.
+// Each kind of thing that can be changed, by its key.
 const RECORDS = {
   decisions: {
     get(digest) {

@@ -1,9 +1,9 @@
-// Type a pair's text or a cluster's name. What she types is never lost, and never taken for commands.
+// Type a pair's text or a cluster's name. What is typed is never lost, and never taken for commands.
 //
-// While the card that she is typing for is not on the page, as after a reload, the spare editor in the bar takes her keys.
+// While the card that is being typed for is not on the page, as after a reload, the spare editor in the bar takes the keys.
 
 const spareEditor = one("#spare-editor");
-// By `draftKey`, the texts that she has begun to type and that are not saved.
+// By `draftKey`, the texts that are begun and not saved.
 const drafts = recall("sessionStorage", "drafts") ?? {};
 // What the spare editor is standing in for: {key, section, isEntered}. Without a key, it is the next pair to be outlined.
 let awaited = {};
@@ -42,7 +42,7 @@ function openEditor(card, text = drafts[draftKey(card)] ?? currentText(card), se
   one("form", card).scrollIntoView({ block: "nearest" });
 }
 
-// Where she is typing, if in an editor.
+// Where the user is typing, if in an editor.
 function typingPlace() {
   const field = document.activeElement;
   if (field.name !== "text") return null;
@@ -57,7 +57,7 @@ function openSpareEditor({ text = "", selection = [0, 0], ...target } = {}) {
   startTyping(spareEditor, text, selection);
 }
 
-// Move her typing to the card that it is for. `outlined` is where the focus would have gone.
+// Move the typing to the card that it is for. `outlined` is where the focus would have gone.
 function handOverTyping(outlined) {
   const { key, section, isEntered, isStray } = awaited;
   // It was meant as a value, and must not become a pair's text.
@@ -89,7 +89,7 @@ function cancelEditor(form) {
 
 function submitEditor(form) {
   if (form === spareEditor) {
-    // A text for a pair that she has not seen yet waits for another Enter.
+    // A text for a pair that has not been shown yet waits for another Enter.
     awaited.isEntered = Boolean(awaited.key && nMoves);
     fieldOf(form).readOnly = awaited.isEntered;
     return;

@@ -50,7 +50,7 @@ function nameFilters() {
 }
 
 // The lists change their lengths, which would otherwise carry the reader to another section.
-function keepingHerPlace(redraw) {
+function keepingThePlace(redraw) {
   const bar = one("nav").getBoundingClientRect();
   const edge = bar.bottom + 40;
   const section = bar.top < 1 && all("section").find((part) => part.getBoundingClientRect().bottom > edge);
@@ -71,9 +71,9 @@ async function showFound(counts = {}) {
   });
   await showState(found.flatMap(({ items }) => items.flatMap(({ row }) => row ?? [])));
   if (asked !== filters) return;
-  // The card in which she is typing is about to be drawn anew.
+  // The card with the typing is about to be drawn anew.
   const typing = one("main").contains(document.activeElement) && typingPlace();
-  keepingHerPlace(() => {
+  keepingThePlace(() => {
     lists.forEach((list, place) => list.show(asked, found[place]));
     lightDots(new Set(onMap.items.map(({ row }) => row)));
     one("#found").replaceChildren(...foundLinks());
@@ -83,7 +83,7 @@ async function showFound(counts = {}) {
   if (typing && !nMoves) handOverTyping(null);
 }
 
-// Every pair is somewhat like any other, so a ranking has no results until she says where they end.
+// Every pair is somewhat like any other, so a ranking has no results until the user says where they end.
 function showResultsBar() {
   const { total } = browseList;
   const needsCutoff = isByNearness() && !filters.cutoff;
@@ -108,7 +108,7 @@ function foundLinks() {
 
 // Typing sets the filters many times, and only the last is worth showing.
 function filterBy(changes, { section, byLink } = {}) {
-  keepingHerPlace(() => setFilters(changes, byLink));
+  keepingThePlace(() => setFilters(changes, byLink));
   say("");
   const asked = filters;
   inTurn(async () => {

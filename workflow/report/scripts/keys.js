@@ -1,10 +1,10 @@
-// Review by keys. No key acts on a pair that she cannot see.
+// Review by keys. No key acts on a pair that is out of sight.
 
 const ON_A_PAIR = { k: "keep", d: "drop", w: "wrong", f: "fix", c: "clear" };
 const PAIRS_TO_REVIEW = "#suspects .suspect, #junk .suspect";
 const VALUES_TO_REVIEW = "#values .suspect";
 const ARROWS = ["arrowleft", "arrowright"];
-// More cards are fetched when so few are left, so that she seldom has to wait.
+// More cards are fetched when so few are left, so that there is seldom a wait.
 const CARDS_AHEAD = 4;
 
 // On a keyboard without Latin letters, a key counts by its place.
@@ -40,7 +40,7 @@ function moveOn(card) {
 
 const isDecided = (card) => card.dataset.action || saving.get(pairOf(card).row) || (isOfValues(card) && areValuesDecided(card));
 
-// She goes on with the values if she is among them, or if the run has no pairs that could be wrong.
+// The review goes on with the values if the focus is among them, or if the run has no pairs that could be wrong.
 function cardsToReview() {
   const isAboutValues = isOfValues(document.activeElement) || !one("#suspects");
   return isAboutValues && one(VALUES_TO_REVIEW) ? VALUES_TO_REVIEW : PAIRS_TO_REVIEW;
@@ -77,7 +77,7 @@ function pressOnPair(letter) {
   else if (act(card, ON_A_PAIR[letter]) && letter !== "c") moveOn(card);
 }
 
-// What she types next is text, so it must have a box to go to even if there is no pair yet.
+// What is typed next is text, so it must have a box to go to even if there is no pair yet.
 function pressEdit() {
   const card = document.activeElement.closest(".suspect");
   if (isOfValues(document.activeElement) || (!data.hasTexts && data.columns.length)) return pressValue();
@@ -92,7 +92,7 @@ function pressValue() {
   if (!data.columns.length) say("No column was checked, so there is no value to correct.");
   else if (card && !nMoves) typeFirstValue(card);
   else {
-    // What she types next must not be taken for commands.
+    // What is typed next must not be taken for commands.
     openSpareEditor({ isStray: true });
     say("No row is outlined, so there is no value to type. Escape closes this box.");
   }

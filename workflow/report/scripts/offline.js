@@ -62,15 +62,15 @@ function decideOn(wanted, nSpared = 0) {
   return { step, count: step.edits.length, nSpared, nReplaced, nFixesReplaced };
 }
 
-// Decisions stay, unless she filtered for them. Clearing takes back any but a fix.
-// Leaks are kept only if she filtered for those.
+// Decisions stay, unless the filter asks for them. Clearing takes back any but a fix.
+// Leaks are kept only if the filter asks for those.
 function decideOnAll(items, action, { decision: filtered, issue }) {
   const byDefault = action ? [""] : ["keep", "drop", "wrong"];
   const replaceable = Object.hasOwn(DECIDED, filtered ?? "") ? [filtered] : byDefault;
-  // Keeping the duplicate of a wrong or a fixed pair would export the text that she rejected.
+  // Keeping the duplicate of a wrong or a fixed pair would export the rejected text.
   const isRejected = ({ action }) => action === "wrong" || action === "fix";
-  const rejected = new Set(data.pairs.filter((item) => item.copies && isRejected(decisionOf(item))).map((item) => item.copies));
-  const isCovered = (item) => action === "keep" && isUndecided(item) && (item.isCovered || rejected.has(item.copies));
+  const rejected = new Set(data.pairs.filter((item) => item.duplicateSet && isRejected(decisionOf(item))).map((item) => item.duplicateSet));
+  const isCovered = (item) => action === "keep" && isUndecided(item) && (item.isCovered || rejected.has(item.duplicateSet));
   const isChosen = (item) => replaceable.includes(decisionOf(item).action) && !isCovered(item);
   const spared = items.filter((item) => !isChosen(item) && decisionOf(item).action !== action);
   const isSparedLeak = (item) => action === "keep" && issue !== "leak" && item.isLeak && decisionOf(item).action !== "keep";
@@ -91,7 +91,7 @@ function setCells(cells) {
   return { step, count: step.edits.length };
 }
 
-// A row or a value on which she has decided stays as it is.
+// A row or a value with a decision stays as it is.
 function acceptSuggestions(column, level) {
   const number = columnNumber(column);
   const confident = data.pairs.filter(({ values }) => values?.[number][2] && values[number][3] >= level);

@@ -9,7 +9,7 @@ const shownText = (pair) => (pair.isCut ? `${pair.text}… (cut short)` : pair.t
 
 // A text that was cut short cannot be taken, since the fix would lose its end.
 function suggestedText(pair) {
-  if (pair.mended) return pair.mended;
+  if (pair.correctedText) return pair.correctedText;
   const partner = pair.partnerIsText && pairs.get(pair.partner);
   return partner && !partner.isCut ? partner.text : "";
 }
@@ -26,10 +26,10 @@ function fillText(element, text, patterns = []) {
   element.hidden = !text;
 }
 
-function fillPicture(element, pair, side) {
-  if (!pair.picture) return element.remove();
-  if (source.isServed) element.style.backgroundImage = `url("${source.pictureOf(pair, side)}")`;
-  else element.classList.add(pair.picture === "shown" ? `p${pair.row}` : pair.picture);
+function fillImage(element, pair, side) {
+  if (!pair.image) return element.remove();
+  if (source.isServed) element.style.backgroundImage = `url("${source.imageOf(pair, side)}")`;
+  else element.classList.add(pair.image === "shown" ? `p${pair.row}` : pair.image);
   element.title = pair.id;
 }
 
@@ -37,7 +37,7 @@ function fillCommon(item, pair, side) {
   const patterns = searchPatterns(filters.words ?? "");
   Object.assign(item.dataset, { row: pair.row, cluster: pair.cluster });
   item.classList.toggle("is-flagged", Boolean(pair.isFlagged));
-  fillPicture(one(".picture", item), pair, side);
+  fillImage(one(".picture", item), pair, side);
   fillText(one(".id", item), shownId(pair), patterns);
   fillText(one(".label", item), pair.label && `labelled ${pair.label}`, patterns);
   fill(one(".trust", item), pair.isJunk ? "" : shownTrust(pair));
@@ -65,21 +65,21 @@ function pairCard(pair) {
   one("[data-do=edit]", card).hidden = !data.hasTexts;
   fill(one("[data-compare]", card), pair.groupSize && `Compare ${shown(pair.groupSize)}`);
   one("[data-like]", card).hidden = !source.isServed;
-  Object.assign(one("a.original", card), source.isServed && pair.picture ? { href: `original/${pair.row}` } : { hidden: true });
+  Object.assign(one("a.original", card), source.isServed && pair.image ? { href: `original/${pair.row}` } : { hidden: true });
   showDraft(card);
   return refreshed(card);
 }
 
 function fillPartner(box, pair) {
-  const other = pairs.get(pair.partner ?? pair.copyOf);
-  if (!other && !pair.mended) return box.remove();
-  const isText = pair.mended || (pair.partner !== undefined && pair.partnerIsText);
+  const other = pairs.get(pair.partner ?? pair.duplicateOf);
+  if (!other && !pair.correctedText) return box.remove();
+  const isText = pair.correctedText || (pair.partner !== undefined && pair.partnerIsText);
   const twin = pair.issues?.some((issue) => issue.endsWith("duplicate")) ? "The best duplicate" : "The same image";
   one("h4", box).textContent = isText ? "Suggested text" : pair.partner === undefined ? twin : "Suggested partner";
-  fillText(one(".text", box), pair.mended ?? (isText ? shownText(other) : ""));
-  fill(one(".id", box), pair.mended ? "" : isText ? `from ${shownId(other)}` : shownId(other));
+  fillText(one(".text", box), pair.correctedText ?? (isText ? shownText(other) : ""));
+  fill(one(".id", box), pair.correctedText ? "" : isText ? `from ${shownId(other)}` : shownId(other));
   // Beside a suggested text, its own photo would mislead: that pair is flagged too.
-  fillPicture(one(".picture", box), isText ? {} : other, 256);
+  fillImage(one(".picture", box), isText ? {} : other, 256);
 }
 
 function shownFate(pair, isBrief) {
@@ -148,7 +148,7 @@ document.addEventListener("click", ({ target }) => {
   else if (target.matches("[data-compare]")) openGroup(pairOf(target.closest("li")));
   else if ((target === dialog && pressedOn === dialog) || target.closest("#close, dialog .chip, dialog [data-like]")) dialog.close();
 });
-// The bar goes where she can reach it: a dialog makes the rest of the page inert.
+// The bar goes where it can be reached: a dialog makes the rest of the page inert.
 function moveBar() {
   const typing = spareEditor.contains(document.activeElement) && typingPlace();
   (dialog.open ? dialog : document.body).append(one("#review"));
@@ -156,4 +156,4 @@ function moveBar() {
 }
 
 new MutationObserver(moveBar).observe(dialog, { attributeFilter: ["open"] });
-if (source.isServed) for (const picture of all(".mosaic [data-row]")) fillPicture(picture, pairOf(picture), 256);
+if (source.isServed) for (const picture of all(".mosaic [data-row]")) fillImage(picture, pairOf(picture), 256);

@@ -5,7 +5,7 @@
 
 let lastTask = Promise.resolve();
 let nTasks = 0;
-// Of those tasks, how many will move the focus. Until they have, no pair is hers to decide on.
+// Of those tasks, how many will move the focus. Until they have, no pair can be decided on.
 let nMoves = 0;
 
 // `label` is shown if the task takes long.
@@ -24,7 +24,7 @@ function inTurn(task, label = "Loading…") {
   });
 }
 
-// Queue a task that returns the element to go to. The focus is never taken from a field in which she is typing.
+// Queue a task that returns the element to go to. The focus is never taken from a field that is being typed in.
 function leadTo(task, label) {
   const startedIn = document.activeElement;
   const startedWith = startedIn.value;
@@ -44,7 +44,7 @@ function leadTo(task, label) {
 
 function arriveAt(target) {
   const isTypingAhead = spareEditor.contains(document.activeElement);
-  // Her typing is for the end of the last move.
+  // The typing is for the end of the last move.
   if (isTypingAhead && nMoves) return;
   if (dialog.contains(target ?? null) && !dialog.open) dialog.showModal();
   if (isTypingAhead) handOverTyping(target);
@@ -57,7 +57,7 @@ function focusOn(element) {
 }
 
 // The second half of a double click would land on whatever the first has put under the pointer, or take the focus from the
-// editor that the first has opened. On plain text it still selects a word, and Undo may be clicked as fast as she likes.
+// editor that the first has opened. On plain text it still selects a word, and Undo may be clicked at any speed.
 let wasOnControl = false;
 
 function ignoreSecondClick(event) {

@@ -10,7 +10,7 @@ function decide(pair, action, text, describe) {
 // Returns whether the pair was decided.
 function act(card, action) {
   const pair = pairOf(card);
-  // The pair stays outlined even if the button that she clicked goes, as Clear does.
+  // The pair stays outlined even if the button that was clicked goes, as Clear does.
   card.focus({ preventScroll: true });
   if (action === "edit") {
     openEditor(card);

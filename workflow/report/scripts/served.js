@@ -29,7 +29,7 @@ async function ask(path, question = {}) {
 
 const source = {
   isServed: true,
-  pictureOf: ({ row }, side) => `picture/${row}?side=${side}&version=${data.version}`,
+  imageOf: ({ row }, side) => `picture/${row}?side=${side}&version=${data.version}`,
 
   async find(list, filters, count, after) {
     const { rows, scores, left, seen } = await ask("find", { list, filters, count, after: after?.row });
@@ -79,7 +79,7 @@ one("#file").addEventListener("change", async ({ target }) => {
   change({ file: content }, { what: `loading ${file.name}` }, describeLoading);
 });
 
-// Her own columns are read from her input, which is done only if she asks for them.
+// The input's other columns are read only when they are asked for.
 async function offerColumns() {
   const choice = one("#column");
   if (choice.length > 1) return;

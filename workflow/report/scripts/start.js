@@ -1,4 +1,4 @@
-// Draw the page, with her place as it was before a reload.
+// Draw the page, with the user's place as it was before a reload.
 
 // The two bars cover the page's edges, so whatever is scrolled into view must clear them.
 const bars = new ResizeObserver(() => {
@@ -8,7 +8,7 @@ const bars = new ResizeObserver(() => {
 for (const bar of all("nav, #review")) bars.observe(bar);
 
 const MOST_RESTORED = 2000;
-// It stays as it was stored until the page has been drawn, in case she reloads again.
+// It stays as it was stored until the page has been drawn, in case of another reload.
 let isDrawn = false;
 const place = recall("sessionStorage", "place") ?? {};
 
@@ -43,12 +43,12 @@ async function drawPage() {
     return card;
   }
   const card = one(`#${list} li[data-row="${pair?.row}"]`);
-  // The pair that she was editing may no longer match the filters.
+  // The pair that was being edited may no longer match the filters.
   if (pair && (isInDialog || (place.typing && !card))) {
     pairs.set(pair.row, pair);
     return fillDialog([pair], false);
   }
-  // Going to it would scroll the page from where she had it.
+  // Going to it would scroll the page from where it was.
   if (spareEditor.hidden && document.activeElement === document.body) card?.focus({ preventScroll: true });
   return spareEditor.hidden ? null : card;
 }

@@ -7,7 +7,7 @@ function tagExample(tag, place) {
   const picture = made("div", { className: "picture", role: "img", title: pair.text ?? pair.id });
   const item = made("li");
   item.append(picture, made("small", { textContent: tag.scores[place] }));
-  fillPicture(picture, pair, 256);
+  fillImage(picture, pair, 256);
   return item;
 }
 
