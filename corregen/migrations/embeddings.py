@@ -44,7 +44,7 @@ def earlier_keys(contents: Contents, file_digest: FileDigests) -> list[dict[int,
         sample = contents.samples[row]
         if contents.kind == "text" and sample.text_file:
             keys[row] = digest([sample.text_digest, source.encoding])
-        elif contents.kind == "image" and sample.stored and isinstance(sample.picture(source.root), Member):
+        elif contents.kind == "image" and sample.stored and isinstance(sample.image_file(source.root), Member):
             keys[row] = digest([f"{file_digest(source.root / sample.stored[0])}@{sample.stored[1]}"])
     return [] if keys == contents.keys else [keys]
 

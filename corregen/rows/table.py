@@ -88,7 +88,7 @@ class Rows:
     def image_file(self, row: int) -> Path | Stored | None:
         image, location = self.table.at[row, "pair_image"], self.table.at[row, "location"]
         if pd.notna(location):
-            return Sample("", **json.loads(location)).picture(self.root)
+            return Sample("", **json.loads(location)).image_file(self.root)
         return self.root / image if pd.notna(image) else None
 
 

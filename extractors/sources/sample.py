@@ -64,7 +64,7 @@ class Sample(NamedTuple):
             return change(self)
         return change(self)._replace(others={column: change(other) for column, other in self.others.items()})
 
-    def picture(self, root: Path) -> Path | Stored | None:
+    def image_file(self, root: Path) -> Path | Stored | None:
         if self.stored:
             file = root / self.stored[0]
             return Cell(file, *self.stored[1:]) if len(self.stored) == 4 else Member(file, *self.stored[1:])
@@ -73,7 +73,7 @@ class Sample(NamedTuple):
     def content(self, kind: str, root: Path) -> str | Path | Stored | None:
         """What an extractor that reads `kind` takes; None if this sample has none."""
         if kind != "text":
-            return self.picture(root)
+            return self.image_file(root)
         return root / self.text_file if self.text_file else self.text
 
     def shown_text(self, root: Path, encoding: str) -> str:

@@ -200,7 +200,7 @@ def stored_rows(folder: Path) -> Embedded | None:
 def _images_on_disk(source: Source) -> Iterator[bool]:
     samples = source.listing.samples
     for sample in samples[:: len(samples) // _LOOKED_AT + 1]:
-        image = sample.picture(source.root)
+        image = sample.image_file(source.root)
         yield image.exists() if isinstance(image, Path) else image is not None
 
 

@@ -39,7 +39,7 @@ def check_readable(source: Source, kinds: Sequence[str | None], max_skipped: flo
 
 
 def _fault(sample: Sample, source: Source, kinds: Sequence[str | None]) -> str | None:
-    image = sample.picture(source.root)
+    image = sample.image_file(source.root)
     if "image" in kinds and image is not None:
         try:
             read_image(image, _SIDE_TO_DECODE)

@@ -113,7 +113,7 @@ class Contents:
     def _file(self, row: int) -> tuple[str, int]:
         sample = self.samples[row]
         if sample.image_digest is None:
-            raise self._absence(sample.picture(self.source.root))
+            raise self._absence(sample.image_file(self.source.root))
         return sample.image_digest, row
 
     def _text(self, row: int) -> tuple[str, str]:
@@ -145,7 +145,7 @@ class Contents:
     def _file_of(self, row: int) -> Path | Stored | None:
         sample = self.samples[row]
         if self.kind != "text":
-            return sample.picture(self.source.root)
+            return sample.image_file(self.source.root)
         return self.source.root / sample.text_file if sample.text_file else None
 
     def _checked(self, row: int, expected: str | None) -> io.BytesIO:

@@ -107,7 +107,7 @@ def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDig
     try:
         # A row group's columns are read one after the other.
         for place in sorted(inside, key=lambda place: (place[:2], place[3:], place[2])):
-            image = inside[place].picture(root)
+            image = inside[place].image_file(root)
             content = image.read_bytes() if image else b""
             digests[place] = content_digest(content) if content else None
     finally:

@@ -43,7 +43,7 @@ class Bundles(Source):
                 side_cells = self.cells(sample, bundle)
                 files: list[Path | Stored | None] = [bundle.get(ending) for ending in binary_endings]
                 if has_image_bytes:
-                    files.append(sample.picture(self.root))
+                    files.append(sample.image_file(self.root))
                 contents = [file.read_bytes() if file else None for file in files]
                 yield sample, [*plain_cells, *map(side_cells.get, self._fields), *contents]
 

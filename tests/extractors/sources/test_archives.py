@@ -49,7 +49,7 @@ def test_members_are_grouped_by_key_and_read_in_place(tmp_path):
     ]
     alone = listed(tmp_path / "shards/0.tar")
     assert [sample.id for sample in alone.samples] == ["dir/1", "2", "3"]
-    found = extractors.create("lbp-59")([image, *(own.samples[0].picture(own.root) for own in (listing, alone))])
+    found = extractors.create("lbp-59")([image, *(own.samples[0].image_file(own.root) for own in (listing, alone))])
     np.testing.assert_array_equal(found[1:], found[[0, 0]])
 
 
@@ -91,7 +91,7 @@ def test_a_link_stands_for_its_file(tmp_path):
     with tarfile.open(tmp_path / "0.tar", "w") as file:
         file.add(tmp_path / "loose", "./loose")
     listing = listed(tmp_path / "0.tar")
-    assert [sample.picture(listing.root).read_bytes() for sample in listing.samples] == [image.read_bytes()] * 3
+    assert [sample.image_file(listing.root).read_bytes() for sample in listing.samples] == [image.read_bytes()] * 3
 
 
 def test_a_compressed_file_among_plain_ones_is_named(tmp_path):

@@ -154,7 +154,7 @@ LAYOUTS = {
 def test_a_layout_gives_its_pairs_and_its_own_rows(layout, pictures):
     source = opened(LAYOUTS[layout](pictures))
     samples = source.listing.samples
-    assert [(pictures.index(s.picture(source.root).read_bytes()), s.text) for s in samples] == PAIRS
+    assert [(pictures.index(s.image_file(source.root).read_bytes()), s.text) for s in samples] == PAIRS
     own = source.input_rows("all")
     rows = list(own.rows)
     assert [sample for sample, _ in rows] == samples
@@ -289,7 +289,7 @@ def test_repeated_names_in_a_tar_file_lose_no_pair(names, expected):
             member.size = 1
             file.addfile(member, io.BytesIO(str(place).encode()))
     listing = opened("all.tar").listing
-    assert {s.id: (int(s.picture(listing.root).read_bytes()), s.text) for s in listing.samples} == expected
+    assert {s.id: (int(s.image_file(listing.root).read_bytes()), s.text) for s in listing.samples} == expected
     assert "repeat" in listing.reading[0]
     assert listing.reading[1] == "not read: captions.csv"
 

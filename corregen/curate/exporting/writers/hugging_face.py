@@ -71,7 +71,7 @@ def _write_images(rows: Rows, folder: Path) -> tuple[dict[object, str], list[str
 
 
 def _image_key(rows: Rows, row: Row) -> object:
-    return row.split, row.sample.picture(rows.root)
+    return row.split, row.sample.image_file(rows.root)
 
 
 def _write_as_json(parts: dict[Path, Rows], schema: pa.Schema) -> bool:

@@ -90,7 +90,7 @@ def write_folder(rows: Rows, folder: Path) -> list[str]:
 
 def image_of(rows: Rows, row: Row) -> File:
     """Its ending follows from its content."""
-    image = row.sample.picture(rows.root)
+    image = row.sample.image_file(rows.root)
     if image is None:
         raise InputError(f"the row '{row.sample.id}' has no image", advice="export to a .parquet, .jsonl or .csv file")
     try:
