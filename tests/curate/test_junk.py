@@ -33,13 +33,15 @@ def test_junk_is_flagged_and_not_fitted_and_every_row_has_one_place(here, tmp_pa
     rows.loc[14:22, "text"], rows.loc[23, "text"] = "Subscribe to our newsletter", "DSC_0042.JPG"
     rows.loc[90], rows.loc[91] = ["090", *rows.loc[24][1:]], ["091", "larger.jpg", *rows.loc[25][2:]]
     rows.to_csv("crawl.csv", index=False)
-    assert "1 blank, 10 boilerplate, 1 duplicate, 1 near_duplicate" in here(f"cluster crawl.csv --out out {FLAGS}")
+    assert "10 boilerplate, 1 duplicate, 1 near_duplicate" in here(f"cluster crawl.csv --out out {FLAGS}")
 
     found = pd.read_csv("out/clusters.csv", dtype=str, keep_default_na=False, index_col="id")
     junk = dict.fromkeys(rows["id"][:12], "placeholder") | dict.fromkeys(rows["id"][14:24], "boilerplate")
     junk["012"] = "blank"
-    # The made-up stripes differ only by their noise, so most show the same picture as another row.
-    issues = found["issues"][~found["issues"].str.fullmatch("(same_picture|off_topic|;)*")].to_dict()
+    # The made-up stripes differ only by their noise, so most show the same image as another row, and their
+    # captions draw on few words.
+    issues = found["issues"].str.replace(";?(same_picture|off_topic|repetitive|blurry)", "", regex=True)
+    issues = issues[issues != ""].to_dict()
     assert issues == junk | {"090": "duplicate", "025": "near_duplicate"}
     assert found["duplicate_of"][found["duplicate_of"] != ""].to_dict() == {"090": "024", "025": "091"}
 

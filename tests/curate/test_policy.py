@@ -10,7 +10,7 @@ import pytest
 from support import blobs, save_pairs, write_rows
 
 import corregen
-from corregen.checks.policy import fixed_texts, with_policy
+from corregen.checks.policy import Fixes, fixed_texts, with_policy
 from corregen.checks.policy.notes import contradictions
 from corregen.curate.folder import own_files
 from corregen.curate.folder.kept_file import KeptFile
@@ -108,7 +108,7 @@ def test_kept_csv_follows_the_decisions(run, here):
     assert len(kept()) == 44 and "r0" not in kept() and kept()["r1"] == "new words"
     stored = StoredRun(Path("out"))
     own_files.write_decisions(Path("out"), *stored.decided(), {2: ("drop", "")})
-    KeptFile(stored).follow(stored.decided()[0], {})
+    KeptFile(stored).follow(stored.decided()[0], Fixes({}, {}))
     assert len(kept()) == 43
     corregen.cluster("pairs.parquet", **CHEAP)
     assert len(kept()) == 43 and kept()["r1"] == "new words"
