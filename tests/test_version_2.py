@@ -26,7 +26,8 @@ def project(here, tmp_path):
 def test_predict_gives_the_recorded_answers(here, name, new):
     here(f"predict {name} {new} --out now.csv")
     now, then = table("now.csv"), table(f"answers/{name}.csv")
-    same = then.columns.drop("pair_trust")
+    assert set(now["issues"].dropna()) <= {"repetitive"} and then["issues"].isna().all()  # a later check's mark
+    same = then.columns.drop(["pair_trust", "issues"])
     pd.testing.assert_frame_equal(now[same], then[same], rtol=2e-3, atol=2e-4)
     assert now["pair_trust"].lt(0.5).equals(then["pair_trust"].lt(0.5))  # from today's scorer
 
