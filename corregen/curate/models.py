@@ -19,7 +19,7 @@ from corregen.pipeline.core.checked_columns import are_captions_checked
 from corregen.pipeline.core.fit import Fit
 from corregen.pipeline.results.run_files import READOUT_FILE, RunFiles, saved_model
 from corregen.pipeline.settings.config import Configuration
-from corregen.rows.decisions import read_own_names
+from corregen.rows.decisions import read_cluster_names
 from extractors.views import has_pairs
 
 
@@ -57,7 +57,7 @@ def model_in(folder: Path) -> SavedModel:
     saved = read_model(folder / MODEL_FILE)
     if saved.input is None:
         raise InputError("the model was fitted on arrays", advice="load it with corregen.load_model, and give it views")
-    return with_columns_named(with_names(saved, read_own_names(folder)), folder)
+    return with_columns_named(with_names(saved, read_cluster_names(folder)), folder)
 
 
 def with_names(saved: SavedModel, given: dict[int, str]) -> SavedModel:

@@ -32,7 +32,7 @@ from corregen.pipeline.core.leaks import OtherRows
 from corregen.pipeline.execution.process import limited_threads
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
-from corregen.rows.decisions import name_files, read_own_names
+from corregen.rows.decisions import name_files, read_cluster_names
 from corregen.validation import Share, check_setting
 
 
@@ -132,7 +132,7 @@ def _model_for(out: Path, folder: Path, user_input: UserInput) -> SavedModel:
         raise InputError(
             f"{files[0]} names another model's clusters", advice=("move it, or choose another ", Argument("out"))
         )
-    return with_names(saved, read_own_names(out))
+    return with_names(saved, read_cluster_names(out))
 
 
 def _read(user_input: UserInput, saved: SavedModel) -> Input:

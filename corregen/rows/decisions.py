@@ -262,7 +262,7 @@ def _on_unfit(unfit: Sequence[Decision], table: pd.DataFrame) -> list[str]:
     ]
 
 
-def read_own_names(folder: Path) -> dict[int, str]:
+def read_cluster_names(folder: Path) -> dict[int, str]:
     """By cluster, the names that the user gave. A later file changes an earlier one's, or empties it."""
     names = {cluster: name for path in name_files(folder) for cluster, name in _read_names(path).items()}
     return {cluster: name for cluster, name in names.items() if name}

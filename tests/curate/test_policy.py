@@ -12,11 +12,11 @@ from support import blobs, save_pairs, write_rows
 import corregen
 from corregen.checks.policy import Fixes, fixed_texts, with_policy
 from corregen.checks.policy.notes import contradictions
-from corregen.curate.folder import own_files
+from corregen.curate.folder import user_files
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.migrations.results import current_table
-from corregen.rows.decisions import Decision, read_own_names
+from corregen.rows.decisions import Decision, read_cluster_names
 
 CHEAP = {"vectors": "image_emb,text_emb", "clusters": 3, "method": "kmeans", "out": "out"}
 
@@ -107,7 +107,7 @@ def test_kept_csv_follows_the_decisions(run, here):
     here("export out --to clean.csv --rows 5")
     assert len(kept()) == 44 and "r0" not in kept() and kept()["r1"] == "new words"
     stored = StoredRun(Path("out"))
-    own_files.write_decisions(Path("out"), *stored.decided(), {2: ("drop", "")})
+    user_files.write_decisions(Path("out"), *stored.decided(), {2: ("drop", "")})
     KeptFile(stored).follow(stored.decided()[0], Fixes({}, {}))
     assert len(kept()) == 43
     corregen.cluster("pairs.parquet", **CHEAP)
@@ -139,7 +139,7 @@ def test_every_file_of_decisions_is_applied_and_none_overrules_another_unasked(r
 
     write("decisions (2).csv", "r4,keep")
     assert "(1).csv, line 3 (drop) and out/decisions (2).csv, line 2" in here("export out --to clean.csv", status=1)
-    own_files.write_decisions(Path("out"), *StoredRun(Path("out")).decided(), {4: ("", ""), 2: ("drop", "")})
+    user_files.write_decisions(Path("out"), *StoredRun(Path("out")).decided(), {4: ("", ""), 2: ("drop", "")})
     assert "removed-decisions" not in here("export out --to clean.csv")
     assert left_out(run) == {"r1", "r2"}
     assert "run's own files" in here("export out --to out/decisions-clean.csv", status=1)
@@ -174,7 +174,7 @@ def test_a_line_whose_id_and_digest_name_different_rows_is_reported(run, here):
 def test_writing_keeps_her_title_her_separator_and_her_columns(run):
     Path("out/decisions.csv").write_text("Checked in May\n\nID;Action;note\nr1;drop;blurred\nr2;drop;\n")
     changes = {1: ("wrong", ""), 2: ("", ""), 3: ("drop", "", "cluster")}
-    own_files.write_decisions(Path("out"), *StoredRun(Path("out")).decided(), changes)
+    user_files.write_decisions(Path("out"), *StoredRun(Path("out")).decided(), changes)
     lines = Path("out/decisions.csv").read_text("utf-8-sig").splitlines()
     assert lines[:3] == ["Checked in May", "", "ID;Action;note;text;digest;via"]
     assert lines[3].startswith("r1;wrong;blurred;;c") and lines[4].endswith(";cluster") and len(lines) == 5
@@ -183,9 +183,9 @@ def test_writing_keeps_her_title_her_separator_and_her_columns(run):
 def test_a_later_file_of_names_changes_only_its_own_clusters(tmp_path):
     (tmp_path / "cluster_names.csv").write_text("cluster,name\n0,pies\n1,soup\n2,beef\n")
     (tmp_path / "cluster_names (1).csv").write_text("cluster,name\n1,stew\n2,\n")
-    assert read_own_names(tmp_path) == {0: "pies", 1: "stew"}
-    own_files.write_names(tmp_path, {1: "broth", 2: "steak"})
-    assert read_own_names(tmp_path) == {0: "pies", 1: "broth", 2: "steak"}
+    assert read_cluster_names(tmp_path) == {0: "pies", 1: "stew"}
+    user_files.write_names(tmp_path, {1: "broth", 2: "steak"})
+    assert read_cluster_names(tmp_path) == {0: "pies", 1: "broth", 2: "steak"}
 
 
 @pytest.mark.parametrize("layout", ["parquet", "npz", "npy"])

@@ -33,7 +33,7 @@ from corregen.cli import main
 from corregen.curate.reviewing import word_search
 from corregen.pipeline.settings.schema import FIGURES
 from corregen.report import atlas, cards, content, selection
-from corregen.rows.decisions import Decision, read_own_names
+from corregen.rows.decisions import Decision, read_cluster_names
 from extractors.sources.sample import Sample
 
 SWAPPED = range(0, 90, 7)
@@ -290,7 +290,7 @@ def test_a_cluster_is_dropped_restored_and_renamed_by_mouse(small, visit):
     )
     (small / "cluster_names.csv").write_text("cluster,name\n2,shoes\n")
     save_into(small, page, "#save-names")
-    assert read_own_names(small) == {1: MARKUP, 2: "shoes"}
+    assert read_cluster_names(small) == {1: MARKUP, 2: "shoes"}
 
 
 def test_a_decision_on_all_results_spares_her_own(tmp_path, visit):

@@ -14,7 +14,7 @@ from corregen.curate.inputs.user_input import reopened
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
 from corregen.migrations.digests import table_to_verify
-from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_own_digests
+from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_member_digests
 from corregen.rows.table import TABLE_FILE, places_of, table_of, text_column
 from extractors.sources.base import Source
 
@@ -58,7 +58,7 @@ def _check_images_and_texts(run: StoredRun, checked: CheckedInput) -> None:
         then = table[_COMPARED].iloc[rows].reset_index()
         listed = list(islice(known_samples, len(rows)))
         if then["picture_digest"].notna().any():
-            listed = with_own_digests(with_digests(listed, source.root, file_digest), source.root, file_digest)
+            listed = with_member_digests(with_digests(listed, source.root, file_digest), source.root, file_digest)
         now = table_of(listed, source.root, source.encoding)
         for name in ("pair_image", "pair_text"):
             if (then["digest"].notna() & (then[name].fillna("") != now[name].fillna(""))).any():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from corregen.curate.folder import own_files
+from corregen.curate.folder import user_files
 from corregen.io.storage import read_json, write_json
 from corregen.rows.decisions import Decision, decision_files, is_read, read_decisions
 from corregen.rows.table import content_of
@@ -24,9 +24,9 @@ TableOf = Callable[[Collection[str]], pd.DataFrame]
 
 def read_folder(folder: Path, table_of: TableOf) -> list[Decision]:
     """Those of all its files of decisions."""
-    if not decision_files(folder) and not (folder / own_files.LAST_SEEN).exists():
+    if not decision_files(folder) and not (folder / user_files.LAST_SEEN).exists():
         return []
-    with own_files.locked(folder):
+    with user_files.locked(folder):
         by_file = {path.name: read_file(folder, path, table_of) for path in decision_files(folder)}
         with suppress(OSError):  # the run's folder may be someone else's
             _save_lost_lines(folder, by_file)
@@ -64,7 +64,7 @@ def read_file(folder: Path, path: Path, table_of: TableOf) -> list[Decision]:
 def note_seen(folder: Path, decisions: Sequence[Decision]) -> None:
     """Record all the folder's lines after a change of ours, so that any that go missing later are noticed."""
     by_file = {path.name: list(lines) for path, lines in groupby(decisions, attrgetter("file"))}
-    write_json(folder / own_files.LAST_SEEN, {"files": _as_stored(by_file)}, indent=None)
+    write_json(folder / user_files.LAST_SEEN, {"files": _as_stored(by_file)}, indent=None)
 
 
 def on_unapplied_files(folder: Path) -> list[str]:
@@ -104,7 +104,7 @@ def _as_stored(by_file: Mapping[str, Sequence[Decision]]) -> dict[str, list[list
 
 
 def _stored_line(decision: Decision) -> list[str]:
-    """As `own_files.append_decisions` takes it."""
+    """As `user_files.append_decisions` takes it."""
     values = chain(*decision.other_cells) if decision.action == "fix" else ()
     return [decision.id, decision.action, decision.text, decision.digest, *values]
 
@@ -118,7 +118,7 @@ def _subjects(line: list[str]) -> set[tuple[str, str]]:
 
 def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) -> None:
     """Another file of the same name may have been copied over one. To delete a whole file is no accident."""
-    record = folder / own_files.LAST_SEEN
+    record = folder / user_files.LAST_SEEN
     before = read_json(record)["files"] if record.exists() else {}
     now = _as_stored(by_file)
     if now == before:
@@ -137,5 +137,5 @@ def _save_lost_lines(folder: Path, by_file: Mapping[str, Sequence[Decision]]) ->
                 for line, is_undecided in zip(lines, undecided, strict=True)
                 if is_undecided or (line[3], line[1], line[2]) not in present
             ]
-            own_files.append_decisions(folder / REMOVED_FILE, gone)
+            user_files.append_decisions(folder / REMOVED_FILE, gone)
     write_json(record, {"files": now}, indent=None)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from corregen.checks.policy import Fixes, fixes_of
 from corregen.curate.exporting.input_check import CheckedInput, checked_source
-from corregen.curate.folder import own_files
+from corregen.curate.folder import user_files
 from corregen.curate.folder.output_folder import file_digest
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import InputError
@@ -52,7 +52,7 @@ class KeptFile:
 
     def _settle(self, table: pd.DataFrame, fixes: Fixes, may_write: bool) -> list[str]:
         try:
-            with own_files.locked(self._run.folder):
+            with user_files.locked(self._run.folder):
                 if not self._is_stale(_state_of(table, fixes)):
                     return []
                 if self._path.exists():

@@ -21,7 +21,7 @@ from corregen.methods import _steps as steps
 from corregen.migrations.results import lacks_digests
 from corregen.pipeline.logs import say
 from corregen.report.findings import Findings
-from corregen.rows.decisions import name_files, read_own_names
+from corregen.rows.decisions import name_files, read_cluster_names
 from corregen.rows.table import Rows
 
 _MAX_ROWS_COMPARED = 20_000
@@ -60,7 +60,7 @@ def earlier_run(like: Path | None, out: Path) -> Earlier | None:
     run = StoredRun(folder)
     model = read_model(folder / MODEL_FILE)
     names = dict(enumerate(model.input.names if model.input else [""] * model.n_clusters))
-    return Earlier(run, names | read_own_names(folder), model, like is not None)
+    return Earlier(run, names | read_cluster_names(folder), model, like is not None)
 
 
 def numbered_like(earlier: Earlier, found: Findings, reading: ModelInput) -> Findings:

@@ -17,7 +17,7 @@ from corregen.migrations.digests import table_with_digests
 from corregen.migrations.results import current_summary, current_views
 from corregen.pipeline.results.folder import dataset_cache, read_provenance
 from corregen.pipeline.results.run_files import in_cache
-from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_own_names
+from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_cluster_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
 from extractors.sources.base import Source
@@ -59,7 +59,7 @@ class StoredRun:
         folder = self.folder if self.folder.resolve() == self._place else self._place
         found = self._placed(folder, path)
         table = with_decisions(self.table, found, kept_issues)
-        names = read_own_names(self._place)
+        names = read_cluster_names(self._place)
         if names:
             table["cluster_name"] = table["cluster"].map(names).astype("str").fillna(table["cluster_name"])
         return table, found

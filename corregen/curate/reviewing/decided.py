@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from corregen.checks.policy import fixed_texts, fixed_values
-from corregen.curate.folder import decision_memory, own_files
+from corregen.curate.folder import decision_memory, user_files
 from corregen.curate.folder.stored_run import StoredRun, with_decisions
 from corregen.io.csv_sheet import Sheet
 from corregen.rows.corrections import Values
-from corregen.rows.decisions import Decision, Placed, decision_files, name_files, placed, read_own_names
+from corregen.rows.decisions import Decision, Placed, decision_files, name_files, placed, read_cluster_names
 from corregen.rows.named_rows import NamedRows
 from corregen.rows.table import has_twin
 
@@ -44,7 +44,7 @@ class Decided:
         if stamps == self._stamps:
             return
         self.table, self.placed = self._run.decided()
-        self.names = read_own_names(self._run.folder)
+        self.names = read_cluster_names(self._run.folder)
         self.fixed_texts = fixed_texts(self.table, self.placed.by_row)
         self.fixed_values = fixed_values(self.table, self.placed.values)
         self._sheet = None
@@ -54,10 +54,10 @@ class Decided:
         """Do now what would slow the first change."""
         self.refresh()
         self._named_rows.look_up(self.placed.read)
-        self._sheet = self._sheet or own_files.decisions_sheet(self._run.folder)
+        self._sheet = self._sheet or user_files.decisions_sheet(self._run.folder)
 
     def write(
-        self, decisions: Mapping[int, own_files.Verdict], names: Mapping[int, str], values: Mapping[int, Values]
+        self, decisions: Mapping[int, user_files.Verdict], names: Mapping[int, str], values: Mapping[int, Values]
     ) -> None:
         """The caller holds the folder's lock, and has called `refresh` under it. `decisions` has all changed rows."""
         folder = self._run.folder
@@ -66,11 +66,11 @@ class Decided:
         self._stamps = None
         lines = None
         if decisions:
-            self._sheet = self._sheet or own_files.decisions_sheet(folder)
-            lines = own_files.write_decisions(folder, self.table, self.placed, decisions, self._sheet, values)
+            self._sheet = self._sheet or user_files.decisions_sheet(folder)
+            lines = user_files.write_decisions(folder, self.table, self.placed, decisions, self._sheet, values)
             stamps[self._sheet.path] = stamp(self._sheet.path)
         if names:
-            own_files.write_names(folder, names)
+            user_files.write_names(folder, names)
         elif lines is not None:
             decision_memory.note_seen(folder, lines)
             self._apply(lines, decisions.keys())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from corregen.curate.reviewing.ledger import Ledger, Outcome, Verdict
 from corregen.errors import InputError
-from corregen.rows.decisions import CLEAR, DECISIONS_FILE, NAMES_FILE, placed, read_decisions, read_own_names
+from corregen.rows.decisions import CLEAR, DECISIONS_FILE, NAMES_FILE, placed, read_cluster_names, read_decisions
 from extractors.sources.file_kinds import UPLOADS
 
 
@@ -23,7 +23,7 @@ def load(ledger: Ledger, content: str) -> Loaded:
         for name in (DECISIONS_FILE, NAMES_FILE):
             Path(scratch, name).write_text(content, encoding="utf-8", newline="")
         try:
-            names = read_own_names(Path(scratch))
+            names = read_cluster_names(Path(scratch))
         except InputError:
             names = {}
         if names:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from corregen.checks.policy import Fixes
 from corregen.curate.audit import Audit
-from corregen.curate.folder import own_files
+from corregen.curate.folder import user_files
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.restoring import cached_rows, findings_of
 from corregen.curate.folder.stored_run import StoredRun
@@ -153,7 +153,7 @@ class ReviewSession:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """No other server writes between the reading of the files and the change that is based on them."""
-        with own_files.locked(self.folder):
+        with user_files.locked(self.folder):
             self.ledger.refresh()
             yield
             self._kept.follow(self.ledger.table, Fixes(self.ledger.fixed_texts, self.ledger.fixed_values))

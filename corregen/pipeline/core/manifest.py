@@ -31,7 +31,7 @@ def write_manifest(
     listing = read_json(kept) if kept.exists() else _listed_again(source, entry, shard, file_digest)
     records = listing["samples"]
     if any("stored" in record or "others" in record for record in records):
-        samples = raw_files.with_own_digests(list(map(Sample.of, records)), source.root, file_digest)
+        samples = raw_files.with_member_digests(list(map(Sample.of, records)), source.root, file_digest)
         records = [sample.record() for sample in samples]
     log.info("; ".join([f"{len(records)} of {listing['total']} samples", *listing["reading"]]))
     write_json(folder / MANIFEST_FILE, about | {"samples": records}, indent=None)

@@ -98,7 +98,7 @@ def with_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests
     return [sample.with_each(with_digest) for sample in progress]
 
 
-def with_own_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
+def with_member_digests(samples: Sequence[Sample], root: Path, file_digest: FileDigests) -> list[Sample]:
     """After `with_digests`: an image inside another file gets the digest of its own bytes."""
     everything = (part for sample in samples for part in (sample, *(sample.others or {}).values()))
     inside = {part.stored: part for part in everything if part.stored and part.image_digest}
