@@ -207,7 +207,9 @@ def read_windows(path: Path, rows: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def _row_checksums(rows: np.ndarray) -> np.ndarray:
-    as_bytes = np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), -1) if rows.size else [b""] * len(rows)
+    if not rows.size:
+        return np.zeros(len(rows), np.uint32)
+    as_bytes = np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), -1)
     return np.fromiter(map(zlib.crc32, as_bytes), np.uint32, len(rows))
 
 

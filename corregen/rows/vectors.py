@@ -67,7 +67,7 @@ class StoredVectors:
     def windows(self, rows: np.ndarray) -> dict[int, np.ndarray]:
         """By position in `rows`, the embeddings of the sentences of each text that was read sentence by sentence."""
         places = self.places[rows]
-        windows = {}
+        windows: dict[int, np.ndarray] = {}
         for number in np.unique(places["file"][places["offset"] > 0]):
             in_file = np.flatnonzero((places["file"] == number) & (places["offset"] > 0))
             file_rows = rows_at(self.files[number], places["offset"][in_file])
