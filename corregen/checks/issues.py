@@ -23,6 +23,7 @@ LEFT_OUT = (*DUPLICATES, *JUNK, "leak")
 _GRAVEST = (
     *("no_text", "no_image", "blank", "placeholder", "boilerplate"),
     *("leak", *DUPLICATES, "label_conflict", "possible_leak", "same_picture", "doubtful"),
+    *("not_judged", "suspect_sentence"),
 )
 
 _OTHER_SET = "a set that this one must not share images with"

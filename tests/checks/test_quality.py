@@ -3,6 +3,7 @@
 import io
 import shlex
 import tarfile
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,13 @@ def test_captions_that_loop_are_repetitive():
         "",
     ]
     assert issues_in(marks(texts=looping + plain)) == {"repetitive": list(range(len(looping)))}
+
+
+def test_a_captions_score_is_its_share_of_repeated_pairs_whatever_the_other_rows():
+    random = np.random.default_rng(0)
+    captions = [random.choice(WORDS[:4], 7).tolist() for _ in range(200)]
+    expected = [1 - len(set(pairwise(words))) / 6 for words in captions]
+    np.testing.assert_allclose(marks(texts=list(map(" ".join, captions)))["repetitive_score"], expected, atol=1e-6)
 
 
 FORMS = {

@@ -29,7 +29,7 @@ def test_such_rows_are_placed_and_marked_and_stay_out_unless_she_decides(here):
     Path("out/decisions.csv").write_text("id,action,text\n001,fix,beef tartare\n002,keep,\n030,keep,\n")
     for to in ("clean.csv", "clean.parquet", "some.csv --per-cluster 5"):
         here(f"export out --to {to}")
-    assert "'030' has no picture" in here("export out --to shards --format webdataset", status=1)
+    assert "'030' has no image" in here("export out --to shards --format webdataset", status=1)
     clean = pd.read_csv("clean.csv", dtype=str, index_col="id")
     assert clean.index[:4].tolist() == ["001", "002", "030", "037"] and clean["text"]["001"] == "beef tartare"
     new = corregen.load("out").predict(rows[27:38])

@@ -35,7 +35,7 @@ def test_arrays_beside_a_dataframe_and_files_beside_new_rows(here, tmp_path):
     assert table(tmp_path / "p.csv")["cluster"].tolist() == run.rows["cluster"][:5].tolist()
     assert "set --vectors to 2 for the new rows" in here("predict o new/rows.csv", status=1)
     assert "57 of 60 rows" in here("export o --to clean.csv")
-    assert "has no picture; export to a .parquet" in here("export o --to shards --format webdataset", status=1)
+    assert "has no image; export to a .parquet" in here("export o --to shards --format webdataset", status=1)
 
 
 def test_columns_are_found_again_by_name_and_are_exported(here, tmp_path):

@@ -52,8 +52,8 @@ def _counts(captions: pd.Series) -> np.ndarray:
 
     is_pair = (rows[:-1] == rows[1:]) & is_word[:-1] & is_word[1:]
     pair_keys = (rows[1:] * len(vocabulary) + numbers[:-1]) * len(vocabulary) + numbers[1:]
-    is_repeated = is_pair & pd.Series(pair_keys).duplicated().to_numpy()
+    is_repeated = pd.Series(pair_keys[is_pair]).duplicated().to_numpy()
     is_double = is_pair & (numbers[:-1] == numbers[1:])
     is_run = is_double[:-1] & is_double[1:]
-    counted = (rows, rows[1:][is_repeated], rows[2:][is_run])
+    counted = (rows, rows[1:][is_pair][is_repeated], rows[2:][is_run])
     return np.array([np.bincount(some, minlength=len(captions)) for some in counted])
