@@ -162,6 +162,6 @@ def test_a_fixed_row_loses_the_vector_of_its_old_text(here, names):
     here(f"cluster t.parquet --vectors {','.join(names)} --clusters 3 --method kmeans --out o")
     Path("o/decisions.csv").write_text("id,action,text\n1,fix,a fence\n")
     of_texts, of_pictures = sorted(names, reverse=True)
-    assert f"no vector in {of_texts}" in here("export o --to clean.parquet")
+    assert f"no embedding in {of_texts}" in here("export o --to clean.parquet")
     clean = pd.read_parquet("clean.parquet")
     assert (clean["id"][clean[of_texts].isna()].tolist(), clean[of_pictures].notna().all()) == ([1], True)
