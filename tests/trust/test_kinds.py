@@ -20,10 +20,11 @@ TEXTS = {
     "fr": "un chien brun court dans l'herbe devant la maison {}",
     "hi": "एक भूरा कुत्ता घर के पास घास पर दौड़ रहा है {}",
     "th": "สุนัขสีน้ำตาลกำลังวิ่งอยู่บนหญ้าใกล้บ้าน {}",
+    "am": "ቡናማ ውሻ በሳሩ ላይ እየሮጠ ነው {}",
     "el": "ένας καφέ σκύλος τρέχει στο γρασίδι κοντά στο σπίτι {}",
 }
 # How much of its subject a text's embedding holds, and how much noise.
-READING = {"en": (1, 0.5), "fr": (1, 0.55), "hi": (0.5, 0.4), "th": (0, 0.15), "el": (0.5, 0.3)}
+READING = {"en": (1, 0.5), "fr": (1, 0.55), "hi": (0.5, 0.4), "th": (0, 0.15), "el": (0.5, 0.3), "am": (0.19, 0.02)}
 
 
 def subjects(random, n):
@@ -115,6 +116,16 @@ def test_texts_that_lie_close_together_do_not_make_the_others_look_damaged():
     table = table.sample(frac=1, random_state=0)
     images, texts = np.stack(table["image_emb"]), np.stack(table["text_emb"])
     assert Damage.of([images, texts], 1) is None
+
+
+def test_a_few_texts_of_a_weakly_read_language_lose_no_pair():
+    table, truth = pairs({"en": (200, 30), "am": (12, 2)})
+    images, captions = np.stack(table["image_emb"]), np.stack(table["text_emb"])
+    kinds = truth["language"].to_numpy(str)
+    texts = Texts(kinds, np.zeros(len(kinds), bool), lambda rows: Pairs.of(images[rows], captions[rows], {}))
+    trust = KindJudge.of(texts).verdicts(texts, has_scorer=False).trust[kinds == "am"]
+    assert np.isnan(trust[:2]).any() and not (trust < 0.5).any()
+    assert (trust[2:] > 0.5).mean() > 0.7
 
 
 @pytest.mark.parametrize("text", ["", "12345", "\x00\x1b\ud800\uffff", "🐕"])

@@ -118,6 +118,9 @@ class KindJudge(NamedTuple):
             elif kind.is_readable(None if kind is self.kinds[0] else self._main):
                 for block in blocks(rows, _BLOCK_SIZE):
                     verdicts.trust[block] = self._trust(kind, texts, block)
+                # A few vague texts cannot show whether a low score is the pair's fault or the encoder's.
+                if name not in self.names and len(rows) < _MIN_STORED_ROWS and not kind.is_clear(self._main):
+                    verdicts.trust[rows[verdicts.trust[rows] < 0.5]] = np.nan
                 verdicts.margins[:] += kind.margins * np.isfinite(verdicts.trust[rows]).sum()
         return verdicts
 

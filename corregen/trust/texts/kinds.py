@@ -29,7 +29,7 @@ _CLEAR_PEAK_SHARE = 0.65
 _MIN_INFORMATION = 1.5
 _MIN_INFORMATION_IF_VAGUE = 2.3
 # With vague texts, a rate this far above the main kind's is as likely to be the encoder's failure.
-_MAX_EXCESS_RATE = 0.2
+_MAX_EXCESS_RATE = 0.12
 _MAX_RATE_ALONE = 0.7
 # A kind is read as well as the main one if it has this share of its peak and of its information.
 _EQUAL_SHARE = 0.85
@@ -77,9 +77,13 @@ class Kind(NamedTuple):
             return False
         if main is None:
             return self.rate < _MAX_RATE_ALONE
-        if _is_clear(self.peak, main):
+        if self.is_clear(main):
             return True
         return bool(self.information >= _MIN_INFORMATION_IF_VAGUE) and self.rate < main.rate + _MAX_EXCESS_RATE
+
+    def is_clear(self, main: "Kind | None") -> bool:
+        """Whether its texts describe the data set's images nearly as clearly as the main kind's do."""
+        return main is not None and _is_clear(self.peak, main)
 
     def is_read_as_well_as(self, main: "Kind") -> bool:
         return bool(self.peak >= _EQUAL_SHARE * main.peak and self.information >= _EQUAL_SHARE * main.information)
