@@ -204,7 +204,8 @@ class Run:
         return notebook_html(self._lines(table, decisions), table, self._rows_with_images())
 
     def _lines(self, table: pd.DataFrame, decisions: Placed) -> list[str]:
-        lines = [f"Read {len(table):,} pairs: {table['exported'].sum():,} to export."]
+        noun = "rows" if self.summary["values"] and not self.summary["threshold"] else "pairs"
+        lines = [f"Read {len(table):,} {noun}: {table['exported'].sum():,} to export."]
         causes = wording.left_out(table)
         if causes:
             lines.append(f"Left out: {', '.join(causes)}.")

@@ -110,7 +110,9 @@ def test_neither_a_wrong_caption_nor_a_wrong_image_condemns_a_right_value():
     row = np.arange(600)
     said = np.where(row < 30, (classes + 2) % 4, classes)
     shown = np.where((row >= 30) & (row < 45), (classes + 2) % 4, classes)
-    given = np.where(row >= 570, (classes + 1) % 4, classes)
+    given = np.where(row >= 570, (classes + 2) % 4, classes)
+    # Navy Blue is no error beside a caption that says Blue.
+    given[100] = 1
     captions = [f"Shirt {number} in {name}" for number, name in enumerate(names[said])]
     views = [embedded(shown, spread=1.5), embedded(said, spread=0.3, seed=1)]
     # The first wrong captions have gone unnoticed.

@@ -92,3 +92,20 @@ def test_a_column_whose_model_cannot_be_told_is_not_judged(here, capsys):
     judged = corregen.load("next").predict(frame, vectors=views)
     assert list(judged.filter(like="_trust")) == ["pair_trust", "kind_trust"]
     assert "Not checked: colour, size" in capsys.readouterr().err
+
+
+def test_texts_that_are_class_names_are_checked_as_labels_unless_pairs_are_asked_for(here):
+    frame, (images, _) = products(1)
+    frame = frame.drop(index=[RARE, EMPTY, 12])
+    images = images[frame.index]
+    frame = pd.DataFrame({"id": frame["id"], "text": "a photo of a " + frame["kind"]})
+    names = np.random.default_rng(0).normal(size=(3, 24))[pd.factorize(frame["text"])[0]]
+    for vectors in ([images], [images, names]):
+        run = corregen.cluster(frame, 3, vectors=vectors, out=f"with-{len(vectors)}")
+        assert run.table["id"][run.table["text_trust"] < 0.5].tolist() == WRONG
+        assert run.table["exported"].all()
+        assert run.summary["headline"] == "3 of 147 values of text look wrong (2.0%)."
+        assert run.cleaned(relabel=0.8)["text"].tolist() == [f"a photo of a {KINDS[row % 3]}" for row in frame["id"]]
+    assert run.predict(frame, vectors=vectors)["reason"].isna().all()
+    as_pairs = corregen.cluster(frame, 3, vectors=vectors, method="pair-mixture", threshold=0.5)
+    assert "text_trust" not in as_pairs.table

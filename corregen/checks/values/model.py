@@ -163,7 +163,7 @@ def judge_cells(model: ValueModel, evidence: Evidence, cells: pd.Series, values:
 def _probabilities(
     model: ValueModel, evidence: Evidence, rows: np.ndarray, given: np.ndarray, values: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each value's probability, whether one of two views that disagree supports the given one, and if it is named."""
+    """Each value's probability, whether the given one gets the benefit of the doubt, and whether it is named."""
     folds = _folds(evidence.image_keys[rows], len(model.weights))
     image_logits = classifiers.scores(model.projection(evidence.views, rows), folds, model.weights)
     by_image = _hedged(image_logits, model.hedge)
@@ -179,13 +179,16 @@ def _probabilities(
     probabilities = by_image + caption_trust[:, None] * (by_both - by_image)
 
     # A caption may be wrong unnoticed, so it cannot overrule an image that prefers the given value.
-    image_prefers_given = _at(by_image, given) >= _at(by_image, probabilities.argmax(1))
+    best = probabilities.argmax(1)
+    image_prefers_given = _at(by_image, given) >= _at(by_image, best)
     # Of a wrong pair, it may be the image that does not belong to the row.
     is_wrong_pair = (caption_trust < LEAST_TRUST) & evidence.captions.iloc[rows].notna().to_numpy()
     caption_prefers_given = is_wrong_pair & (caption_logits.argmax(1) == given)
     # Names such as "A" or "1" occur in captions by chance, and then their factor is small.
     is_named = (given >= 0) & (_at(mentions, given) > 0) & (caption.mention_factor > 1)
-    return probabilities, image_prefers_given | caption_prefers_given, is_named
+    # A caption that says Blue does not contradict Navy Blue.
+    refines_named = (spelling.refinements(values)[given, best] > 0) & (_at(mentions, best) > 0)
+    return probabilities, image_prefers_given | caption_prefers_given | refines_named, is_named
 
 
 def _verdicts(

@@ -74,14 +74,24 @@ def _variants(key: str) -> set[str]:
 
 def mentions(captions: pd.Series, values: Sequence[str]) -> sparse.csr_array:
     """[N, values]: 1 where the caption names the value. "Navy Blue" does not also name Blue, if both are values."""
+    found = _occurrences(captions.fillna(""), values)
+    alone = found - found @ refinements(values)
+    return sparse.csr_array(alone > 0, dtype=np.float32)
+
+
+def refinements(values: Sequence[str]) -> sparse.csr_array:
+    """[values, values]: 1 where the first has the second's words and more, as Navy Blue has Blue's."""
+    contains = sparse.csr_array(_occurrences(pd.Series(values), values) > 0, dtype=np.float32)
+    return sparse.csr_array(contains > contains.T, dtype=np.float32)
+
+
+def _occurrences(texts: pd.Series, values: Sequence[str]) -> sparse.csr_array:
+    """[N, values]: how often each text has the value's words in a row."""
     phrases = [" ".join(_WORD.findall(value.lower())) for value in values]
     codes, vocabulary = pd.factorize(pd.Series(phrases))
     n_words = min(max(phrase.count(" ") for phrase in phrases) + 1, _MAX_WORDS_SOUGHT)
     counter = CountVectorizer(vocabulary=list(vocabulary), token_pattern=_WORD.pattern, ngram_range=(1, n_words))
-    found = counter.transform(captions.fillna(""))
-    inside = counter.transform(vocabulary) - sparse.eye_array(len(vocabulary))
-    alone = found - found @ sparse.csr_array(inside > 0)
-    return sparse.csr_array(alone > 0, dtype=np.float32)[:, codes]
+    return sparse.csr_array(counter.transform(texts))[:, codes]
 
 
 def in_words(value: str) -> str:

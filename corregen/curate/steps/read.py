@@ -89,7 +89,8 @@ def read(
     keys = user_input.keys() | keys
     check_views(user_input.name, user_input.entry(**keys), config)
     # With captions, a single view is more likely a slip than a wish to leave the pairs unjudged.
-    needs_pairs = user_input.source == "matrix" or ("text" in source.roles and not options.get("check"))
+    has_captions = "text" in source.roles and not options.get("check") and not has_class_names(source, options)
+    needs_pairs = user_input.source == "matrix" or has_captions
     data = looked_over(user_input, source, keys, precision, is_for_fitting=True, min_views=2 if needs_pairs else 1)
     say(f"Views: {', '.join(keys['views'])}", ", in int8" if precision == "int8" else "")
     return data
