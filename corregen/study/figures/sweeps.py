@@ -69,7 +69,8 @@ def _draw_lines(axes: Axes, grid: pd.DataFrame, levels: dict[str, pd.DataFrame])
     """A line for each noise level."""
     typed = grid.iloc[:, 0]
     places = pd.to_numeric(typed, errors="coerce")
-    if places.isna().any():
+    is_categorical = places.isna().any()
+    if is_categorical:
         places = pd.Series(range(len(typed)), typed.index)
     elif places.min() > 0 and places.max() >= _LOG_RATIO * places.min():
         axes.set_xscale("log")
@@ -79,7 +80,8 @@ def _draw_lines(axes: Axes, grid: pd.DataFrame, levels: dict[str, pd.DataFrame])
         style: dict[str, Any] = line_style(index)
         axes.errorbar(places, line["acc_mean"], line["acc_std"], capsize=1.5, elinewidth=0.7, label=title, **style)
     gaps = np.diff(np.log(places) if axes.get_xscale() == "log" else places)
-    if not len(gaps) or gaps.min() * _MAX_TICKS >= gaps.sum() or typed.str.contains("[a-df-z,]").any():
+    has_room_for_each = not len(gaps) or gaps.min() * _MAX_TICKS >= gaps.sum()
+    if is_categorical or has_room_for_each:
         axes.set_xticks(places, typed[places.index])
         axes.minorticks_off()
     axes.set(xlabel=typed.name, ylabel="ACC (%)")
