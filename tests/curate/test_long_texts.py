@@ -45,6 +45,6 @@ def test_a_false_sentence_is_named_and_offered_for_removal_and_its_row_stays(her
     assert run.table["suspect_sentence"].dropna().to_dict() == {3: sentences[3][1]}
     assert run.table["issues"][3] == "suspect_sentence"
     assert np.flatnonzero(~run.table["exported"]).tolist() == [7]
-    offered = re.findall(r'"mended": ?("[^"]*")', (run.folder / "report.html").read_text())
+    offered = re.findall(r'"correctedText": ?("[^"]*")', (run.folder / "report.html").read_text())
     assert list(map(json.loads, offered)) == [" ".join(np.delete(sentences[3], 1))]
     assert run.predict(table[2:5])["suspect_sentence"].dropna().tolist() == [sentences[3][1]]

@@ -297,6 +297,7 @@ def test_a_decision_on_all_results_spares_her_own(tmp_path, visit):
     samples = [Sample(str(row), text=f"text {row}") for row in range(6)]
     found = made_up(samples, copies_code=pd.Series({5: "duplicate"}))
     found.rows.table["duplicate_of"] = pd.Series({5: "1"})
+    found.rows.table["duplicate_group"] = pd.Series({1: "1", 5: "1"})
     page = visit(written(tmp_path, found))
     for key in ("n", "e", *"mine", "Enter", "w"):
         page.keyboard.press(key)
