@@ -11,6 +11,7 @@ import pandas as pd
 from corregen.arrays import Arrays
 from corregen.checks import broad_topics
 from corregen.checks.duplicates import split_leaks
+from corregen.checks.evidence.shared import has_images
 from corregen.checks.issues import JUNK, Reasons, issue_names, shipped_reasons, with_issue
 from corregen.checks.pairs import Rate
 from corregen.checks.quality import tags
@@ -97,6 +98,7 @@ class Findings:
         low, high = rate.interval or (None, None)
         counts = values.counts_of(table, self.checked, self.learnt)
         of_pairs = wording.verdict(rate, self.method, self.has_pairs, self.threshold, self.flag_worst)
+        spans_splits = table.groupby("picture_group")["split"].nunique() > 1
         summary = {
             "method": self.method,
             "views": list(self.rows.view_names),
@@ -111,7 +113,7 @@ class Findings:
             "values": counts,
             "added_reasons": {code: list(self.reasons[code]) for code in self.reasons if code not in shipped_reasons()},
             "tags": tags.prompts_in(self.learnt),
-            "n_pictures_across_splits": int((table.groupby("picture_group")["split"].nunique() > 1).sum()),
+            "n_pictures_across_splits": int(spans_splits.sum()) if has_images(self.rows) else 0,
             "not_compared": list(dict.fromkeys([*self.not_compared, *_splits_not_compared(self.rows.table)])),
             "not_judged": list(rate.not_judged),
             "n_clusters": n_clusters,

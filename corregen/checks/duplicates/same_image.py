@@ -9,7 +9,7 @@ import pandas as pd
 from corregen.arrays import Arrays, blocks
 from corregen.checks.base import Check, Reason, Verdict
 from corregen.checks.evidence import sameness
-from corregen.checks.evidence.shared import CheckEvidence
+from corregen.checks.evidence.shared import CheckEvidence, has_images
 from corregen.checks.evidence.space import Space, sample
 from corregen.checks.images.groups import photographs
 from corregen.checks.issues import DUPLICATES, JUNK, having
@@ -45,6 +45,8 @@ class SameImage(Check):
         flags = _marks(groups[loose_groups.index], table["split"])
         flags["maybe_same_picture"] = table.index.isin(loose_groups.index[loose_groups.duplicated(keep=False)])
         leader_ids = table["id"].iloc[groups].set_axis(groups.index)[sizes > 1]
+        if not has_images(rows.rows):
+            flags = {}  # the groups stay, so that an export's split keeps a repeated text together
         return Verdict(sizes, flags, pd.DataFrame({"picture_group": leader_ids}, table.index))
 
 
@@ -60,6 +62,8 @@ def _group_by_photograph(rows: CheckEvidence, has_real_image: np.ndarray) -> np.
 
 def marked_again(table: pd.DataFrame) -> pd.Series:
     """This check's codes, brought up to date after some rows have turned out not to be duplicates."""
+    if table["same_picture_code"].cat.categories.empty:  # there are no images to mark
+        return table["same_picture_code"]
     groups = table["picture_group"][~having(table, *JUNK, *DUPLICATES)].dropna()
     codes = table["same_picture_code"].astype("str")
     for code, is_marked in reversed(_marks(groups, table["split"]).items()):

@@ -34,6 +34,11 @@ def image_view_of(rows: Rows) -> int:
     return image_view or 0
 
 
+def has_images(rows: Rows) -> bool:
+    """False if every row's image would be a text or another file. A precomputed view may be of images."""
+    return rows.kinds[image_view_of(rows)] in ("image", None)
+
+
 class CheckEvidence:
     """The rows as a check sees them. A grouping gives each row the position of its group's leader.
 

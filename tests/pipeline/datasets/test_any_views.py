@@ -185,3 +185,14 @@ def test_the_limits_hold_beside_precomputed_embeddings(table):
     reasons = pd.read_csv("out/skipped.csv").set_index("id")["reason"]
     assert reasons.index.tolist() == [2, 4]
     assert "characters" in reasons[2] and "times as long" in reasons[4]
+
+
+def test_a_repeated_text_is_not_called_the_same_image(table):
+    table.loc[[9, 12], "en"] = table.loc[0, "en"]
+    table.loc[12, "de"] = table.loc[0, "de"]
+    table["split"] = np.where(table.index == 9, "test", "train")
+    table[["id", "en", "de", "label", "split"]].to_csv("texts.csv", index=False)
+    run = corregen.cluster("texts.csv", views=["en:tfidf", "de:tfidf"], clusters=3, out="out")
+    assert run.table["issues"].dropna().to_dict() == {12: "duplicate"}
+    assert run.table["picture_group"].dropna().index.tolist() == [0, 9, 12]
+    assert run.summary["n_pictures_across_splits"] == 0
