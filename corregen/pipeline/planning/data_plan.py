@@ -133,8 +133,9 @@ class DataPlan:
         if family.reads == "text" and self.entry.mask_class_names:
             fields["masked_phrases"] = self.survey.classes
         if family.fitted:
-            all_shards = {"manifests": self.manifests}
-            return [self._job(FeaturesSpec, all_shards, title=view, holdout=self.config.values.holdout, **fields)]
+            if self.config.values.holdout:
+                fields |= {"holdout": self.config.values.holdout, "anchor_kind": self.kinds[0]}
+            return [self._job(FeaturesSpec, {"manifests": self.manifests}, title=view, **fields)]
         return [
             self._job(FeaturesSpec, {"manifests": [manifest]}, title=f"{view}-{manifest.spec.shard}", **fields)
             for manifest in self.manifests

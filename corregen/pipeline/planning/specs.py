@@ -88,6 +88,8 @@ class FeaturesSpec(RawFilesSpec):
     masked_phrases: list[str] = []
     holdout: float = 0
     """The share of the rows that a fitted extractor must not learn from."""
+    anchor_kind: str | None = None
+    """What the first view reads, which decides the rows that are held out together."""
 
     outputs = ("features.h5",)
     unkeyed: ClassVar = {"batch_size"}

@@ -164,8 +164,26 @@ def test_an_image_with_several_captions_is_one_item(folder):
     finds_image = (np.argsort(-similarity.T)[:, :5] == image_of[:, None]).any(1)
     assert metrics()["r5"][0] == pytest.approx(50 * (finds_caption.mean() + finds_image.mean()), abs=1e-3)
 
-    finish({"path": "v.npz", "clusters": 4}, methods=["kmeans"], holdout=0.1)
+
+def test_duplicate_anchors_are_held_out_together_unless_they_would_swamp_the_holdout(folder):
+    given = dict(np.load("v.npz"))
+    for n_repeats, n_anchors_held_out in [(4, 5), (100, 2)]:
+        np.savez("v.npz", a=given["a"][: 200 // n_repeats].repeat(n_repeats, axis=0), b=given["b"])
+        finish({"path": "v.npz", "clusters": 2}, methods=["kmeans"], holdout=0.1)
+        rows = load_results("results/v").run("kmeans", scored_on="heldout").ids.astype(int)
+        assert (len(rows), len(set(rows // n_repeats))) == (20, n_anchors_held_out)
     assert "20 of the 20 held-out rows have the same anchor" in Path("results/v/table.md").read_text()
+
+
+def test_a_repeated_text_is_held_out_whole_and_by_the_fitted_extractor_too(folder):
+    english = [f"{TOPICS[number // 2 % 3]} rare{number // 2}" for number in range(60)]
+    german = [f"wort{number % 3} selten{number // 2} ende{number % 2}" for number in range(60)]
+    pd.DataFrame({"id": range(60), "en": english, "de": german}).to_csv("v.csv", index=False)
+    finish({"path": "v.csv", "views": ["en:tfidf", "de:tfidf"], "clusters": 3}, methods=["kmeans"], holdout=0.2)
+    held_out = load_results("results/v").run("kmeans", scored_on="heldout")
+    assert (len(held_out.ids), len(set(held_out.ids.astype(int) // 2))) == (12, 6)
+    # Their rare words are unknown, so only the three topics tell them apart.
+    assert len(np.unique(held_out.views[0].round(5), axis=0)) <= 3
 
 
 def test_the_cost_is_each_trainings_own_in_a_shared_process(folder):

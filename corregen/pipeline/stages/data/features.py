@@ -28,6 +28,6 @@ def run(context: Context[FeaturesSpec]) -> None:
     )
     listed = list(samples)
     if spec.holdout:
-        recipe = fitted_on_training_rows(recipe, source, listed, spec.holdout)
+        recipe = fitted_on_training_rows(recipe, source, listed, spec.holdout, spec.anchor_kind)
     context.lease_gpu()
     features.extract(path, source, recipe, listed, context.host, context.shared, file_digest, context.about())
