@@ -44,7 +44,8 @@ def curves(page: Figure, material: Material) -> Drawn:
             _draw_curve(axes, epochs, measure, material.style_of(str(method)))
         axes.set(xlabel="epoch", ylabel="loss / |first epoch's|" if measure == "loss" else f"{measure.upper()} (%)")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        set_title(axes, noise_title(*noise))
+        if measure == "loss":  # once a row, since the last panel's title could run off the page
+            set_title(axes, noise_title(*noise))
     if table["warming_up"].any():
         grid[-1].plot([], color="grey", linestyle=":", label="end of warm-up")
     legend(page)
