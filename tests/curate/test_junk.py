@@ -177,11 +177,11 @@ def test_predict_follows_the_decisions_on_the_fitted_rows(here):
     assert "2 are left out as wrong, and 1 take the fixed text" in here("predict out new.csv --out checked.csv")
     checked = pd.read_csv("checked.csv", keep_default_na=False)
     assert checked["reason"].astype(bool).tolist() == [True, True, True, False, False]
-    assert checked["fixed_text"].tolist() == ["", "correctedText", "", "", ""]
+    assert checked["fixed_text"].tolist() == ["", "mended", "", "", ""]
     assert "2 are left out as wrong" in here("predict out new.csv --out next/")
-    assert pd.read_csv("next/kept.csv")["text"].tolist() == ["correctedText", *texts[3:]]
-    assert exported("2 are left out as wrong") == ["correctedText", *texts[3:]]
-    assert ReviewSession(Path("next")).state([1])["fates"][1]["text"] == "correctedText"
+    assert pd.read_csv("next/kept.csv")["text"].tolist() == ["mended", *texts[3:]]
+    assert exported("2 are left out as wrong") == ["mended", *texts[3:]]
+    assert ReviewSession(Path("next")).state([1])["fates"][1]["text"] == "mended"
     assert "2 are left out as wrong" in here("predict next new.csv --out checked.csv")
 
     Path("next/decisions.csv").write_text("id,action,text\nnew-1.png,fix,better\nnew-2.png,keep,")
@@ -191,7 +191,7 @@ def test_predict_follows_the_decisions_on_the_fitted_rows(here):
     exported("predict again")
     shutil.rmtree("cache")
     here("predict out new.csv --out next/")
-    assert exported("reach only identical files") == [texts[0], "correctedText", *texts[2:]]
+    assert exported("reach only identical files") == [texts[0], "mended", *texts[2:]]
 
 
 def test_predict_finds_leaks_into_the_fitted_test_split(here):

@@ -182,7 +182,7 @@ class Curator(RuleBasedStateMachine):
         key = self.existing(key)
         if action == "fix" and not self.shop.is_table:
             action = "wrong"
-        decision = Decision(action, f"correctedText, take {next(self.numbers)}" if action == "fix" else "")
+        decision = Decision(action, f"mended, take {next(self.numbers)}" if action == "fix" else "")
         line = {"id": self.table["id"][key], "action": action or "clear", "text": decision.text}
         if way == "review":
             self.record({key: decision}, self.ask("change", rows=[[self.keys.index(key), action, decision.text]]))
