@@ -138,5 +138,5 @@ class Chooser:
     def _views(self) -> list[View] | None:
         with suppress(InputError):
             return [subset(view, self._checked.order[self._candidates]) for view in self._run.views()]
-        say(f"The cache does not have the embeddings of {self._run.folder}, so trust alone chooses the rows.")
+        say(f"The cache lacks the embeddings of {self._run.folder}, so the rows are chosen by their trust alone.")
         return None
