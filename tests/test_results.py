@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from corregen.errors import InputError
@@ -21,6 +22,10 @@ def test_an_earlier_releases_run_gives_the_score_that_it_recorded(project, metho
     assert accuracy(run.labels, run.clusters) == pytest.approx(results.metrics["acc"][0], abs=1e-3)
     assert run.model.labels_.tolist() == run.clusters.tolist()
     assert run.ids[:3].tolist() == ["0", "1", "2"]
+    clean = results.run(method, mismatch=0, seed=0, scored_on="clean")
+    views = [np.asarray(view) for view in run.original_views]
+    assert clean.can_predict
+    assert clean.model.predict(views).tolist() == run.model.predict(views).tolist()
 
 
 def test_what_is_not_there_is_named(tmp_path):

@@ -109,7 +109,7 @@ def _known_class(method: str) -> type[Method]:
                 return kind
     raise InputError(
         f"the model needs the estimator {method}, which is not in the catalogue; if you trust it, add it to "
-        "method_catalogue in config/config.yaml, or give its class to corregen.load_model"
+        "method_catalogue in config/config.yaml, or give its class to corregen.load_model or Results.run"
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corregen.arrays import Arrays
+from corregen.arrays import Arrays, with_prefix, without_prefix
 from corregen.io.storage import read_about, read_json
 
 _RUN_NAME = re.compile(
@@ -52,6 +52,13 @@ def _readout_of(name: str, training: dict[str, Any], cache: Path) -> str:
 def current_noise(arrays: Arrays) -> Arrays:
     """Versions 1 and 2 hid no views."""
     return {"hidden": np.zeros_like(arrays["corrupted"])} | arrays
+
+
+def current_readout(arrays: Arrays) -> Arrays:
+    """Before version 4, the clean rows' read-out kept no model. That of the observed rows stands in for it."""
+    if "clean/labels" not in arrays or without_prefix("clean/fitted", arrays):
+        return arrays
+    return arrays | with_prefix("clean/fitted", without_prefix("observed/fitted", arrays))
 
 
 def table_of_old_join(join: Path) -> pd.DataFrame | None:

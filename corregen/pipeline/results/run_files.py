@@ -12,7 +12,7 @@ from corregen.evaluation.noise import Noise
 from corregen.io.model_file import MODEL_FILE, SavedModel, method_id
 from corregen.io.storage import read_about, read_arrays
 from corregen.io.table_files import read_table
-from corregen.migrations.runs import current_noise, table_of_old_join
+from corregen.migrations.runs import current_noise, current_readout, table_of_old_join
 from corregen.rows.table import JOINED_FILE
 
 NOISE_FILE = "noise.safetensors"
@@ -87,4 +87,5 @@ def saved_model(files: RunFiles, scored_on: str = "observed") -> SavedModel:
 
 def read_out_of(arrays: Arrays, scored_on: str) -> Arrays:
     """Without corruption the clean rows are the observed ones, and have no read-out of their own."""
+    arrays = current_readout(arrays)
     return without_prefix(scored_on, arrays) or without_prefix("observed", arrays)
