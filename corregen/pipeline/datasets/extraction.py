@@ -1,5 +1,6 @@
 """One view of some samples, whose contents are looked up in the cache or else extracted."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +14,7 @@ from corregen.io.digests import FileDigests
 from corregen.io.feature_file import OK, FeatureWriter
 from corregen.io.vector_store import Found, VectorStore
 from corregen.migrations.embeddings import adopt_old_files, current_measures, earlier_keys, most_tokens
+from corregen.numeric.devices import resolve_device
 from corregen.pipeline.datasets.contents import Contents, as_numbers
 from corregen.pipeline.datasets.pace import Pace
 from corregen.pipeline.datasets.recipes import Recipe
@@ -232,6 +234,9 @@ class Extraction:
 
 def _device_and_precision(device_name: str, precision: str) -> tuple[str, str]:
     """What the config's choices come to for a network on this machine."""
+    # Cached embeddings need no PyTorch. Only it can tell whether a Mac's GPU works.
+    if precision == "int8" and sys.platform != "darwin" and resolve_device(device_name) == "cpu":
+        return "cpu", precision
     import torch
 
     from corregen.nn.hardware import choose_device, choose_precision
