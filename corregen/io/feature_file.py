@@ -210,7 +210,7 @@ def _row_checksums(rows: np.ndarray) -> np.ndarray:
     if not rows.size:
         return np.zeros(len(rows), np.uint32)
     as_bytes = np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), -1)
-    return np.fromiter(map(zlib.crc32, as_bytes), np.uint32, len(rows))
+    return np.fromiter((zlib.crc32(row.data) for row in as_bytes), np.uint32, len(rows))
 
 
 def _checksum(*described: Any) -> int:
