@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from corregen.cli.spelling import errors_naming_flags
 from corregen.home import HOME
 from corregen.pipeline.execution.failures import plain_errors
 
@@ -25,7 +26,7 @@ def run(slurm: bool, arguments: tuple[str, ...]) -> None:
     from corregen.pipeline.execution.launching import slurm_profile
     from corregen.pipeline.execution.locks import clear_if_dead
 
-    with plain_errors():
+    with errors_naming_flags():
         where = slurm_profile() if slurm else ["--cores", "all"]
     clear_if_dead()
     # A later --cores wins. The last option takes no value, so that it cannot swallow a target.

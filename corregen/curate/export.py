@@ -20,6 +20,7 @@ from corregen.curate.exporting.input_check import CheckedInput, checked_source
 from corregen.curate.folder.kept_file import KeptFile
 from corregen.curate.folder.stored_run import StoredRun
 from corregen.errors import Argument, InputError, unknown_name
+from corregen.pipeline.logs import spelled
 from corregen.pipeline.settings.config import Configuration
 from corregen.pipeline.settings.host import host_of
 from corregen.report import wording
@@ -91,7 +92,7 @@ def export(
         *(decided.report() or [f"No decisions were applied; the report saves them for {run.folder}."]),
         *notes.on_promoted_duplicates(table, decided_rows, kept_issues),
         *remarks,
-        *wording.marked_and_kept(table, run.summary["issues"], choice.where),
+        *map(spelled, wording.marked_and_kept(table, run.summary["issues"], choice.where)),
         *notes.on_leaks(table),
         *notes.on_limits(run),
         *on_audit,

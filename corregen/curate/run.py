@@ -20,7 +20,7 @@ from corregen.curate.inputs.user_input import Data, Vectors, reading
 from corregen.curate.models import model_in
 from corregen.errors import InputError
 from corregen.io.model_file import MODEL_FILE
-from corregen.pipeline.logs import say
+from corregen.pipeline.logs import say, spelled
 from corregen.report import wording
 from corregen.rows import results_table
 from corregen.rows.decisions import Placed
@@ -210,7 +210,7 @@ class Run:
         if causes:
             lines.append(f"Left out: {', '.join(causes)}.")
         lines += decisions.report()
-        lines += wording.closing_lines(self.summary)
+        lines += map(spelled, wording.closing_lines(self.summary))
         lines.append(f"Report: {self.folder / 'report.html'}")
         return lines
 

@@ -17,8 +17,13 @@ log = logging.getLogger("corregen")
 _spelling: ContextVar[Spelling] = ContextVar("spelling", default=in_python)
 
 
+def spelled(*parts: Part) -> str:
+    """The text, with its arguments as the running interface spells them."""
+    return Message(*parts).spelled(_spelling.get())
+
+
 def say(*parts: Part) -> None:
-    print(Message(*parts).spelled(_spelling.get()), file=sys.stderr, flush=True)
+    print(spelled(*parts), file=sys.stderr, flush=True)
 
 
 @contextmanager

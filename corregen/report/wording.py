@@ -9,6 +9,9 @@ import pandas as pd
 
 from corregen.checks.issues import Reasons, matters_of_taste, with_issue
 from corregen.checks.pairs import Rate
+from corregen.errors import Argument, Message
+from extractors.errors import Part
+from extractors.sources.file_kinds import stem_of
 
 FITTED_REASONS = {
     "wrong": "the same pair is among the fitted rows, and was called wrong",
@@ -31,6 +34,7 @@ _IN_SEPARATE_SPACES = (
     "The rate counts pairs whose views are unrelated. It misses most wrong pairs whose views are on the same topic, "
     "so look at the lowest-ranked pairs too."
 )
+_NONE_FLAGGED = "No pair is flagged as wrong."
 _OF_ANOTHER_METHOD = "The rate is one minus the mean trust that the method gave. It has not been checked."
 
 
@@ -43,7 +47,7 @@ def cause_name(cause: str) -> str:
     return _CAUSES.get(cause, cause)
 
 
-def marked_and_kept(table: pd.DataFrame, issues: Iterable[str], where: str | None) -> list[str]:
+def marked_and_kept(table: pd.DataFrame, issues: Iterable[str], where: str | None) -> list[Part]:
     """The counts of the exported rows that a check of quality has marked, and the condition that leaves them out."""
     exported = table.loc[table["exported"], ["issues"]]
     counts = {issue: with_issue(exported, issue).sum() for issue in matters_of_taste(table, issues)}
@@ -53,7 +57,7 @@ def marked_and_kept(table: pd.DataFrame, issues: Iterable[str], where: str | Non
     condition = " and ".join(f"{issue}_code is null" for issue in found)
     quoted = f'"{condition}"' if where is None else shlex.quote(f"({where}) and {condition}")
     listed = ", ".join(f"{counts[issue]:,} {issue}" for issue in found)
-    return [f"Marked, and exported: {listed}. To leave them out, give:", f"  --where {quoted}"]
+    return [f"Marked, and exported: {listed}. To leave them out, give:", Message("  ", Argument("where"), f" {quoted}")]
 
 
 def sentences_by_issue(reasons: Reasons) -> dict[str, str]:
@@ -143,14 +147,19 @@ def _on_flagging(rate: Rate, has_pairs: bool, threshold: float, flag_worst: floa
         return f"The lowest-ranked {100 * flag_worst:g}% of the pairs are flagged as asked, whatever their trust."
     if rate.estimate is not None:
         return f"A pair is flagged when its trust is below {threshold:g}."
-    if has_pairs:
-        return "No pair is flagged as wrong. To flag the lowest-ranked tenth, use --flag-worst 0.1."
-    return ""
+    return _NONE_FLAGGED if has_pairs else ""
 
 
-def closing_lines(summary: Mapping[str, Any]) -> list[str]:
+def flagging_with_advice(summary: Mapping[str, Any]) -> Message:
+    """The sentence of run.json and, where there was no threshold to go by, how to flag pairs anyway."""
+    if summary["flagging"] and summary["mismatch_rate"] is None and summary.get("flag_worst") is None:
+        return Message(_NONE_FLAGGED, " To flag the lowest-ranked tenth, use ", Argument("flag_worst"), " 0.1.")
+    return Message(summary["flagging"])
+
+
+def closing_lines(summary: Mapping[str, Any]) -> list[Part]:
     """What a finished run prints of its run.json."""
-    lines = []
+    lines: list[Part] = []
     issues = [f"{count:,} {issue}" for issue, count in summary["issues"].items() if count]
     if issues:
         lines.append(f"Issues found: {', '.join(issues)}.")
@@ -166,14 +175,14 @@ def closing_lines(summary: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _rate_lines(summary: Mapping[str, Any]) -> list[str]:
+def _rate_lines(summary: Mapping[str, Any]) -> list[Part]:
     """The report explains every rate. The terminal explains only one that is missing or has no interval."""
     rate = summary["mismatch_rate"]
     lines = [summary["headline"]]
     if summary.get("mismatch_rate_low") is None:
         lines.append(summary["meaning"])
     if rate is None or summary.get("flag_worst") is not None:
-        lines.append(summary["flagging"])
+        lines.append(flagging_with_advice(summary))
     return lines
 
 
@@ -186,7 +195,10 @@ def _cluster_count_line(summary: Mapping[str, Any]) -> str:
 
 def next_commands(folder: Path, source: Path) -> list[str]:
     """The export that they suggest has the input's own format."""
-    extension = source.suffix if source.is_file() else ""
+    if source.is_file():
+        stem = stem_of(source)
+        clean = f"{stem}-clean{source.name.removeprefix(stem)}"
+    else:
+        clean = f"{source.resolve().name}-clean"
     results = shlex.quote(str(folder))
-    clean = shlex.quote(f"{source.resolve().stem}-clean{extension}")
-    return [f"Next: corregen review {results}", f"Then: corregen export {results} --to {clean}"]
+    return [f"Next: corregen review {results}", f"Then: corregen export {results} --to {shlex.quote(clean)}"]

@@ -14,9 +14,10 @@ from corregen.curate.folder import output_folder
 from corregen.errors import Argument, InputError
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
+from corregen.pipeline.logs import spelled
 from corregen.report import values
 from corregen.report.findings import Findings
-from corregen.report.wording import FITTED_REASONS
+from corregen.report.wording import FITTED_REASONS, flagging_with_advice
 from corregen.rows.results_table import with_typed_ids
 
 _COLUMNS = (
@@ -55,7 +56,7 @@ def closing_lines(table: pd.DataFrame, found: Findings) -> list[str]:
     lines += summary["not_judged"]
     # With no trust to rely on, "0 flagged" alone would read as an all-clear.
     if not summary["reliable"]:
-        lines.append("{headline} {flagging}".format_map(summary).strip())
+        lines.append(spelled(summary["headline"], " ", flagging_with_advice(summary)).strip())
     else:
         lines += values.sentences(summary["values"])
     return lines

@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.home import HOME
 from corregen.pipeline.settings.threads import let_idle_threads_sleep
 
@@ -30,7 +30,7 @@ _KILLED = 128 + signal.SIGKILL
 def slurm_profile() -> list[str]:
     """Snakemake's arguments for a cluster."""
     if find_spec("snakemake_executor_plugin_slurm") is None:
-        raise InputError("--slurm needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
+        raise InputError(Argument("slurm"), " needs Snakemake's plug-in: pip install snakemake-executor-plugin-slurm")
     return ["--profile", str(HOME / "workflow" / "profiles" / "slurm")]
 
 
