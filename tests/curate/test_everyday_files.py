@@ -312,3 +312,55 @@ def test_an_image_in_the_readme_does_not_hide_the_shards():
     save(Path("hub/teaser.png"), Path(PATHS[0]).read_bytes())
     save(Path("hub/README.md"), "![Examples](teaser.png)")
     assert [sample.text for sample in listed("hub").samples] == TEXTS
+
+
+def test_the_suggested_export_of_a_compressed_table_works(here):
+    table().to_csv("rows.v2.csv.gz", index=False)
+    said = here("cluster rows.v2.csv.gz --clusters 2 --views lbp-59,tfidf --method pair-mixture")
+    assert "use --flag-worst 0.1." in said
+    assert "use `flag_worst` 0.1." in str(corregen.load("rows.v2-clusters"))
+    here(said.split("Then: corregen ")[1])
+    assert pd.read_csv("rows.v2-clean.csv.gz")["text"].tolist() == TEXTS
+
+
+def save_splits(names):
+    for number, (split, name) in enumerate(names):
+        save(Path(f"splits/{split}_images/{name}.png"), Path(PATHS[number]).read_bytes())
+        save(Path(f"splits/{split}_captions/{name}.txt"), TEXTS[number])
+
+
+def test_each_folder_of_images_may_have_its_own_folder_of_captions():
+    save_splits(zip(["test"] * 2 + ["train"] * 6, range(N_ROWS), strict=True))
+    assert [text for _, text in pairs_in("splits")] == TEXTS
+
+
+def test_captions_that_fit_several_images_are_pointed_out():
+    save_splits((split, name) for split in ("test", "train") for name in range(4))
+    assert "move each beside its image" in listed("splits").lacks["text"]
+
+
+def test_boxes_of_classes_with_two_words_are_no_captions():
+    for number in range(N_ROWS):
+        save(Path(f"set/images/{number}.txt"), f"traffic light 1 2 30 4{number}\n")
+    assert not any(text for _, text in pairs_in("set"))
+
+
+def packed(captions_folder):
+    for number, text in enumerate(TEXTS):
+        save(Path(f"set/{captions_folder}/{number}.txt"), text)
+    with tarfile.open("set.tar", "w") as archive:
+        archive.add("set")
+    return "set.tar"
+
+
+def test_a_packed_list_of_classes_costs_no_row_and_is_exported():
+    save(Path("set/images/classes.txt"), "cat\ndog\n")
+    run = corregen.cluster(packed("images"), **QUICK)
+    assert len(run.table) == N_ROWS
+    with tarfile.open(run.export("clean.tar")) as archive:
+        assert archive.extractfile("set/images/classes.txt").read() == b"cat\ndog\n"
+
+
+def test_an_archive_with_a_folder_of_captions_is_to_be_unpacked():
+    with pytest.raises(ExtractionError, match=r"set/captions/0\.txt.*unpack it"):
+        listed(packed("captions"))

@@ -1,4 +1,4 @@
-"""Tell captions from what else text files beside images hold: boxes, polygons, key points and class numbers."""
+"""Tell captions from what else text files beside images hold: boxes, polygons, class numbers, or notes on the set."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,6 +10,17 @@ CHARACTERS_READ = 2000
 _FILES_READ = 200
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 _NUMBERS_IN_BOX = 4
+# A class such as "traffic light" has two words to its box's four numbers.
+_NUMBERS_PER_WORD = 2
+_ABOUT_THE_SET = re.compile(
+    r"_?(?:class|label|categor|predefined|readme|licen[cs]e|credit|copying|notes|train|val|test)[a-z_.-]*",
+    re.IGNORECASE,
+)
+
+
+def describes_the_set(stem: str) -> bool:
+    """Whether a text file with no image of its name is such as classes.txt or README.txt."""
+    return bool(_ABOUT_THE_SET.fullmatch(stem))
 
 
 def are_annotations(files: Sequence[File], start_of: Callable[[File], str]) -> bool:
@@ -25,4 +36,4 @@ def _holds_boxes(text: str) -> bool:
     tokens = re.findall(r"[^\s,;]+", text)
     n_numbers = sum(bool(_NUMBER.fullmatch(token)) for token in tokens)
     n_words = len(tokens) - n_numbers
-    return n_numbers >= _NUMBERS_IN_BOX * max(n_words, 1)
+    return n_numbers >= max(_NUMBERS_IN_BOX, _NUMBERS_PER_WORD * n_words)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from extractors.errors import OTHER_ENCODING, ExtractionError
-from extractors.sources.bundled.annotations import CHARACTERS_READ, are_annotations
+from extractors.sources.bundled.annotations import CHARACTERS_READ, are_annotations, describes_the_set
 from extractors.sources.bundled.bundles import Bundle, Bundles, encoded, record_in, with_new_text
 from extractors.sources.bundled.tar_members import ByEnding, best_ending, grouped_members, renamed
 from extractors.sources.file_kinds import TAR_ENDINGS
@@ -169,6 +169,7 @@ class Archives(Bundles):
             raise ExtractionError(
                 f"{path} is damaged or compressed ({error})", advice="get it again, or unpack it to a plain .tar"
             ) from error
+        _check_captions_are_beside(path, groups)
         if self._splits[archive]:
             splits = [self._splits[archive]] * len(groups)
         else:
@@ -181,6 +182,20 @@ class Archives(Bundles):
     @cached_property
     def _splits(self) -> dict[str, str | None]:
         return dict(zip(self.parts, splits_of(self.parts, are_shards=True), strict=True))
+
+
+def _check_captions_are_beside(path: Path, groups: list[_Group]) -> None:
+    """A packed folder may have images/7.jpg and captions/7.txt, which would be two halves of a pair each."""
+    samples = [group for group in groups if group.sample]
+    uncaptioned = {group.key.name for group in samples if not group.text_ending}
+    apart = [group for group in samples if not group.image_ending and group.key.name in uncaptioned]
+    n_images = sum(bool(group.image_ending) for group in samples)
+    if 2 * len(apart) > n_images:
+        example = apart[0].members[str(apart[0].text_ending)].name
+        raise ExtractionError(
+            f"{path} has its captions, such as {example}, in another folder than their images",
+            advice="unpack it, and give the folder",
+        )
 
 
 def _caption_kinds(path: Path, groups: list[ByEnding]) -> list[str]:
@@ -210,7 +225,7 @@ def _read_group(
     text_ending = best_ending(members, text_kinds)
     label_ending = best_ending(members, [".cls"])
     json_ending = best_ending(members, [".json"])
-    if not image_ending and not text_ending:
+    if not image_ending and (not text_ending or describes_the_set(key.name)):
         return _Group(key, members)
     content = read(text_ending or json_ending)
     decoded = content.decode(encoding, "replace").strip()

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from extractors.errors import ExtractionError
-from extractors.sources.bundled.annotations import CHARACTERS_READ, are_annotations
+from extractors.sources.bundled.annotations import CHARACTERS_READ, are_annotations, describes_the_set
 from extractors.sources.bundled.side_files import SideFile, folder_of, masks_among, side_files, stem
 from extractors.sources.file_kinds import TABLE_ENDINGS, TAR_ENDINGS, described, ending_of, head_of
 from extractors.sources.sample import IMAGE_SUFFIXES, TEXT_SUFFIXES, Listing, Sample
@@ -22,12 +22,7 @@ NEEDS_A_TABLE = (
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 _MATRIX_ENDINGS = (".mat", ".npz", ".h5")
 _NO_CAPTIONS = "no image has a .txt file of its name; add those, or give a table of captions as the input"
-# The text files that describe a whole data set.
-_ABOUT_THE_SET = re.compile(
-    r"_?(?:class|label|categor|predefined|readme|licen[cs]e|credit|copying|notes|train|val|test)[a-z_.-]*",
-    re.IGNORECASE,
-)
-# A parallel folder holds the captions if it has a text for this share of the images.
+# A parallel folder holds the captions if it has a text for this share of the images in the folders that it serves.
 _LEAST_CAPTIONED = 0.5
 
 
@@ -52,12 +47,14 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     captions = _captions(root, images, texts)
     samples = _samples(images, captions.files)
     samples += [Sample(name, text_file=name) for name in _captions_without_image(samples, texts)]
-    notes = [f"the captions are in {folder}/" for folder in {file.folder for file in captions.files} if folder]
-    notes += captions.why_others_are_not
+    folders = sorted({file.folder for file in captions.files})
+    notes = [f"the captions are in {folder}/" for folder in folders if folder]
+    why_others_are_not = captions.why_others_are_not or _note_on_unplaced_texts(samples, texts)
+    notes += why_others_are_not
     notes += _notes_on_other_files(files, samples)
     if not captions.files:
         notes += _note_on_texts_outside(root, images[0])
-    return Listing(root, samples, reading=notes, lacks={"text": "; ".join(captions.why_others_are_not) or _NO_CAPTIONS})
+    return Listing(root, samples, reading=notes, lacks={"text": "; ".join(why_others_are_not) or _NO_CAPTIONS})
 
 
 def class_folder(image: PurePosixPath) -> str | None:
@@ -89,16 +86,29 @@ def _captions(root: Path, images: Sequence[str], texts: Sequence[str]) -> _Capti
         else:
             by_folder.setdefault(folder, []).extend(group)
     beside = by_folder.pop("", [])
-    enough = _LEAST_CAPTIONED * len(images)
-    parallel = [folder for folder, group in by_folder.items() if len(group) > enough]
-    if len(beside) > enough or not parallel:
+    if len(beside) > _LEAST_CAPTIONED * len(images):
         return _Captions(beside, notes)
-    if len(parallel) > 1:
-        raise ExtractionError(
-            f"{root}: the folders {' and '.join(parallel)} could each hold the captions",
-            advice="move all but one of them out of it",
-        )
-    return _Captions(beside + by_folder[parallel[0]], notes)
+    return _Captions(beside + _parallel_captions(root, images, by_folder), notes)
+
+
+def _parallel_captions(root: Path, images: Sequence[str], by_folder: dict[str, list[SideFile]]) -> list[SideFile]:
+    """Each folder of images may have its own folder of captions, as train_images/ has train_captions/."""
+    n_images = Counter(map(folder_of, images))
+    captions_folders: dict[str, str] = {}
+    captions = []
+    for folder, files in by_folder.items():
+        served = {folder_of(file.owner) for file in files}
+        if len(files) <= _LEAST_CAPTIONED * sum(n_images[name] for name in served):
+            continue
+        served_twice = served & captions_folders.keys()
+        if served_twice:
+            raise ExtractionError(
+                f"{root}: the folders {captions_folders[min(served_twice)]} and {folder} could each hold the captions",
+                advice="move all but one of them out of it",
+            )
+        captions_folders |= dict.fromkeys(served, folder)
+        captions += files
+    return captions
 
 
 def _samples(images: Sequence[str], captions: Sequence[SideFile]) -> list[Sample]:
@@ -134,7 +144,7 @@ def _captions_without_image(samples: Sequence[Sample], texts: Sequence[str]) -> 
         path = PurePosixPath(name)
         if name in paired or name in owned or (folder_of(name), path.suffix.lower()) not in places:
             return False
-        return not _ABOUT_THE_SET.fullmatch(path.stem) and (_has_digit(name) or not are_numbered)
+        return not describes_the_set(path.stem) and (_has_digit(name) or not are_numbered)
 
     return list(filter(is_caption, texts))
 
@@ -154,6 +164,16 @@ def _notes_on_other_files(files: Sequence[PurePosixPath], samples: Sequence[Samp
     if not any(sample.text_file for sample in samples) and _tables_among(others):
         notes.append("if a table holds the captions, give that file as the input")
     return notes
+
+
+def _note_on_unplaced_texts(samples: Sequence[Sample], texts: Sequence[str]) -> list[str]:
+    """Where most images lack a caption, and text files have their names in a place that does not say whose they are."""
+    uncaptioned = {PurePosixPath(sample.id).stem for sample in samples if not sample.text_file}
+    used = {sample.text_file for sample in samples}
+    unplaced = [name for name in texts if name not in used and PurePosixPath(name).stem in uncaptioned]
+    if len(unplaced) <= _LEAST_CAPTIONED * len(samples):
+        return []
+    return [f"if files such as {unplaced[0]} are the captions, move each beside its image"]
 
 
 def _note_on_texts_outside(root: Path, image: str) -> list[str]:
@@ -189,7 +209,7 @@ def _no_input(path: Path) -> ExtractionError:
         advice = "unpack it, and give what it holds"
     elif found.startswith("an image"):
         advice = "give a folder of images, or a table that lists them"
-    return ExtractionError(f"{path} is {found}, which is not read as an input", advice=advice)
+    return ExtractionError(f"{path} is {found}, and a file with its ending is not read as an input", advice=advice)
 
 
 def _without_images(root: Path, files: Sequence[PurePosixPath]) -> ExtractionError:

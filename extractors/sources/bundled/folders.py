@@ -77,14 +77,14 @@ class Folders(Bundles):
                     f"{sample.text_file} is the text of several images", advice="drop all but the fixed one"
                 )
             # Images that share a stem share their side files, and only one of them may move.
-            own_moves = moves if Path(sample.id) in moves else {}
+            sample_moves = moves if Path(sample.id) in moves else {}
             for file in self._files(position):
                 name = file.relative_to(self.path)
-                copy_file(file, chosen.place(to, own_moves.get(name, name)))
-            moved_stem = stem(str(own_moves.get(Path(sample.id), sample.id)))
+                copy_file(file, chosen.place(to, sample_moves.get(name, name)))
+            moved_stem = stem(str(sample_moves.get(Path(sample.id), sample.id)))
             for ending, content in self._changed_files(position, chosen).items():
                 existing = self._name_of(position, ending)
-                place = Path(f"{moved_stem}.{ending}") if existing is None else own_moves.get(existing, existing)
+                place = Path(f"{moved_stem}.{ending}") if existing is None else sample_moves.get(existing, existing)
                 chosen.place(to, place).write_bytes(content)
         renamed = [f"{old} is {new}" for old, new in moves.items() if old.name != new.name]
         if not renamed:
