@@ -364,3 +364,17 @@ def test_a_packed_list_of_classes_costs_no_row_and_is_exported():
 def test_an_archive_with_a_folder_of_captions_is_to_be_unpacked():
     with pytest.raises(ExtractionError, match=r"set/captions/0\.txt.*unpack it"):
         listed(packed("captions"))
+
+
+@pytest.mark.parametrize("ending", [".TXT", ".rf.9f3a.txt"])
+def test_packed_boxes_are_no_captions_whatever_their_ending(ending):
+    for number in range(N_ROWS):
+        save(Path(f"set/images/{number}{ending}"), BOX)
+    with tarfile.open("set.tar", "w") as archive:
+        archive.add("set")
+    assert [text for _, text in pairs_in("set.tar")] == [""] * N_ROWS
+
+
+def test_metadata_is_found_with_its_ending_in_capitals():
+    pd.DataFrame({"file_name": [path.removeprefix("set/") for path in PATHS], "text": TEXTS}).to_csv("set/metadata.CSV")
+    assert [text for _, text in pairs_in("set")] == TEXTS

@@ -204,8 +204,11 @@ def _caption_kinds(path: Path, groups: list[ByEnding]) -> list[str]:
     def start_of(member: tarfile.TarInfo) -> str:
         return Member(path, member.offset_data, min(member.size, CHARACTERS_READ)).read_bytes().decode(errors="replace")
 
-    members = {kind: [group[kind] for group in groups if kind in group] for kind in TEXT_SUFFIXES}
-    return [kind for kind in TEXT_SUFFIXES if not are_annotations(members[kind], start_of)]
+    def members_of(kind: str) -> list[tarfile.TarInfo]:
+        endings = (best_ending(group, [kind]) for group in groups)
+        return [group[ending] for group, ending in zip(groups, endings, strict=True) if ending]
+
+    return [kind for kind in TEXT_SUFFIXES if not are_annotations(members_of(kind), start_of)]
 
 
 def _read_group(

@@ -49,7 +49,7 @@ class ImageFolder(Tabular):
 
     @cached_property
     def files(self) -> list[Path]:
-        return [self.path / name for name in self._all_files if name.name in METADATA]
+        return [self.path / name for name in self._all_files if _is_metadata(name)]
 
     def read_rows(self) -> Records:
         if len({path.parent for path in self.files}) < len(self.files):
@@ -64,7 +64,7 @@ class ImageFolder(Tabular):
         if unnamed:
             records.notes.append(f"{len(unnamed):,} images that no metadata names are not read, such as {unnamed[0]}")
         others = [
-            name for name in self._all_files if name.name not in METADATA and name.suffix.lower() not in IMAGE_SUFFIXES
+            name for name in self._all_files if not _is_metadata(name) and name.suffix.lower() not in IMAGE_SUFFIXES
         ]
         records.notes += [f"captions from {self.files[0].name}", *not_read(others)]
         return records
@@ -89,7 +89,7 @@ class ImageFolder(Tabular):
     def other_files(self) -> list[PurePosixPath]:
         owned = set().union(*self._files_by_row)
         return [
-            name for name in files_to_carry(self.path, self.exclude) if name not in owned and name.name not in METADATA
+            name for name in files_to_carry(self.path, self.exclude) if name not in owned and not _is_metadata(name)
         ]
 
     @property
@@ -131,6 +131,10 @@ class ImageFolder(Tabular):
             if name:
                 cells[position] = posixpath.normpath(posixpath.join(folder, name))
         return records
+
+
+def _is_metadata(name: PurePosixPath) -> bool:
+    return name.name.lower() in METADATA
 
 
 def _normalised(name: str) -> str:
