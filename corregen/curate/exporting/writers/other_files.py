@@ -47,7 +47,7 @@ def carry(
             (to / name).write_text(card, "utf-8", "surrogateescape")
         elif not keeps_splits or name.name == "dataset_infos.json":  # it counts the rows
             left.append(name)
-        elif name.name not in METADATA or not _write_metadata(path, source.encoding, to / name, moved):
+        elif name.name.lower() not in METADATA or not _write_metadata(path, source.encoding, to / name, moved):
             copy_file(path, to / name)
             copied.append(name)
     notes = []
