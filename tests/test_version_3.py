@@ -53,7 +53,7 @@ def test_a_rerun_keeps_the_decisions_and_extracts_nothing(here, monkeypatch, fol
     monkeypatch.setattr(catalogue, "build", lambda *_: pytest.fail("an extractor was loaded"))
     here(f"cluster {RERUNS[folder]} --out {folder}")
     assert_exports_as_recorded(here, folder, ["id"] if folder == "views" else ["id", "text"])
-    assert read_model(Path(folder, "model.safetensors")).is_taught == (folder == "shop")
+    assert read_model(Path(folder, "model.safetensors")).has_learnt == (folder == "shop")
     assert ("My own name" in set(corregen.load(folder).table["cluster_name"])) == (folder != "crawl")
     if folder == "crawl":  # its cached images are measured again, for the checks of quality
         assert corregen.load(folder).table["sharpness"].notna().any()

@@ -29,7 +29,8 @@ _ERROR_RATE = 0.05
 # Any Beta prior gives valid intervals. This one makes them narrowest where few pairs are wrong.
 _PRIOR = (0.5, 3)
 # A draw is given up when more pairs than both of these have joined or left the export without an answer.
-_MOST_CHANGED, _MOST_CHANGED_SHARE = 10, 0.02
+_MOST_CHANGED = 10
+_MOST_CHANGED_SHARE = 0.02
 
 
 class AuditResult(NamedTuple):

@@ -160,11 +160,11 @@ def cluster(
         folder = Path(out or f"{as_given.name}-clusters").expanduser()
         output_folder.check_replaceable(folder, as_given.path)
         output_folder.check_writable(folder, "out")
-        was_taught = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).is_taught
+        had_learnt = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).has_learnt
         with remembering(folder, as_given, given, forget) as (user_input, options), limited_threads(user_input.host):
             _curate(user_input, folder, options, sample, submitting)
     free_memory(views_bytes(origin_of(folder).places["join"]))
-    if was_taught:
+    if had_learnt:
         _learn_again(folder)
     return Run(folder)
 

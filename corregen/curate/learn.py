@@ -35,7 +35,7 @@ def learn(folder: Path) -> str:
     """Returns what changed."""
     run = StoredRun(folder)
     if not (folder / MODEL_FILE).exists():
-        raise InputError(f"{folder} has no {MODEL_FILE} to teach", advice="give a folder that `corregen cluster` wrote")
+        raise InputError(f"{folder} has no {MODEL_FILE} to refit", advice="give a folder that `corregen cluster` wrote")
     with library_call():
         saved = model_in(folder)
         _, decided = run.decided()
@@ -54,7 +54,7 @@ def learn(folder: Path) -> str:
         n_right = int((answers == 1).sum())
         n_wrong = int((answers == 0).sum())
         counts = f"{n_right:,} right and {n_wrong:,} wrong pairs"
-        if n_right + n_wrong < MIN_ANSWERS and not saved.is_taught:
+        if n_right + n_wrong < MIN_ANSWERS and not saved.has_learnt:
             return f"Nothing changed: {counts} are too few to learn from. Decide keep, wrong or fix on {MIN_ANSWERS}."
         source, order = checked_source(run)
         output_folder.check_replaceable(folder, source.path)
@@ -80,7 +80,7 @@ def _fit_to_answers(model: Method, good: Rows, answers: np.ndarray) -> Clusterin
     clustering = pairs.assessed(model, good)
     before = steps.judge_of(model)
     assert before is not None
-    after = before.taught(clustering, answers)
+    after = before.fitted_to_decisions(clustering, answers)
     steps.set_judge(model, after)
     # A fitted row's cluster was found without that row, so it is kept.
     labels = good.table["cluster"].to_numpy(int)

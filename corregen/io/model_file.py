@@ -66,7 +66,7 @@ class SavedModel:
     """What it takes to know the run's junk, and what is off its topics, among new rows."""
 
     @property
-    def is_taught(self) -> bool:
+    def has_learnt(self) -> bool:
         return "scorer1/taught/scores" in self.fitted
 
     def has_clusters_of(self, other: "SavedModel") -> bool:

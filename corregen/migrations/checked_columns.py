@@ -107,7 +107,7 @@ def _by_results(
     try:
         views = run.views()
     except InputError:
-        return {} if saved.is_taught else by_order
+        return {} if saved.has_learnt else by_order
     misfits = []
     for name in names:
         trust = run.table[f"{name}_trust"].to_numpy(float)

@@ -26,7 +26,8 @@ def thumbnails(
     rows: Rows, small: Collection[int], large: Collection[int], memo: Memo | None = None
 ) -> dict[int, str | None]:
     """A WebP in base 64 for each of the rows that names an image; None if that can no longer be read."""
-    paths = {row: path for row in sorted({*small, *large}) if (path := rows.image_file(row))}
+    files = {row: rows.image_file(row) for row in sorted({*small, *large})}
+    paths = {row: path for row, path in files.items() if path}
     weights = {row: _LARGE_WEIGHT if row in large else 1 for row in paths}
     bytes_per_weight = THUMBNAIL_BYTES // max(sum(weights.values()), 1)
     digests = rows.table["picture_digest"][list(paths)].dropna().to_dict()

@@ -107,7 +107,7 @@ class Matcher:
                     "that digest too; if you copied that line, empty the digest"
                 )
         if decision.action in ("keep", "fix") and cells.reason_code == "unreadable":
-            return f"'{cells.id}' could not be read, so it cannot be kept; mend it in the input"
+            return f"'{cells.id}' could not be read, so it cannot be kept; correct it in the input"
         if decision.action == "keep" and decision.text.strip() not in ("", cells.pair_text.strip()):
             return "a keep leaves the text as it is; make the action fix to use the text beside it, or clear that"
         return None

@@ -86,7 +86,8 @@ class Rows:
         return image_view, text_view
 
     def image_file(self, row: int) -> Path | Stored | None:
-        image, location = self.table.at[row, "pair_image"], self.table.at[row, "location"]
+        image = self.table.at[row, "pair_image"]
+        location = self.table.at[row, "location"]
         if pd.notna(location):
             return Sample("", **json.loads(location)).image_file(self.root)
         return self.root / image if pd.notna(image) else None
@@ -118,7 +119,7 @@ def _digest_of_others(sample: Sample) -> str:
     return hashlib.blake2b(json.dumps(contents).encode(), digest_size=8).hexdigest()
 
 
-def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
+def content_digests(table: pd.DataFrame, precomputed_keys: np.ndarray) -> pd.Series:
     """A digest of each row's image and text. An image that is not at hand goes by its name and its embeddings.
 
     The digests start with a letter, so that no spreadsheet takes one for a number.
@@ -129,7 +130,7 @@ def content_digests(table: pd.DataFrame, ready_keys: np.ndarray) -> pd.Series:
     contents = zip(table["picture_digest"].fillna(""), table["pair_image"].fillna(""), texts, strict=True)
     digests = (
         "c" + hashlib.blake2b(f"{image_digest or (name, int(key))} {text}".encode(), digest_size=8).hexdigest()
-        for (image_digest, name, text), key in zip(contents, ready_keys, strict=True)
+        for (image_digest, name, text), key in zip(contents, precomputed_keys, strict=True)
     )
     return text_column(digests).set_axis(table.index)
 

@@ -89,7 +89,7 @@ class Judge:
                 word_scores.append(words.scores(images[image_rows], [captions[row] for row in text_rows]))
         return Judge(self.scorers | {1: Scorer.of(reference, trials, word_scores, is_judged)}, words, kinds)
 
-    def taught(self, clustering: Clustering, answers: np.ndarray) -> "Judge":
+    def fitted_to_decisions(self, clustering: Clustering, answers: np.ndarray) -> "Judge":
         """A judge fitted to `answers`: 1 for a right pair, 0 for a wrong one, or NaN. It replaces any earlier fit."""
         assert clustering.signs is not None and clustering.blank is not None
         features = {view: clustering.signs[view - 1].T for view in self.scorers}

@@ -15,8 +15,8 @@ def reason(code: str, view_names: Sequence[str], clusters: Sequence[int]) -> Rea
         "blank_partner": [f"{other} is blank: its vector is all zeros"],
         "stray_anchor": [f"{anchor} fits no cluster"],
         "stray_partner": [f"{other} fits no cluster"],
-        "stray_pair": ["neither side fits a cluster"],
-        "poor_match": ["both sides are nearest to ", anchor_cluster, ", but they match poorly"],
+        "stray_pair": ["neither view fits a cluster"],
+        "poor_match": ["both views are nearest to ", anchor_cluster, ", but they match poorly"],
         "other_cluster": [
             f"the partner belongs to another cluster: {anchor} fits ",
             anchor_cluster,

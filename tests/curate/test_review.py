@@ -136,7 +136,7 @@ def exported(here):
 
 def test_review_by_keys_learn_audit_and_export_on_a_phone(open_tab, here):
     page = open_tab(390)
-    assert overflow(page) == 0 and set(picture_widths(page, "#suspects .pair .picture")) == {96}
+    assert overflow(page) == 0 and set(picture_widths(page, "#suspects .pair .thumbnail")) == {96}
     press(page, "n")
     for count in range(1, 31):
         row = int(page.get_attribute(".suspect:focus", "data-row"))
@@ -395,7 +395,7 @@ def test_only_its_own_page_is_answered_and_only_pictures_are_served(review):
     client, home = review.app.test_client(), f"/{review.token}/"
     version = re.search(r'"version":"(\w+)"', client.get(home).text)[1]
     change = {"path": f"{home}api/change", "json": {"version": version, "rows": [[3, "drop"]]}}
-    assert {client.get(path).status_code for path in ("/", "/x/", "/picture/0", f"{home[:-2]}/")} == {403}
+    assert {client.get(path).status_code for path in ("/", "/x/", "/thumbnail/0", f"{home[:-2]}/")} == {403}
     for headers in ({"Host": "example.org"}, {"Origin": "http://example.org"}, {"Origin": "null"}):
         assert client.post(**change, headers=headers).status_code == 403
     assert client.post(change["path"], json={"version": "old", "rows": [[3, "drop"]]}).status_code == 409
@@ -405,7 +405,7 @@ def test_only_its_own_page_is_answered_and_only_pictures_are_served(review):
     tunnelled = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert client.post(**change, headers=tunnelled).status_code == 200
     assert client.get(f"{home}original/7").data == Path("7.jpg").read_bytes()
-    refused = ("original/61", "picture/61", "original/999", "run.json", "original/../../run.json")
+    refused = ("original/61", "thumbnail/61", "original/999", "run.json", "original/../../run.json")
     assert {client.get(home + path).status_code for path in refused} == {404}
 
 

@@ -118,15 +118,15 @@ def test_the_figures_agree_with_the_run(crawl, visit):
 
 def test_a_card_shows_its_own_cluster_and_leads_to_its_pairs(crawl, visit):
     page, rows = visit(crawl), pd.read_csv(crawl / "clusters.csv", dtype=str)
-    assert picture_widths(page, ".card .picture") == [32] * 18
+    assert picture_widths(page, ".card .thumbnail") == [32] * 18
     for number, members in rows.groupby("cluster"):
         card, topic = page.locator(f".card[data-cluster='{number}']"), TOPICS[int(members["label"].mode()[0][-1])]
         assert f"{len(members)} pairs" in card.inner_text()
         assert texts(card, ".chip") == [f"{number} · {members['cluster_name'].iloc[0]}"]
         assert set(" ".join(texts(card, ".words span")).split()) <= set(topic.split())
-        shown = card.locator(".picture").evaluate_all("all => all.map(picture => picture.title)")
+        shown = card.locator(".thumbnail").evaluate_all("all => all.map(picture => picture.title)")
         assert set(shown) <= set(members["id"][members["pair_trust"].astype(float) >= 0.5])
-    card.locator(".picture").first.click()
+    card.locator(".thumbnail").first.click()
     assert page.inner_text("dialog .pair .id") == f"id {shown[0]}"
     page.click("#close")
     link = card.locator("a", has_text="flagged")
@@ -144,7 +144,7 @@ def test_suspects_come_worst_first_with_their_partners(crawl, visit):
     assert texts(page, "#suspects .is-flagged .pair .text") == suspects["text"].tolist()
     assert texts(page, "#suspects .is-flagged .partner .text") == suspects["suggested_text"].dropna().tolist() != []
     assert page.locator("#suspects .suspect:not(.is-flagged)").count() == 24 - len(suspects)
-    photo, text = (page.locator(f".pair .{part}").first.bounding_box() for part in ("picture", "text"))
+    photo, text = (page.locator(f".pair .{part}").first.bounding_box() for part in ("thumbnail", "text"))
     assert photo["x"] + photo["width"] <= text["x"] and text["y"] < photo["y"] + photo["height"]
 
 
@@ -446,7 +446,7 @@ def test_users_text_stays_text(tmp_path, visit):
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert set(texts(page, ".text")) == {text}
     assert page.inner_text("h1") == page.inner_text(".note:nth-last-child(2)") == page.inner_text("tbody td") == MARKUP
-    assert page.get_attribute(".pair .picture", "title") == f"{MARKUP}0"
+    assert page.get_attribute(".pair .thumbnail", "title") == f"{MARKUP}0"
     assert overflow(page) == 0
 
 
@@ -456,7 +456,7 @@ def test_images_alone_without_trust_or_labels(tmp_path, visit):
     page = visit(cluster(tmp_path / "photos", "--views phog-40,lbp-59 --method kmeans --clusters 2"))
     assert sections(page) == ["clusters", "map", "junk", "browse"]
     assert figures(page) == {"Pairs": "12", "To export": "12", "Clusters": "2"}
-    assert picture_widths(page, "#browse .picture") == [32] * 12
+    assert picture_widths(page, "#browse .thumbnail") == [32] * 12
 
 
 @pytest.mark.parametrize(("n_rows", "n_clusters"), [(2, 1), (60, 1), (60, 3)])
@@ -467,7 +467,7 @@ def test_a_matrix_file(tmp_path, visit, n_rows, n_clusters):
     assert [name for name in sections(page) if name != "junk"] == ["clusters", "map", "suspects", "browse"]
     assert page.locator(".card", has_text="Typical ids").count() == n_clusters
     assert page.locator(".atlas circle").count() == n_rows
-    assert page.locator(".picture").count() == page.locator("[data-do=edit]:visible").count() == 0
+    assert page.locator(".thumbnail").count() == page.locator("[data-do=edit]:visible").count() == 0
 
 
 def test_weak_views_get_a_warning_and_the_lowest_pairs(tmp_path, visit):
@@ -482,7 +482,7 @@ def test_an_image_that_has_gone_leaves_a_gap(tmp_path, visit):
     save_stripes(tmp_path / "0.png", 0)
     page = visit(written(tmp_path, made_up([Sample(str(row), f"{row}.png") for row in range(3)], tmp_path)))
     assert page.locator("#browse .gone").count() == 2
-    assert picture_widths(page, "#browse .picture:not(.gone)") == [32]
+    assert picture_widths(page, "#browse .thumbnail:not(.gone)") == [32]
 
 
 def test_scores_over_seeds_beside_published_ones_and_figures(tmp_path, visit):
@@ -556,7 +556,7 @@ def test_pictures_shrink_to_their_allowance(tmp_path, monkeypatch, visit):
     found = made_up([Sample(str(row), "a.png") for row in range(10)], tmp_path)
     monkeypatch.setattr(content, "THUMBNAIL_BYTES", 10_000)
     assert sum(map(len, content.thumbnails(found.rows, range(10), [0, 1]).values())) <= 10_000
-    assert min(picture_widths(visit(written(tmp_path, found)), ".picture")) > 20
+    assert min(picture_widths(visit(written(tmp_path, found)), ".thumbnail")) > 20
 
 
 SEARCHED = [

@@ -125,7 +125,7 @@ def test_each_class_shows_its_health_and_its_rows(page):
     assert [line[:3] for line in health] == [["Hat", "30", "3"], ["Cup", "29", "3"], [health[2][0], "30", "0"]]
     assert [line[4] for line in health] == ["Cup", "Hat", ""]
     assert "Hat and Cup: 3 rows of the first" in " ".join(page.inner_text(".overlaps").split())
-    assert len(picture_widths(page, ".health .picture")) == 9
+    assert len(picture_widths(page, ".health .thumbnail")) == 9
     page.click("[data-class=Cup]")
     assert sorted(texts(settled(page), "#values .suspect .pair .id")) == ["p1", "p4", "p7"]
     page.set_viewport_size({"width": 360, "height": 700})

@@ -47,7 +47,7 @@ class Review:
             self.app.register_error_handler(kind, _refusal)
         self.app.get(f"/{self.token}/")(self._page)
         self.app.post(f"/{self.token}/api/<question>")(self._answer)
-        self.app.get(f"/{self.token}/picture/<int:row>")(self._thumbnail)
+        self.app.get(f"/{self.token}/thumbnail/<int:row>")(self._thumbnail)
         self.app.get(f"/{self.token}/original/<int:row>")(self._original)
 
     def prepare(self) -> None:

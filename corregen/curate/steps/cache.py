@@ -108,9 +108,9 @@ class Cache:
 
             @cache
             def lease_gpu() -> None:
-                from corregen.pipeline.execution.gpus import leased_card
+                from corregen.pipeline.execution.gpus import leased_gpu
 
-                stack.enter_context(leased_card(self.host))
+                stack.enter_context(leased_gpu(self.host))
 
             yield lease_gpu
 

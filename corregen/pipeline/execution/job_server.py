@@ -46,9 +46,11 @@ def serve(listener: socket.socket) -> None:
 def _load_for(job: JobSpec) -> None:
     """Only our own modules, since a user's may start threads or CUDA as it loads."""
     modules = [MODULES[job.spec.stage]]
-    if (estimator := getattr(job.spec, "estimator", "")).startswith("corregen."):
+    estimator = getattr(job.spec, "estimator", "")
+    if estimator.startswith("corregen."):
         modules.append(estimator.partition(":")[0])
-    if extractor := getattr(job.spec, "extractor", None):
+    extractor = getattr(job.spec, "extractor", None)
+    if extractor:
         modules.append("corregen.pipeline.datasets.extraction")
         modules.append(FAMILIES.get(extractor["family"], CustomSettings).home.partition(":")[0])
     if job.spec.stage == "train" and job.spec.needs_gpu:

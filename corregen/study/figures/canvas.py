@@ -12,6 +12,9 @@ from matplotlib.figure import Figure
 COLUMN_WIDTH = 3.25
 TEXT_WIDTH = 6.75
 """In inches, as in the two-column templates of ICML and CVPR."""
+# So that few places of the grid stay empty.
+_COLUMNS_BY_COUNT = {1: 1, 2: 2, 3: 2, 4: 2, 5: 3, 6: 3, 9: 3}
+_MOST_COLUMNS = 4
 
 # Names stay text, and fonts are embedded in the form that publishers accept.
 STYLE: Any = {
@@ -57,7 +60,7 @@ def panels(
 ) -> list[Axes]:
     """Axes in reading order. Up to two side by side fit a column, unless each `is_wide`."""
     if columns is None:
-        columns = min(count, 2 if count <= 4 else 3 if count in (5, 6, 9) else 4)
+        columns = _COLUMNS_BY_COUNT.get(count, _MOST_COLUMNS)
     rows = math.ceil(count / columns)
     width = COLUMN_WIDTH if columns <= (1 if is_wide else 2) else TEXT_WIDTH
     page.set_size_inches(width, rows * min(aspect * width / columns, 2) + 0.2)

@@ -32,9 +32,10 @@ def sweeps(page: Figure, material: Material) -> Drawn:
 
     lines = [grid for grid in grids if grid.shape[1] == 1]
     maps = [(grid, title) for title in levels for grid in grids if grid.shape[1] > 1]
+    n_panels = len(lines) + len(maps)
     # A heat map's numbers need the width of a column.
-    columns = (1 if len(lines) + len(maps) == 1 else 2) if maps else None
-    all_axes = panels(page, len(lines) + len(maps), columns, is_wide=bool(maps))
+    columns = min(n_panels, 2) if maps else None
+    all_axes = panels(page, n_panels, columns, is_wide=bool(maps))
     for axes, grid in zip(all_axes, lines, strict=False):
         _draw_lines(axes, grid, levels)
         set_title(axes, _swept_name(grid, material))

@@ -10,10 +10,10 @@ function showQuestion(pair, text) {
   one(".pair", audit).classList.toggle("waiting", !pair);
   for (const button of all("[data-answer]", audit)) button.ariaDisabled = !pair;
   if (!pair) return;
-  const picture = made("div", { className: "picture", role: "img" });
-  one(".picture", audit)?.remove();
-  one(".pair", audit).prepend(picture);
-  fillImage(picture, pair, 640);
+  const thumbnail = made("div", { className: "thumbnail", role: "img" });
+  one(".thumbnail", audit)?.remove();
+  one(".pair", audit).prepend(thumbnail);
+  fillImage(thumbnail, pair, 640);
   one(".text", audit).textContent = text ?? `id ${pair.id}`;
 }
 

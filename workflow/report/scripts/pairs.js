@@ -37,7 +37,7 @@ function fillCommon(item, pair, side) {
   const patterns = searchPatterns(filters.words ?? "");
   Object.assign(item.dataset, { row: pair.row, cluster: pair.cluster });
   item.classList.toggle("is-flagged", Boolean(pair.isFlagged));
-  fillImage(one(".picture", item), pair, side);
+  fillImage(one(".thumbnail", item), pair, side);
   fillText(one(".id", item), shownId(pair), patterns);
   fillText(one(".label", item), pair.label && `labelled ${pair.label}`, patterns);
   fill(one(".trust", item), pair.isJunk ? "" : shownTrust(pair));
@@ -79,7 +79,7 @@ function fillPartner(box, pair) {
   fillText(one(".text", box), pair.correctedText ?? (isText ? shownText(other) : ""));
   fill(one(".id", box), pair.correctedText ? "" : isText ? `from ${shownId(other)}` : shownId(other));
   // Beside a suggested text, its own photo would mislead: that pair is flagged too.
-  fillImage(one(".picture", box), isText ? {} : other, 256);
+  fillImage(one(".thumbnail", box), isText ? {} : other, 256);
 }
 
 function shownFate(pair, isBrief) {
@@ -156,4 +156,4 @@ function moveBar() {
 }
 
 new MutationObserver(moveBar).observe(dialog, { attributeFilter: ["open"] });
-if (source.isServed) for (const picture of all(".mosaic [data-row]")) fillImage(picture, pairOf(picture), 256);
+if (source.isServed) for (const button of all(".mosaic [data-row]")) fillImage(button, pairOf(button), 256);

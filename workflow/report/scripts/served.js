@@ -29,7 +29,7 @@ async function ask(path, question = {}) {
 
 const source = {
   isServed: true,
-  imageOf: ({ row }, side) => `picture/${row}?side=${side}&version=${data.version}`,
+  imageOf: ({ row }, side) => `thumbnail/${row}?side=${side}&version=${data.version}`,
 
   async find(list, filters, count, after) {
     const { rows, scores, left, seen } = await ask("find", { list, filters, count, after: after?.row });

@@ -4,10 +4,10 @@ const N_BESIDE_CUTOFF = 6;
 
 function tagExample(tag, place) {
   const pair = pairs.get(tag.rows[place]);
-  const picture = made("div", { className: "picture", role: "img", title: pair.text ?? pair.id });
+  const thumbnail = made("div", { className: "thumbnail", role: "img", title: pair.text ?? pair.id });
   const item = made("li");
-  item.append(picture, made("small", { textContent: tag.scores[place] }));
-  fillImage(picture, pair, 256);
+  item.append(thumbnail, made("small", { textContent: tag.scores[place] }));
+  fillImage(thumbnail, pair, 256);
   return item;
 }
 
