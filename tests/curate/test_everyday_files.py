@@ -329,13 +329,16 @@ def save_splits(names):
         save(Path(f"splits/{split}_captions/{name}.txt"), TEXTS[number])
 
 
-def test_each_folder_of_images_may_have_its_own_folder_of_captions():
-    save_splits(zip(["test"] * 2 + ["train"] * 6, range(N_ROWS), strict=True))
+@pytest.mark.parametrize("names", [range(N_ROWS), [0, 1, 0, 1, 2, 3, 4, 5]])
+def test_each_folder_of_images_may_have_its_own_folder_of_captions(names):
+    save_splits(zip(["test"] * 2 + ["train"] * 6, names, strict=True))
     assert [text for _, text in pairs_in("splits")] == TEXTS
 
 
 def test_captions_that_fit_several_images_are_pointed_out():
     save_splits((split, name) for split in ("test", "train") for name in range(4))
+    Path("splits/test_captions").rename("splits/first")
+    Path("splits/train_captions").rename("splits/second")
     assert "move each beside its image" in listed("splits").lacks["text"]
 
 

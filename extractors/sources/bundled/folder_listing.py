@@ -167,11 +167,11 @@ def _notes_on_other_files(files: Sequence[PurePosixPath], samples: Sequence[Samp
 
 
 def _note_on_unplaced_texts(samples: Sequence[Sample], texts: Sequence[str]) -> list[str]:
-    """Where most images lack a caption, and text files have their names in a place that does not say whose they are."""
+    """Text files may have the names of the images that lack a caption, in a place that does not say whose they are."""
     uncaptioned = {PurePosixPath(sample.id).stem for sample in samples if not sample.text_file}
     used = {sample.text_file for sample in samples}
     unplaced = [name for name in texts if name not in used and PurePosixPath(name).stem in uncaptioned]
-    if len(unplaced) <= _LEAST_CAPTIONED * len(samples):
+    if len(unplaced) <= _LEAST_CAPTIONED * len(uncaptioned):
         return []
     return [f"if files such as {unplaced[0]} are the captions, move each beside its image"]
 

@@ -78,21 +78,35 @@ def _owner_beside(name: str, stems: Collection[str]) -> str | None:
 
 
 def _in_parallel_folders(stems: Collection[str], names: list[str]) -> list[SideFile]:
-    """The files whose path is one image's but for one folder. A file that fits several images belongs to none."""
+    """The files whose path is one image's but for one folder."""
     if not names:
         return []
-    owners: dict[str, list[str]] = {}
+    # By a path: each image that has it, with the folder that was taken out to give it.
+    owners: dict[str, dict[str, str]] = {}
     for image in stems:
-        for path in {image, *(rest for _, rest in _less_one_folder(image))}:
-            owners.setdefault(path, []).append(image)
+        for folder, path in [("", image), *_less_one_folder(image)]:
+            owners.setdefault(path, {})[image] = folder
     found = []
     for name in names:
         # captions/7.jpg.txt is as good as captions/7.txt.
         paths = [*_less_one_folder(stem(name)), *_less_one_folder(stem(stem(name)))]
         folder, path = next(((folder, path) for folder, path in paths if path in owners), ("", ""))
-        if path and len(owners[path]) == 1:
-            found.append(SideFile(name, owners[path][0], folder))
+        owner = _owner_among(owners[path], folder) if path else None
+        if owner:
+            found.append(SideFile(name, owner, folder))
     return found
+
+
+def _owner_among(folders_by_image: dict[str, str], folder: str) -> str | None:
+    """If several images fit, a word must tell them apart: test_captions/7.txt is of test_images/7.jpg."""
+    images = list(folders_by_image)
+    if len(images) > 1:
+        images = [image for image in images if _words(folders_by_image[image]) & _words(folder)]
+    return images[0] if len(images) == 1 else None
+
+
+def _words(folder: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", folder.lower()))
 
 
 def _less_one_folder(name: str) -> Iterator[tuple[str, str]]:
