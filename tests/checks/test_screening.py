@@ -7,9 +7,9 @@ import pytest
 from support import issues_in, rows_of, screen
 
 from corregen.checks import off_topic
-from corregen.checks.evidence import space
 from corregen.checks.evidence.sameness import linked
 from corregen.checks.junk.text_forms import form_of
+from corregen.numeric import inverted_file
 
 WIDTH, N_TOPICS = 96, 10
 
@@ -114,7 +114,7 @@ def test_the_index_finds_what_a_full_search_finds(monkeypatch):
     rows.views[0][2000:2100] = rows.views[0][:100] + np.random.default_rng(1).normal(0, 0.1, (100, WIDTH))
     rows = Pairs(rows.views[:1] * 2, kinds=("image", "image"))
     assert found(rows, but=()) == {"same_picture": [*range(100), *range(2000, 2100)]}
-    monkeypatch.setattr(space, "_SEARCHED_IN_FULL", 0)
+    monkeypatch.setattr(inverted_file, "_SEARCHED_IN_FULL", 0)
     assert found(rows, but=()) == {"same_picture": [*range(100), *range(2000, 2100)]}
 
 

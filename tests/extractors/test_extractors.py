@@ -267,7 +267,7 @@ def test_unreadable_texts_are_named_and_never_replaced(tmp_path):
     bad = [" &nbsp;\n", *(tmp_path / name for name in ("long.txt", "old.txt", "gone.txt"))]
     (batch,) = extractors.create("tfidf").stream([*bad, *TEXTS], threads=1)
     assert batch.rows == [4, 5, 6]
-    for reason, word in zip(batch.failures.values(), ["empty", "over 1,000,000", "`encoding`", "missing"], strict=True):
+    for reason, word in zip(batch.failures.values(), ["empty", "over 1,000,000", "encoding", "missing"], strict=True):
         assert word in reason
 
 

@@ -108,9 +108,9 @@ class Cache:
 
             @cache
             def lease_gpu() -> None:
-                from corregen.pipeline.execution.gpus import leased_gpu
+                from corregen.pipeline.execution.gpus import leased_card
 
-                stack.enter_context(leased_gpu(self.host))
+                stack.enter_context(leased_card(self.host))
 
             yield lease_gpu
 

@@ -29,7 +29,7 @@ _last_leased: Gpu | None = None
 
 
 @contextmanager
-def leased_gpu(host: Host, views_bytes: int | None = None) -> Iterator[None]:
+def leased_card(host: Host, views_bytes: int | None = None) -> Iterator[None]:
     """Wait for a GPU and make it this process's only one. The system frees the lease if the process dies.
 
     A training, which gives the size of its views, takes one slot. Anything else takes the whole GPU.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
-from corregen.pipeline.execution.gpus import leased_gpu
+from corregen.pipeline.execution.gpus import leased_card
 from corregen.pipeline.execution.process import (
     free_memory,
     limited_threads,
@@ -30,7 +30,7 @@ def run_jobs(jobs: Sequence[Context[Spec]], announce: Callable[[Context[Spec]], 
         @cache
         def lease_gpu() -> None:
             is_one_training = [job.spec.stage for job in jobs] == ["train"]
-            lease.enter_context(leased_gpu(jobs[0].host, _views_bytes(jobs[0]) if is_one_training else None))
+            lease.enter_context(leased_card(jobs[0].host, _views_bytes(jobs[0]) if is_one_training else None))
 
         for job in jobs:
             stage = job.spec.stage

@@ -41,7 +41,7 @@ gpus._passes_probe = lambda gpu: not gpu.id.endswith("old")
 log.info = lambda line: line.startswith("waiting") and print("waiting", flush=True)
 log.warning = lambda line: print(line, flush=True)
 slots, max_gpus = (int(word) or None for word in sys.argv[1:])
-with gpus.leased_gpu(Host(None, None, "auto", 1, slots, max_gpus), 1000 if slots else None):
+with gpus.leased_card(Host(None, None, "auto", 1, slots, max_gpus), 1000 if slots else None):
     print(os.environ.get("CUDA_VISIBLE_DEVICES"), flush=True)
     input()
 """
@@ -174,7 +174,7 @@ def test_a_second_lease_takes_the_gpu_that_cuda_has_started_on(tmp_path, monkeyp
     for visible, has_started in [([A, B], False), (later, True)]:
         monkeypatch.setattr(gpus, "gpus_to_share", lambda visible=visible: visible)
         monkeypatch.setattr("torch.cuda.is_initialized", lambda has_started=has_started: has_started)
-        with gpus.leased_gpu(Host(tmp_path, tmp_path, "auto", 1)):
+        with gpus.leased_card(Host(tmp_path, tmp_path, "auto", 1)):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == A.id
 
 
