@@ -74,6 +74,7 @@ def _with_current_models(learnt: Arrays, n_views: int) -> Arrays:
             f"{prefix}/min_trust": np.where(model["counts"] < COMMON_ROWS, values.LEAST_TRUST, 0),
             f"{prefix}/hedge": np.array(0.0),
             f"{prefix}/can_judge": np.array(True),
+            f"{prefix}/blind_spots": np.zeros(len(model["counts"])),
         }
     return current
 

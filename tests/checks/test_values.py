@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, roc_auc_score
 
 from corregen.checks import values
-from corregen.checks.values import classifiers, spelling
+from corregen.checks.values import classifiers, label_noise, spelling
 from corregen.rows.table import Rows
 
 WIDTH = 48
@@ -135,3 +136,30 @@ def test_a_caption_names_the_longest_value_that_it_holds():
     captions = pd.Series(["Navy-blue shirt for women", "Blue and navy blue, for MEN", None])
     named = spelling.mentions(captions, ["Blue", "Navy Blue", "Men", "Women", "?"]).toarray()
     assert named.tolist() == [[0, 1, 0, 1, 0], [1, 1, 1, 0, 0], [0, 0, 0, 0, 0]]
+
+
+def test_a_distinction_that_the_embeddings_hardly_show_lowers_the_confidence_and_a_habit_does_not():
+    random = np.random.default_rng(0)
+    best = np.arange(2000) % 4
+    logits = 6 * np.eye(4)[best] + random.normal(size=(2000, 4))
+    given = with_errors(best, 0.05, range(4))
+    by_habit = np.where((best == 0) & (random.random(2000) < 0.3), 1, given)
+    by_distinction = np.where((best == 0) & (logits[:, 1] > 0.5), 1, given)
+    assert label_noise.blind_spots(softmax(logits, axis=1), by_habit).max() < 0.05
+    found = label_noise.blind_spots(softmax(logits, axis=1), by_distinction)
+    assert found[0] > 0.4 and not found[1:].any()
+
+
+@pytest.mark.parametrize(
+    ("rows_by_caption", "expected"),
+    [
+        ({f"a photo of a kind{n}": 5 + 4 * (n < 3) for n in range(60)}, True),
+        ({f"make{n} model{n} body{n} year{n}": 30 for n in range(20)}, True),
+        ({f"brand{n} colour{n} style{n} item{n}": 5 + 4 * (n < 3) for n in range(60)}, False),
+        ({"image": 200, "thumbnail": 200} | {f"a caption {n}": 1 for n in range(100)}, False),
+        ({f"product{n}": 8 for n in range(4000)}, False),
+    ],
+)
+def test_titles_of_a_few_photos_and_stock_words_among_captions_are_no_class_names(rows_by_caption, expected):
+    captions = pd.Series(list(rows_by_caption)).repeat(list(rows_by_caption.values()))
+    assert values.are_class_names(captions) == expected

@@ -34,6 +34,9 @@ _ASSUMED_PAIR_TRUST = 0.98
 _MIN_ROWS_OF_NAME = 4
 _MIN_SHARE_NAMED = 0.75
 _MAX_WORDS_OF_NAME = 8
+_MAX_SHARE_UNIQUE = 0.1
+# A product's title is on a few photos too. So names that are on few rows must be shorter than titles.
+_USUAL_WORDS_OF_NAME = 3
 
 
 class NameEncoder(NamedTuple):
@@ -62,8 +65,19 @@ def are_class_names(captions: pd.Series) -> bool:
     """Whether the captions are a few names or prompts, such as "a photo of a dog", that many rows share."""
     counts = captions.value_counts()
     shared = counts[counts >= _MIN_ROWS_OF_NAME]
-    is_short = shared.index.str.count(r"\S+") <= _MAX_WORDS_OF_NAME
-    return bool(shared[is_short].sum() >= _MIN_SHARE_NAMED * counts.sum()) and is_checkable(captions)
+    names = shared[shared.index.str.count(r"\S+") <= _MAX_WORDS_OF_NAME].head(_MAX_VALUES)
+    n_rows = counts.sum()
+    if not n_rows or names.sum() < _MIN_SHARE_NAMED * n_rows or (counts == 1).sum() > _MAX_SHARE_UNIQUE * n_rows:
+        return False
+    are_common = 2 * names[names >= COMMON_ROWS].sum() >= n_rows
+    return bool(are_common or _words_beyond_prompt(names.index) <= _USUAL_WORDS_OF_NAME) and is_checkable(captions)
+
+
+def _words_beyond_prompt(names: pd.Index) -> float:
+    """How many words a name usually has, without those that most of them share, as "a photo of a"."""
+    words = pd.Series(names).str.split().explode()
+    is_of_prompt = 2 * words.map(words.value_counts()) > len(names)
+    return float((~is_of_prompt).groupby(level=0).sum().median())
 
 
 def learn(

@@ -17,6 +17,8 @@ _CONCENTRATIONS = (0, 1, 2, 4, 6, 9)
 _EVEN_ERRORS = 20
 _EM_STEPS = 4
 _OPTIMISER_STEPS = 12
+# The classifiers are sure of a value that they give this probability.
+_SURE = 0.8
 
 
 class Candidates(NamedTuple):
@@ -98,3 +100,34 @@ def _smoothed(counts: np.ndarray, similarities: np.ndarray) -> np.ndarray:
     confusions *= (error_rates / confusions.sum(1))[:, None]
     np.fill_diagonal(confusions, 1 - error_rates)
     return np.asarray(confusions + 1e-12)
+
+
+def blind_spots(probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """By value: of the rows that surely seem to have it but are given another, the share that may be right.
+
+    The classifiers may take all watches for Steel, and EM then takes the Black ones for a habit of mislabelling. Two
+    things give that away. Such rows are more than the column's errors explain, and they look more like their given
+    value than the other Steel rows do. Both estimates are lowered by a standard error, and the smaller one counts.
+    """
+    n_values = probabilities.shape[1]
+    best = probabilities.argmax(1)
+    is_sure = probabilities.max(1) > _SURE
+    disagrees = is_sure & (best != given)
+    rate = disagrees.sum() / max(is_sure.sum(), 1)
+    expected = rate * np.bincount(best[is_sure], minlength=n_values)
+    n_disagreeing = np.bincount(best[disagrees], minlength=n_values)
+    shares = (n_disagreeing - expected - np.sqrt(expected * (1 - rate))).clip(0) / (n_disagreeing + 1)
+    for value in np.flatnonzero(shares):
+        agreeing = probabilities[is_sure & (best == value) & (given == value)]
+        if len(agreeing):
+            rows = disagrees & (best == value)
+            shares[value] = min(shares[value], _leaning(probabilities[rows], given[rows], agreeing, value))
+    return np.asarray(shares)
+
+
+def _leaning(disagreeing: np.ndarray, given: np.ndarray, agreeing: np.ndarray, value: int) -> float:
+    """0 if the disagreeing rows favour their given values no more than the agreeing rows do, and up to 1."""
+    odds = disagreeing[np.arange(len(given)), given] / disagreeing[:, value]
+    auroc = (odds > agreeing[:, given] / agreeing[:, [value]]).mean()
+    standard_error = (3 * (len(given) + 1)) ** -0.5
+    return max(float(2 * auroc - 1 - standard_error), 0)

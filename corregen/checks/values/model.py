@@ -12,7 +12,7 @@ from corregen.checks.evidence.space import sample
 from corregen.checks.values import classifiers, fitting, spelling
 from corregen.checks.values.classifiers import FOLDS, Projection
 from corregen.checks.values.fitting import Mentions, Scorer, TrainingRows
-from corregen.checks.values.label_noise import posterior_of
+from corregen.checks.values.label_noise import blind_spots, posterior_of
 
 LEAST_TRUST = 0.5
 """A value with less trust is marked."""
@@ -67,6 +67,8 @@ class ValueModel(NamedTuple):
     hedge: np.ndarray
     """The share of the probability that is spread by flatter logits."""
     can_judge: bool
+    blind_spots: np.ndarray
+    """By value: the share of its suggestions that may be the classifiers' own mistakes."""
 
 
 class Verdicts(NamedTuple):
@@ -114,11 +116,17 @@ def fit_model(
         fit = fitting.fit(training, [Scorer(points[has_caption], weights), Mentions(mentions)])
         caption = CaptionModel(of_captions, fit.weights, *fit.other_factors)
 
-    can_judge = fit.explained >= _MIN_EXPLAINED and 1 - fit.trust.mean() <= _MAX_ERROR_RATE
+    can_judge = bool(fit.explained >= _MIN_EXPLAINED and 1 - fit.trust.mean() <= _MAX_ERROR_RATE)
     min_trust = _min_trust(counts, training.given, fit.trust)
-    return ValueModel(
-        projection, weights, caption, fit.confusions, counts, min_trust, np.array(_HEDGE, np.float32), bool(can_judge)
+    hedge = np.array(_HEDGE, np.float32)
+    no_blind_spots = np.zeros(len(values))
+    model = ValueModel(
+        projection, weights, caption, fit.confusions, counts, min_trust, hedge, can_judge, no_blind_spots
     )
+
+    rows = sample(np.flatnonzero(given >= 0), _TRAINING_ROWS)
+    probabilities = [_probabilities(model, evidence, block, given[block], values)[0] for block in blocks(rows)]
+    return model._replace(blind_spots=blind_spots(np.vstack(probabilities), given[rows]))
 
 
 def _training_rows(given: np.ndarray, n_values: int) -> np.ndarray:
@@ -154,6 +162,7 @@ def judge_cells(model: ValueModel, evidence: Evidence, cells: pd.Series, values:
         min_trust = np.where(is_vouched_for | is_named, LEAST_TRUST, model.min_trust[given[rows]])
         slip = np.where((meant[rows] >= 0) & ~is_named, _SLIP_PROBABILITY * _at(probabilities, meant[rows]), 0)
         found = _verdicts(probabilities, posterior, given[rows], is_empty[rows], min_trust)
+        found = found._replace(confidence=found.confidence * (1 - model.blind_spots[found.suggested]))
         found = _with_slips(found, meant[rows], slip)
         for column, of_block in zip(verdicts, found, strict=True):
             column[rows] = of_block
