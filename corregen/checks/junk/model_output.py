@@ -37,6 +37,10 @@ _CHAT_WORDS = frozenset(
     there there's these this those time to too type unable unclear upload uploaded usage view violate violates
     visual was wasn't what who will with won't write yet you you're your""".split()
 )
+# People say these of their own photos.
+_PERSONAL = re.compile(
+    r"\b(?:of (?:me|you)|(?:me|you|not) in (?:a|the|this|that) p\w+|do(?:n't| not) like|i just|did(?:n't| not) make)"
+)
 # After an apology these are refusals, though they name no task.
 _BARE_REFUSAL = re.compile(r"i (?:can't|cannot|don't know who) (?:do that|do this|help|help you|answer that|this is)")
 _CLAUSE_END = re.compile(r"[.!?;:\n]+|\b(?:but|however|although|though)\b")
@@ -120,7 +124,7 @@ def _after_refusal(text: str) -> str | None:
 
     end = _END_OF_REFUSAL.search(text)
     clause = text[: end.start()] if end else text
-    if not _CHAT_WORDS.issuperset(_WORD.findall(clause)):
+    if not _CHAT_WORDS.issuperset(_WORD.findall(clause)) or (not apology and _PERSONAL.search(clause)):
         return None
     has_speaker = apology or _SPEAKER.search(clause)
     names_a_task = _DENIAL.search(clause) and _TASK.search(clause) and has_speaker
