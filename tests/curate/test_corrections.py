@@ -207,11 +207,11 @@ def test_categories_and_class_labels_keep_their_types(here):
     assert clean.loc[:1, ["grade", "is_new"]].to_numpy().tolist() == [["mid", True], ["high", True]]
 
     data = datasets.Dataset.from_dict({"id": range(30), "label": [-1, *kinds[1:]]})
-    data.cast_column("label", datasets.ClassLabel(names=["cat", "dog"])).to_parquet("hub.parquet")
+    data.cast_column("label", datasets.ClassLabel(names=["cat", "dog", "Dog"])).to_parquet("hub.parquet")
     run = corregen.cluster("hub.parquet", 2, out="hub", vectors="a.npy")
     assert run.summary["values"]["label"]["n_empty"] == 1
-    Path("hub/decisions.csv").write_text("id,action,label\n1,fix,Cat\n")
-    assert parquet.read_table(run.export("hub-clean.parquet", relabel=0.6))["label"].to_pylist()[:3] == [0, 0, 0]
+    Path("hub/decisions.csv").write_text("id,action,label\n1,fix,Cat\n2,fix,Dog\n")
+    assert parquet.read_table(run.export("hub-clean.parquet", relabel=0.6))["label"].to_pylist()[:3] == [0, 0, 2]
     Path("hub/decisions.csv").write_text("id,action,label\n1,fix,fox\n")
     with pytest.raises(InputError, match="names of its ClassLabel"):
         run.export("hub-clean.parquet")

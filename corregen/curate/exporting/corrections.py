@@ -163,7 +163,10 @@ class _Column:
 
     def _as_class(self, text: str) -> int:
         numbers = list(map(str, range(len(self._class_names))))
-        position = spelling.positions_among(pd.Series([text]), [*numbers, *self._class_names])[0]
+        spellings = [*numbers, *self._class_names]
+        if text in spellings:  # A and a may be two classes
+            return spellings.index(text) % len(numbers)
+        position = spelling.positions_among(pd.Series([text]), spellings)[0]
         if position < 0:
             raise ValueError("it is not among the names of its ClassLabel")
         return int(position) % len(numbers)

@@ -95,7 +95,9 @@ function useTypedValue(card, verdict, field) {
   // A value that the column has is given in its usual spelling, and a class's name stands for its number.
   const { names, values } = verdict.column;
   const isTyped = (text) => text.toLowerCase() === typed.toLowerCase();
-  const known = values.find(isTyped) ?? Object.keys(names).find((number) => isTyped(names[number]));
+  const numberOf = (isName) => Object.keys(names).find((number) => isName(names[number]));
+  // The list offers the names, and those may be digits, or differ only in case.
+  const known = numberOf((name) => name === typed) ?? numberOf(isTyped) ?? values.find(isTyped);
   setValues(card, [verdict], () => known ?? typed);
   field.value = "";
   if (!known) say(`“${typed}” is a new value of ${verdict.column.name}.`);
