@@ -11,15 +11,12 @@ import click
 
 import corregen
 from corregen.cli import options
+from corregen.cli.gate import fail_if_above
 from corregen.cli.options import FOLDER
 from corregen.cli.spelling import errors_naming_flags
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from corregen.curate.run import Run
-
-_TOO_MANY_FAULTS = 3
 
 
 def _count_or_auto(value: str) -> int | str:
@@ -166,29 +163,17 @@ def predict(
         if as_json:
             click.echo(json.dumps(found.summary, indent=1, sort_keys=True))
         if fail_above is not None:
-            _fail_if_above(fail_above, found.table)
+            fail_if_above(fail_above, found.table, found.summary)
 
 
 def _finish(run: "Run", source: Path, as_json: bool, fail_above: float | None) -> None:
+    from corregen.checks.policy import fixed_values
+    from corregen.curate.folder.stored_run import StoredRun
     from corregen.report.wording import next_commands
 
     click.echo("\n".join(["", str(run), "", *next_commands(run.folder, source)]), err=as_json)
     if as_json:
         click.echo((run.folder / "run.json").read_text(encoding="utf-8"), nl=False)
     if fail_above is not None:
-        _fail_if_above(fail_above, run.table)
-
-
-def _fail_if_above(limit: float, table: "pd.DataFrame") -> None:
-    """Rows outside a sample were not judged, and do not count."""
-    judged = table[table["reason_code"] != "unsampled"]
-    has_wrong_value = judged["issues"].str.contains("(?:^|;)wrong_", na=False)
-    n_faulty = int((~judged["exported"] | has_wrong_value).sum())
-    share = n_faulty / len(judged)
-    if share > limit:
-        click.echo(
-            f"{n_faulty:,} of {len(judged):,} rows ({share:.1%}) are left out or have a wrong value, "
-            f"which is more than --fail-above {limit:g} allows.",
-            err=True,
-        )
-        sys.exit(_TOO_MANY_FAULTS)
+        table, decisions = StoredRun(run.folder).decided()
+        fail_if_above(fail_above, table, run.summary, fixed_values(table, decisions.values))

@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -54,6 +55,12 @@ def reads_input(command: Command) -> Command:
     return command
 
 
+def _not_nan(_context: click.Context, _option: click.Parameter, share: float | None) -> float | None:
+    if share is not None and math.isnan(share):
+        raise click.BadParameter("should be a number from 0 to 1")
+    return share
+
+
 def for_pipelines(command: Command) -> Command:
     as_json = click.option(
         "--json", "as_json", is_flag=True, help="Print run.json on standard output, and all else on standard error."
@@ -62,6 +69,8 @@ def for_pipelines(command: Command) -> Command:
         "--fail-above",
         metavar="SHARE",
         type=click.FloatRange(0, 1),
-        help="Exit with status 3 if a larger share of the rows is left out or has a wrong value.",
+        callback=_not_nan,
+        help="Exit with status 3 if a larger share of the rows is left out or has a wrong value, or if the run cannot "
+        "tell.",
     )
     return as_json(fail_above(command))

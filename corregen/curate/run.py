@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from corregen.checks.policy import fixed_values
 from corregen.checks.policy.notes import rejected_when_fitted
 from corregen.curate.calls import library_call
 from corregen.curate.folder.kept_file import update_if_kept
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 class Run:
     """The results in one folder, as they were when it was loaded. Printing it gives the main figures.
 
-    A notebook shows those and the worst pairs, with their images.
+    A notebook shows those and the worst pairs and values, with their images.
 
     Attributes
     ----------
@@ -201,7 +202,8 @@ class Run:
             table, decisions = self._stored.decided()
         except InputError:
             return None  # the notebook then shows the text, which says why
-        return notebook_html(self._lines(table, decisions), table, self._rows_with_images())
+        decided_values = fixed_values(table, decisions.values)
+        return notebook_html(self._lines(table, decisions), table, self._rows_with_images(), decided_values)
 
     def _lines(self, table: pd.DataFrame, decisions: Placed) -> list[str]:
         noun = "rows" if self.summary["values"] and not self.summary["threshold"] else "pairs"

@@ -124,6 +124,7 @@ class Findings:
             "mismatch_rate": rate.estimate,
             "mismatch_rate_low": low,
             "mismatch_rate_high": high,
+            "judges_pairs": self.has_pairs and rate.judges_pairs,
             "reliable": rate.estimate is not None,
             **values.verdict(of_pairs, counts, rate.estimate, self.has_pairs),
         }

@@ -6,6 +6,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -66,6 +67,34 @@ def test_the_status_says_whether_too_many_rows_are_left_out_or_have_a_wrong_valu
     assert len(pd.read_csv(io.StringIO(failed.stdout))) == 10
 
 
+def labelled(labels, n_classes=3):
+    random = np.random.default_rng(0)
+    embeddings = random.normal(size=(n_classes, 16))[np.arange(len(labels)) % n_classes]
+    np.save("a.npy", embeddings + random.normal(0, 0.3, embeddings.shape))
+    np.save("unrelated.npy", random.normal(size=embeddings.shape))
+    pd.DataFrame({"id": range(len(labels)), "label": labels}).to_csv("labels.csv", index=False)
+    return "cluster labels.csv --clusters 3 --vectors a.npy"
+
+
+def test_a_batch_that_is_too_wrong_to_be_judged_does_not_pass(here):
+    line = labelled(np.random.default_rng(1).integers(3, size=120))
+    assert "the values of label could not be judged" in here(f"{line} --fail-above 0.5", status=3)
+    here(f"{line} --fail-above 1")
+    here(f"{line} --fail-above nan", status=2)
+    pairs = f"{line},unrelated.npy --method pair-mixture --out pairs --fail-above 0.5"
+    assert "the pairs could not be judged" in here(pairs, status=3)
+
+
+def test_a_wrong_value_is_shown_and_counts_until_it_is_decided(here):
+    line = labelled([1, *np.arange(1, 120) % 3])
+    here(f"{line} --fail-above 0", status=3)
+    run = corregen.cluster("labels.csv", 3, vectors=np.load("a.npy"), out="array")
+    assert re.findall(r">(\d+)</td>", run._repr_html_()) == ["0", "1"]  # its id and its value
+    Path("labels-clusters/decisions.csv").write_text("id,action,label\n0,fix,0\n")
+    here(f"{line} --fail-above 0")
+    assert "<table" not in corregen.load("labels-clusters")._repr_html_()
+
+
 def test_rows_outside_a_sample_do_not_count_as_left_out(command):
     assert command(f"{CLUSTER} --sample 30 --fail-above 0.4 --out sampled").exit_code == 0
 
@@ -78,7 +107,7 @@ def test_a_notebook_shows_the_worst_pairs_with_their_images_and_escapes_their_te
     images = re.findall(r"base64,([^\"]+)", html)
     assert [Image.open(io.BytesIO(base64.b64decode(image))).size for image in images] == [(32, 32)] * len(run.suspects)
 
-    html = notebook_html([MARKUP], run.table.assign(id=MARKUP, pair_text=MARKUP, reason=MARKUP), None)
+    html = notebook_html([MARKUP], run.table.assign(id=MARKUP, pair_text=MARKUP, reason=MARKUP), None, {})
     assert MARKUP not in html
     assert html.count("&lt;script&gt;") == 1 + 3 * len(run.suspects)
 

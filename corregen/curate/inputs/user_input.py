@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import datasets
 
 Data: TypeAlias = "str | PathLike[str] | pd.DataFrame | datasets.Dataset | datasets.DatasetDict"
-Vectors: TypeAlias = str | Sequence[str | PathLike[str] | np.ndarray]
+Vectors: TypeAlias = str | PathLike[str] | np.ndarray | Sequence[str | PathLike[str] | np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,8 @@ def _vector_names(vectors: Vectors | None, folder: Path) -> list[str]:
     """Each as the source takes it: a column's name or a file's path. Arrays are saved in `folder`."""
     if vectors is None:
         return []
+    if isinstance(vectors, PathLike) or (isinstance(vectors, np.ndarray) and vectors.ndim == 2):
+        return [_vector_name(vectors, 0, folder)]
     given = vectors.split(",") if isinstance(vectors, str) else vectors
     return [_vector_name(one, position, folder) for position, one in enumerate(given)]
 
