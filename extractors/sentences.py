@@ -15,11 +15,14 @@ _MIN_SENTENCE_BYTES = 12
 _BYTES_PER_TOKEN = 4
 
 _CLOSING = r"""["'\u2019\u201d\u00bb)\]\u300d\u300f]*"""
+# Latin, Arabic, Urdu, Armenian and Greek marks, which need a space after them.
+_SPACED_MARKS = r".!?\u2026\u061f\u06d4\u0589\u037e"
+# Chinese, Japanese, Indic, Ethiopic, Burmese and Khmer marks, which do not.
+_UNSPACED_MARKS = r"\u3002\uff01\uff1f\u0964\u0965\u1362\u104b\u17d4"
+_FINAL_MARK = re.compile(rf"[{_SPACED_MARKS}{_UNSPACED_MARKS}]{_CLOSING}\s*\Z")
 _BOUNDARY = re.compile(
-    # Latin, Arabic, Urdu, Armenian and Greek marks, which need a space after them.
-    rf"[.!?\u2026\u061f\u06d4\u0589\u037e]{_CLOSING}\s+"
-    # Chinese, Japanese, Indic, Ethiopic, Burmese and Khmer marks, which do not.
-    rf"|[\u3002\uff01\uff1f\u0964\u0965\u1362\u104b\u17d4]+{_CLOSING}\s*"
+    rf"[{_SPACED_MARKS}]{_CLOSING}\s+"
+    rf"|[{_UNSPACED_MARKS}]+{_CLOSING}\s*"
     # A line that starts in lower case continues the one before.
     r"|\n\s*(?=[^\sa-z])"
 )
@@ -45,6 +48,11 @@ def sentences_of(text: str) -> list[str]:
     if len(starts) > 1 and not _is_sentence(text[starts[-1] :]):
         starts.pop()
     return [text[start:end] for start, end in pairwise([*starts, len(text)])]
+
+
+def is_list(sentences: Sequence[str]) -> bool:
+    """Whether most of them are lines without a closing mark, as ingredients or a product's features are."""
+    return sum(not _FINAL_MARK.search(sentence) for sentence in sentences) > len(sentences) / 2
 
 
 def estimated_tokens(text: str) -> int:

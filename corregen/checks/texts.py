@@ -18,7 +18,7 @@ from corregen.trust.texts.false_sentences import false_sentence
 from corregen.trust.texts.kind_judge import LONG, MIN_PAIRS, KindJudge, Texts
 from corregen.trust.texts.languages import ENGLISH, language_name, language_of
 from corregen.trust.texts.ratios import Pairs
-from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, estimated_tokens, sentences_of
+from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, estimated_tokens, is_list, sentences_of
 
 # SigLIP reads 64 tokens and CLIP 77, and the estimate of a text's tokens is rough.
 _TOKENS_SURELY_READ = 50
@@ -153,6 +153,8 @@ def _false_sentences(kinds: KindJudge, rows: Rows, positions: np.ndarray) -> pd.
         for place, windows in _windows(captions, block).items():
             sentences = sentences_of(rows.table["pair_text"].iloc[block[place]])
             if len(sentences) != len(windows):  # some share a window, or need several
+                continue
+            if is_list(sentences):  # an ingredient that cannot be seen is not false
                 continue
             vectors = directions(windows.astype(np.float32))
             number = false_sentence(negatives, image_vectors[place], vectors, kinds.kinds[0].sharpness)

@@ -120,12 +120,44 @@ def test_texts_that_lie_close_together_do_not_make_the_others_look_damaged():
 
 def test_a_few_texts_of_a_weakly_read_language_lose_no_pair():
     table, truth = pairs({"en": (200, 30), "am": (12, 2)})
-    images, captions = np.stack(table["image_emb"]), np.stack(table["text_emb"])
-    kinds = truth["language"].to_numpy(str)
-    texts = Texts(kinds, np.zeros(len(kinds), bool), lambda rows: Pairs.of(images[rows], captions[rows], {}))
-    trust = KindJudge.of(texts).verdicts(texts, has_scorer=False).trust[kinds == "am"]
+    trust = trust_by_kind(table, truth["language"])[truth["language"] == "am"]
     assert np.isnan(trust[:2]).any() and not (trust < 0.5).any()
     assert (trust[2:] > 0.5).mean() > 0.7
+
+
+def texts_of(table, kinds, is_cut=False):
+    images, captions = np.stack(table["image_emb"]), np.stack(table["text_emb"])
+    may_be_cut = np.full(len(kinds), is_cut)
+    return Texts(np.array(kinds, str), may_be_cut, lambda rows: Pairs.of(images[rows], captions[rows], {}))
+
+
+def trust_by_kind(table, kinds, is_cut=False):
+    texts = texts_of(table, kinds, is_cut)
+    return KindJudge.of(texts).verdicts(texts, has_scorer=False).trust
+
+
+@pytest.mark.parametrize("counts", [{"fr": (300, 240)}, {"en": (300, 30), "hi": (120, 60)}])
+def test_a_language_with_many_wrong_pairs_is_not_taken_for_an_unreadable_one(counts):
+    table, truth = pairs(counts)
+    trust = trust_by_kind(table, truth["language"])
+    is_foreign = truth["language"] != "en"
+    assert (trust[is_foreign & truth["is_wrong"]] < 0.5).mean() > 0.85
+    assert (trust[is_foreign & ~truth["is_wrong"]] > 0.5).mean() > 0.85
+
+
+def test_unread_texts_are_told_from_misplaced_ones():
+    table, _ = pairs({"en": (300, 30), "hi": (200, 100), "el": (100, 0), "th": (100, 0)})
+    judge = KindJudge.of(texts_of(table, ["en"] * 300 + ["misplaced"] * 200 + ["unread"] * 200))
+    kinds = dict(zip(judge.names, judge.kinds, strict=True))
+    assert kinds["misplaced"].is_evenly_read and not kinds["unread"].is_evenly_read
+
+
+def test_long_texts_that_are_told_by_their_start_are_judged_however_vague():
+    table, truth = pairs({"en": (300, 45)})
+    is_vague = np.arange(300) % 2 == 1
+    table["text_emb"] = list(np.stack(table["text_emb"]) + is_vague[:, None])
+    trust = trust_by_kind(table, ["en/long"] * 300, is_cut=True)
+    assert np.isfinite(trust).all() and (trust[truth["is_wrong"]] < 0.5).mean() > 0.75
 
 
 @pytest.mark.parametrize("text", ["", "12345", "\x00\x1b\ud800\uffff", "🐕"])

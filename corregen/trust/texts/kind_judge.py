@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corregen.arrays import blocks
-from corregen.trust.texts.kinds import Kind
+from corregen.trust.texts.kinds import MIN_EVIDENCE, Kind
 from corregen.trust.texts.languages import ENGLISH
 from corregen.trust.texts.ratios import Negatives, Pairs, Ratios
 
@@ -20,12 +20,11 @@ _BLOCK_SIZE = 250
 _MIN_STORED_ROWS = 30
 # The main kind's mean text counts as this many rows of another kind.
 _PRIOR_ROWS = 5
-# In nats. Without this much evidence in some kind, the views are not in a joint embedding space.
-_MIN_EVIDENCE = 10
 # The common scorer was tuned on English. Of another language it needs this much information, in nats.
 _MIN_INFORMATION_FOR_SCORER = 3.4
 # A text that may have been cut says nothing about any image if its peak is below this share of a whole text's.
 _CUT_PEAK_SHARE = 0.75
+_SAME_RATE_MARGIN = 0.03
 
 
 class Texts(NamedTuple):
@@ -75,13 +74,13 @@ class KindJudge(NamedTuple):
         alone = {}
         for name in large:
             alone[name] = _fitted(negatives, texts, groups[name], main=None)
-            if alone[name].evidence >= _MIN_EVIDENCE and alone[name].is_readable(main=None):
+            if alone[name].is_readable(main=None):
                 main_name = name
                 break
         else:
             main_name = max(alone, key=lambda name: alone[name].evidence)
         main = alone[main_name]
-        if main.evidence < _MIN_EVIDENCE:
+        if main.evidence < MIN_EVIDENCE:  # the views are not in a joint embedding space
             return None
         reference = main if main.is_readable(main=None) else None
         others = {name: _fitted(negatives, texts, groups[name], reference) for name in large if name != main_name}
@@ -141,9 +140,8 @@ class KindJudge(NamedTuple):
 
     def _trust(self, kind: Kind, texts: Texts, rows: np.ndarray) -> np.ndarray:
         ratios = self.negatives.ratios(texts.read(rows), kind.mean_text)
-        trust = kind.trust(ratios)
-        is_unseen = texts.may_be_cut[rows] & (ratios.peaks < _CUT_PEAK_SHARE * (self._main or kind).peak)
-        return np.where(is_unseen, np.nan, trust)
+        is_unseen = texts.may_be_cut[rows] & (ratios.peaks < kind.min_peak_if_cut)
+        return np.where(is_unseen, np.nan, kind.trust(ratios))
 
 
 def _fitted(negatives: Negatives, texts: Texts, rows: np.ndarray, main: Kind | None) -> Kind:
@@ -155,7 +153,13 @@ def _fitted(negatives: Negatives, texts: Texts, rows: np.ndarray, main: Kind | N
     )
     by_block = [negatives.ratios(pairs, mean_text) for pairs in parts]
     ratios = Ratios(*map(np.concatenate, zip(*by_block, strict=True)))
-    # Among texts that may have been cut, only those that plainly describe some image show how the kind is read.
+    # Of the texts that may have been cut, those that plainly describe no image may have lost what they had to say.
     whole_peak = np.quantile(ratios.peaks, 0.9) if main is None else main.peak
-    is_seen = ~texts.may_be_cut[rows] | (ratios.peaks >= _CUT_PEAK_SHARE * whole_peak)
-    return Kind.of(ratios.only(is_seen) if is_seen.any() else ratios, mean_text, main)
+    is_faint = texts.may_be_cut[rows] & (ratios.peaks < _CUT_PEAK_SHARE * whole_peak)
+    plain = Kind.of(ratios if is_faint.all() else ratios.only(~is_faint), mean_text, main)
+    if is_faint.any() and not is_faint.all():
+        faint = Kind.of(ratios.only(is_faint), mean_text, main=None)
+        # They have not, if they match their images as often as the others do. A list, for one, is told by its start.
+        if faint.is_readable(main=None) and faint.is_evenly_read and faint.rate < plain.rate + _SAME_RATE_MARGIN:
+            return Kind.of(ratios, mean_text, main)
+    return plain._replace(min_peak_if_cut=np.array(_CUT_PEAK_SHARE * (main or plain).peak))

@@ -28,9 +28,13 @@ _CLEAR_PEAK_SHARE = 0.65
 # In nats. With less information, most unrelated pairs would pass.
 _MIN_INFORMATION = 1.5
 _MIN_INFORMATION_IF_VAGUE = 2.3
-# With vague texts, a rate this far above the main kind's is as likely to be the encoder's failure.
+MIN_EVIDENCE = 10
+"""In nats. With less evidence, a kind's own pairs do not show that its texts match any images."""
+# A rate this far above the main kind's, or this high without a main kind, may be the encoder's failure.
 _MAX_EXCESS_RATE = 0.12
 _MAX_RATE_ALONE = 0.7
+# It is not, if the doubted texts have this share of the trusted ones' peak: they describe images, only not their own.
+_MIN_DOUBTED_PEAK_SHARE = 0.95
 # A kind is read as well as the main one if it has this share of its peak and of its information.
 _EQUAL_SHARE = 0.85
 # Right pairs that score as unrelated ones do widen the interval by about this much.
@@ -46,6 +50,10 @@ class Kind(NamedTuple):
     peak: np.ndarray
     evidence: np.ndarray
     """The log likelihood ratio of the fitted pairs, against texts that say nothing about their images."""
+    doubted_peak_share: np.ndarray
+    """The mean peak of the pairs that seem wrong, over that of the pairs that seem right."""
+    min_peak_if_cut: np.ndarray
+    """A text that may have been cut is judged only if its peak is this high."""
 
     @classmethod
     def of(cls, ratios: Ratios, mean_text: np.ndarray, main: "Kind | None") -> "Kind":
@@ -55,7 +63,18 @@ class Kind(NamedTuple):
         log_joint = log_likelihood + np.log(_prior(peak, main))
         posterior = softmax(log_joint)
         information = ratios.information.mean(0) @ posterior.sum(1)
-        return cls(mean_text, posterior, np.array(information), np.array(peak), np.array(logsumexp(log_joint)))
+        trust = _trust(posterior, ratios).clip(1e-6, 1 - 1e-6)
+        doubted_peak = np.average(ratios.peaks, weights=1 - trust)
+        trusted_peak = np.average(ratios.peaks, weights=trust)
+        return cls(
+            mean_text=mean_text,
+            posterior=posterior,
+            information=np.array(information),
+            peak=np.array(peak),
+            evidence=np.array(logsumexp(log_joint)),
+            doubted_peak_share=np.array(doubted_peak / max(trusted_peak, 1e-6)),
+            min_peak_if_cut=np.array(-np.inf),
+        )
 
     @property
     def rate(self) -> float:
@@ -76,10 +95,16 @@ class Kind(NamedTuple):
         if self.information < _MIN_INFORMATION:
             return False
         if main is None:
-            return self.rate < _MAX_RATE_ALONE
+            return bool(self.evidence >= MIN_EVIDENCE) and (self.rate < _MAX_RATE_ALONE or self.is_evenly_read)
         if self.is_clear(main):
             return True
-        return bool(self.information >= _MIN_INFORMATION_IF_VAGUE) and self.rate < main.rate + _MAX_EXCESS_RATE
+        is_informative = bool(self.information >= _MIN_INFORMATION_IF_VAGUE)
+        return is_informative and (self.rate < main.rate + _MAX_EXCESS_RATE or self.is_evenly_read)
+
+    @property
+    def is_evenly_read(self) -> bool:
+        """Whether some pairs plainly match, and the texts of the others are read as clearly as theirs."""
+        return bool(self.evidence >= MIN_EVIDENCE and self.doubted_peak_share >= _MIN_DOUBTED_PEAK_SHARE)
 
     def is_clear(self, main: "Kind | None") -> bool:
         """Whether its texts describe the data set's images nearly as clearly as the main kind's do."""
@@ -89,9 +114,13 @@ class Kind(NamedTuple):
         return bool(self.peak >= _EQUAL_SHARE * main.peak and self.information >= _EQUAL_SHARE * main.information)
 
     def trust(self, ratios: Ratios) -> np.ndarray:
-        sharpnesses, rates = np.nonzero(self.posterior > 1e-5)
-        log_odds = _with_poorly_read(ratios.log_ratios)[:, sharpnesses] - logit(_RATES[rates])
-        return np.average(expit(log_odds), axis=1, weights=self.posterior[sharpnesses, rates])
+        return _trust(self.posterior, ratios)
+
+
+def _trust(posterior: np.ndarray, ratios: Ratios) -> np.ndarray:
+    sharpnesses, rates = np.nonzero(posterior > 1e-5)
+    log_odds = _with_poorly_read(ratios.log_ratios)[:, sharpnesses] - logit(_RATES[rates])
+    return np.average(expit(log_odds), axis=1, weights=posterior[sharpnesses, rates])
 
 
 def _is_clear(peak: np.ndarray, main: Kind) -> bool:
