@@ -168,10 +168,12 @@ def _not_judged(rows: Rows, unread_languages: pd.Series, n_cut: int) -> list[str
     if len(unread_languages):
         counts = Counter(unread_languages.fillna("")).most_common(_MAX_LANGUAGES_NAMED)
         named = ", ".join(f"{count:,} in {language_name(code)}" for code, count in counts)
-        sentences.append(
+        sentence = (
             f"Not judged, and kept: {named}, as far as the language can be told. These texts match their images "
-            f"hardly better than others, so the encoder cannot read them, or they are all wrong. {_cure(rows)}"
+            "hardly better than others. They may be wrong, or of a kind that the encoder cannot read, so look at them."
         )
+        is_all_english = (unread_languages == ENGLISH).all()
+        sentences.append(sentence if is_all_english else f"{sentence} {_cure(rows)}")
     if n_cut:
         sentences.append(
             f"Not judged, and kept: {n_cut:,} with a long text that may not have been read whole. "
