@@ -18,7 +18,7 @@ _N_SHOWN = 10
 
 class _Worst(NamedTuple):
     what: str
-    count: int
+    n_wrong: int
     heading: str
     """Of the column `text`."""
     shown: pd.DataFrame

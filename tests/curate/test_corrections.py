@@ -67,7 +67,9 @@ def test_relabelling_takes_the_probable_suggestions_and_lists_them(run, here):
         ["p77", "kind", "Cup", "Shoe"],
     ]
     # The list of an earlier export would be untrue of this one.
-    assert "3 exported row(s) still have a kind that looks wrong" in here("export out --to clean.parquet --relabel 1")
+    assert "3 exported row(s) still have a value of kind that looks wrong" in here(
+        "export out --to clean.parquet --relabel 1"
+    )
     assert not Path("clean.parquet.changes.csv").exists()
 
 

@@ -117,7 +117,7 @@ def blind_spots(probabilities: np.ndarray, given: np.ndarray) -> np.ndarray:
     expected = rate * np.bincount(best[is_sure], minlength=n_values)
     n_disagreeing = np.bincount(best[disagrees], minlength=n_values)
     shares = (n_disagreeing - expected - np.sqrt(expected * (1 - rate))).clip(0) / (n_disagreeing + 1)
-    for value in np.flatnonzero(shares):
+    for value in np.flatnonzero(shares).tolist():
         agreeing = probabilities[is_sure & (best == value) & (given == value)]
         if len(agreeing):
             rows = disagrees & (best == value)

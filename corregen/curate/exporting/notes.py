@@ -51,7 +51,7 @@ def on_values(table: pd.DataFrame, changes: Changes, decided_values: Mapping[int
         confirmed = [row for row, values in decided_values.items() if name in values]
         n_wrong = (table["exported"] & with_issue(table, f"wrong_{name}") & ~table.index.isin(confirmed)).sum()
         if n_wrong:
-            lines.append(f"{n_wrong:,} exported row(s) still have a {name} that looks wrong (wrong_{name}).")
+            lines.append(f"{n_wrong:,} exported row(s) still have a value of {name} that looks wrong (wrong_{name}).")
     n_left_out = int((~table["exported"][list(decided_values)]).sum())
     if n_left_out:
         lines.append(f"{n_left_out:,} row(s) with a value of yours are left out. A new value does not keep a row.")
