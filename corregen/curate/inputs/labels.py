@@ -25,19 +25,30 @@ _SAME_TEXT_DISTANCE = 0.01
 
 
 def has_class_names(source: Source, options: Mapping[str, Any]) -> bool:
-    """Whether the captions are really class names. A user who says how pairs are to be flagged wants them judged."""
+    """Whether the captions are really class names."""
     samples = source.listing.samples
-    if len(samples) < _MIN_ROWS or options.keys() & {"threshold", "flag_worst"}:
-        return False
-    looked_at = (samples[row] for row in sample(np.arange(len(samples)), _ROWS_LOOKED_AT).tolist())
+    looked_at = (samples[row] for row in _rows_to_look_at(len(samples)).tolist())
     captions = pd.Series([one.shown_text(source.root, source.encoding) or None for one in looked_at], dtype="str")
+    return _are_class_names(captions, options)
+
+
+def _rows_to_look_at(n_rows: int) -> np.ndarray:
+    return sample(np.arange(n_rows), _ROWS_LOOKED_AT)
+
+
+def _are_class_names(captions: pd.Series, options: Mapping[str, Any]) -> bool:
+    """A user who says how pairs are to be flagged wants the captions judged as captions."""
+    if len(captions) < _MIN_ROWS or options.keys() & {"threshold", "flag_worst"}:
+        return False
     return 2 * captions.count() > len(captions) and values.are_class_names(captions)
 
 
 def with_implied_columns(cells: pd.DataFrame, source: Source, rows: Rows, options: Mapping[str, Any]) -> pd.DataFrame:
     """The `cells` that were named to be checked, and those of the input's labels."""
     name = caption_column(source.roles)
-    if has_class_names(source, options) and _are_embedded_alike(rows):
+    # The table has the same captions as the source, and is quicker to read.
+    captions = rows.table["pair_text"].iloc[_rows_to_look_at(len(rows))].reset_index(drop=True)
+    if _are_class_names(captions, options) and _are_embedded_alike(rows):
         say(
             f"The texts in '{name}' are class names, so they are checked as labels, and no pair is flagged. ",
             ("To judge them as captions, give ", Argument("threshold"), " 0.5."),
