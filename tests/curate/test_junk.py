@@ -128,7 +128,7 @@ def test_predict_marks_copies_of_the_fitted_rows(here):
     assert "Exported 4 of 4" in here("export next --to all.csv")
     assert "Exported 1 of 4" in here("export next --to some.csv --where", "found_in is null")
     shutil.rmtree("cache")
-    assert "copies of its rows are not marked" in here("predict out new.csv --out next/")
+    assert "duplicates of its rows are not marked" in here("predict out new.csv --out next/")
     assert by_id("next", "found_in") == {}
 
 
