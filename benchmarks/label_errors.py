@@ -31,7 +31,7 @@ from corregen.rows.table import Rows
 from extractors import catalogue
 from extractors.queries import embed_texts
 
-# The constants were tuned on the sets of seed 0.
+# The constants were tuned on the sets of seeds 0 and 2 to 5.
 SEED = 1
 
 
@@ -171,6 +171,7 @@ def figures(labelled: Labelled, found: pd.DataFrame) -> dict[str, float]:
         is_taken = found["confidence"] >= 0.9
         scores["relabelled at 0.9"] = is_taken.sum()
         scores["of those, true"] = (found["suggested"] == labelled.truth)[is_taken].sum()
+        scores["of those, right before"] = (is_taken & ~is_wrong).sum()
     return scores
 
 

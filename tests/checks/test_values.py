@@ -150,6 +150,33 @@ def test_a_distinction_that_the_embeddings_hardly_show_lowers_the_confidence_and
     assert found[0] > 0.4 and not found[1:].any()
 
 
+def test_unusual_rows_that_look_like_another_value_are_not_relabelled_and_errors_are():
+    classes = np.arange(1500) % 10
+    is_unusual = (classes == 1) & (np.arange(1500) < 300)
+    images = embedded(np.where(is_unusual, 0, classes), spread=1.5)
+    images[is_unusual] += 0.5 * embedded([50], spread=0)
+    given = with_errors(classes, 0.1, range(10))
+    found = judged(rows_of([images]), given)
+    assert (found["c_suggested"][is_unusual] == "0").mean() > 0.8
+
+    is_relabelled = found["c_confidence"] >= 0.9
+    assert (found["c_suggested"] == classes.astype(str))[is_relabelled].mean() > 0.95
+    assert is_relabelled[given != classes].mean() > 0.8
+
+
+def test_a_model_without_a_second_opinion_gives_the_same_trust_and_suggestions():
+    classes = np.arange(300) % 5
+    rows = rows_of([embedded(classes, spread=2)])
+    cells = pd.DataFrame({"c": with_errors(classes, 0.2, range(5))}, dtype="str")
+    known = {"c": values.known_values("c", cells["c"])}
+    learnt = values.learn(rows, cells, known)
+    older = {name: array for name, array in learnt.items() if "second_opinion" not in name}
+    found = values.judge(rows, cells, known, learnt)
+    by_older = values.judge(rows, cells, known, older)
+    pd.testing.assert_frame_equal(found.drop(columns="c_confidence"), by_older.drop(columns="c_confidence"))
+    assert (found["c_confidence"] < by_older["c_confidence"])[found["c_suggested"].notna()].all()
+
+
 @pytest.mark.parametrize(
     ("rows_by_caption", "expected"),
     [

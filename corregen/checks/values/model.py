@@ -13,6 +13,7 @@ from corregen.checks.values import classifiers, fitting, spelling
 from corregen.checks.values.classifiers import FOLDS, Projection
 from corregen.checks.values.fitting import Mentions, Scorer, TrainingRows
 from corregen.checks.values.label_noise import blind_spots, posterior_of
+from corregen.checks.values.second_opinion import SecondOpinion, choose_examples, value_divisors, with_odds_divided
 
 LEAST_TRUST = 0.5
 """A value with less trust is marked."""
@@ -23,6 +24,8 @@ _TRAINING_ROWS_PER_VALUE = 50
 # Each value adds so many of its rows to the random sample, which would miss the rare ones.
 _MIN_TRAINING_ROWS_OF_VALUE = 10
 _MIN_CAPTIONS = 20
+# Names such as "A" or "1" occur in captions by chance, and then their factor is smaller.
+_MIN_MENTION_FACTOR = 1
 # A column cannot be judged if less of its entropy is explained, or if more of its values would be wrong.
 _MIN_EXPLAINED = 0.1
 _MAX_ERROR_RATE = 0.6
@@ -33,6 +36,8 @@ _RARE_SHARES_RIGHT = (0.2, 0.6)
 _MAX_BENEFIT_OF_DOUBT = 0.485
 # How likely a typing slip is to mean the value that it resembles, if the row shows that value.
 _SLIP_PROBABILITY = 0.95
+# Large, since each block of suggestions is compared with the examples value by value.
+_SUGGESTIONS_AT_ONCE = 32_768
 
 
 class Evidence(NamedTuple):
@@ -69,6 +74,7 @@ class ValueModel(NamedTuple):
     can_judge: bool
     blind_spots: np.ndarray
     """By value: the share of its suggestions that may be the classifiers' own mistakes."""
+    second_opinion: SecondOpinion | None = None
 
 
 class Verdicts(NamedTuple):
@@ -104,6 +110,8 @@ def fit_model(
         fit = fitting.fit(training, [Scorer(points, zero_shot)])
         weights = fit.weights + fit.other_factors[0] * zero_shot
 
+    examples = choose_examples(points, given[rows], evidence.image_keys[rows])
+
     caption = None
     has_caption = evidence.caption_trust[rows] >= LEAST_TRUST
     if caption_views and has_caption.sum() >= _MIN_CAPTIONS:
@@ -125,8 +133,13 @@ def fit_model(
     )
 
     rows = sample(np.flatnonzero(given >= 0), _TRAINING_ROWS)
-    probabilities = [_probabilities(model, evidence, block, given[block], values)[0] for block in blocks(rows)]
-    return model._replace(blind_spots=blind_spots(np.vstack(probabilities), given[rows]))
+    by_block = [_probabilities(model, evidence, block, given[block], values) for block in blocks(rows)]
+    probabilities, is_vouched_for, is_named = map(np.concatenate, zip(*by_block, strict=True))
+    trust = _verdicts(model, probabilities, given[rows], is_vouched_for | is_named, is_empty=given[rows] < 0).trust
+    return model._replace(
+        blind_spots=blind_spots(probabilities, given[rows]),
+        second_opinion=SecondOpinion(examples, value_divisors(given[rows], trust, len(values))),
+    )
 
 
 def _training_rows(given: np.ndarray, n_values: int) -> np.ndarray:
@@ -154,19 +167,37 @@ def judge_cells(model: ValueModel, evidence: Evidence, cells: pd.Series, values:
     given = spelling.positions_among(cells, values)
     meant = spelling.meant_values(cells, values, model.counts, COMMON_ROWS)
     is_empty = cells.isna().to_numpy()
-    # The last row serves the cells without a known value.
-    likelihoods = np.vstack([model.confusions.T, np.ones(len(values), np.float32)])
+    slip = np.zeros(len(cells))
     for rows in blocks(len(cells)):
         probabilities, is_vouched_for, is_named = _probabilities(model, evidence, rows, given[rows], values)
-        posterior = posterior_of(probabilities, likelihoods[given[rows]])
-        min_trust = np.where(is_vouched_for | is_named, LEAST_TRUST, model.min_trust[given[rows]])
-        slip = np.where((meant[rows] >= 0) & ~is_named, _SLIP_PROBABILITY * _at(probabilities, meant[rows]), 0)
-        found = _verdicts(probabilities, posterior, given[rows], is_empty[rows], min_trust)
-        found = found._replace(confidence=found.confidence * (1 - model.blind_spots[found.suggested]))
-        found = _with_slips(found, meant[rows], slip)
+        slip[rows] = np.where((meant[rows] >= 0) & ~is_named, _SLIP_PROBABILITY * _at(probabilities, meant[rows]), 0)
+        found = _verdicts(model, probabilities, given[rows], is_vouched_for | is_named, is_empty[rows])
         for column, of_block in zip(verdicts, found, strict=True):
             column[rows] = of_block
-    return verdicts
+    confidence = verdicts.confidence * (1 - model.blind_spots[verdicts.suggested])
+    confidence = with_odds_divided(confidence, _odds_divisors(model, evidence, given, verdicts.suggested, values))
+    return _with_slips(verdicts._replace(confidence=confidence), meant, slip)
+
+
+def _odds_divisors(
+    model: ValueModel, evidence: Evidence, given: np.ndarray, suggested: np.ndarray, values: Sequence[str]
+) -> np.ndarray:
+    """The second opinion on each suggestion that would replace a value."""
+    divisors = np.ones(len(given))
+    opinion = model.second_opinion
+    disputed = np.flatnonzero((given >= 0) & (suggested >= 0))
+    if opinion is None or not len(disputed):
+        return divisors
+    for rows in blocks(disputed, _SUGGESTIONS_AT_ONCE):
+        points = model.projection(evidence.views, rows)
+        by_neighbours = opinion.neighbour_divisors(points, evidence.image_keys[rows], given[rows], suggested[rows])
+        if model.caption is not None and model.caption.mention_factor > _MIN_MENTION_FACTOR:
+            # The image's neighbours say little against a caption that names the suggestion.
+            mentions = spelling.mentions(evidence.captions.iloc[rows], values)
+            is_named = mentions[np.arange(len(rows)), suggested[rows]] > 0
+            by_neighbours[is_named & (evidence.caption_trust[rows] >= LEAST_TRUST)] = 1
+        divisors[rows] = by_neighbours * opinion.value_divisors[given[rows]]
+    return divisors
 
 
 def _probabilities(
@@ -193,18 +224,18 @@ def _probabilities(
     # Of a wrong pair, it may be the image that does not belong to the row.
     is_wrong_pair = (caption_trust < LEAST_TRUST) & evidence.captions.iloc[rows].notna().to_numpy()
     caption_prefers_given = is_wrong_pair & (caption_logits.argmax(1) == given)
-    # Names such as "A" or "1" occur in captions by chance, and then their factor is small.
-    is_named = (given >= 0) & (_at(mentions, given) > 0) & (caption.mention_factor > 1)
+    is_named = (given >= 0) & (_at(mentions, given) > 0) & (caption.mention_factor > _MIN_MENTION_FACTOR)
     # A caption that says Blue does not contradict Navy Blue.
     refines_named = (spelling.refinements(values)[given, best] > 0) & (_at(mentions, best) > 0)
     return probabilities, image_prefers_given | caption_prefers_given | refines_named, is_named
 
 
 def _verdicts(
-    probabilities: np.ndarray, posterior: np.ndarray, given: np.ndarray, is_empty: np.ndarray, min_trust: np.ndarray
+    model: ValueModel, probabilities: np.ndarray, given: np.ndarray, is_spared: np.ndarray, is_empty: np.ndarray
 ) -> Verdicts:
     is_known = given >= 0
-    min_trust = np.where(is_known, min_trust, 0)
+    posterior = posterior_of(probabilities, np.where(is_known[:, None], model.confusions.T[given], 1))
+    min_trust = np.where(is_spared, LEAST_TRUST, model.min_trust[given]) * is_known
     trust = np.where(is_known, min_trust + (1 - min_trust) * _at(posterior, given), np.nan)
     others = np.where(np.arange(posterior.shape[1]) == given[:, None], -1, posterior)
     best_other = others.argmax(1)
