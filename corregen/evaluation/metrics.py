@@ -49,8 +49,10 @@ def auroc(run: "Run") -> float | None:
     if not run.is_mismatched.any():
         return None
     is_pair = has_all_views(run.stored_views)
+    if run.trust is not None:
+        is_pair = is_pair & np.isfinite(run.trust)
     is_wrong = run.is_mismatched[is_pair]
-    if is_wrong.all():
+    if is_wrong.all() or not is_wrong.any():
         return None
     if run.trust is not None:
         agreement = run.trust

@@ -42,6 +42,8 @@ class Clustering:
     """The distances from the mismatch rate down to its interval's low end, and up to its high end."""
     says_little: bool = False
     """The views say so little about each other that trust only ranks the pairs."""
+    may_be_empty: np.ndarray | None = None
+    """[views]: True where a blank vector is no failure, such as that of a page without links. It counts as missing."""
 
     @property
     def pair_trust(self) -> np.ndarray | None:
@@ -54,8 +56,12 @@ class Clustering:
         assert self.trust is not None
         if self.weak is None or self.blank is None:
             return np.minimum(self.trust[1:], self.trust[0])
-        best_of_row = np.fmax.reduce(self.trust[1:])
-        return np.where(self.weak[:, None] | self.blank[1:], best_of_row, self.trust[1:])
+        trust = self.trust[1:]
+        if self.may_be_empty is not None:
+            is_empty = self.blank & self.may_be_empty[:, None]
+            trust = np.where(is_empty[0] | is_empty[1:], np.float32("nan"), trust)
+        best_of_row = np.fmax.reduce(trust)
+        return np.where(self.weak[:, None] | self.blank[1:], best_of_row, trust)
 
     @property
     def reliable(self) -> bool:

@@ -32,6 +32,7 @@ _MIN_NON_NEGATIVE_SHARE = 0.4
 # In a narrower view, rows are often non-negative by chance, so all must be.
 _NARROW_WIDTH = 8
 _MAX_DENSITY_OF_COUNTS = 0.3
+_FEW_NON_ZEROS = 10
 
 
 class Squash(IntEnum):
@@ -82,6 +83,15 @@ class Whitening(NamedTuple):
             eigenvalues=singular_values**2 / len(view),
             exponent=np.array(0.0),
         )
+
+    @property
+    def has_few_counts(self) -> bool:
+        """Whether the view holds counts, and so few in a row that a row may well have none."""
+        if self.squash != Squash.COUNTS:
+            return False
+        # This inverts the inverse document frequency. The least share stands for its smoothing.
+        shares_of_rows = np.exp(1 - self.feature_weight)
+        return bool((shares_of_rows - shares_of_rows.min()).sum() < _FEW_NON_ZEROS)
 
     def at(self, exponent: float) -> "Whitening":
         """The same with another exponent: 0 only rotates, and 0.5 whitens fully."""

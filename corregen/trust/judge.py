@@ -113,11 +113,13 @@ class Judge:
         by_view = [scorer.trust(features.T) for scorer, features in zip(scorers, clustering.signs, strict=True)]
         trust = np.array(by_view, np.float32)
         trust[clustering.blank[0] | clustering.blank[1:]] = 0
+        whitenings = [scorers[0].reference.whitenings[0], *(scorer.reference.whitenings[1] for scorer in scorers)]
         return replace(
             clustering,
             trust=np.vstack([np.ones_like(trust[0]), trust]),
             rate_margins=np.mean([scorer.margins for scorer in scorers], axis=0),
             weak=np.array([scorer.is_weak for scorer in scorers]),
+            may_be_empty=np.array([whitening.has_few_counts for whitening in whitenings]),
             says_little=not all(scorer.reliable for scorer in scorers),
         )
 

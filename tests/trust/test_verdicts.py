@@ -156,6 +156,20 @@ def test_blank_rows_are_flagged_and_left_out_of_the_rate():
         assert model.mismatch_rate_ < 0.02
 
 
+@pytest.mark.parametrize("sparse_view", [0, 1])
+@pytest.mark.parametrize(("n_counts", "is_failure"), [(3, False), (40, True)])
+def test_a_row_of_zeros_is_no_failure_where_rows_have_few_counts(sparse_view, n_counts, is_failure):
+    views, labels, _ = grouped(0, rate=0)
+    words = 60 * labels[:, None] + np.random.default_rng(0).integers(60, size=(len(labels), n_counts))
+    counts = np.array([np.bincount(row, minlength=360) for row in words], float)
+    counts[::4] = 0
+    views[sparse_view] = counts
+    model = fitted(views)
+    is_flagged = np.isin(np.arange(len(labels)), model.suspects(views)["row"])
+    assert (is_flagged[::4] == is_failure).all()
+    assert (np.isnan(model.pair_trust_[::4]) != is_failure).all()
+
+
 def as_pca_scores(view):
     left, spread, _ = np.linalg.svd(view - view.mean(0), full_matrices=False)
     return left * spread
