@@ -1,10 +1,10 @@
 """A long text's sentences reach the verdict, the model and the review."""
 
-import json
 import re
 
 import numpy as np
 import pandas as pd
+from pages import saved
 
 import corregen
 from extractors import catalogue
@@ -33,7 +33,7 @@ def description(row, subjects):
     return [f"This is about thing {subject} and its part {1000 + 9 * row + n}." for n, subject in enumerate(subjects)]
 
 
-def test_a_false_sentence_is_named_and_offered_for_removal_and_its_row_stays(here, monkeypatch):
+def test_a_false_sentence_is_named_and_offered_for_removal_and_its_row_stays(here, monkeypatch, browser):
     monkeypatch.setattr(catalogue, "build", lambda *_: BySentence())
     sentences = [description(row, [row] * 4) for row in range(N_ROWS)]
     sentences[3] = description(3, [3, 50, 3, 3])
@@ -46,6 +46,9 @@ def test_a_false_sentence_is_named_and_offered_for_removal_and_its_row_stays(her
     assert run.table["suspect_sentence"].dropna().to_dict() == {3: sentences[3][1]}
     assert run.table["issues"][3] == "suspect_sentence"
     assert np.flatnonzero(~run.table["exported"]).tolist() == [7]
-    offered = re.findall(r'"correctedText": ?("[^"]*")', (run.folder / "report.html").read_text())
-    assert list(map(json.loads, offered)) == [" ".join(np.delete(sentences[3], 1))]
     assert run.predict(table[2:5])["suspect_sentence"].dropna().tolist() == [sentences[3][1]]
+
+    page = browser.new_page()
+    page.goto((run.folder / "report.html").resolve().as_uri())
+    page.click("#junk [data-do=fix]")
+    assert saved(page) == [["3", "fix", " ".join(np.delete(sentences[3], 1))]]
