@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from support import blobs
@@ -6,6 +8,7 @@ import corregen
 import extractors
 from corregen.errors import InputError
 from corregen.numeric.devices import resolve_device
+from corregen.pipeline.datasets import extraction
 from corregen.pipeline.datasets.extraction import _device_and_precision
 from extractors import gpu_probe
 
@@ -53,6 +56,7 @@ def test_the_probe_passes_a_device_that_works():
 @pytest.mark.parametrize(("computation", "device"), [(lambda _: torch.ones(1), "mps"), (wrong_numbers, "cpu")])
 def test_on_a_mac_only_extraction_takes_mps_and_only_if_it_works(monkeypatch, computation, device):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(extraction, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(gpu_probe, "_computed_on", computation)
     monkeypatch.setattr(gpu_probe, "gpu_fault", gpu_probe.gpu_fault.__wrapped__)

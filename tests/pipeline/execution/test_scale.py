@@ -19,15 +19,16 @@ from corregen.pipeline.planning.specs import TrainSpec
 from corregen.pipeline.settings.host import Host
 
 
-def test_suspects_are_matched_once_for_each_threshold(here, monkeypatch):
-    thresholds, find = [], steps.find_suspects
-    monkeypatch.setattr(steps, "find_suspects", lambda *given: thresholds.append(given[2]) or find(*given))
+def test_another_threshold_fits_nothing_again(here, monkeypatch):
+    fits = []
+    read_out = steps.read_out
+    monkeypatch.setattr(steps, "read_out", lambda *given: fits.append(given) or read_out(*given))
     np.savez("views.npz", *Noise.draw(180, 2, 0.3, 0, 0).observed(blobs()[0]))
     tables = []
     for threshold in (0.5, 0.5, 0):
         here(f"cluster views.npz --clusters 3 --method pair-mixture --out out --threshold {threshold}")
         tables.append(Path("out/suspect_pairs.csv").read_text().splitlines())
-    assert thresholds == [0.5, 0]
+    assert len(fits) == 1
     assert tables[0] == tables[1]
     assert len(tables[1]) > 20
     assert len(tables[2]) == 1
