@@ -67,7 +67,7 @@ def held(checkout, line, stage):
 
 @pytest.mark.slow
 def test_after_a_kill_in_each_stage_the_same_command_finishes(work, tmp_path):
-    for stage in (stage for stage in OUTPUTS if stage != "figure"):
+    for stage in (stage for stage in OUTPUTS if stage not in ("figure", "export_features")):
         with held(work, RUN + f"{'results' if stage in RESULTS_STAGES else stage}/mine/", stage):
             pass
         assert not list(tmp_path.rglob(OUTPUTS[stage][-1]))

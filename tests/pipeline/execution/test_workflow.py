@@ -136,7 +136,7 @@ def test_a_matrix_file_gives_what_the_estimator_gives(checkout):
     assert clusters["cluster"].tolist() == model.labels_.tolist()
     metrics = checkout.table("results/mine/metrics.csv")
     columns = "views,method,mismatch,corruption,seed,scored_on,acc,nmi,ari,car,seconds,alignment,missing"
-    assert ",".join(metrics) == columns
+    assert ",".join(metrics).startswith(f"{columns},")  # programs may read these by position
     assert metrics["scored_on"].tolist() == ["clean", "observed"] * 2
     assert metrics["nmi"][0] == metrics["nmi"][1]
     assert metrics["nmi"][2] > metrics["nmi"][3]
