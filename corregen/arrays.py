@@ -107,6 +107,12 @@ def present_mask(views: Sequence[View]) -> np.ndarray:
     return np.stack([~np.isnan(view[:, 0]) if isinstance(view, np.ndarray) else view.present for view in views])
 
 
+def zero_filled(rows: np.ndarray) -> np.ndarray:
+    """A view's rows, with zeros for those that are missing. It is `rows` itself if none is."""
+    is_missing = np.isnan(rows[:, :1])
+    return np.where(is_missing, 0, rows) if is_missing.any() else rows
+
+
 def has_all_views(views: Sequence[View]) -> np.ndarray:
     """[N]: True for a row that lacks no view."""
     return np.asarray(present_mask(views).all(0))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from corregen.arrays import Arrays, blocks, has_all_views
+from corregen.arrays import Arrays, blocks, has_all_views, zero_filled
 from corregen.checks.base import Check, Verdict
 from corregen.checks.evidence.shared import CheckEvidence
 from corregen.numeric.cosine_kmeans import cluster_sums
@@ -23,6 +23,8 @@ _MIN_DEVIATION = 1e-4
 # The median, and one standard deviation of a normal distribution to each side of it.
 _QUANTILES = (0.1587, 0.5, 0.8413)
 _MIN_ROWS = 30
+# So many rows stay in the processor's cache.
+_BLOCK_SIZE = 1024
 
 
 class OffTopic(Check):
@@ -56,7 +58,7 @@ def distances(rows: Rows, learnt: Arrays) -> pd.DataFrame:
     """The column `DISTANCE`. It reads every embedding, so it is cached with the fit, apart from the check."""
     scores = np.full(len(rows), np.nan)
     if "topics/centres" in learnt:
-        for block in blocks(len(rows)):
+        for block in blocks(len(rows), _BLOCK_SIZE):
             cosines = _points(rows, block) @ learnt["topics/centres"].T
             scores[block] = (1 - cosines.max(1)) / learnt["topics/limit"]
     scores[~has_all_views(rows.views)] = np.nan
@@ -64,4 +66,4 @@ def distances(rows: Rows, learnt: Arrays) -> pd.DataFrame:
 
 
 def _points(rows: Rows, positions: np.ndarray) -> np.ndarray:
-    return directions(np.nan_to_num(np.hstack([directions(view[positions]) for view in rows.views])))
+    return directions(np.hstack([directions(zero_filled(view[positions])) for view in rows.views]))

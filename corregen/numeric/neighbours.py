@@ -1,6 +1,8 @@
 """Clustering on the graph of nearest neighbours. Points are unit rows."""
 
+import math
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg, sparse
@@ -12,10 +14,11 @@ from sklearn.utils.extmath import randomized_svd
 from corregen.arrays import View, first_equal, row_keys
 from corregen.numeric.axes import principal_axes
 from corregen.numeric.cosine_kmeans import cluster_sums, lloyd, seeded_centres
-from corregen.numeric.devices import computing_on, largest, placed, products
+from corregen.numeric.devices import Placed, computing_on, fetched, largest, placed, products
 from corregen.numeric.scaling import unit
 
 _BLOCK_SIZE = 2048
+_MAX_TILE_SIZE = 5000
 _MAX_NEIGHBOURS = 15
 _NEIGHBOURS_PER_CLUSTER_ROW = 0.6
 _MIN_DIMENSIONS = 64
@@ -30,15 +33,36 @@ def first_identical_rows(views: Sequence[View]) -> np.ndarray:
 
 def nearest(points: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
     """[N, count]: each point's nearest rows of `among`, or its nearest other points."""
-    candidates = placed(points if among is None else among)
-    parts = []
-    for start in range(0, len(points), _BLOCK_SIZE):
-        cosines = placed(points[start : start + _BLOCK_SIZE]) @ candidates.T
-        if among is None:
-            rows = placed(np.arange(len(cosines)))
-            cosines[rows, rows + start] = -np.inf
-        parts.append(largest(cosines, count))
-    return np.vstack(parts)
+    if among is None:
+        return _nearest_others(points, count)
+    candidates = placed(among)
+    starts = range(0, len(points), _BLOCK_SIZE)
+    return np.vstack([largest(placed(points[start : start + _BLOCK_SIZE]) @ candidates.T, count) for start in starts])
+
+
+def _nearest_others(points: np.ndarray, count: int) -> np.ndarray:
+    """The cosines are symmetric, so those between two blocks of rows are computed once, and serve both."""
+    block_rows = np.array_split(np.arange(len(points)), math.ceil(len(points) / _MAX_TILE_SIZE))
+    block_points = [placed(points[rows]) for rows in block_rows]
+    candidates: list[list[np.ndarray]] = [[] for _ in block_rows]
+    candidate_cosines: list[list[np.ndarray]] = [[] for _ in block_rows]
+
+    def add_candidates(block: int, other_block: int, cosines: Placed) -> None:
+        columns = largest(cosines, min(count, cosines.shape[1]))
+        rows = np.arange(len(columns))[:, None]
+        candidates[block].append(block_rows[other_block][columns])
+        candidate_cosines[block].append(fetched(cosines[placed(rows), placed(columns)]))
+
+    for first, second in combinations_with_replacement(range(len(block_rows)), 2):
+        tile = block_points[first] @ block_points[second].T
+        if first == second:
+            diagonal = placed(np.arange(len(tile)))
+            tile[diagonal, diagonal] = -np.inf
+        else:
+            add_candidates(second, first, tile.T)
+        add_candidates(first, second, tile)
+    best = largest(np.block(candidate_cosines), count)
+    return np.take_along_axis(np.block(candidates), best, 1)
 
 
 def links(points: np.ndarray, count: int) -> sparse.csr_array:

@@ -7,6 +7,7 @@ import numpy as np
 
 # The float64 copy of so many rows stays in the processor's cache.
 _ROWS_IN_CACHE = 64
+_LEAST_SAFE_SQUARE = 1e-20
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -15,9 +16,15 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 
 def directions(rows: np.ndarray) -> np.ndarray:
-    """Unit rows in float32. The squares are summed in float64, where large values do not overflow."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    factors = (1 / np.maximum(lengths, 1e-30)).astype(np.result_type(rows, np.float32))
+    """Unit rows in float32, however large or small the values are. A zero row stays zero."""
+    rows = rows.astype(np.result_type(rows, np.float32), copy=False)
+    with np.errstate(over="ignore"):
+        squared_lengths = np.vecdot(rows, rows).astype(np.float64)
+    # float64 is ten times as slow, so it is kept for the rows whose squares may have left float32's range.
+    is_extreme = np.isinf(squared_lengths) | (squared_lengths < _LEAST_SAFE_SQUARE)
+    extreme = rows[is_extreme].astype(np.float64)
+    squared_lengths[is_extreme] = np.vecdot(extreme, extreme)
+    factors = (1 / np.maximum(np.sqrt(squared_lengths), 1e-30)).astype(rows.dtype)
     return (rows * factors[:, None]).astype(np.float32, copy=False)
 
 

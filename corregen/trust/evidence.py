@@ -252,20 +252,24 @@ def _find_repeats(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 def _near_duplicates(cosines: Sequence[np.ndarray]) -> np.ndarray:
     """[N, M]: a mask of the reference pairs that nearly equal the row in both views."""
-    similarity = np.minimum(*cosines)
-    is_duplicate = similarity > _NEAR_DUPLICATE_COSINE
+    is_duplicate = np.zeros(cosines[0].shape, bool)
+    # Most rows have none, which the maxima show quickly.
+    rows = np.flatnonzero(np.minimum(cosines[0].max(1), cosines[1].max(1)) > _NEAR_DUPLICATE_COSINE)
+    similarity = np.minimum(cosines[0][rows], cosines[1][rows])
+    is_near = similarity > _NEAR_DUPLICATE_COSINE
     # A tight cluster is not a set of duplicates, so only the nearest few count.
-    with_duplicates = np.flatnonzero(is_duplicate.any(1))
-    crowded = with_duplicates[is_duplicate[with_duplicates].sum(1) > _MAX_NEAR_DUPLICATES]
-    if len(crowded):
-        is_duplicate[crowded] = similarity[crowded] >= _kth_largest(similarity[crowded], _MAX_NEAR_DUPLICATES)
+    is_crowded = np.count_nonzero(is_near, axis=1) > _MAX_NEAR_DUPLICATES
+    if is_crowded.any():
+        crowded = similarity[is_crowded]
+        is_near[is_crowded] = crowded >= _kth_largest(crowded, _MAX_NEAR_DUPLICATES)
+    is_duplicate[rows] = is_near
     return is_duplicate
 
 
 def _kth_largest(values: np.ndarray, k: int) -> np.ndarray:
     """[N, 1]: the k-th largest value of each row."""
-    columns = largest(values, min(k, values.shape[1]))
-    return np.take_along_axis(values, columns, 1).min(1, keepdims=True)
+    place = max(values.shape[1] - k, 0)
+    return np.partition(values, place, axis=1)[:, [place]]
 
 
 def _kernel_weights(cosines: np.ndarray, is_duplicate: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, present_mask, with_prefix, without_prefix
+from corregen.arrays import Arrays, as_arrays, from_arrays, has_all_views, with_prefix, without_prefix, zero_filled
 from corregen.numeric.clustering import Clustering
 from corregen.numeric.scaling import directions
 from corregen.trust.evidence import MAX_REFERENCE_PAIRS, Reference
@@ -41,16 +41,13 @@ class Judge:
 
     def verdict(self, views: Sequence[np.ndarray], clustering: Clustering) -> Clustering:
         """Add the features and the trust of each pair to the clustering of these rows."""
-        views = [
-            view if present.all() else np.nan_to_num(view)
-            for view, present in zip(views, present_mask(views), strict=True)
-        ]
+        views = list(map(zero_filled, views))
         features = []
         similarities = []
         for view, scorer in self.scorers.items():
             features.append(scorer.features_of([views[0], views[view]]).T)
             if scorer.reference.contest is not None:
-                similarities.append((directions(views[0]) * directions(views[view])).sum(1))
+                similarities.append(np.vecdot(directions(views[0]), directions(views[view])))
         scored = replace(
             clustering,
             signs=np.stack(features, dtype=np.float32),

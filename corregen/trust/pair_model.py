@@ -81,7 +81,8 @@ class PairModel:
         def posteriors(rows: np.ndarray) -> np.ndarray:
             return self.odds.posteriors(self.cosines([matrix[rows] for matrix in views]))
 
-        return np.log((posteriors(anchors)[0] / self.odds.weights) @ posteriors(others)[view].T)
+        ratios = (posteriors(anchors)[0] / self.odds.weights.astype(np.float32)) @ posteriors(others)[view].T
+        return np.log(ratios, out=ratios)
 
     def arrays(self) -> Arrays:
         arrays = {

@@ -12,15 +12,23 @@ from corregen import PairMixture
 from corregen.numeric.axes import principal_axes
 from corregen.numeric.cosine_kmeans import seeded_centres
 from corregen.numeric.neighbours import nearest
-from corregen.numeric.scaling import unit
+from corregen.numeric.scaling import directions, unit
 from corregen.trust.suspects import _greedy_matches
 
 
-@pytest.mark.parametrize("n_rows", [50, 2507])
-def test_the_neighbours_are_scikit_learns(n_rows):
+@pytest.mark.parametrize(("n_rows", "tile_size"), [(50, 5000), (50, 3), (2507, 5000), (2507, 1300)])
+def test_the_neighbours_are_scikit_learns(monkeypatch, n_rows, tile_size):
+    monkeypatch.setattr("corregen.numeric.neighbours._MAX_TILE_SIZE", tile_size)
     points = unit(np.random.default_rng(0).normal(size=(n_rows, 6)))
     expected = NearestNeighbors(n_neighbors=4).fit(points).kneighbors(return_distance=False)
     np.testing.assert_array_equal(np.sort(nearest(points, 4)), np.sort(expected))
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e-12, 1, 1e19, 1e37])
+def test_directions_do_not_depend_on_the_scale(scale):
+    rows = np.random.default_rng(0).normal(size=(20, 300))
+    scaled = np.vstack([rows * scale, rows, np.zeros(300)]).astype(np.float32)
+    np.testing.assert_allclose(directions(scaled), np.vstack([unit(rows), unit(rows), np.zeros(300)]), atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corregen.arrays import View, blocks
+from corregen.arrays import View, blocks, zero_filled
 from corregen.numeric.scaling import directions
 
 _SAMPLE = 4096
@@ -27,7 +27,7 @@ class Space:
         return directions(self.directions(rows) - self.mean)
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return directions(np.nan_to_num(self.vectors[rows]))  # a user may keep a row that lacks this view
+        return directions(zero_filled(self.vectors[rows]))  # a user may keep a row that lacks this view
 
     @cached_property
     def mean(self) -> np.ndarray:
