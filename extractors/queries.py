@@ -18,6 +18,7 @@ from extractors.texts import usable_text
 
 # For more, the converted network wins back its start-up.
 _MAX_TEXTS = 100
+_BATCH_SIZE = 8
 _N_POSITIONS = 64
 _N_LAYERS = 12
 _N_HEADS = 12
@@ -54,7 +55,8 @@ def quick_embeddings(entry: Mapping[str, Any], texts: Sequence[str]) -> np.ndarr
         return None
     encoder = SiglipText(weights)
     padding = [_PADDING_TOKENS[settings.model]] * _N_POSITIONS
-    return np.stack([encoder((ids + padding)[:_N_POSITIONS]) for ids in tokens])
+    padded = np.array([(ids + padding)[:_N_POSITIONS] for ids in tokens])
+    return np.vstack([encoder(padded[start : start + _BATCH_SIZE]) for start in range(0, len(padded), _BATCH_SIZE)])
 
 
 def _is_shipped_siglip(settings: TextTransformerSettings) -> bool:
@@ -84,15 +86,19 @@ class SiglipText:
         self._header = json.loads(file[8:header_end].tobytes())
         self._data = np.asarray(file[header_end:])
 
-    def __call__(self, tokens: list[int]) -> np.ndarray:
+    def __call__(self, tokens: np.ndarray) -> np.ndarray:
+        """[texts, positions] -> [texts, width]"""
         states = self._weights("embeddings.token_embedding.weight")[tokens]
         states = states + self._weights("embeddings.position_embedding.weight")
         for number in range(_N_LAYERS):
             layer = f"encoder.layers.{number}"
-            states += self._attention(f"{layer}.self_attn", self._normalised(f"{layer}.layer_norm1", states))
+            # Of the last layer, only the last position is read.
+            needed = slice(-1 if number == _N_LAYERS - 1 else 0, None)
+            normalised = self._normalised(f"{layer}.layer_norm1", states)
+            states = states[:, needed] + self._attention(f"{layer}.self_attn", normalised[:, needed], normalised)
             hidden = self._linear(f"{layer}.mlp.fc1", self._normalised(f"{layer}.layer_norm2", states))
             states += self._linear(f"{layer}.mlp.fc2", _gelu(hidden))
-        return self._linear("head", self._normalised("final_layer_norm", states[-1]))
+        return self._linear("head", self._normalised("final_layer_norm", states[:, -1]))
 
     def _weights(self, name: str) -> np.ndarray:
         stored = self._header[f"text_model.{name}"]
@@ -100,21 +106,26 @@ class SiglipText:
         return self._data[start:end].view("<f4").reshape(stored["shape"])
 
     def _linear(self, name: str, states: np.ndarray) -> np.ndarray:
-        return states @ self._weights(f"{name}.weight").T + self._weights(f"{name}.bias")
+        # Unlike @, tensordot makes one large product of a batch.
+        return np.tensordot(states, self._weights(f"{name}.weight").T, 1) + self._weights(f"{name}.bias")
 
     def _normalised(self, name: str, states: np.ndarray) -> np.ndarray:
         standardised = (states - states.mean(-1, keepdims=True)) / np.sqrt(states.var(-1, keepdims=True) + 1e-6)
         return standardised * self._weights(f"{name}.weight") + self._weights(f"{name}.bias")
 
-    def _attention(self, name: str, states: np.ndarray) -> np.ndarray:
-        queries, keys, values = (
-            self._linear(f"{name}.{part}_proj", states).reshape(len(states), _N_HEADS, -1).swapaxes(0, 1)
-            for part in "qkv"
-        )
+    def _attention(self, name: str, asking: np.ndarray, states: np.ndarray) -> np.ndarray:
+        queries = _by_head(self._linear(f"{name}.q_proj", asking))
+        keys = _by_head(self._linear(f"{name}.k_proj", states))
+        values = _by_head(self._linear(f"{name}.v_proj", states))
         logits = queries @ keys.mT * queries.shape[-1] ** -0.5
         attention = np.exp(logits - logits.max(-1, keepdims=True))
         attention /= attention.sum(-1, keepdims=True)
-        return self._linear(f"{name}.out_proj", (attention @ values).swapaxes(0, 1).reshape(states.shape))
+        return self._linear(f"{name}.out_proj", (attention @ values).swapaxes(1, 2).reshape(asking.shape))
+
+
+def _by_head(states: np.ndarray) -> np.ndarray:
+    """[texts, positions, width] -> [texts, heads, positions, width / heads]"""
+    return states.reshape(*states.shape[:2], _N_HEADS, -1).swapaxes(1, 2)
 
 
 def _gelu(values: np.ndarray) -> np.ndarray:

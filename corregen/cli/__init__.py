@@ -1,5 +1,6 @@
 """The `corregen` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
 import gc
 from importlib.util import find_spec
 
@@ -31,3 +32,5 @@ def main() -> None:
     let_idle_threads_sleep()
     # A table's rows are millions of small objects in no cycle, which the collector would go through again and again.
     gc.set_threshold(100_000)
+    # It would also go through every library's objects as the process ends, which takes a tenth of a quick command.
+    atexit.register(gc.freeze)
