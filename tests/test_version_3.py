@@ -103,3 +103,19 @@ def test_each_checked_column_is_judged_by_its_own_model():
     new = corregen.load("shop").predict("shop-new.csv", vectors="shop-new-a.npy,shop-new-b.npy")
     is_right_pair = new.index % 8 > 0
     assert (new.loc[is_right_pair, ["kind_trust", "colour_trust"]] > 0.5).all(axis=None)
+
+
+@pytest.mark.parametrize("name", ["boxes", "packed", "paths"])
+def test_an_input_is_exported_with_the_samples_that_it_had_then(here, name):
+    shutil.copytree(Path(__file__).parent / "fixtures/v3/listings", ".", dirs_exist_ok=True)
+    here(f"export {name}-clusters --to now.csv")
+    then = pd.read_csv(f"{name}-clusters.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv")[list(then)], then)
+    assert f"Exported {len(then)} of" in here(f"export {name}-clusters --to own")
+
+
+@pytest.mark.parametrize("changed", ["images/4.txt", "images/new.png", "masks/0.png"])
+def test_a_change_to_the_samples_of_then_is_still_refused(here, changed):
+    shutil.copytree(Path(__file__).parent / "fixtures/v3/listings", ".", dirs_exist_ok=True)
+    shutil.copy("images/5.png", Path("boxes", changed))
+    assert "changed since the run" in here("export boxes-clusters --to now.csv", status=1)

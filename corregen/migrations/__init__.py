@@ -4,6 +4,7 @@
 | `files`           | feature files, models, the cache's records and `metrics.csv`       |
 | `results`         | a results folder's table, its `run.json` and its record            |
 | `digests`         | the content of rows, in a folder that has no digest for each       |
+| `listings`        | which of its input's files a folder has as rows                    |
 | `options`         | the options of a folder that did not record them                   |
 | `checked_columns` | which model is of which checked column, and which value was judged |
 | `scorers`         | the scorers of a version 2 model                                   |

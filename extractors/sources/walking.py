@@ -11,8 +11,8 @@ from extractors.sources.file_kinds import TABLE_ENDINGS, ending_of
 from extractors.sources.sample import IMAGE_SUFFIXES
 
 # Other programs keep thumbnails and deleted files in these, and hide them by other means than a dot.
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "@__thumb", "#recycle", "#snapshot", "$RECYCLE.BIN", "lost+found"}
-_SYSTEM_FOLDERS |= {"System Volume Information", "__pycache__"}
+SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "@__thumb", "#recycle", "#snapshot", "$RECYCLE.BIN", "lost+found"}
+SYSTEM_FOLDERS |= {"System Volume Information", "__pycache__"}
 # Never exported: our own records, what a Mac writes beside each file on a foreign disk, and credentials.
 _NOT_CARRIED = (".corregen", "._", ".env")
 _MOST_KINDS_SHOWN = 5
@@ -20,9 +20,11 @@ _MOST_FILES_SHOWN = 3
 _PATHS_TRIED = 5
 
 
-def visible_files(root: Path, exclude: Collection[str] = ()) -> list[PurePosixPath]:
+def visible_files(
+    root: Path, exclude: Collection[str] = (), system_folders: Collection[str] = SYSTEM_FOLDERS
+) -> list[PurePosixPath]:
     """Every file below `root`, relative to it, less hidden ones and those in `exclude`d folders."""
-    return sorted(walk_visible(root, exclude), key=str)
+    return sorted(walk_visible(root, exclude, system_folders), key=str)
 
 
 def files_to_carry(root: Path, exclude: Collection[str]) -> list[PurePosixPath]:
@@ -30,8 +32,10 @@ def files_to_carry(root: Path, exclude: Collection[str]) -> list[PurePosixPath]:
     return sorted((path for path in _walk(root, exclude) if not path.name.startswith(_NOT_CARRIED)), key=str)
 
 
-def walk_visible(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath]:
-    return (path for path in _walk(root, exclude) if not path.name.startswith("."))
+def walk_visible(
+    root: Path, exclude: Collection[str], system_folders: Collection[str] = SYSTEM_FOLDERS
+) -> Iterator[PurePosixPath]:
+    return (path for path in _walk(root, exclude, system_folders) if not path.name.startswith("."))
 
 
 def unless_loose_images(root: Path, exclude: Collection[str]) -> list[PurePosixPath]:
@@ -46,18 +50,20 @@ def unless_loose_images(root: Path, exclude: Collection[str]) -> list[PurePosixP
     return files
 
 
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+def is_hidden(name: str, system_folders: Collection[str]) -> bool:
+    return name.startswith(".") or name in system_folders
 
 
-def _walk(root: Path, exclude: Collection[str]) -> Iterator[PurePosixPath]:
+def _walk(
+    root: Path, exclude: Collection[str], system_folders: Collection[str] = SYSTEM_FOLDERS
+) -> Iterator[PurePosixPath]:
     """Every file that is in no hidden or excluded folder."""
     for folder, children, names in os.walk(root, onerror=_raise, followlinks=True):
         here = Path(folder)
         children[:] = [
             child
             for child in children
-            if not is_hidden(child) and child not in exclude and not _is_symlink_loop(here / child)
+            if not is_hidden(child, system_folders) and child not in exclude and not _is_symlink_loop(here / child)
         ]
         relative = PurePosixPath(here.relative_to(root).as_posix())
         yield from (relative / name for name in names)

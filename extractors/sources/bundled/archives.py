@@ -4,9 +4,10 @@ import io
 import json
 import re
 import tarfile
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from extractors.errors import OTHER_ENCODING, ExtractionError
 from extractors.sources.bundled.annotations import CHARACTERS_READ, are_annotations, describes_the_set
@@ -16,14 +17,21 @@ from extractors.sources.file_kinds import TAR_ENDINGS
 from extractors.sources.sample import IMAGE_SUFFIXES, TEXT_SUFFIXES, Listing, Sample
 from extractors.sources.splits import splits_of
 from extractors.sources.stored import Member
-from extractors.sources.walking import files_to_carry, not_read, unless_loose_images
+from extractors.sources.walking import SYSTEM_FOLDERS, files_to_carry, not_read, unless_loose_images
 from extractors.sources.writing.chosen import Chosen, records_of
 
 _LONGEST_TEXT = 4_000_000
 _MOST_ENDINGS_SHOWN = 10
 _REPEAT = re.compile(r"#\d+$")
 # Beside a photo, a PNG is likelier to be its mask. DALLE-pytorch's shards have .img.
-_IMAGE_KINDS = [*sorted(IMAGE_SUFFIXES - {".png"}), ".png", ".img", ".image"]
+IMAGE_KINDS = [*sorted(IMAGE_SUFFIXES - {".png"}), ".png", ".img", ".image"]
+
+
+class MainEndings(NamedTuple):
+    """Those of a group's image and caption."""
+
+    image: str | None
+    text: str | None
 
 
 class _Group(NamedTuple):
@@ -44,6 +52,8 @@ class _Group(NamedTuple):
 class Archives(Bundles):
     formats = ("webdataset",)
     is_folder = True
+    system_folders: ClassVar[Collection[str]] = SYSTEM_FOLDERS
+    """The members in folders of these names are not read."""
 
     def fits(self) -> bool:
         return bool(self.parts)
@@ -155,13 +165,27 @@ class Archives(Bundles):
             member.size = len(content)
             file.addfile(member, io.BytesIO(content))
 
+    def main_endings(self, path: Path, keys: Sequence[str], groups: Sequence[ByEnding]) -> list[MainEndings]:
+        """For each group of the tar file at `path`. The `keys` are without their folders."""
+        text_kinds = _caption_kinds(path, groups)
+        endings = []
+        for key, members in zip(keys, groups, strict=True):
+            image = best_ending(members, IMAGE_KINDS)
+            is_about_the_set = not image and describes_the_set(key)
+            endings.append(MainEndings(image, None if is_about_the_set else best_ending(members, text_kinds)))
+        _check_captions_are_beside(path, keys, groups, endings)
+        return endings
+
     def _groups(self, archive: str) -> list[_Group]:
         path = self.path / archive
         try:
             with tarfile.open(path, "r:") as file:
-                found = list(grouped_members(file, archive))
-                text_kinds = _caption_kinds(path, [members for *_, members in found])
-                groups = [_read_group(file, archive, *group, text_kinds, self.encoding) for group in found]
+                found = list(grouped_members(file, archive, self.system_folders))
+                endings = self.main_endings(path, [key.name for key, *_ in found], [members for *_, members in found])
+                groups = [
+                    _read_group(file, archive, *group, main, self.encoding)
+                    for group, main in zip(found, endings, strict=True)
+                ]
                 # tarfile takes a cut or damaged header for the end, where zeros should be.
                 if Member(path, file.offset, tarfile.BLOCKSIZE).read_bytes() != bytes(tarfile.BLOCKSIZE):
                     raise tarfile.ReadError("it ends too soon")
@@ -169,7 +193,6 @@ class Archives(Bundles):
             raise ExtractionError(
                 f"{path} is damaged or compressed ({error})", advice="get it again, or unpack it to a plain .tar"
             ) from error
-        _check_captions_are_beside(path, groups)
         if self._splits[archive]:
             splits = [self._splits[archive]] * len(groups)
         else:
@@ -184,21 +207,25 @@ class Archives(Bundles):
         return dict(zip(self.parts, splits_of(self.parts, are_shards=True), strict=True))
 
 
-def _check_captions_are_beside(path: Path, groups: list[_Group]) -> None:
+def _check_captions_are_beside(
+    path: Path, keys: Sequence[str], groups: Sequence[ByEnding], endings: Sequence[MainEndings]
+) -> None:
     """A packed folder may have images/7.jpg and captions/7.txt, which would be two halves of a pair each."""
-    samples = [group for group in groups if group.sample]
-    uncaptioned = {group.key.name for group in samples if not group.text_ending}
-    apart = [group for group in samples if not group.image_ending and group.key.name in uncaptioned]
-    n_images = sum(bool(group.image_ending) for group in samples)
-    if 2 * len(apart) > n_images:
-        example = apart[0].members[str(apart[0].text_ending)].name
+    uncaptioned = {key for key, main in zip(keys, endings, strict=True) if main.image and not main.text}
+    apart = [
+        members[main.text]
+        for key, members, main in zip(keys, groups, endings, strict=True)
+        if main.text and not main.image and key in uncaptioned
+    ]
+    if 2 * len(apart) > sum(bool(main.image) for main in endings):
+        example = apart[0].name
         raise ExtractionError(
             f"{path} has its captions, such as {example}, in another folder than their images",
             advice="unpack it, and give the folder",
         )
 
 
-def _caption_kinds(path: Path, groups: list[ByEnding]) -> list[str]:
+def _caption_kinds(path: Path, groups: Sequence[ByEnding]) -> list[str]:
     """The endings of text files, but any whose members hold boxes."""
 
     def start_of(member: tarfile.TarInfo) -> str:
@@ -217,18 +244,17 @@ def _read_group(
     key: PurePosixPath,
     repeat: str,
     members: ByEnding,
-    text_kinds: list[str],
+    main_endings: MainEndings,
     encoding: str,
 ) -> _Group:
     def read(ending: str | None) -> bytes:
         content = file.extractfile(members[ending]) if ending else None
         return content.read(_LONGEST_TEXT) if content else b""
 
-    image_ending = best_ending(members, _IMAGE_KINDS)
-    text_ending = best_ending(members, text_kinds)
+    image_ending, text_ending = main_endings
     label_ending = best_ending(members, [".cls"])
     json_ending = best_ending(members, [".json"])
-    if not image_ending and (not text_ending or describes_the_set(key.name)):
+    if not image_ending and not text_ending:
         return _Group(key, members)
     content = read(text_ending or json_ending)
     decoded = content.decode(encoding, "replace").strip()

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -45,7 +45,7 @@ def list_folders(root: Path, exclude: Collection[str]) -> Listing:
     masks = {name for name in masks_among(images) if stem(name) not in captioned}
     images = [name for name in images if name not in masks]
     captions = _captions(root, images, texts)
-    samples = _samples(images, captions.files)
+    samples = image_samples(images, _by_name(captions.files))
     samples += [Sample(name, text_file=name) for name in _captions_without_image(samples, texts)]
     folders = sorted({file.folder for file in captions.files})
     notes = [f"the captions are in {folder}/" for folder in folders if folder]
@@ -111,19 +111,24 @@ def _parallel_captions(root: Path, images: Sequence[str], by_folder: dict[str, l
     return captions
 
 
-def _samples(images: Sequence[str], captions: Sequence[SideFile]) -> list[Sample]:
-    # By what the caption's name stands for: the stem of its image, or for 7.jpg.txt the image itself.
+def _by_name(captions: Sequence[SideFile]) -> dict[str, str]:
+    """By what the caption's name stands for: the stem of its image, or for 7.jpg.txt the image itself."""
     by_name: dict[str, str] = {}
     for file in captions:
         base_name = stem(file.name).rpartition("/")[2]
         by_name.setdefault(str(PurePosixPath(folder_of(file.owner), base_name)), file.name)
+    return by_name
+
+
+def image_samples(images: Sequence[str], captions: Mapping[str, str]) -> list[Sample]:
+    """`captions` has the text files, each by its image's stem or whole name."""
     labels = [class_folder(PurePosixPath(name)) for name in images]
     is_labelled = len(set(labels) - {None}) > 1
     return [
         Sample(
             name,
             name,
-            text_file=by_name.get(stem(name)) or by_name.get(name),
+            text_file=captions.get(stem(name)) or captions.get(name),
             label=label if is_labelled else None,
             split=split,
         )

@@ -52,7 +52,7 @@ def side_files(images: Collection[str], others: Iterable[str]) -> list[SideFile]
 def masks_among(images: Collection[str]) -> set[str]:
     """The images that only annotate another: 7-mask.png beside 7.jpg, or masks/7.png beside images/7.jpg."""
     stems = set(map(stem, images))
-    masks = {name for name in images if _is_named_as_mask(name, stems)}
+    masks = {name for name in images if is_named_as_mask(name, stems)}
     mask_folders = {
         folder for folder in set(map(folder_of, images)) if any(map(_MASK_FOLDER.fullmatch, folder.split("/")))
     }
@@ -116,7 +116,7 @@ def _less_one_folder(name: str) -> Iterator[tuple[str, str]]:
         yield folder, "/".join(parts[:position] + parts[position + 1 :])
 
 
-def _is_named_as_mask(name: str, stems: Collection[str]) -> bool:
+def is_named_as_mask(name: str, stems: Collection[str]) -> bool:
     cuts = (match.start() for match in re.finditer("[._-]", stem(name)))
     return any(name[:cut] in stems and _is_mask_ending(name[cut:]) for cut in cuts)
 

@@ -4,7 +4,7 @@ import copy
 import posixpath
 import tarfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from extractors.sources.sample import IMAGE_SUFFIXES, MASK, TEXT_SUFFIXES
@@ -24,10 +24,12 @@ def best_ending(members: ByEnding, kinds: Sequence[str]) -> str | None:
     return min((ending for ending in members if _kind(ending) in kinds), key=rank, default=None)
 
 
-def grouped_members(file: tarfile.TarFile, archive: str) -> Iterator[tuple[PurePosixPath, str, ByEnding]]:
+def grouped_members(
+    file: tarfile.TarFile, archive: str, system_folders: Collection[str]
+) -> Iterator[tuple[PurePosixPath, str, ByEnding]]:
     """Yield each group's key, the suffix such as #2 that tells it from earlier ones with that key, and its members."""
     by_key: dict[PurePosixPath, list[_Placed]] = {}
-    for place, (name, member) in enumerate(_visible_members(file)):
+    for place, (name, member) in enumerate(_visible_members(file, system_folders)):
         path = PurePosixPath(archive, name.lstrip("/"))
         stem, _, ending = path.name.partition(".")
         by_key.setdefault(path.with_name(stem), []).append((place, f".{ending}", member))
@@ -78,12 +80,12 @@ def _occurrences(placed: list[_Placed]) -> list[ByEnding]:
     return runs
 
 
-def _visible_members(file: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
+def _visible_members(file: tarfile.TarFile, system_folders: Collection[str]) -> Iterator[tuple[str, tarfile.TarInfo]]:
     """Yield the files that are not hidden, with their names. A link stands for its target, if the tar file has it."""
     by_name = {posixpath.normpath(member.name): member for member in file}
     for member in file.getmembers():
         name = posixpath.normpath(member.name)
-        if any(is_hidden(part) and part != ".." for part in name.split("/")):
+        if any(is_hidden(part, system_folders) and part != ".." for part in name.split("/")):
             continue
         target: tarfile.TarInfo | None = member
         if member.linkname:

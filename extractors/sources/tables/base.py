@@ -23,7 +23,7 @@ from extractors.sources.splits import splits_of
 from extractors.sources.tables import vectors as embeddings
 from extractors.sources.tables.advice import lacking, unused
 from extractors.sources.tables.columns import USUAL_NAMES, choose_columns, position_of
-from extractors.sources.tables.image_paths import foreign_prefix
+from extractors.sources.tables.image_paths import FindImage, as_on_disk, foreign_prefix
 from extractors.sources.tables.input_rows import input_rows_of
 from extractors.sources.tables.pairs import TextColumn, ViewColumn, samples_of
 from extractors.sources.tables.row_splits import row_splits
@@ -54,6 +54,11 @@ class Tabular(Source):
     def files(self) -> list[Path]:
         """The files that hold the rows."""
         return [self.path]
+
+    @cached_property
+    def find_image(self) -> FindImage:
+        """How a cell's path leads to a file. It may be set before the listing."""
+        return as_on_disk
 
     @abstractmethod
     def read_rows(self) -> Records: ...
@@ -115,7 +120,7 @@ class Tabular(Source):
             ViewColumn.of(records, name, at, self.view_columns[name]) for name, at in self._view_positions.items()
         ]
         samples = Packed[Sample]()
-        for index, sample in samples_of(records, positions, text_column, self.root, prefix):
+        for index, sample in samples_of(records, positions, text_column, self.root, prefix, self.find_image):
             self.sample_rows.append(index)
             if view_columns:
                 others = {column.name: column.sample(sample.id, index, self.root, prefix) for column in view_columns}
@@ -147,7 +152,7 @@ class Tabular(Source):
 
     def _stand_in_for_id(self, roles: dict[str, str]) -> str:
         if "image" not in roles:
-            return "the line's number"
+            return f"the {self.records.unit}'s number"
         return (
             "the image's name, or else the row's number"
             if roles["image"] in self.records.images

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +12,9 @@ from extractors.sources.tables.image_cells import image_of
 
 _USUAL_IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".JPG", ".HEIC", ".heic")
 _PATHS_TRIED = 20
+
+FindImage = Callable[[Path, str], str | None]
+"""A function such as `as_on_disk`."""
 
 
 def foreign_prefix(records: Records, position: int | None, root: Path) -> str:

@@ -11,7 +11,7 @@ from extractors.sources.records import Embedded, Records, as_text, column_key
 from extractors.sources.sample import Sample
 from extractors.sources.tables import captions
 from extractors.sources.tables.image_cells import images_in, paths_in
-from extractors.sources.tables.image_paths import as_on_disk
+from extractors.sources.tables.image_paths import FindImage, as_on_disk
 
 # Lists under these names are the parts of one text, however long their items are.
 _LISTS_OF_PARTS = ("ingredients", "instructions", "steps", "tags", "keywords", "tokens", "words")
@@ -82,12 +82,13 @@ class ViewColumn(NamedTuple):
             return Sample(sample_id, text=text, text_fault=_NESTED_RECORD if text is None else None)
         name, stored = _image_in(cell, self.records, index, root)
         if name and not stored:
-            name = _path_on_disk(root, name.removeprefix(prefix), self.records, index)
+            name = name.removeprefix(prefix)
+            name = as_on_disk(root, name) or _as_one_path(name, self.records, index)
         return Sample(sample_id, name or None, stored=stored)
 
 
 def samples_of(
-    records: Records, positions: dict[str, int], column: TextColumn, root: Path, prefix: str
+    records: Records, positions: dict[str, int], column: TextColumn, root: Path, prefix: str, find_image: FindImage
 ) -> Iterator[tuple[int, Sample]]:
     """Yield each sample with the index of its row. `prefix` is taken off the images' paths."""
     id_at = positions.get("id")
@@ -113,7 +114,8 @@ def samples_of(
         row_ids.append(row_id)
         label = None if label_at is None else as_text(cells[label_at]) or None
         if image and not stored:
-            image = _path_on_disk(root, image.removeprefix(prefix), records, index)
+            image = image.removeprefix(prefix)
+            image = find_image(root, image) or _as_one_path(image, records, index)
         texts = [("", None)] if text_at is None else column.texts(cells[text_at])
         for suffix, text in texts:
             fault = _NESTED_RECORD if text is None and text_at is not None else None
@@ -135,11 +137,11 @@ def _image_in(cell: Any, records: Records, index: int, root: Path) -> tuple[str,
     return as_text(cell).replace("\\", "/"), None
 
 
-def _path_on_disk(root: Path, image: str, records: Records, index: int) -> str:
-    found = as_on_disk(root, image)
-    if found is None and len(paths_in(image)) > 1:
+def _as_one_path(image: str, records: Records, index: int) -> str:
+    """A path that leads to no file may be a list of several."""
+    if len(paths_in(image)) > 1:
         raise _several_images(len(paths_in(image)), records, index)
-    return found or image
+    return image
 
 
 def _several_images(count: int, records: Records, index: int) -> ExtractionError:
