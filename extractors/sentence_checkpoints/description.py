@@ -1,6 +1,7 @@
 """Read which layers a checkpoint lists in its modules.json. This loads no model library."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +17,14 @@ _POOLING_SWITCHES = {
     "pooling_mode_weightedmean_tokens": "weightedmean",
     "pooling_mode_lasttoken": "lasttoken",
 }
+_ENCODER_HEAD = re.compile("For(?!CausalLM)[A-Z]|LMHead")
 _MEAN_ONLY = [{"type": "Pooling", "modes": ["mean"]}]
 _TYPES = ("Pooling", "Dense", "LayerNorm", "Normalize")
 WITHOUT_LAYERS = "set its pooling to cls or mean, to use the transformer alone"
+
+
+class NotFetchedError(ExtractionError):
+    """A file is not in the cache, and whether the checkpoint has it is unknown."""
 
 
 class Checkpoint(NamedTuple):
@@ -27,7 +33,10 @@ class Checkpoint(NamedTuple):
     repository: str | None
 
     def file(self, name: str) -> Path | None:
-        """None if it has no such file. transformers does not fetch these files, so the hub may have to be asked."""
+        """None if it has no such file. transformers does not fetch these files, so the hub may have to be asked.
+
+        Raises `NotFetchedError` if the hub does not say.
+        """
         path = self.folder / name
         if path.is_file():
             return path
@@ -41,7 +50,7 @@ class Checkpoint(NamedTuple):
 def settings_in(checkpoint: Checkpoint) -> dict[str, Any]:
     """The extractor's settings that the checkpoint asks for. Empty unless it is one of sentence-transformers."""
     try:
-        modules = checkpoint.json("modules.json")
+        modules = _modules(checkpoint)
         if not modules:
             return {}
         layers = [
@@ -51,6 +60,8 @@ def settings_in(checkpoint: Checkpoint) -> dict[str, Any]:
         settings = {"max_tokens": of_texts.get("max_seq_length"), "lowercase": of_texts.get("do_lower_case")}
         if not layers or layers[0]["type"] != "Pooling":
             raise ValueError("they do not start with a pooling")
+    except NotFetchedError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ExtractionError(
             f"the layers that '{checkpoint.repository or checkpoint.folder}' lists cannot be run ({error})",
@@ -59,6 +70,27 @@ def settings_in(checkpoint: Checkpoint) -> dict[str, Any]:
     if layers != _MEAN_ONLY:  # that is the default, and its embeddings may be cached
         settings["layers"] = layers
     return {key: value for key, value in settings.items() if value}
+
+
+def _modules(checkpoint: Checkpoint) -> Any:
+    if checkpoint.repository and not _may_have_layers(checkpoint):
+        return _modules_if_fetched(checkpoint)
+    return checkpoint.json("modules.json")
+
+
+@cache  # without a network, each try may wait
+def _modules_if_fetched(checkpoint: Checkpoint) -> Any:
+    try:
+        return checkpoint.json("modules.json")
+    except NotFetchedError:
+        return None
+
+
+def _may_have_layers(checkpoint: Checkpoint) -> bool:
+    """By its name and its config. sentence-transformers saves an encoder without a head, but keeps a decoder's."""
+    architectures = checkpoint.json("config.json").get("architectures") or []
+    is_of_the_library = str(checkpoint.repository).startswith("sentence-transformers/")
+    return is_of_the_library or any(not _ENCODER_HEAD.search(name) for name in architectures)
 
 
 def _type_of(module: dict[str, Any]) -> str:
@@ -87,11 +119,17 @@ def _layer(checkpoint: Checkpoint, module: dict[str, Any]) -> dict[str, Any]:
 @cache
 def _fetched(repository: str, name: str, commit: str) -> Path | None:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     is_known_absent = try_to_load_from_cache(repository, name, revision=commit) is not None
     if is_known_absent:
         return None
     try:
         return Path(hf_hub_download(repository, name, revision=commit))
-    except Exception:  # the hub's errors share no base class, and a cached model must work offline
+    except RemoteEntryNotFoundError:
         return None
+    except Exception as error:  # the hub's errors share no base class
+        raise NotFetchedError(
+            f"'{repository}' may have layers of its own, but its {name} is not in the cache and cannot be fetched",
+            advice=f"run once with a network, or {WITHOUT_LAYERS}",
+        ) from error

@@ -1,11 +1,13 @@
 """A sentence-transformers checkpoint's own layers, against NumPy on the transformer's token states."""
 
+import hashlib
 import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants
 from safetensors.numpy import save_file
 from support import WORDS
 from transformers import AutoModel, AutoTokenizer
@@ -85,3 +87,56 @@ def test_a_model_of_an_earlier_release_keeps_the_embeddings_that_it_was_fitted_o
     about = current_model({"format_version": version, "input": {"extractors": {"text": {"extractor": entry}}}})
     stored = catalogue.build(about["input"]["extractors"]["text"]["extractor"], "cpu", "float32")
     assert np.allclose(stored(TEXTS), catalogue.build(entry | {"pooling": pooling}, "cpu", "float32")(TEXTS))
+
+
+@pytest.fixture
+def offline(folder, tmp_path, monkeypatch):
+    """Puts the checkpoint into the hub's cache, less the files that were never fetched or are known to be absent."""
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+
+    def cached(repository, architecture, unfetched=(), absent=()):
+        home = tmp_path / "hub" / f"models--{repository.replace('/', '--')}"
+        commit = hashlib.sha1(bytes(tmp_path)).hexdigest()
+        snapshot = shutil.copytree(folder, home / "snapshots" / commit)
+        config = json.loads((snapshot / "config.json").read_text()) | {"architectures": [architecture]}
+        (snapshot / "config.json").write_text(json.dumps(config))
+        for name in (*unfetched, *absent):
+            (snapshot / name).unlink(missing_ok=True)
+        (home / ".no_exist" / commit).mkdir(parents=True)
+        for name in absent:
+            (home / ".no_exist" / commit / name).touch()
+        return {"family": "transformers-text", "model": repository, "revision": commit}
+
+    return cached
+
+
+@pytest.mark.parametrize(
+    ("repository", "architecture", "unfetched"),
+    [
+        ("lab/encoder", "BertModel", "modules.json"),
+        ("lab/encoder", "BertModel", "Pooling/config.json"),
+        ("lab/encoder", "BertModel", "sentence_bert_config.json"),
+        ("lab/decoder", "Qwen3ForCausalLM", "modules.json"),
+        ("sentence-transformers/encoder", "MPNetForMaskedLM", "modules.json"),
+    ],
+)
+def test_offline_a_checkpoint_whose_layers_are_unknown_is_refused(folder, offline, repository, architecture, unfetched):
+    with_modules(folder, Pooling={"pooling_mode": "cls"})
+    entry = offline(repository, architecture, unfetched=[unfetched])
+    with pytest.raises(ExtractionError, match=f"{unfetched} is not in the cache.*run once with a network"):
+        catalogue.settings_of(entry).recipe()
+    assert catalogue.settings_of(entry | {"pooling": "mean"}).adjustments() == {}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "files", "layers"),
+    [
+        ("BertModel", {"absent": ["sentence_bert_config.json"]}, [{"type": "Pooling", "modes": ["cls"]}]),
+        ("BertModel", {"absent": ["modules.json"]}, None),
+        ("BertForMaskedLM", {"unfetched": ["modules.json"]}, None),
+    ],
+)
+def test_offline_other_checkpoints_work(folder, offline, architecture, files, layers):
+    with_modules(folder, Pooling={"pooling_mode": "cls"})
+    assert catalogue.settings_of(offline("lab/encoder", architecture, **files)).recipe().get("layers") == layers
