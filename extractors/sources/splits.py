@@ -44,6 +44,15 @@ def _split_of(path: PurePosixPath, is_shard: bool) -> str | None:
     return None
 
 
+def is_split_folder(name: str) -> bool:
+    return bool(_FOLDER.fullmatch(name))
+
+
+def without_split_words(name: str) -> str:
+    """train_captions becomes captions."""
+    return _WORD.sub("", name).strip("-_ .")
+
+
 def without_splits(name: str | PurePath) -> PurePosixPath:
     """The path with its split words replaced, so that no reader finds its old split. Distinct paths stay distinct."""
     path = PurePosixPath(name)

@@ -13,12 +13,33 @@ from extractors.sources.sample import Sample
 _LONGEST_NAME_BYTES = 255
 
 
+class FreeStems:
+    """A side file belongs to the image with its stem, so that must be free too, on a disk that ignores case."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._taken = {stem(str(file)).casefold() for file in files}
+
+    def take(self, wanted: Sequence[Path], old_stem: str) -> str:
+        """A stem for an image's `wanted` files: the old one, or that with a suffix such as -2 if any is taken."""
+        for number in count(1):
+            new_stem = old_stem if number == 1 else f"{old_stem}-{number}"
+            stems = {stem(str(with_stem(file, old_stem, new_stem))).casefold() for file in wanted}
+            if self._taken.isdisjoint(stems):
+                break
+        self._taken |= stems
+        return new_stem
+
+
+def with_stem(file: Path, old_stem: str, new_stem: str) -> Path:
+    """`file` is an image or one of its side files, such as 7-mask.png."""
+    return file.with_name(file.name.replace(old_stem, new_stem, 1))
+
+
 class ClassFolders:
     """All paths are relative to the input."""
 
     def __init__(self, samples: Iterable[Sample], files: Iterable[Path]) -> None:
-        # A side file belongs to the image with its stem, so that must be free too, on a disk that ignores case.
-        self._taken = {stem(str(file)).casefold() for file in files}
+        self._stems = FreeStems(files)
         self._folders: dict[tuple[str | None, str], set[Path]] = defaultdict(set)
         for sample in samples:
             label = class_folder(PurePosixPath(sample.id))
@@ -35,14 +56,8 @@ class ClassFolders:
             raise ExtractionError(f"the new label of {sample.id}, {label[:60]!r}, cannot name a class folder")
         moved = {file: self._in_class(file, sample, label) for file in files}
         old_stem = Path(sample.id).stem
-        for number in count(1):
-            new_stem = old_stem if number == 1 else f"{old_stem}-{number}"
-            paths = {old: new.with_name(new.name.replace(old_stem, new_stem, 1)) for old, new in moved.items()}
-            stems = {stem(str(new)).casefold() for old, new in paths.items() if new != old}
-            if self._taken.isdisjoint(stems):
-                break
-        self._taken |= stems
-        return paths
+        new_stem = self._stems.take([new for old, new in moved.items() if new != old], old_stem)
+        return {old: with_stem(new, old_stem, new_stem) for old, new in moved.items()}
 
     def _in_class(self, file: Path, sample: Sample, label: str) -> Path:
         old_label = class_folder(PurePosixPath(sample.id))

@@ -12,6 +12,7 @@ from extractors.errors import ExtractionError
 from extractors.sources.bundled.bundles import Bundle, Bundles, encoded, record_in, with_new_text
 from extractors.sources.bundled.class_folders import ClassFolders
 from extractors.sources.bundled.folder_listing import class_folder, list_folders
+from extractors.sources.bundled.new_splits import NewSplit
 from extractors.sources.bundled.side_files import side_files, stem
 from extractors.sources.sample import Listing, Sample
 from extractors.sources.walking import files_to_carry, visible_files
@@ -69,6 +70,9 @@ class Folders(Bundles):
     def write_back(self, chosen: Chosen, to: Path) -> list[str]:
         samples = self.listing.samples
         moves = self.moves(chosen)
+        new_split = None if chosen.split is None else NewSplit(samples)
+        folder = to / (chosen.split or "")
+        renamed = []
         uses = Counter(sample.text_file for sample in compress(samples, chosen.stays))
         for position in compress(range(len(samples)), chosen.stays):
             sample = samples[position]
@@ -76,21 +80,30 @@ class Folders(Bundles):
                 raise ExtractionError(
                     f"{sample.text_file} is the text of several images", advice="drop all but the fixed one"
                 )
+            names = [file.relative_to(self.path) for file in self._files(position)]
+            image = names[0]
             # Images that share a stem share their side files, and only one of them may move.
-            sample_moves = moves if Path(sample.id) in moves else {}
-            for file in self._files(position):
-                name = file.relative_to(self.path)
-                copy_file(file, chosen.place(to, sample_moves.get(name, name)))
-            moved_stem = stem(str(sample_moves.get(Path(sample.id), sample.id)))
-            for ending, content in self._changed_files(position, chosen).items():
-                existing = self._name_of(position, ending)
-                place = Path(f"{moved_stem}.{ending}") if existing is None else sample_moves.get(existing, existing)
-                chosen.place(to, place).write_bytes(content)
-        renamed = [f"{old} is {new}" for old, new in moves.items() if old.name != new.name]
+            places = {name: moves.get(name, name) if image in moves else name for name in names}
+            if new_split:
+                in_split = new_split.places(places[image], list(places.values()))
+                places = {name: in_split[place] for name, place in places.items()}
+            self._write_sample(position, chosen, places, folder)
+            if places[image].name != image.name:
+                renamed.append(f"{image} is {(folder / places[image]).relative_to(to)}")
         if not renamed:
             return [NO_PLACE_FOR_ADDED_COLUMNS]
-        note = f"{len(renamed):,} moved file(s) were renamed, since their names were taken: {renamed[0]}, for one."
+        note = f"{len(renamed):,} moved image(s) were renamed, since their names were taken: {renamed[0]}, for one."
         return [NO_PLACE_FOR_ADDED_COLUMNS, note]
+
+    def _write_sample(self, position: int, chosen: Chosen, places: Mapping[Path, Path], to: Path) -> None:
+        """`places` has the path in `to` for each of the sample's files, the image first."""
+        for name, place in places.items():
+            copy_file(self.path / name, to / place)
+        image_place = next(iter(places.values()))
+        for ending, content in self._changed_files(position, chosen).items():
+            existing = self._name_of(position, ending)
+            place = image_place.with_suffix(f".{ending}") if existing is None else places[existing]
+            (to / place).write_bytes(content)
 
     def _changed_files(self, position: int, chosen: Chosen) -> dict[str, bytes]:
         """The new content of a sample's side files, by their endings. That of its text is txt."""
