@@ -1,4 +1,4 @@
-"""`corregen learn`: fit the scorer to a folder's decisions, and then judge → write."""
+"""`corregen learn`: fit the scorer and the models of checked columns to the decisions, and then judge → write."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from corregen.checks import pairs
+from corregen.checks import pairs, values
 from corregen.checks.issues import JUNK, having
 from corregen.curate.calls import library_call
+from corregen.curate.corrected_values import decided_cells, with_values_relearnt
 from corregen.curate.exporting.input_check import checked_source
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.restoring import restored
@@ -43,10 +44,18 @@ def learn(folder: Path) -> str:
             raise InputError(decided.faults[0])
         embedded, fit, earlier = restored(run, saved)
         earlier = replace(earlier, decisions=decided.by_row, corrections=decided.values)
-        if steps.judge_of(fit.model) is None or not fit.has_pairs:
+        has_scorer = steps.judge_of(fit.model) is not None and fit.has_pairs
+        decided_values = decided_cells(run.table, decided.values, earlier.learnt)
+        n_values = int(decided_values.count().sum())
+        # The rows of `predict` are too few to take the place of those that the values were learnt from.
+        can_learn_values = bool(earlier.checked) and "model" not in run.origin.places
+        learns_values = can_learn_values and (n_values > 0 or values.has_learnt_from_decisions(earlier.learnt))
+        if not has_scorer and not can_learn_values:
             raise InputError(
                 "only pair-mixture and corregen-plus can learn, and only from pairs such as an image and its caption"
             )
+        if not has_scorer and not learns_values:
+            return "Nothing changed: no value has been corrected or confirmed."
 
         good = _good_rows(earlier.rows)
         by_row = {row: _ANSWERS.get(decision.action) for row, decision in decided.by_row.items()}
@@ -54,19 +63,32 @@ def learn(folder: Path) -> str:
         n_right = int((answers == 1).sum())
         n_wrong = int((answers == 0).sum())
         counts = f"{n_right:,} right and {n_wrong:,} wrong pairs"
-        if n_right + n_wrong < MIN_ANSWERS and not saved.has_learnt:
+        learns_pairs = has_scorer and (n_right + n_wrong >= MIN_ANSWERS or saved.has_learnt)
+        if not learns_pairs and not learns_values:
             return f"Nothing changed: {counts} are too few to learn from. Decide keep, wrong or fix on {MIN_ANSWERS}."
         source, order = checked_source(run)
         output_folder.check_replaceable(folder, source.path)
 
-        clustering = _fit_to_answers(fit.model, good, answers)
-        fit = replace(fit, fitted_rows=FittedRows(good.table, pd.DataFrame(), clustering))
-        found = judge(embedded, source, fit, Criteria(earlier.threshold, earlier.flag_worst), earlier)
-        write(folder, found, replace(saved, fitted=steps.arrays_of(fit.model)[1]), source, run.origin, order)
-
-    lines = [f"Learnt from {counts}.", *_weights_moved(fit.model, clustering), *_changes(run, found)]
-    if min(n_right, n_wrong) < MIN_ANSWERS_OF_A_KIND:
-        lines.append(f"The order of the pairs is as it was. To change it takes {MIN_ANSWERS_OF_A_KIND} of each kind.")
+        found = earlier
+        lines = []
+        if learns_pairs:
+            clustering = _fit_to_answers(fit.model, good, answers)
+            fit = replace(fit, fitted_rows=FittedRows(good.table, pd.DataFrame(), clustering))
+            found = judge(embedded, source, fit, Criteria(earlier.threshold, earlier.flag_worst), earlier)
+            saved = replace(saved, fitted=steps.arrays_of(fit.model)[1])
+            lines += [f"Learnt from {counts}.", *_weights_moved(fit.model, clustering), *_changes(run, found)]
+            if min(n_right, n_wrong) < MIN_ANSWERS_OF_A_KIND:
+                lines.append(
+                    f"The order of the pairs is as it was. To change it takes {MIN_ANSWERS_OF_A_KIND} of each kind."
+                )
+        if learns_values:
+            found = with_values_relearnt(found, decided_values, source, order)
+            assert saved.input is not None
+            saved = replace(saved, curation=found.learnt, input=replace(saved.input, checked=found.checked))
+            lines += [f"Learnt from {n_values:,} corrected or confirmed values.", *_changed_marks(run, found)]
+        elif n_values:
+            lines.append(f"Values are learnt only in the model's folder, {run.origin.places.get('model')}.")
+        write(folder, found, saved, source, run.origin, order)
     return "\n".join(lines)
 
 
@@ -107,10 +129,23 @@ def _weights_moved(model: Method, clustering: Clustering) -> list[str]:
 def _changes(before: StoredRun, after: Findings) -> list[str]:
     then = before.table["flagged"]
     now = after.table["flagged"]
-    lines = [f"Flagged: {now.sum():,}, with {(now & ~then).sum():,} added and {(then & ~now).sum():,} taken back."]
+    lines = [f"Flagged: {_added_and_taken_back(then, now)}."]
     old_rate = before.summary["mismatch_rate"]
     new_rate = after.summary["mismatch_rate"]
     if old_rate is not None and new_rate is not None:
         lines.append(f"The estimated share of wrong pairs is {new_rate:.1%}, and was {old_rate:.1%}.")
     lines.append(f"{after.summary['n_exported']:,} of {len(now):,} rows will be exported.")
     return lines
+
+
+def _changed_marks(before: StoredRun, after: Findings) -> list[str]:
+    lines = []
+    for name in after.checked:
+        then = before.table[f"{name}_trust"] < values.LEAST_TRUST
+        now = after.table[f"{name}_trust"] < values.LEAST_TRUST
+        lines.append(f"Values of {name} that look wrong: {_added_and_taken_back(then, now)}.")
+    return lines
+
+
+def _added_and_taken_back(then: pd.Series, now: pd.Series) -> str:
+    return f"{now.sum():,}, with {(now & ~then).sum():,} added and {(then & ~now).sum():,} taken back"

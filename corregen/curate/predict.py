@@ -9,6 +9,7 @@ import pandas as pd
 
 from corregen.arrays import has_all_views
 from corregen.checks.screen import Checks
+from corregen.curate.corrected_values import with_decided_values
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.compared_sets import decisions_state
 from corregen.curate.folder.options import as_arguments, options_of, remembering
@@ -79,7 +80,7 @@ def _predict(
         decisions=decisions,
     )
     as_the_models = embedded._replace(rows=replace(rows, view_names=saved.input.views))
-    found = judge(as_the_models, data.source, fit, criteria)
+    found = with_decided_values(judge(as_the_models, data.source, fit, criteria), folder)
     return _Predicted(data, embedded, found, was_compared=any(other.path not in unusable for other in other_sets))
 
 

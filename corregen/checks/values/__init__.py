@@ -46,6 +46,15 @@ class NameEncoder(NamedTuple):
     embed: Callable[[list[str]], np.ndarray]
 
 
+class _Column(NamedTuple):
+    cells: pd.Series
+    values: list[str]
+    class_names: Mapping[str, str]
+    embedded_names: np.ndarray | None
+    decided: pd.Series | None = None
+    """The true values, for the rows to which the user has given one."""
+
+
 def is_checkable(cells: pd.Series) -> bool:
     return bool((spelling.counted(cells) >= COMMON_ROWS).sum() >= 2)
 
@@ -91,20 +100,58 @@ def learn(
 
     `class_names` has, by column, the names of values that are only numbers.
     """
+    image_views, _ = _roles(rows)
+    columns = {}
+    for name, known in values.items():
+        names = (class_names or {}).get(name, {})
+        embedded_names = _embedded_names([names.get(value, value) for value in known], encoder, rows, image_views)
+        columns[name] = _Column(cells[name], known, names, embedded_names)
+    return _fitted(rows, columns)
+
+
+def learn_again(
+    rows: Rows,
+    cells: pd.DataFrame,
+    values: Mapping[str, list[str]],
+    decided: pd.DataFrame,
+    earlier_values: Mapping[str, list[str]],
+    learnt: Arrays,
+) -> Arrays:
+    """`learnt` with new models, which take the `decided` cells as true. It loads no text model."""
+    stored = _arrays_by_column(learnt)
+    columns = {}
+    for name, known in values.items():
+        embedded_names = stored.get(name, {}).get("embedded_names")
+        if embedded_names is not None:
+            # A new value has the position -1, and so the mean of the others' names.
+            with_mean = np.vstack([embedded_names, embedded_names.mean(0)])
+            embedded_names = with_mean[spelling.positions_among(pd.Series(known), earlier_values[name])]
+        columns[name] = _Column(cells[name], known, class_names_in(learnt, name), embedded_names, decided[name])
+    return {key: array for key, array in learnt.items() if not key.startswith("values/")} | _fitted(rows, columns)
+
+
+def has_learnt_from_decisions(learnt: Arrays) -> bool:
+    return any(arrays.get("n_decided", 0) for arrays in stored_models(learnt))
+
+
+def _fitted(rows: Rows, columns: Mapping[str, _Column]) -> Arrays:
     image_views, caption_views = _roles(rows)
     rows = _with_images(rows, image_views)
     if are_class_names(rows.table["pair_text"]):
         caption_views = []  # they would only repeat the labels, errors and all
     evidence = _evidence(rows, caption_views)
     learnt = Arrays()
-    for number, (name, known) in enumerate(values.items()):
-        column = cells[name][rows.table.index]
-        if not is_checkable(column):
+    for number, (name, column) in enumerate(columns.items()):
+        cells = column.cells[rows.table.index]
+        if not is_checkable(cells):
             raise InputError(f"too few rows with a value of '{name}' can be read to learn it", argument="check")
-        names = (class_names or {}).get(name, {})
-        embedded_names = _embedded_names([names.get(value, value) for value in known], encoder, rows, image_views)
-        model = fit_model(evidence, column, known, image_views, caption_views, embedded_names)
-        arrays = as_arrays(model) | {"class_names": _as_array(json.dumps(names))}
+        decided = None if column.decided is None else column.decided.reindex(rows.table.index)
+        model = fit_model(evidence, cells, column.values, image_views, caption_views, column.embedded_names, decided)
+        arrays = as_arrays(model) | {"class_names": _as_array(json.dumps(column.class_names))}
+        if column.embedded_names is not None:
+            arrays["embedded_names"] = column.embedded_names
+        if decided is not None:
+            arrays["n_decided"] = np.array(decided.count())
         learnt |= with_prefix(f"values/{number}", arrays) | naming(number, name)
     return learnt
 

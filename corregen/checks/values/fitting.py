@@ -1,7 +1,8 @@
 """Fit classifiers to values of which some are wrong.
 
 In turns: the classifiers learn from the rows, each weighted by its trust; their scores are combined so as to explain
-the given values best; and the confusion matrix and the trust follow from that.
+the given values best; and the confusion matrix and the trust follow from that. A value that the user has corrected
+or confirmed teaches the classifiers the true value, and still counts towards how often the given ones are wrong.
 """
 
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ class TrainingRows(NamedTuple):
     given: np.ndarray
     folds: np.ndarray
     n_values: int
+    decided: np.ndarray
+    """The value that the user has said is true, or -1."""
 
 
 class Scorer(NamedTuple):
@@ -81,6 +84,9 @@ def fit(training: TrainingRows, others: Sequence[Scorer | Mentions]) -> Fit:
         candidates = _candidates(training, scorers, scales, factors, log_priors=prior[:, :, -1])
 
         factors, loss = label_noise.best_factors(candidates, confusions, factors)
+        if (training.decided >= 0).any():  # the user's values are not part of the entropy
+            likelihoods = candidates._replace(is_possible=True).likelihoods(confusions)
+            loss = -np.log((candidates.probabilities(factors) * likelihoods).sum(1)).mean(dtype=float)
         explained = 1 - loss / entropy
         sharpened = factors * np.interp(explained, _SHARPENED_BETWEEN, (1, _SHARPENING))
         probabilities = candidates.probabilities(sharpened)
@@ -94,11 +100,13 @@ def fit(training: TrainingRows, others: Sequence[Scorer | Mentions]) -> Fit:
 
 def _fit_classifiers(training: TrainingRows, trust: np.ndarray) -> tuple[np.ndarray, ...]:
     """The Gaussian, the ridge and the prior weights, and the cosines between the values' means."""
-    points, given, folds, n_values = training
+    points, given, folds, n_values, decided = training
+    labels = np.where(decided >= 0, decided, given)
+    row_weights = np.where(decided >= 0, np.float32(1), trust)
     by_fold = []
     for fold in range(FOLDS):
         rows = np.flatnonzero(folds == fold)
-        by_fold.append(Moments.of(points[rows], given[rows], trust[rows], n_values))
+        by_fold.append(Moments.of(points[rows], labels[rows], row_weights[rows], n_values))
     whole = Moments(*(np.sum(parts, axis=0) for parts in zip(*by_fold, strict=True)))
 
     weights = np.empty((3, FOLDS, n_values, points.shape[1] + 1), np.float32)
@@ -132,9 +140,12 @@ def _candidates(
     for rows in blocks(n_rows, _ROWS_AT_ONCE):
         scores = np.stack([scorer.scores(rows, training.folds) for scorer in scorers]) * scales[:, None, None]
         logits = np.tensordot(factors.astype(np.float32), scores, 1) + log_priors[training.folds[rows]]
+        logits[training.decided[rows, None] == np.arange(training.n_values)] = np.inf
         logits[np.arange(len(rows)), training.given[rows]] = -np.inf
         values[rows, 0] = training.given[rows]
         values[rows, 1:] = np.argpartition(-logits, count - 2, axis=1)[:, : count - 1]
         kept_scores[:, rows] = np.take_along_axis(scores, values[None, rows], axis=2)
     kept_scores -= kept_scores.mean(2, keepdims=True)
-    return Candidates(values, kept_scores, log_priors[training.folds[:, None], values])
+    decided = training.decided[:, None]
+    is_possible = (decided < 0) | (values == decided)
+    return Candidates(values, kept_scores, log_priors[training.folds[:, None], values], is_possible)

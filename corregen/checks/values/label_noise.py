@@ -30,6 +30,8 @@ class Candidates(NamedTuple):
     """[classifiers, N, candidates]"""
     log_priors: np.ndarray
     """[N, candidates]"""
+    is_possible: np.ndarray | bool = True
+    """[N, candidates]. Where the user has said which value is true, no other is possible."""
 
     def probabilities(self, factors: np.ndarray) -> np.ndarray:
         """That each is the true value, by the embeddings alone. There is one of the `factors` for each classifier."""
@@ -38,7 +40,7 @@ class Candidates(NamedTuple):
 
     def likelihoods(self, confusions: np.ndarray) -> np.ndarray:
         """Of the given value, if each candidate were the true one."""
-        return confusions[self.values, self.values[:, :1]]
+        return np.asarray(confusions[self.values, self.values[:, :1]] * self.is_possible)
 
 
 def initial_confusions(n_values: int) -> np.ndarray:

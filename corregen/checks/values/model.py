@@ -93,14 +93,21 @@ def fit_model(
     image_views: Sequence[int],
     caption_views: Sequence[int],
     embedded_names: np.ndarray | None,
+    decided_cells: pd.Series | None = None,
 ) -> ValueModel:
-    """`embedded_names` has a row for each value, in the space of the `image_views` side by side."""
+    """`embedded_names` has a row for each value, in the space of the `image_views` side by side.
+
+    `decided_cells` has the true value of each row for which the user has given one.
+    """
     given = spelling.positions_among(cells, values)
-    counts = np.bincount(given[given >= 0], minlength=len(values))
-    rows = _training_rows(given, len(values))
+    decided = np.full(len(given), -1) if decided_cells is None else spelling.positions_among(decided_cells, values)
+    given = np.where(given >= 0, given, decided)
+    labels = np.where(decided >= 0, decided, given)
+    counts = np.bincount(labels[labels >= 0], minlength=len(values))
+    rows = np.union1d(_training_rows(given, len(values)), np.flatnonzero(decided >= 0))
     projection = Projection.of(evidence.views, image_views, rows)
     points = projection(evidence.views, rows)
-    training = TrainingRows(points, given[rows], _folds(evidence.image_keys[rows], FOLDS), len(values))
+    training = TrainingRows(points, given[rows], _folds(evidence.image_keys[rows], FOLDS), len(values), decided[rows])
 
     if embedded_names is None:
         fit = fitting.fit(training, [])
@@ -110,7 +117,7 @@ def fit_model(
         fit = fitting.fit(training, [Scorer(points, zero_shot)])
         weights = fit.weights + fit.other_factors[0] * zero_shot
 
-    examples = choose_examples(points, given[rows], evidence.image_keys[rows])
+    examples = choose_examples(points, labels[rows], evidence.image_keys[rows])
 
     caption = None
     has_caption = evidence.caption_trust[rows] >= LEAST_TRUST
@@ -118,7 +125,7 @@ def fit_model(
         rows = rows[has_caption]
         of_captions = Projection.of(evidence.views, caption_views, rows)
         training = TrainingRows(
-            of_captions(evidence.views, rows), given[rows], training.folds[has_caption], len(values)
+            of_captions(evidence.views, rows), given[rows], training.folds[has_caption], len(values), decided[rows]
         )
         mentions = spelling.mentions(evidence.captions.iloc[rows], values)
         fit = fitting.fit(training, [Scorer(points[has_caption], weights), Mentions(mentions)])
@@ -137,7 +144,7 @@ def fit_model(
     probabilities, is_vouched_for, is_named = map(np.concatenate, zip(*by_block, strict=True))
     trust = _verdicts(model, probabilities, given[rows], is_vouched_for | is_named, is_empty=given[rows] < 0).trust
     return model._replace(
-        blind_spots=blind_spots(probabilities, given[rows]),
+        blind_spots=blind_spots(probabilities, labels[rows]),
         second_opinion=SecondOpinion(examples, value_divisors(given[rows], trust, len(values))),
     )
 
