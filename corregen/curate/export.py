@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,9 +29,18 @@ from corregen.validation import Share, check_setting
 from extractors.sources.base import Source
 from extractors.sources.file_kinds import stem_of
 
-__all__ = ["Choice", "export"]
+__all__ = ["Choice", "Exported", "export"]
 
 _Item = TypeVar("_Item")
+
+
+class Exported(NamedTuple):
+    path: Path
+    lines: str
+    """The closing lines."""
+    source: Source
+    stays: np.ndarray
+    """Whether each of the source's samples was written."""
 
 
 def export(
@@ -42,8 +51,7 @@ def export(
     keep: Sequence[str],
     choice: Choice,
     relabel: float | None = None,
-) -> tuple[Path, str]:
-    """Returns what was written, and the closing lines."""
+) -> Exported:
     kept_issues = _issues_in(keep, run)
     if decisions and not decisions.is_file():
         raise InputError(f"there is no file {decisions}", argument="decisions")
@@ -97,7 +105,7 @@ def export(
         *notes.on_limits(run),
         *on_audit,
     ]
-    return to, "\n".join(lines)
+    return Exported(to, "\n".join(lines), source, table["exported"].to_numpy())
 
 
 def _issues_in(keep: Sequence[str], run: StoredRun) -> list[str]:

@@ -15,7 +15,7 @@ from corregen.checks.policy.notes import rejected_when_fitted
 from corregen.curate.calls import library_call
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.options import as_paths, options_of
-from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.folder.stored_run import StoredRun, on_other_encodings
 from corregen.curate.inputs.other_sets import stored_rows
 from corregen.curate.inputs.user_input import Data, Vectors, reading
 from corregen.curate.models import model_in
@@ -28,6 +28,7 @@ from corregen.rows.decisions import Placed
 from corregen.rows.table import Rows, in_id_order
 
 if TYPE_CHECKING:
+    from corregen.curate.export import Exported
     from corregen.curate.search import Search
 
 
@@ -54,7 +55,9 @@ class Run:
         One array for each view, in the order of `rows`. They are read from the cache on first use.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, data: "Data | None" = None) -> None:
+        """`data` is the run's input, if it is at hand."""
+        self._axes = data.axes if isinstance(data, pd.DataFrame) else None
         self._stored = StoredRun(folder)
         self.folder = folder
         self.summary = self._stored.summary
@@ -97,19 +100,25 @@ class Run:
         relabel: float | None = None,
     ) -> Path:
         """Write the rows that stay, as `corregen export` does, and return where. The arguments are its flags."""
-        path, lines = self._export(
+        exported = self._export(
             Path(to).expanduser(), format, decisions, per_cluster, keep, where, rows, balance, split, relabel
         )
-        say(lines)
-        return path
+        say(exported.lines)
+        return exported.path
 
     def cleaned(self, **options: Any) -> pd.DataFrame:
-        """The rows that `export` would write to a Parquet file, as a DataFrame. It takes the same options."""
+        """The rows that `export` would write, as a DataFrame. It takes the same options.
+
+        The rows keep their index, and the columns their types. Those of a CSV file are as pandas reads them, except
+        that a column with a value such as 007 stays text.
+        """
+        from corregen.curate.exporting.writers.frames import read_frame
+
         with TemporaryDirectory() as folder:
-            path, lines = self._export(Path(folder, "cleaned.parquet"), "parquet", **options)
-            frame = pd.read_parquet(path)
+            exported = self._export(Path(folder, "cleaned.parquet"), "parquet", **options)
+            frame = read_frame(exported.path, exported.source, exported.stays, self._axes)
         # The temporary file is of no use to the caller.
-        say("\n".join(line for line in lines.splitlines() if folder not in line))
+        say("\n".join(line for line in exported.lines.splitlines() if folder not in line))
         return frame
 
     def _export(
@@ -124,7 +133,7 @@ class Run:
         balance: str | None = None,
         split: str | Mapping[str, float] | None = None,
         relabel: float | None = None,
-    ) -> tuple[Path, str]:
+    ) -> "Exported":
         from corregen.curate.export import Choice, export
 
         decisions_file = Path(decisions).expanduser() if decisions else None
@@ -165,11 +174,11 @@ class Run:
         return table
 
     def learn(self) -> "Run":
-        """Judge the pairs again using the folder's decisions, as `corregen learn` does. Returns this run."""
+        """Judge the pairs and the values again by the decisions, as `corregen learn` does. Returns this run."""
         from corregen.curate.learn import learn
 
         say(learn(self.folder))
-        self.__dict__ = vars(Run(self.folder))
+        self.__dict__ = vars(Run(self.folder)) | {"_axes": self._axes}
         return self
 
     def search(
@@ -211,6 +220,7 @@ class Run:
         causes = wording.left_out(table)
         if causes:
             lines.append(f"Left out: {', '.join(causes)}.")
+        lines += on_other_encodings(table)
         lines += decisions.report()
         lines += map(spelled, wording.closing_lines(self.summary))
         lines.append(f"Report: {self.folder / 'report.html'}")

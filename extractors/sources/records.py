@@ -44,6 +44,9 @@ class Records:
     """The columns of vectors, which were left on the disk."""
     notes: list[str] = field(default_factory=list)
     unit: str = "line"
+    """What the rows' numbers count."""
+    id_prefix: str | None = None
+    """Takes the place of `unit` in the ids of rows that have nothing better."""
     folder: Path | None = None
     """The input, where that is not one file."""
     separator: str = ""
@@ -69,7 +72,9 @@ class Records:
     def name_of(self, index: int) -> str:
         """An id for a row that has nothing better."""
         number = self.rows[index][0]
-        return f"{self._file_of(index).relative_to(self.folder)}/{number}" if self.folder else f"{self.unit} {number}"
+        if self.folder:
+            return f"{self._file_of(index).relative_to(self.folder)}/{number}"
+        return f"{self.id_prefix or self.unit} {number}"
 
     def schema_of(self, columns: Sequence[str], texts: Collection[int]) -> "pyarrow.Schema | None":
         """The schema of `columns`, in which those at the positions `texts` now hold plain text."""
@@ -115,6 +120,8 @@ def concatenated(folder: Path, tables: Sequence[Records]) -> Records:
 
     rows = Packed(chain.from_iterable(map(aligned, tables)))
     merged = Records(columns, rows, files=[], folder=folder)
+    if len({table.unit for table in tables}) == 1:
+        merged.unit = tables[0].unit
     for table in tables:
         merged.files += table.files
         merged.notes += table.notes

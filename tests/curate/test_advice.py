@@ -15,6 +15,7 @@ from layouts import save
 from pictures import WORDS, photo
 from PIL import Image, PngImagePlugin
 from pyarrow import parquet
+from support import save_pairs
 
 import corregen
 from corregen.errors import InputError
@@ -22,6 +23,7 @@ from corregen.pipeline.datasets.layouts import open_source
 from corregen.pipeline.settings.schema import Dataset
 from extractors.errors import ExtractionError
 from extractors.images import read_image
+from extractors.sources.tables.layouts.table import Table
 
 N_ROWS = 8
 TEXTS = [f"a view of {WORDS[number % 7]} and {WORDS[number % 3]}, number {number}" for number in range(N_ROWS)]
@@ -157,7 +159,7 @@ def test_a_picture_in_a_list_of_one_is_read_and_several_are_named(here, pictures
     parquet.write_table(pa.table({"images": cells, "text": TEXTS}), "t.parquet")
     assert READ in here(f"cluster t.parquet {VIEWS}")
     parquet.write_table(pa.table({"images": [*cells[1:], cells[0] * 2], "text": TEXTS}), "t.parquet")
-    assert "line 8: it lists 2 images" in here(f"cluster t.parquet {VIEWS}", status=1)
+    assert "row 8: it lists 2 images" in here(f"cluster t.parquet {VIEWS}", status=1)
 
 
 @pytest.mark.parametrize(
@@ -206,3 +208,21 @@ def test_an_error_in_a_config_or_in_decisions_names_its_file_and_the_cure(here):
     save(Path("out/decisions.csv"), lines)
     here("export out --to clean.csv")
     assert pd.read_csv("clean.csv")["text"][1] == "Crème brûlée"
+
+
+def test_a_parquet_file_has_rows_and_keeps_its_ids(here):
+    frame = pd.DataFrame({"id": ["a", None], "text": ["a pie", None]})
+    frame.to_parquet("t.parquet")
+    assert "t.parquet, row 2: the id is empty" in here("cluster t.parquet", status=1)
+    frame[["text"]].to_parquet("t.parquet")
+    samples = Table(Path("t.parquet"), False, "utf-8", {}, "", []).listing.samples
+    assert [sample.id for sample in samples] == ["line 1", "line 2"]
+
+
+def test_a_few_captions_in_another_encoding_are_named_with_the_remedy(here):
+    for number, (_, image, text, _) in enumerate(save_pairs(Path("data"), 24)):
+        Path("data", image).with_suffix(".txt").write_text(text, "utf-16" if number == 3 else "utf-8")
+    for command in ("cluster data --views lbp-59,tfidf --method kmeans --clusters 2", "predict data-clusters data"):
+        said = here(command)
+        assert "1 row(s), such as 'my images/3.png', are skipped" in said
+        assert "name it in --encoding" in said

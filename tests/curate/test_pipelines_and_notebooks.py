@@ -120,7 +120,7 @@ def test_the_cleaned_frame_has_the_users_types_and_decisions_and_leaves_no_file(
 
     flagged = set(run.suspects["id"].astype(int))
     assert 30 in flagged
-    expected = frame[~frame["id"].isin([*flagged - {30}, 11])].reset_index(drop=True)
+    expected = frame[~frame["id"].isin([*flagged - {30}, 11])]
     expected.loc[expected["id"] == 30, "text"] = "miso soup"
     pd.testing.assert_frame_equal(run.cleaned()[frame.columns], expected)
     assert run.cleaned(where="id between 1 and 3")["id"].tolist() == [1, 2, 3]

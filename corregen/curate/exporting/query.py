@@ -31,7 +31,7 @@ def columns_of(rows: Rows, table: pd.DataFrame, is_typed: bool) -> pa.Table:
     given = pa.Table.from_batches(batches(rows, schema), schema)
     columns = {}
     for name, column in zip(given.column_names, given.columns, strict=True):
-        typed = column if is_typed else _with_numbers(column)
+        typed = column if is_typed else with_numbers(column)
         columns[name] = pa.chunked_array(list(map(_with_nulls, typed.chunks)))
     ours = pa.Table.from_pandas(table, preserve_index=False)
     taken = {name.casefold() for name in columns}
@@ -83,7 +83,7 @@ def _shown(columns: pa.Table) -> Collection[str]:
     return [name for name in columns.column_names if not name.startswith("corregen_")]
 
 
-def _with_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def with_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A CSV file has only texts. An empty one is NULL, and a column of numbers is numbers, unless one is like 007."""
     if not pa.types.is_string(column.type):
         return column

@@ -11,6 +11,7 @@ from corregen.checks.policy.notes import rejected_when_fitted
 from corregen.checks.quality import tags
 from corregen.checks.values import PARTS
 from corregen.curate.folder import output_folder
+from corregen.curate.folder.stored_run import on_other_encodings
 from corregen.errors import Argument, InputError
 from corregen.io.storage import read_json, write_json
 from corregen.io.table_files import is_of_another_kind, print_csv, write_csv, write_table
@@ -51,6 +52,7 @@ def closing_lines(table: pd.DataFrame, found: Findings) -> list[str]:
     lines = ["Read {n_input:,} pairs: {n_flagged:,} flagged, {n_skipped:,} skipped.".format_map(summary)]
     if "found_in" in table or summary["issues"]["leak"]:
         lines.append("Leaks: {leak:,}, and {possible_leak:,} possible ones.".format_map(summary["issues"]))
+    lines += on_other_encodings(found.table)
     lines += rejected_when_fitted(found.table, {})
     lines += found.not_compared
     lines += summary["not_judged"]

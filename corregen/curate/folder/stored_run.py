@@ -11,15 +11,17 @@ from corregen.arrays import View
 from corregen.checks.policy import with_policy
 from corregen.checks.policy.notes import contradictions, rejected_elsewhere, rejected_when_fitted
 from corregen.curate.folder import decision_memory, output_folder
-from corregen.errors import InputError
+from corregen.errors import Argument, InputError
 from corregen.io.storage import read_json
 from corregen.migrations.digests import table_with_digests
 from corregen.migrations.results import current_summary, current_views
+from corregen.pipeline.logs import spelled
 from corregen.pipeline.results.folder import dataset_cache, read_provenance
 from corregen.pipeline.results.run_files import in_cache
 from corregen.rows.decisions import Decision, Placed, decision_files, holds_only_changes, placed, read_cluster_names
 from corregen.rows.results_table import read_results
 from corregen.rows.vectors import VIEWS_FILE, read_views
+from extractors.errors import OTHER_ENCODING
 from extractors.sources.base import Source
 from extractors.sources.records import stamp_of
 
@@ -89,6 +91,21 @@ def with_decisions(table: pd.DataFrame, found: Placed, kept_issues: Collection[s
     table = with_policy(table, found.by_row, kept_issues)
     found.notes += rejected_elsewhere(table, found.by_row)
     return table
+
+
+def on_other_encodings(table: pd.DataFrame) -> list[str]:
+    """Rows that are skipped only for the way in which their caption files were saved are easily won back."""
+    skipped = table.loc[table["reason_code"] == "unreadable", ["id", "reason"]]
+    ids = skipped["id"][skipped["reason"].str.contains(OTHER_ENCODING, regex=False)]
+    if ids.empty:
+        return []
+    line = spelled(
+        f"{len(ids):,} row(s), such as '{ids.iloc[0]}', are skipped since their caption files are in another encoding, "
+        "such as UTF-16 or cp1252. Save all the captions in one encoding, name it in ",
+        Argument("encoding"),
+        " unless it is UTF-8, and run again.",
+    )
+    return [line]
 
 
 def cached_input(results: Path, role: str) -> Path:

@@ -34,7 +34,8 @@ def read_columnar(path: Path) -> Records:
         columns |= {name: _cells(file, name) for name in schema.names if name not in columns}
         cells_by_row = zip(*(columns[name] for name in schema.names), strict=True)
         rows = Packed(enumerate(map(list, cells_by_row), start=1))
-    return Records(schema.names, rows, [(path, n_rows)], schema, images, vectors)
+    # Users' results and decisions have ids such as "line 7".
+    return Records(schema.names, rows, [(path, n_rows)], schema, images, vectors, unit="row", id_prefix="line")
 
 
 def _cells(file: BatchFile, column: str) -> Iterator[Any]:
