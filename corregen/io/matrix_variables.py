@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from scipy import sparse
 
 from corregen.arrays import Arrays
 from corregen.errors import InputError
+from corregen.io.matrix_shapes import is_vector
 from corregen.io.storage import check_version
 
 SUFFIXES = (".mat", ".npz", ".h5", ".hdf5")
@@ -174,3 +176,28 @@ def _from_hdf5(node: h5py.Group | h5py.Dataset) -> _Tree:
     if node.attrs["MATLAB_class"] in (b"char", "char"):
         return np.array(["".join(map(chr, row)).rstrip() for row in np.atleast_2d(values)])
     return values
+
+
+def merge_splits(found: Arrays) -> Arrays:
+    """Put x_train above x_val and x_test, as the Reuters file needs. Apart, they could pass for views."""
+    given = found
+    name_by_lower_case = {name.lower(): name for name in found}
+    for name in [name for name in found if "train" in name.lower()]:
+        other_splits = [name.lower().replace("train", split) for split in ("val", "valid", "test")]
+        siblings = [name_by_lower_case[other] for other in other_splits if other in name_by_lower_case]
+        parts = [name, *(sibling for sibling in siblings if sibling in found)]
+        steps = (step.strip("_") for step in re.sub("train", "", name, flags=re.I).split("/"))
+        stem = "/".join(filter(None, steps)) or name
+        if len(parts) > 1 and (stem == name or stem not in found):
+            with suppress(ValueError, TypeError):  # unlike arrays stay apart
+                whole = _stacked([found[part] for part in parts])
+                found = dict((stem, whole) if key in parts else (key, value) for key, value in found.items())
+    merged = [value for name, value in found.items() if value is not given.get(name)]
+    # The labels' parts stay apart where the views' do.
+    return given if all(map(is_vector, merged)) else found
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    if all(map(is_vector, parts)):
+        return np.concatenate([part.ravel() for part in parts])
+    return np.vstack(parts) if len({part.shape[1:] for part in parts}) == 1 else np.hstack(parts)
