@@ -119,3 +119,12 @@ def test_a_change_to_the_samples_of_then_is_still_refused(here, changed):
     shutil.copytree(Path(__file__).parent / "fixtures/v3/listings", ".", dirs_exist_ok=True)
     shutil.copy("images/5.png", Path("boxes", changed))
     assert "changed since the run" in here("export boxes-clusters --to now.csv", status=1)
+
+
+def test_a_corrected_value_is_learnt_and_reaches_predict(here):
+    row = corregen.load("shop").table.query("kind_trust > 0.9").iloc[0]
+    Path("shop/decisions-values.csv").write_text(f"id,action,text,kind\n{row['id']},fix,,vase\n")
+    for _ in ("before learning", "after it"):
+        predicted = corregen.load("shop").predict("shop.csv", vectors="shop-a.npy,shop-b.npy").set_index("id")
+        assert predicted["kind_suggested"][row["id"]] == "vase"
+        assert "corrected or confirmed values" in here("learn shop")

@@ -190,3 +190,22 @@ def test_a_model_without_a_second_opinion_gives_the_same_trust_and_suggestions()
 def test_titles_of_a_few_photos_and_stock_words_among_captions_are_no_class_names(rows_by_caption, expected):
     captions = pd.Series(list(rows_by_caption)).repeat(list(rows_by_caption.values()))
     assert values.are_class_names(captions) == expected
+
+
+def test_learning_again_keeps_the_embedded_names_and_survives_a_value_that_is_corrected_away():
+    names = np.array(["cup", "hat", "mug", "cap"])
+    classes = np.arange(300) % 3
+    given = np.where(np.arange(300) % 30 == 1, 3, classes)
+    rows = rows_of([embedded(classes), embedded(classes, seed=1)], captions=[f"thing {row}" for row in range(300)])
+    cells = pd.DataFrame({"c": names[given]}, dtype="str")
+    known = {"c": values.known_values("c", cells["c"])}
+    learnt = values.learn(rows, cells, known, values.NameEncoder(0, lambda _: embedded(np.array([0, 2, 1, 1]), 0)))
+    same = values.learn_again(rows, cells, known, cells[:0], known, learnt)
+    np.testing.assert_array_equal(same["values/0/weights"], learnt["values/0/weights"])
+
+    decided = pd.DataFrame({"c": names[classes]}, dtype="str")[given == 3]
+    decided.loc[0] = "bowl"
+    with_new = {"c": [*known["c"], "bowl"]}
+    found = values.judge(rows, cells, with_new, values.learn_again(rows, cells, with_new, decided, known, learnt))
+    assert (found["c_trust"] < 0.5).tolist() == (given == 3).tolist()
+    assert set(found["c_suggested"][given == 3]) == {"hat"}

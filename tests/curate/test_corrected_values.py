@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import corregen
+from corregen.checks import values
+from corregen.curate.corrected_values import decided_cells
 
 KINDS = np.array(["Cup", "Hat", "Shoe", "Mug"])
 
@@ -22,8 +24,8 @@ def products(seed, n_rows=200):
     return pd.DataFrame({"id": range(n_rows), "kind": KINDS[given]}), [view], KINDS[kinds]
 
 
-def correct(values):
-    lines = [f"{row},fix,,{value}" for row, value in values.items()]
+def correct(by_row):
+    lines = [f"{row},fix,,{value}" for row, value in by_row.items()]
     Path("out/decisions.csv").write_text("\n".join(["id,action,text,kind", *lines]))
 
 
@@ -63,3 +65,10 @@ def test_a_repeated_row_gets_the_verdict_of_the_user(run):
     assert verdicts.loc[3].tolist() == [0, "Mug", 1]
     assert verdicts.loc[1].fillna("").tolist() == [1, "", ""]
     np.testing.assert_allclose(after["kind_trust"].drop([1, 3]), before["kind_trust"].drop([1, 3]), atol=1e-5)
+
+
+def test_a_class_may_be_given_by_its_name_or_its_number(monkeypatch):
+    monkeypatch.setattr(values, "class_names_in", lambda *_: {"0": "cat", "1": "0", "2": "dog"})
+    table = pd.DataFrame({"id": list("abc")}).reindex(columns=["id", "duplicate_group", "c_trust", "c_suggested"])
+    decided = decided_cells(table, {0: {"c": "Dog"}, 1: {"c": "0"}, 2: {"c": "1"}}, {})
+    assert decided["c"].to_dict() == {0: "2", 1: "0", 2: "1"}
