@@ -141,7 +141,7 @@ def test_method_to_paper(follow):
 def test_clean_a_crawl(follow, monkeypatch):
     use_small_extractors()
     # The small extractors share no space, so the prompt gets a made-up embedding.
-    monkeypatch.setattr("corregen.curate.inputs.prompts.joint_text_extractor", lambda data: (0, {}))
+    monkeypatch.setattr("corregen.curate.inputs.prompts.joint_text_extractor", lambda data: (0, {"family": "tfidf"}))
     monkeypatch.setattr("corregen.curate.inputs.prompts.embed_texts", lambda entry, texts: -np.ones((1, 40)))
     header = ["id", "image", "caption"]
     rows = [row[:3] for row in save_pairs(Path(), count=100, swapped=[5])]

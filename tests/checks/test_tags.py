@@ -25,7 +25,7 @@ def images(here, tmp_path, monkeypatch):
     rows.loc[29, "image"] = "missing.png"
     rows.to_csv("crawl.csv", index=False)
     embeddings = corregen.cluster("crawl.csv", 3, "phog-40,tfidf", "out", method="kmeans").vectors[0]
-    monkeypatch.setattr(prompts, "joint_text_extractor", lambda data: (0, {}))
+    monkeypatch.setattr(prompts, "joint_text_extractor", lambda data: (0, {"family": "tfidf"}))
     monkeypatch.setattr(prompts, "embed_texts", lambda _, texts: embeddings[[int(text.split()[2]) for text in texts]])
     return embeddings[:29] / np.linalg.norm(embeddings[:29], axis=1, keepdims=True)
 
@@ -42,10 +42,10 @@ def test_tags_are_cosines_that_the_folder_and_the_model_remember(here, images, m
     assert found.loc[29].isna().all()
     assert json.loads(Path("out/run.json").read_text())["tags"] == {"one": "like row 1 , a=b", "two": "like row 2"}
 
-    assert "remembers" in here("cluster crawl.csv --out out")
-    assert scores("out").equals(found)
     with monkeypatch.context() as patch:
         patch.setattr(prompts, "embed_texts", None)
+        assert "remembers" in here("cluster crawl.csv --out out")
+        assert scores("out").equals(found)
         pd.read_csv("crawl.csv")[5:6].to_csv("new.csv", index=False)
         assert corregen.load("out").predict("new.csv")["two_score"].tolist() == [found["two_score"][5]]
 

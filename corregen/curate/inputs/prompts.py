@@ -5,11 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from corregen.arrays import Arrays
 from corregen.checks.quality import tags
 from corregen.checks.values import NameEncoder
 from corregen.curate.steps.read import Input
 from corregen.errors import Argument, InputError
+from corregen.io.digests import digest
+from corregen.io.storage import read_arrays, write_arrays
+from corregen.pipeline.datasets.recipes import STORES
 from extractors import catalogue
 from extractors.queries import embed_texts
 
@@ -62,13 +67,29 @@ def embed_prompts(prompts: Mapping[str, str], data: Input) -> Arrays:
             advice=("let siglip2 or siglip embed the images, by naming it in ", Argument("views")),
         )
     view, extractor = joint
-    return tags.remember(prompts, embed_texts(extractor, list(prompts.values())), view)
+    return tags.remember(prompts, _cached_embeddings(data, view, extractor, list(prompts.values())), view)
 
 
 def name_encoder(data: Input) -> NameEncoder | None:
     """For the names of a checked column's values. The text model is loaded only when it is called."""
     joint = joint_text_extractor(data)
-    return None if joint is None else NameEncoder(joint[0], partial(embed_texts, joint[1]))
+    if joint is None:
+        return None
+    view, extractor = joint
+    return NameEncoder(view, partial(_cached_embeddings, data, view, extractor))
+
+
+def _cached_embeddings(data: Input, image_view: int, extractor: dict[str, Any], texts: Sequence[str]) -> np.ndarray:
+    """A folder remembers its tags and its checked columns, so every rerun asks for the same texts."""
+    settings = catalogue.settings_of(extractor)
+    model_files = data.recipes[data.survey.views[image_view]].model_files
+    key = digest([extractor, settings.version, settings.cached_revision(), model_files, list(texts)])
+    path = data.cache.host.vectors_dir / STORES / "prompts" / f"{key}.safetensors"
+    if path.exists():
+        return read_arrays(path)[0]["embeddings"]
+    embeddings = embed_texts(extractor, texts)
+    write_arrays(path, {"embeddings": embeddings}, {})
+    return embeddings
 
 
 def joint_text_extractor(data: Input) -> tuple[int, dict[str, Any]] | None:
