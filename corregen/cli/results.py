@@ -92,10 +92,10 @@ def search(folder: Path, text: str | None, image: Path | None, like: str | None,
 @click.command(short_help="Judge the pairs again, using your decisions.")
 @click.argument("folder", metavar="DIR", type=FOLDER)
 def learn(folder: Path) -> None:
-    """Judge the pairs of the run in DIR again, after fitting the scorer to your decisions.
+    """Judge the pairs and the checked values of the run in DIR again, after learning from your decisions.
 
-    `keep` marks a pair as right, `wrong` or `fix` marks it as wrong, and `drop` is ignored. The results and the model
-    are rewritten, so `predict` benefits too.
+    `keep` marks a pair as right, `wrong` or `fix` marks it as wrong, and `drop` is ignored. Corrected and confirmed
+    values count as true. The results and the model are rewritten, so `predict` benefits too.
     """
     from corregen.curate.learn import learn as command
 

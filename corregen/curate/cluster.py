@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from corregen.checks.screen import Checks
+from corregen.checks.values import has_learnt_from_decisions
 from corregen.curate.folder import output_folder
 from corregen.curate.folder.kept_file import update_if_kept
 from corregen.curate.folder.numbering import earlier_run, numbered_like
@@ -160,13 +161,13 @@ def cluster(
         folder = Path(out or f"{as_given.name}-clusters").expanduser()
         output_folder.check_replaceable(folder, as_given.path)
         output_folder.check_writable(folder, "out")
-        had_learnt = (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE).has_learnt
+        had_learnt = _has_learnt(folder)
         with remembering(folder, as_given, given, forget) as (user_input, options), limited_threads(user_input.host):
             _curate(user_input, folder, options, sample, submitting)
     free_memory(views_bytes(origin_of(folder).places["join"]))
     if had_learnt:
         _learn_again(folder)
-    return Run(folder)
+    return Run(folder, data)
 
 
 def _curate(user_input: UserInput, out: Path, options: Options, sample: int | None, slurm: list[str] | None) -> None:
@@ -254,6 +255,13 @@ def _method_for_one_view(config: Configuration, options: Options) -> MethodChoic
             advice=f"a single view is clustered by {_ONE_VIEW_METHOD}",
         )
     return config.method(_ONE_VIEW_METHOD)
+
+
+def _has_learnt(folder: Path) -> bool:
+    if not (folder / MODEL_FILE).exists():
+        return False
+    saved = read_model(folder / MODEL_FILE)
+    return saved.has_learnt or has_learnt_from_decisions(saved.curation)
 
 
 def _learn_again(folder: Path) -> None:

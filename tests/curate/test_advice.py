@@ -226,3 +226,15 @@ def test_a_few_captions_in_another_encoding_are_named_with_the_remedy(here):
         said = here(command)
         assert "1 row(s), such as 'my images/3.png', are skipped" in said
         assert "name it in --encoding" in said
+
+
+def test_a_large_tar_file_in_another_encoding_is_refused_with_the_remedy(here):
+    image = io.BytesIO()
+    photo(0).save(image, "JPEG")
+    with tarfile.open("crawl.tar", "w") as archive:
+        for number in range(500):
+            for ending, content in {"jpg": image.getvalue(), "txt": "crème brûlée".encode("latin-1")}.items():
+                member = tarfile.TarInfo(f"{number}.{ending}")
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    assert "--encoding" in here(f"cluster crawl.tar {VIEWS}", status=1)

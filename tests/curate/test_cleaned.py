@@ -6,7 +6,6 @@ import pytest
 from support import blobs
 
 import corregen
-from corregen.curate.run import Run
 
 N_ROWS = 30
 STAYS = np.arange(N_ROWS) != 4
@@ -45,6 +44,6 @@ def test_a_csv_file_has_the_types_of_pandas_and_loses_no_value(frame):
 def test_the_rows_keep_their_index(frame, index, is_file):
     frame = frame.set_axis(index)
     frame.to_parquet("t.parquet")
-    run = clustered("t.parquet", 4) if is_file else Run(clustered(frame, 4).folder, frame)
+    run = clustered("t.parquet" if is_file else frame, 4)
     added = ["cluster", "cluster_name", "pair_trust", "similarity"]
     pd.testing.assert_frame_equal(run.cleaned().drop(columns=added), frame[STAYS])

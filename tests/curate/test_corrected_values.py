@@ -36,7 +36,7 @@ def run(here):
 
 
 def test_learning_passes_corrections_on_to_other_rows_and_can_be_undone(run, here):
-    frame, _, truth = products(1)
+    frame, views, truth = products(1)
     new, new_views, new_truth = products(2)
     before = run.table
     assert "Nothing changed" in here("learn out")
@@ -47,7 +47,8 @@ def test_learning_passes_corrections_on_to_other_rows_and_can_be_undone(run, her
     assert "Learnt from 48 corrected" in here("learn out")
     run = corregen.load("out")
     assert run.table["kind_checked"].equals(before["kind_checked"])
-    for table in (run.table, run.predict(new, vectors=new_views)):
+    clustered_again = corregen.cluster(frame, vectors=views, out="out", threshold=0.4)
+    for table in (run.table, run.predict(new, vectors=new_views), clustered_again.table):
         assert np.flatnonzero(table["kind_trust"] < 0.5).tolist() == wrong.tolist()
         assert table["kind_suggested"][wrong].tolist() == truth[wrong].tolist()
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from corregen.errors import Argument, InputError
-from extractors.errors import UnreadableError
+from corregen.errors import Argument, InputError, Message
+from extractors.errors import OTHER_ENCODING, UnreadableError
 from extractors.images import read_image
 from extractors.sources.base import Source
 from extractors.sources.sample import Sample
@@ -31,10 +31,12 @@ def check_readable(source: Source, kinds: Sequence[str | None], max_skipped: flo
     from scipy.stats import binom  # slow to import
 
     if binom.sf(len(unreadable) - 1, _ROWS_TRIED, max_skipped) < _RISK:
-        example = f"'{unreadable[0]}' ({faults[unreadable[0]]})"
+        fault = str(faults[unreadable[0]])
+        example = f"'{unreadable[0]}' ({fault})"
+        remedy = Message("set ", Argument("encoding")) if OTHER_ENCODING in fault else Message("check the files")
         raise InputError(
             f"{len(unreadable)} of {_ROWS_TRIED} rows that were tried cannot be read, such as {example}",
-            advice=("check the files, or raise ", Argument("max_skipped")),
+            advice=(remedy, ", or raise ", Argument("max_skipped")),
         )
 
 
