@@ -5,10 +5,7 @@ with 10 classes, 10 % wrong pairs and some junk.
 """
 
 import argparse
-import multiprocessing
 import os
-import subprocess
-import sys
 from collections import Counter
 from contextlib import chdir
 from datetime import datetime
@@ -16,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from cpu_time import in_another_process, usage_of_corregen
 
 _CLASSES, _LATENT, _SHARD = 10, 32, 10_000
 _GIVEN = "pairs.parquet --vectors img.npy,txt.npy"
@@ -27,15 +25,18 @@ _LINES = {
 }
 
 
-def write_input(n_rows: int, width: int) -> None:
+def write_input(n_rows: int, width: int, has_labels: bool = False) -> None:
+    """With `has_labels`, the column `group` names each row's class. A twentieth of those are shuffled."""
     import pandas as pd
 
     random = np.random.default_rng(0)
     classes, mixings = random.normal(size=(_CLASSES, _LATENT)), random.normal(size=(2, _LATENT, width))
     files = [np.lib.format.open_memmap(f"{name}.npy", "w+", np.float16, (n_rows, width)) for name in ("img", "txt")]
+    labels = np.empty(n_rows, int)
     for start in range(0, n_rows, _SHARD):
         count = min(_SHARD, n_rows - start)
-        shown = classes[random.integers(_CLASSES, size=count)] + random.normal(size=(count, _LATENT))
+        labels[start : start + count] = random.integers(_CLASSES, size=count)
+        shown = classes[labels[start : start + count]] + random.normal(size=(count, _LATENT))
         said = np.where(random.random((count, 1)) < 0.1, random.permutation(shown), shown)
         for file, latent, mixing in zip(files, (shown, said), mixings, strict=True):
             signal = (latent + 0.5 * random.normal(size=latent.shape)).astype(np.float32) @ mixing.astype(np.float32)
@@ -45,15 +46,11 @@ def write_input(n_rows: int, width: int) -> None:
     captions[::1000] = ["IMG_1234.jpg"] * len(captions[::1000])
     ids = [f"{row:09}" for row in range(n_rows)]
     urls = [f"https://example.org/{key}.jpg" for key in ids]
-    pd.DataFrame({"key": ids, "url": urls, "caption": captions}).to_parquet("pairs.parquet")
-
-
-def measured(line: str) -> str:
-    with subprocess.Popen([Path(sys.executable).with_name("corregen"), *line.split()]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"corregen {line} failed")
-    return f"{line.split()[0]} {usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+    table = pd.DataFrame({"key": ids, "url": urls, "caption": captions})
+    if has_labels:
+        labels[::20] = random.permutation(labels[::20])
+        table["group"] = np.array(words)[labels]
+    table.to_parquet("pairs.parquet")
 
 
 def stage_seconds() -> dict[str, int]:
@@ -76,12 +73,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for count in arguments.rows:
         with TemporaryDirectory() as scratch, chdir(arguments.keep or scratch):
-            # In a process of its own, since a child's peak memory starts at its parent's.
-            writer = multiprocessing.Process(target=write_input, args=[count, arguments.width])
-            writer.start()
-            writer.join()
+            in_another_process(write_input, count, arguments.width)
             for name in arguments.only:
-                print(
-                    f"{count:,} rows: {measured(f'{name} {_LINES[name]}'.format(method=arguments.method))}", flush=True
-                )
+                usage = usage_of_corregen(f"{name} {_LINES[name]}".format(method=arguments.method))
+                print(f"{count:,} rows, {name}: {usage}", flush=True)
             print(f"seconds by stage: {stage_seconds()}", flush=True)
