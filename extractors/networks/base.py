@@ -20,7 +20,7 @@ from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.gpu_probe import extraction_device
 from extractors.images import ImageInput, read_image
-from extractors.networks.converted import Inputs, converted
+from extractors.networks.converted.conversion import Inputs, converted
 from extractors.networks.workers import can_fork, prepared_in_workers
 
 # The share of a vector's length by which rounding may move it.

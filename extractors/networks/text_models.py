@@ -13,7 +13,7 @@ from extractors.base import Encoded
 from extractors.catalogue import TextTransformerSettings
 from extractors.errors import ExtractionError, UnreadableError
 from extractors.networks.base import NeuralExtractor
-from extractors.networks.converted import Inputs
+from extractors.networks.converted.conversion import Inputs
 from extractors.networks.transformer_models import Checkpoint, finish_one_token_only
 from extractors.sentence_checkpoints.layers import SentenceLayers
 from extractors.sentences import MAX_TOKENS_READ, MIN_SENTENCES, sentences_of, windows_of

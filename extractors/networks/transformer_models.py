@@ -15,7 +15,7 @@ from extractors.catalogue import ImageTransformerSettings, TransformerSettings
 from extractors.errors import ExtractionError
 from extractors.images import ImageInput, read_image
 from extractors.networks.base import ImageNetwork, loading
-from extractors.networks.converted import Inputs
+from extractors.networks.converted.conversion import Inputs
 from extractors.networks.resizing import quickest_transform
 from extractors.sentence_checkpoints.layers import SentenceLayers
 

@@ -43,7 +43,7 @@ def test_vectors_are_kept_under_the_precision_that_was_used(
     least_cosine, used, here, tmp_path, tiny_checkpoints, monkeypatch
 ):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("extractors.networks.converted._LEAST_COSINE_IN_INT8", least_cosine)
+    monkeypatch.setattr("extractors.networks.converted.conversion._LEAST_COSINE_IN_INT8", least_cosine)
     write_rows(Path("pairs.csv"), [("id", "image", "text", "kind"), *save_pairs(tmp_path, 30)])
     Path("config").mkdir()
     Path("config/config.yaml").write_text(f"extractors: {{vit: {{model: '{tiny_checkpoints['vit']}'}}}}")

@@ -12,9 +12,9 @@ from support import needs_vnni
 
 import extractors
 from corregen.numeric.scaling import unit
-from extractors.networks.converted import Converted
-from extractors.networks.int8 import quantise_matmuls
-from extractors.networks.telemetry import openvino
+from extractors.networks.converted.conversion import Converted
+from extractors.networks.converted.int8 import quantise_matmuls
+from extractors.networks.converted.telemetry import openvino
 
 
 def rounded(tokens, *weights, is_transposed=True):

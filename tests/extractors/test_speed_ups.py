@@ -14,7 +14,7 @@ from support import needs_vnni, save_stripes
 import extractors
 from corregen.numeric.scaling import unit
 from extractors.images import read_with_size
-from extractors.networks import converted
+from extractors.networks.converted import conversion
 from extractors.networks.resizing import quickest_transform
 
 TEXTS = ["apple pie", "easy miso soup recipe with salt", "best beef tartare", "salt"]
@@ -41,13 +41,13 @@ def test_a_network_is_converted_once_and_gives_its_own_vectors(
     expected, folder = extractors.create(name, **settings)(items), converting()
     np.testing.assert_allclose(extractors.create(name, **settings)(items), expected, atol=1e-4)
     assert len(list(folder.glob("*/model.xml"))) == 1
-    monkeypatch.setattr(converted, "_checked", None)
+    monkeypatch.setattr(conversion, "_checked", None)
     assert extractors.create(name, **settings).facts()["runtime"] == "openvino"
     assert [name for name, module in sys.modules.items() if module and name.startswith("openvino_telemetry")] == []
 
 
 def test_a_conversion_sends_nothing_even_if_the_telemetry_was_loaded_first(tiny_checkpoints, converting, monkeypatch):
-    converting(), converted.openvino()
+    converting(), conversion.openvino()
     theirs, modules = Mock(), [own for name, own in sys.modules.items() if name.startswith("openvino.tools.ovc.")]
     for module in (senders := [own for own in modules if hasattr(own, "tm")]):
         monkeypatch.setattr(module, "tm", theirs)
@@ -111,8 +111,8 @@ def test_timm_does_not_ask_the_hub_for_a_model_that_is_here(monkeypatch):
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_a_conversion_that_gives_other_vectors_is_not_used(precision, tiny_checkpoints, converting, monkeypatch):
-    folder, faithful = converting(), converted.Converted.__call__
-    monkeypatch.setattr(converted.Converted, "__call__", lambda self, inputs: 1.01 * faithful(self, inputs))
+    folder, faithful = converting(), conversion.Converted.__call__
+    monkeypatch.setattr(conversion.Converted, "__call__", lambda self, inputs: 1.01 * faithful(self, inputs))
     monkeypatch.setattr("extractors.networks.base._LOG", log := Mock())
     extractor = extractors.create("bert", model=tiny_checkpoints["bert"], device="cpu", precision=precision)
     assert (extractor.facts()["runtime"], extractor.facts()["precision"]) == ("torch", "float32")
@@ -139,8 +139,8 @@ def test_a_large_jpeg_is_decoded_smaller_but_keeps_its_vector_and_its_size(
 def test_ctrl_c_works_after_two_converted_models_are_freed():
     program = """
 import signal
-from extractors.networks.converted import Converted
-from extractors.networks.telemetry import openvino
+from extractors.networks.converted.conversion import Converted
+from extractors.networks.converted.telemetry import openvino
 
 def converted():
     ops = openvino().opset13

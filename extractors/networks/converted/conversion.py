@@ -18,8 +18,8 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from extractors.catalogue import WINDOW_SETTINGS, NetworkSettings
-from extractors.networks.int8 import quantise_matmuls, supports_int8
-from extractors.networks.telemetry import core, openvino, without_telemetry
+from extractors.networks.converted.int8 import quantise_matmuls, supports_int8
+from extractors.networks.converted.telemetry import core, openvino, without_telemetry
 
 Inputs = Mapping[str, Tensor]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import hadamard
 
-from extractors.networks.telemetry import core, openvino
+from extractors.networks.converted.telemetry import core, openvino
 
 # Channels that are rotated together. More cost more, and gain little.
 _GROUP_SIZE = 32

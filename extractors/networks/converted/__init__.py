@@ -1,0 +1,1 @@
+"""Networks converted to OpenVINO, which on a CPU is faster than PyTorch. Only `conversion` imports PyTorch."""
