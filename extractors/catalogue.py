@@ -28,6 +28,7 @@ _NOT_IN_RECIPE = {"batch_size", "trust_remote_code", "model_defaults", "sentence
 # These were trained to match images and texts. Only their own heads give vectors in the joint embedding space.
 _TWO_TOWERS = ("clip", "metaclip_2", "siglip", "siglip2")
 _SIGLIP2_VOCABULARY = 256_000
+_FROM_CONVERSION = "extractors.networks.converted.siglip:from_conversion"
 
 
 class Settings(BaseModel):
@@ -295,8 +296,17 @@ def settings_of(given: Mapping[str, Any]) -> Settings:
 
 def build(given: Mapping[str, Any], device: str, precision: str) -> "Extractor":
     settings = settings_of(given)
-    module, name = settings.home.split(":")
-    extractor_class = getattr(import_module(module), name)
-    if settings.neural:
-        return extractor_class(settings, device, precision)
-    return extractor_class(settings)
+    if not settings.neural:
+        return _imported(settings.home)(settings)
+    from_conversion = _imported(_FROM_CONVERSION)
+    extractor = from_conversion(settings, device, precision)
+    if extractor is not None:
+        return extractor
+    loaded = _imported(settings.home)(settings, device, precision)
+    # That may have converted it. The first use then resizes its images exactly as the later ones will.
+    return from_conversion(settings, device, precision) or loaded
+
+
+def _imported(home: str) -> Any:
+    module, name = home.split(":")
+    return getattr(import_module(module), name)

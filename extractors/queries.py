@@ -5,29 +5,21 @@ written out here in NumPy. The weights are mapped, and of the large vocabulary o
 """
 
 import json
-import string
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from extractors import catalogue
+from extractors import catalogue, siglip
 from extractors.catalogue import TextTransformerSettings
 from extractors.texts import usable_text
 
 # For more, the converted network wins back its start-up.
 _MAX_TEXTS = 100
 _BATCH_SIZE = 8
-_N_POSITIONS = 64
 _N_LAYERS = 12
 _N_HEADS = 12
-_END_OF_TEXT = 1
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_SIGLIP = "google/siglip-base-patch16-224"
-_SIGLIP2 = "google/siglip2-base-patch16-224"
-_TOKENIZER_FILES = {_SIGLIP: "spiece.model", _SIGLIP2: "tokenizer.model"}
-_PADDING_TOKENS = {_SIGLIP: 1, _SIGLIP2: 0}
 
 
 def embed_texts(entry: Mapping[str, Any], texts: Sequence[str], state: Mapping[str, Any] | None = None) -> np.ndarray:
@@ -44,37 +36,18 @@ def embed_texts(entry: Mapping[str, Any], texts: Sequence[str], state: Mapping[s
 def quick_embeddings(entry: Mapping[str, Any], texts: Sequence[str]) -> np.ndarray | None:
     """The same, or None if that needs the extractor itself."""
     settings = catalogue.settings_of(entry)
-    if not isinstance(settings, TextTransformerSettings) or not _is_shipped_siglip(settings) or len(texts) > _MAX_TEXTS:
+    if not isinstance(settings, TextTransformerSettings) or not siglip.is_shipped(settings) or len(texts) > _MAX_TEXTS:
         return None
     weights = settings.cached_file("model.safetensors")
-    tokenizer = settings.cached_file(_TOKENIZER_FILES[settings.model])
+    tokenizer = siglip.Tokenizer.of(settings)
     if not weights or not tokenizer:
         return None
-    tokens = _tokens(settings.model, tokenizer, texts)
-    if max(map(len, tokens)) > _N_POSITIONS:
+    cleaned = list(map(usable_text, texts))
+    if any(len(tokenizer(text)) >= siglip.N_POSITIONS for text in cleaned):
         return None
     encoder = SiglipText(weights)
-    padding = [_PADDING_TOKENS[settings.model]] * _N_POSITIONS
-    padded = np.array([(ids + padding)[:_N_POSITIONS] for ids in tokens])
+    padded = tokenizer.padded(cleaned)
     return np.vstack([encoder(padded[start : start + _BATCH_SIZE]) for start in range(0, len(padded), _BATCH_SIZE)])
-
-
-def _is_shipped_siglip(settings: TextTransformerSettings) -> bool:
-    if settings.model not in _TOKENIZER_FILES or not settings.pretrained:
-        return False
-    used = settings.model_dump() | settings.adjustments()
-    lowercases = used["lowercase"] or settings.model == _SIGLIP
-    is_padded = used["padding"] == "max_length" and used["max_tokens"] == _N_POSITIONS
-    return lowercases and is_padded and used["pooling"] == "pooler"
-
-
-def _tokens(model: str, tokenizer: Path, texts: Sequence[str]) -> list[list[int]]:
-    from sentencepiece import SentencePieceProcessor
-
-    cleaned = [usable_text(text).lower() for text in texts]
-    if model == _SIGLIP:
-        cleaned = [" ".join(text.translate(_NO_PUNCTUATION).split()) for text in cleaned]
-    return [[*ids, _END_OF_TEXT] for ids in SentencePieceProcessor(str(tokenizer)).encode(cleaned)]
 
 
 class SiglipText:

@@ -1,16 +1,11 @@
 """Which device and which floating-point type to compute with, and their global switches."""
 
-import hashlib
-import platform
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import platformdirs
 import torch
-from filelock import FileLock
 
-from corregen.io.storage import read_json, write_json
+from corregen.nn.cpu_precision import cpu_precision
 from corregen.numeric.devices import resolve_device
 
 
@@ -19,11 +14,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> str:
-    """Resolve 'auto', and on a GPU 'int8' too, to 'bfloat16' or 'float32'.
-
-    A CPU's flags do not tell which is faster, so both are timed. The answer is remembered per machine, so that a
-    busy moment cannot change the results of a later run.
-    """
+    """Resolve 'auto', and on a GPU 'int8' too, to 'bfloat16' or 'float32'."""
     is_int8_on_gpu = name == "int8" and device.type != "cpu"
     if name != "auto" and not is_int8_on_gpu:
         return name
@@ -31,25 +22,7 @@ def choose_precision(name: str, device: torch.device) -> str:
         return "float32"
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-    machine = f"{platform.node()} {platform.machine()} {torch.backends.cpu.get_cpu_capability()} {torch.__version__}"
-    folder = platformdirs.user_cache_path("corregen", ensure_exists=True)
-    path = folder / f"precision-{hashlib.sha256(machine.encode()).hexdigest()[:12]}.json"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            pays = 1.3 * _product_seconds(torch.bfloat16) < _product_seconds(torch.float32)
-            write_json(path, {"precision": "bfloat16" if pays else "float32"})
-        return str(read_json(path)["precision"])
-
-
-def _product_seconds(dtype: torch.dtype) -> float:
-    rows = torch.ones(256, 1024, dtype=dtype)
-    weights = torch.ones(1024, 1024, dtype=dtype)
-    seconds = []
-    for _ in range(5):
-        start = time.perf_counter()
-        torch.nn.functional.linear(rows, weights)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+    return cpu_precision()
 
 
 def full_precision(like: torch.Tensor) -> torch.autocast:

@@ -20,6 +20,7 @@ from extractors.catalogue import HubSettings, NetworkSettings
 from extractors.errors import ExtractionError
 from extractors.gpu_probe import extraction_device
 from extractors.images import ImageInput, read_image
+from extractors.networks import CPU_BATCH_SIZE, OVERSAMPLING
 from extractors.networks.converted.conversion import Inputs, converted
 from extractors.networks.workers import can_fork, prepared_in_workers
 
@@ -27,8 +28,6 @@ from extractors.networks.workers import can_fork, prepared_in_workers
 _ROUNDING_TOLERANCE = {"float32": 0.01, "bfloat16": 0.1, "int8": 0.1}
 # A smaller network would not win back the seconds that its conversion takes.
 _FEWEST_WEIGHTS_TO_CONVERT = 5_000_000
-# An image decoded at this many times the network's size gives its vector to a cosine of 0.9995.
-_OVERSAMPLING = 3
 # Fewer would not win back the start of the worker processes.
 _FEWEST_BATCHES_TO_FORK = 4
 # Not cuDNN's, which takes a tenth of a second to plan for each new length of text.
@@ -67,8 +66,7 @@ def _is_gated(error: BaseException | None) -> bool:
 class NeuralExtractor(Extractor):
     """`network` is called with `inputs` as keywords. A subclass's `prepare` must work before it calls `__init__`."""
 
-    # Small batches stay in a CPU's cache and need less padding.
-    cpu_batch_size = 8
+    cpu_batch_size = CPU_BATCH_SIZE
     precision: str
     is_traceable = True
     """False if the network's tensor shapes depend on its inputs' values. It then always runs in PyTorch."""
@@ -200,7 +198,7 @@ class ImageNetwork(NeuralExtractor):
     input_name = "x"
 
     def __init__(self, network: nn.Module, settings: NetworkSettings, device: str, precision: str) -> None:
-        self.least_side = _OVERSAMPLING * self._input_side()
+        self.least_side = OVERSAMPLING * self._input_side()
         super().__init__(network, settings, device, precision)
 
     def prepare(self, item: ImageInput) -> Any:

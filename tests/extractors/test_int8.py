@@ -12,7 +12,7 @@ from support import needs_vnni
 
 import extractors
 from corregen.numeric.scaling import unit
-from extractors.networks.converted.conversion import Converted
+from extractors.networks.converted.compiled import Compiled
 from extractors.networks.converted.int8 import quantise_matmuls
 from extractors.networks.converted.telemetry import openvino
 
@@ -25,7 +25,7 @@ def rounded(tokens, *weights, is_transposed=True):
     model = openvino().Model([ops.concat(products, -1)], [given])
     quantise_matmuls(model)
     kinds = [step.get_element_type().get_type_name() for step in model.get_ops() if step.get_type_name() == "Constant"]
-    return Converted(model, "float32")._model([tokens])[0], kinds.count("i8")
+    return Compiled(model, "float32", 1)([tokens]), kinds.count("i8")
 
 
 def errors(found, expected):

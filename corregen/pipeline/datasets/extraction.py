@@ -14,6 +14,7 @@ from corregen.io.digests import FileDigests
 from corregen.io.feature_file import OK, FeatureWriter
 from corregen.io.vector_store import Found, VectorStore
 from corregen.migrations.embeddings import adopt_old_files, current_measures, earlier_keys, most_tokens
+from corregen.nn.cpu_precision import cpu_precision
 from corregen.numeric.devices import resolve_device
 from corregen.pipeline.datasets.contents import Contents, as_numbers
 from corregen.pipeline.datasets.pace import Pace
@@ -234,9 +235,9 @@ class Extraction:
 
 def _device_and_precision(device_name: str, precision: str) -> tuple[str, str]:
     """What the config's choices come to for a network on this machine."""
-    # Cached embeddings need no PyTorch. Only it can tell whether a Mac's GPU works.
-    if precision == "int8" and sys.platform != "darwin" and resolve_device(device_name) == "cpu":
-        return "cpu", precision
+    # Cached embeddings and converted networks need no PyTorch. Only it can tell whether a Mac's GPU works.
+    if sys.platform != "darwin" and resolve_device(device_name) == "cpu":
+        return "cpu", cpu_precision() if precision == "auto" else precision
     import torch
 
     from corregen.nn.hardware import choose_device, choose_precision

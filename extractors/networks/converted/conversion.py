@@ -1,52 +1,38 @@
-"""Run a network through OpenVINO, which on a CPU is faster than PyTorch. Each network is converted once."""
+"""Convert a PyTorch network, once, and check that it gives the same embeddings."""
 
-import hashlib
 import io
-import json
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import platformdirs
 import torch
 from filelock import FileLock
 from torch import Tensor, nn
 
-from extractors.catalogue import WINDOW_SETTINGS, NetworkSettings
+from extractors.catalogue import NetworkSettings
+from extractors.networks.converted.compiled import MODEL_FILE, Compiled, folder_of
 from extractors.networks.converted.int8 import quantise_matmuls, supports_int8
-from extractors.networks.converted.telemetry import core, openvino, without_telemetry
+from extractors.networks.converted.telemetry import openvino, without_telemetry
 
 Inputs = Mapping[str, Tensor]
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "float32": {"INFERENCE_PRECISION_HINT": "f32"},
-    "bfloat16": {"INFERENCE_PRECISION_HINT": "bf16"},
-    "int8": {},  # what is not quantised runs in bfloat16, where the processor has that
-}
 _LEAST_COSINE_IN_INT8 = 0.99
-_LIBRARIES = ("openvino", "torch", "transformers", "timm", "torchvision")
 _TOLERANCE = 1e-3  # of a vector's length
 
 
 class Converted:
+    """A compiled network that is called as PyTorch's was."""
+
     def __init__(self, model: Any, precision: str) -> None:
-        options = {
-            **_OPTIONS[precision],
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # jobs that run side by side would all take the first cores
-        }
-        self._model = core().compile_model(model, "CPU", options)
-        runs_in_float32 = self._model.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "f32"
-        self.precision = "float32" if precision == "bfloat16" and runs_in_float32 else precision
-        """The precision that is really used, since not every processor can do bfloat16."""
+        self._compiled = Compiled(model, precision, torch.get_num_threads())
+        self.precision = self._compiled.precision
 
     def __call__(self, inputs: Inputs) -> Tensor:
-        return torch.from_numpy(self._model([value.numpy() for value in inputs.values()])[0])
+        return torch.from_numpy(self._compiled([value.numpy() for value in inputs.values()]))
 
 
 def converted(network: nn.Module, settings: NetworkSettings, probes: Sequence[Inputs], precision: str) -> Converted:
@@ -54,16 +40,15 @@ def converted(network: nn.Module, settings: NetworkSettings, probes: Sequence[In
     if precision == "int8" and not supports_int8():
         precision = "float32"
     convert = _quantised if precision == "int8" else _checked
-    suffix = "-rotated-int8" if precision == "int8" else ""
-    folder = platformdirs.user_cache_path("corregen") / "converted" / (_cache_key(settings) + suffix)
+    folder = folder_of(settings, precision)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             with TemporaryDirectory(dir=folder.parent) as temporary, _silenced():
                 unfinished = Path(temporary, "unfinished")
-                openvino().save_model(convert(network, probes), unfinished / "model.xml", compress_to_fp16=False)
+                openvino().save_model(convert(network, probes), unfinished / MODEL_FILE, compress_to_fp16=False)
                 unfinished.rename(folder)
-    return Converted(folder / "model.xml", precision)
+    return Converted(folder / MODEL_FILE, precision)
 
 
 def _quantised(network: nn.Module, probes: Sequence[Inputs]) -> Any:
@@ -105,18 +90,6 @@ class _ByPosition(nn.Module):
 
     def forward(self, *values: Tensor) -> Tensor:
         return self.network(**dict(zip(self.names, values, strict=True)))
-
-
-def _cache_key(settings: NetworkSettings) -> str:
-    folder = Path(getattr(settings, "model", settings.family))
-    files = {str(path.resolve()): path.stat() for path in sorted(folder.rglob("*")) if path.is_file()}
-    recipe = {name: value for name, value in settings.recipe().items() if name not in WINDOW_SETTINGS}
-    parts = {
-        "recipe": [recipe, settings.version, settings.cached_revision()],
-        "files": {name: (status.st_size, status.st_ctime_ns) for name, status in files.items()},
-        "libraries": list(map(metadata.version, _LIBRARIES)),
-    }
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @contextmanager
