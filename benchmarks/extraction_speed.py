@@ -102,7 +102,7 @@ def compared(name: str, items: Items, repeats: int, model: str | None = None) ->
     loops |= {runtime: PlainLoop(name, model, runtime, items) for runtime in runtimes}
     if not HAS_GPU:
         others = sorted({"int8", "float32"} - {precision})
-        loops |= {f"ours in {own}": extractors.create(name, model=model, precision=own) for own in others}
+        loops |= {f"ours in {own}": extractors.create(name, model=model, device="cpu", precision=own) for own in others}
     vectors = {key: unit(loop(items)) for key, loop in loops.items()}
     if name == "siglip":
         loops["`siglip-fast`"] = extractors.create("siglip-fast", device=str(DEVICE), precision=precision)

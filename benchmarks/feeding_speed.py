@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 from timing import DATA, Row, in_turn
 
-import extractors
+from extractors.catalogue import entry, settings_of
+from extractors.networks.transformer_models import ImageModel
 
 RECIPES = DATA / "recipes5k/labels.csv"
 _N_PHOTOS = 500
@@ -28,7 +29,7 @@ def feeding(repeats: int) -> Iterator[Row]:
     if not RECIPES.exists():
         yield Row("feeding", "unmeasured: Recipes5k is missing", "", None)
         return
-    extractor = extractors.create("siglip", device="cpu", batch_size=128)
+    extractor = ImageModel(settings_of(entry("siglip") | {"batch_size": 128}), "cpu", "float32")
     # As for a GPU, which does all that follows the stacking.
     extractor.inputs, extractor._run = torch.stack, lambda pixels: pixels[:, :, 0, 0]
     cores, n_threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()

@@ -85,7 +85,7 @@ def judge(
 
     # Junk, and duplicates among the rows, unless their other columns tell them apart.
     screened = _screened(embedded, fit, criteria.checks)
-    good, junk = _good_and_junk(rows, screened)
+    good, junk = _good_and_junk(screened)
     if model_folder is not None:
         screened = model_folder.with_split_leaks(rows, screened)
     rows = rows.with_columns(screened)
@@ -93,7 +93,14 @@ def judge(
 
     # Clusters, wrong pairs, and pairs that are far from every cluster.
     clustering = fit.fitted_rows.clustering if fit.fitted_rows else None
-    judged, rate = pairs.judge(fit.model, good, junk, criteria.threshold, criteria.flag_worst, clustering)
+    judged, rate = pairs.judge(
+        fit.model,
+        embedded.rows.only(good),
+        embedded.rows.only(junk),
+        criteria.threshold,
+        criteria.flag_worst,
+        clustering,
+    )
     if fit.fitted_rows:
         distances = fit.fitted_rows.off_topic
     else:
@@ -106,7 +113,7 @@ def judge(
         rows = rows.with_columns(leaks)
         not_compared += sentences
     if model_folder is not None:
-        rows = model_folder.with_duplicates(rows, good.table.index.to_numpy())
+        rows = model_folder.with_duplicates(rows, good)
         not_compared += model_folder.not_compared
 
     # The checks that only mark a row, such as those of an image's quality.
@@ -154,16 +161,18 @@ def _screened(embedded: Embedded, fit: Fit, checks: Checks) -> pd.DataFrame:
     return screened.assign(duplicate_group=duplicate_groups(rows.table.assign(duplicate_of=None)))
 
 
-def _good_and_junk(rows: Rows, screened: pd.DataFrame) -> tuple[Rows, Rows]:
+def _good_and_junk(screened: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' numbers. The rows themselves would be a second copy of the table, so they are not held."""
     numbers = screened.index.to_numpy()
     is_junk = having(screened, *JUNK)
-    return rows.only(numbers[~is_junk]), rows.only(numbers[is_junk])
+    return numbers[~is_junk], numbers[is_junk]
 
 
 def _with_pairs_judged_again(earlier: Findings, fit: Fit, criteria: Criteria) -> Findings:
     """Junk keeps its verdict, and every row its confidence."""
     assert fit.fitted_rows is not None
-    good, _ = _good_and_junk(earlier.rows, fit.fitted_rows.screened)
+    good_numbers, _ = _good_and_junk(fit.fitted_rows.screened)
+    good = earlier.rows.only(good_numbers)
     nothing = good.only(np.arange(0))
     clustering = fit.fitted_rows.clustering
     judged, rate = pairs.judge(fit.model, good, nothing, criteria.threshold, criteria.flag_worst, clustering)
