@@ -1,6 +1,7 @@
 """What the shipped SigLIP models expect of their inputs, so that they can run without transformers."""
 
 import string
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ _SIGLIP2 = "google/siglip2-base-patch16-224"
 _TOKENIZER_FILES = {_SIGLIP: "spiece.model", _SIGLIP2: "tokenizer.model"}
 _PADDING_TOKENS = {_SIGLIP: 1, _SIGLIP2: 0}
 _END_OF_TEXT = 1
+_SECONDS_TO_REACH_HUB = 3
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
@@ -29,6 +31,20 @@ def is_shipped(settings: Settings) -> bool:
         return settings.image_size is None
     lowercases = used["lowercase"] or settings.model == _SIGLIP
     return lowercases and used["padding"] == "max_length" and used["max_tokens"] == N_POSITIONS
+
+
+def fetch_tokenizer(settings: TextTransformerSettings) -> None:
+    """Fetch the file of `Tokenizer` for a model that is in the cache. transformers leaves SigLIP 2's on the hub."""
+    if not is_shipped(settings) or settings.cached_file(_TOKENIZER_FILES[settings.model]):
+        return
+    import huggingface_hub as hub
+
+    name = _TOKENIZER_FILES[settings.model]
+    commit = settings.cached_revision()
+    with suppress(Exception):  # the hub's errors share no base class, and transformers can do without the file
+        # Without a network this fails at once, where a download would try again for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(settings.model, name, revision=commit), timeout=_SECONDS_TO_REACH_HUB)
+        hub.hf_hub_download(settings.model, name, revision=commit)
 
 
 class Tokenizer:

@@ -4,6 +4,7 @@ from typing import Any
 
 from transformers import AutoTokenizer
 
+from extractors import siglip
 from extractors.catalogue import TextTransformerSettings
 from extractors.errors import ExtractionError
 from extractors.networks.base import NeuralExtractor
@@ -19,6 +20,7 @@ class TextModel(Checkpoint, WindowedTexts, NeuralExtractor):
 
     def __init__(self, settings: TextTransformerSettings, device: str, precision: str) -> None:
         network = self._load(settings)
+        siglip.fetch_tokenizer(settings)
         tokenizer = self.preprocessor
         tokenizer.padding_side = "right"
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token

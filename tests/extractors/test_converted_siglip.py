@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
+import huggingface_hub
 import numpy as np
 import pytest
 from pictures import photo
@@ -12,6 +14,8 @@ from transformers import AutoTokenizer
 import extractors
 from corregen.numeric.scaling import unit
 from extractors import catalogue, siglip
+from extractors.networks.converted.compiled import folder_of
+from extractors.networks.converted.siglip import from_conversion
 from extractors.networks.text_models import TextModel
 from extractors.networks.transformer_models import ImageModel
 
@@ -40,6 +44,39 @@ def settings_of(name, **changes):
 def test_any_other_use_is_left_to_transformers(name, changes):
     assert siglip.is_shipped(settings_of("siglip")) and siglip.is_shipped(settings_of("siglip-text"))
     assert not siglip.is_shipped(settings_of(name, **changes))
+
+
+@pytest.fixture
+def snapshot(tmp_path, monkeypatch):
+    """SigLIP 2's folder in an otherwise empty cache of the hub, with its configs alone."""
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folder = tmp_path / "models--google--siglip2-base-patch16-224" / "snapshots" / ("a" * 40)
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text('{"model_type": "siglip", "text_config": {"vocab_size": 256000}}')
+    (folder / "preprocessor_config.json").write_text("{}")
+    return folder
+
+
+def test_a_damaged_conversion_is_left_to_pytorch(snapshot):
+    settings = settings_of("siglip2", revision=snapshot.name)
+    folder_of(settings, "float32").mkdir(parents=True)
+    assert siglip.is_shipped(settings)
+    assert from_conversion(settings, "cpu", "float32") is None
+
+
+def test_the_tokenizer_that_transformers_leaves_out_is_fetched_once_the_hub_answers(snapshot, monkeypatch):
+    settings = settings_of("siglip2-text", revision=snapshot.name)
+    ask = Mock(side_effect=[ConnectionError, None])
+    download = Mock(side_effect=lambda _, name, revision: (snapshot.parent / revision / name).touch())
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", ask)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    siglip.fetch_tokenizer(settings)
+    download.assert_not_called()
+    siglip.fetch_tokenizer(settings)
+    assert settings.cached_file("tokenizer.model")
+    siglip.fetch_tokenizer(settings)
+    assert ask.call_count == 2
 
 
 @needs_models

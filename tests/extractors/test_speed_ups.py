@@ -46,6 +46,16 @@ def test_a_network_is_converted_once_and_gives_its_own_vectors(
     assert [name for name, module in sys.modules.items() if module and name.startswith("openvino_telemetry")] == []
 
 
+def test_a_conversion_that_lost_a_file_is_made_again(tiny_checkpoints, converting):
+    folder = converting()
+    settings = {"model": tiny_checkpoints["bert"], "device": "cpu"}
+    expected = extractors.create("bert", **settings)(TEXTS)
+    next(folder.glob("*/model.bin")).unlink()
+    extractor = extractors.create("bert", **settings)
+    assert extractor.facts()["runtime"] == "openvino"
+    np.testing.assert_allclose(extractor(TEXTS), expected, atol=1e-5)
+
+
 def test_a_conversion_sends_nothing_even_if_the_telemetry_was_loaded_first(tiny_checkpoints, converting, monkeypatch):
     converting(), conversion.openvino()
     theirs, modules = Mock(), [own for name, own in sys.modules.items() if name.startswith("openvino.tools.ovc.")]

@@ -2,9 +2,10 @@
 
 import io
 import logging
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -43,11 +44,14 @@ def converted(network: nn.Module, settings: NetworkSettings, probes: Sequence[In
     folder = folder_of(settings, precision)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with TemporaryDirectory(dir=folder.parent) as temporary, _silenced():
-                unfinished = Path(temporary, "unfinished")
-                openvino().save_model(convert(network, probes), unfinished / MODEL_FILE, compress_to_fp16=False)
-                unfinished.rename(folder)
+        if folder.exists():
+            with suppress(RuntimeError):  # one of its files is damaged or has been deleted
+                return Converted(folder / MODEL_FILE, precision)
+            shutil.rmtree(folder)
+        with TemporaryDirectory(dir=folder.parent) as temporary, _silenced():
+            unfinished = Path(temporary, "unfinished")
+            openvino().save_model(convert(network, probes), unfinished / MODEL_FILE, compress_to_fp16=False)
+            unfinished.rename(folder)
     return Converted(folder / MODEL_FILE, precision)
 
 

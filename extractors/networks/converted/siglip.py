@@ -5,6 +5,7 @@ Importing PyTorch and transformers, and loading the checkpoint, take as long as 
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,12 @@ def from_conversion(settings: HubSettings, device: str, precision: str) -> Extra
     if precision == "int8" and not supports_int8():
         return None
     extractor: _Converted | None = None
-    if isinstance(settings, TextTransformerSettings):
-        if tokenizer := siglip.Tokenizer.of(settings):
-            extractor = _Texts(settings, precision, tokenizer)
-    elif config_file := settings.cached_file("preprocessor_config.json"):
-        extractor = _Images(settings, precision, config_file)
+    with suppress(RuntimeError):  # a damaged conversion is made again when PyTorch loads the model
+        if isinstance(settings, TextTransformerSettings):
+            if tokenizer := siglip.Tokenizer.of(settings):
+                extractor = _Texts(settings, precision, tokenizer)
+        elif config_file := settings.cached_file("preprocessor_config.json"):
+            extractor = _Images(settings, precision, config_file)
     return extractor if extractor and extractor.precision == precision else None
 
 
