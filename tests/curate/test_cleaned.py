@@ -25,6 +25,7 @@ def frame(here):
 def test_a_csv_file_has_the_types_of_pandas_and_loses_no_value(frame):
     frame["id"] = frame["id"].map("{:03}".format)
     frame["count"] = range(N_ROWS)
+    frame["self"] = range(N_ROWS)
     frame["price"] = (frame["count"] / 4).where(frame["count"] != 2)
     frame["sold"] = frame["count"] > 9
     frame["note"] = ["NA", "", "fine"] * 10
@@ -43,6 +44,7 @@ def test_a_csv_file_has_the_types_of_pandas_and_loses_no_value(frame):
 @pytest.mark.parametrize("is_file", [False, True])
 def test_the_rows_keep_their_index(frame, index, is_file):
     frame = frame.set_axis(index)
+    frame["self"] = "a name that pandas cannot take as a keyword"
     frame.to_parquet("t.parquet")
     run = clustered("t.parquet" if is_file else frame, 4)
     added = ["cluster", "cluster_name", "pair_trust", "similarity"]

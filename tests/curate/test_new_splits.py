@@ -37,3 +37,13 @@ def test_old_splits_are_merged_and_each_image_keeps_its_class_and_caption(here, 
         for sample in Folders(split, True, "utf-8", []).listing.samples:
             found[(split / sample.id).read_bytes()] = (str(Path(sample.id).parent), sample.shown_text(split, "utf-8"))
     assert found == expected
+
+
+def test_a_class_called_train_is_kept_in_an_input_without_splits(here):
+    kinds = ["rail/train", "road/car", "road/bus"]
+    for seed in range(12):
+        save_stripes(Path("data", kinds[seed % 3], f"{seed}.png"), seed, seed)
+    run = corregen.cluster("data", 2, "phog-40,lbp-59", method="kmeans")
+    clean = run.export("clean", split="a=0.5,b=0.5", keep="near_duplicate,duplicate")
+    found = {int(path.stem): "/".join(path.relative_to(clean).parts[1:-1]) for path in clean.rglob("*.png")}
+    assert found == dict(enumerate(kinds * 4))

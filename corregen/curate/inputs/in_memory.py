@@ -97,7 +97,9 @@ def _write_frame(frame: pd.DataFrame, path: Path) -> None:
         raise InputError(f"the DataFrame has several columns called '{repeated[0]}'", advice="rename them")
     images = {name: frame[name].map(_image_cell) for name in frame if _holds_images(frame[name])}
     others = {name: _storable(frame[name]) for name in frame if name not in images}
-    frame.assign(**images, **others).to_parquet(path, index=False, row_group_size=_IMAGES_IN_GROUP if images else None)
+    for name, column in (images | others).items():
+        frame[name] = column
+    frame.to_parquet(path, index=False, row_group_size=_IMAGES_IN_GROUP if images else None)
 
 
 def _storable(column: pd.Series) -> pd.Series:

@@ -35,15 +35,17 @@ def _split_folders(samples: Iterable[Sample]) -> set[Path]:
     """
     children: dict[Path, set[Path]] = defaultdict(set)
     found = set()
+    in_splits = set()
     for parent, split in {(Path(sample.id).parent, sample.split) for sample in samples}:
         folders = [*reversed(parent.parents), parent][1:]
         for folder in folders:
             children[folder.parent].add(folder)
         if split:
             found.add(next(folder for folder in folders if is_split_folder(folder.name)))
+            in_splits.update(folders)
     for siblings in children.values():
         if all(is_split_folder(folder.name) for folder in siblings):
-            found |= siblings
+            found |= siblings & in_splits
     return found
 
 

@@ -55,13 +55,13 @@ def _with_types(frame: pd.DataFrame, source: Tabular) -> pd.DataFrame:
     if source.id_type == "string":
         texts.add(source.roles.get("id"))
     of_input = pd.DataFrame((cells for _, cells in given.rows), dtype="str")
-    typed = {}
+    typed = frame.copy()
     for position, name in enumerate(frame.columns[: len(given.columns)]):
         if name.strip() in texts:
             typed[name] = frame[name].mask(frame[name] == "")
         elif isinstance(frame[name].dtype, pd.StringDtype):
             typed[name] = _typed(pd.concat([frame[name], of_input[position]]))[: len(frame)]
-    return frame.assign(**typed)
+    return typed
 
 
 def _typed(cells: pd.Series) -> pd.Series:
