@@ -172,8 +172,10 @@ class TransformerSettings(HubSettings):
 
     def adjustments(self) -> dict[str, Any]:
         path = self._config_file()
+        if path is None or not self.model_defaults:
+            return {}
         try:
-            config = json.loads(path.read_bytes()) if path and self.model_defaults else {}
+            config = json.loads(path.read_bytes())
         except (OSError, ValueError):  # loading the model reports the fault
             return {}
         needs = self._needs(str(config.get("model_type")), config)

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from support import WORDS
 from transformers import AutoModel, AutoTokenizer
 
-from corregen.migrations.files import current_model
+from corregen.migrations.files import current_extractor, current_model
 from extractors import catalogue
 from extractors.errors import ExtractionError
 
@@ -140,3 +140,16 @@ def test_offline_a_checkpoint_whose_layers_are_unknown_is_refused(folder, offlin
 def test_offline_other_checkpoints_work(folder, offline, architecture, files, layers):
     with_modules(folder, Pooling={"pooling_mode": "cls"})
     assert catalogue.settings_of(offline("lab/encoder", architecture, **files)).recipe().get("layers") == layers
+
+
+def test_a_checkpoint_that_was_never_fetched_has_a_recipe_and_is_refused_offline(offline):
+    entry = catalogue.entry("siglip2-text")
+    assert catalogue.settings_of(entry).recipe()["model"] == entry["model"]
+    with pytest.raises(ExtractionError, match="cannot load the model"):
+        catalogue.build(entry, "cpu", "float32")
+
+
+def test_a_model_of_version_1_takes_no_layers_and_asks_for_none(folder, offline):
+    with_modules(folder, Pooling={"pooling_mode": "cls"})
+    entry = offline("lab/encoder", "BertModel", unfetched=["modules.json"])
+    assert catalogue.settings_of(current_extractor(entry)).adjustments() == {}
