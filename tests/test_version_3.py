@@ -10,6 +10,8 @@ import pytest
 from support import table
 
 import corregen
+from corregen.curate.folder.stored_run import StoredRun
+from corregen.curate.inputs.user_input import reopened
 from corregen.curate.reviewing.server import Review
 from corregen.io.model_file import read_model
 from extractors import catalogue
@@ -112,6 +114,13 @@ def test_an_input_is_exported_with_the_samples_that_it_had_then(here, name):
     then = pd.read_csv(f"{name}-clusters.csv")
     pd.testing.assert_frame_equal(pd.read_csv("now.csv")[list(then)], then)
     assert f"Exported {len(then)} of" in here(f"export {name}-clusters --to own")
+
+
+@pytest.mark.parametrize("name", ["boxes", "packed", "paths"])
+def test_review_and_predict_reopen_an_input_with_the_samples_that_it_had_then(here, name):
+    shutil.copytree(Path(__file__).parent / "fixtures/v3/listings", ".", dirs_exist_ok=True)
+    run = StoredRun(Path(f"{name}-clusters"))
+    assert {sample.id for sample in reopened(run.origin).listing.samples} == set(run.table["id"])
 
 
 @pytest.mark.parametrize("changed", ["images/4.txt", "images/new.png", "masks/0.png"])

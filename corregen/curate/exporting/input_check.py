@@ -14,7 +14,6 @@ from corregen.curate.inputs.user_input import reopened
 from corregen.errors import InputError
 from corregen.io.digests import FileDigests
 from corregen.migrations.digests import table_to_verify
-from corregen.migrations.listings import as_listed_then
 from corregen.pipeline.datasets.raw_files import DIGEST_MEMO, with_digests, with_member_digests
 from corregen.rows.table import TABLE_FILE, places_of, table_of, text_column
 from extractors.sources.base import Source
@@ -36,7 +35,7 @@ def checked_source(run: StoredRun) -> CheckedInput:
     path = run.origin.places["input"]
     if not path.exists():
         raise InputError(f"the run's input, {path}, is gone; put it back, or {_AGAIN}")
-    source = as_listed_then(reopened(run.origin), run.origin)
+    source = reopened(run.origin)
     order = places_of(text_column(sample.id for sample in source.listing.samples), run.table["id"])
     checked = CheckedInput(source, order)
     _check_images_and_texts(run, checked)

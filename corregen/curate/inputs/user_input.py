@@ -19,6 +19,7 @@ from corregen.curate.calls import library_call
 from corregen.curate.folder.output_folder import Origin, origin_of
 from corregen.curate.inputs.in_memory import saved_array, saved_table
 from corregen.errors import Argument, InputError
+from corregen.migrations.listings import as_listed_then
 from corregen.pipeline.datasets.layouts import checked, open_source, source_of
 from corregen.pipeline.datasets.recipes import COPIED_INPUTS, SCRATCH
 from corregen.pipeline.execution.cache_users import note_use
@@ -111,7 +112,7 @@ def _naming_argument(fault: ErrorDetails) -> InputError:
 
 def reopened(origin: Origin) -> Source:
     """The input of a finished run, read as it was then."""
-    return _opened("input", keys_of(origin))
+    return as_listed_then(_opened("input", keys_of(origin)), origin)
 
 
 def keys_of(origin: Origin) -> dict[str, Any]:
