@@ -291,6 +291,9 @@ def test_the_saved_config_pins_the_model_and_plans_nothing_new(folder, tiny_chec
     model = folder / "hub/models--lab--tiny"
     for commit in (first, second):
         shutil.copytree(tiny_checkpoints["bert"], model / "snapshots" / commit)
+        # As a run with a network leaves it, when the hub has no such file.
+        (model / ".no_exist" / commit).mkdir(parents=True)
+        (model / ".no_exist" / commit / "modules.json").touch()
     (model / "refs").mkdir()
     (model / "refs/main").write_text(first)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
