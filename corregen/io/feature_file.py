@@ -96,7 +96,7 @@ class FeatureWriter:
         for first, run in zip(places[starts], np.split(order, starts[1:]), strict=True):
             stored[first : first + len(run)] = vectors[run]
         self._checksums[rows] = _row_checksums(vectors)
-        for row, finite in zip(rows, np.isfinite(vectors).all(1), strict=True):
+        for row, finite in zip(np.asarray(rows).tolist(), np.isfinite(vectors).all(1).tolist(), strict=True):
             self.status[row] = OK if finite else "vector holds NaN or infinity"
         if measures is not None:
             self.add_measures(rows, measures)

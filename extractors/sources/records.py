@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 50
 ROWS_LOOKED_AT = 1000
+_ROWS_AT_ONCE = 256
+_EMPTY_CELLS: tuple[Any, ...] = (None, "", [])
 
 
 class Embedded(NamedTuple):
@@ -90,15 +92,28 @@ class Records:
 
     def spread_cells(self, position: int) -> list[Any]:
         """Up to a thousand of a column's filled cells, from all over the table."""
-        if position not in self._spread_cache:
-            filled = Packed(cells[position] for _, cells in self.rows if cells[position] not in (None, "", []))
-            step = len(filled) // ROWS_LOOKED_AT + 1
-            self._spread_cache[position] = filled[::step]
-        return self._spread_cache[position]
+        return self._spread_cells[position]
 
     @cached_property
-    def _spread_cache(self) -> dict[int, list[Any]]:
-        return {}
+    def _spread_cells(self) -> list[list[Any]]:
+        """For all the columns at once, since reading one column means unpacking the whole rows."""
+        n_filled = [0] * len(self.columns)
+        for position, cells in self._filled_cells():
+            n_filled[position] += len(cells)
+        n_passed = [0] * len(self.columns)
+        spread: list[list[Any]] = [[] for _ in self.columns]
+        for position, cells in self._filled_cells():
+            step = n_filled[position] // ROWS_LOOKED_AT + 1
+            spread[position] += cells[-n_passed[position] % step :: step]
+            n_passed[position] += len(cells)
+        return spread
+
+    def _filled_cells(self) -> Iterator[tuple[int, list[Any]]]:
+        """Each column's position and its filled cells, for one block of rows after another."""
+        rows = iter(self.rows)
+        while block := [cells for _, cells in islice(rows, _ROWS_AT_ONCE)]:
+            for position in range(len(self.columns)):
+                yield position, [cells[position] for cells in block if cells[position] not in _EMPTY_CELLS]
 
     @cached_property
     def _ends(self) -> list[int]:

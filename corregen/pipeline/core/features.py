@@ -37,8 +37,9 @@ def copy_precomputed(
             with np.errstate(over="ignore"):
                 vectors = given.astype(np.float32, copy=False)
             writer.add(places, vectors)
-            overflowed = [at for at in np.flatnonzero(np.isinf(vectors).any(1)) if np.isfinite(given[at]).all()]
-            marked = np.flatnonzero(np.isnan(vectors).all(1))
+            not_finite = np.flatnonzero(~np.isfinite(vectors).all(1))
+            overflowed = not_finite[np.isfinite(given[not_finite]).all(1)]
+            marked = not_finite[np.isnan(vectors[not_finite]).all(1)]
             faults = {places[at]: _TOO_LARGE for at in overflowed} | absent
             writer.fail(faults | {places[at]: MARKED_MISSING for at in marked})
         source.check_unchanged()
