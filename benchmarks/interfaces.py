@@ -1,6 +1,6 @@
 """Each feature's CPU seconds through the command line and through Python, on a small and a large input.
 
-    python benchmarks/interfaces.py [--rows 1000 50000] [--photos 40 400]
+    python benchmarks/interfaces.py [--rows 1000 50000] [--photos 40 200]
 
 A command's time includes its start. The Python calls share one process, as in a notebook, so only the first imports.
 """
@@ -68,7 +68,7 @@ _FEATURES = [
     Feature("`cleaned`", "", "run.cleaned()"),
     Feature("the first `embed`", "", "corregen.load_model('run').embed(run.vectors)"),
     Feature(
-        "a workflow run with hard noise, a holdout and recall",
+        "a workflow run with hard noise, a holdout and recall, by the clock",
         "run results/pairs/ --cores 1 --configfile workflow.json",
         "",
     ),
@@ -104,7 +104,14 @@ def _vector_files() -> list[str]:
 
 def time_commands() -> list[str]:
     lines = [feature.command.format(vectors=",".join(_vector_files())) for feature in _FEATURES]
-    return [line and str(Usage(usage_of_corregen(line).seconds)) for line in lines]
+    return [line and str(Usage(_seconds_of(line))) for line in lines]
+
+
+def _seconds_of(line: str) -> float:
+    """The workflow goes by the clock, since nobody waits for the job server's children and so learns their CPU time."""
+    start = time.perf_counter()
+    usage = usage_of_corregen(line)
+    return time.perf_counter() - start if line.startswith("run ") else usage.seconds
 
 
 def time_calls() -> None:
@@ -135,7 +142,7 @@ def columns_for(n_rows: int, n_photos: int) -> list[list[str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 50_000], help="of the table, for each input")
-    parser.add_argument("--photos", type=int, nargs="+", default=[40, 400], help="in the folder, for each input")
+    parser.add_argument("--photos", type=int, nargs="+", default=[40, 200], help="in the folder, for each input")
     arguments = parser.parse_args()
     os.environ["CORREGEN_DATA"] = str(Path(os.environ.get("CORREGEN_DATA", "data")).absolute())
     sizes = list(zip(arguments.rows, arguments.photos, strict=True))

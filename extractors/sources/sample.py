@@ -49,7 +49,8 @@ class Sample(NamedTuple):
         return cls(**record)
 
     def record(self) -> dict[str, Any]:
-        record = {name: value for name, value in zip(self._fields, self, strict=True) if value is not None}
+        fields = zip(self._fields, self, strict=True)
+        record: dict[str, Any] = {name: value for name, value in fields if value is not None}
         if self.others:
             record["others"] = {column: other.record() for column, other in self.others.items()}
         return record

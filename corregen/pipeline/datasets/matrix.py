@@ -52,6 +52,11 @@ class Matrix(Source):
         return self.names
 
     @cached_property
+    def roles(self) -> dict[str, str]:
+        """It has none, and listing it to find that out would load the whole file."""
+        return {}
+
+    @cached_property
     def id_type(self) -> str:
         return "string" if self.has_lasting_ids else "int64"
 
