@@ -85,7 +85,7 @@ def judge(
 
     # Junk, and duplicates among the rows, unless their other columns tell them apart.
     screened = _screened(embedded, fit, criteria.checks)
-    good, junk = _good_and_junk(screened)
+    good_numbers, junk_numbers = _good_and_junk(screened)
     if model_folder is not None:
         screened = model_folder.with_split_leaks(rows, screened)
     rows = rows.with_columns(screened)
@@ -95,8 +95,8 @@ def judge(
     clustering = fit.fitted_rows.clustering if fit.fitted_rows else None
     judged, rate = pairs.judge(
         fit.model,
-        embedded.rows.only(good),
-        embedded.rows.only(junk),
+        embedded.rows.only(good_numbers),
+        embedded.rows.only(junk_numbers),
         criteria.threshold,
         criteria.flag_worst,
         clustering,
@@ -113,7 +113,7 @@ def judge(
         rows = rows.with_columns(leaks)
         not_compared += sentences
     if model_folder is not None:
-        rows = model_folder.with_duplicates(rows, good)
+        rows = model_folder.with_duplicates(rows, good_numbers)
         not_compared += model_folder.not_compared
 
     # The checks that only mark a row, such as those of an image's quality.
